@@ -1,0 +1,25 @@
+"""From sensor data to a verified ONNX graph or C header, with Extreme Learning Machines."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use: scikit-learn takes seconds to import, and a device may not have it.
+_HOMES = {
+    "EdgeElmError": "errors",
+    "EdgeElmWarning": "errors",
+    "Model": "ir",
+    "load": "ir",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'edgeelm' has no attribute {name!r}")
+    return getattr(import_module(f"edgeelm.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,61 @@
+"""The `edgeelm` command: finds the subcommands, and turns errors into one message and an exit status."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from edgeelm import __version__
+from edgeelm.cli import commands
+from edgeelm.cli.terminal import reporting
+from edgeelm.errors import EdgeElmError, UsageError
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return import_module(f"{commands.__name__}.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with reporting():
+                return super().invoke(ctx)
+        except UsageError as error:
+            raise click.UsageError(str(error)) from error
+        except EdgeElmError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of stdout has gone
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}.") from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Try a smaller --hidden, or fewer columns.") from error
+        except ModuleNotFoundError as error:
+            raise click.ClickException(
+                f"This needs the Python package {error.name}, which is not installed. Install it with pip."
+            ) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="edgeelm")
+def main() -> None:
+    """From sensor data to a verified model on a Raspberry Pi or a microcontroller.
+
+    \b
+    Example:
+      edgeelm train pumps.csv
+      edgeelm export --onnx --c-header
+      edgeelm check model.onnx
+      edgeelm bench model.onnx
+    """
+    for stream in (sys.stdout, sys.stderr):
+        # A label or a σ that the terminal's code page lacks must not end the command.
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")

@@ -1,0 +1,59 @@
+"""Writing files without ever losing the old one, and finding the C sources that ship with the package."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from edgeelm.errors import EdgeElmError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
+    """Yield a binary file that replaces `path` only once the block has ended well and the bytes are on disk."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            # A pipe or /dev/null must not be replaced by a file; a folder fails here with its own error.
+            with Path(path).open("wb") as stream:
+                yield stream
+            return
+        target = Path(path).resolve()
+        draft = target.with_name(f".edgeelm-{secrets.token_hex(6)}.part")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise EdgeElmError(f"{path}: cannot write it: {error.strerror or error}. Nothing was replaced.") from error
+
+
+def write_files(contents: Mapping[Path, bytes | str]) -> None:
+    """Write files that belong together: none is replaced until all are on disk. Text is UTF-8 with LF line ends."""
+    with ExitStack() as stack:
+        for path, content in contents.items():
+            stream = stack.enter_context(atomic_writer(path))
+            stream.write(content.encode() if isinstance(content, str) else content)
+            stream.flush()
+
+
+def write_file(path: PathLike, content: bytes | str) -> None:
+    write_files({Path(path): content})
+
+
+def shipped(folder: Literal["export", "firmware_stubs"]) -> Path:
+    """A folder of C sources and templates: inside an installed package, or beside it in a checkout."""
+    package = Path(__file__).parent
+    installed = package / "_data" / folder
+    return installed if installed.is_dir() else package.parent / folder

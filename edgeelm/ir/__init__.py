@@ -1,0 +1,32 @@
+"""The one representation that every trainer produces and every back end consumes. Start with `model.py`."""
+
+from edgeelm.ir.activations import ACTIVATIONS
+from edgeelm.ir.heads import Classify, Detect, Forecast, Head, Label, Regress
+from edgeelm.ir.inputs import Column, Inputs
+from edgeelm.ir.model import Examples, Model, load
+from edgeelm.ir.part import Floats, Ints, Part
+from edgeelm.ir.stages import Activation, Compress, Dense, Encode, Stage, Standardize
+
+__all__ = [
+    "ACTIVATIONS",
+    "Activation",
+    "Classify",
+    "Column",
+    "Compress",
+    "Dense",
+    "Detect",
+    "Encode",
+    "Examples",
+    "Floats",
+    "Forecast",
+    "Head",
+    "Inputs",
+    "Ints",
+    "Label",
+    "Model",
+    "Part",
+    "Regress",
+    "Stage",
+    "Standardize",
+    "load",
+]

@@ -1,0 +1,63 @@
+"""The activation table. One row teaches an activation to training, ONNX, C and the integer tables."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from edgeelm.ir.part import Floats
+
+LEAK = 0.125  # a power of two, so that the integer model needs only a shift
+
+
+class Graph(Protocol):
+    """What an ONNX emitter needs. Both methods return the name of the tensor they add."""
+
+    def const(self, value: Any) -> str: ...
+
+    def op(self, op_type: str, *inputs: str, **attributes: Any) -> str: ...
+
+
+@dataclass(frozen=True)
+class ActivationKind:
+    in_place: Callable[[Floats], object]  # overwrites z with f(z)
+    slope: Callable[[Floats, Floats], Any]  # f'(z), given z and f(z)
+    onnx: Callable[[Graph, str], str]
+    c: str  # an expression in the float z
+    homogeneous: bool = False  # f(a·z) = a·f(z) for a > 0
+
+
+def _sigmoid(z: Floats) -> None:
+    # Through tanh, which cannot overflow.
+    z *= 0.5
+    np.tanh(z, out=z)
+    z *= 0.5
+    z += 0.5
+
+
+ACTIVATIONS = {
+    "relu": ActivationKind(
+        lambda z: np.maximum(z, 0.0, out=z),
+        lambda z, h: z > 0,
+        lambda g, z: g.op("Relu", z),
+        "z > 0.0f ? z : 0.0f",
+        homogeneous=True,
+    ),
+    "leaky_relu": ActivationKind(
+        lambda z: np.maximum(z, LEAK * z, out=z),
+        lambda z, h: np.where(z > 0, 1.0, LEAK),
+        lambda g, z: g.op("LeakyRelu", z, alpha=LEAK),
+        f"z > 0.0f ? z : {LEAK}f * z",
+        homogeneous=True,
+    ),
+    "tanh": ActivationKind(
+        lambda z: np.tanh(z, out=z), lambda z, h: 1 - h * h, lambda g, z: g.op("Tanh", z), "tanhf(z)"
+    ),
+    "sigmoid": ActivationKind(
+        _sigmoid, lambda z, h: h * (1 - h), lambda g, z: g.op("Sigmoid", z), "0.5f + 0.5f * tanhf(0.5f * z)"
+    ),
+    "sin": ActivationKind(lambda z: np.sin(z, out=z), lambda z, h: np.cos(z), lambda g, z: g.op("Sin", z), "sinf(z)"),
+    "cos": ActivationKind(lambda z: np.cos(z, out=z), lambda z, h: -np.sin(z), lambda g, z: g.op("Cos", z), "cosf(z)"),
+    "linear": ActivationKind(lambda z: z, lambda z, h: 1.0, lambda g, z: z, "z", homogeneous=True),
+}

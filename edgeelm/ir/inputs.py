@@ -1,0 +1,89 @@
+"""What a model takes: named columns, for one row or for a window of samples."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from edgeelm.errors import EdgeElmError, warn
+from edgeelm.ir.part import Floats, Part
+from edgeelm.ir.stages import NO_CATEGORY
+
+
+class Column(Part, kind="column"):
+    """A number, or text if it has `categories`. Text is passed to a model as its position among them."""
+
+    name: str
+    categories: tuple[str, ...] = ()
+
+    def codes(self, values: Any) -> Floats:
+        """The codes of text values. None, NaN and "" are gaps; an unknown text matches no category, with a warning."""
+        known = {category: float(code) for code, category in enumerate(self.categories)}
+        texts = ["" if value is None or value != value else str(value) for value in values]
+        if unknown := sorted(set(texts) - known.keys() - {""}):
+            shown = ", ".join(f'"{text}"' for text in unknown[:3])
+            warn(f'column "{self.name}": training never saw {shown}; such rows count as none of its categories.')
+        return np.array([known.get(text, NO_CATEGORY) if text else np.nan for text in texts])
+
+
+class Inputs(Part, kind="inputs"):
+    """`window` samples of `columns`, flattened sample by sample, oldest first. A table row is a window of one.
+
+    In a series the window is the lags, and the first column is the one that is forecast.
+    """
+
+    columns: tuple[Column, ...]
+    source: Literal["table", "recording", "series"] = "table"
+    window: int = 1
+    hop: int = 1
+    sample_rate: float | None = None
+    time_column: str | None = None
+
+    def check(self) -> None:
+        self.require(self.columns and self.window > 0 and self.hop > 0, "it needs a column, a window and a hop")
+
+    @classmethod
+    def numbered(cls, count: int) -> "Inputs":
+        return cls(tuple(Column(f"x{i + 1}") for i in range(count)))
+
+    @property
+    def size(self) -> int:
+        return self.window * len(self.columns)
+
+    def names(self) -> list[str]:
+        if self.window == 1:
+            return [column.name for column in self.columns]
+        return [f"{column.name}[{i}]" for i in range(self.window) for column in self.columns]
+
+    def to_rows(self, data: Any) -> Floats:
+        """An array, nested lists or a data frame as float64 [rows, size]. A frame's columns are matched by name."""
+        if hasattr(data, "columns") and self.window == 1 and all(isinstance(name, str) for name in data.columns):
+            data = self._select(data)
+        array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object if self._has_text else None)
+        if array.shape[1:] == (self.window, len(self.columns)):
+            array = array.reshape(len(array), self.size)
+        if array.ndim != 2 or array.shape[1] != self.size:
+            raise EdgeElmError(f"The model takes rows of {self.size} values, but the data has shape {array.shape}.")
+        if array.dtype.kind in "biuf":
+            return array.astype(np.float64, copy=False)
+        return np.column_stack([self._numbers(i, values) for i, values in enumerate(array.T)])
+
+    @property
+    def _has_text(self) -> bool:
+        return any(column.categories for column in self.columns)
+
+    def _select(self, frame: Any) -> Any:
+        names = self.names()
+        missing = [name for name in names if name not in frame.columns]
+        if missing and names != Inputs.numbered(self.size).names():
+            raise EdgeElmError(f'The data has no column "{missing[0]}". The model needs: {", ".join(names)}.')
+        chosen = frame if missing else frame[names]
+        return chosen.astype(object).to_numpy(na_value=np.nan) if self._has_text else chosen.to_numpy(na_value=np.nan)
+
+    def _numbers(self, position: int, values: Any) -> Floats:
+        column = self.columns[position % len(self.columns)]
+        if column.categories and any(isinstance(value, str) for value in values):
+            return column.codes(values)
+        try:
+            return values.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise EdgeElmError(f'column "{column.name}" must hold numbers: {error}.') from error

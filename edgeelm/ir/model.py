@@ -1,0 +1,168 @@
+"""A model: an input description, a straight chain of stages, and a head."""
+
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.files import PathLike
+from edgeelm.ir.heads import Classify, Head
+from edgeelm.ir.inputs import Inputs
+from edgeelm.ir.modelfile import read_part, write_part
+from edgeelm.ir.part import FLOAT32_MAX, Floats, Part
+from edgeelm.ir.stages import Activation, Dense, Encode, Stage
+
+BLOCK_VALUES = 1 << 18  # values of the widest stage that are held at a time
+
+
+class Examples(Part, kind="examples"):
+    """Real training rows, rounded to float32, so that export can check parity and find ranges without the data.
+
+    They are a random sample plus the most extreme rows. `y` holds each row's class index in one column, or its
+    targets; for a detector it has no columns.
+    """
+
+    x: Floats
+    y: Floats
+
+    def check(self) -> None:
+        self.require(self.x.ndim == self.y.ndim == 2 and len(self.x) == len(self.y) > 0, "one target a row")
+        self.require_finite(self.x[~np.isnan(self.x)], self.y)
+
+
+class Model(Part, kind="model"):
+    """`stages` is any number of front stages, then the ELM: Dense (W, b), Activation, Dense (β, intercept).
+
+    `training` holds plain JSON about how the model was made and how it scored; no prediction depends on it.
+    """
+
+    inputs: Inputs
+    stages: tuple[Stage, ...]
+    head: Head
+    examples: Examples
+    training: Mapping[str, Any] = field(default_factory=dict)
+
+    def check(self) -> None:
+        ending = [type(stage) for stage in self.stages[-3:]]
+        self.require(ending == [Dense, Activation, Dense], "it must end in Dense, Activation, Dense")
+        self.require(not any(isinstance(stage, Encode) for stage in self.stages[1:]), "Encode can only come first")
+        widths = [self.n_inputs, *(stage.n_out for stage in self.stages)]
+        expected = [*(stage.n_in for stage in self.stages), self.head.network_width(self.inputs, self.hidden.n_in)]
+        self.require(widths == expected, f"its stages give {widths} values where {expected} are expected")
+        self.require(self.examples.x.shape[1] == self.n_inputs, "its examples must be input rows")
+
+    @property
+    def front(self) -> tuple[Stage, ...]:
+        return self.stages[:-3]
+
+    @property
+    def hidden(self) -> Dense:
+        return cast(Dense, self.stages[-3])
+
+    @property
+    def activation(self) -> Activation:
+        return cast(Activation, self.stages[-2])
+
+    @property
+    def readout(self) -> Dense:
+        return cast(Dense, self.stages[-1])
+
+    @property
+    def task(self) -> str:
+        return self.head.task
+
+    @property
+    def n_inputs(self) -> int:
+        return self.inputs.size
+
+    @property
+    def n_hidden(self) -> int:
+        return self.hidden.n_out
+
+    @property
+    def n_outputs(self) -> int:
+        return self.head.n_outputs
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(layer.weights.size + layer.bias.size for layer in (self.hidden, self.readout))
+
+    @property
+    def gaps_allowed(self) -> NDArray[np.bool_]:
+        """For each input, whether NaN is filled in. It is only where the training rows had gaps."""
+        first = self.stages[0]
+        return ~np.isnan(first.fill) if isinstance(first, Encode) else np.zeros(self.n_inputs, dtype=bool)
+
+    def feature_names(self) -> list[str]:
+        names = self.inputs.names()
+        for stage in self.front:
+            names = stage.names(names)
+        return names
+
+    def features(self, rows: Floats) -> Floats:
+        """What the hidden layer sees, for rows that are already checked."""
+        for stage in self.front:
+            rows = stage.apply(rows)
+        return rows
+
+    def neurons(self, features: Floats) -> Floats:
+        return self.activation.overwrite(self.hidden.apply(features))
+
+    def network(self, features: Floats) -> Floats:
+        return self.readout.apply(self.neurons(features))
+
+    def refused(self, rows: Floats) -> NDArray[np.bool_]:
+        """The values that every back end refuses: infinite in float32, or NaN where no gaps are allowed."""
+        return ~(np.abs(rows) <= FLOAT32_MAX) & ~(np.isnan(rows) & self.gaps_allowed)
+
+    def checked_rows(self, data: Any) -> Floats:
+        """`data` as float64 rows, or an error that names the first value that cannot be used."""
+        rows = self.inputs.to_rows(data)
+        for block in self._blocks(len(rows)):
+            if (refused := self.refused(rows[block])).any():
+                row, position = np.argwhere(refused)[0] + (block.start, 0)
+                value = rows[row, position]
+                cause = (
+                    "NaN, and this input had no gaps in training"
+                    if np.isnan(value)
+                    else f"{value} is infinite in float32"
+                )
+                raise EdgeElmError(
+                    f'row {row} (from 0), input "{self.inputs.names()[position]}": {cause}. Fix or drop the row.'
+                )
+        return rows
+
+    def outputs(self, data: Any) -> Floats:
+        """[rows, n_outputs] in float64: class scores, target values, forecasts or the anomaly score."""
+        rows = self.checked_rows(data)
+        outputs = np.empty((len(rows), self.n_outputs))
+        for block in self._blocks(len(rows)):
+            outputs[block] = self.head.run(self, rows[block])
+        return outputs
+
+    def predict(self, data: Any) -> NDArray[Any]:
+        """Labels, target values, forecasts, or 1 for an anomaly and 0 otherwise."""
+        return self.head.decide(self.outputs(data))
+
+    def predict_proba(self, data: Any) -> Floats:
+        if not isinstance(self.head, Classify):
+            raise EdgeElmError(f"Only a classifier gives probabilities; this model's task is {self.task}.")
+        return self.head.probabilities(self.outputs(data))
+
+    def save(self, path: PathLike) -> None:
+        write_part(self, path)
+
+    def _blocks(self, n_rows: int) -> list[slice]:
+        size = max(64, BLOCK_VALUES // max(stage.n_in for stage in self.stages))
+        return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.task}, {self.n_inputs} inputs, {self.activation.describe()}, {self.n_outputs} outputs>"
+
+
+def load(path: PathLike) -> Model:
+    """Read a model file. Nothing in it is ever executed."""
+    return read_part(path, Model)
