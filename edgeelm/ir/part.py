@@ -36,7 +36,7 @@ class Part:
     def __post_init__(self) -> None:
         for name, annotation in self.field_types().items():
             if annotation in ARRAY_TYPES:
-                array = np.array(getattr(self, name), dtype=ARRAY_TYPES[annotation], order="C")
+                array: NDArray[Any] = np.array(getattr(self, name), dtype=ARRAY_TYPES[annotation], order="C")
                 array.flags.writeable = False
                 object.__setattr__(self, name, array)
         self.check()

@@ -1,0 +1,39 @@
+"""One figure for how well a model's outputs match known targets."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from edgeelm.ir.heads import Classify, Forecast, Head, Regress
+from edgeelm.ir.part import Floats
+
+
+@dataclass(frozen=True)
+class Score:
+    """`value` is a fraction of rows, or for "rmse_sigma" the RMSE in deviations of the training targets."""
+
+    metric: Literal["accuracy", "rmse_sigma", "false_alarms"]
+    value: float
+
+    def behind(self, other: "Score") -> float:
+        """How much worse this score is than `other`; negative if it is better."""
+        return other.value - self.value if self.metric == "accuracy" else self.value - other.value
+
+    @property
+    def figure(self) -> str:
+        return f"{self.value:.3f} σ" if self.metric == "rmse_sigma" else f"{self.value:.2%}"
+
+    def __str__(self) -> str:
+        name = {"accuracy": "accuracy", "rmse_sigma": "RMSE", "false_alarms": "false alarms"}[self.metric]
+        return f"{name} {self.figure}"
+
+
+def score(head: Head, outputs: Floats, y: Floats, weight: Floats | None = None) -> Score:
+    """`y` is laid out as in `Examples`. A detector's rows are taken to be healthy."""
+    if isinstance(head, Classify):
+        return Score("accuracy", float(np.average(outputs.argmax(axis=1) == y[:, 0], weights=weight)))
+    if isinstance(head, Regress | Forecast):
+        squares = (((outputs - y) / head.sigma) ** 2).mean(axis=1)
+        return Score("rmse_sigma", float(np.sqrt(np.average(squares, weights=weight))))
+    return Score("false_alarms", float(np.average(head.decide(outputs), weights=weight)))
