@@ -1,0 +1,11 @@
+"""Tables, recordings and series, as people save them, turned into arrays.
+
+A file is opened as a `Table` of blocks (`sources`), surveyed (`survey`), its columns are given roles (`roles`), and
+its cells are encoded (`encoding`) and gathered or sampled (`sampling`).
+"""
+
+from edgeelm.data.dataset import DataOptions, Dataset, Rows
+from edgeelm.data.output import csv_text
+from edgeelm.data.reading import read_blocks, read_training
+
+__all__ = ["DataOptions", "Dataset", "Rows", "csv_text", "read_blocks", "read_training"]

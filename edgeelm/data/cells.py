@@ -1,0 +1,185 @@
+"""Cells as people type them: numbers in any common spelling, gaps, and text."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from edgeelm.data.dataset import Indices, Mask
+from edgeelm.ir import Floats
+
+# In lower case. Among class names, "NA" and "None" are names like any other.
+NO_LABEL = frozenset(
+    {
+        "",
+        "?",
+        "-",
+        "--",
+        "---",
+        "–",
+        "—",
+        ".",
+        "nan",
+        "-nan",
+        "+nan",
+        "nat",
+        "null",
+        "(null)",
+        "\\n",
+        "<na>",
+        "n/a",
+        "#n/a",
+    }
+)
+NO_CATEGORY = NO_LABEL | {"na", "n.a.", "#na"}
+NO_NUMBER = NO_CATEGORY | {"none", "nil", "missing"}
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+_PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)")
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}((?P<by>[, '’])(\d{2,3}(?P=by))*\d{3})(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}((?P<by>[. '’])(\d{3}(?P=by))*\d{3})(,\d*)?"),
+}
+_UNIT = re.compile(r"([+-]?)([$€£¥]?) ?([+-]?[\d.,][\d.,' ]*?)( ?[%‰$€£¥]| ?°[cf]?| [^\W\d]{1,4}(?:/\w{1,3})?)?")
+_DATE = re.compile(
+    r"(\d{4}[-/.年]\d{1,2}([-/.月]\d{1,2}日?|月)?|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}:\d\d(:\d\d([.,]\d+)?)?"
+    r"|(\w+,? )?(\d{1,2}[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-. ]+(\d{1,2},? )?\d{2,4}|\d{8}(?=t))"
+    r"(,?[ t_]+\d\d?[:.]?\d\d.*| ?[ap]m|z)?",
+    re.IGNORECASE,
+)
+
+
+def _with_mark(text: str, mark: str) -> float | None:
+    if grouped := _GROUPED[mark].fullmatch(text):
+        text = text.replace(grouped["by"], "")
+    elif mark == "," and "." in text:
+        return None
+    text = text.replace(mark, ".")
+    return float(text) if _PLAIN.fullmatch(text) else None
+
+
+def _bare(text: str) -> tuple[str, str]:
+    """A cell without its unit, and the unit."""
+    text = unicodedata.normalize("NFKC", text).lower().replace("−", "-").lstrip("'")
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    if parts := _UNIT.fullmatch(text):
+        return parts[1] + parts[3].strip(), parts[2] + (parts[4] or "").strip()
+    return text, ""
+
+
+def number(text: str, mark: str = ".") -> float | None:
+    """NaN for a gap and None for a word. The decimal `mark` only settles cells such as 1,234 that could be either."""
+    lower = text.lower()
+    if lower in NO_NUMBER:
+        return np.nan
+    if mark == "." and _PLAIN.fullmatch(lower):
+        return float(lower)
+    bare, _ = _bare(text)
+    readings = (_with_mark(bare, each) for each in (mark, "," if mark == "." else "."))
+    return next((value for value in readings if value is not None), _TRUTH.get(lower))
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The mark that most cells prove, or None if all of them read either way."""
+    lead = proofs = 0
+    for text in texts:
+        if "." in text or "," in text:
+            bare, _ = _bare(text)
+            vote = (_with_mark(bare, ",") is not None) - (_with_mark(bare, ".") is not None)
+            lead, proofs = lead + vote, proofs + abs(vote)
+            if proofs >= 200:
+                break
+    return None if not lead else "," if lead > 0 else "."
+
+
+def is_ambiguous(text: str) -> bool:
+    return re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text) is not None
+
+
+def is_date(text: str) -> bool:
+    return len(text) < 50 and _DATE.fullmatch(text) is not None and not _PLAIN.fullmatch(text)
+
+
+def as_text(value: Any) -> str:
+    """A cell of any type as a person would have typed it."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str):
+        text = value.strip()
+        return text if text.isascii() else unicodedata.normalize("NFC", text.strip("\ufeff\u200b").strip())
+    if isinstance(value, float | np.floating):
+        return "" if value != value else str(value).removesuffix(".0")
+    return "" if value is None else str(value)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A column of text, each distinct cell held and parsed once."""
+
+    distinct: list[str]
+    codes: Indices
+    mark: str = "."
+
+    @classmethod
+    def of(cls, values: Any, mark: str = ".") -> "Texts":
+        codes, distinct = pd.factorize(values)
+        if codes.min(initial=0) < 0:
+            return cls([*map(as_text, distinct.tolist()), ""], np.where(codes < 0, len(distinct), codes), mark)
+        return cls(list(map(as_text, distinct.tolist())), codes, mark)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Texts":
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Texts([self.distinct[code] for code in used], codes, self.mark)
+
+    def text(self, row: int) -> str:
+        return self.distinct[self.codes[row]]
+
+    def counts(self) -> Indices:
+        return np.bincount(self.codes, minlength=len(self.distinct))
+
+    def spread(self, values: Any) -> Any:
+        """One value for each distinct cell, as one for each row."""
+        return np.asarray(values)[self.codes]
+
+    @cached_property
+    def parsed(self) -> tuple[Floats, Mask]:
+        """For each distinct cell, its value, and whether it is a word, which has the value NaN."""
+        joined = "".join(self.distinct)
+        if not joined.strip("0123456789+-eE" + self.mark):
+            try:
+                plain = [text.replace(",", ".") or "nan" for text in self.distinct]
+                return np.array(plain, dtype=np.float64), np.zeros(len(plain), dtype=bool)
+            except ValueError:
+                pass
+        mark = decimal_mark(self.distinct[:2000]) or self.mark
+        values = [number(text, mark) for text in self.distinct]
+        # 5 mV beside 2 V must not be read as 5 beside 2.
+        units = [_bare(text)[1] if value is not None else "" for text, value in zip(self.distinct, values, strict=True)]
+        first = next(filter(None, units), "")
+        words = np.array([value is None or unit not in ("", first) for value, unit in zip(values, units, strict=True)])
+        return np.where(words, np.nan, np.array(values, dtype=np.float64)), words.astype(bool)
+
+
+Cells = Floats | Texts
+
+
+def texts_of(cells: Cells) -> Texts:
+    return cells if isinstance(cells, Texts) else Texts.of(cells)
+
+
+def cells_of(values: Any, keep_text: bool = False, mark: str = ".") -> Cells:
+    """An array or pandas column as numbers if that is its type, or else as text."""
+    if values.dtype.kind in "biuf" and not keep_text:
+        return (
+            values.to_numpy(np.float64, na_value=np.nan) if hasattr(values, "to_numpy") else values.astype(np.float64)
+        )
+    return Texts.of(values.astype(object) if values.dtype.kind in "SU" else values, mark)

@@ -1,0 +1,142 @@
+"""Tables in binary files: workbooks, Parquet and NumPy arrays."""
+
+import zipfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeelm.data import limits
+from edgeelm.data.cells import as_text, cells_of, decimal_mark
+from edgeelm.data.grid import HEAD_ROWS, find_grid
+from edgeelm.data.table import Block, Table, column_names, row_slices
+from edgeelm.data.wording import names_of, quoted
+from edgeelm.errors import EdgeElmError
+
+INPUT_ARRAYS = ("x", "x_train", "features", "inputs", "data", "arr_0")
+TARGET_ARRAYS = ("y", "y_train", "labels", "label", "targets", "target", "t", "arr_1")
+
+
+def check_unpacked_size(path: Path, limit: int) -> None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        limits.refuse_above(limit, size, path, "bytes when unpacked", "Save it as CSV or Parquet, which are streamed.")
+
+
+def open_workbook(path: Path) -> Table:
+    """The first visible sheet that holds a table."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    check_unpacked_size(path, limits.MAX_WORKBOOK_BYTES)
+    with path.open("rb") as stream:
+        book = CalamineWorkbook.from_filelike(stream)
+    titles = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    sheets = [book.get_sheet_by_name(title) for title in titles]
+    largest = max(sheet.height * sheet.width for sheet in sheets)
+    limits.refuse_above(limits.MAX_WORKBOOK_CELLS, largest, path, "cells in a sheet", "Save it as CSV.")
+    sheet = next(sheet for sheet in sheets if 4 * sheet.height * sheet.width >= largest)  # not a cover sheet
+    rows = sheet.to_python(skip_empty_area=True)
+    first_row = sheet.start[0] + 1 if sheet.start else 1
+    grid = find_grid([[as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]], path)
+    typed = (cell.strip() for row in rows[grid.skip : HEAD_ROWS] for cell in row if isinstance(cell, str))
+    mark = decimal_mark(typed) or "."
+
+    def spelled(cell: Any) -> str:
+        return as_text(cell).replace(".", mark) if isinstance(cell, float) else as_text(cell)
+
+    def read(_: Collection[int]) -> Iterator[Block]:
+        for part in row_slices(len(rows), grid.width):
+            lines = range(max(part.start, grid.skip), part.stop)
+            numbered = ((first_row + i, list(map(spelled, rows[i]))) for i in lines)
+            if len(block := grid.block(numbered, mark, part.stop / len(rows))):
+                yield block
+
+    several = sum(sheet.height > 0 for sheet in sheets) > 1
+    return grid.table(read, [f"{path}: read the sheet {quoted(sheet.name)} and no other."] if several else [])
+
+
+def open_parquet(path: Path) -> Table:
+    try:
+        from pyarrow import parquet
+    except ImportError as error:
+        raise EdgeElmError(f"{path}: reading Parquet needs pyarrow. Run: pip install pyarrow") from error
+
+    fields = [name for name in parquet.read_schema(path).names if not name.startswith("__index_level_")]
+    index = (parquet.read_schema(path).pandas_metadata or {}).get("index_columns", [])
+    fields.sort(key=lambda name: name not in index)  # pandas stores a named index last, where the target belongs
+    names = column_names(fields, path)
+
+    def read(keep_text: Collection[int]) -> Iterator[Block]:
+        with parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+            start, size = 1, max(1, limits.BLOCK_VALUES // len(names))
+            for group in range(file.num_row_groups):
+                for batch in file.iter_batches(size, row_groups=[group], columns=fields, use_threads=False):
+                    columns = [cells_of(batch[name].to_pandas(), i in keep_text) for i, name in enumerate(fields)]
+                    rows = np.arange(start, start + len(batch))
+                    start += len(batch)
+                    yield Block(path, names, rows, columns, (start - 1) / file.metadata.num_rows)
+
+    return Table(path, names, True, read)
+
+
+def load_arrays(path: Path) -> dict[str, Any]:
+    """The arrays of an npy or npz file. Pickled objects are never loaded."""
+    check_unpacked_size(path, limits.MAX_ARRAY_BYTES)
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {"x": loaded}
+        with loaded:
+            return dict(loaded)
+    except ValueError as error:
+        if "pickle" not in str(error) and "Python objects" not in str(error):
+            raise
+        raise EdgeElmError(
+            f"{path}: it holds pickled Python objects, which are not safe to load. "
+            "Save arrays of numbers or strings, as with astype(float) or astype(str)."
+        ) from error
+
+
+def open_arrays(path: Path) -> Table:
+    """Arrays X and y, one matrix, a structured array, or one array a column."""
+    arrays = load_arrays(path)
+    x, y = (_named(arrays, choices) for choices in (INPUT_ARRAYS, TARGET_ARRAYS))
+    if x is None and len(arrays) == 1:
+        x, y = next(iter(arrays.values())), None
+    if x is not None and x.dtype.names:
+        return _array_table(path, {name: x[name] for name in x.dtype.names} | ({} if y is None else {"y": y}))
+    if x is None or (x.ndim == 1 and len(arrays) > 2):
+        return _array_table(path, arrays)
+    if x.ndim == 0 or x.size == 0:
+        raise EdgeElmError(f"{path}: it has no rows. Check that it was saved with its data.")
+    x = x.reshape(len(x), -1)
+    columns = dict(zip(column_names([""] * x.shape[1], path), x.T, strict=True))
+    if y is None:
+        return _array_table(path, columns, has_header=False)
+    if y.ndim == 2 and y.shape[1] > 1:
+        return _array_table(path, columns | {f"y{i + 1}": each for i, each in enumerate(y.T)}, False, y.shape[1])
+    return _array_table(path, columns | {"y": y.reshape(-1)}, has_header=False)
+
+
+def _named(arrays: Mapping[str, Any], choices: Sequence[str]) -> Any:
+    lower = {name.lower(): array for name, array in arrays.items()}
+    return next((lower[choice] for choice in choices if choice in lower), None)
+
+
+def _array_table(path: Path, arrays: Mapping[str, Any], has_header: bool = True, n_targets: int = 1) -> Table:
+    shapes = {array.shape for array in arrays.values()}
+    if len(shapes) != 1 or len(next(iter(shapes))) != 1:
+        raise EdgeElmError(
+            f"{path}: the arrays {names_of(arrays)} do not make one table. "
+            "Save X as [rows, features] and y with as many rows."
+        )
+    names, (n_rows,) = column_names(list(arrays), path), shapes.pop()
+
+    def read(keep_text: Collection[int]) -> Iterator[Block]:
+        for part in row_slices(n_rows, len(names)):
+            columns = [cells_of(np.asarray(array[part]), i in keep_text) for i, array in enumerate(arrays.values())]
+            yield Block(path, names, np.arange(part.start, part.stop) + 1, columns, part.stop / n_rows)
+
+    return Table(path, names, has_header, read, n_targets=n_targets)

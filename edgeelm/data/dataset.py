@@ -1,0 +1,102 @@
+"""What the readers are asked, and what they hand back."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm.errors import UsageError
+from edgeelm.ir import Floats, Inputs
+
+TASKS = ("auto", "classify", "regress", "anomaly", "forecast")
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """The data options of `edgeelm train`. A column is given by its name or its 1-based position."""
+
+    target: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    task: str = "auto"
+    group: str | None = None
+    window: int | None = None
+    hop: int | None = None
+    lags: int | None = None
+    horizon: int | None = None
+    time: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("window", "hop", "lags", "horizon"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise UsageError(f"--{name} must be at least 1, not {value}.")
+        several, windows = len(self.target) > 1, self.window is not None
+        contradictions = {
+            f'--task must be one of {", ".join(TASKS)}, not "{self.task}".': self.task not in TASKS,
+            "--hop is the step between windows, so it needs --window.": self.hop and not windows,
+            "--window is for recordings. A forecast takes --lags.": windows and self.forecasts,
+            f"--lags and --horizon are for --task forecast, not --task {self.task}.": (
+                (self.lags or self.horizon) and not self.forecasts
+            ),
+            "--time orders a series, so it needs --task forecast. To leave a column out, use --drop.": (
+                self.time and not (self.forecasts or windows)
+            ),
+            "--group does not apply to a forecast, which is validated on its latest stretch.": (
+                self.group and self.forecasts
+            ),
+            "Only regression on a table takes more than one --target.": (
+                several and (windows or self.forecasts or self.task == "classify")
+            ),
+        }
+        for message, holds in contradictions.items():
+            if holds:
+                raise UsageError(message)
+
+    @property
+    def forecasts(self) -> bool:
+        return self.task == "forecast" or (self.task == "auto" and bool(self.lags or self.horizon))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Training rows in raw units: text as category codes, NaN for gaps.
+
+    If the input is large, `x` and `y` are a seeded sample of it and `blocks()` reads every row again. The other
+    fields that are not one a row always describe the whole input.
+    """
+
+    inputs: Inputs
+    x: Floats  # [rows, inputs.size]
+    y: Floats  # [rows, k]: one column of class indices, the targets, or no column for a detector
+    task: str
+    targets: tuple[str, ...]
+    labels: tuple[str, ...]
+    groups: Indices | None
+    grouped_by: str | None
+    starts: Indices | None  # each window's first sample in its recording or series
+    description: str
+    n_rows: int
+    has_gaps: Mask
+    low: Floats
+    high: Floats
+    weight: Floats | None = None  # how many rows of the input each sampled row stands for
+    blocks: Callable[[], Iterator[tuple[Floats, Floats]]] | None = None
+    columns: tuple[str, ...] = ()  # every column of the table, in order
+
+    @property
+    def provenance(self) -> dict[str, list[str]]:
+        """Entries for `Model.training`, by which `read_blocks` finds the target and reads files with no header."""
+        return {"targets": list(self.targets), "columns": list(self.columns)}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A block of rows for a trained model."""
+
+    x: Floats
+    y: Floats | None = None
+    labels: tuple[str, ...] = ()  # the model's, then any new ones so far; `y` indexes them
+    where: Mapping[str, Sequence[Any] | NDArray[Any]] = field(default_factory=dict)

@@ -1,0 +1,193 @@
+"""CSV, TSV and whitespace tables, read a few megabytes at a time."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from edgeelm.data import limits
+from edgeelm.data.cells import as_text, cells_of, decimal_mark, is_ambiguous
+from edgeelm.data.grid import HEAD_ROWS, Grid, find_grid
+from edgeelm.data.table import Block, Table
+from edgeelm.errors import EdgeElmError, warn
+
+# A table has too few letters to tell a hundred code pages apart, so only these compete.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+ENCODING_BYTES = 1 << 22
+HEAD_CHARACTERS = 1 << 16
+SEPARATORS = "\t;|,"  # by preference: a comma beside one of the others is a decimal mark
+WHITESPACE = " "
+# Since version 3.1 the default parser of pandas rounds correctly.
+EXACT: dict[str, Any] = (
+    {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
+)
+
+
+def open_delimited(path: Path) -> Table:
+    encoding = _encoding(path)
+    with path.open(encoding=encoding) as stream:
+        head = _piece(stream, HEAD_CHARACTERS, path)
+        head += "".join(_line(stream, path) for _ in range(30 - head.count("\n")))
+    head = head.lstrip("\ufeff")
+    separator = _separator(head)
+    numbered = list(islice(_split(re.sub(r"\Asep=.\n", "\n", head), separator, 0, path), 5 * HEAD_ROWS))
+    rows = [[as_text(cell) for cell in row] for _, row in numbered]
+    grid = find_grid(rows, path)
+    mark = _decimal_mark([cell for row in rows[grid.skip :] for cell in row], separator, path)
+    skip = numbered[grid.skip - 1][0] if grid.skip else 0
+    return grid.table(_Text(grid, encoding, separator, mark, skip).read)
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as stream:
+        head = stream.read(ENCODING_BYTES)
+    if len(head) == ENCODING_BYTES:  # end the sample between characters, whatever their width
+        head = head[: next((i for i in range(len(head) - 4, len(head) // 2, -4) if head[i] == ord("\n")), None)]
+    best = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if best is None or "\0" in str(best)[:1000]:
+        raise EdgeElmError(f"{path}: it is not text in a known encoding. Save it as CSV in UTF-8.")
+    return "utf-8-sig" if best.encoding in ("ascii", "utf_8") else best.encoding
+
+
+def _separator(head: str) -> str:
+    """The sniffer is shown rows of data alone: no titles, remarks or quoted text."""
+    unquoted = re.sub(r'"[^"]*"', "x", head).replace("'", "")
+    lines = [line for line in unquoted.split("\n")[:HEAD_ROWS] if line.strip() and not line.startswith("#")]
+    lines = [re.sub(f"[^{SEPARATORS}]", "", line)[:2000] for line in lines[len(lines) // 2 :][-40:]]
+    if 2 * sum(map(bool, lines)) <= len(lines):
+        return WHITESPACE
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(SEPARATORS)
+    try:
+        # Only which separators a line has is shown, so that a ragged row is reported as such later.
+        return sniffer.sniff("\n".join("".join(sorted(set(line))) for line in lines if line), SEPARATORS).delimiter
+    except csv.Error:
+        return ","
+
+
+def _decimal_mark(cells: list[str], separator: str, path: Path) -> str:
+    if mark := decimal_mark(cells):
+        return mark
+    if example := next(filter(is_ambiguous, cells), None):
+        mark = "." if separator == "," else ","
+        value = example.replace(",", "" if mark == "." else ".")
+        warn(f'{path}: "{example}" was read as {value}. If that is wrong, save it with decimal points and no commas.')
+        return mark
+    return "."
+
+
+def _line(stream: TextIO, path: Path) -> str:
+    line = stream.readline(limits.MAX_LINE + 1)
+    if len(line) > limits.MAX_LINE:
+        raise EdgeElmError(
+            f"{path}: a line is longer than the limit of {limits.MAX_LINE:,} characters. Save one example a line."
+        )
+    return line
+
+
+def _piece(stream: TextIO, size: int, path: Path) -> str:
+    """About `size` characters, ending with a row."""
+    try:
+        parts = [stream.read(size), _line(stream, path)]
+        quotes = sum(part.count('"') for part in parts)
+        while quotes % 2 and parts[-1] and len(parts) < 100:  # a quoted cell may hold line breaks
+            parts.append(_line(stream, path))
+            quotes += parts[-1].count('"')
+    except UnicodeError as error:
+        raise EdgeElmError(f"{path}: its encoding changes part of the way through. Save it as UTF-8.") from error
+    return "".join(parts)
+
+
+def _split(text: str, separator: str, lines_before: int, path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each row's cells, with the number of the line on which it ends."""
+    lines = io.StringIO(text.replace("\x1a", ""))  # DOS ends a file with Ctrl-Z
+    source = (line.replace("\t", " ").strip() + "\n" for line in lines) if separator == WHITESPACE else lines
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    line = lines_before
+    try:
+        for row in reader:
+            if lines_before + reader.line_num - line > 1 and any(_holds_rows(cell, separator) for cell in row):
+                raise csv.Error("a quote is not closed")
+            line = lines_before + reader.line_num
+            yield line, row
+    except csv.Error as error:
+        raise EdgeElmError(f"{path}, row {line + 1}: {error}. Check the quotes in this row.") from error
+
+
+def _holds_rows(cell: str, separator: str) -> bool:
+    return cell.endswith("\n") or (separator != WHITESPACE and sum(separator in line for line in cell.split("\n")) > 2)
+
+
+@dataclass(frozen=True)
+class _Text:
+    grid: Grid
+    encoding: str
+    separator: str
+    mark: str
+    skip: int  # lines
+
+    def read(self, as_text: Collection[int]) -> Iterator[Block]:
+        path, line = self.grid.path, self.skip
+        size = max(1, path.stat().st_size)
+        with path.open(encoding=self.encoding) as stream:
+            for _ in range(self.skip):
+                _line(stream, path)
+            while text := _piece(stream, limits.BLOCK_CHARACTERS, path):
+                done = stream.buffer.tell() / size
+                block = self._clean_block(text.rstrip("\n"), line, as_text, done)
+                if block is None:
+                    block = self.grid.block(_split(text, self.separator, line, path), self.mark, done)
+                line += text.count("\n")
+                if len(block):
+                    yield block
+
+    def _clean_block(self, text: str, line: int, as_text: Collection[int], done: float) -> Block | None:
+        """The fast way, through pandas. None unless every line is a whole row of data."""
+        grid, n_rows = self.grid, text.count("\n") + 1
+        if text.startswith("#") or any(odd in text for odd in ("\n#", "\0", "\x1a", "\ufeff")):
+            return None
+        try:
+            frame = pd.read_csv(
+                io.BytesIO(text.encode()),
+                sep=r"\s+" if self.separator == WHITESPACE else self.separator,
+                header=None,
+                decimal=self.mark if self.mark != self.separator else ".",
+                dtype={grid.kept[i]: object for i in (range(len(grid.kept)) if self._all_text else as_text)},
+                keep_default_na=False,
+                na_values=[""],
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                low_memory=False,
+                **EXACT,
+            )
+        except (ValueError, OverflowError):
+            return None
+        if frame.shape != (n_rows, grid.width) or not self._is_all_data(frame, text):
+            return None
+        columns = [cells_of(frame[i], mark=self.mark) for i in grid.kept]
+        return Block(grid.path, grid.names, np.arange(line + 1, line + 1 + n_rows), columns, done)
+
+    @property
+    def _all_text(self) -> bool:
+        return self.mark == self.separator  # pandas would read 1.234 with a decimal point
+
+    def _is_all_data(self, frame: pd.DataFrame, text: str) -> bool:
+        grid = self.grid
+        last = grid.kept[-1]
+        if any(frame[i].notna().any() for i in range(last + 1, grid.width)):
+            return False
+        if len(grid.header) > last and frame[last].dtype.kind == "O" and (frame[last] == grid.header[last]).any():
+            return False
+        if not frame[last].hasnans:
+            return True
+        # pandas pads a short row without a word.
+        whole = self.separator != WHITESPACE and text.count(self.separator) == len(frame) * (grid.width - 1)
+        return whole and bool((frame[frame[last].isna()].count(axis=1) > 1).all())

@@ -1,0 +1,68 @@
+"""Cells as the numbers that a model takes, alike in training and afterwards."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from edgeelm.data import limits
+from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, number
+from edgeelm.data.table import Block
+from edgeelm.ir import Column, Floats
+
+
+class Vocabulary:
+    """Finds a text among known ones, also when a spreadsheet has respelled 01 as 1.0 or True as TRUE."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self.known = {text: code for code, text in enumerate(known)}
+        self._by_value: dict[float | None, list[str]] = {}
+        for text in self.known:
+            self._by_value.setdefault(number(text), []).append(text)
+        self.all_numbers = None not in self._by_value
+
+    def spelling(self, text: str) -> str:
+        if text in self.known or (value := number(text)) is None:
+            return text
+        same = self._by_value.get(value, [])
+        return same[0] if len(same) == 1 else text
+
+
+class Labels(Vocabulary):
+    """Class names and their indices. A new one is added at the end."""
+
+    def indices(self, block: Block, column: int) -> Floats:
+        """NaN for a row with no label."""
+        texts = block.texts(column)
+        gaps = NO_NUMBER if self.all_numbers and self.known else NO_LABEL
+        codes = [
+            np.nan if text.lower() in gaps and text not in self.known else self.index(text) for text in texts.distinct
+        ]
+        limits.refuse_above(limits.MAX_CLASSES, len(self.known), block.path, "classes", "Check the label column.")
+        return texts.spread(np.array(codes, dtype=np.float64))
+
+    def index(self, text: str) -> int:
+        return self.known.setdefault(self.spelling(text), len(self.known))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.known)
+
+
+def input_values(block: Block, columns: Mapping[int, Column]) -> Floats:
+    """[rows, columns] from the block's columns at these positions."""
+    values = np.empty((len(columns), len(block)))
+    for out, (position, column) in zip(values, columns.items(), strict=True):
+        out[:] = _codes(block, position, column) if column.categories else block.numbers(position)
+    return np.ascontiguousarray(values.T)
+
+
+def _codes(block: Block, position: int, column: Column) -> Floats:
+    texts, vocabulary = block.texts(position), Vocabulary(column.categories)
+    gaps = {text for text in texts.distinct if text.lower() in NO_CATEGORY} - vocabulary.known.keys()
+    return texts.spread(column.codes(["" if text in gaps else vocabulary.spelling(text) for text in texts.distinct]))
+
+
+def target_values(block: Block, positions: Sequence[int], labels: Labels | None) -> Floats:
+    """[rows, targets]: class indices if there are `labels`. NaN where a target is missing."""
+    columns = [labels.indices(block, i) if labels else block.numbers(i) for i in positions]
+    return np.column_stack(columns) if columns else np.empty((len(block), 0))

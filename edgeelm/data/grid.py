@@ -1,0 +1,166 @@
+"""Where the table is among rows of text: below any title, with or without a header, between remarks."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from edgeelm.data.cells import NO_NUMBER, Texts, is_date, number
+from edgeelm.data.table import Block, Reader, Table, column_names
+from edgeelm.data.wording import counted, quoted
+from edgeelm.errors import EdgeElmError, warn
+
+HEAD_ROWS = 200
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    path: Path
+    header: Row  # empty if there is none
+    skip: int  # rows above the first row of data
+    width: int  # cells in a row, with any empty columns at the sides
+    kept: Sequence[int]
+    names: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def block(self, rows: Iterable[tuple[int, Row]], mark: str, done: float) -> Block:
+        """Numbered rows as a block, without empty rows, remarks and repeats of the header."""
+        data = [(line, self._fitted(line, row)) for line, row in rows if self._is_data(line, row)]
+        cells = np.array([row for _, row in data], dtype=object).reshape(len(data), self.width)
+        lines = np.array([line for line, _ in data], dtype=np.int64)
+        return Block(self.path, self.names, lines, [Texts.of(cells[:, i], mark) for i in self.kept], done)
+
+    def table(self, read: Reader, notes: Iterable[str] = ()) -> Table:
+        return Table(self.path, self.names, bool(self.header), read, (*self.notes, *notes))
+
+    def _is_data(self, line: int, row: Row) -> bool:
+        filled = [cell for cell in row if cell.strip()]
+        if not filled or (self.header and [cell.strip("\ufeff ") for cell in row] == self.header):
+            return False
+        if row[0].startswith("#") and (len(row) != self.width or len(filled) == 1):
+            return row[0].lower() in NO_NUMBER
+        if (
+            len(filled) == 1
+            and len(self.kept) > 2
+            and number(filled[0].strip()) is None
+            and row[self.kept[0] % len(row)]
+        ):
+            warn(f"{self.path}, row {line}: skipped {quoted(filled[0])}, which looks like a remark.")
+            return False
+        return True
+
+    def _fitted(self, line: int, row: Row) -> Row:
+        needed = self.kept[-1] + 1
+        if len(row) < needed or any(cell.strip() for cell in row[needed:]):
+            way_out = (
+                "Complete or delete the row; an empty cell still needs its separator."
+                if len(row) < needed
+                else "Put quotes around any cell that holds the separator, or delete the extra cells."
+            )
+            raise EdgeElmError(
+                f"{self.path}, row {line}: it has {counted(len(row), 'cell')}, but the table has {needed}. {way_out}"
+            )
+        return row if len(row) == self.width else [*row, *[""] * self.width][: self.width]
+
+
+def find_grid(rows: Sequence[Row], path: Path) -> Grid:
+    """Lay out a table from its first rows, whose cells are stripped."""
+    filled = [i for i, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise EdgeElmError(f"{path}: it has no rows. Check that it was saved with its data.")
+    plain = [i for i in filled if not rows[i][0].startswith("#")] or filled
+    body = [rows[i] for i in plain[len(plain) // 2 :]]
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    body = [row for row in body if len(row) == width]
+    measured = _value_columns(body[-20:])
+    usual = max(map(_count, body))
+    top = [i for i in filled if _spans(rows[i], width, usual, measured)] or plain
+    wordy = _leading_words(rows, top, measured)
+    if wordy:
+        at = max(wordy, key=lambda i: (not rows[i][0].startswith("#"), _count(rows[i])))
+        skip = wordy[-1] + 1
+    else:
+        at = top[0] if _is_header(rows[top[0]], [rows[i] for i in top[1:]], measured) else -1
+        skip = top[0] + (at >= 0)
+    header = list(rows[at]) if at >= 0 else []
+    titles = _titles(header, width, [rows[i] for i in top if i >= skip])
+    used = [i for i in range(width) if titles[i] or any(row[i] for row in rows[skip:] if len(row) > i)]
+    kept = range(used[0] if header else 0, used[-1] + 1)
+    skipped = [i for i in filled if i < skip and i != at]
+    notes = [f"{path}: skipped {counted(len(skipped), 'row')} of titles above the data."] if skipped else []
+    return Grid(path, header, skip, width, kept, column_names([titles[i] for i in kept], path), tuple(notes))
+
+
+def _count(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _is_word(cell: str) -> bool:
+    return number(cell) is None and not is_date(cell)
+
+
+def _value_columns(body: Sequence[Row]) -> list[int]:
+    """The columns of numbers or dates, in which a header stands out. A few of them are enough to tell."""
+
+    def has_values(i: int) -> bool:
+        cells = [row[i] for row in body if row[i].lower() not in NO_NUMBER]
+        return 2 * sum(map(_is_word, cells)) < len(cells)
+
+    return [i for i in range(min(len(body[0]), 50)) if has_values(i)]
+
+
+def _words(row: Row, measured: Sequence[int]) -> int:
+    return sum(_is_word(row[i]) for i in measured if i < len(row))
+
+
+def _spans(row: Row, width: int, usual: int, measured: Sequence[int]) -> bool:
+    """Whether a row is as wide as the table, which a title is not."""
+    if row[0].startswith("#") and not width <= len(row) <= width + 1:
+        return False
+    if 2 * _count(row) > usual:
+        return _count(row) <= width + (row[0] == "#")
+    return len(row) == width and not any(map(_is_word, row))
+
+
+def _leading_words(rows: Sequence[Row], top: Sequence[int], measured: Sequence[int]) -> list[int]:
+    """The rows at the top that have words where the others have values: the header, and perhaps units."""
+    found: list[int] = []
+    for i in top:
+        words = _words(rows[i], measured)
+        values = sum(bool(rows[i][c]) and rows[i][c].lower() not in NO_NUMBER for c in measured if c < len(rows[i]))
+        if words and (words == values or (not found and 2 * words >= values)):
+            found.append(i)
+        elif found or words == 0:
+            break
+    return found if len(measured) > 1 or len(found) < 3 else found[:1]
+
+
+def _is_header(row: Row, below: Sequence[Row], measured: Sequence[int]) -> bool:
+    """For a first row with no words above numbers: one that names text columns, or counts up as 0, 1, 2 does."""
+    text = [i for i in range(len(row)) if i not in measured and row[i] and _is_word(row[i])]
+    new = [i for i in text if all(other[i] != row[i] for other in below if len(other) > i)]
+    if not measured:
+        return len(new) == len(text)
+    if len(below) < 5:
+        return False
+    counts = [cell for cell in row if cell and not _is_word(cell)]
+    if len(counts) > 1 and any(counts == [str(i + first) for i in range(len(counts))] for first in (0, 1)):
+        whole = all(other[i].isdecimal() for other in below for i in measured if i < len(other))
+        return new == text and (len(counts) > 3 or not whole)
+    repeats = any(2 * len({other[i] for other in below if len(other) > i}) < len(below) for i in new)
+    values = [number(cell) or 0.0 for cell in counts]
+    rising = all(a < b for a, b in pairwise(values))
+    return repeats and new == text and ((rising and len(values) > 2) or _words(row, measured) > 0)
+
+
+def _titles(header: Row, width: int, data: Sequence[Row]) -> list[str]:
+    titles = list(header)
+    if titles and titles[0].startswith("#") and (titles[0] != "#" or len(titles) > width):
+        titles = titles[1:] if titles[0] == "#" else [titles[0].lstrip("# "), *titles[1:]]
+    if len(titles) == width - 1 and any(row[-1] for row in data):
+        titles.insert(0, "")  # R writes no name above its row names
+    return [*titles, *[""] * width][:width]

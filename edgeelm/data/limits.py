@@ -1,0 +1,23 @@
+"""How much input is read at a time, and how much is refused. docs/data-formats.md lists the limits."""
+
+from edgeelm.errors import EdgeElmError
+
+MAX_COLUMNS = 20_000
+MAX_LINE = 2_000_000  # characters
+MAX_CATEGORIES = 1_000  # of one input column
+MAX_CLASSES = 1_000
+MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
+MAX_WORKBOOK_CELLS = 50_000_000
+MAX_ARRAY_BYTES = 2_000_000_000  # npz and MATLAB files, unpacked
+MAX_WINDOW_VALUES = 1_000_000  # samples × channels
+MAX_SERIES_VALUES = 50_000_000
+
+BLOCK_CHARACTERS = 2_000_000
+BLOCK_VALUES = 500_000
+SAMPLE_VALUES = 8_000_000  # input with more values or more rows than these is sampled and streamed
+SAMPLE_ROWS = 200_000
+
+
+def refuse_above(limit: int, figure: int, place: object, what: str, way_out: str) -> None:
+    if figure > limit:
+        raise EdgeElmError(f"{place}: {figure:,} {what}, and the limit is {limit:,}. {way_out}")

@@ -1,0 +1,58 @@
+"""Finding a trained model's columns in new data."""
+
+from collections.abc import Sequence
+
+from edgeelm import progress
+from edgeelm.data.names import match
+from edgeelm.data.table import Table, is_unnamed
+from edgeelm.data.wording import counted, names_of, quoted
+from edgeelm.errors import EdgeElmError
+from edgeelm.ir import Model
+
+
+def target_names(model: Model) -> list[str]:
+    return list(model.training.get("targets") or getattr(model.head, "targets", ()))
+
+
+def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
+    """The positions of the model's inputs, and of its targets if the table has them."""
+    wanted, targets = [column.name for column in model.inputs.columns], target_names(model)
+    names: Sequence[str] = table.names
+    found = match(wanted, names)
+    if not table.has_header or (None in found and all(map(is_unnamed, wanted))):
+        names = _assumed_names(table, wanted, targets or ["y"], model.training.get("columns") or [])
+        found = match(wanted, names)
+    if missing := [name for name, position in zip(wanted, found, strict=True) if position is None]:
+        raise EdgeElmError(
+            f"{table.path}: it lacks the model's input{'s' * (len(missing) > 1)} {names_of(missing)}. "
+            f"It has {names_of(names, 12)}. Add or rename the column."
+        )
+    inputs = [position for position in found if position is not None]
+    outputs = [position for position in match(targets, names) if position is not None]
+    if targets and len(outputs) == len(targets):
+        return inputs, outputs
+    taken, dropped = set(inputs), model.training.get("columns") or ()
+    spare = [i for i, name in enumerate(names) if i not in taken and name not in dropped]
+    nameless = all(name == "y" or is_unnamed(name) for name in targets)
+    return inputs, spare[-1:] if spare and nameless and len(targets) < 2 else None
+
+
+def _assumed_names(table: Table, inputs: list[str], targets: list[str], trained: Sequence[str]) -> Sequence[str]:
+    """The columns of a file with no header: the inputs alone, or laid out as in training."""
+    layouts = [inputs, trained, [name for name in trained if name not in targets], [*inputs, *targets]]
+    for layout in layouts:
+        if len(layout) == len(table.names):
+            if not all(map(is_unnamed, inputs)):
+                progress.note(f"{table.path} has no header, so its columns are taken as {names_of(layout)}.")
+            return layout
+    raise EdgeElmError(
+        f"{table.path}: it has {counted(len(table.names), 'column')} and no names to match, but the model takes "
+        f"{len(inputs)}, starting with {quoted(inputs[0])}. Give the inputs in the order that `edgeelm info` lists."
+    )
+
+
+def require_targets(table: Table, model: Model, positions: list[int] | None) -> list[int]:
+    if positions is None:
+        wanted = names_of(target_names(model)) or "with the right answers"
+        raise EdgeElmError(f"{table.path}: it lacks the target column {wanted}. Add it, or use `edgeelm predict`.")
+    return positions

@@ -1,0 +1,89 @@
+"""Finding files and columns by the names that users give them."""
+
+import glob
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from edgeelm.data.wording import names_of, quoted
+from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.files import PathLike
+
+Paths = PathLike | Iterable[PathLike]
+
+
+def natural_order(text: object) -> tuple[object, ...]:
+    """A sort key: numbers by value, then text, with "B7" before "B14"."""
+    text = str(text)
+    if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
+        return (0, float(text), text)
+    parts = re.split(r"(\d{1,18})", text.casefold())
+    return (1, [int(part) if i % 2 else part for i, part in enumerate(parts)], text)
+
+
+def expand(paths: Paths) -> list[Path]:
+    """The files and folders that exist under these names. Patterns are expanded, since not every shell does it."""
+    found: list[Path] = []
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        matches = [str(path)] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+        if not matches:
+            raise EdgeElmError(f"{path}: there is no such file or folder. Check the name.")
+        found += map(Path, sorted(matches, key=natural_order))
+    if not found:
+        raise UsageError("Give at least one data file or folder.")
+    return list(dict.fromkeys(found))
+
+
+def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
+    """The data files at any depth, without hidden files, Excel's lock files and read-me texts."""
+    suffixes = tuple(suffixes)
+    return sorted(
+        (
+            Path(parent, name)
+            for parent, _, names in os.walk(folder, followlinks=True)
+            for name in names
+            if name.lower().endswith(suffixes)
+            and not name.lower().startswith(("readme", "license"))
+            and not any(
+                part.startswith((".", "~$", "__MACOSX")) for part in Path(parent, name).relative_to(folder).parts
+            )
+        ),
+        key=natural_order,
+    )
+
+
+def loose(name: str) -> str:
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Where each wanted name is. Letter case and spacing may differ if that leaves one candidate."""
+    exact = {name: position for position, name in enumerate(names)}
+    taken = set(wanted)
+    similar: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        if name not in taken:
+            similar.setdefault(loose(name), []).append(position)
+
+    def find(name: str) -> int | None:
+        if name in exact:
+            return exact[name]
+        candidates = similar.pop(loose(name), [])
+        return candidates[0] if len(candidates) == 1 else None
+
+    return [find(name) for name in wanted]
+
+
+def resolve(given: str, names: Sequence[str], flag: str, path: Path) -> int:
+    """The column that an option names, by name or else by 1-based position."""
+    given = str(given)
+    if (position := match([given], names)[0]) is not None:
+        return position
+    if given.isdecimal() and 1 <= int(given) <= len(names):
+        return int(given) - 1
+    raise EdgeElmError(
+        f"{path}: there is no column {quoted(given)} for {flag}. "
+        f"Give a position from 1 to {len(names)}, or one of {names_of(names, 20)}."
+    )

@@ -1,0 +1,27 @@
+"""The two ways in: data to train on, and data for a trained model."""
+
+from collections.abc import Iterator
+
+from edgeelm.data.dataset import DataOptions, Dataset, Rows
+from edgeelm.data.names import Paths
+from edgeelm.data.rows import table_rows
+from edgeelm.data.sources import table_files
+from edgeelm.data.tables import read_tables
+from edgeelm.errors import UsageError
+from edgeelm.ir import Model
+
+
+def read_training(paths: Paths, options: DataOptions | None = None) -> Dataset:
+    """Read files, folders or patterns for training. Decisions go out as notes and warnings."""
+    options = options or DataOptions()
+    return read_tables(table_files(paths), options)
+
+
+def read_blocks(paths: Paths, model: Model, *, targets: bool, hop: int | None = None) -> Iterator[Rows]:
+    """Read data for `model` in order, a bounded block at a time.
+
+    With `targets`, rows that have none are skipped with a note. A detector needs none: `y` is None without labels.
+    """
+    if hop is not None and model.inputs.source == "table":
+        raise UsageError("--hop is the step between windows, and this model takes the rows of a table.")
+    return table_rows(table_files(paths), model, targets)

@@ -1,0 +1,205 @@
+"""What each column of a training table is for: target, group, input, or nothing."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from edgeelm import progress
+from edgeelm.data import limits
+from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER
+from edgeelm.data.dataset import DataOptions
+from edgeelm.data.names import loose, natural_order, resolve
+from edgeelm.data.survey import FEW, Profile
+from edgeelm.data.table import Table, is_unnamed
+from edgeelm.data.wording import names_of, quoted
+from edgeelm.errors import EdgeElmError, UsageError, warn
+from edgeelm.ir import Column
+
+ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|idx|index|no\.?|nr\.?|num|number)|#|n|row|line|record|sample|seq|serial|obs|unnamed.*|.*[序编]号)"
+    r"|.*[a-z](Id|ID|No)"
+)
+TIME_NAME = re.compile(
+    r"(?i)(.*[\W_])?(time|timestamp|datetime|date|epoch|millis|micros)([\W_].*)?|(t|ts)([\W_]+m?s\W*)?|时间.?|日期"
+)
+LABEL_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|target|fault|anomaly|outlier|condition|state|status)|标签|类别")
+
+
+@dataclass(frozen=True)
+class Named:
+    """The positions of the columns that the options name."""
+
+    targets: list[int]
+    drop: list[int]
+    group: int | None
+    time: int | None
+
+    @classmethod
+    def of(cls, table: Table, options: DataOptions) -> "Named":
+        def find(flag: str, given: Iterable[str | None]) -> list[int]:
+            return list(dict.fromkeys(resolve(name, table.names, flag, table.path) for name in given if name))
+
+        targets, drop = find("--target", options.target), find("--drop", options.drop)
+        group, time = find("--group", [options.group]), find("--time", [options.time])
+        for flag, positions in (("--drop", drop), ("--group", group), ("--time", time)):
+            if both := set(targets) & set(positions):
+                raise UsageError(f"Column {quoted(table.names[both.pop()])} cannot be both --target and {flag}.")
+        return cls(targets, drop, group[0] if group else None, time[0] if time else None)
+
+    def others(self, table: Table) -> list[int]:
+        taken = {*self.targets, *self.drop, self.group, self.time}
+        return [i for i in range(len(table.names)) if i not in taken]
+
+
+def is_time(profile: Profile) -> bool:
+    if profile.dates:
+        return True
+    stamps = profile.low > 1e9 or (profile.rising and profile.low < profile.high)
+    return stamps and not profile.is_text and profile.n_numbers > 2 and TIME_NAME.fullmatch(profile.name) is not None
+
+
+def is_row_number(profile: Profile, position: int) -> bool:
+    """Even spacing is not enough, since a sweep of speeds has it too: the name must agree, or be missing."""
+    if not (profile.whole and profile.unique and profile.n_numbers > 2) or profile.n_words:
+        return False
+    if position == 0 and is_unnamed(profile.name):
+        return profile.counting and profile.low in (0, 1)
+    every_number = profile.high - profile.low < 2 * profile.n_numbers
+    plainly_id = re.search(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$", profile.name) is not None
+    return ID_NAME.fullmatch(profile.name) is not None and (plainly_id or every_number)
+
+
+def looks_like_labels(profile: Profile) -> bool:
+    """For data that need not have a label column, whether its last column is one."""
+    if profile.is_text:
+        return not (profile.dates or profile.unique)
+    return profile.whole and len(profile.values) <= FEW and LABEL_NAME.fullmatch(profile.name) is not None
+
+
+def choose_inputs(profiles: Sequence[Profile], candidates: Sequence[int], title: str) -> dict[int, Column]:
+    """The usable columns, by position. The others are dropped with a note."""
+    reasons = {i: reason for i in candidates if (reason := _useless(profiles[i], i))}
+    if len(reasons) == len(candidates):  # a counter or a time is an input after all if there is no other
+        reasons = {i: reason for i, reason in reasons.items() if profiles[i].is_text or profiles[i].is_empty}
+    for reason in dict.fromkeys(reasons.values()):
+        dropped = [profiles[i].name for i in reasons if reasons[i] == reason]
+        progress.note(f"Dropped column{'s' * (len(dropped) > 1)} {names_of(dropped)}: {reason}.")
+    chosen = {i: _column(profiles[i]) for i in candidates if i not in reasons}
+    if not chosen:
+        raise EdgeElmError(
+            f"{title}: no column is left as an input. A table needs inputs beside its target, separated by commas, "
+            "semicolons, tabs or spaces. For a recording use --window; for a series, --task forecast."
+        )
+    for profile in (profiles[i] for i in chosen):
+        if profile.counting and profile.n_numbers > FEW and profile.low in (0, 1) and len(chosen) > 1:
+            warn(f"column {quoted(profile.name)} counts up by one. If it only numbers the rows, {drop_hint(profile)}.")
+    return chosen
+
+
+def drop_hint(profile: Profile) -> str:
+    return "use --drop " + (profile.name if re.fullmatch(r"[\w.]+", profile.name) else quoted(profile.name))
+
+
+def _useless(profile: Profile, position: int) -> str | None:
+    if profile.is_empty:
+        return "empty"
+    if is_time(profile):
+        return "time stamps, which do not recur in use"
+    if is_row_number(profile, position):
+        return "row numbers or IDs"
+    mostly_distinct = len(profile.texts) == profile.n_words > 5
+    if profile.is_text and (profile.unique or mostly_distinct):
+        return "names or free text, different in most rows"
+    return None
+
+
+def _column(profile: Profile) -> Column:
+    if not profile.is_text:
+        if profile.n_words:
+            raise EdgeElmError(f"{profile.first_word} is not a number. Fix the cell or {drop_hint(profile)}.")
+        return Column(profile.name)
+    categories = [text for text in profile.texts if text.lower() not in NO_CATEGORY]
+    if len(categories) > limits.MAX_CATEGORIES:
+        raise EdgeElmError(
+            f"{profile.first_word} is one of more than {limits.MAX_CATEGORIES:,} categories, which is the limit. "
+            f"Merge some or {drop_hint(profile)}."
+        )
+    _warn_of_lookalikes(profile.name, categories)
+    return Column(profile.name, tuple(sorted(categories, key=natural_order)))
+
+
+def choose_task(targets: Sequence[Profile], asked: str, title: str) -> str:
+    for profile in targets:
+        if profile.is_empty:
+            raise EdgeElmError(
+                f"{title}: the target, column {quoted(profile.name)}, is empty. Choose one with --target."
+            )
+        if profile.dates or (profile.is_text and profile.unique and asked != "classify"):
+            raise EdgeElmError(
+                f"{title}: the target, column {quoted(profile.name)}, holds {'times' if profile.dates else 'free text'}. "
+                "Choose the column to predict with --target."
+            )
+    first = targets[0]
+    if asked != "auto":
+        return asked
+    if len(targets) > 1:
+        return "regress"
+    if first.is_text:
+        return "classify"
+    if first.n_words:
+        raise EdgeElmError(
+            f"{first.first_word} is not a number. Fix the cell or, if it is a class, use --task classify."
+        )
+    return "classify" if _are_codes(first) else "regress"
+
+
+def _are_codes(profile: Profile) -> bool:
+    """Whether integers name classes: they are few and repeat, or their name, spelling or even counts say so."""
+    if not profile.whole or len(profile.texts) > limits.MAX_CLASSES:
+        return False
+    counts = sorted(count for text, count in profile.texts.items() if text.lower() not in NO_NUMBER)
+    padded = any(re.fullmatch(r"0\d+", text) for text in profile.texts)
+    if padded or len(profile.values) <= 2 or LABEL_NAME.fullmatch(profile.name):
+        return len(counts) <= 2 or 2 * len(counts) <= profile.n_numbers
+    even = counts[0] >= 10 and counts[-1] <= 1.5 * counts[0] and profile.high - profile.low < len(counts) <= 50
+    return (len(profile.values) <= 10 and 3 * len(profile.values) <= profile.n_numbers) or even
+
+
+def class_counts(profile: Profile, title: str) -> dict[str, int]:
+    """The rows of each class, in natural order. 1.0 is counted as 1 if both occur."""
+    gaps = NO_LABEL if profile.is_text else NO_NUMBER
+    counts: dict[str, int] = {}
+    for text in sorted(profile.texts, key=natural_order):
+        if text.lower() not in gaps:
+            short = re.sub(r"(?<=\d)[.,]0+$", "", text)
+            label = short if short in profile.texts else text
+            counts[label] = counts.get(label, 0) + profile.texts[text]
+    place = f"{title}, column {quoted(profile.name)}"
+    if len(counts) > limits.MAX_CLASSES:
+        raise EdgeElmError(
+            f"{place}: it has more than {limits.MAX_CLASSES:,} classes, which is the limit. "
+            "For a quantity use --task regress, or choose another column with --target."
+        )
+    require_two_classes(list(counts), place)
+    if "NA" in counts:
+        progress.note(f'{place}: "NA" is taken as a class. Leave the cell empty where the class is not known.')
+    _warn_of_lookalikes(profile.name, counts)
+    return counts
+
+
+def require_two_classes(labels: Sequence[str], place: str) -> None:
+    if len(labels) < 2:
+        raise EdgeElmError(
+            f"{place}: there is only one class, {names_of(labels)}, and a classifier needs two. "
+            "Add examples of another, choose another --target, or learn what is normal with --task anomaly."
+        )
+
+
+def _warn_of_lookalikes(name: str, texts: Iterable[str]) -> None:
+    seen: dict[str, str] = {}
+    for text in texts:
+        if len(text) > 1 and (other := seen.setdefault(loose(text), text)) != text:
+            warn(
+                f"column {quoted(name)}: {quoted(other)} and {quoted(text)} count as different. If not, spell them alike."
+            )
+            return

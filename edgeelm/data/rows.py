@@ -1,0 +1,65 @@
+"""Rows of a table for a trained model."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edgeelm import progress
+from edgeelm.data.dataset import Rows
+from edgeelm.data.encoding import Labels, input_values, target_values
+from edgeelm.data.matching import locate, require_targets
+from edgeelm.data.roles import LABEL_NAME
+from edgeelm.data.sources import Meter, open_table
+from edgeelm.data.table import Block, Table
+from edgeelm.data.wording import counted
+from edgeelm.errors import EdgeElmError
+from edgeelm.ir import Floats, Model
+
+
+def labels_of(model: Model) -> Labels | None:
+    if model.task == "anomaly":
+        return Labels(())
+    return Labels(map(str, getattr(model.head, "labels", ()))) if model.task == "classify" else None
+
+
+def model_blocks(
+    table: Table, model: Model, targets: bool, labels: Labels | None
+) -> Iterator[tuple[Block, Floats, Floats]]:
+    """Each block with its inputs and targets. There is no target column if it was not asked for or is optional."""
+    inputs, outputs = locate(table, model)
+    if model.task == "anomaly" and outputs is None:
+        spare = [i for i in range(len(table.names)) if i not in inputs]
+        outputs = [i for i in spare if LABEL_NAME.fullmatch(table.names[i])][-1:]
+    outputs = require_targets(table, model, outputs) if targets else []
+    columns = dict(zip(inputs, model.inputs.columns, strict=True))
+    as_text = {i for i, column in columns.items() if column.categories} | set(outputs if labels else ())
+    gaps_allowed = model.gaps_allowed[: len(inputs)]
+    for block in table.read(as_text):
+        x = input_values(block, columns)
+        refused = np.isnan(x) & ~gaps_allowed
+        if refused.any():
+            i = int(np.argwhere(refused)[0, 1])
+            cause = "there is no value, and this input had no gaps in training. Fill the cell in or delete the row."
+            block.refuse(refused[:, i], inputs[i], cause)
+        yield block, x, target_values(block, outputs, labels)
+
+
+def table_rows(files: Sequence[Path], model: Model, targets: bool) -> Iterator[Rows]:
+    labels, meter = labels_of(model), Meter(files)
+    n_rows = n_unlabelled = 0
+    for file in files:
+        table = open_table(file)
+        for note in table.notes:
+            progress.note(note)
+        for block, x, y in model_blocks(table, model, targets, labels):
+            known = ~np.isnan(y).any(axis=1)
+            n_rows, n_unlabelled = n_rows + int(known.sum()), n_unlabelled + int((~known).sum())
+            if known.any():
+                yield Rows(x[known], y[known] if y.shape[1] else None, labels.names if labels else ())
+            meter.show(file, block.done)
+        meter.show(file, 1)
+    if n_unlabelled:
+        progress.note(f"Skipped {counted(n_unlabelled, 'row')} with no target.")
+    if not n_rows:
+        raise EdgeElmError(f"{files[0]}: there are no rows of data{' with a target' * targets}. Check the file.")

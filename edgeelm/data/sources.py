@@ -1,0 +1,131 @@
+"""Opening a table of any format, and reading several as one."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from edgeelm import progress
+from edgeelm.data.containers import open_arrays, open_parquet, open_workbook
+from edgeelm.data.delimited import open_delimited
+from edgeelm.data.names import Paths, expand, files_in, match
+from edgeelm.data.table import Block, Table
+from edgeelm.data.wording import counted, names_of
+from edgeelm.errors import EdgeElmError
+
+OPENERS: dict[str, Callable[[Path], Table]] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".data"), open_delimited),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), open_workbook),
+    **dict.fromkeys((".parquet", ".pq"), open_parquet),
+    **dict.fromkeys((".npz", ".npy"), open_arrays),
+}
+SIGNAL_SUFFIXES = (".wav", ".mat")
+RECORDINGS_HINT = "If these are recordings, give the window length, as in --window 1024."
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Each format's library has its own exceptions for a damaged file; the user gets one message for all."""
+    try:
+        yield
+    except (EdgeElmError, Warning):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise EdgeElmError(f"{path}: cannot read it: {error.strerror}.") from error
+        cause = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        raise EdgeElmError(
+            f"{path}: it is damaged, or not the kind of file that its name says ({cause}). Save it again."
+        ) from error
+
+
+def open_table(path: Path) -> Table:
+    if path.suffix.lower() in SIGNAL_SUFFIXES:
+        raise EdgeElmError(f"{path}: it is not a table. {RECORDINGS_HINT}")
+    if not path.is_file():
+        raise EdgeElmError(f"{path}: it is not a regular file, and data is read more than once. Save it to a file.")
+    with reading(path):
+        table = OPENERS.get(path.suffix.lower(), open_delimited)(path)
+
+    def read(as_text: Collection[int]) -> Iterator[Block]:
+        with reading(path):
+            yield from table.read(as_text)
+
+    return replace(table, read=read)
+
+
+def table_files(paths: Paths) -> list[Path]:
+    """The files that were named. A folder stands for the tables in it."""
+    files = []
+    for path in expand(paths):
+        inside = files_in(path, [*OPENERS, *SIGNAL_SUFFIXES]) if path.is_dir() else [path]
+        if not inside:
+            raise EdgeElmError(f"{path}: there is no data file in this folder. Check the name.")
+        if path.is_dir() and any(
+            file.parent != path and file.suffix.lower() not in (".parquet", ".pq") for file in inside
+        ):
+            raise EdgeElmError(f"{path}: it holds folders. {RECORDINGS_HINT} If they are tables, name the files.")
+        files += inside
+    return files
+
+
+class Meter:
+    """Progress through files, by their sizes."""
+
+    def __init__(self, files: Sequence[Path], activity: str = "Reading") -> None:
+        self._activity, self._total = activity, 0
+        self._spans: dict[Path, tuple[int, int]] = {}
+        for file in files:
+            self._spans[file] = (self._total, file.stat().st_size)
+            self._total += self._spans[file][1]
+
+    def show(self, file: Path, done: float) -> None:
+        before, size = self._spans[file]
+        progress.advance(self._activity, before + size * done, self._total)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Files with the columns of the first one, in any order."""
+
+    files: Sequence[Path]
+    first: Table
+
+    @classmethod
+    def open(cls, files: Sequence[Path]) -> "Tables":
+        first = open_table(files[0])
+        for note in first.notes:
+            progress.note(note)
+        return cls(files, first)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.first.names
+
+    @property
+    def title(self) -> str:
+        others = len(self.files) - 1
+        return str(self.files[0]) + (f" and {counted(others, 'more file')}" if others else "")
+
+    def read(self, as_text: Collection[int], activity: str = "Reading") -> Iterator[Block]:
+        meter = Meter(self.files, activity)
+        for file in self.files:
+            table = self.first if file == self.first.path else open_table(file)
+            order = self._order(table)
+            for block in table.read({order[i] for i in as_text}):
+                yield block.select(order)
+                meter.show(file, block.done)
+            meter.show(file, 1)
+
+    def _order(self, table: Table) -> list[int]:
+        same_width = len(table.names) == len(self.names)
+        if same_width and not (table.has_header and self.first.has_header):
+            return list(range(len(self.names)))
+        order = [position for position in match(self.names, table.names) if position is not None]
+        if not same_width or len(order) < len(self.names):
+            odd = sorted(set(self.names) ^ set(table.names))
+            raise EdgeElmError(
+                f"{table.path}: its columns differ from those of {self.first.path}, in {names_of(odd)}. "
+                "Give every file the same columns."
+            )
+        return order

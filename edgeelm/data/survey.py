@@ -1,0 +1,124 @@
+"""One pass over a whole table, in bounded memory, to learn what each column holds."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from edgeelm.data import limits
+from edgeelm.data.cells import Texts, is_date
+from edgeelm.data.sources import Tables
+from edgeelm.data.table import Block
+from edgeelm.data.wording import quoted
+from edgeelm.errors import EdgeElmError
+from edgeelm.ir import Floats
+
+FEW = 20  # distinct numbers that may be codes and not measurements
+MOST_TEXTS = max(limits.MAX_CATEGORIES, limits.MAX_CLASSES) + 20  # room for the spellings of a gap
+
+
+@dataclass
+class Profile:
+    """What has been seen of one column."""
+
+    name: str
+    n_numbers: int = 0
+    n_words: int = 0
+    low: float = np.inf
+    high: float = -np.inf
+    whole: bool = True  # every number is an integer
+    rising: bool = True  # within each block, no number is below the one before
+    counting: bool = True  # within each block, each number is the one before plus 1
+    unique: bool = False  # the first block repeats next to no value
+    dates: bool = False
+    values: set[float] = field(default_factory=set)  # no more once there are over FEW
+    texts: Counter[str] = field(default_factory=Counter)  # no more once there are over MOST_TEXTS
+    spelled: bool = True  # `texts` has seen every block
+    first_word: str = ""  # where it is and what it says
+
+    def add(self, block: Block, position: int) -> None:
+        cells = block.columns[position]
+        if not isinstance(cells, Texts):
+            self.spelled = False
+            self._add_numbers(cells)
+            return
+        if len(self.texts) <= MOST_TEXTS:
+            for text, count in zip(cells.distinct, cells.counts().tolist(), strict=True):
+                self.texts[text] += count
+        if not (self.n_numbers or self.n_words):
+            some = [text for text in cells.distinct[:50] if text]
+            self.dates = 2 * sum(map(is_date, some)) > len(some)
+        if self.dates or (self.n_words > 10 * self.n_numbers and len(self.texts) > MOST_TEXTS):
+            self.n_words += len(cells)  # parsing every time stamp or remark would tell nothing new
+            return
+        values, words = cells.parsed
+        self._add_numbers(cells.spread(values))
+        if words.any():
+            rows = cells.spread(words)
+            self.n_words += int(rows.sum())
+            if not self.first_word:
+                row = int(rows.argmax())
+                self.first_word = f"{block.place(row, position)}: {quoted(cells.text(row))}"
+                self.unique = 2 * int(words.sum()) > max(self.n_words, FEW)
+
+    def _add_numbers(self, values: Floats) -> None:
+        values = values[~np.isnan(values)]
+        if not len(values):
+            return
+        if not self.n_numbers:
+            self.unique = len(pd.unique(values[:1000])) == len(values[:1000])
+        self.n_numbers += len(values)
+        self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
+        self.whole = self.whole and bool((values == np.rint(values)).all())
+        if self.rising:
+            self.rising = bool((values[1:] >= values[:-1]).all())
+            self.counting = self.counting and self.rising and bool((values[1:] == values[:-1] + 1).all())
+        if len(self.values) <= FEW:
+            self.values.update(pd.unique(values)[: FEW + 1].tolist())
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.n_numbers or self.n_words)
+
+    @property
+    def is_text(self) -> bool:
+        """Words among numbers are mistakes, unless they are common and the numbers are a few codes or serials."""
+        if len(self.values) <= FEW:
+            return self.n_words >= max(1, self.n_numbers) or (self.n_words > 2 and 10 * self.n_words >= self.n_numbers)
+        return self.n_words > self.n_numbers and (self.unique or self.n_words > 10 * self.n_numbers)
+
+
+@dataclass(frozen=True)
+class Survey:
+    tables: Tables
+    profiles: list[Profile]
+    n_rows: int
+    as_text: Collection[int]
+    kept: list[Block] | None  # the whole table, if it is small
+
+    def blocks(self, activity: str = "Reading") -> Iterable[Block]:
+        return self.tables.read(self.as_text, activity) if self.kept is None else self.kept
+
+
+def survey(tables: Tables, as_text: Collection[int]) -> Survey:
+    """Profile every column. Those in `as_text`, and those found to be text, keep their spelling."""
+    profiles = [Profile(name) for name in tables.names]
+    kept: list[Block] | None = []
+    n_rows = 0
+    blocks: Iterator[Block] = tables.read(as_text, "Scanning")
+    for block in blocks:
+        for position, profile in enumerate(profiles):
+            profile.add(block, position)
+        n_rows += len(block)
+        if kept is None or n_rows > limits.SAMPLE_ROWS or n_rows * len(profiles) > limits.SAMPLE_VALUES:
+            kept = None
+        else:
+            kept.append(block)
+    if not n_rows:
+        raise EdgeElmError(f"{tables.title}: there are no rows of data. Check that it was saved with them.")
+    text = {i for i, profile in enumerate(profiles) if profile.is_text and not profile.dates}
+    if any(not profiles[i].spelled for i in text - set(as_text)):
+        return survey(tables, {*as_text, *text})  # some of its blocks looked like numbers, which lose a leading 0
+    return Survey(tables, profiles, n_rows, {*as_text, *text}, kept)

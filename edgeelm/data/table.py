@@ -1,0 +1,97 @@
+"""The one view of a table that every file format gives: column names, and blocks of rows."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from edgeelm.data import limits
+from edgeelm.data.cells import Cells, Texts, texts_of
+from edgeelm.data.dataset import Indices, Mask
+from edgeelm.data.wording import quoted
+from edgeelm.errors import EdgeElmError
+from edgeelm.ir import Floats
+from edgeelm.ir.part import FLOAT32_MAX
+
+
+@dataclass(frozen=True)
+class Block:
+    path: Path
+    names: Sequence[str]
+    rows: Indices  # as an editor or spreadsheet numbers them
+    columns: Sequence[Cells]
+    done: float  # the share of the file that has been read
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Mask) -> "Block":
+        if rows.all():
+            return self
+        return replace(self, rows=self.rows[rows], columns=[column[rows] for column in self.columns])
+
+    def select(self, positions: Sequence[int]) -> "Block":
+        return replace(self, names=[self.names[i] for i in positions], columns=[self.columns[i] for i in positions])
+
+    def place(self, row: int, column: int) -> str:
+        return f"{self.path}, row {self.rows[row]}, column {quoted(self.names[column])}"
+
+    def texts(self, column: int) -> Texts:
+        return texts_of(self.columns[column])
+
+    def refuse(self, bad: Mask, column: int, cause: str) -> None:
+        """Raise for the first bad row. `cause` may hold {cell}."""
+        if bad.any():
+            row = int(bad.argmax())
+            cell = quoted(self.texts(column).text(row))
+            raise EdgeElmError(f"{self.place(row, column)}: {cause.replace('{cell}', cell)}")
+
+    def numbers(self, column: int, way_out: str = "Fix the cell.") -> Floats:
+        """A column's values, NaN for gaps. A word or an infinite value is an error."""
+        cells = self.columns[column]
+        if isinstance(cells, Texts):
+            values, words = cells.parsed
+            self.refuse(cells.spread(words), column, "{cell} is not a number. " + way_out)
+            values = cells.spread(values)
+        else:
+            values = cells
+        self.refuse(np.abs(values) > FLOAT32_MAX, column, "{cell} is infinite, or too large for float32. " + way_out)
+        return values
+
+
+Reader = Callable[[Collection[int]], Iterator[Block]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`read(as_text)` goes through the file from its start; the columns in `as_text` keep their spelling."""
+
+    path: Path
+    names: tuple[str, ...]
+    has_header: bool
+    read: Reader
+    notes: tuple[str, ...] = ()
+    n_targets: int = 1  # how many of the last columns the file itself marks as targets
+
+
+def column_names(header: Sequence[str], path: Path) -> tuple[str, ...]:
+    """Distinct names for a header's cells. A column with no name is called x and its position."""
+    limits.refuse_above(limits.MAX_COLUMNS, len(header), path, "columns", "Save it with one example a row.")
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header, start=1):
+        name = " ".join(cell.split()) or f"x{position}"
+        while name in names:
+            name = f"{name}_{position}"
+        names[name] = None
+    return tuple(names)
+
+
+def is_unnamed(name: str) -> bool:
+    return re.fullmatch(r"x\d+", name) is not None
+
+
+def row_slices(n_rows: int, width: int) -> Iterator[slice]:
+    step = max(1, limits.BLOCK_VALUES // max(1, width))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))

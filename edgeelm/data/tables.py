@@ -1,0 +1,155 @@
+"""Training data from tables: one example a row."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edgeelm import progress
+from edgeelm.data.dataset import DataOptions, Dataset, Indices
+from edgeelm.data.encoding import Labels, input_values, target_values
+from edgeelm.data.roles import Named, choose_inputs, choose_task, class_counts, looks_like_labels
+from edgeelm.data.sampling import Batch, Examples, gather, task_words
+from edgeelm.data.sources import Tables
+from edgeelm.data.survey import Profile, Survey, survey
+from edgeelm.data.table import Block
+from edgeelm.data.wording import counted, names_of, quoted
+from edgeelm.errors import EdgeElmError, warn
+from edgeelm.ir import Column, Floats, Inputs
+
+
+class Roles:
+    """A surveyed table, with the part that each column plays."""
+
+    def __init__(self, files: Sequence[Path], options: DataOptions) -> None:
+        tables = Tables.open(files)
+        named = Named.of(tables.first, options)
+        others = named.others(tables.first)
+        self.title, self.group = tables.title, named.group
+        self.targets = named.targets or others[-tables.first.n_targets :]
+        self.found: Survey = survey(tables, {*self.targets[:1], *([] if self.group is None else [self.group])})
+        profiles = self.found.profiles
+        if options.task == "anomaly" or not self.targets:
+            self._leave_out_labels(bool(named.targets), len(others))
+        self.columns: dict[int, Column] = choose_inputs(
+            profiles, [i for i in others if i not in self.targets], self.title
+        )
+        if options.task == "anomaly":
+            self.label_names, self.targets = tuple(tables.names[i] for i in self.targets), []
+        else:
+            self.label_names = tuple(tables.names[i] for i in self.targets)
+        targets = [profiles[i] for i in self.targets]
+        self.task = choose_task(targets, options.task, self.title) if targets else "anomaly"
+        self.classes = class_counts(targets[0], self.title) if self.task == "classify" else {}
+        self.override = _other_task(targets[0], self.task) if len(targets) == 1 and options.task == "auto" else ""
+        self._labels = Labels(self.classes) if self.classes else None
+        self._groups: dict[str, int] = {}
+
+    def _leave_out_labels(self, named: bool, n_others: int) -> None:
+        profiles = [self.found.profiles[i] for i in self.targets]
+        if not named and (
+            n_others < 2 or not (looks_like_labels(profiles[0]) or profiles[0].name == "y" and profiles[0].whole)
+        ):
+            self.targets = []
+            return
+        if not named:
+            progress.note(
+                f"Column {quoted(profiles[0].name)} looks like labels, so it is not an input of the detector."
+            )
+        if len(kinds := [text for text in profiles[0].texts if text]) > 1:
+            warn(
+                f"{self.title}: column {quoted(profiles[0].name)} has {names_of(kinds, 4)}, but a detector learns every "
+                "row as normal. Train it on the healthy rows alone."
+            )
+
+    @property
+    def grouped_by(self) -> str | None:
+        return None if self.group is None else f"column {quoted(self.found.tables.names[self.group])}"
+
+    def batch(self, block: Block) -> Batch:
+        y = target_values(block, self.targets, self._labels)
+        return Batch(input_values(block, self.columns), y, self._group_codes(block))
+
+    def _group_codes(self, block: Block) -> Indices | None:
+        if self.group is None:
+            return None
+        texts = block.texts(self.group)
+        empty = texts.spread([not text for text in texts.distinct])
+        block.refuse(empty, self.group, "the cell is empty, and --group needs every row's group. Fill it in.")
+        return texts.spread([self._groups.setdefault(text, len(self._groups)) for text in texts.distinct])
+
+
+def _other_task(target: Profile, task: str) -> str:
+    if target.is_text or not target.whole:
+        return ""
+    if task == "classify":
+        return "regress" if len(target.values) > 2 else ""
+    return "classify" if len(target.texts) <= 100 else ""
+
+
+def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
+    roles = Roles(files, options)
+    found = roles.found
+
+    def read() -> Iterator[Batch]:
+        for block in found.blocks():
+            batch = roles.batch(block)
+            known = ~np.isnan(batch.y).any(axis=1)
+            yield batch if known.all() else Batch(*(None if part is None else part[known] for part in batch))  # type: ignore[arg-type]
+
+    inputs = Inputs(tuple(roles.columns.values()))
+    counts = list(roles.classes.values()) or [found.n_rows]
+    examples = Examples(
+        roles.title,
+        inputs,
+        roles.task,
+        roles.label_names,
+        tuple(roles.classes),
+        counts,
+        read,
+        roles.grouped_by,
+        found.tables.names,
+    )
+
+    def describe(n_rows: int) -> str:
+        n_text = sum(bool(column.categories) for column in inputs.columns)
+        text = f" ({n_text} of them text)" if n_text else ""
+        header = "" if found.tables.first.has_header else ", no header"
+        size = f"{counted(n_rows, 'row')}, {counted(inputs.size, 'feature')}{text}{header}"
+        return f"{roles.title}: {size}.\n{task_words(examples, roles.override)}"
+
+    dataset = gather(examples, describe)
+    if dataset.n_rows < found.n_rows:
+        progress.note(
+            f"Dropped {counted(found.n_rows - dataset.n_rows, 'row')} with no value for {names_of(dataset.targets)}."
+        )
+    _check(dataset, roles.title)
+    return dataset
+
+
+def _check(dataset: Dataset, title: str) -> None:
+    names = np.array(dataset.inputs.names())
+    if len(unfilled := names[np.isnan(dataset.low)]):
+        raise EdgeElmError(f"{title}: {names_of(unfilled)} is empty in every row that has a target. Use --drop.")
+    if dataset.has_gaps.any():
+        progress.note(f"Empty cells in {names_of(names[dataset.has_gaps])} will be filled in, also on the device.")
+    rows = slice(None, None, max(1, len(dataset.x) // 2000))
+    for target, y in zip(dataset.targets, dataset.y[rows].T, strict=False):
+        for name, x in zip(names, dataset.x[rows].T, strict=True):
+            if len(names) > 1 and _copies(x, y, dataset.task):
+                warn(
+                    f"column {quoted(name)} copies the target {quoted(target)}, so the score will be too good. "
+                    "Unless the device will know it too, leave it out with --drop."
+                )
+
+
+def _copies(x: Floats, y: Floats, task: str) -> bool:
+    """Whether x is y under other names or in other units."""
+    x, y = x[~np.isnan(x)], y[~np.isnan(x)]
+    if len(x) < 10 or np.ptp(x) == 0 or np.ptp(y) == 0:
+        return False
+    if task != "classify":
+        return bool(abs(np.corrcoef(x / np.ptp(x), y / np.ptp(y))[0, 1]) > 1 - 1e-9)
+    value_of_class = np.full(int(y.max()) + 1, np.nan)
+    value_of_class[y.astype(np.int64)] = x
+    return bool((value_of_class[y.astype(np.int64)] == x).all()) and len(np.unique(x)) == len(np.unique(y))
