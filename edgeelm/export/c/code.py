@@ -1,0 +1,118 @@
+"""The pieces that a header is put together from, and the templates that they are rendered with."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import jinja2
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm.export.c.text import comment, float_literal, string_literal
+from edgeelm.files import shipped
+
+LINE_WIDTH = 120
+BYTES = {"float": 4, "uint8_t": 1, "int16_t": 2, "int32_t": 4}
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A commented array in flash, of one or two dimensions."""
+
+    name: str
+    values: NDArray[Any]
+    meaning: str
+    c_type: str = "float"  # a key of BYTES
+    sizes: Sequence[str] = ()  # C expressions for the dimensions, where they say more than numbers
+    row_names: Sequence[str] = ()
+    alignment: str = ""
+    foldable: bool = False  # only ever read through `read`, so a vector of equal values can be one literal
+
+    @classmethod
+    def indices(cls, name: str, values: NDArray[Any], meaning: str) -> "Constant":
+        """Whole numbers from 0, in the smallest type that holds them."""
+        top = values.max()
+        return cls(name, values, meaning, "uint8_t" if top < 2**8 else "int16_t" if top < 2**15 else "int32_t")
+
+    @property
+    def folded(self) -> bool:
+        return self.foldable and bool(np.all(self.values == self.values.flat[0]))
+
+    @property
+    def n_bytes(self) -> int:
+        return 0 if self.folded else self.values.size * BYTES[self.c_type]
+
+    def read(self, *indices: str) -> str:
+        if self.folded:
+            return self.name.upper()
+        return f"ELM_{self.c_type.removesuffix('_t').upper()}({self.name}{_brackets(indices)})"
+
+    def declaration(self) -> str:
+        meaning = "/* " + self.meaning.replace("\n", "\n * ") + " */\n" if self.meaning else ""
+        if self.folded:
+            return f"{meaning}#define {self.name.upper()} ({self._literals(self.values.flat[:1])[0]})"
+        if self.values.ndim == 1:
+            lines = _wrapped(self._literals(self.values), "    ", "    ", "")
+        else:
+            lines = []
+            for index, row in enumerate(self.values):
+                lines += [f"    /* {comment(self.row_names[index])} */"] if self.row_names else []
+                lines += _wrapped(self._literals(row), "    {", "     ", "},")
+        aligned = f" ELM_ALIGNED({self.alignment})" if self.alignment else ""
+        start = f"static const {self.c_type} {self.name}{_brackets(self.sizes or self.values.shape)} ELM_FLASH{aligned}"
+        return "\n".join([f"{meaning}{start} = {{", *lines, "};"])
+
+    def _literals(self, values: NDArray[Any]) -> list[str]:
+        return [float_literal(value) if self.c_type == "float" else str(int(value)) for value in values]
+
+
+@dataclass(frozen=True)
+class Code:
+    """Some C, and what it asks of the header around it."""
+
+    text: str
+    constants: Sequence[Constant] = ()  # those that `text` declares, to be counted
+    kernels: Sequence[str] = ()  # files of export/kernels that it needs; each is included once, further up
+    notes: Sequence[str] = ()  # lines for the opening comment
+    defines: Sequence[tuple[str, object, str]] = ()  # public macros: the name after ELM_, the value, the meaning
+    public: str = ""  # a stage's functions for the user
+    scratch_bytes: int = 0  # the stack that a stage's local arrays take
+    in_place: bool = False  # whether a stage's `in` and `out` may be the same array
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill in a file of export/templates."""
+    return _environment().get_template(f"templates/{template}").render(values).strip("\n")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(shipped("export")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        comment=comment,
+        string_literal=string_literal,
+        float_literal=float_literal,
+        declare=lambda constants: "\n\n".join(constant.declaration() for constant in constants),
+        banner=lambda title: f"/* ---- {title} ".ljust(LINE_WIDTH - 3, "-") + " */",
+    )
+    return environment
+
+
+def _brackets(items: Iterable[object]) -> str:
+    return "".join(f"[{item}]" for item in items)
+
+
+def _wrapped(literals: list[str], opening: str, indent: str, closing: str) -> list[str]:
+    """Right-aligned columns, as many as fit a line."""
+    width = max(map(len, literals))
+    count = (LINE_WIDTH - len(indent)) // (width + 2)
+    cells = [literal.rjust(width) for literal in literals]
+    lines = [", ".join(cells[start : start + count]) for start in range(0, len(cells), count)]
+    return (opening + f",\n{indent}".join(lines) + closing).split("\n")

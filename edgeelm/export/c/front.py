@@ -1,0 +1,115 @@
+"""The stages in front of the network, as C functions from one float array to the next."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.export.c.code import Code, Constant, render
+from edgeelm.ir import Compress, Encode, Model, Stage, Standardize
+from edgeelm.ir.stages import NUMERIC
+
+
+@dataclass(frozen=True)
+class Site:
+    """A stage's place in the header. Its symbols differ from those of another stage of the same kind."""
+
+    model: Model
+    kind: str
+    suffix: str
+
+    @property
+    def function(self) -> str:
+        return self.symbol(self.kind)
+
+    def symbol(self, word: str) -> str:
+        return f"elm_{word}{self.suffix}"
+
+    def code(
+        self,
+        template: str,
+        stage: Stage,
+        constants: Sequence[Constant] = (),
+        values: Mapping[str, Any] | None = None,
+        **needs: Any,
+    ) -> Code:
+        """Render the stage's template. `needs` are the other fields of `Code`."""
+        read = {c.name.removeprefix("elm_").removesuffix(self.suffix): c.read for c in constants}
+        text = render(template, stage=stage, function=self.function, constants=constants, read=read, **(values or {}))
+        return Code(text, constants, **needs)
+
+
+@singledispatch
+def stage_code(stage: Stage, site: Site) -> Code:
+    raise EdgeElmError(f"The C header has no code for a {type(stage).__name__} stage in front of the network.")
+
+
+@stage_code.register
+def _encode(stage: Encode, site: Site) -> Code:
+    gaps = ~np.isnan(stage.fill)
+    constants = []
+    if gaps.any():
+        constants += [
+            Constant(site.symbol("may_be_missing"), gaps, "1 for each input that may be NaN.", "uint8_t"),
+            Constant(site.symbol("fill"), np.nan_to_num(stage.fill), "What stands in for a missing input."),
+        ]
+    if not np.array_equal(stage.source, np.arange(stage.n_out)):
+        constants.append(Constant.indices(site.symbol("source"), stage.source, "The input behind each feature."))
+    if np.any(stage.category != NUMERIC):
+        meaning = "0 for a feature that is a number, or 1 + the code of the category that it indicates."
+        constants.append(Constant.indices(site.symbol("category"), stage.category + 1, meaning))
+    return site.code("encode.j2", stage, constants, {"gaps": gaps.any()})
+
+
+@stage_code.register
+def _standardize(stage: Standardize, site: Site) -> Code:
+    constants = [
+        Constant(site.symbol("mean"), stage.mean, "Scaling, learned in training: (x - mean) * scale.", foldable=True),
+        Constant(site.symbol("scale"), stage.scale, "", foldable=True),
+    ]
+    return site.code("standardize.j2", stage, constants, kernels=("difference.h",), in_place=True)
+
+
+@stage_code.register
+def _compress(stage: Compress, site: Site) -> Code:
+    meaning = "Draws heavy tails in: x / (1 + softness * |x|)."
+    softness = Constant(site.symbol("softness"), stage.softness, meaning, foldable=True)
+    return site.code("compress.j2", stage, [softness], in_place=True)
+
+
+@dataclass(frozen=True)
+class Front:
+    """All front stages, and the body of `elm_features`, which leads from x to f through as few arrays as it can."""
+
+    codes: list[Code]
+    calls: list[str]
+    buffers: list[tuple[str, int]]
+
+    @classmethod
+    def of(cls, model: Model) -> "Front":
+        seen: Counter[str] = Counter()
+        sites = []
+        for stage in model.front:
+            seen[stage.kind] += 1
+            sites.append(Site(model, stage.kind, str(seen[stage.kind]) if seen[stage.kind] > 1 else ""))
+        codes = [stage_code(stage, site) for stage, site in zip(model.front, sites, strict=True)]
+        calls, buffers, source = [], [], "x"
+        for index, (stage, site) in enumerate(zip(model.front, sites, strict=True)):
+            if all(later.in_place for later in codes[index + 1 :]):
+                target = "f"
+            elif index and codes[index].in_place:
+                target = source
+            else:
+                target = f"after_{site.kind}{site.suffix}"
+                buffers.append((target, stage.n_out))
+            calls.append(f"{site.function}({source}, {target})")
+            source = target
+        return cls(codes, calls, buffers)
+
+    @property
+    def scratch_bytes(self) -> int:
+        return 4 * sum(size for _, size in self.buffers) + max((code.scratch_bytes for code in self.codes), default=0)

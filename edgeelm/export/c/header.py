@@ -1,0 +1,108 @@
+"""Lower a model to pieces of C, and put them together."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from edgeelm.errors import UsageError
+from edgeelm.export.c.code import Code, Constant, render
+from edgeelm.export.c.float_network import float_network
+from edgeelm.export.c.front import Front
+from edgeelm.export.c.opening import WORDING, defines, opening
+from edgeelm.export.c.selftest import selftest
+from edgeelm.export.c.text import c_prefix, with_prefix
+from edgeelm.export.identity import model_id
+from edgeelm.files import PathLike, write_file
+from edgeelm.ir import Model
+
+AVR_ARRAY_BYTES = 32767  # avr-gcc's largest object
+AVR_CONSTANT_BYTES = 65000  # pgm_read_* reaches 64 KB, less the vectors
+
+
+@dataclass(frozen=True)
+class Build:
+    """A model lowered for one precision."""
+
+    model: Model
+    precision: str
+    front: Front
+    network: Code
+
+    @classmethod
+    def of(cls, model: Model, precision: str) -> "Build":
+        if precision not in ("float32", "int"):
+            raise UsageError(f'The precision must be float32 or int, not "{precision}".')
+        return cls(model, precision, Front.of(model), float_network(model))
+
+    @property
+    def constants(self) -> list[Constant]:
+        return [constant for code in (*self.front.codes, self.network) for constant in code.constants]
+
+    @property
+    def constant_bytes(self) -> int:
+        return sum(constant.n_bytes for constant in self.constants)
+
+    @property
+    def avr_obstacle(self) -> str | None:
+        largest = max(self.constants, key=lambda constant: constant.n_bytes)
+        way_out = "Use fewer neurons" + ("." if self.precision == "int" else ", or --precision int.")
+        if largest.n_bytes > AVR_ARRAY_BYTES:
+            name = largest.name.removeprefix("elm_")
+            return f"{name} takes {largest.n_bytes:,} bytes, and an array on AVR at most {AVR_ARRAY_BYTES:,}. {way_out}"
+        if self.constant_bytes > AVR_CONSTANT_BYTES:
+            return f"The constants take {self.constant_bytes:,} bytes, and AVR reads {AVR_CONSTANT_BYTES:,}. {way_out}"
+        return None
+
+    def render(self, template: str, **values: Any) -> str:
+        model = self.model
+        contract = WORDING[model.head.kind][1]
+        return render(template, model=model, head=model.head, precision=self.precision, contract=contract, **values)
+
+
+Section = Callable[[Build], Code | None]
+_sections: list[Section] = []
+
+
+def section(function: Section) -> Section:
+    """Let `function` add code to the end of every header. It returns None where it has nothing to add."""
+    _sections.append(function)
+    return function
+
+
+def to_c_header(model: Model, name: str = "model", precision: str = "float32", *, path: PathLike | None = None) -> str:
+    """The model as a C99 and C++11 header whose symbols start with `c_prefix(name)`; also written to `path`."""
+    build, prefix = Build.of(model, precision), c_prefix(name)
+    sections = [code for add in _sections if (code := add(build))]
+    pieces = [*build.front.codes, build.network, *sections]
+    scratch = [("SCRATCH_BYTES", build.front.scratch_bytes, "the stack that computing the features takes")]
+    source = build.render(
+        "header.h.j2",
+        opening=opening(model, prefix, precision, build.constant_bytes, [n for code in pieces for n in code.notes]),
+        # Two different models under one name must clash loudly, rather than the second being skipped.
+        guard=f"ELM_H_{zlib.crc32(f'{model_id(model)} {precision}'.encode()):08X}",
+        model_id=model_id(model),
+        defines=[*defines(model), *scratch, *(macro for code in pieces for macro in code.defines)],
+        kernels=dict.fromkeys(kernel for code in pieces for kernel in code.kernels),
+        avr_obstacle=build.avr_obstacle,
+        front=build.front.codes,
+        calls=build.front.calls,
+        buffers=build.front.buffers,
+        network=build.network,
+        selftest=selftest(model, model.outputs, 1e-3),
+        sections=sections,
+    )
+    header = with_prefix(source, prefix) + "\n"
+    if path is not None:
+        write_file(path, header)
+    return header
+
+
+def constant_bytes(model: Model, precision: str = "float32") -> int:
+    """The bytes of the arrays that NAME_predict reads on a microcontroller."""
+    return Build.of(model, precision).constant_bytes
+
+
+def avr_obstacle(model: Model, precision: str = "float32") -> str | None:
+    """Why no AVR can hold the header, with the sizes, or None. On AVR the header stops with the same words."""
+    return Build.of(model, precision).avr_obstacle

@@ -1,0 +1,57 @@
+"""`elm_selftest`: a few rows with the outputs that they must give."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from edgeelm.export.c.code import Code, Constant, render
+from edgeelm.ir import Floats, Model
+
+N_ROWS = 3
+MAX_STORED_WINDOW = 128  # longer windows are made from noise, in the same way here and in C
+MULTIPLIER, INCREMENT = 1664525, 1013904223  # a full-period generator modulo 2³²
+
+
+def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float) -> Code:
+    """`tolerance` is a share of each output's spread."""
+    synthetic = model.inputs.window > 1 and model.n_inputs > MAX_STORED_WINDOW
+    rows, constants = _noise_windows(model) if synthetic else _typical_rows(model)
+    expected = outputs(rows)
+    spread = np.vstack([outputs(model.examples.x[:64]), expected]).std(axis=0)
+    spread = np.maximum(spread, getattr(model.head, "sigma", spread.max()))
+    limit = tolerance * spread + 1e-5 * np.abs(expected).max(axis=0)
+    constants += [Constant("expected", expected, ""), Constant("tolerance", limit, "")]
+    text = render(
+        "selftest.j2",
+        model=model,
+        constants=constants,
+        count=len(rows),
+        synthetic=synthetic,
+        multiplier=MULTIPLIER,
+        increment=INCREMENT,
+    )
+    return Code(text)
+
+
+def _typical_rows(model: Model) -> tuple[Floats, list[Constant]]:
+    """Examples near the middle, where rounding is not amplified. C has no portable NaN constant, so gaps are filled."""
+    rows = model.examples.x
+    if model.gaps_allowed.any():
+        rows = np.where(np.isnan(rows), model.stages[0].fill, rows)  # type: ignore[attr-defined]
+    rows = rows.astype(np.float32).astype(np.float64)
+    order = np.argsort(np.abs(model.features(rows)).max(axis=1), kind="stable")
+    rows = rows[order[np.unique(np.linspace(0, len(rows) // 2, N_ROWS).astype(int))]]
+    return rows, [Constant("rows", rows, "")]
+
+
+def _noise_windows(model: Model) -> tuple[Floats, list[Constant]]:
+    samples = np.nan_to_num(model.examples.x).reshape(-1, len(model.inputs.columns))
+    level = samples.mean(axis=0).astype(np.float32)
+    # A power of two, so that the product is exact and a fused multiply-add gives the same window.
+    step = np.ldexp(1.0, np.frexp(samples.std(axis=0) / 128)[1]).astype(np.float32)
+    state, draws = 1, []
+    for _ in range(model.n_inputs):
+        state = (state * MULTIPLIER + INCREMENT) % 2**32
+        draws.append((state >> 24) - 128)
+    window = level + step * np.array(draws, dtype=np.float32).reshape(-1, len(level))
+    return window.reshape(1, -1).astype(np.float64), [Constant("level", level, ""), Constant("step", step, "")]

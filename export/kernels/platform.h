@@ -1,0 +1,47 @@
+/* Constants stay in flash. On AVR that takes an attribute, and an instruction of its own to read them. */
+#if defined(__AVR__)
+#include <avr/pgmspace.h>
+#define ELM_FLASH PROGMEM
+#define ELM_FLOAT(constant) pgm_read_float(&(constant))
+#define ELM_UINT8(constant) pgm_read_byte(&(constant))
+#define ELM_INT16(constant) ((int16_t)pgm_read_word(&(constant)))
+#define ELM_INT32(constant) ((int32_t)pgm_read_dword(&(constant)))
+#else
+#define ELM_FLASH
+#define ELM_FLOAT(constant) (constant)
+#define ELM_UINT8(constant) (constant)
+#define ELM_INT16(constant) (constant)
+#define ELM_INT32(constant) (constant)
+#endif
+
+#if defined(__GNUC__)
+#define ELM_FUNCTION static inline __attribute__((unused))
+#define ELM_INLINE static inline __attribute__((unused, always_inline))
+#define ELM_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#else
+#define ELM_FUNCTION static inline
+#define ELM_INLINE static inline
+#define ELM_ALIGNED(bytes)
+#endif
+
+/* A short loop over a local array is unrolled, so that the array can live in registers. */
+#define ELM_PRAGMA(text) _Pragma(#text)
+#if defined(__clang__)
+#define ELM_UNROLL(times) ELM_PRAGMA(unroll times)
+#elif defined(__GNUC__) && __GNUC__ >= 8
+#define ELM_UNROLL(times) ELM_PRAGMA(GCC unroll times)
+#else
+#define ELM_UNROLL(times)
+#endif
+
+/* Tests the exponent bits, because -ffast-math removes isfinite(). */
+ELM_FUNCTION int elm_all_finite(const float values[], int count)
+{
+    uint32_t carry = 0;
+    for (int i = 0; i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, &values[i], sizeof bits);
+        carry |= (bits & 0x7f800000u) + 0x00800000u;
+    }
+    return !(carry & 0x80000000u);
+}
