@@ -7,5 +7,6 @@ its cells are encoded (`encoding`) and gathered or sampled (`sampling`).
 from edgeelm.data.dataset import DataOptions, Dataset, Rows
 from edgeelm.data.output import csv_text
 from edgeelm.data.reading import read_blocks, read_training
+from edgeelm.data.series import Series, read_series
 
-__all__ = ["DataOptions", "Dataset", "Rows", "csv_text", "read_blocks", "read_training"]
+__all__ = ["DataOptions", "Dataset", "Rows", "Series", "csv_text", "read_blocks", "read_series", "read_training"]

@@ -1,5 +1,6 @@
 """Tables in binary files: workbooks, Parquet and NumPy arrays."""
 
+import mmap
 import zipfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -99,6 +100,13 @@ def load_arrays(path: Path) -> dict[str, Any]:
         ) from error
 
 
+def release(array: Any) -> None:
+    """Hand back the pages of a mapped file that have been read, which would otherwise count as memory in use."""
+    mapping = getattr(array, "_mmap", None)
+    if mapping is not None and hasattr(mmap, "MADV_DONTNEED") and not array.flags.writeable:
+        mapping.madvise(mmap.MADV_DONTNEED)
+
+
 def open_arrays(path: Path) -> Table:
     """Arrays X and y, one matrix, a structured array, or one array a column."""
     arrays = load_arrays(path)
@@ -106,18 +114,18 @@ def open_arrays(path: Path) -> Table:
     if x is None and len(arrays) == 1:
         x, y = next(iter(arrays.values())), None
     if x is not None and x.dtype.names:
-        return _array_table(path, {name: x[name] for name in x.dtype.names} | ({} if y is None else {"y": y}))
+        return array_table(path, {name: x[name] for name in x.dtype.names} | ({} if y is None else {"y": y}))
     if x is None or (x.ndim == 1 and len(arrays) > 2):
-        return _array_table(path, arrays)
+        return array_table(path, arrays)
     if x.ndim == 0 or x.size == 0:
         raise EdgeElmError(f"{path}: it has no rows. Check that it was saved with its data.")
     x = x.reshape(len(x), -1)
     columns = dict(zip(column_names([""] * x.shape[1], path), x.T, strict=True))
     if y is None:
-        return _array_table(path, columns, has_header=False)
+        return array_table(path, columns, has_header=False)
     if y.ndim == 2 and y.shape[1] > 1:
-        return _array_table(path, columns | {f"y{i + 1}": each for i, each in enumerate(y.T)}, False, y.shape[1])
-    return _array_table(path, columns | {"y": y.reshape(-1)}, has_header=False)
+        return array_table(path, columns | {f"y{i + 1}": each for i, each in enumerate(y.T)}, False, y.shape[1])
+    return array_table(path, columns | {"y": y.reshape(-1)}, has_header=False)
 
 
 def _named(arrays: Mapping[str, Any], choices: Sequence[str]) -> Any:
@@ -125,7 +133,7 @@ def _named(arrays: Mapping[str, Any], choices: Sequence[str]) -> Any:
     return next((lower[choice] for choice in choices if choice in lower), None)
 
 
-def _array_table(path: Path, arrays: Mapping[str, Any], has_header: bool = True, n_targets: int = 1) -> Table:
+def array_table(path: Path, arrays: Mapping[str, Any], has_header: bool = True, n_targets: int = 1) -> Table:
     shapes = {array.shape for array in arrays.values()}
     if len(shapes) != 1 or len(next(iter(shapes))) != 1:
         raise EdgeElmError(
@@ -137,6 +145,7 @@ def _array_table(path: Path, arrays: Mapping[str, Any], has_header: bool = True,
     def read(keep_text: Collection[int]) -> Iterator[Block]:
         for part in row_slices(n_rows, len(names)):
             columns = [cells_of(np.asarray(array[part]), i in keep_text) for i, array in enumerate(arrays.values())]
+            release(next(iter(arrays.values())))
             yield Block(path, names, np.arange(part.start, part.stop) + 1, columns, part.stop / n_rows)
 
     return Table(path, names, has_header, read, n_targets=n_targets)

@@ -6,8 +6,9 @@ import numpy as np
 
 from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, number
+from edgeelm.data.dataset import Indices
 from edgeelm.data.table import Block
-from edgeelm.ir import Column, Floats
+from edgeelm.ir import Column, Floats, Model
 
 
 class Vocabulary:
@@ -48,6 +49,12 @@ class Labels(Vocabulary):
         return tuple(self.known)
 
 
+def labels_of(model: Model) -> Labels | None:
+    if model.task == "anomaly":
+        return Labels(())
+    return Labels(map(str, getattr(model.head, "labels", ()))) if model.task == "classify" else None
+
+
 def input_values(block: Block, columns: Mapping[int, Column]) -> Floats:
     """[rows, columns] from the block's columns at these positions."""
     values = np.empty((len(columns), len(block)))
@@ -66,3 +73,11 @@ def target_values(block: Block, positions: Sequence[int], labels: Labels | None)
     """[rows, targets]: class indices if there are `labels`. NaN where a target is missing."""
     columns = [labels.indices(block, i) if labels else block.numbers(i) for i in positions]
     return np.column_stack(columns) if columns else np.empty((len(block), 0))
+
+
+def group_codes(block: Block, position: int, groups: dict[str, int]) -> Indices:
+    """Each row's group, numbered in order of appearance. New ones are added to `groups`."""
+    texts = block.texts(position)
+    empty = texts.spread([not text for text in texts.distinct])
+    block.refuse(empty, position, "the cell is empty, and --group needs every row's group. Fill it in.")
+    return texts.spread([groups.setdefault(text, len(groups)) for text in texts.distinct])

@@ -10,11 +10,12 @@ MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 MAX_WORKBOOK_CELLS = 50_000_000
 MAX_ARRAY_BYTES = 2_000_000_000  # npz and MATLAB files, unpacked
 MAX_WINDOW_VALUES = 1_000_000  # samples × channels
-MAX_SERIES_VALUES = 50_000_000
+MAX_CHANNELS = 256
+MAX_SERIES_VALUES = 20_000_000
 
 BLOCK_CHARACTERS = 2_000_000
 BLOCK_VALUES = 500_000
-SAMPLE_VALUES = 8_000_000  # input with more values or more rows than these is sampled and streamed
+SAMPLE_VALUES = 12_000_000  # input with more values or more rows than these is sampled and streamed
 SAMPLE_ROWS = 200_000
 
 

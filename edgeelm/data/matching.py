@@ -7,11 +7,13 @@ from edgeelm.data.names import match
 from edgeelm.data.table import Table, is_unnamed
 from edgeelm.data.wording import counted, names_of, quoted
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Model
+from edgeelm.ir import Classify, Model, Regress
 
 
 def target_names(model: Model) -> list[str]:
-    return list(model.training.get("targets") or getattr(model.head, "targets", ()))
+    if isinstance(model.head, Classify):
+        return list(model.training.get("targets") or [model.head.target])
+    return list(model.head.targets if isinstance(model.head, Regress) else model.training.get("targets") or ())
 
 
 def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
@@ -33,7 +35,7 @@ def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
         return inputs, outputs
     taken, dropped = set(inputs), model.training.get("columns") or ()
     spare = [i for i, name in enumerate(names) if i not in taken and name not in dropped]
-    nameless = all(name == "y" or is_unnamed(name) for name in targets)
+    nameless = all(name in ("y", "class") or is_unnamed(name) for name in targets)
     return inputs, spare[-1:] if spare and nameless and len(targets) < 2 else None
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from edgeelm.data.dataset import DataOptions, Dataset, Rows
 from edgeelm.data.names import Paths
+from edgeelm.data.recordings import read_recordings, recording_rows
 from edgeelm.data.rows import table_rows
+from edgeelm.data.series import backtest_rows, read_series, read_series_training
 from edgeelm.data.sources import table_files
 from edgeelm.data.tables import read_tables
 from edgeelm.errors import UsageError
@@ -14,6 +16,10 @@ from edgeelm.ir import Model
 def read_training(paths: Paths, options: DataOptions | None = None) -> Dataset:
     """Read files, folders or patterns for training. Decisions go out as notes and warnings."""
     options = options or DataOptions()
+    if options.forecasts:
+        return read_series_training(table_files(paths), options)
+    if options.window:
+        return read_recordings(paths, options)
     return read_tables(table_files(paths), options)
 
 
@@ -24,4 +30,10 @@ def read_blocks(paths: Paths, model: Model, *, targets: bool, hop: int | None = 
     """
     if hop is not None and model.inputs.source == "table":
         raise UsageError("--hop is the step between windows, and this model takes the rows of a table.")
+    if hop is not None and hop < 1:
+        raise UsageError(f"--hop must be at least 1, not {hop}.")
+    if model.inputs.source == "recording":
+        return recording_rows(paths, model, targets, hop or model.inputs.hop)
+    if model.inputs.source == "series":
+        return backtest_rows(read_series(paths, model), model, targets, hop or 1)
     return table_rows(table_files(paths), model, targets)

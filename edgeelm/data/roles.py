@@ -180,18 +180,18 @@ def class_counts(profile: Profile, title: str) -> dict[str, int]:
             f"{place}: it has more than {limits.MAX_CLASSES:,} classes, which is the limit. "
             "For a quantity use --task regress, or choose another column with --target."
         )
-    require_two_classes(list(counts), place)
+    require_two_classes(list(counts), place, "Add rows of another, or choose another --target")
     if "NA" in counts:
         progress.note(f'{place}: "NA" is taken as a class. Leave the cell empty where the class is not known.')
     _warn_of_lookalikes(profile.name, counts)
     return counts
 
 
-def require_two_classes(labels: Sequence[str], place: str) -> None:
+def require_two_classes(labels: Sequence[str], place: str, way_out: str) -> None:
     if len(labels) < 2:
         raise EdgeElmError(
             f"{place}: there is only one class, {names_of(labels)}, and a classifier needs two. "
-            "Add examples of another, choose another --target, or learn what is normal with --task anomaly."
+            f"{way_out}. If all of the data is healthy, use --task anomaly."
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data.dataset import Rows
-from edgeelm.data.encoding import Labels, input_values, target_values
+from edgeelm.data.encoding import Labels, input_values, labels_of, target_values
 from edgeelm.data.matching import locate, require_targets
 from edgeelm.data.roles import LABEL_NAME
 from edgeelm.data.sources import Meter, open_table
@@ -15,12 +15,6 @@ from edgeelm.data.table import Block, Table
 from edgeelm.data.wording import counted
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Floats, Model
-
-
-def labels_of(model: Model) -> Labels | None:
-    if model.task == "anomaly":
-        return Labels(())
-    return Labels(map(str, getattr(model.head, "labels", ()))) if model.task == "classify" else None
 
 
 def model_blocks(

@@ -1,6 +1,6 @@
 """Opening a table of any format, and reading several as one."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -39,13 +39,13 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def open_table(path: Path) -> Table:
-    if path.suffix.lower() in SIGNAL_SUFFIXES:
+def open_table(path: Path, openers: Mapping[str, Callable[[Path], Table]] = OPENERS) -> Table:
+    if path.suffix.lower() in set(SIGNAL_SUFFIXES) - openers.keys():
         raise EdgeElmError(f"{path}: it is not a table. {RECORDINGS_HINT}")
     if not path.is_file():
         raise EdgeElmError(f"{path}: it is not a regular file, and data is read more than once. Save it to a file.")
     with reading(path):
-        table = OPENERS.get(path.suffix.lower(), open_delimited)(path)
+        table = openers.get(path.suffix.lower(), open_delimited)(path)
 
     def read(as_text: Collection[int]) -> Iterator[Block]:
         with reading(path):

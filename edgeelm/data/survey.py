@@ -31,7 +31,8 @@ class Profile:
     whole: bool = True  # every number is an integer
     rising: bool = True  # within each block, no number is below the one before
     counting: bool = True  # within each block, each number is the one before plus 1
-    unique: bool = False  # the first block repeats next to no value
+    unique: bool = False  # its first numbers all differ, or most of its first words do
+    seldom_repeats: bool = False  # most of its first numbers differ
     dates: bool = False
     values: set[float] = field(default_factory=set)  # no more once there are over FEW
     texts: Counter[str] = field(default_factory=Counter)  # no more once there are over MOST_TEXTS
@@ -68,7 +69,8 @@ class Profile:
         if not len(values):
             return
         if not self.n_numbers:
-            self.unique = len(pd.unique(values[:1000])) == len(values[:1000])
+            share = len(pd.unique(values[:1000])) / len(values[:1000])
+            self.unique, self.seldom_repeats = share == 1, share >= 0.5
         self.n_numbers += len(values)
         self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
         self.whole = self.whole and bool((values == np.rint(values)).all())

@@ -74,6 +74,7 @@ class Table:
     read: Reader
     notes: tuple[str, ...] = ()
     n_targets: int = 1  # how many of the last columns the file itself marks as targets
+    sample_rate: float | None = None
 
 
 def column_names(header: Sequence[str], path: Path) -> tuple[str, ...]:

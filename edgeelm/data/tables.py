@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm import progress
-from edgeelm.data.dataset import DataOptions, Dataset, Indices
-from edgeelm.data.encoding import Labels, input_values, target_values
+from edgeelm.data.dataset import DataOptions, Dataset
+from edgeelm.data.encoding import Labels, group_codes, input_values, target_values
 from edgeelm.data.roles import Named, choose_inputs, choose_task, class_counts, looks_like_labels
 from edgeelm.data.sampling import Batch, Examples, gather, task_words
 from edgeelm.data.sources import Tables
@@ -48,7 +48,7 @@ class Roles:
     def _leave_out_labels(self, named: bool, n_others: int) -> None:
         profiles = [self.found.profiles[i] for i in self.targets]
         if not named and (
-            n_others < 2 or not (looks_like_labels(profiles[0]) or profiles[0].name == "y" and profiles[0].whole)
+            n_others < 2 or not (looks_like_labels(profiles[0]) or (profiles[0].name == "y" and profiles[0].whole))
         ):
             self.targets = []
             return
@@ -68,15 +68,8 @@ class Roles:
 
     def batch(self, block: Block) -> Batch:
         y = target_values(block, self.targets, self._labels)
-        return Batch(input_values(block, self.columns), y, self._group_codes(block))
-
-    def _group_codes(self, block: Block) -> Indices | None:
-        if self.group is None:
-            return None
-        texts = block.texts(self.group)
-        empty = texts.spread([not text for text in texts.distinct])
-        block.refuse(empty, self.group, "the cell is empty, and --group needs every row's group. Fill it in.")
-        return texts.spread([self._groups.setdefault(text, len(self._groups)) for text in texts.distinct])
+        groups = None if self.group is None else group_codes(block, self.group, self._groups)
+        return Batch(input_values(block, self.columns), y, groups)
 
 
 def _other_task(target: Profile, task: str) -> str:
