@@ -1,33 +1,10 @@
 """W, b, β and the kernels that use them, in float32."""
 
-from typing import NamedTuple
-
+from edgeelm.export.c.activate import activate_function, runs_of
 from edgeelm.export.c.code import Code, Constant, render
-from edgeelm.ir import ACTIVATIONS, Detect, Model
-from edgeelm.ir.activations import ActivationKind
+from edgeelm.ir import Detect, Model
 
 HIDDEN_ROW, READOUT_ROW = "ELM_PADDED(ELM_N_HIDDEN)", "ELM_PADDED(ELM_N_READOUT)"
-
-
-class Run(NamedTuple):
-    name: str
-    kind: ActivationKind
-    start: int
-    stop: int
-
-
-def runs_of(model: Model) -> list[Run]:
-    return [Run(name, ACTIVATIONS[name], part.start, part.stop) for name, part in model.activation.slices()]
-
-
-def silent_test(runs: list[Run], negative: str) -> str:
-    """A C condition: neuron j is a ReLU, and `negative` holds."""
-    spans = [
-        " && ".join([f"(j) >= {run.start}"] * (run is not runs[0]) + [f"(j) < {run.stop}"] * (run is not runs[-1]))
-        for run in runs
-        if run.name == "relu"
-    ]
-    return " || ".join(f"({span} && {negative})" if span else negative for span in spans) or "0"
 
 
 def float_constants(model: Model) -> list[Constant]:
@@ -58,5 +35,6 @@ def float_constants(model: Model) -> list[Constant]:
 
 def float_network(model: Model) -> Code:
     runs, constants = runs_of(model), float_constants(model)
-    text = render("float_network.j2", constants=constants, runs=runs, silent=silent_test(runs, "(z) < 0.0f"))
+    activate = activate_function(runs, "float", [run.kind.c for run in runs], "(z) < 0.0f")
+    text = render("float_network.j2", constants=constants, runs=runs, activate=activate)
     return Code(text, constants, ["float_lanes.h", *(run.kind.c_kernel for run in runs if run.kind.c_kernel)])

@@ -9,12 +9,14 @@ from edgeelm.errors import UsageError
 from edgeelm.export.c.code import Code, Constant, render
 from edgeelm.export.c.float_network import float_network
 from edgeelm.export.c.front import Front
+from edgeelm.export.c.int_network import int_network
 from edgeelm.export.c.opening import WORDING, defines, opening
 from edgeelm.export.c.selftest import selftest
 from edgeelm.export.c.text import c_prefix, with_prefix
 from edgeelm.export.identity import model_id
 from edgeelm.files import PathLike, write_file
 from edgeelm.ir import Model
+from edgeelm.quantize import IntegerModel, quantize
 
 AVR_ARRAY_BYTES = 32767  # avr-gcc's largest object
 AVR_CONSTANT_BYTES = 65000  # pgm_read_* reaches 64 KB, less the vectors
@@ -28,12 +30,17 @@ class Build:
     precision: str
     front: Front
     network: Code
+    integer: IntegerModel | None = None
 
     @classmethod
     def of(cls, model: Model, precision: str) -> "Build":
         if precision not in ("float32", "int"):
             raise UsageError(f'The precision must be float32 or int, not "{precision}".')
-        return cls(model, precision, Front.of(model), float_network(model))
+        front = Front.of(model)
+        if precision == "float32":
+            return cls(model, precision, front, float_network(model))
+        integer = quantize(model)
+        return cls(model, precision, front, int_network(integer), integer)
 
     @property
     def constants(self) -> list[Constant]:
@@ -89,7 +96,10 @@ def to_c_header(model: Model, name: str = "model", precision: str = "float32", *
         calls=build.front.calls,
         buffers=build.front.buffers,
         network=build.network,
-        selftest=selftest(model, model.outputs, 1e-3),
+        integer=build.integer,
+        selftest=selftest(model, build.integer.outputs, 1e-2)
+        if build.integer
+        else selftest(model, model.outputs, 1e-3),
         sections=sections,
     )
     header = with_prefix(source, prefix) + "\n"

@@ -1,0 +1,119 @@
+"""W, b, β and the activation tables of an integer model, in the order that its kernel reads them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeelm.export.c.activate import Run, activate_function, runs_of
+from edgeelm.export.c.code import Code, Constant, render
+from edgeelm.export.c.text import float_literal
+from edgeelm.ir import Classify, Detect, Ints
+from edgeelm.ir.integer import IntegerModel, Table
+
+BLOCK = 4  # neurons whose sums are in registers together: all that a Cortex-M0 has room for
+UNROLL_FROM_BYTES = 4096  # of W; below it, unrolled code would be over a tenth of the model
+MAX_OUTPUTS_IN_REGISTERS = 8
+
+
+class TableNames(NamedTuple):
+    function: str
+    knots: Constant
+    gain: Constant
+    fraction_bits: Constant
+
+
+def int_network(integer: IntegerModel) -> Code:
+    runs, constants = runs_of(integer.model), _layers(integer)
+    tables, expressions = [], []
+    for run, table in zip(runs, integer.hidden.tables, strict=True):
+        expressions.append(run.kind.c_int)
+        if table:
+            repeated = [other.name for other in runs].count(run.name) > 1
+            names = _table_names(run, table, f"elm_{run.name}" + f"_from_{run.start}" * repeated)
+            tables.append((run, table, names))
+            constants += names[1:]
+            expressions[-1] = f"{names.function}(j{f' - {run.start}' * bool(run.start)}, z)"
+    large = integer.hidden.weights.size >= UNROLL_FROM_BYTES
+    n_readout = integer.beta.shape[1]
+    text = render(
+        "int_network.j2",
+        constants=constants,
+        tables=tables,
+        activate=activate_function(runs, "int32_t", expressions, "(z) <= 0"),
+        pairs_at_once=_pairs_at_once(len(integer.hidden.weights) // 2) if large else 1,
+        in_registers=n_readout <= (MAX_OUTPUTS_IN_REGISTERS if large else 1),
+    )
+    return Code(text, constants, ["int_multiply.h", *["int_spline.h"] * bool(tables)], defines=_defines(integer))
+
+
+def _pairs_at_once(n_pairs: int) -> int:
+    """The unrolling that leaves the least work outside the loop."""
+    return min(range(6, 2, -1), key=lambda times: n_pairs % times) if n_pairs > 6 else n_pairs
+
+
+def _in_reading_order(weights: Ints) -> Ints:
+    n_features, n_blocks = len(weights), weights.shape[1] // BLOCK
+    paired = n_features - n_features % 2
+    # [pair, feature of the pair, block, half of the block, neuron of the half] → block, pair, half, feature, neuron
+    pairs = weights[:paired].reshape(paired // 2, 2, n_blocks, 2, 2).transpose(2, 0, 3, 1, 4)
+    last = weights[paired:].reshape(n_features % 2, n_blocks, BLOCK).transpose(1, 0, 2)
+    return np.hstack([pairs.reshape(n_blocks, -1), last.reshape(n_blocks, -1)])
+
+
+def _layers(integer: IntegerModel) -> list[Constant]:
+    hidden, padding = integer.hidden, -integer.model.n_hidden % BLOCK
+    constants = [
+        Constant(
+            "elm_W",
+            _in_reading_order(np.pad(hidden.weights, ((0, 0), (0, padding)))) + 128,
+            "W: the hidden layer's int8 weights, each plus 128. One row a block of four neurons, a b c d. Two features,"
+            "\n0 and 1, take eight bytes: a0 b0 a1 b1 c0 d0 c1 d1. An odd last feature takes four: a b c d.",
+            "uint8_t",
+            ("ELM_N_BLOCKS", "4 * ELM_N_FEATURES"),
+            alignment="4",
+        ),
+        Constant(
+            "elm_b", np.pad(hidden.bias, (0, padding)), "b: each neuron's bias.", "int32_t", ("4 * ELM_N_BLOCKS",)
+        ),
+        Constant(
+            "elm_beta",
+            integer.beta,
+            "beta: the read-out's weights, with each neuron's scale folded in. One row a neuron, one column an output.",
+            "int16_t",
+            ("ELM_N_HIDDEN", "ELM_N_READOUT"),
+        ),
+        Constant("elm_intercept", integer.intercept, "Added to each output.", "int32_t", ("ELM_N_READOUT",)),
+    ]
+    if integer.score:
+        meaning = "Takes each feature from its rebuilt value. Like beta, it includes the root of the feature's weight."
+        constants.append(Constant("elm_own", integer.score.own, meaning, "int16_t"))
+    if not isinstance(integer.model.head, Classify | Detect):
+        constants += [
+            Constant("elm_output_scale", integer.output_scale, "An integer output y means y * scale + offset."),
+            Constant("elm_output_offset", integer.output_offset, ""),
+        ]
+    return constants
+
+
+def _table_names(run: Run, table: Table, stem: str) -> TableNames:
+    span = "over one period" if table.periodic else f"from -{run.kind.reach:g} to {run.kind.reach:g}"
+    meaning = "A neuron's sum times its gain is a place in that table, with this many bits after the binary point."
+    return TableNames(
+        f"{stem}_neuron",
+        Constant(f"{stem}_knots", table.knots, f"{run.name} {span}, as the knots of a spline.", "int16_t"),
+        Constant(f"{stem}_gain", table.gain, meaning, "int16_t"),
+        Constant(f"{stem}_fraction_bits", table.fraction_bits, "", "uint8_t", foldable=True),
+    )
+
+
+def _defines(integer: IntegerModel) -> list[tuple[str, object, str]]:
+    macros: list[tuple[str, object, str]] = [
+        ("N_BLOCKS", -(-integer.model.n_hidden // BLOCK), "the rows of W"),
+        ("N_INT_OUTPUTS", integer.n_int_outputs, "the length of elm_predict_int's y"),
+        ("INPUT_SCALE", float_literal(integer.input_scale), "q = feature * scale"),
+    ]
+    if isinstance(integer.model.head, Classify | Detect):
+        macros.append(("OUTPUT_SCALE", float_literal(integer.output_scale[0]), "score = integer score * scale"))
+    if integer.score:
+        macros.append(("INT_THRESHOLD", integer.score.threshold, "ELM_THRESHOLD for the integer score"))
+    return macros

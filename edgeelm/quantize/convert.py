@@ -1,0 +1,54 @@
+"""Choose the features' range and the tables' size from the model's own examples."""
+
+import numpy as np
+
+from edgeelm.ir import ACTIVATIONS, Classify, Detect, Floats, Ints, Model
+from edgeelm.ir.integer import INT16_MAX, IntegerModel, to_int16
+from edgeelm.quantize.hidden import quantize_hidden
+from edgeelm.quantize.readout import quantize_readout
+
+TABLE_SEGMENTS = (32, 64, 128, 256)
+NEGLIGIBLE = 0.002  # an RMS error of the outputs, in their natural unit, that no score will show
+MAX_ROWS = 1024
+
+
+def quantize(model: Model) -> IntegerModel:
+    """The model in integers, with the smallest activation tables that cost it no accuracy."""
+    features = model.features(model.examples.x)
+    input_scale = float(np.float32(INT16_MAX / _feature_range(model, features)))
+    q = to_int16(features[:: len(features) // MAX_ROWS + 1], input_scale)
+    needs_tables = not all(ACTIVATIONS[name].homogeneous for name, _ in model.activation.runs)
+    tried = []
+    for n_segments in TABLE_SEGMENTS:
+        integer = quantize_readout(model, input_scale, *quantize_hidden(model, input_scale, n_segments), q)
+        if not needs_tables or (error := _error(integer, q)) <= NEGLIGIBLE:
+            return integer
+        tried.append((error, integer))
+    least = min(error for error, _ in tried)
+    return next(integer for error, integer in tried if error <= 1.25 * least)
+
+
+def _feature_range(model: Model, features: Floats) -> float:
+    """Where features saturate. They share one scale, since that keeps W on its grid.
+
+    Headroom is free while typical values keep about 11 bits; heavy tails have used those bits already. A detector
+    exists for rows that lie far out, so it always gets headroom.
+    """
+    peak = float(np.abs(features).max()) or 1.0
+    if isinstance(model.head, Detect):
+        return 8 * peak
+    typical = float(np.median(np.sqrt(np.mean(features**2, axis=1))))
+    return float(np.clip(32 * typical, 1.1 * peak, 4 * peak))
+
+
+def _error(integer: IntegerModel, q: Ints) -> float:
+    """The error after the features, in units of σ, of a class's odds, or of the threshold."""
+    model, head = integer.model, integer.model.head
+    features = q / integer.input_scale
+    wanted = model.network(features)
+    if isinstance(head, Detect):
+        wanted = (wanted - features) ** 2 @ head.weight[:, None]
+        unit = np.maximum(wanted, head.threshold)
+    else:
+        unit = 4 * head.temperature if isinstance(head, Classify) else head.sigma  # type: ignore[attr-defined]
+    return float(np.sqrt(np.mean(((integer.network(q.astype(np.float64)) - wanted) / unit) ** 2)))
