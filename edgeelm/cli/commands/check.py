@@ -1,0 +1,30 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from edgeelm.cli.options import PATH, json_option
+from edgeelm.cli.terminal import show
+from edgeelm.errors import EdgeElmError
+
+
+@click.command()
+@click.argument("path", metavar="FILE.onnx|FILE.h", type=PATH)
+@json_option
+def command(path: Path, as_json: bool) -> None:
+    """Check that an exported file gives the model's answers here.
+
+    It runs the real rows in FILE.check.npz, which export wrote beside the file, and exits with status 1 on a
+    mismatch. A header is compiled with $CC and $CFLAGS (default: cc -O2).
+
+    \b
+    Example:
+      edgeelm check model.onnx
+      CFLAGS=-Ofast edgeelm check model.h
+    """
+    from edgeelm.harness import check
+
+    parity = check(path)
+    show({"file": path, **asdict(parity)}, [f"{path} {parity.describe()}"], as_json)
+    if not parity.passed:
+        raise EdgeElmError(f"{path}: {'; '.join(parity.problems)}. Do not deploy it as built here; export it again.")

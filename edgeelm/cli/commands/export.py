@@ -1,0 +1,50 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from edgeelm.cli.options import PATH, json_option, model_argument, precision_option
+from edgeelm.cli.terminal import aligned, show
+
+
+@click.command()
+@model_argument
+@click.option("--onnx", is_flag=True, help="Write NAME.onnx.")
+@click.option("--c-header", is_flag=True, help="Write NAME.h.")
+@click.option("--arduino", is_flag=True, help="Write a library folder for Arduino and PlatformIO.")
+@precision_option
+@click.option("--name", metavar="NAME", help="Of the files and C symbols (default: the model file's).")
+@click.option("-o", "--output", "directory", metavar="DIR", type=PATH, default=".", help="Where to write (default: .).")
+@json_option
+def command(
+    model_path: Path,
+    onnx: bool,
+    c_header: bool,
+    arduino: bool,
+    precision: str,
+    name: str | None,
+    directory: Path,
+    as_json: bool,
+) -> None:
+    """Write the model as ONNX or C, checked on real rows.
+
+    With no format chosen, it writes NAME.onnx and NAME.h. If either disagrees with the model, nothing is written.
+    NAME.check.npz, written beside them, lets check and bench run on the device.
+
+    \b
+    Example:
+      edgeelm export --onnx --c-header
+      edgeelm export pump.elm --arduino --precision int -o ~/Arduino/libraries
+    """
+    from edgeelm.harness import export_model
+    from edgeelm.ir import load
+
+    name = model_path.stem if name is None else name
+    export = export_model(
+        load(model_path), directory, name, onnx=onnx, c_header=c_header, arduino=arduino, precision=precision
+    )
+    rows = [(f"Wrote {file.path}", file.parity.describe() if file.parity else "not checked") for file in export.files]
+    lines = aligned([*rows, (f"Wrote {export.check_file}", "copy it along, for check and bench")], left=2)
+    if export.integer_score:
+        lines.append(export.integer_score.describe())
+    show(asdict(export), lines, as_json)

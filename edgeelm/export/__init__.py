@@ -1,0 +1,42 @@
+"""Model -> ONNX and Model -> C. Each back end is loaded on first use, since a device may have neither's libraries."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edgeelm.files import PathLike, write_file
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from edgeelm.ir import Model
+
+__all__ = ["to_c_header", "to_onnx"]
+
+
+def to_onnx(model: "Model", *, path: PathLike | None = None) -> "ModelProto":
+    """The model as an ONNX graph, also written to `path` if one is given.
+
+    `edgeelm.harness.export_model` does this and checks the result on real rows first.
+    """
+    from edgeelm.export.onnx.document import build
+
+    proto = build(model)
+    if path is not None:
+        write_file(path, proto.SerializeToString())
+    return proto
+
+
+def to_c_header(
+    model: "Model", name: str | None = None, precision: str = "float32", *, path: PathLike | None = None
+) -> str:
+    """The model as one C header, also written to `path` if one is given.
+
+    `name` starts every symbol. It defaults to the stem of `path`, or else to "model".
+    """
+    from edgeelm.export import c
+
+    name = name or ("model" if path is None else c.c_prefix(Path(path).stem))
+    header = c.to_c_header(model, name, precision)
+    if path is not None:
+        write_file(path, header)
+    return header

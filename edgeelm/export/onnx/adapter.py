@@ -1,0 +1,120 @@
+"""Teaches skl2onnx an estimator that has `to_model()`, with the nodes that direct export would give it."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper
+from skl2onnx import update_registered_converter
+from skl2onnx.common import data_types as types
+from skl2onnx.common.utils_classifier import get_label_classes
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.export.onnx.builder import Builder
+from edgeelm.export.onnx.chain import Output, label_table, wire
+from edgeelm.ir import Classify, Model
+
+OLDEST_OPSET = 13
+AXES_BECAME_AN_INPUT = 18  # in the Reduce operators
+TENSOR_TYPES: dict[int, Any] = {
+    TensorProto.FLOAT: types.FloatTensorType,
+    TensorProto.INT64: types.Int64TensorType,
+    TensorProto.STRING: types.StringTensorType,
+}
+
+
+def register(estimator_class: type) -> None:
+    """skl2onnx accepts options only for classes that it has been told about."""
+    alias = f"{estimator_class.__module__}.{estimator_class.__qualname__}".replace(".", "_")
+    options = {"zipmap": [True, False, "columns"], "nocl": [True, False]}
+
+    def parser(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+        operator = scope.declare_local_operator(alias, model)
+        operator.inputs = inputs
+        for variable in declare_outputs(scope, model, inputs):
+            operator.outputs.append(variable)
+        return operator.outputs
+
+    update_registered_converter(estimator_class, alias, keep_shapes, convert, parser=parser, options=options)
+
+
+def declare_outputs(scope: Any, estimator: Any, inputs: Any) -> list[Any]:
+    """The output variables, named as skl2onnx names those of its own estimators."""
+    model = estimator.to_model()
+    outputs = wire(model, Builder(), "input", _label_table(model))
+    real = types.DoubleTensorType if isinstance(inputs[0].type, types.DoubleTensorType) else types.FloatTensorType
+    tensor_types = TENSOR_TYPES | {TensorProto.FLOAT: real}
+    declared = {
+        "variable" if name == "output" else name: tensor_types[out.element_type](
+            [None, out.width][: 2 if out.width else 1]
+        )
+        for name, out in outputs.items()
+    }
+    if zipmap := _zipmap(scope, estimator, model):
+        label = declared["label"]
+        if zipmap == "columns":
+            probabilities = {name: real([None]) for name in get_label_classes(scope, estimator, node_names=True)}
+        else:
+            mapping = types.DictionaryType(type(label)([None]), types.FloatTensorType())
+            probabilities = {"output_probability": types.SequenceType(mapping)}
+        declared = {"output_label": label, **probabilities}
+    return [scope.declare_local_variable(name, kind) for name, kind in declared.items()]
+
+
+def keep_shapes(operator: Any) -> None:
+    """`declare_outputs` has set them already."""
+
+
+def convert(scope: Any, operator: Any, container: Any) -> None:
+    if container.target_opset < OLDEST_OPSET:
+        raise EdgeElmError(f"edgeelm's estimators need target_opset={OLDEST_OPSET} or later.")
+    model, builder = operator.raw_operator.to_model(), Builder()
+    columns = [builder.op("Cast", variable.full_name, to=TensorProto.FLOAT) for variable in operator.inputs]
+    x = builder.op("Concat", *columns, axis=1) if len(columns) > 1 else columns[0]
+    table = _label_table(model)
+    outputs = list(wire(model, builder, x, table).values())
+    if table is not None and (zipmap := _zipmap(scope, operator.raw_operator, model)):
+        outputs[1:] = _zipped(builder, outputs[1].tensor, table[:-1].tolist(), zipmap)
+    tensors = [
+        builder.op("Cast", output.tensor, to=TensorProto.DOUBLE)
+        if isinstance(variable.type, types.DoubleTensorType)
+        else output.tensor
+        for output, variable in zip(outputs, operator.outputs, strict=True)
+    ]
+    _copy(builder, dict(zip(tensors, operator.output_full_names, strict=True)), scope, container)
+
+
+def _zipmap(scope: Any, estimator: Any, model: Model) -> bool | str:
+    return isinstance(model.head, Classify) and scope.get_options(estimator, {"zipmap": True})["zipmap"]
+
+
+def _label_table(model: Model) -> Any:
+    """In a Pipeline, text labels stay text and the others become integers, as skl2onnx has it."""
+    if not isinstance(model.head, Classify):
+        return None
+    labels = model.head.labels
+    as_text = any(isinstance(label, str) or label != int(label) for label in labels)
+    return label_table([str(label if as_text else int(label)) for label in labels], as_text)
+
+
+def _zipped(builder: Builder, probabilities: str, labels: list[Any], zipmap: bool | str) -> list[Output]:
+    if zipmap == "columns":
+        tensors = [builder.op("Gather", probabilities, builder.const(i), axis=1) for i in range(len(labels))]
+    else:
+        attribute = "classlabels_strings" if isinstance(labels[0], str) else "classlabels_int64s"
+        tensors = [builder.op("ZipMap", probabilities, op_domain="ai.onnx.ml", **{attribute: labels})]
+    return [Output(tensor, TensorProto.FLOAT) for tensor in tensors]
+
+
+def _copy(builder: Builder, outputs: dict[str, str], scope: Any, container: Any) -> None:
+    """Move the builder's nodes into skl2onnx's graph, under names that are unique there."""
+    for name, (op_type, inputs, attributes) in builder.nodes.items():
+        if op_type.startswith("Reduce") and "axes" in attributes and container.target_opset >= AXES_BECAME_AN_INPUT:
+            builder.nodes[name] = (op_type, (*inputs, builder.const(np.array(attributes.pop("axes")))), attributes)
+    own = [*builder.constants, *builder.nodes]
+    names = {name: scope.get_unique_variable_name(f"elm_{name}") for name in own} | outputs
+    for name, array in builder.constants.items():
+        element_type = helper.np_dtype_to_tensor_dtype(array.dtype)
+        container.add_initializer(names[name], element_type, array.shape, array.ravel().tolist())
+    for name, (op_type, inputs, attributes) in builder.nodes.items():
+        node_name = scope.get_unique_operator_name(f"elm_{op_type}")
+        container.add_node(op_type, [names.get(x, x) for x in inputs], [names[name]], name=node_name, **attributes)

@@ -1,0 +1,123 @@
+"""A whole model as graph nodes: its stages, its head, and the refusal of rows that hold NaN or infinity.
+
+Relu, Tanh and ArgMax would turn such a row into a confident answer. So each row also gets a *fault*, row · 0, which is
+0 for a sound row and NaN for any other, and is added to the outputs at the very end.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.export.onnx.emitters import emit
+from edgeelm.export.onnx.emitters.columns import fill_gaps
+from edgeelm.export.onnx.emitters.network import take
+from edgeelm.ir import Classify, Dense, Detect, Encode, Forecast, Head, Model, Regress, Stage
+from edgeelm.ir.activations import Graph
+
+
+@dataclass(frozen=True)
+class Output:
+    tensor: str
+    element_type: int
+    width: int | None = None  # None for one value a row
+
+
+def wire(model: Model, graph: Graph, x: str, label_table: NDArray[Any] | None = None) -> dict[str, Output]:
+    """Add the model to the graph, and return its outputs by their public names."""
+    if isinstance(model.head, Classify) and label_table is not None:
+        return _classify(model.head, model, graph, x, label_table)
+    return _head(model.head, model, graph, x)
+
+
+def label_table(texts: Sequence[str], as_text: bool = False) -> NDArray[Any]:
+    """The value of `label` for each class, and last for a refused row: -1 or "" unless that is a class."""
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) and abs(int(text)) < 2**63 for text in texts)
+    if whole and not as_text:
+        numbers = [int(text) for text in texts]
+        return np.array([*numbers, min(*numbers, 0) - 1], dtype=np.int64)
+    return np.array([*texts, next("?" * n for n in range(len(texts) + 1) if "?" * n not in texts)])
+
+
+def _through(stages: Sequence[Stage], graph: Graph, x: str) -> str:
+    for stage in stages:
+        x = emit(stage, graph, x)
+    return x
+
+
+def _fault(model: Model, graph: Graph, x: str, result: str, width: int) -> str:
+    """[batch, 1]: NaN where the row is refused, or is so large that `result` overflowed; otherwise 0."""
+    if isinstance(first := model.stages[0], Encode):
+        x = fill_gaps(first, graph, x)
+    in_row = graph.op("MatMul", x, graph.const(np.zeros((model.n_inputs, 1))))
+    return graph.op("Gemm", result, graph.const(np.zeros((width, 1))), in_row)
+
+
+def _flat(graph: Graph, column: str) -> str:
+    return graph.op("Squeeze", column, graph.const([1]))
+
+
+def _values(model: Model, graph: Graph, x: str, values: str) -> dict[str, Output]:
+    output = graph.op("Add", values, _fault(model, graph, x, values, model.n_outputs))
+    return {"output": Output(output, TensorProto.FLOAT, model.n_outputs)}
+
+
+@singledispatch
+def _head(head: Head, model: Model, graph: Graph, x: str) -> dict[str, Output]:
+    raise EdgeElmError(f"A {type(head).__name__} head cannot be exported to ONNX. Try the C header (--c-header).")
+
+
+@_head.register
+def _classify(
+    head: Classify, model: Model, graph: Graph, x: str, table: NDArray[Any] | None = None
+) -> dict[str, Output]:
+    table = label_table(head.texts) if table is None else table
+    tempered = Dense(model.readout.weights / head.temperature, model.readout.bias / head.temperature)
+    logits = _through([*model.stages[:-1], tempered], graph, x)
+    fault = _fault(model, graph, x, logits, head.n_outputs)
+    best = graph.op("ArgMax", logits, axis=1, keepdims=1)
+    index = graph.op("Where", graph.op("IsNaN", fault), graph.const(head.n_outputs), best)
+    label = graph.op("Gather", graph.const(table), _flat(graph, index))
+    probabilities = graph.op("Add", graph.op("Softmax", logits, axis=1), fault)
+    return {
+        "label": Output(label, TensorProto.STRING if table.dtype.kind == "U" else TensorProto.INT64),
+        "probabilities": Output(probabilities, TensorProto.FLOAT, head.n_outputs),
+    }
+
+
+@_head.register
+def _regress(head: Regress, model: Model, graph: Graph, x: str) -> dict[str, Output]:
+    return _values(model, graph, x, _through(model.stages, graph, x))
+
+
+@_head.register
+def _forecast(head: Forecast, model: Model, graph: Graph, x: str) -> dict[str, Output]:
+    if not head.recursive:
+        return _values(model, graph, x, _through(model.stages, graph, x))
+    # Unrolled, as many small runtimes have no Loop. The steps share their constants.
+    n_columns, window = len(model.inputs.columns), x
+    samples = [_through(model.stages, graph, window)]
+    while len(samples) < head.horizon:
+        window = graph.op("Concat", take(graph, window, n_columns, model.n_inputs), samples[-1], axis=1)
+        samples.append(_through(model.stages, graph, window))
+    steps = graph.op("Concat", *samples, axis=1)
+    if n_columns > 1:
+        steps = graph.op("Gather", steps, graph.const(np.arange(head.horizon) * n_columns), axis=1)
+    return _values(model, graph, x, steps)
+
+
+@_head.register
+def _detect(head: Detect, model: Model, graph: Graph, x: str) -> dict[str, Output]:
+    features = _through(model.front, graph, x)
+    residual = graph.op("Sub", _through(model.stages[-3:], graph, features), features)
+    score = graph.op("MatMul", graph.op("Mul", residual, residual), graph.const(head.weight[:, None]))
+    score = _flat(graph, graph.op("Add", score, _fault(model, graph, x, score, 1)))
+    above = graph.op("Cast", graph.op("Greater", score, graph.const(float(head.threshold))), to=TensorProto.INT64)
+    anomaly = graph.op("Where", graph.op("IsNaN", score), graph.const(-1), above)
+    return {"anomaly": Output(anomaly, TensorProto.INT64), "score": Output(score, TensorProto.FLOAT)}

@@ -1,0 +1,99 @@
+"""How Python talks to a test program that holds a header, on this machine or on a board.
+
+Python gives it the header and `elm.h`, which hides the model's prefix. The program prints its answers as
+lines of `key hex`, through `board_report`.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.harness.parity import Answers
+from edgeelm.harness.reference import Reference
+
+
+@dataclass(frozen=True)
+class Header:
+    """A generated header, with what its text says about it."""
+
+    text: str
+    prefix: str
+    macro_prefix: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Header | None":
+        macro = re.search(r"^#define +(\w+)_N_INPUTS\b", text, re.MULTILINE)
+        function = macro and re.search(rf"\b({macro[1]})_predict *\(const float", text, re.IGNORECASE)
+        return cls(text, function[1], macro[1]) if macro and function else None
+
+    def macro(self, name: str) -> str | None:
+        found = re.search(rf'^#define +{self.macro_prefix}_{name} +"?(\w+)', self.text, re.MULTILINE)
+        return found[1] if found else None
+
+    def offers(self, function: str) -> bool:
+        return re.search(rf"^[A-Za-z_][\w *]*\b{self.prefix}_{function} *\(", self.text, re.MULTILINE) is not None
+
+    @property
+    def is_integer(self) -> bool:
+        return self.macro("N_INT_OUTPUTS") is not None
+
+    def files(self) -> dict[str, str]:
+        """The header, in a folder where its name can clash with nothing, and `elm.h`."""
+        binding = (
+            "/* Lets the test program use the model without knowing its name. */\n"
+            f'#pragma once\n#include "model/{self.prefix}.h"\n'
+            f"#define ELM(name) {self.prefix}_##name\n"
+            f"#define ELM_MACRO(name) {self.macro_prefix}_##name\n"
+            f"#define ELM_IS_CLASSIFIER {int(self.offers('predict_proba'))}\n"
+            f"#define ELM_IS_INTEGER {int(self.is_integer)}\n"
+        )
+        return {f"model/{self.prefix}.h": self.text, "elm.h": binding}
+
+
+class Reports:
+    """What a program printed with `board_report`. Other lines are ignored. Every board is little-endian."""
+
+    def __init__(self, output: str) -> None:
+        self.output = output
+        self._lines: dict[str, list[bytes]] = defaultdict(list)
+        for key, digits in re.findall(r"^(\S+) ([0-9a-f]*)\r?$", output, re.MULTILINE):
+            if len(digits) % 2 == 0:
+                self._lines[key].append(bytes.fromhex(digits))
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._lines
+
+    def lines(self, key: str) -> list[bytes]:
+        return self._lines.get(key, [])
+
+    def array(self, key: str, dtype: DTypeLike) -> NDArray[Any]:
+        """[times reported, values in a report]"""
+        if key not in self:
+            raise EdgeElmError(f'The test program did not report "{key}". It ended with: {self.output[-200:]!r}')
+        return np.stack([np.frombuffer(line, dtype) for line in self._lines[key]])
+
+
+def read_answers(reports: Reports, reference: Reference) -> Answers:
+    def rows(key: str, dtype: DTypeLike, like: NDArray[Any] | None) -> Any:
+        if key not in reports:
+            return None
+        array = reports.array(key, dtype)
+        if like is None or array.shape != like.shape:
+            raise EdgeElmError(f'The header\'s "{key}" has shape {array.shape}, unlike the reference. Export it again.')
+        return array
+
+    return Answers(
+        decisions=reports.array("decision", np.int32)[:, 0],
+        refuses_bad_row=bool(reports.array("bad_row", np.int32)[0, 0] < 0),
+        outputs=rows("y", np.float32, reference.outputs),
+        probabilities=rows("p", np.float32, reference.outputs),
+        labels=[line.decode(errors="replace") for line in reports.lines("label")] or None,
+        passes_selftest=not any(map(any, reports.lines("selftest"))),
+        q=rows("q", np.int16, reference.q),
+        int_y=rows("int_y", np.int32, reference.int_y),
+    )

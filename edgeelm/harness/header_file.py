@@ -1,0 +1,74 @@
+"""An exported C header, compiled and run on this machine. CC and CFLAGS choose the compiler and its flags."""
+
+import os
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.files import shipped, write_files
+from edgeelm.harness.c_protocol import Header, Reports, read_answers
+from edgeelm.harness.exported import BATCH_SECONDS, MAX_TIMED_CALLS, ROW_SECONDS, WARM_UP_SECONDS, Exported, Timing
+from edgeelm.harness.parity import Answers
+from edgeelm.harness.reference import Reference, check_file_of
+from edgeelm.harness.tools import run_tool
+
+CHECK_FLAGS = "-O2"
+BENCH_FLAGS = "-O3 -march=native"
+INSTALL_COMPILER = "Install one (sudo apt install gcc), or name it in CC."
+
+
+def host_compiler() -> list[str] | None:
+    for candidate in [os.environ["CC"]] if os.environ.get("CC", "").strip() else ["cc", "gcc", "clang"]:
+        program, *arguments = shlex.split(candidate, posix=os.name != "nt")
+        if found := shutil.which(program):
+            return [str(Path(found).absolute()), *arguments]
+    return None
+
+
+class HeaderFile(Exported):
+    def load(self, content: bytes) -> None:
+        if self.threads != 1:
+            raise UsageError("A C header runs on one thread; --threads is for ONNX files.")
+        if (header := Header.parse(content.decode("utf-8-sig", errors="replace"))) is None:
+            raise self.foreign("it defines no NAME_N_INPUTS and NAME_predict")
+        self._header, self.model_id = header, header.macro("MODEL_ID")
+
+    def answer(self, reference: Reference) -> Answers:
+        if self._header.is_integer and reference.q is None:
+            raise EdgeElmError(
+                f"{self.path} is an integer header, but {check_file_of(self.path)} has no integer answers. "
+                "Export again with --precision int, and copy both files."
+            )
+        return read_answers(self._run("check.c", CHECK_FLAGS, reference), reference)
+
+    def time(self, reference: Reference) -> Timing:
+        limits = (WARM_UP_SECONDS, ROW_SECONDS, BATCH_SECONDS, MAX_TIMED_CALLS)
+        reports = self._run("bench.c", BENCH_FLAGS, reference, *map(str, limits))
+        rows, clock, batches = (reports.array(key, np.float32)[0] for key in ("row", "clock", "batch"))
+        # A call can be as short as reading the clock, so take that cost off.
+        row_seconds = np.maximum(rows.astype(np.float64) - np.median(clock), 0)
+        return Timing(row_seconds, len(reference.x), len(reference.x) / float(np.median(batches)), None)
+
+    def _run(self, program: str, default_flags: str, reference: Reference, *arguments: str) -> Reports:
+        if (compiler := host_compiler()) is None:
+            raise EdgeElmError(f"{self.path}: there is no C compiler to run it with. {INSTALL_COMPILER}")
+        if self._header.macro("N_INPUTS") != str(reference.x.shape[1]):
+            raise EdgeElmError(
+                f"{self.path} does not take the check file's {reference.x.shape[1]} inputs. Export again."
+            )
+        flags = os.environ.get("CFLAGS") or default_flags
+        self.runtime = f"{Path(compiler[0]).name} {flags}"
+        stubs = shipped("firmware_stubs")
+        sources = [stubs / "host" / program, stubs / "host" / "host.c", stubs / "common" / "report.c"]
+        data = {"x.bin": reference.x.tobytes(), "q.bin": b"" if reference.q is None else reference.q.tobytes()}
+        with tempfile.TemporaryDirectory(prefix="edgeelm-") as scratch:
+            folder = Path(scratch)
+            write_files({folder / name: content for name, content in (self._header.files() | data).items()})
+            build = [*compiler, *shlex.split(flags), "-I.", f"-I{stubs / 'common'}", *sources, "-o", "run.exe", "-lm"]
+            run_tool(build, folder, f"{self.path} does not compile with {self.runtime}")
+            command = [folder / "run.exe", str(len(reference.x)), *arguments]
+            return Reports(run_tool(command, folder, f"{self.path}: the compiled header failed"))

@@ -1,0 +1,39 @@
+"""What going from float to integers costs a model."""
+
+from dataclasses import dataclass
+
+from edgeelm.errors import warn
+from edgeelm.harness.reference import Reference
+from edgeelm.ir import Compress, Encode, Model, Standardize
+from edgeelm.ir.scores import Score, score
+from edgeelm.progress import note
+
+# Smaller losses are a row or two changing sides.
+NOTABLE_LOSS = {"accuracy": 0.0025, "false_alarms": 0.0025, "rmse_sigma": 0.005}
+
+
+@dataclass(frozen=True)
+class IntegerScore:
+    """Both scores are on the training rows that the model file keeps: compare them, but expect less on new data."""
+
+    float32: Score
+    integer: Score
+    rows: int
+
+    def describe(self) -> str:
+        return f"As integers: {self.integer}, against {self.float32.figure} as floats, on {self.rows:,} training rows."
+
+
+def integer_score(model: Model, reference: Reference) -> IntegerScore | None:
+    """Score an integer export's full reference, and warn if it fell. None for a float export."""
+    if reference.int_outputs is None:
+        return None
+    if not all(isinstance(stage, Encode | Standardize | Compress) for stage in model.front):
+        note("The window features stay float; the network after them is integer.")
+    before, after = (score(model.head, out, model.examples.y) for out in (reference.outputs, reference.int_outputs))
+    if after.behind(before) > NOTABLE_LOSS[after.metric]:
+        warn(
+            f"As integers the model is worse: {after}, against {before.figure}. "
+            "Export it as float32, or train again with a smaller --C."
+        )
+    return IntegerScore(before, after, len(reference.x))

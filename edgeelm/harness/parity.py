@@ -1,0 +1,127 @@
+"""Whether an exported file's answers are the model's. Every back end and board is judged by this one rule."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm.harness.reference import Reference
+from edgeelm.ir import Classify, Detect, Floats
+
+TOLERANCE = 1e-4  # in σ
+FLOAT32_STEP = 2.0**-23
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What a back end made of the reference's rows. It leaves out what it does not offer."""
+
+    decisions: NDArray[Any]  # the class index, 1 for an anomaly, else 0; negative for a refused row
+    refuses_bad_row: bool
+    outputs: NDArray[Any] | None = None
+    probabilities: NDArray[Any] | None = None
+    labels: list[str] | None = None
+    passes_selftest: bool = True
+    q: NDArray[Any] | None = None
+    int_y: NDArray[Any] | None = None  # from the reference's q
+
+
+@dataclass(frozen=True)
+class Parity:
+    """`max_error` is in σ, against the float64 model or, for an integer header, against the integer reference."""
+
+    rows: int
+    precision: str
+    max_error: float
+    tolerance: float
+    label_agreement: float | None  # None where there are no labels
+    bit_exact: bool | None  # of predict_int
+    problems: list[str]
+    passed: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "passed", not self.problems)
+
+    def describe(self) -> str:
+        parts = [f"largest error {self.max_error:.1e} σ (limit {self.tolerance:.1e})"]
+        if self.label_agreement is not None:
+            parts.append(f"{round(self.label_agreement * self.rows):,} of {self.rows:,} labels agree")
+        if self.bit_exact:
+            parts.insert(0, "predict_int is bit-exact")
+        return f"{'agrees' if self.passed else 'MISMATCH'} on {self.rows:,} rows: {', '.join(parts)}"
+
+
+def compare(reference: Reference, answers: Answers) -> Parity:
+    expected = reference.outputs if answers.int_y is None else reference.int_outputs
+    assert expected is not None
+    # A detector's score has no upper end, so above the threshold its error is relative.
+    sigma = np.maximum(reference.sigma, expected) if reference.task == Detect.task else reference.sigma
+    tolerance = _tolerances(reference, answers, sigma)
+    errors = _errors(reference, answers, expected, sigma)
+    agree, tie = _decisions(reference, answers.decisions, expected, tolerance[:, None] * sigma)
+    bit_exact = (
+        None if reference.int_y is None or answers.int_y is None else np.array_equal(answers.int_y, reference.int_y)
+    )
+    worst = int(np.argmax(errors / tolerance))
+    failures = {
+        f"row {worst} is off by {errors[worst]:.1e} σ": errors[worst] > tolerance[worst],
+        f"{np.sum(~agree & ~tie)} rows get a different decision that is no tie": np.any(~agree & ~tie),
+        "predict_int differs from the integer reference": bit_exact is False,
+        "quantize is more than one step from the integer reference": _steps_apart(reference, answers).max() > 1,
+        "its labels are not the model's": answers.labels not in (None, reference.labels),
+        "it accepts a row of infinities": not answers.refuses_bad_row,
+        "its self-test fails": not answers.passes_selftest,
+    }
+    return Parity(
+        len(expected),
+        "float32" if bit_exact is None else "int",
+        float(errors.max()),
+        float(tolerance[np.argmax(errors)]),
+        float(agree.mean()) if reference.task in (Classify.task, Detect.task) else None,
+        bit_exact,
+        [problem for problem, found in failures.items() if found],
+    )
+
+
+def _steps_apart(reference: Reference, answers: Answers) -> NDArray[Any]:
+    if answers.q is None or reference.q is None:
+        return np.zeros(len(reference.x))
+    return np.abs(answers.q.astype(int) - reference.q).max(axis=1)
+
+
+def _tolerances(reference: Reference, answers: Answers, sigma: Floats) -> Floats:
+    """One a row. Where float32 rounds an input to the neighbouring integer, the row's answer is another draw of the
+    integer model's rounding noise, and may be as far from the reference as two such draws are from each other."""
+    if answers.int_y is None or reference.int_outputs is None:
+        return np.full(len(reference.x), TOLERANCE)
+    noise = float(np.max(np.abs(reference.int_outputs - reference.outputs) / sigma))
+    return np.where(_steps_apart(reference, answers) > 0, TOLERANCE + 2 * noise, TOLERANCE)
+
+
+def _errors(reference: Reference, answers: Answers, expected: Floats, sigma: Floats) -> Floats:
+    """Each row's largest error in σ; infinite where an answer is NaN."""
+    errors = []
+    if answers.outputs is not None:
+        # No float32 can be nearer to 101325.003 than its own last digit allows.
+        errors.append(np.maximum(np.abs(answers.outputs - expected) - FLOAT32_STEP * np.abs(expected), 0) / sigma)
+    if answers.probabilities is not None:
+        head = Classify(tuple(range(expected.shape[1])), reference.temperature)
+        # Moving the scores by σ moves a probability by at most σ / 2T.
+        reach = np.maximum(sigma / (2 * reference.temperature), 1)
+        errors.append(np.abs(answers.probabilities - head.probabilities(expected)) / reach)
+    return np.nan_to_num(np.hstack(errors), nan=np.inf, posinf=np.inf).max(axis=1)
+
+
+def _decisions(
+    reference: Reference, decisions: NDArray[Any], expected: Floats, margin: Floats
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """For each row, whether the decision is the model's, and whether it is within `margin` of being so."""
+    if reference.task == Classify.task:
+        chosen = np.arange(expected.shape[1]) == decisions[:, None]
+        near_best = expected >= expected.max(axis=1, keepdims=True) - margin
+        return decisions == expected.argmax(axis=1), (chosen & near_best).any(axis=1)
+    if reference.task == Detect.task:
+        above = expected[:, 0] - reference.threshold
+        return decisions == (above > 0), np.isin(decisions, (0, 1)) & (np.abs(above) <= margin[:, 0])
+    return decisions == 0, np.zeros(len(decisions), dtype=bool)

@@ -1,0 +1,60 @@
+/* `edgeelm bench`: times the header on the rows in x.bin. The arguments are their number; the seconds to spend on
+ * warming up, on single rows and on batches; and the most calls to time. */
+#define _POSIX_C_SOURCE 200809L
+#include <stdlib.h>
+#include <time.h>
+
+#include "board.h"
+#include "elm.h"
+#include "host.h"
+
+/* Through a volatile pointer, so that the compiler can neither drop nor merge calls. */
+static int (*volatile predict)(const float[], float[]) = ELM(predict);
+
+static float *x_rows, *durations;
+static size_t n_rows, max_calls;
+
+static int64_t nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Reports the seconds taken by each run of rows_a_run rows. */
+static void time_runs(const char *key, size_t rows_a_run, double seconds)
+{
+    static float y[ELM_MACRO(N_OUTPUTS)];
+    const int64_t deadline = nanoseconds() + (int64_t)(seconds * 1e9);
+    size_t runs = 0, row = 0;
+    int64_t end;
+
+    do {
+        const int64_t start = nanoseconds();
+        for (size_t i = 0; i < rows_a_run; i++) {
+            predict(x_rows + row * ELM_MACRO(N_INPUTS), y);
+            row = row + 1 < n_rows ? row + 1 : 0;
+        }
+        end = nanoseconds();
+        durations[runs++] = (float)(end - start) * 1e-9f;
+    } while (end < deadline && runs < max_calls);
+    board_report(key, durations, runs * sizeof *durations);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 6)
+        return 2;
+    n_rows = strtoul(argv[1], NULL, 10);
+    max_calls = strtoul(argv[5], NULL, 10);
+    x_rows = (float *)host_read("x.bin", n_rows * ELM_MACRO(N_INPUTS) * sizeof *x_rows);
+    durations = (float *)malloc(max_calls * sizeof *durations);
+    if (!durations)
+        return 1;
+
+    time_runs("warm_up", n_rows, atof(argv[2]));
+    time_runs("clock", 0, 0.001);
+    time_runs("row", 1, atof(argv[3]));
+    time_runs("batch", n_rows, atof(argv[4]));
+    return 0;
+}

@@ -1,0 +1,57 @@
+/* `edgeelm check`: runs all that the header offers on the rows in x.bin and q.bin. The argument is their number. */
+#include <stdlib.h>
+
+#include "board.h"
+#include "elm.h"
+#include "host.h"
+
+static float y[ELM_MACRO(N_OUTPUTS)];
+
+static void report_floats(const float x[])
+{
+    board_report_int("decision", ELM(predict)(x, y));
+    board_report("y", y, sizeof y);
+#if ELM_IS_CLASSIFIER
+    ELM(predict_proba)(x, y);
+    board_report("p", y, sizeof y);
+#endif
+}
+
+#if ELM_IS_INTEGER
+static void report_integers(const float x[], const int16_t reference_q[])
+{
+    static int16_t q[ELM_MACRO(N_FEATURES)];
+    static int32_t int_y[ELM_MACRO(N_INT_OUTPUTS)];
+
+    ELM(quantize)(x, q);
+    board_report("q", q, sizeof q);
+    ELM(predict_int)(reference_q, int_y);
+    board_report("int_y", int_y, sizeof int_y);
+}
+#endif
+
+int main(int argc, char **argv)
+{
+    if (argc != 2)
+        return 2;
+    const size_t n_rows = strtoul(argv[1], NULL, 10);
+    float *x = (float *)host_read("x.bin", n_rows * ELM_MACRO(N_INPUTS) * sizeof *x);
+
+    for (size_t row = 0; row < n_rows; row++)
+        report_floats(x + row * ELM_MACRO(N_INPUTS));
+#if ELM_IS_INTEGER
+    int16_t *q = (int16_t *)host_read("q.bin", n_rows * ELM_MACRO(N_FEATURES) * sizeof *q);
+    for (size_t row = 0; row < n_rows; row++)
+        report_integers(x + row * ELM_MACRO(N_INPUTS), q + row * ELM_MACRO(N_FEATURES));
+    free(q);
+#endif
+#if ELM_IS_CLASSIFIER
+    for (int i = 0; i < ELM_MACRO(N_OUTPUTS); i++)
+        board_report("label", ELM(label)(i), strlen(ELM(label)(i)));
+#endif
+    board_fill_with_infinity(x, ELM_MACRO(N_INPUTS));
+    board_report_int("bad_row", ELM(predict)(x, y));
+    board_report_int("selftest", ELM(selftest)());
+    free(x);
+    return 0;
+}
