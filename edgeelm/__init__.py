@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 # Loaded on first use: scikit-learn takes seconds to import, and a device may not have it.
 _HOMES = {
+    "ELMClassifier": "estimators.elm",
+    "ELMRegressor": "estimators.elm",
     "EdgeElmError": "errors",
     "EdgeElmWarning": "errors",
     "Model": "ir",

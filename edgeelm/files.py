@@ -3,12 +3,12 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from edgeelm.errors import EdgeElmError
+from edgeelm.errors import EdgeElmError, UsageError
 
 PathLike = str | os.PathLike[str]
 
@@ -50,6 +50,11 @@ def write_files(contents: Mapping[Path, bytes | str]) -> None:
 
 def write_file(path: PathLike, content: bytes | str) -> None:
     write_files({Path(path): content})
+
+
+def refuse_to_overwrite(output: Path, inputs: Iterable[Path]) -> None:
+    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise UsageError(f"{output} is an input too, and writing to it would destroy it. Choose another name with -o.")
 
 
 def shipped(folder: Literal["export", "firmware_stubs"]) -> Path:

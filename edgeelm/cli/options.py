@@ -1,6 +1,8 @@
 """Options that mean the same in every command."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,3 +17,50 @@ precision_option = click.option(
     show_default=True,
     help="The arithmetic of the generated C.",
 )
+data_argument = click.argument("data", nargs=-1, required=True, type=PATH)
+hop_option = click.option(
+    "--hop", type=click.IntRange(min=1), metavar="N", help="Samples from one window's start to the next one's."
+)
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="The same seed gives the same model."
+)
+
+
+class AutoOr(click.ParamType):
+    def __init__(self, number: click.ParamType, name: str) -> None:
+        self.number, self.name = number, name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return "auto" if str(value).lower() == "auto" else self.number.convert(value, param, ctx)
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return f"{self.name}|auto"
+
+
+def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that become `DataOptions`, under the names of its fields."""
+    count = click.IntRange(min=1)
+    options = [
+        click.option(
+            "--target",
+            multiple=True,
+            metavar="COL",
+            help="The column to predict, by name or by position from 1. Repeat for several. Default: the last.",
+        ),
+        click.option("--drop", multiple=True, metavar="COL", help="A column to leave out. Repeat for several."),
+        click.option(
+            "--task",
+            type=click.Choice(["auto", "classify", "regress", "anomaly", "forecast"]),
+            default="auto",
+            help="Default: classify or regress, as the target suggests.",
+        ),
+        click.option("--group", metavar="COL", help="Validate on whole groups of this column, such as a pump's id."),
+        click.option("--window", type=count, metavar="N", help="Cut recordings into windows of N samples."),
+        hop_option,
+        click.option("--lags", type=count, metavar="N", help="Past values that a forecast starts from."),
+        click.option("--horizon", type=count, metavar="N", help="Steps to forecast."),
+        click.option("--time", metavar="COL", help="The time column of a series, if it is not found by itself."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command

@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import click
+
+from edgeelm.cli.options import json_option, model_argument
+from edgeelm.cli.terminal import show
+
+
+@click.command()
+@model_argument
+@json_option
+def command(model_path: Path, as_json: bool) -> None:
+    """Show a model's inputs, size and score, and how it was made.
+
+    \b
+    Example:
+      edgeelm info pump.elm
+    """
+    from edgeelm.cli.summaries import frontier_lines, interface_lines, model_lines
+    from edgeelm.ir import load
+    from edgeelm.report.description import describe
+
+    facts = describe(load(model_path))
+    show(facts, [*interface_lines(facts), *model_lines(facts), *frontier_lines(facts)], as_json)

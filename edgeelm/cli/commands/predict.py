@@ -1,0 +1,36 @@
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+import click
+
+from edgeelm.cli.options import PATH, data_argument, hop_option
+from edgeelm.files import atomic_writer, refuse_to_overwrite
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL", type=PATH)
+@data_argument
+@click.option("-o", "--output", type=PATH, help="Write the CSV here instead of to stdout.")
+@click.option("--proba", is_flag=True, help="Add each class's probability.")
+@hop_option
+def command(model_path: Path, data: tuple[Path, ...], output: Path | None, proba: bool, hop: int | None) -> None:
+    """Write a model's answers as CSV, one row for each input row or window.
+
+    Columns are matched by name. The target column may be present or absent.
+
+    \b
+    Example:
+      edgeelm predict model.elm today.csv --proba -o answers.csv
+    """
+    from edgeelm.data import csv_text
+    from edgeelm.ir import load
+    from edgeelm.report.predictions import predictions
+
+    if output:
+        refuse_to_overwrite(output, [model_path, *data])
+    blocks = predictions(load(model_path), data, proba=proba, hop=hop)
+    with atomic_writer(output) if output else nullcontext(sys.stdout.buffer) as stream:
+        for number, columns in enumerate(blocks):
+            stream.write(csv_text(columns, header=number == 0).encode())
+        stream.flush()

@@ -1,0 +1,81 @@
+"""The text that `train` and `info` print about a model."""
+
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from edgeelm.cli.terminal import aligned
+from edgeelm.ir.scores import Score
+from edgeelm.report.description import size_in_words, validation_in_words
+
+Facts = Mapping[str, Any]
+
+
+def labelled(entries: Iterable[tuple[str, str]]) -> list[str]:
+    """A heading in the margin and its text wrapped beside it. Empty texts are left out."""
+    return [
+        textwrap.fill(text, 110, initial_indent=f"{heading:<12}", subsequent_indent=" " * 12, break_on_hyphens=False)
+        for heading, text in entries
+        if text
+    ]
+
+
+def model_lines(facts: Facts) -> list[str]:
+    neurons = " + ".join(f"{count} {name}" for name, count in facts["activation"].items())
+    settings = [
+        f"{name} = {facts[key]:.3g}" for name, key in (("C", "C"), ("weight scale", "weight_scale")) if facts.get(key)
+    ]
+    verdict, method = validation_in_words(facts)
+    return labelled(
+        [
+            ("Model", f"{facts['n_inputs']:,} inputs → {neurons} neurons → {facts['n_outputs']} outputs"),
+            ("Made by", "; ".join(filter(None, [", ".join(facts.get("steps", ())), ", ".join(settings)]))),
+            (
+                "Size",
+                f"{facts['n_parameters']:,} weights; {size_in_words(facts['float32_bytes'])} of float32 constants",
+            ),
+            ("Validation", verdict),
+            ("", method),
+        ]
+    )
+
+
+def interface_lines(facts: Facts) -> list[str]:
+    def column(entry: Facts) -> str:
+        codes = ", ".join(f"{code} = {category}" for code, category in enumerate(entry["categories"]))
+        remarks = "; ".join(filter(None, [codes, "may be empty" * entry["gaps_allowed"]]))
+        return f"{entry['name']} ({remarks})" if remarks else entry["name"]
+
+    window = ""
+    if "window" in facts:
+        window = f"{facts['window']:,} samples, oldest first"
+        window += f", at {facts['sample_rate']:g} Hz" if facts["sample_rate"] else ""
+    threshold = facts.get("threshold")
+    return labelled(
+        [
+            ("Task", facts["task"] + (f", trained on {facts['rows']:,} rows" if "rows" in facts else "")),
+            ("Window", window),
+            ("Inputs", ", ".join(map(column, facts["inputs"]))),
+            ("Target", ", ".join(facts.get("targets", ()))),
+            ("Labels", ", ".join(map(str, facts.get("labels", ())))),
+            ("Threshold", f"{threshold:.4g}, for {facts['false_alarm_rate']:.2%} false alarms" if threshold else ""),
+        ]
+    )
+
+
+def frontier_lines(facts: Facts) -> list[str]:
+    if "frontier" not in facts:
+        return []
+    metric = facts["validation"]["metric"]
+    rows = [
+        [
+            f"{point['flash_bytes']:,}",
+            point["n_features"],
+            point["n_hidden"],
+            Score(metric, point["score"]).figure,
+            "chosen" if point["chosen"] else "" if point["fits"] else "too large",
+        ]
+        for point in facts["frontier"]
+    ]
+    table = aligned([["flash bytes", "features", "neurons", "validation", ""], *rows], left=0)
+    return ["", "Score against estimated size, as the search saw it:", *(f"  {line}" for line in table)]

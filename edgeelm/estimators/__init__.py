@@ -1,0 +1,1 @@
+"""scikit-learn shells around the trainers. Import them from `edgeelm`."""

@@ -1,0 +1,165 @@
+"""What every estimator shares: scikit-learn's conventions in, a Model out."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.export.pipeline import ConvertsToOnnx
+from edgeelm.ir import Column, Floats, Inputs, Label, Model
+from edgeelm.training import Problem
+from edgeelm.training.problem import balanced_weights
+
+
+class ModelEstimator(ConvertsToOnnx, BaseEstimator):
+    """An estimator whose fitted state is `model_`."""
+
+    model_: Model
+    random_state: Any
+
+    def to_model(self) -> Model:
+        """The fitted model, to save or to export."""
+        check_is_fitted(self)
+        return self.model_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _problem(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Problem:
+        """Check the arguments of `fit`, and set the attributes that describe them."""
+        raise NotImplementedError
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _training_rows(self, X: Any) -> tuple[Inputs, NDArray[Any]]:
+        """A frame's text columns become categories. An array of numbers is neither copied nor scanned here."""
+        if categories := _text_columns(X):
+            validate_data(self, X, skip_check_array=True)
+            inputs = Inputs(tuple(Column(str(name), categories.get(name, ())) for name in X.columns))
+            return inputs, inputs.to_rows(X.set_axis(inputs.names(), axis="columns"))
+        x = validate_data(self, X, ensure_all_finite=False)
+        names = getattr(self, "feature_names_in_", None)
+        return Inputs.numbered(x.shape[1]) if names is None else Inputs(tuple(map(Column, names))), x
+
+    def _outputs(self, X: Any) -> Floats:
+        model = self.to_model()
+        has_text = any(column.categories for column in model.inputs.columns)
+        return model.outputs(validate_data(self, X, reset=False, skip_check_array=has_text, ensure_all_finite=False))
+
+    def _require_targets(self, y: Any) -> None:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+
+
+class ModelClassifier(ClassifierMixin, ModelEstimator):
+    classes_: NDArray[Any]
+
+    def _problem(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Problem:
+        self._require_targets(y)
+        inputs, x = self._training_rows(X)
+        name = getattr(y, "name", None)
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        check_consistent_length(x, y, groups)
+        self.classes_, indices = sorted_classes(y)
+        index_column, weight = indices[:, None].astype(np.float64), checked_weights(sample_weight, len(x))
+        class_weight = getattr(self, "class_weight", None)
+        if isinstance(class_weight, str) and class_weight == "balanced":
+            class_weight = balanced_weights(index_column, len(self.classes_), weight)
+        elif class_weight is not None:
+            class_weight = compute_class_weight(class_weight, classes=self.classes_, y=y)
+            class_weight = checked_weights(class_weight, len(self.classes_))
+        targets = ("class" if name is None else str(name),)
+        labels = as_labels(self.classes_)
+        return Problem(inputs, x, index_column, targets, labels, weight, class_weight, groups=group_numbers(groups))
+
+    def decision_function(self, X: Any) -> Floats:
+        """One score a class; for two classes, the second one's lead."""
+        scores = self._outputs(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        winners = self._outputs(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities, calibrated on rows that the read-out had not seen."""
+        scores = self._outputs(X)
+        return self.model_.head.probabilities(scores)  # type: ignore[attr-defined]
+
+
+class ModelRegressor(MultiOutputMixin, RegressorMixin, ModelEstimator):
+    def _problem(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Problem:
+        self._require_targets(y)
+        inputs, x = self._training_rows(X)
+        values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        check_consistent_length(x, values, groups)
+        self._flat_target = values.ndim == 1
+        values = values.reshape(len(values), -1)
+        names = getattr(y, "columns", [getattr(y, "name", None)])
+        if len(names) != values.shape[1] or names[0] is None:
+            names = ["y"] if self._flat_target else [f"y{i + 1}" for i in range(values.shape[1])]
+        weight = checked_weights(sample_weight, len(x))
+        return Problem(inputs, x, values, tuple(map(str, names)), weight=weight, groups=group_numbers(groups))
+
+    def predict(self, X: Any) -> Floats:
+        outputs = self._outputs(X)
+        return outputs[:, 0] if self._flat_target else outputs
+
+
+def sorted_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The distinct labels in order, and each row's position among them."""
+    if y.dtype.kind in "OU" and set(map(type, labels := y.tolist())) <= {str, np.str_}:
+        # Hashing text is many times faster than sorting it.
+        position = {label: i for i, label in enumerate(sorted(set(labels)))}
+        return np.array(list(position), dtype=y.dtype), np.fromiter(map(position.__getitem__, labels), np.intp, len(y))
+    if y.dtype.kind not in "biu":
+        check_classification_targets(y)
+    classes = np.unique(y)
+    return classes, np.searchsorted(classes, y)
+
+
+def as_labels(classes: NDArray[Any]) -> tuple[Label, ...]:
+    return tuple(label if type(label) in (bool, int, float) else str(label) for label in classes.tolist())
+
+
+def checked_weights(sample_weight: Any, count: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weight = np.asarray(sample_weight, dtype=np.float64)
+    weight = np.full(count, weight) if weight.ndim == 0 else weight
+    if weight.shape != (count,):
+        raise EdgeElmError(f"sample_weight has shape {weight.shape}, but there are {count} rows.")
+    if not (np.isfinite(weight) & (weight >= 0)).all() or not weight.any():
+        raise EdgeElmError("Weights must be finite and not negative, and not every weight may be zero.")
+    return weight
+
+
+def group_numbers(groups: Any) -> NDArray[np.int64] | None:
+    return None if groups is None else np.unique(column_or_1d(groups), return_inverse=True)[1]
+
+
+def _text_columns(X: Any) -> dict[Any, tuple[str, ...]]:
+    if not hasattr(X, "select_dtypes"):
+        return {}
+    candidates = X.select_dtypes(exclude=["number", "bool"])
+    distinct = {name: candidates[name].dropna().unique() for name in candidates.columns}
+    return {
+        name: tuple(sorted(set(map(str, values)) - {""}))
+        for name, values in distinct.items()
+        if any(isinstance(value, str) for value in values)
+    }

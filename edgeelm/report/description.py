@@ -1,0 +1,61 @@
+"""A model's facts, as plain data and in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from edgeelm.ir import Classify, Detect, Forecast, Model, Regress
+from edgeelm.ir.scores import Score
+
+BASELINES = {"classify": "always the commonest class", "regress": "always the mean", "forecast": "the last value"}
+
+
+def describe(model: Model) -> dict[str, Any]:
+    """The object that `edgeelm info --json` prints."""
+    from edgeelm.export.c import constant_bytes
+
+    inputs, head = model.inputs, model.head
+    facts: dict[str, Any] = {
+        "task": model.task,
+        "n_inputs": model.n_inputs,
+        "n_hidden": model.n_hidden,
+        "n_outputs": model.n_outputs,
+        "n_parameters": model.n_parameters,
+        "float32_bytes": constant_bytes(model, "float32"),
+        "activation": dict(model.activation.runs),
+        "stages": [stage.kind for stage in model.stages],
+        "inputs": [
+            {"name": column.name, "categories": list(column.categories), "gaps_allowed": bool(gaps)}
+            for column, gaps in zip(inputs.columns, model.gaps_allowed, strict=False)
+        ],
+    }
+    if inputs.source != "table":
+        facts |= {"window": inputs.window, "hop": inputs.hop, "sample_rate": inputs.sample_rate}
+    if isinstance(head, Classify):
+        facts |= {"targets": [head.target], "labels": list(head.labels)}
+    elif isinstance(head, Regress):
+        facts |= {"targets": list(head.targets), "sigma": head.sigma.tolist()}
+    elif isinstance(head, Detect):
+        facts |= {"threshold": head.threshold, "false_alarm_rate": head.false_alarm_rate}
+    elif isinstance(head, Forecast):
+        facts |= {"targets": [inputs.columns[0].name], "horizon": head.horizon, "recursive": head.recursive}
+        facts |= {"sigma": [head.sigma]}
+    return {**model.training, **facts}
+
+
+def validation_in_words(facts: Mapping[str, Any]) -> tuple[str, str]:
+    """The score beside its baseline, and how it was measured."""
+    validation = facts.get("validation")
+    if not validation:
+        return "not measured", ""
+    achieved = Score(validation["metric"], validation["score"])
+    verdict = f"{'class-balanced ' if validation.get('weighted') else ''}{achieved}"
+    if achieved.metric == "rmse_sigma" and len(facts["sigma"]) == 1:
+        verdict += f" = {achieved.value * facts['sigma'][0]:.4g}"
+    if validation.get("baseline") is not None:
+        verdict += f" (baseline, {BASELINES[facts['task']]}: {Score(achieved.metric, validation['baseline']).figure})"
+    unit = "windows" if "window" in facts else "rows"
+    return verdict, f"{validation['rows']:,} held-out {unit}, split by {validation['method']}"
+
+
+def size_in_words(size: int) -> str:
+    return f"{size:,} bytes" if size < 10_240 else f"{size / 1024:,.1f} KB"

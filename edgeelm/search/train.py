@@ -1,0 +1,74 @@
+"""`edgeelm train` as a function: files in, a validated Model out."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edgeelm import progress
+from edgeelm.data import DataOptions, Dataset, read_training
+from edgeelm.errors import UsageError, warn
+from edgeelm.files import PathLike
+from edgeelm.ir import Model
+from edgeelm.ir.scores import Score
+from edgeelm.training import Problem, Settings, fit_model
+from edgeelm.training.problem import balanced_weights
+
+LOPSIDED = 50  # rows of the commonest class to one of the rarest
+NO_BETTER = 0.01  # the lead over the trivial baseline, as a fraction of its error, below which nothing was learned
+
+
+def train(
+    paths: PathLike | Sequence[PathLike],
+    options: DataOptions | None = None,
+    settings: Settings | None = None,
+    *,
+    balanced: bool = False,
+) -> Model:
+    """Read the files, and fit a model with a validation score. `balanced` gives each class the same weight."""
+    dataset = read_training([paths] if isinstance(paths, str | os.PathLike) else paths, options or DataOptions())
+    progress.note(dataset.description)
+    model = fit_model(problem_of(dataset, balanced), replace(settings or Settings(), always_validate=True))
+    _warn_if_trivial(model)
+    return replace(model, training={**model.training, **dataset.provenance})
+
+
+def problem_of(dataset: Dataset, balanced: bool = False) -> Problem:
+    classifies = dataset.task == "classify"
+    if balanced and not classifies:
+        raise UsageError(f"--balanced weighs classes, but the task is {dataset.task}.")
+    if classifies and not balanced:
+        _warn_if_lopsided(dataset)
+    return Problem(
+        dataset.inputs,
+        dataset.x,
+        dataset.y,
+        dataset.targets,
+        dataset.labels if classifies else (),
+        dataset.weight,
+        balanced_weights(dataset.y, len(dataset.labels), dataset.weight) if balanced else None,
+        groups=dataset.groups,
+        grouped_by=dataset.grouped_by,
+        starts=dataset.starts,
+        stream=dataset.blocks,
+    )
+
+
+def _warn_if_lopsided(dataset: Dataset) -> None:
+    counts = np.bincount(dataset.y[:, 0].astype(int), dataset.weight)
+    if counts.max() >= LOPSIDED * counts.min():
+        common, rare = dataset.labels[counts.argmax()], dataset.labels[counts.argmin()]
+        warn(
+            f'"{common}" has {counts.max():,.0f} rows and "{rare}" only {counts.min():,.0f}, so a model can score '
+            "well and miss the rare classes. If they matter as much, use --balanced."
+        )
+
+
+def _warn_if_trivial(model: Model) -> None:
+    validation = model.training.get("validation")
+    if validation and validation["metric"] != "false_alarms":
+        achieved, baseline = (Score(validation["metric"], validation[key]) for key in ("score", "baseline"))
+        error = 1 - baseline.value if baseline.metric == "accuracy" else baseline.value
+        if baseline.behind(achieved) <= NO_BETTER * error:
+            warn("The model is no better than the trivial baseline. Check the target, or add inputs that explain it.")

@@ -1,0 +1,1 @@
+"""Plain functions on arrays. They know nothing of files, flags or printing."""

@@ -1,0 +1,40 @@
+"""From class scores to probabilities that can be believed."""
+
+import numpy as np
+
+from edgeelm.ir import Floats
+
+
+def softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+def fit_temperature(scores: Floats, one_hot: Floats, weight: Floats) -> float:
+    """The T that minimises the log loss of softmax(scores / T) on held-out rows.
+
+    Labels are smoothed by 1/(N + 2), so that N rows without a mistake still leave doubt.
+    """
+    n_rows, n_classes = scores.shape
+    centred = np.asfortranarray(scores - scores.max(axis=1, keepdims=True))
+    spread = -float(centred.mean())
+    if not spread > 1e-9:
+        return 1.0
+    centred /= spread
+    doubt = 1 / (n_rows + 2)
+    smoothed = one_hot * (1 - doubt) + (1 - one_hot) * doubt / (n_classes - 1)
+    observed = weight @ (centred * smoothed).sum(axis=1)
+    # The loss is convex in 1/T: Newton's method, kept inside a bracket.
+    low, high, sharpness = 1e-2, 1e3, 3.0
+    for _ in range(40):
+        p = softmax(centred * sharpness)
+        expected = (p * centred).sum(axis=1)
+        slope = weight @ expected - observed
+        curvature = weight @ ((p * centred**2).sum(axis=1) - expected**2)
+        low, high = (low, sharpness) if slope > 0 else (sharpness, high)
+        step = sharpness - slope / max(curvature, 1e-300)
+        previous, sharpness = sharpness, step if low <= step <= high else np.sqrt(low * high)
+        if abs(sharpness - previous) < 1e-5 * sharpness:
+            break
+    return spread / float(sharpness)

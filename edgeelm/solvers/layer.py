@@ -1,0 +1,95 @@
+"""The hidden layer h = f(zW + b), and the network that a read-out makes of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm.ir import ACTIVATIONS, Activation, Dense, Floats
+
+
+@dataclass(frozen=True)
+class Layer:
+    weights: Floats  # W, [features, neurons]
+    bias: Floats
+    activations: NDArray[np.str_]  # one name a neuron
+
+    @property
+    def width(self) -> int:
+        return len(self.bias)
+
+    def take(self, neurons: Any) -> "Layer":
+        return Layer(self.weights[:, neurons], self.bias[neurons], self.activations[neurons])
+
+    @cached_property
+    def kinds(self) -> dict[str, Any]:
+        """For each activation, the index of its neurons."""
+        names = dict.fromkeys(self.activations.tolist())
+        return {name: self.activations == name if len(names) > 1 else slice(None) for name in names}
+
+    def activate(self, z: Floats) -> Floats:
+        """Overwrite z, [rows, neurons], with f(z)."""
+        for name, neurons in self.kinds.items():
+            part = z[:, neurons]
+            ACTIVATIONS[name].in_place(part)
+            if len(self.kinds) > 1:
+                z[:, neurons] = part
+        return z
+
+    def __call__(self, features: Floats) -> Floats:
+        z = features @ self.weights
+        z += self.bias
+        return self.activate(z)
+
+
+@dataclass(frozen=True)
+class Network:
+    layer: Layer
+    beta: Floats  # [neurons, outputs]
+    intercept: Floats
+
+    def __call__(self, features: Floats) -> Floats:
+        return self.layer(features) @ self.beta + self.intercept
+
+    def stages(self) -> tuple[Dense, Activation, Dense]:
+        """The same function as model stages, with the neurons of each activation side by side."""
+        order = np.argsort(self.layer.activations, kind="stable")
+        layer = self.layer.take(order)
+        runs = tuple((name, len(list(run))) for name, run in groupby(layer.activations.tolist()))
+        return Dense(layer.weights, layer.bias), Activation(runs), Dense(self.beta[order], self.intercept)
+
+
+def joined(layers: Sequence[Layer]) -> Layer:
+    return Layer(
+        np.hstack([layer.weights for layer in layers]),
+        np.concatenate([layer.bias for layer in layers]),
+        np.concatenate([layer.activations for layer in layers]),
+    )
+
+
+def layer_on_grid(weights: Floats, bias: Floats, activations: Sequence[str] | NDArray[np.str_]) -> Layer:
+    """Round each neuron's weights to whole multiples, up to ±127, of one step. Activations repeat in turn.
+
+    β is solved afterwards, so the integer model stores W exactly. So does float32: the step has 16 bits.
+    """
+    mantissa, exponent = np.frexp(np.maximum(np.abs(weights).max(axis=0), 1e-20) / 127)
+    step = np.ldexp(np.round(mantissa * 2**16), exponent - 16)
+    names = np.resize(np.array(activations), len(bias))
+    return Layer(np.round(weights / step) * step, bias.astype(np.float32).astype(np.float64), names)
+
+
+def random_layer(n_features: int, width: int, activations: Sequence[str], scale: float, seed: int) -> Layer:
+    """W ~ N(0, scale²/features). A narrower layer with the same seed is the first neurons of a wider one."""
+    draws = np.random.default_rng(seed).standard_normal((width, n_features + 1)).T
+    # Steep saturating neurons need biases to match, or all their edges would cross at the mean.
+    spread = [1.0 if ACTIVATIONS[name].homogeneous else max(1.0, scale) for name in activations]
+    return layer_on_grid(draws[1:] * (scale / np.sqrt(n_features)), draws[0] * np.resize(spread, width), activations)
+
+
+def direct_links(n_features: int) -> Layer:
+    """Linear neurons that pass each feature through, so that the network contains the linear model."""
+    return layer_on_grid(np.eye(n_features), np.zeros(n_features), ["linear"])

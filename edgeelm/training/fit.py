@@ -1,0 +1,150 @@
+"""The whole fit: survey the rows, choose what the user left open, fit every row, and lower to a Model."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from edgeelm import __version__, progress
+from edgeelm.errors import EdgeElmError, warn
+from edgeelm.ir import Model
+from edgeelm.solvers.layer import Network
+from edgeelm.solvers.ridge import ridge, rounding_risk
+from edgeelm.training import readout
+from edgeelm.training.budget import BudgetedChoice
+from edgeelm.training.choice import Choice
+from edgeelm.training.problem import Block, Problem
+from edgeelm.training.recipe import Recipe, Workshop
+from edgeelm.training.sampling import as_examples, draw_sample, example_count, extreme_rows
+from edgeelm.training.scaling import Front, Targets, compressing_front, standard_front
+from edgeelm.training.settings import MAX_HIDDEN, Settings
+from edgeelm.training.splits import split_rows
+from edgeelm.training.survey import survey
+from edgeelm.training.trials import Trials
+
+
+def fit_model(problem: Problem, settings: Settings) -> Model:
+    """The same rows, settings and seed give the same model."""
+    fit = Fit(problem, settings)
+    if settings.is_fixed and not settings.always_validate:
+        return fit.in_one_pass(fit.default_recipe(), {})
+    # The search works on small matrices, where BLAS threads only get in each other's way.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        return fit.by_validation()
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class Fit:
+    def __init__(self, problem: Problem, settings: Settings) -> None:
+        self.problem, self.settings = problem, settings
+        self.survey = survey(problem)
+        if problem.labels and not self.survey.targets.varies[0]:
+            only = problem.labels[int(self.survey.targets.low[0])]
+            raise EdgeElmError(f'The rows hold one class only, "{only}". To learn what is normal, use --task anomaly.')
+        self.front = standard_front(problem, self.survey)
+        self.targets = Targets.of(problem, self.survey)
+
+    def default_recipe(self) -> Recipe:
+        """The user's settings, and middling values for what cannot be chosen."""
+        settings = self.settings
+        return Recipe(
+            settings.activations or ("relu",),
+            16 if settings.n_hidden == "auto" else int(settings.n_hidden),
+            1.0 if settings.C == "auto" else float(settings.C),
+            1.0 if settings.weight_scale == "auto" else float(settings.weight_scale),
+        )
+
+    def in_one_pass(self, recipe: Recipe, notes: dict[str, Any], temperature: float | None = None) -> Model:
+        layer = recipe.plain_layer(self.front.standardize.n_in, self.settings.seed)
+        sums = readout.accumulate(self.problem, self.front, self.targets, layer, self.survey.n_rows)
+        typical = self._typical_rows()
+        used = slice(None if self.problem.labels and temperature is None else 0)
+        weight = np.ones(len(typical.x)) if typical.weight is None else typical.weight
+        calibration = self.front(typical.x[used]), self.targets(typical.y[used]), weight[used]
+        network, left_out_temperature = readout.solve(sums.gram, layer, recipe.C, *calibration)
+        return self._lower(
+            recipe, self.front, network, [typical, sums.farthest], temperature or left_out_temperature, notes
+        )
+
+    def by_validation(self) -> Model:
+        problem, settings = self.problem, self.settings
+        rng = np.random.default_rng([settings.seed, 3])
+        sample = draw_sample(problem, self.front, self.targets, rng)
+        fronts = [self.front, *filter(None, [compressing_front(self.front, sample.unscaled)])]
+        views = [front.scaled(sample.unscaled) for front in fronts]
+        whole = Workshop(views, sample.y, sample.weight, settings.seed, bool(problem.labels))
+        split = split_rows(problem, sample, views[-1], rng)
+        if split is None:
+            progress.note("There is too little to hold any out: the settings are defaults, and there is no score.")
+            return self.in_one_pass(self.default_recipe(), {})
+
+        trials = Trials(whole, split)
+        notes: dict[str, Any] = {}
+        if settings.is_fixed:
+            winner = trials.run(self.default_recipe())
+        elif settings.budget:
+            budgeted = BudgetedChoice(trials, settings, settings.budget, fronts, self.targets, sample)
+            winner = budgeted.winner()
+            notes["frontier"] = budgeted.frontier(winner)
+        else:
+            choice = Choice(trials, settings, lambda _: MAX_HIDDEN)
+            winner = choice.winner(choice.finalists())
+        notes["validation"] = {
+            "metric": winner.score.metric,
+            "score": winner.score.value,
+            "baseline": trials.baseline().value,
+            "rows": len(trials.y),
+            "folds": len(trials.folds),
+            "method": split.method,
+            "weighted": problem.class_weight is not None,
+        }
+        recipe = winner.recipe
+        if settings.is_fixed:
+            return self.in_one_pass(recipe, notes, winner.temperature)
+
+        progress.advance("Fitting the chosen model", 0, 1)
+        front, network = fronts[recipe.compressed].keeping(whole.kept(recipe)), whole.network(recipe, thoroughly=True)
+        extremes = sample.position[extreme_rows(whole.features(recipe), example_count(problem) // 8)]
+        examples = [self._typical_rows(), problem.rows(extremes)]
+        if not sample.complete and not recipe.logistic:
+            sums = readout.accumulate(problem, front, self.targets, network.layer, self.survey.n_rows)
+            network = Network(network.layer, *ridge(sums.gram.centred(), recipe.C))
+            examples.append(sums.farthest)
+        progress.advance("Fitting the chosen model", 1, 1)
+        return self._lower(recipe, front, network, examples, winner.temperature, notes)
+
+    def _typical_rows(self) -> Block:
+        n_rows = len(self.problem.x)
+        rng = np.random.default_rng([self.settings.seed, 4])
+        return self.problem.rows(rng.choice(n_rows, min(n_rows, example_count(self.problem)), replace=False))
+
+    def _lower(
+        self,
+        recipe: Recipe,
+        front: Front,
+        network: Network,
+        rows: list[Block],
+        temperature: float,
+        notes: dict[str, Any],
+    ) -> Model:
+        examples = as_examples(*rows)
+        h = network.layer(front(examples.x[:64]))
+        sigma = max(0.5, float((h @ network.beta).std())) if self.problem.labels else 1.0
+        if self.settings.C != "auto" and rounding_risk(h, network.beta, network.intercept, sigma) > 4:
+            warn(f"With C = {recipe.C:g} the weights cancel each other, and exports may lose precision. Lower C.")
+        training = {
+            "edgeelm": __version__,
+            "rows": self.survey.n_rows,
+            "seed": self.settings.seed,
+            "effort": self.settings.effort,
+            "steps": recipe.steps,
+            "C": recipe.C if np.isfinite(recipe.C) else None,
+            "weight_scale": None if recipe.selected else recipe.scale,
+            **notes,
+        }
+        return self.targets.lower(front, network, examples, temperature, training)
