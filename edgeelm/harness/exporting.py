@@ -68,7 +68,7 @@ def export_model(
             from edgeelm.export.arduino import arduino_library
 
             library = {
-                Path(directory, prefix, file): text for file, text in arduino_library(model, prefix, header).items()
+                Path(directory, prefix, file): text for file, text in arduino_library(model, prefix, precision).items()
             }
             contents |= library
             written.append(

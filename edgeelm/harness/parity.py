@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.harness.reference import Reference
-from edgeelm.ir import Classify, Detect, Floats
+from edgeelm.ir import Classify, Detect, Floats, Forecast
 
 TOLERANCE = 1e-4  # in σ
 FLOAT32_STEP = 2.0**-23
@@ -95,8 +95,10 @@ def _tolerances(reference: Reference, answers: Answers, sigma: Floats) -> Floats
     integer model's rounding noise, and may be as far from the reference as two such draws are from each other."""
     if answers.int_y is None or reference.int_outputs is None:
         return np.full(len(reference.x), TOLERANCE)
+    # A recursive forecast also rounds its own answers, out of our sight.
+    redrawn = (_steps_apart(reference, answers) > 0) | (reference.task == Forecast.task)
     noise = float(np.max(np.abs(reference.int_outputs - reference.outputs) / sigma))
-    return np.where(_steps_apart(reference, answers) > 0, TOLERANCE + 2 * noise, TOLERANCE)
+    return np.where(redrawn, TOLERANCE + 2 * noise, TOLERANCE)
 
 
 def _errors(reference: Reference, answers: Answers, expected: Floats, sigma: Floats) -> Floats:

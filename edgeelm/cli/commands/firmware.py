@@ -1,0 +1,65 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgeelm.cli.options import PATH, json_option, model_argument, precision_option
+from edgeelm.cli.terminal import aligned, show
+from edgeelm.errors import EdgeElmError
+from edgeelm.files import shipped
+
+if TYPE_CHECKING:
+    from edgeelm.firmware import Firmware
+
+BOARDS = ", ".join(sorted(path.parent.name for path in shipped("firmware_stubs").glob("boards/*/board.toml")))
+
+
+@click.command()
+@model_argument
+@click.option("--board", required=True, metavar="NAME", help=f"{BOARDS}, or a board folder of your own.")
+@precision_option
+@click.option("--name", metavar="NAME", help="Of the header and its symbols (default: the model file's).")
+@click.option("-o", "--output", "directory", metavar="DIR", type=PATH, help="Where to write (default: NAME-BOARD).")
+@json_option
+def command(
+    model_path: Path, board: str, precision: str, name: str | None, directory: Path | None, as_json: bool
+) -> None:
+    """Build the model for a board and prove it in an emulator.
+
+    It runs real rows through real images, and reports parity, flash, RAM with the measured stack, and instructions
+    (cycles on AVR) an inference. It leaves a folder that builds with make, with an application to fill in.
+
+    \b
+    Example:
+      edgeelm firmware --board cortex-m0 --precision int
+    """
+    from edgeelm.firmware import build_firmware, load_board
+    from edgeelm.ir import load
+
+    target, name = load_board(board), name or model_path.stem
+    firmware = build_firmware(load(model_path), target, precision, directory or f"{name}-{target.name}", name)
+    show(asdict(firmware), _lines(firmware), as_json)
+    if not firmware.parity.passed:
+        raise EdgeElmError(f"On {target.name}: {'; '.join(firmware.parity.problems)}. Do not deploy this build.")
+
+
+def _lines(firmware: "Firmware") -> list[str]:
+    unit = firmware.unit
+    rows = [["", "Flash", "RAM", "Stack", *([f"Mean {unit}", "Most"] if unit else []), "Image flash", "Image RAM"]]
+    for name, call in firmware.calls.items():
+        figures = (call.flash, call.ram, call.stack, call.mean_count, call.max_count, call.image_flash, call.image_ram)
+        rows.append([f"{firmware.prefix}_{name}", *(f"{figure:,}" for figure in figures if figure is not None)])
+    return [
+        f"{firmware.description}: {firmware.board_flash:,} bytes of flash and {firmware.board_ram:,} of RAM.",
+        f"The {firmware.precision} header {firmware.parity.describe()}.",
+        *([firmware.integer_score.describe()] if firmware.integer_score else []),
+        "",
+        *aligned(rows),
+        "",
+        "Flash and RAM (with the stack) are the bytes that a function adds; its test image also holds rows and buffers.",
+        f"The {unit} are counted in an emulator, and are not a time on the device."
+        if unit
+        else "This emulator counts nothing. For speed, run edgeelm bench on the device.",
+        f"Wrote {firmware.directory}/: run make there, and start from application.c.",
+    ]

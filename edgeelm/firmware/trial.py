@@ -1,0 +1,186 @@
+"""A model's trial on an emulated board: does it fit, does it give the same answers, and what does it cost?"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.export.samples import sample
+from edgeelm.files import PathLike, shipped, write_files
+from edgeelm.firmware.boards import Board, load_board
+from edgeelm.firmware.fitting import check_calls_fit, check_constants_fit, check_image_fits
+from edgeelm.firmware.project import Project, Run, scratch_project
+from edgeelm.firmware.sizing import Footprint, call_files, calls_of, footprints, header_of
+from edgeelm.harness.c_protocol import Reports, read_answers
+from edgeelm.harness.exporting import noted_prefix
+from edgeelm.harness.integer_score import IntegerScore, integer_score
+from edgeelm.harness.parity import Parity, compare
+from edgeelm.harness.reference import Reference
+from edgeelm.ir import Model
+from edgeelm.progress import advance, note
+
+MAX_ROWS = 64
+MAX_ROW_BYTES = 1 << 17
+HARNESS_FLASH = 1536  # start-up code, reporting and measuring
+HARNESS_STACK = 32
+APPLICATION = "application.c"
+
+
+@dataclass(frozen=True)
+class CallReport:
+    """`flash` and `ram` are the bytes that the function adds to an image; `ram` includes the measured `stack`.
+
+    The counts are in the board's unit, over the rows. The test image also holds the rows and the code that runs them.
+    """
+
+    flash: int
+    ram: int
+    stack: int
+    mean_count: int | None
+    max_count: int | None
+    image_flash: int
+    image_ram: int
+
+
+@dataclass(frozen=True)
+class Firmware:
+    board: str
+    description: str
+    board_flash: int
+    board_ram: int
+    precision: str
+    prefix: str
+    unit: str | None
+    calls: dict[str, CallReport]  # by the function's name without the prefix
+    parity: Parity
+    integer_score: IntegerScore | None
+    directory: Path | None
+
+
+def build_firmware(
+    model: Model,
+    board: Board | PathLike,
+    precision: str = "float32",
+    directory: PathLike | None = None,
+    name: str = "model",
+) -> Firmware:
+    """Build an image for each of the header's functions and run real rows through it in the board's emulator.
+
+    `directory`, if given, receives the images and sources that build with plain `make`.
+    """
+    board = load_board(board)
+    board.require_tools()
+    folder = None if directory is None else Path(directory)
+    if folder:
+        _refuse_foreign_project(folder)
+    check_constants_fit(model, board, precision)
+    header = header_of(model, noted_prefix(name), precision)
+    calls = calls_of(header)
+    with scratch_project(board, [*calls, "counter"], [Path(APPLICATION).stem]) as project:
+        project.add(call_files(header, calls) | _fixed_files(header.prefix))
+        sizes = footprints(project, calls)
+        check_calls_fit(model, board, precision, sizes)
+        reference = Reference.of(model, precision)
+        score = integer_score(model, reference)
+        reference = reference.thinned(_rows_that_fit(board, sizes, reference))
+        project.add({"rows.c": _rows_source(reference)})
+        runs = _run_all(project, sizes)
+        answers = read_answers(Reports("\n".join(run.output for run in runs.values())), reference)
+        reports = {call: _report(call, sizes[call], run) for call, run in runs.items()}
+        if folder:
+            _keep(project, folder)
+    return Firmware(
+        board=board.name,
+        description=board.description,
+        board_flash=board.flash,
+        board_ram=board.ram,
+        precision=precision,
+        prefix=header.prefix,
+        unit=board.unit,
+        calls=reports,
+        parity=compare(reference, answers),
+        integer_score=score,
+        directory=folder,
+    )
+
+
+def check_counter(run: Run) -> None:
+    """Raise unless the two loops of common/counter.c differ by exactly their known length."""
+    short, long = run.cost("spin").counts
+    expected = int(run.array("extra_turns", np.int32)[0, 0]) * run.board.loop_cost
+    if long - short != expected:
+        raise EdgeElmError(
+            f"The counter of {run.board.name} gives {long - short:,} {run.board.unit} for a loop of {expected:,}. "
+            "Check the emulator's version, and ticks_per_count in board.toml."
+        )
+
+
+def _fixed_files(prefix: str) -> dict[str, str]:
+    application = sample(APPLICATION, prefix).replace('#include "', '#include "model/')
+    return {APPLICATION: application, "counter.c": (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")}
+
+
+def _rows_that_fit(board: Board, sizes: dict[str, Footprint], reference: Reference) -> int:
+    room = min(board.flash - max(size.flash for size in sizes.values()) - HARNESS_FLASH, MAX_ROW_BYTES)
+    row_bytes = max(reference.x[0].nbytes, 0 if reference.q is None else reference.q[0].nbytes)
+    return min(MAX_ROWS, room // row_bytes)
+
+
+def _rows_source(reference: Reference) -> str:
+    """Each image links only the table that it reads."""
+
+    def table(declaration: str, rows: list[list[str]]) -> str:
+        return (
+            f"const {declaration}[] BOARD_FLASH = {{\n" + "".join(f"    {', '.join(row)},\n" for row in rows) + "};\n"
+        )
+
+    parts = [
+        '/* Real rows from the training data. */\n#include <math.h>\n\n#include "board.h"\n',
+        f"const size_t n_rows = {len(reference.x)};\n",
+        table("float x_rows", [["NAN" if np.isnan(value) else f"{value!s}f" for value in row] for row in reference.x]),
+    ]
+    if reference.q is not None:
+        parts.append(table("int16_t q_rows", reference.q.astype(str).tolist()))
+    return "\n".join(parts)
+
+
+def _run_all(project: Project, sizes: dict[str, Footprint]) -> dict[str, Run]:
+    board, runs = project.board, dict[str, Run]()
+    project.make(*(f"{program}.elf" for program in (*sizes, "counter")), "emulator")
+    if board.unit:
+        check_counter(project.run("counter"))
+    for call, size in sizes.items():
+        check_image_fits(board, call, project.size(f"{call}.elf").ram + size.stack + HARNESS_STACK)
+        advance(f"Emulating {board.name}", len(runs), len(sizes))
+        runs[call] = project.run(call)
+    advance(f"Emulating {board.name}", len(runs), len(sizes))
+    return runs
+
+
+def _report(call: str, size: Footprint, run: Run) -> CallReport:
+    cost = run.cost(call)
+    return CallReport(
+        flash=size.flash,
+        ram=size.ram - size.stack + cost.stack,
+        stack=cost.stack,
+        mean_count=round(float(np.mean(cost.counts))) if cost.counts else None,
+        max_count=max(cost.counts, default=None),
+        image_flash=run.size.flash,
+        image_ram=run.size.ram + cost.stack,
+    )
+
+
+def _refuse_foreign_project(folder: Path) -> None:
+    if folder.is_dir() and not (folder / "elm.h").exists():
+        sources = [path.name for path in folder.iterdir() if path.name == "Makefile" or path.suffix in (".c", ".mk")]
+        if sources:
+            raise EdgeElmError(f"{folder} holds another project ({min(sources)}). Choose a new folder with -o.")
+
+
+def _keep(project: Project, folder: Path) -> None:
+    files = project.files | {image.name: image.read_bytes() for image in sorted(project.folder.glob("*.elf"))}
+    application = folder / APPLICATION
+    if application.exists() and application.read_bytes() != files.pop(APPLICATION):
+        note(f"Kept your {application}; delete it to get a fresh one.")
+    write_files({folder / name: content for name, content in files.items()})

@@ -1,0 +1,19 @@
+#include "calls.h"
+
+int call(const void *in, void *out)
+{
+    return ELM(predict_proba)(in, out);
+}
+
+int main(void)
+{
+    static float x[ELM_MACRO(N_INPUTS)];
+    static float p[ELM_MACRO(N_OUTPUTS)];
+
+    for (size_t row = 0; row < n_rows; row++) {
+        LOAD_ROW(x, x_rows, row);
+        board_measure("predict_proba", call, x, p);
+        board_report("p", p, sizeof p);
+    }
+    return 0;
+}
