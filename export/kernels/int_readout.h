@@ -1,5 +1,23 @@
-/* out += activation(z) * beta, for `count` neurons from `first` on. */
-ELM_INLINE void elm_add_neurons(const int32_t z[], int first, int count, int32_t out[])
+/* total += h * one neuron's row of beta */
+ELM_INLINE void elm_add_row(int32_t total[], int32_t h, const int16_t row[])
+{
+#if defined(ELM_ARM_DSP)
+    ELM_EACH_OUTPUT
+    for (int k = 0; k < ELM_N_READOUT - 1; k += 2) {
+        uint32_t two;
+        __builtin_memcpy(&two, row + k, sizeof two);
+        __asm__("smlawb %0, %1, %2, %0" : "+r"(total[k]) : "r"(h), "r"(two));
+        __asm__("smlawt %0, %1, %2, %0" : "+r"(total[k + 1]) : "r"(h), "r"(two));
+    }
+    if (ELM_N_READOUT % 2) total[ELM_N_READOUT - 1] = elm_add_product(total[ELM_N_READOUT - 1], h, row[ELM_N_READOUT - 1]);
+#else
+    ELM_EACH_OUTPUT
+    for (int k = 0; k < ELM_N_READOUT; k++) total[k] = elm_add_product(total[k], h, ELM_INT16(row[k]));
+#endif
+}
+
+/* out += activation(z + b) * beta, for `count` neurons from `first` on. */
+ELM_LAYER void elm_add_neurons(const uint32_t z[], int first, int count, int32_t out[])
 {
 #if ELM_IN_REGISTERS
     int32_t total[ELM_N_READOUT];
@@ -9,11 +27,8 @@ ELM_INLINE void elm_add_neurons(const int32_t z[], int first, int count, int32_t
     int32_t *total = out;
 #endif
     for (int j = first; j < first + count; j++) {
-        const int32_t sum = *z++;
-        if (elm_silent(j, sum)) continue;
-        const int32_t h = elm_activate(j, sum);
-        ELM_EACH_OUTPUT
-        for (int k = 0; k < ELM_N_READOUT; k++) total[k] = elm_add_product(total[k], h, ELM_INT16(elm_beta[j][k]));
+        const int32_t sum = (int32_t)*z++ + ELM_INT32(elm_b[j]);
+        if (!elm_silent(j, sum)) elm_add_row(total, elm_activate(j, sum), elm_beta[j]);
     }
 #if ELM_IN_REGISTERS
     ELM_EACH_OUTPUT

@@ -17,10 +17,12 @@
 #if defined(__GNUC__)
 #define ELM_FUNCTION static inline __attribute__((unused))
 #define ELM_INLINE static inline __attribute__((unused, always_inline))
+#define ELM_KERNEL static __attribute__((unused, noinline)) /* has all the registers to itself */
 #define ELM_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #else
 #define ELM_FUNCTION static inline
 #define ELM_INLINE static inline
+#define ELM_KERNEL static inline
 #define ELM_ALIGNED(bytes)
 #endif
 

@@ -1,5 +1,6 @@
 """W, b, β and the activation tables of an integer model, in the order that its kernel reads them."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,15 +41,16 @@ def int_network(integer: IntegerModel) -> Code:
         constants=constants,
         tables=tables,
         activate=activate_function(runs, "int32_t", expressions, "(z) <= 0"),
-        pairs_at_once=_pairs_at_once(len(integer.hidden.weights) // 2) if large else 1,
+        large=large,
+        pairs_at_once=partial(_pairs_at_once, len(integer.hidden.weights) // 2),
         in_registers=n_readout <= (MAX_OUTPUTS_IN_REGISTERS if large else 1),
     )
     return Code(text, constants, ["int_multiply.h", *["int_spline.h"] * bool(tables)], defines=_defines(integer))
 
 
-def _pairs_at_once(n_pairs: int) -> int:
+def _pairs_at_once(n_pairs: int, limit: int) -> int:
     """The unrolling that leaves the least work outside the loop."""
-    return min(range(6, 2, -1), key=lambda times: n_pairs % times) if n_pairs > 6 else n_pairs
+    return min(range(limit, limit // 2, -1), key=lambda times: n_pairs % times) if n_pairs > limit else max(n_pairs, 1)
 
 
 def _in_reading_order(weights: Ints) -> Ints:
@@ -72,9 +74,7 @@ def _layers(integer: IntegerModel) -> list[Constant]:
             ("ELM_N_BLOCKS", "4 * ELM_N_FEATURES"),
             alignment="4",
         ),
-        Constant(
-            "elm_b", np.pad(hidden.bias, (0, padding)), "b: each neuron's bias.", "int32_t", ("4 * ELM_N_BLOCKS",)
-        ),
+        Constant("elm_b", hidden.bias, "b: each neuron's bias.", "int32_t", ("ELM_N_HIDDEN",)),
         Constant(
             "elm_beta",
             integer.beta,
