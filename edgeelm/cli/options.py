@@ -1,5 +1,6 @@
 """Options that mean the same in every command."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 precision_option = click.option(
     "--precision",
     type=click.Choice(["float32", "int"]),
-    default="float32",
-    show_default=True,
-    help="The arithmetic of the generated C.",
+    help="The arithmetic of the generated C. Default: what the model was sized for, or else float32.",
+)
+board_option = click.option(
+    "--board", metavar="NAME", help="cortex-m4f, cortex-m0, rv32imc, atmega328p, aarch64, armv7, or a board folder."
 )
 data_argument = click.argument("data", nargs=-1, required=True, type=PATH)
 hop_option = click.option(
@@ -35,6 +37,16 @@ class AutoOr(click.ParamType):
 
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
         return f"{self.name}|auto"
+
+
+class ByteCount(click.ParamType):
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"(\d{1,10}(?:\.\d+)?) ?([km]?)(?:i?b)?", str(value).strip().lower())
+        if not match or not (size := int(float(match[1]) * 1024 ** ["", "k", "m"].index(match[2]))):
+            self.fail(f"{value!r} is not a size. Write bytes as 512, 4k or 1.5m; k is 1,024.", param, ctx)
+        return size
 
 
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:

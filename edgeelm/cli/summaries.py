@@ -6,7 +6,7 @@ from typing import Any
 
 from edgeelm.cli.terminal import aligned
 from edgeelm.ir.scores import Score
-from edgeelm.report.description import size_in_words, validation_in_words
+from edgeelm.report.description import budget_in_words, size_in_words, validation_in_words
 
 Facts = Mapping[str, Any]
 
@@ -34,6 +34,7 @@ def model_lines(facts: Facts) -> list[str]:
                 "Size",
                 f"{facts['n_parameters']:,} weights; {size_in_words(facts['float32_bytes'])} of float32 constants",
             ),
+            ("Fits", budget_in_words(facts["budget"]) if "budget" in facts else ""),
             ("Validation", verdict),
             ("", method),
         ]

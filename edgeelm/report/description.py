@@ -57,5 +57,11 @@ def validation_in_words(facts: Mapping[str, Any]) -> tuple[str, str]:
     return verdict, f"{validation['rows']:,} held-out {unit}, split by {validation['method']}"
 
 
+def budget_in_words(budget: Mapping[str, Any]) -> str:
+    flash, ram = (f"{budget[f'{kind}_bytes']:,} of {budget[f'{kind}_limit']:,} bytes" for kind in ("flash", "ram"))
+    proof = "as compiled with -O2" if budget["compiled"] else "by a safe estimate"
+    return f"{budget['board']}, --precision {budget['precision']}: flash {flash}, RAM {ram}, {proof}"
+
+
 def size_in_words(size: int) -> str:
     return f"{size:,} bytes" if size < 10_240 else f"{size / 1024:,.1f} KB"

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.optimize import minimize
 
-from edgeelm.ir import Floats
+from edgeelm.ir import Floats, Ints
+from edgeelm.solvers.gram import BLOCK_BYTES
 from edgeelm.solvers.ridge import cholesky, solve_upper
 
 TYPICAL_CURVATURE = 0.02  # p(1 − p) near the optimum, where most rows are classified with confidence
@@ -30,22 +31,30 @@ def logistic_readout(
     every = slice(None, None, max(1, len(h) // (16 * design.shape[1])))
     sample = design[every] * np.sqrt(weight[every] * (TYPICAL_CURVATURE * total / weight[every].sum()))[:, None]
     factor = cholesky(dsyrk(1.0, sample.T, lower=True), C)
-    weighted_labels = (one_hot * weight[:, None]).T.copy()
+    size = max(256, BLOCK_BYTES // design[0].nbytes)
+    # Classes along the first axis: NumPy reduces over a few long rows much faster than over many short ones.
+    blocks = [
+        (design[rows], (one_hot[rows] * weight[rows, None]).T.copy(), weight[rows])
+        for rows in (slice(at, at + size) for at in range(0, len(h), size))
+    ]
 
     def objective(theta: Floats) -> tuple[float, Floats]:
         beta = solve_upper(factor, theta.reshape(len(factor), -1))
-        # Classes along the first axis: NumPy reduces over a few long rows much faster than over many short ones.
-        scores = beta.T @ design.T
-        scores -= scores.max(axis=0)
-        loss = -np.vdot(scores, weighted_labels)
-        odds = np.exp(scores, out=scores)
-        norm = odds.sum(axis=0)
-        odds *= weight / norm
-        odds -= weighted_labels
-        gradient, excess = (odds @ design).T, beta[:-1] - centre
-        gradient[:-1] += excess / C
-        loss += weight @ np.log(norm) + np.vdot(excess, excess) / (2 * C)
-        return loss, solve_upper(factor, gradient, transposed=True).ravel()
+        loss, gradient = 0.0, np.zeros(beta.T.shape)
+        for rows, labels, row_weight in blocks:
+            scores = beta.T @ rows.T
+            scores -= scores.max(axis=0)
+            loss -= np.vdot(scores, labels)
+            # Far below the maximum, exp would give subnormal numbers, on which processors crawl.
+            odds = np.exp(np.maximum(scores, -60.0, out=scores), out=scores)
+            norm = odds.sum(axis=0)
+            loss += row_weight @ np.log(norm)
+            odds *= row_weight / norm
+            odds -= labels
+            gradient += odds @ rows
+        excess = beta[:-1] - centre
+        gradient[:, :-1] += excess.T / C
+        return loss + np.vdot(excess, excess) / (2 * C), solve_upper(factor, gradient.T, transposed=True).ravel()
 
     beta = np.zeros((len(factor), one_hot.shape[1]))
     if start is not None:
@@ -55,3 +64,13 @@ def logistic_readout(
     result = minimize(objective, (factor @ beta).ravel(), jac=True, method="L-BFGS-B", options=options)
     beta = solve_upper(factor, result.x.reshape(beta.shape))
     return beta[:-1], beta[-1] - mean @ beta[:-1]
+
+
+def thin_easy_rows(residual: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """The rows worth fitting, given a least-squares fit's residuals, and how many rows each stands for.
+
+    Rows that are already right by a wide margin add next to nothing to the log loss, so a sample of them will do.
+    """
+    chance = np.clip(np.einsum("ij,ij->i", residual, residual) / 0.03, min(1.0, 4000 / len(residual)), 1.0)
+    rows = np.flatnonzero(rng.random(len(chance)) < chance)
+    return rows, 1 / chance[rows]

@@ -1,6 +1,7 @@
 """Choosing under a size limit: how wide each recipe may be, and which inputs earn their bytes."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -38,7 +39,7 @@ class BudgetedChoice:
         return self._model(recipe, kept, network, self._example)
 
     def widest(self, recipe: Recipe) -> int:
-        shape = Recipe(recipe.activations, 0, compressed=recipe.compressed, n_kept=recipe.n_kept, linked=recipe.linked)
+        shape = _shape(recipe)
         if shape not in self._widest:
             fixed = self.settings.n_hidden
             widths = range(1, self.settings.max_hidden + 1) if fixed == "auto" else [int(fixed)]
@@ -48,11 +49,21 @@ class BudgetedChoice:
             self._widest[shape] = widths[fitting - 1] if fitting else 0
         return self._widest[shape]
 
-    def winner(self) -> Trial:
+    def model(self, finish: Callable[[Trial], Model]) -> Model:
+        """The best model that really fits. `finish` fits a trial's recipe on every row."""
         finalists = self.choice.finalists(self._inputs_worth_keeping())
-        return self.choice.winner([self._as_exported(trial) for trial in finalists])
+        winner = self.choice.winner([self._as_exported(trial) for trial in finalists])
+        step = 1 + winner.recipe.width // 50
+        # The compiler unrolls some widths more than others, and trained tables can be longer than estimated.
+        while (sizes := self.budget.confirm(model := finish(winner))) is None:
+            if self.settings.n_hidden != "auto" or winner.recipe.width == 1:
+                raise self.budget.refusal(model)
+            width, step = max(1, winner.recipe.width - step), 3 * step
+            self._widest[_shape(winner.recipe)] = width
+            winner = self._as_exported(self.trials.run(replace(winner.recipe, width=width)))
+        return replace(model, training={**model.training, "budget": sizes, "frontier": self._frontier(winner)})
 
-    def frontier(self, winner: Trial) -> list[dict[str, Any]]:
+    def _frontier(self, winner: Trial) -> list[dict[str, Any]]:
         """The trials that no smaller one beats, the chosen one, and one a size up from the budget."""
         room = self.widest(winner.recipe)
         if winner.recipe.width == room and self.settings.n_hidden == "auto":
@@ -126,3 +137,8 @@ class BudgetedChoice:
 
     def _model(self, recipe: Recipe, kept: Ints, network: Network, examples: Examples) -> Model:
         return self.targets.lower(self.fronts[recipe.compressed].keeping(kept), network, examples, 1.0, {})
+
+
+def _shape(recipe: Recipe) -> Recipe:
+    """What the size depends on, apart from the width."""
+    return Recipe(recipe.activations, 0, compressed=recipe.compressed, n_kept=recipe.n_kept, linked=recipe.linked)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 from edgeelm.training.recipe import Recipe
 from edgeelm.training.settings import Settings
@@ -129,6 +130,7 @@ class Choice:
         def fitting(recipe: Recipe) -> list[int]:
             return [min(width, SCAN_WIDTH) for width in self._widths(recipe, SCAN_WIDTH)[-1:]]
 
+        @cache
         def run(recipe: Recipe) -> Trial:
             return quick.ridge_grid(recipe, fitting(recipe), self._Cs(RIDGE_CS))[0]
 
@@ -155,13 +157,21 @@ class Choice:
     def _selected(self, plain: Trial) -> Trial | None:
         if plain.recipe.width > MAX_FIXED_SELECTED:
             return None
-        self.trials.begin("Selecting neurons", 2)
-        best = None
-        for activations in dict.fromkeys([self.settings.activations or AUTO_ACTIVATIONS[:1], plain.recipe.activations]):
-            recipe = replace(plain.recipe, activations=activations, linked=False, selected=True)
-            if widths := self._widths(recipe, MAX_SELECTED):
-                trial = self._narrowest_good(self.trials.ridge_grid(recipe, widths, self._Cs(RIDGE_CS)))
-                best = trial if best is None or self.trials.clearly_better(trial, best, 2.0) else best
+        self.trials.begin("Selecting neurons", 3)
+
+        def run(recipe: Recipe) -> Trial | None:
+            widths = self._widths(recipe, MAX_SELECTED)
+            return self._narrowest_good(self.trials.ridge_grid(recipe, widths, self._Cs(RIDGE_CS))) if widths else None
+
+        cheapest = self.settings.activations or AUTO_ACTIVATIONS[:1]
+        best = run(replace(plain.recipe, activations=cheapest, linked=False, selected=True))
+        changes: list[dict[str, Any]] = [{"activations": plain.recipe.activations}] * (
+            plain.recipe.activations != cheapest
+        )
+        changes += [{"compressed": not plain.recipe.compressed}] * (len(self.whole.views) > 1)
+        for change in changes:
+            if best and (trial := run(replace(best.recipe, **change))) and self.trials.clearly_better(trial, best, 2.0):
+                best = trial
         return best
 
     def _logistic(self, start: Recipe) -> Trial | None:

@@ -16,12 +16,12 @@ from edgeelm.training.budget import BudgetedChoice
 from edgeelm.training.choice import Choice
 from edgeelm.training.problem import Block, Problem
 from edgeelm.training.recipe import Recipe, Workshop
-from edgeelm.training.sampling import as_examples, draw_sample, example_count, extreme_rows
+from edgeelm.training.sampling import Sample, as_examples, draw_sample, example_count, extreme_rows
 from edgeelm.training.scaling import Front, Targets, compressing_front, standard_front
 from edgeelm.training.settings import MAX_HIDDEN, Settings
 from edgeelm.training.splits import split_rows
 from edgeelm.training.survey import survey
-from edgeelm.training.trials import Trials
+from edgeelm.training.trials import Trial, Trials
 
 
 def fit_model(problem: Problem, settings: Settings) -> Model:
@@ -80,35 +80,33 @@ class Fit:
         whole = Workshop(views, sample.y, sample.weight, settings.seed, bool(problem.labels))
         split = split_rows(problem, sample, views[-1], rng)
         if split is None:
-            progress.note("There is too little to hold any out: the settings are defaults, and there is no score.")
+            if settings.budget:
+                raise EdgeElmError("There is too little data to hold any out, so no size can be chosen. Add more.")
+            progress.note("There is too little data to hold any out: the settings are defaults, and there is no score.")
             return self.in_one_pass(self.default_recipe(), {})
 
         trials = Trials(whole, split)
-        notes: dict[str, Any] = {}
-        if settings.is_fixed:
-            winner = trials.run(self.default_recipe())
-        elif settings.budget:
-            budgeted = BudgetedChoice(trials, settings, settings.budget, fronts, self.targets, sample)
-            winner = budgeted.winner()
-            notes["frontier"] = budgeted.frontier(winner)
-        else:
-            choice = Choice(trials, settings, lambda _: MAX_HIDDEN)
-            winner = choice.winner(choice.finalists())
-        notes["validation"] = {
-            "metric": winner.score.metric,
-            "score": winner.score.value,
-            "baseline": trials.baseline().value,
-            "rows": len(trials.y),
-            "folds": len(trials.folds),
-            "method": split.method,
-            "weighted": problem.class_weight is not None,
-        }
-        recipe = winner.recipe
-        if settings.is_fixed:
-            return self.in_one_pass(recipe, notes, winner.temperature)
 
+        def finish(winner: Trial) -> Model:
+            notes = {"validation": {**trials.summary(winner), "weighted": problem.class_weight is not None}}
+            if settings.is_fixed:
+                return self.in_one_pass(winner.recipe, notes, winner.temperature)
+            front = fronts[winner.recipe.compressed].keeping(whole.kept(winner.recipe))
+            return self._on_every_row(winner, front, whole, sample, notes)
+
+        if settings.is_fixed:
+            return finish(trials.run(self.default_recipe()))
+        if settings.budget:
+            return BudgetedChoice(trials, settings, settings.budget, fronts, self.targets, sample).model(finish)
+        choice = Choice(trials, settings, lambda _: MAX_HIDDEN)
+        return finish(choice.winner(choice.finalists()))
+
+    def _on_every_row(
+        self, winner: Trial, front: Front, whole: Workshop, sample: Sample, notes: dict[str, Any]
+    ) -> Model:
+        problem, recipe = self.problem, winner.recipe
         progress.advance("Fitting the chosen model", 0, 1)
-        front, network = fronts[recipe.compressed].keeping(whole.kept(recipe)), whole.network(recipe, thoroughly=True)
+        network = whole.network(recipe, thoroughly=True)
         extremes = sample.position[extreme_rows(whole.features(recipe), example_count(problem) // 8)]
         examples = [self._typical_rows(), problem.rows(extremes)]
         if not sample.complete and not recipe.logistic:

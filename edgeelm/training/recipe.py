@@ -96,14 +96,20 @@ class Workshop:
         if recipe.decay is not None:
             return self._refined(recipe, recipe.decay, thoroughly)
         layer, gram = self.hidden(recipe)
-        if not recipe.logistic:
-            return Network(layer, *ridge(gram.centred(), recipe.C))
-        from edgeelm.solvers.logistic import logistic_readout
+        if recipe.logistic:
+            return self._logistic(recipe, layer, gram, thoroughly)
+        return Network(layer, *ridge(gram.centred(), recipe.C))
 
+    def _logistic(self, recipe: Recipe, layer: Layer, gram: Gram, thoroughly: bool) -> Network:
+        from edgeelm.solvers.logistic import logistic_readout, thin_easy_rows
+
+        h = layer(self.features(recipe))
+        beta, intercept = ridge(gram.centred(), self.unit_C)
+        rows, inflation = thin_easy_rows(h @ beta + intercept - self.y, np.random.default_rng([self.seed, 5]))
         last = self._last_logistic.get(_layer_key(recipe))
         start = (last.beta, last.intercept) if last and last.layer.width <= layer.width else None
-        h, iterations = layer(self.features(recipe)), 200 if thoroughly else 60
-        network = Network(layer, *logistic_readout(h, self.y, self.weight, recipe.C, start, iterations=iterations))
+        problem = h[rows], self.y[rows], self.weight[rows] * inflation
+        network = Network(layer, *logistic_readout(*problem, recipe.C, start, iterations=150 if thoroughly else 60))
         self._last_logistic[_layer_key(recipe)] = network
         return network
 

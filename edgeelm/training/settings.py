@@ -23,6 +23,9 @@ class Budget(Protocol):
 
     def fits(self, model: Model) -> bool: ...
 
+    def confirm(self, model: Model) -> dict[str, Any] | None:
+        """The finished model's true sizes, for `Model.training`; None if it is too large after all."""
+
     def refusal(self, smallest: Model) -> Exception: ...
 
 

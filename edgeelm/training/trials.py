@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from edgeelm.training.recipe import Recipe, Workshop
 from edgeelm.training.splits import Split
 
 ENOUGH_HELD_OUT = 2500  # rows; a large table needs only its first fold
+MAX_FIT_ROWS = 20_000
 RISK_ROWS = 128
 
 
@@ -39,14 +41,14 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, whole: Workshop, split: Split, max_fit_rows: int | None = None) -> None:
+    def __init__(self, whole: Workshop, split: Split, max_fit_rows: int = MAX_FIT_ROWS) -> None:
         self.whole, self.split = whole, split
         self.sides: list[tuple[np.ndarray, np.ndarray]] = []
         for fold in range(split.n_folds):
             # Large groups differ more than rows do, so every one of a few folds has a say.
             if sum(len(held) for _, held in self.sides) < ENOUGH_HELD_OUT or split.n_folds < 4:
                 fitted, held = split.sides(fold)
-                self.sides += [(fitted[:max_fit_rows], held[: max_fit_rows or None])] if len(held) else []
+                self.sides += [(fitted[:max_fit_rows], held[:max_fit_rows])] if len(held) else []
         self.folds = [(whole.part(fitted), whole.part(held)) for fitted, held in self.sides]
         self.y = np.vstack([held.y for _, held in self.folds])
         self.weight = np.concatenate([held.weight for _, held in self.folds])
@@ -118,6 +120,16 @@ class Trials:
             losses = ((outputs - self.y) ** 2).mean(axis=1)
             score = Score("rmse_sigma", float(np.sqrt(self.weight @ losses)))
         return Trial(recipe, networks, losses, float(self.weight @ losses), score, temperature, exportable)
+
+    def summary(self, trial: Trial) -> dict[str, Any]:
+        return {
+            "metric": trial.score.metric,
+            "score": trial.score.value,
+            "baseline": self.baseline().value,
+            "rows": len(self.y),
+            "folds": len(self.folds),
+            "method": self.split.method,
+        }
 
     def baseline(self) -> Score:
         """Always the commonest class, or always the mean."""

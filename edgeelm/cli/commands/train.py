@@ -3,7 +3,17 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import PATH, AutoOr, data_argument, data_options, json_option, seed_option
+from edgeelm.cli.options import (
+    PATH,
+    AutoOr,
+    ByteCount,
+    board_option,
+    data_argument,
+    data_options,
+    json_option,
+    precision_option,
+    seed_option,
+)
 from edgeelm.cli.terminal import show
 from edgeelm.files import refuse_to_overwrite
 
@@ -31,6 +41,10 @@ from edgeelm.files import refuse_to_overwrite
     show_default=True,
     help="fast: one solve. balanced: also select neurons. best: also refine them.",
 )
+@click.option("--flash", type=ByteCount(), help="The flash that the model's code and constants may take, such as 16k.")
+@click.option("--ram", type=ByteCount(), help="The RAM that the model may take, stack included.")
+@board_option
+@precision_option
 @click.option("--balanced", is_flag=True, help="Give rare classes as much weight as common ones.")
 @seed_option
 @json_option
@@ -45,17 +59,22 @@ def command(
     Examples:
       edgeelm train pumps.csv
       edgeelm train pumps.xlsx --target fault --drop operator --group pump_id
+      edgeelm train pumps.csv --flash 4k --ram 512 --board cortex-m0 --precision int --effort best
     """
     from edgeelm.cli.scorecards import scorecard
     from edgeelm.cli.summaries import frontier_lines, labelled, model_lines
     from edgeelm.data import DataOptions
     from edgeelm.report.description import describe
     from edgeelm.report.evaluation import evaluate
+    from edgeelm.search.budget import chip_budget
     from edgeelm.search.train import train
     from edgeelm.training import Settings
 
     refuse_to_overwrite(output, [*data, *filter(None, [test])])
-    settings = Settings(*(chosen.pop(name) for name in ("hidden", "activation", "C", "weight_scale", "effort", "seed")))
+    budget = chip_budget(*map(chosen.pop, ("flash", "ram", "board", "precision")))
+    settings = Settings(
+        *map(chosen.pop, ("hidden", "activation", "C", "weight_scale", "effort", "seed")), budget=budget
+    )
     model = train(data, DataOptions(**chosen), settings, balanced=balanced)
     facts = {"model": output, **describe(model)}
     lines = [*model_lines(facts), *labelled([("Saved", str(output))]), *frontier_lines(facts)]

@@ -1,0 +1,125 @@
+"""`--flash` and `--ram`: what a model costs on a board, by compiling it or by a safe estimate."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from edgeelm import progress
+from edgeelm.errors import EdgeElmError, UsageError, warn
+from edgeelm.files import PathLike
+from edgeelm.ir import Model
+
+DEFAULT_BOARD = "cortex-m4f"
+MODEL_SHARE = 0.75  # of a board's memory, where the user names no limit
+
+
+class Size(NamedTuple):
+    flash: int
+    ram: int
+
+
+def chip_budget(
+    flash: int | None = None, ram: int | None = None, board: PathLike | None = None, precision: str | None = None
+) -> "ChipBudget | None":
+    """The budget that these options of `edgeelm train` describe, for `Settings`; None if none is given."""
+    if flash is ram is board is precision is None:
+        return None
+    if board is None:
+        progress.note(f"Sizing for {DEFAULT_BOARD}. For another chip, use --board.")
+    return ChipBudget(flash, ram, board or DEFAULT_BOARD, precision or "float32")
+
+
+class ChipBudget:
+    """Counts all that NAME_predict adds to an image at -O2: code, constants, the compiler's helpers and the stack."""
+
+    def __init__(self, flash: int | None, ram: int | None, board: PathLike, precision: str) -> None:
+        from edgeelm.firmware import load_board
+
+        if precision not in ("float32", "int"):
+            raise UsageError(f"The precision must be float32 or int, not {precision!r}.")
+        self.board, self.precision = load_board(board), precision
+        capacity = Size(self.board.flash, self.board.ram)
+        self.limit = Size(
+            *(given or int(MODEL_SHARE * most) for given, most in zip((flash, ram), capacity, strict=True))
+        )
+        if not _within(self.limit, capacity):
+            warn(f"{self.board.name} has only {capacity.flash:,} bytes of flash and {capacity.ram:,} of RAM.")
+        self.compiles = not self.board.missing_tools(to_run=False)
+        if not self.compiles:
+            progress.note(
+                f"There is no compiler for {self.board.name}, so sizes are safe estimates and some of the budget "
+                f"stays unused. To use it all: {self.board.install_command}"
+            )
+        self._beyond_constants: dict[Hashable, dict[int, Size]] = {}
+
+    def fits(self, model: Model) -> bool:
+        constants = self._constants(model)
+        if constants >= self.limit.flash:
+            return False
+        return _within(self._bound(model, constants), self.limit) or _within(self._size(model, constants), self.limit)
+
+    def flash(self, model: Model) -> int:
+        """An estimate, from the nearest width that was compiled."""
+        known, constants = self._beyond_constants.get(_family(model)), self._constants(model)
+        if not known:
+            return self._size(model, constants).flash
+        return constants + known[min(known, key=lambda group: abs(group - model.n_hidden.bit_length()))].flash
+
+    def confirm(self, model: Model) -> dict[str, Any] | None:
+        size = self._exact(model)
+        if not _within(size, self.limit):
+            return None
+        return {
+            "board": self.board.name,
+            "precision": self.precision,
+            "flash_bytes": size.flash,
+            "flash_limit": self.limit.flash,
+            "ram_bytes": size.ram,
+            "ram_limit": self.limit.ram,
+            "compiled": self.compiles,
+        }
+
+    def refusal(self, smallest: Model) -> Exception:
+        size = self._exact(smallest)
+        needed = [
+            f"--{name} {needs}" for name, needs, has in zip(Size._fields, size, self.limit, strict=True) if needs > has
+        ]
+        return EdgeElmError(
+            f"No model fits {self.limit.flash:,} bytes of flash and {self.limit.ram:,} of RAM on {self.board.name} "
+            f"with --precision {self.precision}. The smallest ({smallest.activation.describe()}) takes {size.flash:,} "
+            f"and {size.ram:,}, so it needs {' '.join(needed) or 'a little more'}."
+            + (" --precision int makes the weights smaller." if self.precision != "int" else "")
+        )
+
+    def _constants(self, model: Model) -> int:
+        from edgeelm.export.c import constant_bytes
+
+        return constant_bytes(model, self.precision)
+
+    def _bound(self, model: Model, constants: int) -> Size:
+        from edgeelm.search.estimate import code_bound, stack_bound
+
+        return Size(constants + code_bound(model, self.board), stack_bound(model, self.board))
+
+    def _size(self, model: Model, constants: int) -> Size:
+        """Code and stack hardly change with the width, so one compilation serves all widths up to twice as large."""
+        known, group = self._beyond_constants.setdefault(_family(model), {}), model.n_hidden.bit_length()
+        if group not in known:
+            size = self._exact(model)
+            known[group] = Size(size.flash - constants, size.ram)
+        return Size(constants + known[group].flash, known[group].ram)
+
+    def _exact(self, model: Model) -> Size:
+        from edgeelm.firmware import footprint
+
+        if not self.compiles:
+            return self._bound(model, self._constants(model))
+        measured = footprint(model, self.board, self.precision)
+        return Size(measured.flash, measured.ram)
+
+
+def _family(model: Model) -> Hashable:
+    return tuple((stage.kind, stage.n_out) for stage in model.front), tuple(name for name, _ in model.activation.runs)
+
+
+def _within(size: Size, limit: Size) -> bool:
+    return size.flash <= limit.flash and size.ram <= limit.ram
