@@ -1,6 +1,7 @@
 """A short name for what a model computes, which ties exported files to their check file."""
 
 import hashlib
+from dataclasses import MISSING
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,10 @@ def model_id(model: Model) -> str:
 
 def _canonical(value: Any) -> Any:
     if isinstance(value, Part):
-        return value.kind, [_canonical(getattr(value, name)) for name in value.field_types()]
+        # Fields at their default are left out, so that a release that adds one keeps the ids of older models.
+        fields = {name: _canonical(getattr(value, name)) for name in value.field_types()}
+        defaults = {name: _canonical(getattr(type(value), name, MISSING)) for name in fields}
+        return value.kind, {name: field for name, field in fields.items() if field != defaults[name]}
     if isinstance(value, np.ndarray):
         return value.shape, hashlib.sha256(value.astype("<f8").tobytes()).hexdigest()
     if isinstance(value, tuple | list):

@@ -3,7 +3,7 @@
 from edgeelm.firmware.boards import Board, board_names, load_board
 from edgeelm.firmware.project import Cost, DoesNotFitError, Run, run_program
 from edgeelm.firmware.sizing import Footprint, footprint
-from edgeelm.firmware.trial import Firmware, build_firmware
+from edgeelm.firmware.trial import Firmware, build_firmware, chosen_board
 
 __all__ = [
     "Board",
@@ -14,6 +14,7 @@ __all__ = [
     "Run",
     "board_names",
     "build_firmware",
+    "chosen_board",
     "footprint",
     "load_board",
     "run_program",

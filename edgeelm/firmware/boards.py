@@ -30,6 +30,8 @@ class Board:
     unit: str | None = None  # "instructions" or "cycles"; None without a counter
     ticks_per_count: float = 1.0
     loop_cost: int = 0  # of one turn of board_spin
+    runtime_bytes: int = 8000  # flash for the compiler's arithmetic helpers, in estimates made without the compiler
+    code_scale: float = 3.0  # code size against Thumb-2 with an FPU, in the same estimates
 
     @property
     def name(self) -> str:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeelm.errors import EdgeElmError
+from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.samples import sample
 from edgeelm.files import PathLike, shipped, write_files
-from edgeelm.firmware.boards import Board, load_board
+from edgeelm.firmware.boards import Board, board_names, load_board
 from edgeelm.firmware.fitting import check_calls_fit, check_constants_fit, check_image_fits
 from edgeelm.firmware.project import Project, Run, scratch_project
 from edgeelm.firmware.sizing import Footprint, call_files, calls_of, footprints, header_of
+from edgeelm.harness.budgeted import budgeted, chosen_precision
 from edgeelm.harness.c_protocol import Reports, read_answers
 from edgeelm.harness.exporting import noted_prefix
 from edgeelm.harness.integer_score import IntegerScore, integer_score
@@ -60,16 +61,17 @@ class Firmware:
 
 def build_firmware(
     model: Model,
-    board: Board | PathLike,
-    precision: str = "float32",
+    board: Board | PathLike | None = None,
+    precision: str | None = None,
     directory: PathLike | None = None,
     name: str = "model",
 ) -> Firmware:
     """Build an image for each of the header's functions and run real rows through it in the board's emulator.
 
+    `board` and `precision` default to those that the model was trained for.
     `directory`, if given, receives the images and sources that build with plain `make`.
     """
-    board = load_board(board)
+    board, precision = chosen_board(model, board), chosen_precision(model, precision)
     board.require_tools()
     folder = None if directory is None else Path(directory)
     if folder:
@@ -103,6 +105,12 @@ def build_firmware(
         integer_score=score,
         directory=folder,
     )
+
+
+def chosen_board(model: Model, given: Board | PathLike | None) -> Board:
+    if (board := budgeted(model, "board", given)) is None:
+        raise UsageError(f"Choose a board with --board: {', '.join(board_names())}.")
+    return load_board(board)
 
 
 def check_counter(run: Run) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export import to_c_header, to_onnx
 from edgeelm.files import PathLike, write_files
+from edgeelm.harness.budgeted import chosen_precision
 from edgeelm.harness.checking import FORMATS
 from edgeelm.harness.header_file import INSTALL_COMPILER, host_compiler
 from edgeelm.harness.integer_score import IntegerScore, integer_score
@@ -38,10 +39,11 @@ def export_model(
     onnx: bool = False,
     c_header: bool = False,
     arduino: bool = False,
-    precision: str = "float32",
+    precision: str | None = None,
 ) -> Export:
     """Write NAME.onnx, NAME.h or an Arduino library (with none chosen, the first two), and NAME.check.npz.
 
+    `precision` is that of the C: "float32" or "int"; by default the one that the model was trained for.
     If an export disagrees with the model, this raises EdgeElmError and writes nothing.
     """
     if not name or Path(name).name != name:
@@ -50,6 +52,7 @@ def export_model(
         onnx = c_header = True
     if precision == "int" and not (c_header or arduino):
         raise UsageError("--precision int applies to C, and the ONNX file is always float32. Add --c-header.")
+    precision = chosen_precision(model, precision) if c_header or arduino else "float32"
     onnx_path, header_path, check_path = (Path(directory, name + end) for end in (".onnx", ".h", ".check.npz"))
     reference = Reference.of(model, precision)
     contents: dict[Path, bytes | str] = {}

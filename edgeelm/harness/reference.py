@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from edgeelm.export.identity import model_id
 from edgeelm.ir import Classify, Detect, Floats, Model
 from edgeelm.ir.archive import NewerFormatError, opened, pack
+from edgeelm.ir.part import FLOAT32_MAX
 
 FORMAT_VERSION = 1
 MAX_ROWS = 1000
@@ -95,7 +96,9 @@ def read_check_file(path: Path) -> Reference:
         if wrong := [name for name, kind in FACTS.items() if not isinstance(document[name], kind)]:
             raise TypeError(f"{wrong[0]} has the wrong type")
         types = ARRAYS | INTEGER_ARRAYS if document["integer"] else ARRAYS
-        arrays = {name: archive.array(name).astype(kind, casting="equiv") for name, kind in types.items()}
+        arrays: dict[str, Any] = {
+            name: archive.array(name).astype(kind, casting="equiv") for name, kind in types.items()
+        }
         reference = Reference(**({name: document[name] for name in FACTS} | arrays))
         if not _is_sound(reference):
             raise ValueError("its contents do not fit together")
@@ -111,7 +114,7 @@ def _is_sound(reference: Reference) -> bool:
     scales = np.append(sigma, reference.temperature)
     return (
         all(array.shape[1:] == sigma.shape and np.isfinite(array).all() for array in outputs)
-        and bool(np.all((scales > 0) & np.isfinite(scales)))
+        and bool(np.all((scales >= 1 / FLOAT32_MAX) & (scales <= FLOAT32_MAX)))
         and len(reference.labels) == (len(sigma) if reference.task == Classify.task else 0)
         and all(isinstance(label, str) for label in reference.labels)
     )

@@ -21,7 +21,7 @@ def command(
     onnx: bool,
     c_header: bool,
     arduino: bool,
-    precision: str,
+    precision: str | None,
     name: str | None,
     directory: Path,
     as_json: bool,

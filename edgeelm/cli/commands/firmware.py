@@ -4,26 +4,23 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgeelm.cli.options import PATH, json_option, model_argument, precision_option
+from edgeelm.cli.options import PATH, board_option, json_option, model_argument, precision_option
 from edgeelm.cli.terminal import aligned, show
 from edgeelm.errors import EdgeElmError
-from edgeelm.files import shipped
 
 if TYPE_CHECKING:
     from edgeelm.firmware import Firmware
 
-BOARDS = ", ".join(sorted(path.parent.name for path in shipped("firmware_stubs").glob("boards/*/board.toml")))
-
 
 @click.command()
 @model_argument
-@click.option("--board", required=True, metavar="NAME", help=f"{BOARDS}, or a board folder of your own.")
+@board_option
 @precision_option
 @click.option("--name", metavar="NAME", help="Of the header and its symbols (default: the model file's).")
 @click.option("-o", "--output", "directory", metavar="DIR", type=PATH, help="Where to write (default: NAME-BOARD).")
 @json_option
 def command(
-    model_path: Path, board: str, precision: str, name: str | None, directory: Path | None, as_json: bool
+    model_path: Path, board: str | None, precision: str | None, name: str | None, directory: Path | None, as_json: bool
 ) -> None:
     """Build the model for a board and prove it in an emulator.
 
@@ -34,11 +31,12 @@ def command(
     Example:
       edgeelm firmware --board cortex-m0 --precision int
     """
-    from edgeelm.firmware import build_firmware, load_board
+    from edgeelm.firmware import build_firmware, chosen_board
     from edgeelm.ir import load
 
-    target, name = load_board(board), name or model_path.stem
-    firmware = build_firmware(load(model_path), target, precision, directory or f"{name}-{target.name}", name)
+    model = load(model_path)
+    target, name = chosen_board(model, board), name or model_path.stem
+    firmware = build_firmware(model, target, precision, directory or f"{name}-{target.name}", name)
     show(asdict(firmware), _lines(firmware), as_json)
     if not firmware.parity.passed:
         raise EdgeElmError(f"On {target.name}: {'; '.join(firmware.parity.problems)}. Do not deploy this build.")
@@ -57,7 +55,7 @@ def _lines(firmware: "Firmware") -> list[str]:
         "",
         *aligned(rows),
         "",
-        "Flash and RAM (with the stack) are the bytes that a function adds; its test image also holds rows and buffers.",
+        "Flash and RAM (stack included) are the bytes that the function adds. Its test image also holds the rows.",
         f"The {unit} are counted in an emulator, and are not a time on the device."
         if unit
         else "This emulator counts nothing. For speed, run edgeelm bench on the device.",

@@ -10,7 +10,7 @@ void board_counter_start(void)
     TIMER(STOP) = 1;
     TIMER(BITMODE) = 3; /* 32 bits */
     TIMER(PRESCALER) = 0;
-    TIMER(CC1) = UINT32_MAX;
+    TIMER(CC1) = 0xf0000000; /* QEMU misses a match at the very top */
     TIMER(CLEAR) = 1;
     TIMER(REACHED_CC1) = 0;
     TIMER(START) = 1;

@@ -1,0 +1,50 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.firmware.installed import installed
+from tests.support import random_model
+
+
+@pytest.fixture(autouse=True)
+def model(cli):
+    installed("cortex-m0")
+    random_model().save("model.elm")
+
+
+def test_it_reports_each_function_and_never_a_time(cli):
+    text = cli("firmware", "--board", "cortex-m0", "--precision", "int").stdout
+    assert "bit-exact" in text and "model_predict_int" in text and "not a time on the device" in text
+    assert Path("model-cortex-m0/predict_int.elf").read_bytes().startswith(b"\x7fELF")
+
+
+def test_a_second_run_keeps_the_users_application(cli):
+    cli("firmware", "--board", "cortex-m0", "-o", "out")
+    Path("out/application.c").write_text("/* mine */")
+    result = cli("firmware", "--board", "cortex-m0", "-o", "out", "--json")
+    assert Path("out/application.c").read_text() == "/* mine */" and "Kept your" in result.stderr
+    figures = json.loads(result.stdout)
+    assert figures["parity"]["passed"] and figures["unit"] == "instructions"
+    assert {"flash", "ram", "stack", "mean_count", "max_count"} <= figures["calls"]["predict"].keys()
+
+
+def test_another_projects_makefile_is_left_alone(cli):
+    Path("Makefile").write_text("mine")
+    assert "another project" in cli("firmware", "--board", "cortex-m0", "-o", ".", status=1).stderr
+    assert Path("Makefile").read_text() == "mine"
+
+
+def test_an_unknown_board_is_wrong_usage(cli):
+    assert "cortex-m4f" in cli("firmware", "--board", "m4", status=2).stderr
+    assert "cortex-m4f" in cli("firmware", status=2).stderr
+
+
+def test_a_model_trained_for_a_chip_goes_to_that_chip(cli):
+    replace(random_model(), training={"budget": {"board": "cortex-m0", "precision": "int"}}).save("model.elm")
+    result = cli("firmware", "--json")
+    assert {"board": "cortex-m0", "precision": "int"}.items() <= json.loads(result.stdout).items()
+    assert "--precision int" in result.stderr and "--board cortex-m0" in result.stderr
+    assert "bit-exact" in cli("export").stdout
+    assert "bit-exact" not in cli("export", "--precision", "float32").stdout + cli("export", "--onnx").stdout

@@ -1,0 +1,56 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.harness import export_model
+from tests.export.models import labelled
+from tests.support import need, random_model
+
+REQUIRED = {"name", "version", "author", "maintainer", "sentence", "paragraph", "category", "url", "architectures"}
+
+
+@pytest.mark.parametrize(
+    ("model", "precision"),
+    [
+        (labelled(["inner race", "外圈故障", 'a"b*/']), "int"),
+        (random_model(64, (("tanh", 20),), task="anomaly"), "float32"),
+    ],
+)
+def test_the_example_compiles_for_an_uno(model, precision, tmp_path):
+    need("arduino-builder", "avr-gcc")
+    export_model(model, tmp_path / "libraries", "motor", arduino=True, precision=precision)
+    (tmp_path / "build").mkdir()
+    command = [
+        *("arduino-builder", "-compile", "-fqbn", "arduino:avr:uno", "-warnings", "all"),
+        *("-hardware", "/usr/share/arduino/hardware", "-hardware", "/usr/share/arduino-builder", "-tools", "/usr/bin"),
+        # Debian 12's Arduino core uses this macro, which its avr-g++ does not define, so even an empty sketch needs it.
+        *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
+        *("-libraries", tmp_path / "libraries", "-build-path", tmp_path / "build"),
+        tmp_path / "libraries/motor/examples/Predict/Predict.ino",
+    ]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.returncode == 0, done.stdout
+    assert not re.search(r"(motor\.h|Predict\.ino):\d+:\d+: warning|WARNING.*motor", done.stdout), done.stdout
+    assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 300 + 4 * model.n_inputs
+
+
+def test_the_manifests_have_what_the_specifications_require(tmp_path):
+    export_model(random_model(), tmp_path, "motor", arduino=True)
+    properties = dict(line.split("=", 1) for line in (tmp_path / "motor/library.properties").read_text().splitlines())
+    manifest = json.loads((tmp_path / "motor/library.json").read_text())
+    assert properties.keys() >= REQUIRED and (tmp_path / "motor/src" / properties["includes"]).exists()
+    assert (manifest["name"], manifest["version"]) == (properties["name"], properties["version"])
+
+
+def test_an_array_over_32_kb_is_refused_with_its_size(tmp_path):
+    with pytest.raises(EdgeElmError, match=r"5\d,\d+ bytes"):
+        export_model(random_model(64, (("relu", 200),)), tmp_path, arduino=True)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_name_that_would_hide_a_system_header_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="--name"):
+        export_model(random_model(), tmp_path, "math", arduino=True)
