@@ -14,44 +14,31 @@ from edgeelm.data.dataset import Indices, Mask
 from edgeelm.ir import Floats
 
 # In lower case. Among class names, "NA" and "None" are names like any other.
-NO_LABEL = frozenset(
-    {
-        "",
-        "?",
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        ".",
-        "nan",
-        "-nan",
-        "+nan",
-        "nat",
-        "null",
-        "(null)",
-        "\\n",
-        "<na>",
-        "n/a",
-        "#n/a",
-    }
-)
+DASHES = frozenset({"-", "--", "---", "–", "—"})
+NO_LABEL = DASHES | {"", "?", ".", "nan", "-nan", "+nan", "nat", "null", "(null)", "\\n", "<na>", "n/a", "#n/a"}
 NO_CATEGORY = NO_LABEL | {"na", "n.a.", "#na"}
 NO_NUMBER = NO_CATEGORY | {"none", "nil", "missing"}
 
+_INVISIBLE = {0xFEFF: None, 0x200B: None, 0xA0: " ", 0x202F: " "}
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}((?P<by>[, '’])(\d{2,3}(?P=by))*\d{3})(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}((?P<by>[. '’])(\d{3}(?P=by))*\d{3})(,\d*)?"),
 }
-_UNIT = re.compile(r"([+-]?)([$€£¥]?) ?([+-]?[\d.,][\d.,' ]*?)( ?[%‰$€£¥]| ?°[cf]?| [^\W\d]{1,4}(?:/\w{1,3})?)?")
-_DATE = re.compile(
-    r"(\d{4}[-/.年]\d{1,2}([-/.月]\d{1,2}日?|月)?|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}:\d\d(:\d\d([.,]\d+)?)?"
-    r"|(\w+,? )?(\d{1,2}[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-. ]+(\d{1,2},? )?\d{2,4}|\d{8}(?=t))"
-    r"(,?[ t_]+\d\d?[:.]?\d\d.*| ?[ap]m|z)?",
-    re.IGNORECASE,
+_UNIT = re.compile(
+    r"([+-]?)([$€£¥]?) ?([+-]?[\d.,][\d.,' ]*?)"
+    r"( ?[%‰$€£¥]| ?°[cf]?| [^\W\d]{1,4}(?:/\w{1,3})?|m[va]|k?hz|rpm|k?pa|m?bar|psi|[mck]m|kg|kw|ms|db)?"
 )
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAYS = (
+    r"\d{4}[-/.年]\d{1,2}([-/.月]\d{1,2}日?|月)?",
+    r"\d{1,2}[-/.]\d{1,2}[-/.](\d\d|\d{4})",
+    rf"(\w+,? )?(\d{{1,2}}[-. ]+)?{_MONTH}[-. ]+(\d{{1,2}},? )?\d{{2,4}}",
+    r"\d{8}(?=t)",
+    r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?",
+)
+_DATE = re.compile(rf"({'|'.join(_DAYS)})(,?[ t_]+\d\d?[:.]?\d\d.*| ?[ap]m|z)?", re.IGNORECASE)
 
 
 def _with_mark(text: str, mark: str) -> float | None:
@@ -68,6 +55,8 @@ def _bare(text: str) -> tuple[str, str]:
     text = unicodedata.normalize("NFKC", text).lower().replace("−", "-").lstrip("'")
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
     if parts := _UNIT.fullmatch(text):
         return parts[1] + parts[3].strip(), parts[2] + (parts[4] or "").strip()
     return text, ""
@@ -98,12 +87,13 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return None if not lead else "," if lead > 0 else "."
 
 
-def is_ambiguous(text: str) -> bool:
-    return re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text) is not None
+def is_ambiguous(text: str, mark: str) -> bool:
+    """Whether `mark` could be a decimal mark or a thousands separator here."""
+    return re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}", text) is not None
 
 
 def is_date(text: str) -> bool:
-    return len(text) < 50 and _DATE.fullmatch(text) is not None and not _PLAIN.fullmatch(text)
+    return len(text) < 50 and _DATE.fullmatch(text) is not None and number(text) is None
 
 
 def as_text(value: Any) -> str:
@@ -112,7 +102,7 @@ def as_text(value: Any) -> str:
         value = value.decode(errors="replace")
     if isinstance(value, str):
         text = value.strip()
-        return text if text.isascii() else unicodedata.normalize("NFC", text.strip("\ufeff\u200b").strip())
+        return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE).strip())
     if isinstance(value, float | np.floating):
         return "" if value != value else str(value).removesuffix(".0")
     return "" if value is None else str(value)
@@ -129,9 +119,12 @@ class Texts:
     @classmethod
     def of(cls, values: Any, mark: str = ".") -> "Texts":
         codes, distinct = pd.factorize(values)
+        cells = distinct.tolist()
+        plain = set(map(type, cells)) == {str} and "".join(cells).isascii()
+        texts = list(map(str.strip if plain else as_text, cells))
         if codes.min(initial=0) < 0:
-            return cls([*map(as_text, distinct.tolist()), ""], np.where(codes < 0, len(distinct), codes), mark)
-        return cls(list(map(as_text, distinct.tolist())), codes, mark)
+            return cls([*texts, ""], np.where(codes < 0, len(texts), codes), mark)
+        return cls(texts, codes, mark)
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -63,8 +63,9 @@ class Outline:
             return found
         if len(self.signals) == len(wanted) and (not named or len(wanted) == 1):
             return self.signals
+        present = [self.names[i] for i in self.signals]
         raise EdgeElmError(
-            f"{self.path}: it has {counted(len(self.signals), 'channel')} ({names_of(self.names[i] for i in self.signals)}), "
+            f"{self.path}: it has {counted(len(present), 'channel')} ({names_of(present)}), "
             f"but the model takes {len(wanted)} ({names_of(wanted)}). Give every recording the same channels."
         )
 

@@ -103,7 +103,8 @@ def parse_dates(texts: Texts, place: str) -> Any:
     }
     failures = {order: int(np.isnat(dates).sum()) for order, dates in readings.items()}
     example = next(part for part in parts if part)
-    if len(set(failures.values())) > 1 or np.array_equal(*readings.values(), equal_nan=True) or example[2] == ".":
+    alike = np.array_equal(readings["day first"], readings["month first"], equal_nan=True)
+    if len(set(failures.values())) > 1 or alike or example[2] == ".":  # dates with dots put the day first
         return texts.spread(readings[min(failures, key=failures.__getitem__)])
     even = [order for order, dates in readings.items() if _is_even(dates)]
     if len(even) != 1:

@@ -7,21 +7,20 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO, cast
 
 import charset_normalizer
 import numpy as np
 import pandas as pd
 
 from edgeelm.data import limits
-from edgeelm.data.cells import as_text, cells_of, decimal_mark, is_ambiguous
-from edgeelm.data.grid import HEAD_ROWS, Grid, find_grid
+from edgeelm.data.cells import as_text, cells_of, decimal_mark, is_ambiguous, number
+from edgeelm.data.grid import HEAD_ROWS, TOTAL, Grid, find_grid
 from edgeelm.data.table import Block, Table
 from edgeelm.errors import EdgeElmError, warn
 
 # A table has too few letters to tell a hundred code pages apart, so only these compete.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
-ENCODING_BYTES = 1 << 22
 HEAD_CHARACTERS = 1 << 16
 SEPARATORS = "\t;|,"  # by preference: a comma beside one of the others is a decimal mark
 WHITESPACE = " "
@@ -48,11 +47,11 @@ def open_delimited(path: Path) -> Table:
 
 def _encoding(path: Path) -> str:
     with path.open("rb") as stream:
-        head = stream.read(ENCODING_BYTES)
-    if len(head) == ENCODING_BYTES:  # end the sample between characters, whatever their width
+        head = stream.read(limits.ENCODING_BYTES)
+    if len(head) == limits.ENCODING_BYTES:  # end the sample between characters, whatever their width
         head = head[: next((i for i in range(len(head) - 4, len(head) // 2, -4) if head[i] == ord("\n")), None)]
     best = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if best is None or "\0" in str(best)[:1000]:
+    if best is None or str(best)[:1000].count("\0") > 3:
         raise EdgeElmError(f"{path}: it is not text in a known encoding. Save it as CSV in UTF-8.")
     return "utf-8-sig" if best.encoding in ("ascii", "utf_8") else best.encoding
 
@@ -61,6 +60,8 @@ def _separator(head: str) -> str:
     """The sniffer is shown rows of data alone: no titles, remarks or quoted text."""
     unquoted = re.sub(r'"[^"]*"', "x", head).replace("'", "")
     lines = [line for line in unquoted.split("\n")[:HEAD_ROWS] if line.strip() and not line.startswith("#")]
+    if _has_only_decimal_commas(lines):
+        return WHITESPACE
     lines = [re.sub(f"[^{SEPARATORS}]", "", line)[:2000] for line in lines[len(lines) // 2 :][-40:]]
     if 2 * sum(map(bool, lines)) <= len(lines):
         return WHITESPACE
@@ -73,15 +74,30 @@ def _separator(head: str) -> str:
         return ","
 
 
+def _has_only_decimal_commas(lines: list[str]) -> bool:
+    """Whether rows such as "1,5 2,25" or a lone "-0,05" are numbers, which the sniffer would split at the commas."""
+    body = [line.strip()[:200] for line in lines[len(lines) // 2 :]]
+    if not body or any(re.search(r"[.;|\t]|\D,|,\D|,\d+,", line) for line in body):
+        return False
+    if all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in body):
+        one_name = "," not in lines[0] and not any(re.search(r",.*[^\d\s]", line) for line in lines)
+        return one_name or any(re.match(r"-0,|.*,0\d\d", line) for line in body)
+    return any(re.search(r",\d+ +-?\d+,", line) for line in body)
+
+
 def _decimal_mark(cells: list[str], separator: str, path: Path) -> str:
     if mark := decimal_mark(cells):
         return mark
-    if example := next(filter(is_ambiguous, cells), None):
-        mark = "." if separator == "," else ","
-        value = example.replace(",", "" if mark == "." else ".")
-        warn(f'{path}: "{example}" was read as {value}. If that is wrong, save it with decimal points and no commas.')
-        return mark
-    return "."
+    mark = "."
+    # Semicolons come from places that write 1.234 for a thousand, unless the file shows a thousand without the point.
+    doubtful = ".," if separator == ";" and not any(re.fullmatch(r"\d{5,}", cell) for cell in cells) else ","
+    if example := next((cell for cell in cells if is_ambiguous(cell, doubtful)), None):
+        mark = "," if "," in example and separator != "," else "."
+        warn(
+            f'{path}: "{example}" could be read two ways, and was taken as {number(example, mark):g}. '
+            "If that is wrong, save the file with decimal points and no thousands separators."
+        )
+    return mark
 
 
 def _line(stream: TextIO, path: Path) -> str:
@@ -108,7 +124,7 @@ def _piece(stream: TextIO, size: int, path: Path) -> str:
 
 def _split(text: str, separator: str, lines_before: int, path: Path) -> Iterator[tuple[int, list[str]]]:
     """Each row's cells, with the number of the line on which it ends."""
-    lines = io.StringIO(text.replace("\x1a", ""))  # DOS ends a file with Ctrl-Z
+    lines = io.StringIO(text.replace("\x1a", "").replace("\0", ""))  # what DOS and loggers pad a file with
     source = (line.replace("\t", " ").strip() + "\n" for line in lines) if separator == WHITESPACE else lines
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
     line = lines_before
@@ -141,7 +157,7 @@ class _Text:
             for _ in range(self.skip):
                 _line(stream, path)
             while text := _piece(stream, limits.BLOCK_CHARACTERS, path):
-                done = stream.buffer.tell() / size
+                done = cast(BinaryIO, stream.buffer).tell() / size
                 block = self._clean_block(text.rstrip("\n"), line, as_text, done)
                 if block is None:
                     block = self.grid.block(_split(text, self.separator, line, path), self.mark, done)
@@ -152,7 +168,8 @@ class _Text:
     def _clean_block(self, text: str, line: int, as_text: Collection[int], done: float) -> Block | None:
         """The fast way, through pandas. None unless every line is a whole row of data."""
         grid, n_rows = self.grid, text.count("\n") + 1
-        if text.startswith("#") or any(odd in text for odd in ("\n#", "\0", "\x1a", "\ufeff")):
+        last_row = text[text.rfind("\n") + 1 :].lstrip('" ')
+        if text.startswith("#") or TOTAL.match(last_row) or any(odd in text for odd in ("\n#", "\0", "\x1a", "\ufeff")):
             return None
         try:
             frame = pd.read_csv(

@@ -7,25 +7,29 @@ import numpy as np
 from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, number
 from edgeelm.data.dataset import Indices
+from edgeelm.data.names import loose
 from edgeelm.data.table import Block
 from edgeelm.ir import Column, Floats, Model
 
 
 class Vocabulary:
-    """Finds a text among known ones, also when a spreadsheet has respelled 01 as 1.0 or True as TRUE."""
+    """Finds a text among known ones, also when it has been respelled: 01 as 1.0, or Idle as IDLE."""
 
     def __init__(self, known: Iterable[str]) -> None:
         self.known = {text: code for code, text in enumerate(known)}
-        self._by_value: dict[float | None, list[str]] = {}
+        self._alike: dict[float | str, list[str]] = {}
         for text in self.known:
-            self._by_value.setdefault(number(text), []).append(text)
-        self.all_numbers = None not in self._by_value
+            self._alike.setdefault(_meaning(text), []).append(text)
+        self.all_numbers = not any(isinstance(meaning, str) for meaning in self._alike)
 
     def spelling(self, text: str) -> str:
-        if text in self.known or (value := number(text)) is None:
-            return text
-        same = self._by_value.get(value, [])
-        return same[0] if len(same) == 1 else text
+        alike = [text] if text in self.known else self._alike.get(_meaning(text), [])
+        return alike[0] if len(alike) == 1 else text
+
+
+def _meaning(text: str) -> float | str:
+    value = number(text)
+    return loose(text) if value is None or np.isnan(value) or loose(text)[-1] not in "0123456789e" else value
 
 
 class Labels(Vocabulary):

@@ -1,5 +1,6 @@
 """Where the table is among rows of text: below any title, with or without a header, between remarks."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeelm.data.cells import NO_NUMBER, Texts, is_date, number
+from edgeelm.data.cells import DASHES, NO_NUMBER, Texts, is_date, number
 from edgeelm.data.table import Block, Reader, Table, column_names
 from edgeelm.data.wording import counted, quoted
 from edgeelm.errors import EdgeElmError, warn
 
 HEAD_ROWS = 200
+TOTAL = re.compile(r"(?i)(grand )?totals?|summe?|gesamt|合计|总计")
 Row = Sequence[str]
 
 
@@ -30,6 +32,9 @@ class Grid:
     def block(self, rows: Iterable[tuple[int, Row]], mark: str, done: float) -> Block:
         """Numbered rows as a block, without empty rows, remarks and repeats of the header."""
         data = [(line, self._fitted(line, row)) for line, row in rows if self._is_data(line, row)]
+        firsts = [row[self.kept[0]].strip(": ") for _, row in data]
+        if len(data) > 1 and TOTAL.fullmatch(firsts[-1]) and firsts.count(firsts[-1]) == 1:
+            warn(f"{self.path}, row {data.pop()[0]}: skipped {quoted(firsts[-1])}, which looks like a row of totals.")
         cells = np.array([row for _, row in data], dtype=object).reshape(len(data), self.width)
         lines = np.array([line for line, _ in data], dtype=np.int64)
         return Block(self.path, self.names, lines, [Texts.of(cells[:, i], mark) for i in self.kept], done)
@@ -43,12 +48,8 @@ class Grid:
             return False
         if row[0].startswith("#") and (len(row) != self.width or len(filled) == 1):
             return row[0].lower() in NO_NUMBER
-        if (
-            len(filled) == 1
-            and len(self.kept) > 2
-            and number(filled[0].strip()) is None
-            and row[self.kept[0] % len(row)]
-        ):
+        alone = len(filled) == 1 and (len(row) < len(self.kept) or len(self.kept) > 2)
+        if alone and filled[0] in row[: self.kept[0] + 1] and _is_word(filled[0].strip()):
             warn(f"{self.path}, row {line}: skipped {quoted(filled[0])}, which looks like a remark.")
             return False
         return True
@@ -87,6 +88,13 @@ def find_grid(rows: Sequence[Row], path: Path) -> Grid:
         at = top[0] if _is_header(rows[top[0]], [rows[i] for i in top[1:]], measured) else -1
         skip = top[0] + (at >= 0)
     header = list(rows[at]) if at >= 0 else []
+    if (
+        header
+        and skip < len(rows)
+        and any(rows[skip])
+        and all(cell in DASHES or not cell.strip("-=") for cell in rows[skip])
+    ):
+        skip += 1  # a rule, or a row of units that has none
     titles = _titles(header, width, [rows[i] for i in top if i >= skip])
     used = [i for i in range(width) if titles[i] or any(row[i] for row in rows[skip:] if len(row) > i)]
     kept = range(used[0] if header else 0, used[-1] + 1)
@@ -132,9 +140,12 @@ def _leading_words(rows: Sequence[Row], top: Sequence[int], measured: Sequence[i
     for i in top:
         words = _words(rows[i], measured)
         values = sum(bool(rows[i][c]) and rows[i][c].lower() not in NO_NUMBER for c in measured if c < len(rows[i]))
-        if words and (words == values or (not found and 2 * words >= values)):
+        # A first row of data with a typo in its only number still has text like that of the rows below.
+        texts = [cell for c, cell in enumerate(rows[i]) if c not in measured and cell[:1] not in ("", "-", "(", "[")]
+        typo = found and words == 1 and texts and _count(rows[found[-1]]) >= _count(rows[i])
+        if words and not typo and (words == values or (not found and 2 * words > values)):
             found.append(i)
-        elif found or words == 0:
+        else:
             break
     return found if len(measured) > 1 or len(found) < 3 else found[:1]
 

@@ -13,6 +13,7 @@ MAX_WINDOW_VALUES = 1_000_000  # samples × channels
 MAX_CHANNELS = 256
 MAX_SERIES_VALUES = 20_000_000
 
+ENCODING_BYTES = 4_000_000  # of a text file, from which its encoding is told
 BLOCK_CHARACTERS = 2_000_000
 BLOCK_VALUES = 500_000
 SAMPLE_VALUES = 12_000_000  # input with more values or more rows than these is sampled and streamed

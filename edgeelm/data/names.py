@@ -55,7 +55,7 @@ def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
 
 
 def loose(name: str) -> str:
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_]+|\.$", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:

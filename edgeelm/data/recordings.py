@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from edgeelm.data.dataset import DataOptions, Dataset, Rows
 from edgeelm.data.encoding import Labels, group_codes, labels_of, target_values
 from edgeelm.data.matching import target_names
 from edgeelm.data.names import Paths, match, natural_order
-from edgeelm.data.roles import LABEL_NAME, Named, looks_like_labels, require_two_classes
+from edgeelm.data.roles import CLASS_NAME, Named, looks_like_labels, require_two_classes
 from edgeelm.data.sampling import Batch, Examples, gather, task_words
 from edgeelm.data.signals import open_recording, recording_files
 from edgeelm.data.sources import Meter
@@ -97,9 +98,8 @@ def _label_column(outline: Outline, named: Named, folders: set[str], task: str) 
         return named.targets[0] if named.targets else None
     spare = [i for i in range(len(outline.names)) if i not in (*named.drop, named.group, named.time)]
     likely = [i for i in spare if looks_like_labels(outline.profiles[i])]
-    if by_name := [i for i in likely if LABEL_NAME.fullmatch(outline.names[i])]:
-        constant = len(folders) > 1 and outline.names[by_name[-1]].lower() in ("state", "status")
-        return None if constant else by_name[-1]
+    if by_name := [i for i in likely if CLASS_NAME.fullmatch(outline.names[i])]:
+        return by_name[-1]
     if len(folders) > 1 or not spare:
         return None
     if likely:
@@ -211,7 +211,7 @@ def _check_labels(task: str, seen: Sequence[str], counts: Mapping[str, int], tit
     if lost := [label for label in seen if label not in counts]:
         raise EdgeElmError(
             f"{title}: no stretch of class {names_of(lost)} fills a window of {window:,} samples. "
-            "Use a smaller --window, or leave that class out."
+            "Check its spelling, use a smaller --window, or leave that class out."
         )
     require_two_classes(seen, title, "Put each class in a folder of its own, as LABEL/FILE, or add a label column")
 
@@ -237,7 +237,7 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int) -> Itera
         for x, extra, _, starts in cutter.windows(table, channels, folder if column is None else column, meter.show):
             short = [each for each in short if each != file]
             y = extra[:, :1] if targets and not np.isnan(extra[:, 0]).any() else None
-            where = {"file": [str(file)] * len(x), "start": starts}
+            where: dict[str, Any] = {"file": [str(file)] * len(x), "start": starts}
             yield Rows(np.array(x), y, labels.names if labels and targets else getattr(model.head, "labels", ()), where)
         meter.show(file, 1)
     _report_short(short, len(folders), model.inputs.window)
@@ -247,5 +247,5 @@ def _trained_label_column(outline: Outline, model: Model) -> int | None:
     if len(outline.names) <= len(model.inputs.columns):
         return None
     named = [position for position in match(target_names(model), outline.names) if position is not None]
-    likely = [i for i, name in enumerate(outline.names) if i not in outline.signals and LABEL_NAME.fullmatch(name)]
+    likely = [i for i, name in enumerate(outline.names) if i not in outline.signals and CLASS_NAME.fullmatch(name)]
     return next(iter(named + likely[-1:]), None)

@@ -16,12 +16,14 @@ from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.ir import Column
 
 ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|idx|index|no\.?|nr\.?|num|number)|#|n|row|line|record|sample|seq|serial|obs|unnamed.*|.*[序编]号)"
+    r"(?i:(.*[\W_])?(id|idx|index|no\.?|nr\.?|num|number)|#|row|record|sample|seq|serial|obs|unnamed.*|.*[序编]号)"
     r"|.*[a-z](Id|ID|No)"
 )
 TIME_NAME = re.compile(
-    r"(?i)(.*[\W_])?(time|timestamp|datetime|date|epoch|millis|micros)([\W_].*)?|(t|ts)([\W_]+m?s\W*)?|时间.?|日期"
+    r"(?i)(.*[\W_])?(time|timestamp|datetime|date|epoch|millis|micros)([\W_].*)?|ts?([\W_]+m?s\W*)?|时间.?|日期"
 )
+STAMP_NAME = re.compile(r"(?i)(time|time.?stamp|date.?time|date|epoch|millis|micros|ts|时间.?|日期)([\W_]+[mu]?s\W*)?")
+CLASS_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|fault)(_?(id|code|type))?|标签|类别")
 LABEL_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|target|fault|anomaly|outlier|condition|state|status)|标签|类别")
 
 
@@ -52,10 +54,12 @@ class Named:
 
 
 def is_time(profile: Profile) -> bool:
-    if profile.dates:
-        return True
-    stamps = profile.low > 1e9 or (profile.rising and profile.low < profile.high)
-    return stamps and not profile.is_text and profile.n_numbers > 2 and TIME_NAME.fullmatch(profile.name) is not None
+    """Dates, or numbers that are named as a clock and act like one. A sorted "cure_time" is a real input."""
+    if profile.is_text or profile.n_numbers < 3:
+        return profile.dates
+    if profile.low > 1e9:
+        return TIME_NAME.fullmatch(profile.name) is not None
+    return profile.rising and profile.seldom_repeats and STAMP_NAME.fullmatch(profile.name) is not None
 
 
 def is_row_number(profile: Profile, position: int) -> bool:
@@ -104,7 +108,7 @@ def _useless(profile: Profile, position: int) -> str | None:
     if profile.is_empty:
         return "empty"
     if is_time(profile):
-        return "time stamps, which do not recur in use"
+        return "time stamps" if profile.dates else "time stamps (rename it if it is an input)"
     if is_row_number(profile, position):
         return "row numbers or IDs"
     mostly_distinct = len(profile.texts) == profile.n_words > 5
@@ -135,9 +139,9 @@ def choose_task(targets: Sequence[Profile], asked: str, title: str) -> str:
                 f"{title}: the target, column {quoted(profile.name)}, is empty. Choose one with --target."
             )
         if profile.dates or (profile.is_text and profile.unique and asked != "classify"):
+            kind = "times" if profile.dates else "free text"
             raise EdgeElmError(
-                f"{title}: the target, column {quoted(profile.name)}, holds {'times' if profile.dates else 'free text'}. "
-                "Choose the column to predict with --target."
+                f"{title}: the target, column {quoted(profile.name)}, holds {kind}. Choose one with --target."
             )
     first = targets[0]
     if asked != "auto":
@@ -159,7 +163,7 @@ def _are_codes(profile: Profile) -> bool:
         return False
     counts = sorted(count for text, count in profile.texts.items() if text.lower() not in NO_NUMBER)
     padded = any(re.fullmatch(r"0\d+", text) for text in profile.texts)
-    if padded or len(profile.values) <= 2 or LABEL_NAME.fullmatch(profile.name):
+    if padded or len(profile.values) <= 2 or CLASS_NAME.fullmatch(profile.name):
         return len(counts) <= 2 or 2 * len(counts) <= profile.n_numbers
     even = counts[0] >= 10 and counts[-1] <= 1.5 * counts[0] and profile.high - profile.low < len(counts) <= 50
     return (len(profile.values) <= 10 and 3 * len(profile.values) <= profile.n_numbers) or even
@@ -199,7 +203,5 @@ def _warn_of_lookalikes(name: str, texts: Iterable[str]) -> None:
     seen: dict[str, str] = {}
     for text in texts:
         if len(text) > 1 and (other := seen.setdefault(loose(text), text)) != text:
-            warn(
-                f"column {quoted(name)}: {quoted(other)} and {quoted(text)} count as different. If not, spell them alike."
-            )
+            warn(f"column {quoted(name)}: {quoted(other)} and {quoted(text)} count as two. If not, spell them alike.")
             return

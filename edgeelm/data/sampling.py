@@ -59,8 +59,8 @@ def gather(examples: Examples, describe: Callable[[int], str]) -> Dataset:
         parts.append([None if each is None else each[rows] for each in (*batch[1:], strata)])
     if not filled:
         raise EdgeElmError(f"{examples.title}: no row has a value for every target. Fill them in or change --target.")
-    y, groups, starts, strata = (None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True))
-    assert y is not None and strata is not None
+    joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)]
+    y, groups, starts, strata = joined
     n_rows = int(draw.seen.sum())
     description, weight = describe(n_rows), None
     if filled < n_rows:

@@ -164,12 +164,10 @@ def _choose_columns(found: Survey, named: Sequence[int], others: Sequence[int]) 
         and not is_row_number(profiles[i], i)
     ]
     if unused := [profiles[i].name for i in others if i not in (target, *extras) and not profiles[i].dates]:
-        progress.note(
-            f"Dropped {names_of(unused)}: text, row numbers and columns with many gaps are not forecast inputs."
-        )
+        progress.note(f"Dropped {names_of(unused)}: a forecast takes no text, IDs or columns with many gaps.")
     if extras:
         progress.note(
-            f"Extra inputs: {names_of(profiles[i].name for i in extras)}. The device must supply their past values too; "
+            f"Extra inputs: {names_of(profiles[i].name for i in extras)}. The device must supply them too; "
             f"to leave one out, {drop_hint(profiles[extras[0]])}."
         )
     return [target, *extras]

@@ -1,6 +1,7 @@
 """Training data from tables: one example a row."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data.dataset import DataOptions, Dataset
 from edgeelm.data.encoding import Labels, group_codes, input_values, target_values
-from edgeelm.data.roles import Named, choose_inputs, choose_task, class_counts, looks_like_labels
+from edgeelm.data.roles import Named, choose_inputs, choose_task, class_counts, is_row_number, looks_like_labels
 from edgeelm.data.sampling import Batch, Examples, gather, task_words
 from edgeelm.data.sources import Tables
 from edgeelm.data.survey import Profile, Survey, survey
@@ -42,6 +43,12 @@ class Roles:
         self.task = choose_task(targets, options.task, self.title) if targets else "anomaly"
         self.classes = class_counts(targets[0], self.title) if self.task == "classify" else {}
         self.override = _other_task(targets[0], self.task) if len(targets) == 1 and options.task == "auto" else ""
+        if targets and not named.targets and is_row_number(targets[0], self.targets[0]):
+            warn(
+                f"the last column, {quoted(targets[0].name)}, looks like row numbers. Choose the target with --target."
+            )
+        if not self.classes:  # numbers are read faster than their spelling
+            self.found = replace(self.found, as_text=set(self.found.as_text) - set(self.targets))
         self._labels = Labels(self.classes) if self.classes else None
         self._groups: dict[str, int] = {}
 
@@ -58,8 +65,8 @@ class Roles:
             )
         if len(kinds := [text for text in profiles[0].texts if text]) > 1:
             warn(
-                f"{self.title}: column {quoted(profiles[0].name)} has {names_of(kinds, 4)}, but a detector learns every "
-                "row as normal. Train it on the healthy rows alone."
+                f"{self.title}: column {quoted(profiles[0].name)} has {names_of(kinds, 4)}, but a detector learns "
+                "every row as normal. Train it on the healthy rows alone."
             )
 
     @property
@@ -88,7 +95,8 @@ def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
         for block in found.blocks():
             batch = roles.batch(block)
             known = ~np.isnan(batch.y).any(axis=1)
-            yield batch if known.all() else Batch(*(None if part is None else part[known] for part in batch))  # type: ignore[arg-type]
+            groups = None if batch.groups is None else batch.groups[known]
+            yield batch if known.all() else Batch(batch.x[known], batch.y[known], groups)
 
     inputs = Inputs(tuple(roles.columns.values()))
     counts = list(roles.classes.values()) or [found.n_rows]
