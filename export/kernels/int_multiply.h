@@ -1,5 +1,6 @@
-/* Instructions that give the same results faster. ELM_PORTABLE turns them off. */
-#if defined(ELM_PORTABLE) || !defined(__GNUC__)
+/* Instructions that give the same results faster. ELM_PORTABLE turns them off, and so does -O0, which leaves
+ * them too few registers. */
+#if defined(ELM_PORTABLE) || !defined(__GNUC__) || !defined(__OPTIMIZE__)
 #elif defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED) && !defined(__ARM_BIG_ENDIAN)
 #define ELM_ARM_DSP
 #elif defined(__ARM_ARCH_6M__) || defined(__ARM_ARCH_8M_BASE__)
@@ -31,7 +32,7 @@ ELM_INLINE int32_t elm_add_product(int32_t total, int32_t wide, int16_t narrow)
             : "+&r"(total), "=&r"(low), "=&r"(zero)
             : "r"(wide), "r"(narrow));
     return total;
-#elif defined(__AVR__) || defined(ELM_THUMB1) || defined(ELM_PORTABLE)
+#elif defined(__AVR__) || (defined(__thumb__) && !defined(__thumb2__)) || defined(ELM_PORTABLE)
     /* A 64-bit product would be a library call, so multiply the two halves. */
     return total + ((int32_t)(int16_t)(wide >> 16) * narrow + ((int32_t)(uint16_t)wide * narrow >> 16));
 #else
