@@ -1,7 +1,7 @@
 """A model: an input description, a straight chain of stages, and a head."""
 
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -11,6 +11,7 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.files import PathLike
 from edgeelm.ir.heads import Classify, Head
 from edgeelm.ir.inputs import Inputs
+from edgeelm.ir.learning import Learning
 from edgeelm.ir.modelfile import read_part, write_part
 from edgeelm.ir.part import FLOAT32_MAX, Floats, Part
 from edgeelm.ir.stages import Activation, Dense, Encode, Stage
@@ -37,6 +38,7 @@ class Model(Part, kind="model"):
     """`stages` is any number of front stages, then the ELM: Dense (W, b), Activation, Dense (β, intercept).
 
     `training` holds plain JSON about how the model was made and how it scored; no prediction depends on it.
+    `learning` is set if the read-out can go on learning.
     """
 
     inputs: Inputs
@@ -44,6 +46,7 @@ class Model(Part, kind="model"):
     head: Head
     examples: Examples
     training: Mapping[str, Any] = field(default_factory=dict)
+    learning: Learning | None = None
 
     def check(self) -> None:
         ending = [type(stage) for stage in self.stages[-3:]]
@@ -53,6 +56,10 @@ class Model(Part, kind="model"):
         expected = [*(stage.n_in for stage in self.stages), self.head.network_width(self.inputs, self.hidden.n_in)]
         self.require(widths == expected, f"its stages give {widths} values where {expected} are expected")
         self.require(self.examples.x.shape[1] == self.n_inputs, "its examples must be input rows")
+        if self.learning:
+            sizes = (len(self.learning.root) - 1, len(self.learning.unit))
+            self.require(sizes == self.readout.weights.shape, "its learning must fit its read-out")
+            self.require(isinstance(self.head, Classify) or not self.learning.spare_classes, "it has no classes")
 
     @property
     def front(self) -> tuple[Stage, ...]:
@@ -151,6 +158,10 @@ class Model(Part, kind="model"):
         if not isinstance(self.head, Classify):
             raise EdgeElmError(f"Only a classifier gives probabilities; this model's task is {self.task}.")
         return self.head.probabilities(self.outputs(data))
+
+    def frozen(self) -> "Model":
+        """The same predictions, without the means to go on learning."""
+        return replace(self, learning=None)
 
     def save(self, path: PathLike) -> None:
         write_part(self, path)

@@ -1,0 +1,71 @@
+"""What a model needs in order to go on learning. No prediction depends on it."""
+
+import numpy as np
+
+from edgeelm.ir.part import Floats, Part
+
+MIN_FORGETTING = 0.9
+MAX_SPARE_CLASSES = 64
+MAX_SLACK = 1e6
+WILD = 1e7  # a feature or target that is this many deviations out would swamp all else, and is refused
+
+
+class WarmUp(Part, kind="warm_up"):
+    """Every row so far, kept until there are `limit` of them and the input scaling freezes."""
+
+    x: Floats
+    y: Floats
+    weight: Floats
+    limit: int
+
+    def check(self) -> None:
+        self.require(self.x.ndim == self.y.ndim == 2 and self.weight.ndim == 1, "its rows must be tables")
+        self.require(0 < len(self.x) == len(self.y) == len(self.weight) < self.limit, "one target and weight a row")
+        self.require(np.all(self.weight > 0), "its weights must be positive")
+        self.require_finite(self.x, self.y, self.weight)
+
+
+class Learning(Part, kind="learning"):
+    """How sure the read-out is. With A = [1, H] over every row so far, `root` is the upper triangle R of
+
+        RᵀR = AᵀA + diag(0, 1/C, ..., 1/C).
+
+    `unit` is the deviation of each of the read-out's targets. `floor`, `noise` and `slack` bound how much may be
+    forgotten: see `edgeelm.solvers.online`.
+    """
+
+    root: Floats
+    unit: Floats
+    floor: Floats
+    noise: float
+    forgetting: float = 1.0
+    slack: float = 1.0
+    spare_classes: int = 0  # slots in the C state for classes that training never saw
+    rows: int = 0  # learned since training
+    warm_up: WarmUp | None = None
+
+    def check(self) -> None:
+        self.require(self.unit.ndim == self.floor.ndim == 1, "its units and floor must be vectors")
+        self.require(self.root.shape == 2 * self.floor.shape, "its root must be square")
+        self.require(not np.tril(self.root, -1).any(), "its root must be an upper triangle")
+        positive = np.concatenate([self.root.diagonal(), self.unit, self.floor, [self.noise]])
+        self.require(np.all(positive > 0), "its diagonal, units, floor and noise must be positive")
+        self.require(
+            MIN_FORGETTING <= self.forgetting <= 1 <= self.slack <= MAX_SLACK, "its forgetting is out of range"
+        )
+        self.require(0 <= self.spare_classes <= MAX_SPARE_CLASSES and self.rows >= 0, "its counts are out of range")
+        self.require_finite(self.root, positive)
+
+    @property
+    def forgets(self) -> bool:
+        return self.forgetting < 1
+
+    def factors(self) -> tuple[Floats, Floats]:
+        """The unit upper triangle U and the vector D of (RᵀR)⁻¹ = U·diag(D)·Uᵀ, which a device works with."""
+        diagonal = self.root.diagonal()
+        return np.triu(np.linalg.inv(self.root / diagonal[:, None])), diagonal**-2.0
+
+
+def root_of(u: Floats, d: Floats) -> Floats:
+    """The inverse of `Learning.factors`."""
+    return np.triu(np.linalg.inv(u)) / np.sqrt(d)[:, None]
