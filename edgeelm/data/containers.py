@@ -1,6 +1,7 @@
 """Tables in binary files: workbooks, Parquet and NumPy arrays."""
 
 import mmap
+import re
 import zipfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -26,17 +27,33 @@ def check_unpacked_size(path: Path, limit: int) -> None:
         limits.refuse_above(limit, size, path, "bytes when unpacked", "Save it as CSV or Parquet, which are streamed.")
 
 
+def _check_extent(path: Path) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell far away could take all memory."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            with archive.open(name) as sheet:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', sheet.read(4096))
+            if corner:
+                width = sum((letter - ord("@")) * 26**i for i, letter in enumerate(corner[1][::-1]))
+                way_out = "Delete any stray cells far from the table, or save it as CSV."
+                limits.refuse_above(
+                    limits.MAX_WORKBOOK_CELLS, width * int(corner[2]), path, "cells in a sheet", way_out
+                )
+
+
 def open_workbook(path: Path) -> Table:
     """The first visible sheet that holds a table."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     check_unpacked_size(path, limits.MAX_WORKBOOK_BYTES)
+    _check_extent(path)
     with path.open("rb") as stream:
         book = CalamineWorkbook.from_filelike(stream)
     titles = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     sheets = [book.get_sheet_by_name(title) for title in titles]
     largest = max(sheet.height * sheet.width for sheet in sheets)
-    limits.refuse_above(limits.MAX_WORKBOOK_CELLS, largest, path, "cells in a sheet", "Save it as CSV.")
     sheet = next(sheet for sheet in sheets if 4 * sheet.height * sheet.width >= largest)  # not a cover sheet
     rows = sheet.to_python(skip_empty_area=True)
     first_row = sheet.start[0] + 1 if sheet.start else 1

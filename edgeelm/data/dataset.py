@@ -85,11 +85,14 @@ class Dataset:
     weight: Floats | None = None  # how many rows of the input each sampled row stands for
     blocks: Callable[[], Iterator[tuple[Floats, Floats]]] | None = None
     columns: tuple[str, ...] = ()  # every column of the table, in order
+    spacing: str | None = None  # of a series with times, as in "every hour"
 
     @property
-    def provenance(self) -> dict[str, list[str]]:
+    def provenance(self) -> dict[str, Any]:
         """Entries for `Model.training`, by which `read_blocks` finds the target and reads files with no header."""
-        return {"targets": list(self.targets), "columns": list(self.columns)}
+        return {"targets": list(self.targets), "columns": list(self.columns)} | (
+            {"spacing": self.spacing} if self.spacing else {}
+        )
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,8 @@ def _encoding(path: Path) -> str:
         head = stream.read(limits.ENCODING_BYTES)
     if len(head) == limits.ENCODING_BYTES:  # end the sample between characters, whatever their width
         head = head[: next((i for i in range(len(head) - 4, len(head) // 2, -4) if head[i] == ord("\n")), None)]
-    best = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    matches = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=9.0, preemptive_behaviour=False)
+    best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)  # UTF-8 is not valid by chance
     if best is None or str(best)[:1000].count("\0") > 3:
         raise EdgeElmError(f"{path}: it is not text in a known encoding. Save it as CSV in UTF-8.")
     return "utf-8-sig" if best.encoding in ("ascii", "utf_8") else best.encoding

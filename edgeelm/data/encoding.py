@@ -20,7 +20,7 @@ class Vocabulary:
         self._alike: dict[float | str, list[str]] = {}
         for text in self.known:
             self._alike.setdefault(_meaning(text), []).append(text)
-        self.all_numbers = not any(isinstance(meaning, str) for meaning in self._alike)
+        self.all_numbers = bool(self.known) and not any(isinstance(meaning, str) for meaning in self._alike)
 
     def spelling(self, text: str) -> str:
         alike = [text] if text in self.known else self._alike.get(_meaning(text), [])
@@ -38,7 +38,7 @@ class Labels(Vocabulary):
     def indices(self, block: Block, column: int) -> Floats:
         """NaN for a row with no label."""
         texts = block.texts(column)
-        gaps = NO_NUMBER if self.all_numbers and self.known else NO_LABEL
+        gaps = NO_NUMBER if self.all_numbers else NO_LABEL
         codes = [
             np.nan if text.lower() in gaps and text not in self.known else self.index(text) for text in texts.distinct
         ]

@@ -16,6 +16,7 @@ from edgeelm.errors import EdgeElmError, warn
 
 HEAD_ROWS = 200
 TOTAL = re.compile(r"(?i)(grand )?totals?|summe?|gesamt|合计|总计")
+UNIT = re.compile(r"(?i).{0,3}|[(\[].*|.{0,4}[/°%].{0,4}|deg ?[cf]|mbar|volts?|amps?|sec(ond)?s")
 Row = Sequence[str]
 
 
@@ -82,7 +83,7 @@ def find_grid(rows: Sequence[Row], path: Path) -> Grid:
     top = [i for i in filled if _spans(rows[i], width, usual, measured)] or plain
     wordy = _leading_words(rows, top, measured)
     if wordy:
-        at = max(wordy, key=lambda i: (not rows[i][0].startswith("#"), _count(rows[i])))
+        at = max(wordy, key=lambda i: _header_rank(rows[i], i))
         skip = wordy[-1] + 1
     else:
         at = top[0] if _is_header(rows[top[0]], [rows[i] for i in top[1:]], measured) else -1
@@ -105,6 +106,12 @@ def find_grid(rows: Sequence[Row], path: Path) -> Grid:
 
 def _count(row: Row) -> int:
     return sum(map(bool, row))
+
+
+def _header_rank(row: Row, position: int) -> tuple[bool, int, int]:
+    """Names are distinct, and stand below any group names and above any units."""
+    units = 2 * sum(UNIT.fullmatch(cell) is not None for cell in row) > len(row)
+    return not row[0].startswith("#"), len(set(row) - {""}), -position if units else position
 
 
 def _is_word(cell: str) -> bool:

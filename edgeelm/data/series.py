@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +84,12 @@ def read_series(paths: Paths, model: Model) -> Series:
     columns, _ = locate(found.tables.first, model)
     spare = [i for i in range(len(found.profiles)) if i not in columns]
     named = match([model.inputs.time_column or ""], found.tables.names)[0]
-    return _load(found, columns, named if named in spare else _find_time(found.profiles, spare))
+    series = _load(found, columns, named if named in spare else _find_time(found.profiles, spare))
+    trained, clock = model.training.get("spacing"), series.clock
+    # A few days in a row do not show whether weekends are left out.
+    if trained and clock.unit and len(clock.times) > 10 and clock.spacing != trained:
+        warn(f"{series.title}: rows come {clock.spacing}, but in training they came {trained}. Resample the series.")
+    return series
 
 
 def backtest_rows(series: Series, model: Model, targets: bool, hop: int) -> Iterator[Rows]:
@@ -127,7 +132,7 @@ def read_series_training(files: Sequence[Path], options: DataOptions) -> Dataset
         )
 
     examples = Examples(tables.title, inputs, "forecast", (names[0],), (), [count], read, columns=tables.names)
-    return gather(examples, describe)
+    return replace(gather(examples, describe), spacing=series.clock.spacing if series.clock.unit else None)
 
 
 def _find_time(profiles: Sequence[Profile], candidates: Sequence[int], needs_one: bool = False) -> int | None:

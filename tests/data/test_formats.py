@@ -43,6 +43,7 @@ SAVED = {
     "padded title": "Pump test,,\n,,\n" + CLEAN,
     "separator line": "sep=;\n" + GERMAN,
     "row of units": HEADER + "°C,1/min,\n" + BODY,
+    "group names": "Oil,Motor,Result\n" + CLEAN,
     "row of dashes": HEADER + "-,-,\n" + BODY,
     "numpy header": "# " + CLEAN,
     "comments": "# rig 4\n" + CLEAN.replace("\n5.5", "\n# restart\n5.5"),
@@ -85,6 +86,7 @@ def test_footers_are_skipped_aloud(write, footer):
     ("encoding", "name", "label"),
     [
         *[(each, "温度", "外圈故障") for each in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk")],
+        ("utf-8", "temp", "Loë Ségî-Laçsânü"),
         ("gbk", "temp", "正常"),
         ("gbk", "振动", "内圈"),
         ("gbk", "温度(℃)", "inner race"),

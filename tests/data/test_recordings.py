@@ -162,3 +162,8 @@ def test_bearing_recordings():
     data = read(folder, window=1024)
     assert data.n_rows == sum(len(np.load(file)) // 1024 for file in folder.glob("*/*.npy"))
     np.testing.assert_array_equal(data.x[1], np.load(folder / "B007/load0.npy")[1024:2048])
+
+
+def test_a_class_called_none_that_starts_in_a_later_block(write, small_blocks):
+    path = write("ax,label\n" + "0.5,worn\n" * 600 + "0.25,None\n" * 600)
+    assert typed_labels(read(path, window=600)) == ["worn", "None"]

@@ -95,3 +95,9 @@ def test_ridership_as_published():
     clean = pd.read_csv(path, parse_dates=["service_date"]).drop_duplicates().sort_values("service_date")
     data = read(path, lags=56, target=("rail_boardings",))
     assert data.y[:, 0].tolist() == clean["rail_boardings"].tolist()[56:]
+
+
+def test_another_spacing_than_in_training_is_warned_of(table):
+    model = model_for(read(table(day=DAYS, level=LEVEL), lags=3))
+    with pytest.warns(EdgeElmWarning, match="every 7 days, but in training they came every day"):
+        read_series(table(day=DAYS[0] + 7 * (DAYS - DAYS[0]), level=LEVEL), model)
