@@ -108,7 +108,7 @@ def build_firmware(
 
 
 def chosen_board(model: Model, given: Board | PathLike | None) -> Board:
-    if (board := budgeted(model, "board", given)) is None:
+    if (board := budgeted(model, "board", given, board_names())) is None:
         raise UsageError(f"Choose a board with --board: {', '.join(board_names())}.")
     return load_board(board)
 

@@ -9,6 +9,7 @@ from edgeelm.ir import Classify, Detect, Floats, Ints, Model
 from edgeelm.ir.integer import FEATURE_BITS, INT16_MAX, INT32_MAX, IntegerHidden, IntegerModel, IntegerScore
 
 THRESHOLD_BITS = 20  # a detector's threshold is at most this wide, so its score saturates over 1000 times higher
+ROUNDED_TOGETHER = 512  # neurons; the work grows with the cube of it
 SMALLEST_UNIT = 1e-30
 
 
@@ -35,7 +36,8 @@ def quantize_readout(model: Model, input_scale: float, hidden: IntegerHidden, un
         score = _score(head, own * 2**16 / unit, unit[0]) if isinstance(head, Detect) else None
         scale = np.array([(unit[0] * 2**score.error_drop) ** 2]) if score else unit
         h = layer.apply(q)
-        beta = _round_together(beta, h)
+        groups = [slice(start, start + ROUNDED_TOGETHER) for start in range(0, len(beta), ROUNDED_TOGETHER)]
+        beta = np.vstack([_round_together(beta[group], h[:, group]) for group in groups])
         # The median error of rounding, and the half count that makes a detector's shift round to the nearest.
         counts = np.rint(
             np.median((wanted - offset) / unit - h @ beta / 2**16, axis=0) + (h != 0).sum(axis=1).mean() / 2

@@ -26,10 +26,12 @@ ELM_INLINE void elm_strip(const float x[], int n_rows, const void *matrix, int n
 }
 
 /* out = x * matrix + offset, where each row of the matrix holds n_vectors vectors. */
-ELM_INLINE void elm_dense(const float x[], int n_rows, const void *matrix, int n_vectors, const void *offset, void *out)
+ELM_INLINE void elm_dense(const float x[], int n_rows, const void *matrix, int n_vectors, const void *offset,
+                          void *out)
 {
     const int rest = n_vectors % 8;
-    for (int first = 0; first + 8 <= n_vectors; first += 8) elm_strip(x, n_rows, matrix, n_vectors, first, 8, offset, out);
+    for (int first = 0; first + 8 <= n_vectors; first += 8)
+        elm_strip(x, n_rows, matrix, n_vectors, first, 8, offset, out);
     if (rest) elm_strip(x, n_rows, matrix, n_vectors, n_vectors - rest, rest, offset, out);
 }
 

@@ -9,7 +9,8 @@ ELM_INLINE void elm_add_row(int32_t total[], int32_t h, const int16_t row[])
         __asm__("smlawb %0, %1, %2, %0" : "+r"(total[k]) : "r"(h), "r"(two));
         __asm__("smlawt %0, %1, %2, %0" : "+r"(total[k + 1]) : "r"(h), "r"(two));
     }
-    if (ELM_N_READOUT % 2) total[ELM_N_READOUT - 1] = elm_add_product(total[ELM_N_READOUT - 1], h, row[ELM_N_READOUT - 1]);
+    const int last = ELM_N_READOUT - 1;
+    if (ELM_N_READOUT % 2) total[last] = elm_add_product(total[last], h, row[last]);
 #else
     ELM_EACH_OUTPUT
     for (int k = 0; k < ELM_N_READOUT; k++) total[k] = elm_add_product(total[k], h, ELM_INT16(row[k]));

@@ -1,8 +1,10 @@
 /* Two 8-bit multiplies a weight. There are registers for two sums, so a block takes two passes. */
 #define ELM_STEP(sum) \
     "lpm %[t], Z+\n" \
-    "mul %A[x], %[t]\n add %A[" #sum "], r0\n adc %B[" #sum "], r1\n adc %C[" #sum "], %[zero]\n adc %D[" #sum "], %[zero]\n" \
-    "mulsu %B[x], %[t]\n sbc %D[" #sum "], %[zero]\n add %B[" #sum "], r0\n adc %C[" #sum "], r1\n adc %D[" #sum "], %[zero]\n"
+    "mul %A[x], %[t]\n add %A[" #sum "], r0\n adc %B[" #sum "], r1\n" \
+    "adc %C[" #sum "], %[zero]\n adc %D[" #sum "], %[zero]\n" \
+    "mulsu %B[x], %[t]\n sbc %D[" #sum "], %[zero]\n" \
+    "add %B[" #sum "], r0\n adc %C[" #sum "], r1\n adc %D[" #sum "], %[zero]\n"
 #define ELM_FEATURE "ld %A[x], X+\n ld %B[x], X+\n" ELM_STEP(a) ELM_STEP(b)
 ELM_KERNEL void elm_add_half(uint32_t sum[], const int16_t q[], const uint8_t *w)
 {

@@ -36,7 +36,21 @@
 #define ELM_UNROLL(times)
 #endif
 
-/* Tests the exponent bits, because -ffast-math removes isfinite(). */
+ELM_INLINE uint32_t elm_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+ELM_INLINE float elm_from_bits(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* Tests the exponent bits, in memory, because -ffast-math removes isfinite(). */
 ELM_FUNCTION int elm_all_finite(const float values[], int count)
 {
     uint32_t carry = 0;

@@ -1,9 +1,10 @@
 /* sin(z + pi * phase), about as exact as z itself, as a minimax polynomial. It needs no maths library. */
 ELM_INLINE float elm_sine(float z, float phase)
 {
-    const float half_turns = z * 0.31830987f + phase;
-    const float t = half_turns > -4e6f && half_turns < 4e6f ? half_turns : 0.0f; /* past that, z has no phase left */
-    const int32_t whole = (int32_t)(t + (t < 0.0f ? -0.5f : 0.5f));
+    /* t counts half turns. From 2^22 on, z has no phase left and t is taken as 0. Bits let compilers use vectors. */
+    const uint32_t bits = elm_bits(z * 0.31830987f + phase);
+    const float t = elm_from_bits(bits & (0u - (uint32_t)((bits & 0x7fffffffu) < 0x4a800000u)));
+    const int32_t whole = (int32_t)(t + elm_from_bits((bits & 0x80000000u) | elm_bits(0.5f)));
     const float r = (t - (float)whole) * (float)(1 - 2 * (whole & 1)) + 0.0f * z; /* the last term passes NaN on */
     const float s = r * r;
     return r * (3.1415927f + s * (-5.16771f + s * (2.5500698f + s * (-0.59824204f + s * 0.077560194f))));

@@ -1,16 +1,15 @@
 // Reads the sensors, predicts, and prints the answer once a second. Fill in the part marked HARDWARE.
 #include <pump.h>
 
-static float x[PUMP_N_INPUTS], y[PUMP_N_OUTPUTS];
-
 // HARDWARE: fill x in the order and the units of the training data; the top of pump.h lists them.
-static void readSensors() {
+static void readSensors(float x[]) {
   for (int i = 0; i < PUMP_N_INPUTS; i++) {
     x[i] = analogRead(A0);
   }
 }
 
-static void printAnswer(int result) {
+static void printAnswer(int result, const float y[]) {
+  (void)y;
 #if defined(PUMP_N_CLASSES) && defined(__AVR__)
   Serial.println((const __FlashStringHelper *)pump_label_P(result));  // keeps the labels out of RAM
 #elif defined(PUMP_N_CLASSES)
@@ -34,13 +33,16 @@ void setup() {
   }
 }
 
-void loop() {
-  readSensors();
+// Not inlined, so that these arrays and those of the self-test never share the Uno's 2 KB.
+__attribute__((noinline)) void loop() {
+  float x[PUMP_N_INPUTS], y[PUMP_N_OUTPUTS];
+
+  readSensors(x);
   const int result = pump_predict(x, y);
   if (result < 0) {
     Serial.println(F("A reading is NaN or infinite."));
   } else {
-    printAnswer(result);
+    printAnswer(result, y);
   }
   delay(1000);
 }

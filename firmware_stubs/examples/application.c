@@ -28,21 +28,26 @@ static void report_fault(void)
 {
 }
 
+static void step(void)
+{
+    float x[PUMP_N_INPUTS], y[PUMP_N_OUTPUTS];
+
+    read_sensors(x);
+    const int result = pump_predict(x, y);
+    if (result < 0) /* a reading was NaN or infinite */
+        report_fault();
+    else
+        act(result, y);
+}
+
 int main(void)
 {
-    static float x[PUMP_N_INPUTS], y[PUMP_N_OUTPUTS];
-
     if (pump_selftest() != 0) { /* damaged flash, or compiler flags that change the arithmetic */
         report_fault();
         return 1;
     }
     for (;;) {
         wait_for_reading();
-        read_sensors(x);
-        const int result = pump_predict(x, y);
-        if (result < 0) /* a reading was NaN or infinite */
-            report_fault();
-        else
-            act(result, y);
+        step();
     }
 }

@@ -48,3 +48,8 @@ def test_a_model_trained_for_a_chip_goes_to_that_chip(cli):
     assert "--precision int" in result.stderr and "--board cortex-m0" in result.stderr
     assert "bit-exact" in cli("export").stdout
     assert "bit-exact" not in cli("export", "--precision", "float32").stdout + cli("export", "--onnx").stdout
+
+
+def test_a_model_file_cannot_choose_a_board_folder(cli):
+    replace(random_model(), training={"budget": {"board": str(installed("cortex-m0").folder)}}).save("model.elm")
+    assert "Choose a board" in cli("firmware", status=2).stderr

@@ -34,7 +34,7 @@ def test_the_example_compiles_for_an_uno(model, precision, tmp_path):
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode == 0, done.stdout
     assert not re.search(r"(motor\.h|Predict\.ino):\d+:\d+: warning|WARNING.*motor", done.stdout), done.stdout
-    assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 300 + 4 * model.n_inputs
+    assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 300
 
 
 def test_the_manifests_have_what_the_specifications_require(tmp_path):

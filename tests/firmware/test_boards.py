@@ -69,7 +69,7 @@ def test_a_board_is_a_folder_and_a_wrong_counter_is_caught(tmp_path):
     check_counter(run_program(mine, COUNTER))
     settings = mine / "board.toml"
     settings.write_text(settings.read_text().replace("4.096", "4.1"))
-    with pytest.raises(EdgeElmError, match="The counter of mine gives 199,80. instructions for a loop of 200,000"):
+    with pytest.raises(EdgeElmError, match=r"The counter of mine gives 199,80. instructions for a loop of 200,000"):
         check_counter(run_program(mine, COUNTER))
     settings.write_text("flsh = 3")
     with pytest.raises(EdgeElmError, match=r"board\.toml.*flsh"):

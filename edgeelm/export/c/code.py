@@ -52,13 +52,15 @@ class Constant:
         meaning = "/* " + self.meaning.replace("\n", "\n * ") + " */\n" if self.meaning else ""
         if self.folded:
             return f"{meaning}#define {self.name.upper()} ({self._literals(self.values.flat[:1])[0]})"
+        rows = [self._literals(row) for row in np.atleast_2d(self.values)]
+        width = max(len(literal) for row in rows for literal in row)
         if self.values.ndim == 1:
-            lines = _wrapped(self._literals(self.values), "    ", "    ", "")
+            lines = _wrapped(rows[0], width, "    ", "    ", "")
         else:
             lines = []
-            for index, row in enumerate(self.values):
+            for index, row in enumerate(rows):
                 lines += [f"    /* {comment(self.row_names[index])} */"] if self.row_names else []
-                lines += _wrapped(self._literals(row), "    {", "     ", "},")
+                lines += _wrapped(row, width, "    {", "     ", "},")
         aligned = f" ELM_ALIGNED({self.alignment})" if self.alignment else ""
         start = f"static const {self.c_type} {self.name}{_brackets(self.sizes or self.values.shape)} ELM_FLASH{aligned}"
         return "\n".join([f"{meaning}{start} = {{", *lines, "};"])
@@ -109,9 +111,8 @@ def _brackets(items: Iterable[object]) -> str:
     return "".join(f"[{item}]" for item in items)
 
 
-def _wrapped(literals: list[str], opening: str, indent: str, closing: str) -> list[str]:
+def _wrapped(literals: list[str], width: int, opening: str, indent: str, closing: str) -> list[str]:
     """Right-aligned columns, as many as fit a line."""
-    width = max(map(len, literals))
     count = (LINE_WIDTH - len(indent)) // (width + 2)
     cells = [literal.rjust(width) for literal in literals]
     lines = [", ".join(cells[start : start + count]) for start in range(0, len(cells), count)]

@@ -21,6 +21,7 @@ class Site:
     model: Model
     kind: str
     suffix: str
+    lean: bool
 
     @property
     def function(self) -> str:
@@ -39,13 +40,14 @@ class Site:
     ) -> Code:
         """Render the stage's template. `needs` are the other fields of `Code`."""
         read = {c.name.removeprefix("elm_").removesuffix(self.suffix): c.read for c in constants}
-        text = render(template, stage=stage, function=self.function, constants=constants, read=read, **(values or {}))
+        given = {"stage": stage, "function": self.function, "constants": constants, "read": read, "lean": self.lean}
+        text = render(template, **given, **(values or {}))
         return Code(text, constants, **needs)
 
 
 @singledispatch
 def stage_code(stage: Stage, site: Site) -> Code:
-    raise EdgeElmError(f"The C header has no code for a {type(stage).__name__} stage in front of the network.")
+    raise EdgeElmError(f"The C header has no code for the {type(stage).__name__} stage of this model.")
 
 
 @stage_code.register
@@ -88,14 +90,17 @@ class Front:
     codes: list[Code]
     calls: list[str]
     buffers: list[tuple[str, int]]
+    lean: bool  # whether all float arithmetic goes through kernels/lean_float.h
 
     @classmethod
-    def of(cls, model: Model) -> "Front":
+    def of(cls, model: Model, precision: str) -> "Front":
+        # Any other stage links the compiler's float routines anyway.
+        lean = precision == "int" and all(isinstance(stage, Encode | Standardize | Compress) for stage in model.front)
         seen: Counter[str] = Counter()
         sites = []
         for stage in model.front:
             seen[stage.kind] += 1
-            sites.append(Site(model, stage.kind, str(seen[stage.kind]) if seen[stage.kind] > 1 else ""))
+            sites.append(Site(model, stage.kind, str(seen[stage.kind]) if seen[stage.kind] > 1 else "", lean))
         codes = [stage_code(stage, site) for stage, site in zip(model.front, sites, strict=True)]
         calls, buffers, source = [], [], "x"
         for index, (stage, site) in enumerate(zip(model.front, sites, strict=True)):
@@ -108,7 +113,7 @@ class Front:
                 buffers.append((target, stage.n_out))
             calls.append(f"{site.function}({source}, {target})")
             source = target
-        return cls(codes, calls, buffers)
+        return cls(codes, calls, buffers, lean)
 
     @property
     def scratch_bytes(self) -> int:

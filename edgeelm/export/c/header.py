@@ -18,6 +18,7 @@ from edgeelm.files import PathLike, write_file
 from edgeelm.ir import Model
 from edgeelm.quantize import IntegerModel, quantize
 
+LEAN_KERNELS = ("difference.h", "lean_float.h")
 AVR_ARRAY_BYTES = 32767  # avr-gcc's largest object
 AVR_CONSTANT_BYTES = 65000  # pgm_read_* reaches 64 KB, less the vectors
 
@@ -36,7 +37,7 @@ class Build:
     def of(cls, model: Model, precision: str) -> "Build":
         if precision not in ("float32", "int"):
             raise UsageError(f'The precision must be float32 or int, not "{precision}".')
-        front = Front.of(model)
+        front = Front.of(model, precision)
         if precision == "float32":
             return cls(model, precision, front, float_network(model))
         integer = quantize(model)
@@ -90,7 +91,8 @@ def to_c_header(model: Model, name: str = "model", precision: str = "float32", *
         guard=f"ELM_H_{zlib.crc32(f'{model_id(model)} {precision}'.encode()):08X}",
         model_id=model_id(model),
         defines=[*defines(model), *scratch, *(macro for code in pieces for macro in code.defines)],
-        kernels=dict.fromkeys(kernel for code in pieces for kernel in code.kernels),
+        kernels=dict.fromkeys([*LEAN_KERNELS * build.front.lean, *(name for code in pieces for name in code.kernels)]),
+        lean=build.front.lean,
         avr_obstacle=build.avr_obstacle,
         front=build.front.codes,
         calls=build.front.calls,

@@ -43,11 +43,12 @@ def test_a_registered_stage_may_change_the_width_and_the_header_stays_small(tmp_
     text = (tmp_path / "m.h").read_text()
     opening = text[: text.index("*/")]
     assert "The first and the last sample." in opening and opening.count("\n") < 30
-    assert len(text[text.index("int m_selftest") :]) < 2000
+    selftest = text[text.index("int m_selftest") :]
+    assert selftest.index("\n}\n") < 2000
 
 
 def test_an_unknown_stage_is_refused():
-    with pytest.raises(EdgeElmError, match="no code for a Unknown stage"):
+    with pytest.raises(EdgeElmError, match="no code for the Unknown stage"):
         to_c_header(window_model(Unknown()))
 
 

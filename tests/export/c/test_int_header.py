@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeelm.firmware import load_board, run_program
 from edgeelm.export.c import to_c_header
+from edgeelm.firmware import load_board, run_program
 from edgeelm.ir import ACTIVATIONS, Standardize
 from edgeelm.quantize import quantize
 from tests.export.c.compiled import EVERY_ACTIVATION, SANITIZE, TASKS, compile_c, extreme_features, model_for, run
