@@ -13,27 +13,18 @@ import numpy as np
 import onnx
 from emlearn.net import c_generate_net_loadable
 from onnx import helper, numpy_helper
+from tables import rows_of, trained
 
-from edgeelm import Model, load
-from edgeelm.data import read_blocks
+from edgeelm import Model
 from edgeelm.export import to_c_header
 
-TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"
 EMLEARN_FLAGS = f"-I{emlearn.includedir}"
 
 
-def trained(table: Path, *options: str) -> Model:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.elm")
-        command = [sys.executable, "-m", "edgeelm", "train", str(table), "-o", str(path), *options]
-        subprocess.run(command, check=True, capture_output=True)
-        return load(path)
-
-
-def satimage(tables: Path) -> tuple[Model, np.ndarray]:
+def satimage() -> tuple[Model, np.ndarray]:
     """The model that the speed targets are set on, and its test rows."""
-    model = trained(tables / "satimage.train.csv", "--hidden", "128", "--activation", "relu")
-    return model, np.vstack([rows.x for rows in read_blocks([tables / "satimage.test.csv"], model, targets=False)])
+    model = trained("satimage", "--hidden", 128, "--activation", "relu")
+    return model, rows_of("satimage", model)[0]
 
 
 def edgeelm_source(model: Model, precision: str = "float32") -> str:

@@ -1,6 +1,6 @@
 """One row through the float header on this machine, beside onnxruntime, emlearn and emx-onnx-cgen.
 
-    python benchmarks/host_inference.py [FOLDER OF TABLES]
+    python benchmarks/host_inference.py
 
 Each figure is the best of interleaved rounds over the same test rows. Exits with 1 if a target is missed.
 """
@@ -15,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from c_peers import EMLEARN_FLAGS, TABLES, edgeelm_source, emlearn_source, emx_source, satimage
+from c_peers import EMLEARN_FLAGS, edgeelm_source, emlearn_source, emx_source, satimage
+from tables import table_head, table_row
 
 from edgeelm import Model
 from edgeelm.export import to_onnx
@@ -55,8 +56,8 @@ def from_python(model: Model, rows: np.ndarray) -> Callable[[], object]:
     return lambda: [session.run(None, feed) for feed in feeds]
 
 
-def main(tables: Path) -> int:
-    model, rows = satimage(tables)
+def main() -> int:
+    model, rows = satimage()
     ours, features, expected = edgeelm_source(model), model.features(rows), model.outputs(rows)
     commands = [f"gcc {NATIVE}", f"clang {NATIVE}", "gcc -O2 -mavx2 -mfma", "gcc -O2", "clang -O2"]
     if "avx2" not in Path("/proc/cpuinfo").read_text():
@@ -72,9 +73,9 @@ def main(tables: Path) -> int:
             run()
             best[name] = min(best[name], (time.perf_counter() - start) / len(rows))
     ratio = {name: seconds / best[f"edgeelm, gcc {NATIVE}"] for name, seconds in best.items()}
-    print("| Code | µs a row | Relative |\n|---|---|---|")
+    table_head("Code", "µs a row", "Relative")
     for name, seconds in best.items():
-        print(f"| {name} | {seconds * 1e6:.3f} | {ratio[name]:.1f}× |")
+        table_row(name, f"{seconds * 1e6:.3f}", f"{ratio[name]:.1f}×")
     targets = {
         "40× faster than onnxruntime": ratio["onnxruntime from Python"] >= 40,
         "10× faster than emlearn": ratio["emlearn"] >= 10,
@@ -86,4 +87,4 @@ def main(tables: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]) if sys.argv[1:] else TABLES))
+    sys.exit(main())

@@ -1,15 +1,15 @@
 """Instructions an inference (cycles on AVR), RAM and flash on emulated boards, beside emlearn and emx-onnx-cgen.
 
-    python benchmarks/kernels.py [FOLDER OF TABLES]
+    python benchmarks/kernels.py
 
 The counts come from emulators and are not device time. Exits with 1 if a target is missed.
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
-from c_peers import EMLEARN_FLAGS, TABLES, edgeelm_source, emlearn_source, emx_source, satimage
+from c_peers import EMLEARN_FLAGS, edgeelm_source, emlearn_source, emx_source, satimage
+from tables import table_head, table_row
 
 from edgeelm.firmware import DoesNotFitError, Run, run_program
 from edgeelm.quantize import quantize
@@ -48,8 +48,8 @@ def emulate(board: str, source: str, rows: np.ndarray, n_outputs: int) -> Run:
     return run_program(board, {"main.c": main, "run.c": source}, f"-w -ffp-contract=off {EMLEARN_FLAGS}")
 
 
-def main(tables: Path) -> int:
-    model, rows = satimage(tables)
+def main() -> int:
+    model, rows = satimage()
     rows = rows[:: len(rows) // N_ROWS][:N_ROWS]
     integer, outputs = quantize(model), model.outputs(rows).astype(np.float32)
     q, features = integer.quantize(rows), model.features(rows).astype(np.float32)
@@ -60,13 +60,13 @@ def main(tables: Path) -> int:
         "emx-onnx-cgen": (emx_source(model), features, outputs),
     }
     missed = False
-    print("| Board | Code | Mean | Most | Target | RAM with stack | Flash |\n|---|---|---|---|---|---|---|")
+    table_head("Board", "Code", "Mean", "Most", "Target", "RAM with stack", "Flash")
     for board in dict.fromkeys(board for board, _ in TARGETS):
         for name, (source, x, expected) in entrants.items():
             try:
                 run, bare = (emulate(board, code, x, model.n_outputs) for code in (source, EMPTY))
             except DoesNotFitError:
-                print(f"| {board} | {name} | does not fit | | | | |")
+                table_row(board, name, "does not fit", "", "", "", "")
                 continue
             exact = name == "edgeelm int"
             np.testing.assert_allclose(
@@ -76,12 +76,10 @@ def main(tables: Path) -> int:
             ram, flash = run.size.ram - bare.size.ram + cost.stack, run.size.flash - bare.size.flash
             miss = bool(target and (max(cost.counts) > target or ram > MAX_RAM or (exact and flash > MAX_INT_FLASH)))
             goal = f"{target:,}{' MISSED' * miss}" if target else ""
-            print(
-                f"| {board} | {name} | {np.mean(cost.counts):,.0f} | {max(cost.counts):,} | {goal} | {ram:,} | {flash:,} |"
-            )
+            table_row(board, name, f"{np.mean(cost.counts):,.0f}", f"{max(cost.counts):,}", goal, ram, f"{flash:,}")
             missed |= miss
     return int(missed)
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]) if sys.argv[1:] else TABLES))
+    sys.exit(main())

@@ -99,6 +99,11 @@ def sum_bounds(weights: Any, bias: Any) -> Any:
     return 2**15 * np.abs(weights).sum(axis=0) + np.abs(bias)
 
 
+def excess_bits(values: Any, bits: int) -> int:
+    """The shift that makes whole numbers fit a signed type of this many bits."""
+    return max(int(np.abs(values).max()).bit_length() + 1 - bits, 0)
+
+
 class IntegerScore(Part):
     """A detector's score. Its read-out is already weighted; adding the feature's own term leaves the error."""
 

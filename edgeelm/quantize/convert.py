@@ -1,5 +1,7 @@
 """Choose the features' range and the tables' size from the model's own examples."""
 
+from itertools import product
+
 import numpy as np
 
 from edgeelm.ir import ACTIVATIONS, Classify, Detect, Floats, Ints, Model
@@ -7,21 +9,22 @@ from edgeelm.ir.integer import INT16_MAX, IntegerModel, to_int16
 from edgeelm.quantize.hidden import quantize_hidden
 from edgeelm.quantize.readout import quantize_readout
 
+BIAS_BITS = (16, 32)
 TABLE_SEGMENTS = (32, 64, 128, 256)
 NEGLIGIBLE = 0.002  # an RMS error of the outputs, in their natural unit, that no score will show
 MAX_ROWS = 1024
 
 
 def quantize(model: Model) -> IntegerModel:
-    """The model in integers, with the smallest activation tables that cost it no accuracy."""
+    """The model in integers, with the smallest biases and activation tables that cost it no accuracy."""
     features = model.features(model.examples.x)
     input_scale = float(np.float32(INT16_MAX / _feature_range(model, features)))
     q = to_int16(features[:: len(features) // MAX_ROWS + 1], input_scale)
     needs_tables = not all(ACTIVATIONS[name].homogeneous for name, _ in model.activation.runs)
     tried = []
-    for n_segments in TABLE_SEGMENTS:
-        integer = quantize_readout(model, input_scale, *quantize_hidden(model, input_scale, n_segments), q)
-        if not needs_tables or (error := _error(integer, q)) <= NEGLIGIBLE:
+    for sizes in product(BIAS_BITS, TABLE_SEGMENTS if needs_tables else TABLE_SEGMENTS[:1]):
+        integer = quantize_readout(model, input_scale, *quantize_hidden(model, input_scale, *sizes), q)
+        if (error := _error(integer, q)) <= NEGLIGIBLE:
             return integer
         tried.append((error, integer))
     least = min(error for error, _ in tried)

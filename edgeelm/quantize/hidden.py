@@ -5,12 +5,12 @@ import numpy as np
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import ACTIVATIONS, Dense, Floats, Ints, Model
 from edgeelm.ir.activations import ActivationKind
-from edgeelm.ir.integer import INT8_MAX, INT16_MAX, INT32_MAX, TABLE_BITS, IntegerHidden, Table, sum_bounds
+from edgeelm.ir.integer import INT8_MAX, INT16_MAX, INT32_MAX, TABLE_BITS, IntegerHidden, Table, excess_bits, sum_bounds
 
 
-def quantize_hidden(model: Model, input_scale: float, n_segments: int) -> tuple[IntegerHidden, Floats]:
+def quantize_hidden(model: Model, input_scale: float, bias_bits: int, n_segments: int) -> tuple[IntegerHidden, Floats]:
     """The layer, and the real value of one count of each neuron's output."""
-    weights, bias, units = _on_grid(model.hidden, input_scale)
+    weights, bias, units = _on_grid(model.hidden, input_scale, bias_bits)
     runs, tables = tuple(model.activation.slices()), []
     for name, neurons in runs:
         table = None
@@ -20,16 +20,23 @@ def quantize_hidden(model: Model, input_scale: float, n_segments: int) -> tuple[
     return IntegerHidden(weights, bias, runs, tuple(tables)), units
 
 
-def _on_grid(layer: Dense, input_scale: float) -> tuple[Ints, Ints, Floats]:
+def _on_grid(layer: Dense, input_scale: float, bias_bits: int) -> tuple[Ints, Ints, Floats]:
     """W, b and the value of one count of each sum. A neuron that could overflow gets a coarser grid."""
     step = np.maximum(np.abs(layer.weights).max(axis=0) / INT8_MAX, np.abs(layer.bias) * input_scale / 2**30)
     step[step == 0] = 1e-12
     while True:
-        weights, bias = np.rint(layer.weights / step), np.rint(layer.bias * input_scale / step)
+        weights, bias = np.rint(layer.weights / step), _to_bits(layer.bias * input_scale / step, bias_bits)
         excess = sum_bounds(weights, bias) / INT32_MAX
         if excess.max() <= 1:
             return weights.astype(np.int64), bias.astype(np.int64), step / input_scale
         step = np.where(excess > 1, step * excess * 1.01, step)
+
+
+def _to_bits(values: Floats, bits: int) -> Floats:
+    """Round to signed numbers of this many bits, all times one power of two."""
+    step = 2 ** excess_bits(np.rint(values), bits)
+    limit = 2 ** (bits - 1) - 1
+    return np.clip(np.rint(values / step), -limit, limit) * step
 
 
 def _table(kind: ActivationKind, sum_units: Floats, n_segments: int) -> tuple[Table, float]:

@@ -1,5 +1,3 @@
-#define ELM_BATCH (ELM_N_BLOCKS < 8 ? 4 * ELM_N_BLOCKS : 32)
-
 /* out[ELM_N_READOUT] = activation(q * W + b) * beta + intercept. Neurons go into the outputs a batch at a time, so
  * the stack does not grow with the hidden layer. */
 ELM_FUNCTION void elm_network(const int16_t q[], int32_t out[])

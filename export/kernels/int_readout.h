@@ -28,7 +28,7 @@ ELM_LAYER void elm_add_neurons(const uint32_t z[], int first, int count, int32_t
     int32_t *total = out;
 #endif
     for (int j = first; j < first + count; j++) {
-        const int32_t sum = (int32_t)*z++ + ELM_INT32(elm_b[j]);
+        const int32_t sum = (int32_t)*z++ + elm_bias(j);
         if (!elm_silent(j, sum)) elm_add_row(total, elm_activate(j, sum), elm_beta[j]);
     }
 #if ELM_IN_REGISTERS

@@ -61,7 +61,6 @@ ELM_KERNEL float elm_over(float a, float b)
 }
 
 ELM_INLINE float elm_minus(float a, float b) { return elm_plus(a, elm_from_bits(elm_bits(b) ^ ELM_SIGN)); }
-ELM_INLINE float elm_size(float a) { return elm_from_bits(elm_bits(a) & ~ELM_SIGN); }
 
 ELM_INLINE float elm_to_float(int32_t n)
 {
@@ -82,7 +81,6 @@ ELM_INLINE float elm_plus(float a, float b) { return a + b; }
 ELM_INLINE float elm_times(float a, float b) { return a * b; }
 ELM_INLINE float elm_over(float a, float b) { return a / b; }
 ELM_INLINE float elm_minus(float a, float b) { return elm_difference(a, b); }
-ELM_INLINE float elm_size(float a) { return a < 0.0f ? -a : a; }
 ELM_INLINE float elm_to_float(int32_t n) { return (float)n; }
 ELM_INLINE int32_t elm_to_int(float a) { return (int32_t)a; }
 

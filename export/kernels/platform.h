@@ -50,6 +50,15 @@ ELM_INLINE float elm_from_bits(uint32_t bits)
     return value;
 }
 
+ELM_INLINE float elm_size(float value)
+{
+#if defined(__GNUC__)
+    return __builtin_fabsf(value);
+#else
+    return value < 0.0f ? -value : value;
+#endif
+}
+
 /* Tests the exponent bits, in memory, because -ffast-math removes isfinite(). */
 ELM_FUNCTION int elm_all_finite(const float values[], int count)
 {

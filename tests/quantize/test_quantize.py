@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeelm import EdgeElmError
+from edgeelm.export.c import constant_bytes
 from edgeelm.ir import ACTIVATIONS, Dense, Examples
 from edgeelm.quantize import quantize
 from tests.support import float32, random_model
@@ -100,3 +101,11 @@ def test_a_model_that_could_overflow_cannot_be_built():
         replace(integer, intercept=np.full(3, 2**31 - 9))
     with pytest.raises(EdgeElmError, match="sums must fit int32"):
         replace(integer.hidden, bias=np.full(12, 2**31 - 9))
+
+
+def test_biases_take_16_bits_unless_that_would_cost_accuracy():
+    model = random_model(4, (("relu", 40),), 1, "regress")
+    far = model.hidden.weights * np.where(np.arange(40), 1, 1e-5)  # beside so small a W, neuron 0's bias is huge
+    uneven = with_layers(model, Dense(far, model.hidden.bias))
+    assert constant_bytes(uneven, "int") - constant_bytes(model, "int") == 2 * 40
+    assert max(error_in_sigma(either, model.examples.x) for either in (model, uneven)) < 1e-3

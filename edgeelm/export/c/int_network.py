@@ -9,7 +9,7 @@ from edgeelm.export.c.activate import Run, activate_function, runs_of
 from edgeelm.export.c.code import Code, Constant, render
 from edgeelm.export.c.text import float_literal
 from edgeelm.ir import Classify, Detect, Ints
-from edgeelm.ir.integer import IntegerModel, Table
+from edgeelm.ir.integer import IntegerModel, Table, excess_bits
 
 BLOCK = 4  # neurons whose sums are in registers together: all that a Cortex-M0 has room for
 UNROLL_FROM_BYTES = 4096  # of W; below it, unrolled code would be over a tenth of the model
@@ -24,7 +24,8 @@ class TableNames(NamedTuple):
 
 
 def int_network(integer: IntegerModel) -> Code:
-    runs, constants = runs_of(integer.model), _layers(integer)
+    bias, read_bias = _bias(integer.hidden.bias)
+    runs, constants = runs_of(integer.model), _layers(integer, bias)
     tables, expressions = [], []
     for run, table in zip(runs, integer.hidden.tables, strict=True):
         expressions.append(run.kind.c_int)
@@ -40,6 +41,7 @@ def int_network(integer: IntegerModel) -> Code:
         "int_network.j2",
         constants=constants,
         tables=tables,
+        bias=read_bias,
         activate=activate_function(runs, "int32_t", expressions, "(z) <= 0"),
         large=large,
         pairs_at_once=partial(_pairs_at_once, len(integer.hidden.weights) // 2),
@@ -62,7 +64,17 @@ def _in_reading_order(weights: Ints) -> Ints:
     return np.hstack([pairs.reshape(n_blocks, -1), last.reshape(n_blocks, -1)])
 
 
-def _layers(integer: IntegerModel) -> list[Constant]:
+def _bias(bias: Ints) -> tuple[Constant, str]:
+    """b in the smaller type that holds it exactly, and the C that reads neuron j's."""
+    step = 2 ** excess_bits(bias, 16)
+    if np.any(bias % step):
+        wide = Constant("elm_b", bias, "b: each neuron's bias.", "int32_t", ("ELM_N_HIDDEN",))
+        return wide, wide.read("j")
+    narrow = Constant("elm_b", bias // step, f"b: each neuron's bias, over {step}.", "int16_t", ("ELM_N_HIDDEN",))
+    return narrow, f"{narrow.read('j')} * INT32_C({step})"
+
+
+def _layers(integer: IntegerModel, bias: Constant) -> list[Constant]:
     hidden, padding = integer.hidden, -integer.model.n_hidden % BLOCK
     constants = [
         Constant(
@@ -74,7 +86,7 @@ def _layers(integer: IntegerModel) -> list[Constant]:
             ("ELM_N_BLOCKS", "4 * ELM_N_FEATURES"),
             alignment="4",
         ),
-        Constant("elm_b", hidden.bias, "b: each neuron's bias.", "int32_t", ("ELM_N_HIDDEN",)),
+        bias,
         Constant(
             "elm_beta",
             integer.beta,

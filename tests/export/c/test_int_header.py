@@ -110,3 +110,10 @@ def test_each_processors_own_instructions_give_the_same_bits(board, shape, flags
     done = run_program(board, {"main.c": ON_BOARD % rows, "m.h": to_c_header(model, "m", "int")}, flags)
     np.testing.assert_array_equal(done.array("y", np.int32), integer.predict_int(q))
     assert done.array("selftest", np.int32).tolist() == [[0]]
+
+
+def test_biases_that_need_32_bits_are_bit_exact(tmp_path):
+    model = random_model(4, (("relu", 40),), 1, "regress")
+    hidden = replace(model.hidden, weights=model.hidden.weights * np.where(np.arange(40), 1, 1e-5))
+    assert_bit_exact(tmp_path, replace(model, stages=(model.stages[0], hidden, *model.stages[2:])), flags=SANITIZE)
+    assert "const int32_t m_b[" in (tmp_path / "m.h").read_text()
