@@ -13,6 +13,7 @@ from edgeelm.ir import Floats, Inputs
 TASKS = ("auto", "classify", "regress", "anomaly", "forecast")
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Stream = Callable[[], Iterator[tuple[Floats, Floats]]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class Dataset:
     """Training rows in raw units: text as category codes, NaN for gaps.
 
     If the input is large, `x` and `y` are a seeded sample of it and `blocks()` reads every row again. The other
-    fields that are not one a row always describe the whole input.
+    fields that are not one a row always describe the whole input. `pieces` then gives the rows of `blocks()`, in
+    order, as independent parts that can be pickled and run on any machine that has the files at the same paths.
     """
 
     inputs: Inputs
@@ -83,7 +85,8 @@ class Dataset:
     low: Floats
     high: Floats
     weight: Floats | None = None  # how many rows of the input each sampled row stands for
-    blocks: Callable[[], Iterator[tuple[Floats, Floats]]] | None = None
+    blocks: Stream | None = None
+    pieces: Sequence[Stream] = ()
     columns: tuple[str, ...] = ()  # every column of the table, in order
     spacing: str | None = None  # of a series with times, as in "every hour"
 

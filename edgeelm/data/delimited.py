@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, cast
@@ -16,7 +16,7 @@ import pandas as pd
 from edgeelm.data import limits
 from edgeelm.data.cells import as_text, cells_of, decimal_mark, is_ambiguous, number
 from edgeelm.data.grid import HEAD_ROWS, TOTAL, Grid, find_grid
-from edgeelm.data.table import Block, Table
+from edgeelm.data.table import Block, Bookmark, Table
 from edgeelm.errors import EdgeElmError, warn
 
 # A table has too few letters to tell a hundred code pages apart, so only these compete.
@@ -42,7 +42,8 @@ def open_delimited(path: Path) -> Table:
     grid = find_grid(rows, path)
     mark = _decimal_mark([cell for row in rows[grid.skip :] for cell in row], separator, path)
     skip = numbered[grid.skip - 1][0] if grid.skip else 0
-    return grid.table(_Text(grid, encoding, separator, mark, skip).read)
+    text = _Text(grid, encoding, separator, mark, skip)
+    return replace(grid.table(text.read), resume=text.read)
 
 
 def _encoding(path: Path) -> str:
@@ -151,20 +152,23 @@ class _Text:
     mark: str
     skip: int  # lines
 
-    def read(self, as_text: Collection[int]) -> Iterator[Block]:
-        path, line = self.grid.path, self.skip
+    def read(self, as_text: Collection[int], start: Bookmark | None = None) -> Iterator[Block]:
+        path = self.grid.path
         size = max(1, path.stat().st_size)
         with path.open(encoding=self.encoding) as stream:
-            for _ in range(self.skip):
+            if start:
+                stream.seek(start.position)
+            for _ in range(0 if start else self.skip):
                 _line(stream, path)
+            line, position = start or (self.skip, stream.tell())
             while text := _piece(stream, limits.BLOCK_CHARACTERS, path):
-                done = cast(BinaryIO, stream.buffer).tell() / size
+                done, n_lines = cast(BinaryIO, stream.buffer).tell() / size, text.count("\n")
                 block = self._clean_block(text.rstrip("\n"), line, as_text, done)
                 if block is None:
                     block = self.grid.block(_split(text, self.separator, line, path), self.mark, done)
-                line += text.count("\n")
                 if len(block):
-                    yield block
+                    yield replace(block, bookmark=Bookmark(line, position))
+                line, position = line + n_lines, stream.tell()
 
     def _clean_block(self, text: str, line: int, as_text: Collection[int], done: float) -> Block | None:
         """The fast way, through pandas. None unless every line is a whole row of data."""

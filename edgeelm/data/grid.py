@@ -41,7 +41,7 @@ class Grid:
         return Block(self.path, self.names, lines, [Texts.of(cells[:, i], mark) for i in self.kept], done)
 
     def table(self, read: Reader, notes: Iterable[str] = ()) -> Table:
-        return Table(self.path, self.names, bool(self.header), read, (*self.notes, *notes))
+        return Table(self.path, self.names, bool(self.header), read, (*self.notes, *notes), slow=True)
 
     def _is_data(self, line: int, row: Row) -> bool:
         filled = [cell for cell in row if cell.strip()]

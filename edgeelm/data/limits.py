@@ -18,6 +18,9 @@ BLOCK_CHARACTERS = 2_000_000
 BLOCK_VALUES = 500_000
 SAMPLE_VALUES = 12_000_000  # input with more values or more rows than these is sampled and streamed
 SAMPLE_ROWS = 200_000
+PIECE_VALUES = 8_000_000  # about a second of work for another machine
+CACHE_MEMORY_BYTES = 16_000_000  # parsed text past this goes to a temporary file
+CACHE_DISK_SHARE = 0.25  # of the temporary folder's free space
 
 
 def refuse_above(limit: int, figure: int, place: object, what: str, way_out: str) -> None:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from edgeelm.data.dataset import DataOptions, Dataset, Rows
 from edgeelm.data.names import Paths
-from edgeelm.data.recordings import read_recordings, recording_rows
+from edgeelm.data.recordings.rows import recording_rows
+from edgeelm.data.recordings.training import read_recordings
 from edgeelm.data.rows import table_rows
-from edgeelm.data.series import backtest_rows, read_series, read_series_training
+from edgeelm.data.series.rows import backtest_rows, read_series
+from edgeelm.data.series.training import read_series_training
 from edgeelm.data.sources import table_files
 from edgeelm.data.tables import read_tables
 from edgeelm.errors import UsageError

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class Examples:
     labels: tuple[str, ...]
     counts: Sequence[int]  # the most rows there can be: of each class, or else one figure for all
     read: Callable[[], Iterable[Batch]]
+    pieces: Sequence[Callable[[], Iterable[Batch]]]  # together the same as `read`, and picklable
     grouped_by: str | None = None
     columns: tuple[str, ...] = ()
 
@@ -67,9 +69,6 @@ def gather(examples: Examples, describe: Callable[[int], str]) -> Dataset:
         weight = (draw.seen / np.maximum(1, np.bincount(strata, minlength=len(counts))))[strata]
         description += f"\nSettings are chosen on a sample of {filled:,}, drawn from all of the input."
 
-    def blocks() -> Iterator[tuple[Floats, Floats]]:
-        return ((np.ascontiguousarray(batch.x), batch.y) for batch in examples.read() if len(batch.x))
-
     return Dataset(
         inputs=examples.inputs,
         x=x[:filled],
@@ -86,9 +85,14 @@ def gather(examples: Examples, describe: Callable[[int], str]) -> Dataset:
         low=low,
         high=high,
         weight=weight,
-        blocks=None if weight is None else blocks,
+        blocks=None if weight is None else partial(_pairs, examples.read),
+        pieces=() if weight is None else tuple(partial(_pairs, piece) for piece in examples.pieces),
         columns=examples.columns,
     )
+
+
+def _pairs(read: Callable[[], Iterable[Batch]]) -> Iterator[tuple[Floats, Floats]]:
+    return ((np.ascontiguousarray(batch.x), batch.y) for batch in read() if len(batch.x))
 
 
 def _quotas(counts: Indices, room: int) -> Indices:

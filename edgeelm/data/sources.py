@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgeelm import progress
+from edgeelm.data.cache import TableCache
 from edgeelm.data.containers import open_arrays, open_parquet, open_workbook
 from edgeelm.data.delimited import open_delimited
 from edgeelm.data.names import Paths, expand, files_in, match
@@ -107,10 +108,10 @@ class Tables:
         others = len(self.files) - 1
         return str(self.files[0]) + (f" and {counted(others, 'more file')}" if others else "")
 
-    def read(self, as_text: Collection[int], activity: str = "Reading") -> Iterator[Block]:
+    def read(self, as_text: Collection[int], activity: str, cache: TableCache) -> Iterator[Block]:
         meter = Meter(self.files, activity)
         for file in self.files:
-            table = self.first if file == self.first.path else open_table(file)
+            table = cache.open(file, lambda path: self.first if path == self.first.path else open_table(path))
             order = self._order(table)
             for block in table.read({order[i] for i in as_text}):
                 yield block.select(order)

@@ -1,15 +1,17 @@
 """One pass over a whole table, in bounded memory, to learn what each column holds."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from edgeelm.data import limits
+from edgeelm.data.cache import TableCache
 from edgeelm.data.cells import Texts, is_date
 from edgeelm.data.sources import Tables
+from edgeelm.data.spans import Span, extend
 from edgeelm.data.table import Block
 from edgeelm.data.wording import quoted
 from edgeelm.errors import EdgeElmError
@@ -42,7 +44,7 @@ class Profile:
     def add(self, block: Block, position: int) -> None:
         cells = block.columns[position]
         if not isinstance(cells, Texts):
-            self.spelled = False
+            self.spelled = self.spelled and bool(np.isnan(cells).all())
             self._add_numbers(cells)
             return
         if len(self.texts) <= MOST_TEXTS:
@@ -85,6 +87,10 @@ class Profile:
         return not (self.n_numbers or self.n_words)
 
     @property
+    def is_measured(self) -> bool:
+        return not (self.whole or self.n_words) and len(self.values) > FEW
+
+    @property
     def is_text(self) -> bool:
         """Words among numbers are mistakes, unless they are common and the numbers are a few codes or serials."""
         if len(self.values) <= FEW:
@@ -96,31 +102,35 @@ class Profile:
 class Survey:
     tables: Tables
     profiles: list[Profile]
-    n_rows: int
+    spans: list[Span]
     as_text: Collection[int]
-    kept: list[Block] | None  # the whole table, if it is small
+    cache: TableCache
 
-    def blocks(self, activity: str = "Reading") -> Iterable[Block]:
-        return self.tables.read(self.as_text, activity) if self.kept is None else self.kept
+    @property
+    def n_rows(self) -> int:
+        return sum(span.n_rows for span in self.spans)
+
+    def blocks(self) -> Iterator[Block]:
+        return self.tables.read(self.as_text, "Reading", self.cache)
 
 
-def survey(tables: Tables, as_text: Collection[int]) -> Survey:
-    """Profile every column. Those in `as_text`, and those found to be text, keep their spelling."""
-    profiles = [Profile(name) for name in tables.names]
-    kept: list[Block] | None = []
-    n_rows = 0
-    blocks: Iterator[Block] = tables.read(as_text, "Scanning")
-    for block in blocks:
+def survey(tables: Tables, as_text: Collection[int], maybe_labels: Collection[int] = ()) -> Survey:
+    """Profile every column. Those in `as_text`, and those found to be text, keep their spelling.
+
+    So do `maybe_labels`, unless the first of several blocks shows them to be measurements.
+    """
+    profiles, cache, spelled = [Profile(name) for name in tables.names], TableCache(), {*as_text, *maybe_labels}
+    spans: list[Span] = []
+    for count, block in enumerate(tables.read(spelled, "Scanning", cache)):
         for position, profile in enumerate(profiles):
             profile.add(block, position)
-        n_rows += len(block)
-        if kept is None or n_rows > limits.SAMPLE_ROWS or n_rows * len(profiles) > limits.SAMPLE_VALUES:
-            kept = None
-        else:
-            kept.append(block)
-    if not n_rows:
+        extend(spans, block)
+        more = block.done < 0.5 or len(tables.files) > 1
+        if not count and more and maybe_labels and all(profiles[i].is_measured for i in maybe_labels):
+            return survey(tables, as_text)  # numbers are read much faster than their spelling
+    if not spans:
         raise EdgeElmError(f"{tables.title}: there are no rows of data. Check that it was saved with them.")
     text = {i for i, profile in enumerate(profiles) if profile.is_text and not profile.dates}
-    if any(not profiles[i].spelled for i in text - set(as_text)):
-        return survey(tables, {*as_text, *text})  # some of its blocks looked like numbers, which lose a leading 0
-    return Survey(tables, profiles, n_rows, {*as_text, *text}, kept)
+    if any(not profiles[i].spelled for i in text - spelled):
+        return survey(tables, spelled | text)  # some of its blocks looked like numbers, which lose a leading 0
+    return Survey(tables, profiles, spans, spelled | text, cache)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,13 @@ from edgeelm.ir import Floats
 from edgeelm.ir.part import FLOAT32_MAX
 
 
+class Bookmark(NamedTuple):
+    """A place from which a file can be read on."""
+
+    rows_before: int
+    position: int  # as the format counts: a text stream's `tell()`, or a row group
+
+
 @dataclass(frozen=True)
 class Block:
     path: Path
@@ -23,6 +31,7 @@ class Block:
     rows: Indices  # as an editor or spreadsheet numbers them
     columns: Sequence[Cells]
     done: float  # the share of the file that has been read
+    bookmark: Bookmark | None = None  # where it starts, if reading can start there
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -33,6 +42,8 @@ class Block:
         return replace(self, rows=self.rows[rows], columns=[column[rows] for column in self.columns])
 
     def select(self, positions: Sequence[int]) -> "Block":
+        if list(positions) == list(range(len(self.names))):
+            return self
         return replace(self, names=[self.names[i] for i in positions], columns=[self.columns[i] for i in positions])
 
     def place(self, row: int, column: int) -> str:
@@ -66,7 +77,10 @@ Reader = Callable[[Collection[int]], Iterator[Block]]
 
 @dataclass(frozen=True)
 class Table:
-    """`read(as_text)` goes through the file from its start; the columns in `as_text` keep their spelling."""
+    """`read(as_text)` goes through the file from its start; the columns in `as_text` keep their spelling.
+
+    `resume(as_text, bookmark)` does so from a block's bookmark.
+    """
 
     path: Path
     names: tuple[str, ...]
@@ -75,6 +89,8 @@ class Table:
     notes: tuple[str, ...] = ()
     n_targets: int = 1  # how many of the last columns the file itself marks as targets
     sample_rate: float | None = None
+    resume: Callable[[Collection[int], Bookmark], Iterator[Block]] | None = None
+    slow: bool = False  # parsing it takes longer than loading a copy of its blocks
 
 
 def column_names(header: Sequence[str], path: Path) -> tuple[str, ...]:
@@ -93,6 +109,6 @@ def is_unnamed(name: str) -> bool:
     return re.fullmatch(r"x\d+", name) is not None
 
 
-def row_slices(n_rows: int, width: int) -> Iterator[slice]:
+def row_slices(n_rows: int, width: int, first: int = 0) -> Iterator[slice]:
     step = max(1, limits.BLOCK_VALUES // max(1, width))
-    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+    return (slice(start, min(start + step, n_rows)) for start in range(first, n_rows, step))

@@ -1,8 +1,10 @@
 """Training data from tables: one example a row."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +30,10 @@ class Roles:
         others = named.others(tables.first)
         self.title, self.group = tables.title, named.group
         self.targets = named.targets or others[-tables.first.n_targets :]
-        self.found: Survey = survey(tables, {*self.targets[:1], *([] if self.group is None else [self.group])})
+        as_text = [] if self.group is None else [self.group]
+        if options.task == "classify":
+            as_text += self.targets
+        self.found: Survey = survey(tables, as_text, set(self.targets[:1]) - set(as_text))
         profiles = self.found.profiles
         if options.task == "anomaly" or not self.targets:
             self._leave_out_labels(bool(named.targets), len(others))
@@ -49,8 +54,6 @@ class Roles:
             )
         if not self.classes:  # numbers are read faster than their spelling
             self.found = replace(self.found, as_text=set(self.found.as_text) - set(self.targets))
-        self._labels = Labels(self.classes) if self.classes else None
-        self._groups: dict[str, int] = {}
 
     def _leave_out_labels(self, named: bool, n_others: int) -> None:
         profiles = [self.found.profiles[i] for i in self.targets]
@@ -73,10 +76,24 @@ class Roles:
     def grouped_by(self) -> str | None:
         return None if self.group is None else f"column {quoted(self.found.tables.names[self.group])}"
 
-    def batch(self, block: Block) -> Batch:
-        y = target_values(block, self.targets, self._labels)
-        groups = None if self.group is None else group_codes(block, self.group, self._groups)
-        return Batch(input_values(block, self.columns), y, groups)
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns blocks into examples, without the rows that have no target."""
+
+    columns: Mapping[int, Column]
+    targets: Sequence[int]
+    labels: Labels | None
+    group: int | None = None
+
+    def batches(self, read: Callable[[], Iterable[Block]]) -> Iterator[Batch]:
+        seen: dict[str, int] = {}
+        for block in read():
+            y = target_values(block, self.targets, self.labels)
+            groups = None if self.group is None else group_codes(block, self.group, seen)
+            x, known = input_values(block, self.columns), ~np.isnan(y).any(axis=1)
+            rows: Any = slice(None) if known.all() else known
+            yield Batch(x[rows], y[rows], None if groups is None else groups[rows])
 
 
 def _other_task(target: Profile, task: str) -> str:
@@ -90,14 +107,7 @@ def _other_task(target: Profile, task: str) -> str:
 def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
     roles = Roles(files, options)
     found = roles.found
-
-    def read() -> Iterator[Batch]:
-        for block in found.blocks():
-            batch = roles.batch(block)
-            known = ~np.isnan(batch.y).any(axis=1)
-            groups = None if batch.groups is None else batch.groups[known]
-            yield batch if known.all() else Batch(batch.x[known], batch.y[known], groups)
-
+    encoder = Encoder(roles.columns, roles.targets, Labels(roles.classes) if roles.classes else None, roles.group)
     inputs = Inputs(tuple(roles.columns.values()))
     counts = list(roles.classes.values()) or [found.n_rows]
     examples = Examples(
@@ -107,7 +117,8 @@ def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
         roles.label_names,
         tuple(roles.classes),
         counts,
-        read,
+        partial(encoder.batches, found.blocks),
+        [partial(encoder.batches, partial(span.read, found.as_text)) for span in found.spans],
         roles.grouped_by,
         found.tables.names,
     )

@@ -67,6 +67,7 @@ def test_overlapping_windows_stream(tmp_path, small_blocks):
 def test_memory_does_not_grow_with_the_rows(write, small_blocks, monkeypatch):
     monkeypatch.setattr(limits, "BLOCK_CHARACTERS", 50_000)
     monkeypatch.setattr(limits, "ENCODING_BYTES", 50_000)
+    monkeypatch.setattr(limits, "CACHE_MEMORY_BYTES", 50_000)
     peaks = []
     for n_rows in (20_000, 20_000, 200_000):
         path = write("a,b,y\n" + "".join(f"{i}.5,{i % 7},{i % 3}\n" for i in range(n_rows)))

@@ -1,0 +1,1 @@
+"""Windows of recordings, labelled by their folders or by a column."""

@@ -1,0 +1,39 @@
+"""A series for a trained forecaster."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgeelm.data.dataset import Rows
+from edgeelm.data.matching import locate
+from edgeelm.data.names import Paths, match
+from edgeelm.data.series.history import Series
+from edgeelm.data.series.loading import find_time, load_series
+from edgeelm.data.sources import Tables, table_files
+from edgeelm.data.survey import survey
+from edgeelm.errors import UsageError, warn
+from edgeelm.ir import Model
+
+
+def read_series(paths: Paths, model: Model) -> Series:
+    """The columns that a forecaster was trained on, cleaned as they were in training."""
+    if model.inputs.source != "series":
+        raise UsageError("Only a forecaster reads a series.")
+    found = survey(Tables.open(table_files(paths)), ())
+    columns, _ = locate(found.tables.first, model)
+    spare = [i for i in range(len(found.profiles)) if i not in columns]
+    named = match([model.inputs.time_column or ""], found.tables.names)[0]
+    series = load_series(found, columns, named if named in spare else find_time(found.profiles, spare))
+    trained, clock = model.training.get("spacing"), series.clock
+    # A few days in a row do not show whether weekends are left out.
+    if trained and clock.unit and len(clock.times) > 10 and clock.spacing != trained:
+        warn(f"{series.title}: rows come {clock.spacing}, but in training they came {trained}. Resample the series.")
+    return series
+
+
+def backtest_rows(series: Series, model: Model, targets: bool, hop: int) -> Iterator[Rows]:
+    """Every window with the values that followed it. `time` is that of its last lag."""
+    lags = model.inputs.window
+    for x, y, starts in series.windows(lags, model.n_outputs * targets, hop):
+        where = {"time": series.clock.texts(series.clock.times[starts + lags - 1])}
+        yield Rows(np.array(x), y if targets else None, (), where)
