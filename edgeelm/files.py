@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -28,8 +29,7 @@ def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
         try:
             with draft.open("xb") as stream:
                 yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
+                _sync(stream)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
@@ -45,7 +45,13 @@ def write_files(contents: Mapping[Path, bytes | str]) -> None:
         for path, content in contents.items():
             stream = stack.enter_context(atomic_writer(path))
             stream.write(content.encode() if isinstance(content, str) else content)
-            stream.flush()
+            _sync(stream)
+
+
+def _sync(stream: BinaryIO) -> None:
+    stream.flush()
+    if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+        os.fsync(stream.fileno())
 
 
 def write_file(path: PathLike, content: bytes | str) -> None:

@@ -23,6 +23,11 @@ data_argument = click.argument("data", nargs=-1, required=True, type=PATH)
 hop_option = click.option(
     "--hop", type=click.IntRange(min=1), metavar="N", help="Samples from one window's start to the next one's."
 )
+features_option = click.option(
+    "--features",
+    metavar="LIST",
+    help="What to compute from each window: any of stats, bands, conv. Default: stats,bands.",
+)
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="The same seed gives the same model."
 )

@@ -17,6 +17,7 @@ class BaseELM(ModelEstimator):
         *,
         weight_scale: float | Auto = "auto",
         effort: str = "balanced",
+        solver: str = "auto",
         random_state: Any = 0,
     ) -> None:
         self.n_hidden = n_hidden
@@ -24,10 +25,12 @@ class BaseELM(ModelEstimator):
         self.C = C
         self.weight_scale = weight_scale
         self.effort = effort
+        self.solver = solver
         self.random_state = random_state
 
     def _settings(self) -> Settings:
-        return Settings(self.n_hidden, self.activation, self.C, self.weight_scale, self.effort, self._seed())
+        chosen = self.n_hidden, self.activation, self.C, self.weight_scale, self.effort
+        return Settings(*chosen, self._seed(), solver=self.solver)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Start afresh. Rows with the same value in `groups` are never on both sides of a validation split."""
@@ -55,6 +58,8 @@ class ELMClassifier(ModelClassifier, BaseELM):
     effort : "fast", "balanced" or "best"
         `fast` is a random layer and one solve. `balanced` also tries selected neurons and a logistic read-out.
         `best` also tries refining W and β together. Held-out rows decide.
+    solver : "auto", "cholesky", "svd", "qr", "cg" or "dual"
+        "auto" is Cholesky, the dual form with fewer rows than neurons, and SVD for C=inf (the minimum-norm solution).
     class_weight : dict, "balanced" or None
     random_state : int, RandomState or None
 
@@ -75,10 +80,13 @@ class ELMClassifier(ModelClassifier, BaseELM):
         *,
         weight_scale: float | Auto = "auto",
         effort: str = "balanced",
+        solver: str = "auto",
         class_weight: Any = None,
         random_state: Any = 0,
     ) -> None:
-        super().__init__(n_hidden, activation, C, weight_scale=weight_scale, effort=effort, random_state=random_state)
+        super().__init__(
+            n_hidden, activation, C, weight_scale=weight_scale, effort=effort, solver=solver, random_state=random_state
+        )
         self.class_weight = class_weight
 
 

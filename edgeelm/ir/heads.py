@@ -1,5 +1,6 @@
 """What the network's outputs mean. `run` gives exactly what the C header's `predict` writes to y."""
 
+from dataclasses import field
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -126,16 +127,21 @@ class Forecast(Head, kind="forecast"):
 
     A direct network gives them all at once. A recursive one gives the next sample of every column, and is run
     `horizon` times on a window that slides over its own answers.
+
+    `linear`, [1 + inputs, horizon], is the intercept and weights of the linear forecast that `evaluate` compares with.
+    No prediction depends on it.
     """
 
     task: ClassVar[str] = "forecast"
     horizon: int
     sigma: float
     recursive: bool = False
+    linear: Floats = field(default_factory=lambda: np.zeros((0, 0)))
 
     def check(self) -> None:
         self.require(self.horizon > 0 and self.sigma > 0, "the horizon and σ must be positive")
-        self.require_finite(self.sigma)
+        self.require(self.linear.ndim == 2, "the linear forecast must be a matrix")
+        self.require_finite(self.sigma, self.linear)
 
     @property
     def n_outputs(self) -> int:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +13,10 @@ from edgeelm.errors import UsageError, warn
 from edgeelm.files import PathLike
 from edgeelm.ir import Model
 from edgeelm.ir.scores import Score
-from edgeelm.training import Problem, Settings, fit_model
+from edgeelm.training import Problem, Settings
+from edgeelm.training.learnable import Learnable
 from edgeelm.training.problem import balanced_weights
+from edgeelm.training.signals import SignalOptions
 
 LOPSIDED = 50  # rows of the commonest class to one of the rarest
 NO_BETTER = 0.01  # the lead over the trivial baseline, as a fraction of its error, below which nothing was learned
@@ -25,11 +28,31 @@ def train(
     settings: Settings | None = None,
     *,
     balanced: bool = False,
+    signals: SignalOptions | None = None,
+    learnable: Learnable | None = None,
+    scheduler: str | None = None,
 ) -> Model:
-    """Read the files, and fit a model with a validation score. `balanced` gives each class the same weight."""
-    dataset = read_training([paths] if isinstance(paths, str | os.PathLike) else paths, options or DataOptions())
-    progress.note(dataset.description)
-    model = fit_model(problem_of(dataset, balanced), replace(settings or Settings(), always_validate=True))
+    """Read the files, and fit a model with a validation score.
+
+    `balanced` gives each class the same weight. `scheduler` is the address of a Dask cluster whose workers see the
+    files under the same paths; they then make the passes over every row.
+    """
+    from edgeelm.training.cluster import connected
+
+    settings, signals = replace(settings or Settings(), always_validate=True), signals or SignalOptions()
+    with connected(scheduler) if scheduler else nullcontext():
+        dataset = read_training([paths] if isinstance(paths, str | os.PathLike) else paths, options or DataOptions())
+        progress.note(dataset.description)
+        problem = signals.prepared(problem_of(dataset, balanced), dataset.task, settings.seed)
+        if scheduler:
+            problem = replace(problem, partitions=dataset.pieces)
+            if not dataset.pieces:
+                progress.note("The data is small enough to fit here, so the cluster is not used.")
+        if learnable:
+            settings = learnable.settings(settings, dataset.task)
+        model = signals.fit(problem, dataset.task, settings)
+    if learnable:
+        model = learnable.applied_to(model, problem.blocks())
     _warn_if_trivial(model)
     return replace(model, training={**model.training, **dataset.provenance})
 

@@ -4,13 +4,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dgemm, dsyrk
 
 from edgeelm.ir import Floats
 from edgeelm.solvers.layer import Layer
 
 BLOCK_BYTES = 512 << 10  # of H at a time: it stays in L2 cache from the product to the update
-MIN_BLOCK_ROWS = 512  # below this, wide layers spend their time reading and writing HᵀH
+MAX_BLOCK_ROWS = 4096
+
+
+def block_rows(width: int) -> int:
+    """A wide layer takes more rows than the cache holds, or its time would go into reading and writing HᵀH."""
+    return min(MAX_BLOCK_ROWS, max(3 * width, BLOCK_BYTES // (8 * width)))
 
 
 class Centred(NamedTuple):
@@ -24,15 +28,15 @@ class Centred(NamedTuple):
 
 @dataclass
 class Gram:
-    """The upper triangle of AᵀA for A = √weight · [H, 1, Y]. Sums over separate rows add and subtract."""
+    """AᵀA for A = √weight · [H, 1, Y]. Sums over separate rows add and subtract."""
 
     width: int
-    upper: Floats
+    matrix: Floats
 
     @classmethod
     def empty(cls, width: int, n_outputs: int) -> "Gram":
         size = width + 1 + n_outputs
-        return cls(width, np.zeros((size, size), order="F"))
+        return cls(width, np.zeros((size, size)))
 
     @classmethod
     def of(cls, layer: Layer, features: Floats, y: Floats, weight: Floats | None = None) -> "Gram":
@@ -40,46 +44,38 @@ class Gram:
 
     @property
     def total_weight(self) -> float:
-        return float(self.upper[self.width, self.width])
+        return float(self.matrix[self.width, self.width])
 
     def add(self, layer: Layer, features: Floats, y: Floats, weight: Floats | None = None) -> "Gram":
-        """Take in more rows, one block of H at a time."""
-        size, width = len(self.upper), self.width
-        block_rows = max(MIN_BLOCK_ROWS, BLOCK_BYTES // (8 * size))
-        # The ones beside the features let the product add b. Both products use SciPy's BLAS, because NumPy
-        # brings its own, and two pools of spinning threads slow each other down.
-        weights = np.asfortranarray(np.vstack([layer.weights, layer.bias]))
-        a = padded = np.empty((0, 0))
-        for start in range(0, len(features), block_rows):
-            rows = slice(start, start + block_rows)
-            if len(y[rows]) != len(a):
-                a, padded = np.empty((len(y[rows]), size), order="F"), np.ones((len(y[rows]), len(weights)))
-            padded[:, :-1] = features[rows]
-            layer.activate(dgemm(1.0, padded.T, weights, trans_a=True, c=a[:, :width], overwrite_c=True))
+        """Take in more rows, one block of H at a time. NumPy's products let other threads run; SciPy's do not."""
+        size, width, most = len(self.matrix), self.width, block_rows(self.width)
+        room = np.empty(size * min(most, len(features)))
+        for start in range(0, len(features), most):
+            rows = slice(start, start + most)
+            a = room[: size * len(y[rows])].reshape(size, -1).T
+            layer.into(a[:, :width], features[rows])
             a[:, width] = 1.0
             a[:, width + 1 :] = y[rows]
             if weight is not None:
                 a *= np.sqrt(weight[rows, None])
-            self.upper = dsyrk(1.0, a, beta=1.0, c=self.upper, trans=True, overwrite_c=True)
+            self.matrix += a.T @ a  # NumPy sees the transpose, and calls the symmetric rank-k update
         return self
 
     def __add__(self, other: "Gram") -> "Gram":
-        return Gram(self.width, self.upper + other.upper)
+        return Gram(self.width, self.matrix + other.matrix)
 
     def __sub__(self, other: "Gram") -> "Gram":
-        return Gram(self.width, self.upper - other.upper)
+        return Gram(self.width, self.matrix - other.matrix)
 
     def take(self, neurons: Any) -> "Gram":
         """The accumulator that these neurons alone, in this order, would have made."""
-        kept = np.concatenate([np.arange(self.width)[neurons], np.arange(self.width, len(self.upper))])
-        low, high = np.minimum.outer(kept, kept), np.maximum.outer(kept, kept)
-        return Gram(len(kept) - len(self.upper) + self.width, np.asfortranarray(np.triu(self.upper[low, high])))
+        kept = np.concatenate([np.arange(self.width)[neurons], np.arange(self.width, len(self.matrix))])
+        return Gram(len(kept) - len(self.matrix) + self.width, self.matrix[np.ix_(kept, kept)])
 
     def centred(self) -> Centred:
         width, total = self.width, self.total_weight
-        sum_h, mean_y = self.upper[:width, width], self.upper[width, width + 1 :] / total
-        corner = self.upper[:width, :width]
-        hh = corner + corner.T
-        np.fill_diagonal(hh, corner.diagonal())
-        hh -= np.outer(sum_h, sum_h / total)
-        return Centred(hh, self.upper[:width, width + 1 :] - np.outer(sum_h, mean_y), sum_h / total, mean_y)
+        sum_h, mean_y = self.matrix[width, :width], self.matrix[width, width + 1 :] / total
+        root = sum_h / np.sqrt(total)
+        hh = np.outer(root, -root)
+        hh += self.matrix[:width, :width]
+        return Centred(hh, self.matrix[:width, width + 1 :] - np.outer(sum_h, mean_y), sum_h / total, mean_y)

@@ -45,6 +45,22 @@ class Layer:
         z += self.bias
         return self.activate(z)
 
+    def into(self, h: Floats, features: Floats) -> None:
+        """Write the neurons' values to h, which is in Fortran order."""
+        if len(self.weights) < self.width // 4:
+            # Copying a few features to put ones beside them costs less than adding b to many neurons.
+            padded = np.empty((len(features), len(self.weights) + 1))
+            padded[:, :-1], padded[:, -1] = features, 1.0
+            np.matmul(self._with_bias.T, padded.T, out=h.T)
+        else:
+            np.matmul(self.weights.T, features.T, out=h.T)
+            h += self.bias
+        self.activate(h)
+
+    @cached_property
+    def _with_bias(self) -> Floats:
+        return np.vstack([self.weights, self.bias])
+
 
 @dataclass(frozen=True)
 class Network:

@@ -19,9 +19,11 @@ def logistic_readout(
     start: tuple[Floats, Floats] | None = None,
     centre: Floats | float = 0.0,
     iterations: int = 100,
+    tilt: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """(β, intercept) that minimise Σ weight · log loss + |β − centre|² / 2C, by L-BFGS from `start`.
 
+    `tilt` is added to the gradient with respect to β and, in its last row, the intercept.
     The search runs on θ = Rβ, where RᵀR is roughly the Hessian. That whitens the strongly correlated neurons.
     """
     total, mean = weight.sum(), np.average(h, axis=0, weights=weight)
@@ -38,9 +40,13 @@ def logistic_readout(
         for rows in (slice(at, at + size) for at in range(0, len(h), size))
     ]
 
+    lean = np.zeros((len(factor), one_hot.shape[1]))
+    if tilt is not None:
+        lean = np.vstack([tilt[:-1] - np.outer(mean, tilt[-1]), tilt[-1]])
+
     def objective(theta: Floats) -> tuple[float, Floats]:
         beta = solve_upper(factor, theta.reshape(len(factor), -1))
-        loss, gradient = 0.0, np.zeros(beta.T.shape)
+        loss, gradient = np.vdot(lean, beta), lean.T.copy()
         for rows, labels, row_weight in blocks:
             scores = beta.T @ rows.T
             scores -= scores.max(axis=0)

@@ -193,10 +193,13 @@ class Choice:
         base = replace(start, activations=self.settings.activations or AUTO_ACTIVATIONS[:1], linked=False)
         self.trials.begin("Refining W and β", 14)
 
+        def over_decays(recipe: Recipe) -> Trial:
+            return descend(DECAYS, recipe.decay or 1e-4, lambda decay: self._run_refined(recipe, decay, recipe.jitter))
+
         def tuned(recipe: Recipe) -> Trial:
-            decay = descend(DECAYS, recipe.decay or 1e-4, lambda decay: self._run_refined(recipe, decay, recipe.jitter))
-            chosen = decay.recipe.decay or 0.0
-            return descend(JITTERS, recipe.jitter, lambda jitter: self._run_refined(recipe, chosen, jitter))
+            # Jitter and decay stand in for each other, so the decay gets a second look.
+            decay = over_decays(recipe).recipe.decay or 0.0
+            return over_decays(descend(JITTERS, recipe.jitter, lambda j: self._run_refined(recipe, decay, j)).recipe)
 
         widths = self._widths(base, MAX_SELECTED)
         return self._over_widths(widths, lambda width: tuned(replace(base, width=width, jitter=JITTERS[1])), tuned)

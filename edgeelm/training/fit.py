@@ -1,10 +1,8 @@
 """The whole fit: survey the rows, choose what the user left open, fit every row, and lower to a Model."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from edgeelm import __version__, progress
 from edgeelm.errors import EdgeElmError, warn
@@ -14,34 +12,38 @@ from edgeelm.solvers.ridge import ridge, rounding_risk
 from edgeelm.training import readout
 from edgeelm.training.budget import BudgetedChoice
 from edgeelm.training.choice import Choice
+from edgeelm.training.memory import room_for_grams
+from edgeelm.training.passes import one_blas_thread
 from edgeelm.training.problem import Block, Problem
 from edgeelm.training.recipe import Recipe, Workshop
 from edgeelm.training.sampling import Sample, as_examples, draw_sample, example_count, extreme_rows
 from edgeelm.training.scaling import Front, Targets, compressing_front, standard_front
 from edgeelm.training.settings import MAX_HIDDEN, Settings
-from edgeelm.training.splits import split_rows
+from edgeelm.training.splits import Split, split_rows
 from edgeelm.training.survey import survey
 from edgeelm.training.trials import Trial, Trials
 
 
 def fit_model(problem: Problem, settings: Settings) -> Model:
     """The same rows, settings and seed give the same model."""
-    fit = Fit(problem, settings)
-    if settings.is_fixed and not settings.always_validate:
-        return fit.in_one_pass(fit.default_recipe(), {})
-    # The search works on small matrices, where BLAS threads only get in each other's way.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    if settings.variant:
+        return settings.variant.fit(problem, settings)
+    if settings.solver != "auto" or np.inf == settings.C:
+        from edgeelm.training.direct import fit_directly
+
+        return fit_directly(problem, settings)
+    with one_blas_thread():
+        fit = Fit(problem, settings)
+        if settings.is_fixed and not settings.always_validate:
+            return fit.in_one_pass(fit.default_recipe(), {})
         return fit.by_validation()
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 class Fit:
     def __init__(self, problem: Problem, settings: Settings) -> None:
         self.problem, self.settings = problem, settings
+        if settings.n_hidden != "auto":
+            room_for_grams(int(settings.n_hidden), problem.n_outputs)
         self.survey = survey(problem)
         if problem.labels and not self.survey.targets.varies[0]:
             only = problem.labels[int(self.survey.targets.low[0])]
@@ -61,24 +63,25 @@ class Fit:
 
     def in_one_pass(self, recipe: Recipe, notes: dict[str, Any], temperature: float | None = None) -> Model:
         layer = recipe.plain_layer(self.front.standardize.n_in, self.settings.seed)
-        sums = readout.accumulate(self.problem, self.front, self.targets, layer, self.survey.n_rows)
-        typical = self._typical_rows()
-        used = slice(None if self.problem.labels and temperature is None else 0)
-        weight = np.ones(len(typical.x)) if typical.weight is None else typical.weight
-        calibration = self.front(typical.x[used]), self.targets(typical.y[used]), weight[used]
-        network, left_out_temperature = readout.solve(sums.gram, layer, recipe.C, *calibration)
-        return self._lower(
-            recipe, self.front, network, [typical, sums.farthest], temperature or left_out_temperature, notes
-        )
+        sums = readout.accumulate(self.problem, self.front, self.targets, layer)
+        network, left_out_temperature = readout.solve(sums, self.front, self.targets, layer, recipe.C)
+        rows = [self.typical_rows(), sums.farthest]
+        return self.lower(recipe, self.front, network, rows, temperature or left_out_temperature, notes)
+
+    def held_out(self) -> tuple[Sample, list[Front], Workshop, Split | None]:
+        """The rows that settings are chosen on, the input stages on offer, and the folds, if there can be any."""
+        problem, seed = self.problem, self.settings.seed
+        sample = draw_sample(problem, self.front, self.targets, self.survey.n_rows, np.random.default_rng([seed, 6]))
+        # Window features are logarithms already.
+        compressing = None if problem.window_stage else compressing_front(self.front, sample.unscaled)
+        fronts = [self.front, *filter(None, [compressing])]
+        views = [front.scaled(sample.unscaled) for front in fronts]
+        whole = Workshop(views, sample.y, sample.weight, seed, bool(problem.labels))
+        return sample, fronts, whole, split_rows(problem, sample, views[-1], np.random.default_rng([seed, 3]))
 
     def by_validation(self) -> Model:
         problem, settings = self.problem, self.settings
-        rng = np.random.default_rng([settings.seed, 3])
-        sample = draw_sample(problem, self.front, self.targets, rng)
-        fronts = [self.front, *filter(None, [compressing_front(self.front, sample.unscaled)])]
-        views = [front.scaled(sample.unscaled) for front in fronts]
-        whole = Workshop(views, sample.y, sample.weight, settings.seed, bool(problem.labels))
-        split = split_rows(problem, sample, views[-1], rng)
+        sample, fronts, whole, split = self.held_out()
         if split is None:
             if settings.budget:
                 raise EdgeElmError("There is too little data to hold any out, so no size can be chosen. Add more.")
@@ -90,7 +93,8 @@ class Fit:
         def finish(winner: Trial) -> Model:
             notes = {"validation": {**trials.summary(winner), "weighted": problem.class_weight is not None}}
             if settings.is_fixed:
-                return self.in_one_pass(winner.recipe, notes, winner.temperature)
+                # Leaving one row out flatters the model unless the rows are independent.
+                return self.in_one_pass(winner.recipe, notes, None if split.by_rows else winner.temperature)
             front = fronts[winner.recipe.compressed].keeping(whole.kept(winner.recipe))
             return self._on_every_row(winner, front, whole, sample, notes)
 
@@ -108,20 +112,25 @@ class Fit:
         progress.advance("Fitting the chosen model", 0, 1)
         network = whole.network(recipe, thoroughly=True)
         extremes = sample.position[extreme_rows(whole.features(recipe), example_count(problem) // 8)]
-        examples = [self._typical_rows(), problem.rows(extremes)]
-        if not sample.complete and not recipe.logistic:
-            sums = readout.accumulate(problem, front, self.targets, network.layer, self.survey.n_rows)
+        examples = [self.typical_rows(), problem.rows(extremes)]
+        if not sample.complete and recipe.logistic:
+            from edgeelm.training.logistic_pass import logistic_on_every_row
+
+            rows, centre = Block(whole.features(recipe), whole.y, whole.weight), network.beta if recipe.decay else 0.0
+            network = logistic_on_every_row(problem, front, self.targets, network, rows, recipe.C, centre)
+        elif not sample.complete:
+            sums = readout.accumulate(problem, front, self.targets, network.layer)
             network = Network(network.layer, *ridge(sums.gram.centred(), recipe.C))
             examples.append(sums.farthest)
         progress.advance("Fitting the chosen model", 1, 1)
-        return self._lower(recipe, front, network, examples, winner.temperature, notes)
+        return self.lower(recipe, front, network, examples, winner.temperature, notes)
 
-    def _typical_rows(self) -> Block:
+    def typical_rows(self) -> Block:
         n_rows = len(self.problem.x)
         rng = np.random.default_rng([self.settings.seed, 4])
         return self.problem.rows(rng.choice(n_rows, min(n_rows, example_count(self.problem)), replace=False))
 
-    def _lower(
+    def lower(
         self,
         recipe: Recipe,
         front: Front,

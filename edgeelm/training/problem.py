@@ -1,7 +1,7 @@
 """The rows to learn from."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from edgeelm.ir import Floats, Inputs, Ints, Label, Stage
 
-BLOCK_VALUES = 1 << 19
+BLOCK_VALUES = 1 << 17
+
+Piece = Callable[[], Iterator[tuple[Any, ...]]]  # reads some rows as (x, y) or (x, y, weight)
 
 
 class Block(NamedTuple):
@@ -34,7 +36,8 @@ class Problem:
     grouped_by: str | None = None
     starts: Ints | None = None  # where each window begins in its recording or series
     look_ahead: int = 0  # samples past its window that a row's targets come from
-    stream: Callable[[], Iterator[tuple[Floats, Floats]]] | None = None  # every row, if x and y are only a sample
+    stream: Piece | None = None  # every row, if x and y are only a sample
+    partitions: Sequence[Any] = ()  # every row again, as pieces (or delayed pieces) for Dask to read
 
     @property
     def n_outputs(self) -> int:
@@ -44,14 +47,21 @@ class Problem:
         weight = None if self.weight is None else self.weight[which]
         return self._block(self.x[which], self.y[which], weight)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, min_rows: int = 256) -> Iterator[Block]:
         """Every row once, a bounded number at a time."""
-        size = max(1024, BLOCK_VALUES // max(self.inputs.size, self.n_outputs))
-        if self.stream:
-            for x, y in self.stream():
-                yield from (self._block(x[at : at + size], y[at : at + size], None) for at in range(0, len(x), size))
-        else:
-            yield from (self.rows(slice(at, at + size)) for at in range(0, len(self.x), size))
+        most = max(min_rows, BLOCK_VALUES // max(self.inputs.size, self.n_outputs))
+        for x, y, *weights in self.stream() if self.stream else [(self.x, self.y, self.weight)]:
+            weight = weights[0] if weights else None
+            for rows in even_spans(len(x), most):
+                block = self._block(x[rows], y[rows], None if weight is None else weight[rows])
+                if len(block.x):
+                    yield block
+
+    def span(self, rows: slice) -> "Problem":
+        """These rows of the arrays alone, without a copy."""
+        weight = None if self.weight is None else self.weight[rows]
+        x, y = self.x[rows], self.y[rows]
+        return replace(self, x=x, y=y, weight=weight, groups=None, starts=None, stream=None, partitions=())
 
     def _block(self, x: NDArray[Any], y: Floats, weight: Floats | None) -> Block:
         if self.class_weight is not None:
@@ -59,6 +69,12 @@ class Problem:
         if weight is not None and not weight.all():
             x, y, weight = x[weight > 0], y[weight > 0], weight[weight > 0]
         return Block(np.asarray(x, dtype=np.float64), y, weight)
+
+
+def even_spans(n_rows: int, most: int) -> list[slice]:
+    """The fewest runs of at most `most` rows, all about as long."""
+    size = -(-n_rows // max(1, -(-n_rows // most))) or 1
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def balanced_weights(y: Floats, n_classes: int, weight: Floats | None = None) -> Floats:

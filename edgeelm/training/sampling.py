@@ -29,7 +29,7 @@ class Sample:
         return len(self.position)
 
 
-def draw_sample(problem: Problem, front: Front, targets: Targets, rng: np.random.Generator) -> Sample:
+def draw_sample(problem: Problem, front: Front, targets: Targets, n_rows: int, rng: np.random.Generator) -> Sample:
     limit = max(2000, min(MAX_SEARCH_ROWS, MAX_SEARCH_VALUES // max(front.standardize.n_in, problem.n_outputs)))
     position, inflation = _stratified(problem, limit, rng)
     parts = [problem.rows(chunk) for chunk in np.array_split(position, -(-len(position) // 1024))]
@@ -40,7 +40,7 @@ def draw_sample(problem: Problem, front: Front, targets: Targets, rng: np.random
     )
     identity = [unscaled, y] if problem.groups is None else [unscaled, y, problem.groups[position, None]]
     _, first, copy_of, repeats = np.unique(row_hashes(np.hstack(identity)), True, True, True)
-    complete = problem.stream is None and bool((inflation == 1).all())
+    complete = len(position) == n_rows
     summed = np.bincount(copy_of, weight).astype(np.float64)
     return Sample(position[first], unscaled[first], targets(y[first]), summed, repeats, complete)
 

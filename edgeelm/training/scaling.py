@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from edgeelm.errors import warn
 from edgeelm.ir import Classify, Compress, Encode, Examples, Floats, Head, Ints, Model, Regress, Stage, Standardize
+from edgeelm.ir.features import WindowFeatures
 from edgeelm.ir.stages import NO_CATEGORY, NUMERIC
 from edgeelm.solvers.layer import Network
 from edgeelm.training.problem import Problem
@@ -72,6 +73,8 @@ def standard_front(problem: Problem, survey: Survey) -> Front:
         first = replace(encode, fill=fill)
         # At unit deviation a rare category would be a huge value.
         spread = np.where(numeric, spread, 0.5)
+    if isinstance(first, WindowFeatures):
+        spread = np.maximum(spread, first.resolution)  # rounding and sensor drift must not pass for information
     scale = float32(np.divide(1, spread, out=np.zeros_like(spread), where=moments.varies))
     if problem.window_stage is None:
         names = first.names(problem.inputs.names()) if first else problem.inputs.names()

@@ -7,6 +7,8 @@ from typing import Any, Literal, Protocol
 
 from edgeelm.errors import UsageError
 from edgeelm.ir import ACTIVATIONS, Model
+from edgeelm.solvers.least_squares import SOLVERS
+from edgeelm.training.problem import Problem
 
 EFFORTS = ("fast", "balanced", "best")
 MAX_HIDDEN = 20_000
@@ -29,6 +31,12 @@ class Budget(Protocol):
     def refusal(self, smallest: Model) -> Exception: ...
 
 
+class Variant(Protocol):
+    """Another way to train: growth, the hinge loss, chaos optimisation or an ensemble."""
+
+    def fit(self, problem: Problem, settings: "Settings") -> Model: ...
+
+
 @dataclass(frozen=True)
 class Settings:
     n_hidden: int | Auto = "auto"
@@ -42,6 +50,8 @@ class Settings:
     max_hidden: int = 1024  # bounds on what "auto" may choose
     max_C: float = float("inf")
     budget: Budget | None = None
+    solver: str = "auto"
+    variant: Variant | None = None
 
     def __post_init__(self) -> None:
         if self.n_hidden != "auto" and not (
@@ -52,6 +62,8 @@ class Settings:
         _require_positive("weight_scale", self.weight_scale, 1e6)
         if self.effort not in EFFORTS:
             raise UsageError(f"The effort must be one of {', '.join(EFFORTS)}, not {self.effort!r}.")
+        if self.solver not in SOLVERS:
+            raise UsageError(f"The solver must be one of {', '.join(SOLVERS)}, not {self.solver!r}.")
         if self.activation != "auto":
             parse_activations(self.activation)
 

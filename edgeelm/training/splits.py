@@ -28,6 +28,10 @@ class Split:
     n_folds: int
     method: str
 
+    @property
+    def by_rows(self) -> bool:
+        return self.method.startswith("random rows")
+
     def sides(self, fold: int) -> tuple[Ints, Ints]:
         """The rows to fit and the rows to score."""
         shared = self.fold == EVERY_FOLD

@@ -1,8 +1,8 @@
 """The first pass over the rows: means, deviations, gaps and extremes, in a form that merges."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Encode, Floats, Inputs, Stage
 from edgeelm.ir.part import FLOAT32_MAX
 from edgeelm.ir.stages import NUMERIC
+from edgeelm.training.passes import Pass, total
 from edgeelm.training.problem import Block, Problem
 
 
@@ -30,11 +31,13 @@ class Moments:
     def of(cls, values: Floats, weight: Floats | None) -> "Moments":
         if values.shape[1] < 32:
             values = np.asfortranarray(values)  # NumPy reduces long columns much faster than short rows
-        weight = np.ones(len(values)) if weight is None else weight
-        low, high, total = values.min(axis=0), values.max(axis=0), float(weight.sum())
+        low, high = values.min(axis=0), values.max(axis=0)
+        total = float(len(values) if weight is None else weight.sum())
+        given, weight = weight is not None, np.ones(len(values)) if weight is None else weight
         if not np.isnan(low).any():
-            mean = np.einsum("i,ij->j", weight, values) / total
-            squares = np.einsum("i,ij->j", weight, np.square(values - mean))
+            mean = weight @ values / total
+            centred = values - mean
+            squares = weight @ np.square(centred, out=centred) if given else np.einsum("ij,ij->j", centred, centred)
             return cls(total, np.full(len(mean), total), mean, squares, low, high, np.zeros(len(mean)))
         known = ~np.isnan(values)
         present = weight @ known
@@ -89,10 +92,16 @@ class Survey:
 
 def survey(problem: Problem) -> Survey:
     first = problem.window_stage or (plain_encoding(problem.inputs) if has_text(problem.inputs) else None)
-    parts = (Survey.of(block, problem.inputs, first) for block in problem.blocks() if len(block.x))
-    if (head := next(parts, None)) is None:
+    # Reading a value from memory takes as long as some tens of BLAS operations.
+    operations = (2000 if problem.window_stage else 100) * problem.inputs.size
+    found = Pass("Measuring the inputs", partial(_survey_of, problem.inputs, first), operations).over(problem)
+    if found is None:
         raise EdgeElmError("There are no rows to train on, or every sample weight is zero.")
-    return reduce(add, parts, head)
+    return found
+
+
+def _survey_of(inputs: Inputs, first: Stage | None, blocks: Iterable[Block]) -> Survey | None:
+    return total(Survey.of(block, inputs, first) for block in blocks)
 
 
 def has_text(inputs: Inputs) -> bool:

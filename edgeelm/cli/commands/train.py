@@ -10,6 +10,7 @@ from edgeelm.cli.options import (
     board_option,
     data_argument,
     data_options,
+    features_option,
     json_option,
     precision_option,
     seed_option,
@@ -22,6 +23,14 @@ from edgeelm.files import refuse_to_overwrite
 @data_argument
 @click.option("-o", "--output", type=PATH, default="model.elm", show_default=True, help="The model file to write.")
 @data_options
+@features_option
+@click.option(
+    "--false-alarm-rate",
+    type=float,
+    metavar="X",
+    help="The share of healthy rows that a detector may flag. Default: 0.01.",
+)
+@click.option("--recursive", is_flag=True, help="Forecast one step and feed it back, instead of all steps at once.")
 @click.option("--test", type=PATH, metavar="DATA", help="Score the finished model on this. Nothing is chosen on it.")
 @click.option("--hidden", type=AutoOr(click.INT, "N"), default="auto", help="Neurons in the hidden layer.")
 @click.option(
@@ -46,10 +55,57 @@ from edgeelm.files import refuse_to_overwrite
 @board_option
 @precision_option
 @click.option("--balanced", is_flag=True, help="Give rare classes as much weight as common ones.")
+@click.option("--learnable", is_flag=True, help="Keep what is needed to go on learning, with update or on the device.")
+@click.option(
+    "--forgetting",
+    type=float,
+    metavar="X",
+    help="Each new row multiplies the weight of older ones by X: 0.999 remembers about 1,000. Implies --learnable.",
+)
+@click.option(
+    "--spare-classes",
+    type=int,
+    metavar="N",
+    help="Slots for classes that the device is taught later. Implies --learnable.",
+)
+@click.option(
+    "--ensemble",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Train with N seeds, and report their spread.",
+)
+@click.option(
+    "--combine",
+    type=click.Choice(["average", "best"]),
+    help="What an ensemble keeps: the average, which is N times as wide (the default), or the best seed.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["elm", "i-elm", "ci-elm", "ei-elm", "hinge", "hinge-ovo", "chaos"]),
+    default="elm",
+    help="Instead of the usual fit: grow neuron by neuron, use the hinge loss, or search the hidden weights.",
+)
+@click.option(
+    "--target-error", type=float, metavar="X", help="Stop growing at this training RMSE, in deviations of the target."
+)
+@click.option(
+    "--solver",
+    type=click.Choice(["auto", "cholesky", "svd", "qr", "cg", "dual"]),
+    default="auto",
+    help="How the read-out is solved. With --C inf, it is the minimum-norm solution.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Have this Dask cluster make the passes over a large input.")
 @seed_option
 @json_option
 def command(
-    data: tuple[Path, ...], output: Path, test: Path | None, balanced: bool, as_json: bool, **chosen: Any
+    data: tuple[Path, ...],
+    output: Path,
+    test: Path | None,
+    balanced: bool,
+    scheduler: str | None,
+    as_json: bool,
+    **chosen: Any,
 ) -> None:
     """Train a model on tables, recordings or a series.
 
@@ -60,6 +116,9 @@ def command(
       edgeelm train pumps.csv
       edgeelm train pumps.xlsx --target fault --drop operator --group pump_id
       edgeelm train pumps.csv --flash 4k --ram 512 --board cortex-m0 --precision int --effort best
+      edgeelm train recordings/ --window 1024
+      edgeelm train healthy/ --window 1024 --task anomaly --learnable
+      edgeelm train flow.csv --task forecast --lags 48 --horizon 12
     """
     from edgeelm.cli.scorecards import scorecard
     from edgeelm.cli.summaries import frontier_lines, labelled, model_lines
@@ -69,13 +128,37 @@ def command(
     from edgeelm.search.budget import chip_budget
     from edgeelm.search.train import train
     from edgeelm.training import Settings
+    from edgeelm.training.learnable import Learnable
+    from edgeelm.training.signals import SignalOptions
+
+    def taken(*names: str) -> list[Any]:
+        return [chosen.pop(name) for name in names]
 
     refuse_to_overwrite(output, [*data, *filter(None, [test])])
-    budget = chip_budget(*map(chosen.pop, ("flash", "ram", "board", "precision")))
+    signals = SignalOptions(*taken("features", "false_alarm_rate", "recursive"))
+    learnable = Learnable.chosen(*taken("learnable", "forgetting", "spare_classes"))
+    variant = taken("method", "ensemble", "combine", "target_error")
+    if variant == ["elm", 1, None, None]:
+        variant = None
+    else:
+        from edgeelm.training.variants import variant_of
+
+        variant = variant_of(*variant)
     settings = Settings(
-        *map(chosen.pop, ("hidden", "activation", "C", "weight_scale", "effort", "seed")), budget=budget
+        *taken("hidden", "activation", "C", "weight_scale", "effort", "seed"),
+        solver=chosen.pop("solver"),
+        variant=variant,
+        budget=chip_budget(*taken("flash", "ram", "board", "precision")),
     )
-    model = train(data, DataOptions(**chosen), settings, balanced=balanced)
+    model = train(
+        data,
+        DataOptions(**chosen),
+        settings,
+        balanced=balanced,
+        signals=signals,
+        learnable=learnable,
+        scheduler=scheduler,
+    )
     facts = {"model": output, **describe(model)}
     lines = [*model_lines(facts), *labelled([("Saved", str(output))]), *frontier_lines(facts)]
     if test:

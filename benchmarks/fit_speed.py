@@ -1,0 +1,94 @@
+"""A `fast` fit with fixed settings, beside the BLAS floor and three other ELM libraries.
+
+    python benchmarks/fit_speed.py [--threads 1 2] [--no-peers] [satimage shuttle fashion-mnist]
+
+The floor is 2NdL + NL² + L³/3 operations at the dgemm rate of the same run. The peers get scaled inputs and one-hot
+targets for free; edgeelm's time includes scaling, calibration and building the model. Each time is the best of
+several. Exits with 1 if ReLU is over its limit, or if a peer is faster with tanh.
+"""
+
+import argparse
+import sys
+import time
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from tables import TABLES, fashion_mnist, table_head, table_row
+from threadpoolctl import threadpool_limits
+
+from edgeelm import ELMClassifier
+
+CASES = {
+    "satimage": (400, 2.0),
+    "shuttle": (128, 2.5),
+    "fashion-mnist": (1000, 1.15),
+}  # neurons, multiples of the floor
+
+
+def seconds(work: Callable[[], object], patience: float = 1.5, at_least: int = 2) -> float:
+    time.sleep(0.2)  # BLAS threads spin for a while after the last contestant
+    times: list[float] = []
+    while len(times) < at_least or sum(times) < patience:
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def rows(name: str) -> tuple[np.ndarray, np.ndarray]:
+    if name == "fashion-mnist":
+        return fashion_mnist()
+    table = pd.read_csv(TABLES / f"{name}.train.csv")
+    return np.ascontiguousarray(table.iloc[:, :-1], dtype=float), pd.factorize(table.iloc[:, -1])[0]
+
+
+def peer_seconds(x: np.ndarray, y: np.ndarray, width: int) -> list[float]:
+    import hpelm
+    import pyoselm
+    import skelm
+
+    scaled, one_hot = (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-9), np.eye(y.max() + 1)[y]
+
+    def with_hpelm() -> None:
+        elm = hpelm.ELM(x.shape[1], one_hot.shape[1], norm=1.0)
+        elm.add_neurons(width, "tanh")
+        elm.train(scaled, one_hot)
+
+    with warnings.catch_warnings(action="ignore"):
+        return [
+            seconds(with_hpelm),
+            seconds(lambda: skelm.ELMRegressor(alpha=1.0, n_neurons=width, ufunc="tanh").fit(scaled, one_hot)),
+            seconds(lambda: pyoselm.OSELMRegressor(width, activation_func="tanh").fit(scaled, one_hot), at_least=1),
+        ]
+
+
+def measure(name: str, threads: int, with_peers: bool) -> bool:
+    (x, y), (width, limit), square = rows(name), CASES[name], np.random.default_rng(0).random((2000, 2000))
+    other = square.copy()
+
+    def ours(activation: str) -> float:
+        return seconds(lambda: ELMClassifier(width, activation, 1.0, effort="fast").fit(x, y), at_least=3)
+
+    with threadpool_limits(threads):
+        rate = 2 * len(square) ** 3 / seconds(lambda: square @ other)
+        floor = (2 * x.size * width + len(x) * width**2 + width**3 / 3) / rate
+        relu, tanh = ours("relu"), ours("tanh")
+        peers = peer_seconds(x, y, width) if with_peers else []
+    met = relu <= limit * floor and all(tanh < peer for peer in peers)
+    times = (f"{value:.3f}" for value in (relu, tanh, *peers))
+    table_row(name, threads, f"{floor:.3f}", f"{relu / floor:.2f}×" + " MISSED" * (not met), f"{limit}×", *times)
+    return met
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="*", default=list(CASES))
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--no-peers", dest="peers", action="store_false")
+    given = parser.parse_args()
+    ELMClassifier(4, "relu", 1.0, effort="fast").fit([[0], [1]], [0, 1])  # loads BLAS before its threads are limited
+    peers = ("hpelm", "scikit-elm", "pyoselm") * given.peers
+    table_head("Data", "Threads", "Floor, s", "ReLU ÷ floor", "Limit", "ReLU, s", "tanh, s", *peers)
+    sys.exit(int(not all([measure(name, n, given.peers) for name in given.data for n in given.threads])))

@@ -1,0 +1,153 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.datasets import load_iris
+
+from edgeelm.cli.main import main
+from tests.support import ROOT, shared_data
+
+QUICK = ["--effort", "fast", "--hidden", "16", "--activation", "relu"]
+
+
+@pytest.fixture
+def pumps(cli):
+    x, y = load_iris(return_X_y=True)
+    table = pd.DataFrame(x, columns=["flow", "head", "power", "heat"]).assign(
+        state=np.array(["01", "外圈故障", 'a"b*/'])[y]
+    )
+    table.to_csv("pumps.csv", index=False)
+    return table
+
+
+def as_table(result):
+    return pd.read_csv(io.StringIO(result.stdout), dtype={"prediction": str})
+
+
+def test_the_four_commands_work_as_typed(cli, pumps):
+    trained = cli("train", "pumps.csv")
+    assert "150 rows" in trained.stderr and "commonest class: 3" in trained.stdout and "bytes" in trained.stdout
+    cli("export", "--onnx", "--c-header")
+    cli("check", "model.onnx")
+    assert "p99" in cli("bench", "model.onnx").stdout
+    assert "flow, head, power, heat" in cli("info").stdout
+
+
+def test_evaluate_agrees_with_scikit_learn_on_what_predict_wrote(cli, pumps):
+    cli("train", "pumps.csv", "--hidden", "2", "--effort", "fast")
+    pumps[["heat", "flow", "power", "head"]].to_csv("new.csv", index=False)
+    answers = as_table(cli("predict", "model.elm", "new.csv", "--proba"))
+    figures = json.loads(cli("evaluate", "model.elm", "pumps.csv", "--json").stdout)
+    labels = figures["labels"]
+    assert list(answers) == ["prediction", *(f"p({label})" for label in labels)]
+    np.testing.assert_allclose(answers.iloc[:, 1:].sum(axis=1), 1, atol=1e-5)
+    assert figures["confusion"] == metrics.confusion_matrix(pumps.state, answers.prediction, labels=labels).tolist()
+    assert figures["accuracy"] == metrics.accuracy_score(pumps.state, answers.prediction) < 1
+    recall = metrics.recall_score(pumps.state, answers.prediction, labels=labels, average=None)
+    assert list(figures["recall"].values()) == recall.tolist()
+
+
+def test_several_targets_are_predicted_and_scored_each(cli, pumps):
+    report = json.loads(
+        cli("train", "pumps.csv", "--target", "power", "--target", "4", "--test", "pumps.csv", "--json", *QUICK).stdout
+    )
+    answers = as_table(cli("predict", "model.elm", "pumps.csv")).astype(float)
+    for target, column in zip(("power", "heat"), answers, strict=True):
+        figures, pair = report["test"]["targets"][target], (pumps[target], answers[column])
+        expected = [metrics.root_mean_squared_error(*pair), metrics.mean_absolute_error(*pair), metrics.r2_score(*pair)]
+        assert [figures["rmse"], figures["mae"], figures["r2"]] == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_test_file_has_no_say_in_the_model(cli, pumps):
+    pumps.assign(flow=pumps.flow * 9).to_csv("other.csv", index=False)
+    cli("train", "pumps.csv", "-o", "a.elm", *QUICK)
+    cli("train", "pumps.csv", "-o", "b.elm", "--test", "other.csv", *QUICK)
+    assert Path("a.elm").read_bytes() == Path("b.elm").read_bytes()
+
+
+def test_lopsided_classes_get_a_warning_that_names_balanced(cli):
+    rare = np.arange(3003) < 3
+    pd.DataFrame({"x": np.random.default_rng(0).normal(size=3003) + 5 * rare, "y": np.where(rare, "bad", "ok")}).to_csv(
+        "d.csv", index=False
+    )
+    assert "--balanced" in cli("train", "d.csv", *QUICK).stderr
+    assert "--balanced" not in cli("train", "d.csv", "--balanced", *QUICK).stderr
+
+
+def test_a_model_that_learned_nothing_says_so(cli):
+    pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=list("abc")).to_csv("d.csv", index=False)
+    assert "no better than the trivial baseline" in cli("train", "d.csv", *QUICK).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("train one.csv", 1, "one class"),
+        ("train empty.csv", 1, "no rows"),
+        ("train absent.csv", 1, "absent.csv"),
+        ("train pumps.csv --test absent.csv --effort fast", 1, "absent.csv"),
+        ("train pumps.csv --activation swish", 2, "swish"),
+        ("train pumps.csv --hidden 0", 2, "neurons"),
+        ("train pumps.csv --C nan", 2, "positive"),
+        ("train pumps.csv --flash lots", 2, "not a size"),
+        ("train pumps.csv -o pumps.csv", 2, "an input too"),
+        ("predict model.elm pumps.csv", 1, "damaged"),
+        ("info absent.elm", 1, "absent.elm"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_no_file(cli, pumps, arguments, status, message):
+    pumps[:50].to_csv("one.csv", index=False)
+    pumps[:0].to_csv("empty.csv", index=False)
+    Path("model.elm").write_text("the earlier model")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = cli(*arguments.split(), status=status)
+    assert result.stderr.count("Error:") == 1 and message in result.stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_ctrl_c_leaves_the_earlier_model(cli, pumps, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    Path("model.elm").write_text("the earlier model")
+    monkeypatch.setattr("edgeelm.progress.advance", interrupt)
+    cli("train", "pumps.csv", status=1)
+    assert Path("model.elm").read_text() == "the earlier model"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Maternal Health Risk.csv", "airfoil.dat", "daily_demand.csv", "synchronous_machine.csv", "winequality-white.csv"],
+)
+def test_files_as_their_authors_saved_them_train_with_no_flags(cli, name):
+    validation = json.loads(cli("train", shared_data(f"as_saved/{name}"), "--json").stdout)["validation"]
+    lead = validation["score"] - validation["baseline"]
+    assert lead > 0.05 if validation["metric"] == "accuracy" else lead < -0.1
+
+
+def test_help_loads_no_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "edgeelm", "--help"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in loaded and not loaded & {"sklearn", "pandas", "onnx", "scipy", "numpy"}
+
+
+@pytest.mark.parametrize("name", main.list_commands(None))
+def test_every_commands_help_has_an_example(cli, name):
+    assert f"edgeelm {name}" in cli(name, "--help").stdout.partition("Example")[2]
+
+
+def test_the_demo_leaves_a_checked_model(cli):
+    assert "$ edgeelm check wine.onnx" in cli("demo", "my demo").stdout
+    assert {"wine.elm", "wine.onnx", "wine.h", "wine.check.npz"} <= {path.name for path in Path("my demo").iterdir()}
