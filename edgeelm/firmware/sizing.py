@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from edgeelm.errors import UsageError
-from edgeelm.export import to_c_header
+from edgeelm.export.c import to_c_header
 from edgeelm.files import PathLike, shipped
 from edgeelm.firmware.boards import Board, load_board
 from edgeelm.firmware.project import Project, scratch_project

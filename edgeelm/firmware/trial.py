@@ -21,7 +21,7 @@ from edgeelm.harness.reference import Reference
 from edgeelm.ir import Model
 from edgeelm.progress import advance, note
 
-MAX_ROWS = 64
+MAX_ROWS, BRIEF_ROWS = 64, 12
 MAX_ROW_BYTES = 1 << 17
 HARNESS_FLASH = 1536  # start-up code, reporting and measuring
 HARNESS_STACK = 32
@@ -65,11 +65,14 @@ def build_firmware(
     precision: str | None = None,
     directory: PathLike | None = None,
     name: str = "model",
+    *,
+    brief: bool = False,
 ) -> Firmware:
     """Build an image for each of the header's functions and run real rows through it in the board's emulator.
 
     `board` and `precision` default to those that the model was trained for.
     `directory`, if given, receives the images and sources that build with plain `make`.
+    `brief` runs a dozen rows, and leaves out predict_proba.
     """
     board, precision = chosen_board(model, board), chosen_precision(model, precision)
     board.require_tools()
@@ -78,14 +81,14 @@ def build_firmware(
         _refuse_foreign_project(folder)
     check_constants_fit(model, board, precision)
     header = header_of(model, noted_prefix(name), precision)
-    calls = calls_of(header)
+    calls = [call for call in calls_of(header) if not (brief and call == "predict_proba")]
     with scratch_project(board, [*calls, "counter"], [Path(APPLICATION).stem]) as project:
         project.add(call_files(header, calls) | _fixed_files(header.prefix))
         sizes = footprints(project, calls)
         check_calls_fit(model, board, precision, sizes)
         reference = Reference.of(model, precision)
         score = integer_score(model, reference)
-        reference = reference.thinned(_rows_that_fit(board, sizes, reference))
+        reference = reference.thinned(min(BRIEF_ROWS if brief else MAX_ROWS, _rows_that_fit(board, sizes, reference)))
         project.add({"rows.c": _rows_source(reference)})
         runs = _run_all(project, sizes)
         answers = read_answers(Reports("\n".join(run.output for run in runs.values())), reference)
@@ -132,7 +135,7 @@ def _fixed_files(prefix: str) -> dict[str, str]:
 def _rows_that_fit(board: Board, sizes: dict[str, Footprint], reference: Reference) -> int:
     room = min(board.flash - max(size.flash for size in sizes.values()) - HARNESS_FLASH, MAX_ROW_BYTES)
     row_bytes = max(reference.x[0].nbytes, 0 if reference.q is None else reference.q[0].nbytes)
-    return min(MAX_ROWS, room // row_bytes)
+    return room // row_bytes
 
 
 def _rows_source(reference: Reference) -> str:

@@ -52,6 +52,11 @@ def test_long_rows_are_fed_in_the_number_that_fits():
     assert firmware.calls["predict"].stack > 1024 * 4
 
 
+def test_a_brief_trial_still_proves_parity():
+    firmware = build_firmware(MIXED, installed("cortex-m4f"), "int", brief=True)
+    assert firmware.parity.bit_exact and firmware.parity.rows == 12 and "predict_proba" not in firmware.calls
+
+
 def test_weights_take_no_ram_on_avr():
     firmware = build_firmware(random_model(64, (("relu", 20),), 2), installed("atmega328p"))
     assert firmware.parity.passed and firmware.calls["predict"].image_ram < 64 * 20
