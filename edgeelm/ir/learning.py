@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from edgeelm.ir.learning_threshold import ScoreHistogram
 from edgeelm.ir.part import Floats, Part
 
 MIN_FORGETTING = 0.9
 MAX_SPARE_CLASSES = 64
 MAX_SLACK = 1e6
 WILD = 1e7  # a feature or target that is this many deviations out would swamp all else, and is refused
+STILL = 0.02  # a row whose features moved less than this many deviations (RMS) repeats the one before
+SMOOTHING = 1 / 16  # a repeat's share in the mean of the targets
 
 
 class WarmUp(Part, kind="warm_up"):
@@ -23,6 +26,17 @@ class WarmUp(Part, kind="warm_up"):
         self.require(0 < len(self.x) == len(self.y) == len(self.weight) < self.limit, "one target and weight a row")
         self.require(np.all(self.weight > 0), "its weights must be positive")
         self.require_finite(self.x, self.y, self.weight)
+
+
+class Standstill(Part, kind="standstill"):
+    """Where the features last moved to, and the recent mean of the read-out's targets since then."""
+
+    features: Floats
+    targets: Floats
+
+    def check(self) -> None:
+        self.require(self.features.ndim == self.targets.ndim == 1, "its arrays must be vectors")
+        self.require_finite(self.features, self.targets)
 
 
 class Learning(Part, kind="learning"):
@@ -43,6 +57,8 @@ class Learning(Part, kind="learning"):
     spare_classes: int = 0  # slots in the C state for classes that training never saw
     rows: int = 0  # learned since training
     warm_up: WarmUp | None = None
+    standstill: Standstill | None = None
+    scores: ScoreHistogram | None = None  # of a detector that has learned since training
 
     def check(self) -> None:
         self.require(self.unit.ndim == self.floor.ndim == 1, "its units and floor must be vectors")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from edgeelm.ir.heads import Detect
-from edgeelm.ir.part import Floats
+from edgeelm.ir.part import Floats, Part
 
 N_BINS = 128
 BIN_BITS = 21  # a bin is this many low bits of a float32: a quarter of an octave
@@ -13,28 +13,47 @@ LOWEST = 2.0**-10  # of the trained threshold. Lower scores come from an idle ma
 RECENCY = 4  # the n-th score weighs n³, so that those from before the read-out had adapted soon stop counting
 
 
-class ScoreHistogram:
-    def __init__(self, head: Detect, forgetting: float) -> None:
-        self.head, self.shares, self.count = head, np.zeros(N_BINS), 0
-        self.lowest_bits = int(np.float32(max(head.threshold * LOWEST, 1e-30)).view(np.int32))
-        self.needed = math.ceil(1 / head.false_alarm_rate)
-        # The histogram remembers from 10 to 100 false alarms.
-        self.slowest = float(np.clip(1 - forgetting, head.false_alarm_rate / 100, head.false_alarm_rate / 10))
+class ScoreHistogram(Part, kind="score_histogram"):
+    """`shares` of `count` scores, in bins from `lowest` up. No score enters with less weight than `slowest`."""
 
-    def add(self, scores: Floats) -> None:
+    shares: Floats
+    count: int
+    lowest: float
+    slowest: float
+
+    def check(self) -> None:
+        self.require(self.shares.shape == (N_BINS,) and np.all(self.shares >= 0), f"it needs {N_BINS} shares")
+        self.require(self.count == 0 or (self.count > 0 and self.shares.any()), "its count must fit its shares")
+        self.require(1e-30 <= self.lowest <= 1e25 and 0 < self.slowest < 1, "its range or rate is out of bounds")
+        self.require_finite(self.shares)
+
+    @classmethod
+    def empty(cls, head: Detect, forgetting: float) -> "ScoreHistogram":
+        # It remembers from 10 to 100 false alarms.
+        slowest = np.clip(1 - forgetting, head.false_alarm_rate / 100, head.false_alarm_rate / 10)
+        return cls(np.zeros(N_BINS), 0, float(np.clip(head.threshold * LOWEST, 1e-30, 1e25)), float(slowest))
+
+    @property
+    def lowest_bits(self) -> int:
+        return int(np.float32(self.lowest).view(np.int32))
+
+    def adding(self, scores: Floats) -> "ScoreHistogram":
         above = np.minimum(scores, 1e38).astype(np.float32).view(np.int32).astype(np.int64) - self.lowest_bits
         bins = np.minimum(above[above >= 0] >> BIN_BITS, N_BINS - 1)
         rates = np.maximum(RECENCY / (self.count + RECENCY + np.arange(len(bins))), self.slowest)
         kept = np.cumprod(np.r_[1 - rates, 1.0][::-1])[::-1]
-        self.shares = self.shares * kept[0] + np.bincount(bins, rates * kept[1:], N_BINS)
-        self.count += len(bins)
+        shares = self.shares * kept[0] + np.bincount(bins, rates * kept[1:], N_BINS)
+        return ScoreHistogram(shares, self.count + len(bins), self.lowest, self.slowest)
 
-    @property
-    def threshold(self) -> float:
-        """The trained one, until enough scores have come to hold one false alarm."""
-        if self.count < self.needed:
-            return self.head.threshold
-        from_top, wanted = np.cumsum(self.shares[::-1]), self.head.false_alarm_rate * self.shares.sum()
-        passed = int(np.searchsorted(from_top, wanted))
+    def threshold(self, head: Detect) -> float:
+        if self.count < scores_needed(head):
+            return head.threshold
+        from_top, wanted = np.cumsum(self.shares[::-1]), head.false_alarm_rate * self.shares.sum()
+        passed = min(int(np.searchsorted(from_top, wanted)), N_BINS - 1)
         position = N_BINS - 1 - passed + (from_top[passed] - wanted) / self.shares[N_BINS - 1 - passed]
         return float(np.int32(self.lowest_bits + int(position * 2**BIN_BITS)).view(np.float32))
+
+
+def scores_needed(head: Detect) -> int:
+    """The trained threshold holds until there are enough scores for two false alarms."""
+    return min(math.ceil(2 / head.false_alarm_rate), 2**31)

@@ -14,6 +14,7 @@ from edgeelm.ir.inputs import Inputs
 from edgeelm.ir.learning import Learning
 from edgeelm.ir.modelfile import read_part, write_part
 from edgeelm.ir.part import FLOAT32_MAX, Floats, Part
+from edgeelm.ir.record import misshapen
 from edgeelm.ir.stages import Activation, Dense, Encode, Stage
 
 BLOCK_VALUES = 1 << 18  # values of the widest stage that are held at a time
@@ -56,10 +57,18 @@ class Model(Part, kind="model"):
         expected = [*(stage.n_in for stage in self.stages), self.head.network_width(self.inputs, self.hidden.n_in)]
         self.require(widths == expected, f"its stages give {widths} values where {expected} are expected")
         self.require(self.examples.x.shape[1] == self.n_inputs, "its examples must be input rows")
+        wrong = misshapen(self.training)
+        self.require(not wrong, f"its training record has unreadable entries: {', '.join(wrong)}")
         if self.learning:
             sizes = (len(self.learning.root) - 1, len(self.learning.unit))
             self.require(sizes == self.readout.weights.shape, "its learning must fit its read-out")
             self.require(isinstance(self.head, Classify) or not self.learning.spare_classes, "it has no classes")
+            if still := self.learning.standstill:
+                fits = (len(still.features), len(still.targets)) == (self.hidden.n_in, self.readout.n_out)
+                self.require(fits, "its standstill must fit its network")
+            if rows := self.learning.warm_up:
+                fits = (rows.x.shape[1], rows.y.shape[1]) == (self.hidden.n_in, self.examples.y.shape[1])
+                self.require(fits and self.task in ("classify", "regress"), "its warm-up must hold its rows")
 
     @property
     def front(self) -> tuple[Stage, ...]:
@@ -172,6 +181,12 @@ class Model(Part, kind="model"):
 
     def __repr__(self) -> str:
         return f"<Model: {self.task}, {self.n_inputs} inputs, {self.activation.describe()}, {self.n_outputs} outputs>"
+
+
+def learning_of(model: Model) -> Learning:
+    if model.learning is None:
+        raise EdgeElmError("This model keeps nothing to learn from. Train it with: edgeelm train DATA --learnable")
+    return model.learning
 
 
 def load(path: PathLike) -> Model:

@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import click
+
+from edgeelm.cli.options import PATH, json_option
+from edgeelm.cli.terminal import show
+from edgeelm.files import refuse_to_overwrite
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL", type=PATH)
+@click.argument("states", metavar="STATE...", nargs=-1, required=True, type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, help="The model file to write.")
+@click.option("--label", "labels", multiple=True, metavar="NAME", help="Of a spare class slot. Repeat, in slot order.")
+@json_option
+def command(model_path: Path, states: tuple[Path, ...], output: Path, labels: tuple[str, ...], as_json: bool) -> None:
+    """Combine what devices learned into one model, without their data.
+
+    MODEL is the file that their header was exported from. Each STATE holds the bytes that NAME_save wrote; give
+    only the latest of each device.
+
+    \b
+    Example:
+      edgeelm merge pump.elm north.state south.state -o fleet.elm --label cavitation
+    """
+    from edgeelm.ir import load
+    from edgeelm.report.learning import change_facts, change_lines
+    from edgeelm.training.merging import merge
+
+    refuse_to_overwrite(output, [model_path, *states])
+    before = load(model_path)
+    after = merge(before, states, labels=labels)
+    facts = {"model": output, "states": len(states), **change_facts(before, after)}
+    after.save(output)
+    counted = f"{len(states)} state{'s' * (len(states) > 1)}"
+    show(facts, [f"Merged {counted} with {facts['rows']:,} rows.", *change_lines(facts)], as_json)

@@ -1,0 +1,249 @@
+"""The online sequential ELM: estimators that learn from any number of rows at a time."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.estimators.base import (
+    ModelClassifier,
+    ModelEstimator,
+    ModelRegressor,
+    as_labels,
+    checked_weights,
+    sorted_classes,
+)
+from edgeelm.ir import Classify, Column, Floats, Inputs, Label, Model, Regress
+from edgeelm.ir.model import learning_of
+from edgeelm.ir.part import FLOAT32_MAX
+from edgeelm.training import Settings
+from edgeelm.training.learnable import Learnable
+from edgeelm.training.learner import Learner
+from edgeelm.training.learning_warm_up import Blueprint, WarmingLearner, resume
+
+MAX_WARM_UP = 1_000_000
+
+
+class BaseOnlineELM(ModelEstimator):
+    _head: type[Classify] | type[Regress]
+    _learner: Learner | WarmingLearner
+
+    def __init__(
+        self,
+        n_hidden: int = 64,
+        activation: str | Sequence[str] = "relu",
+        C: float = 10.0,
+        *,
+        forgetting: float = 1.0,
+        warm_up: int = 1000,
+        weight_scale: float = 1.0,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.activation = activation
+        self.C = C
+        self.forgetting = forgetting
+        self.warm_up = warm_up
+        self.weight_scale = weight_scale
+        self.random_state = random_state
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        """An estimator that goes on from a learnable model: one from `to_model`, `load` or `train --learnable`."""
+        learning = learning_of(model)
+        if not isinstance(model.head, cls._head):
+            raise EdgeElmError(f"{cls.__name__} cannot go on from a model whose task is {model.task}.")
+        activations = [name for name, _ in model.activation.runs]
+        self = cls(model.n_hidden, ",".join(activations), model.training.get("C", 10.0), forgetting=learning.forgetting)
+        self._learner, self.n_features_in_ = resume(model), model.n_inputs
+        if (names := model.inputs.names()) != Inputs.numbered(model.n_inputs).names() and model.inputs.window == 1:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        self._follow(model)
+        return self
+
+    @property
+    def model_(self) -> Model:  # type: ignore[override]
+        return self._learner.model()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh. The result is that of `partial_fit` on the same rows, however they are cut into chunks."""
+        self.__dict__.pop("_learner", None)
+        return self.partial_fit(X, y, sample_weight=sample_weight)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from one row or many. If any is refused, none is learned."""
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_learner")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
+        return tags
+
+    def _follow(self, model: Model) -> None:
+        """Set the attributes that describe the model's targets."""
+        raise NotImplementedError
+
+    def _outputs(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self._learner.outputs(self._rows(X))
+
+    def _rows(self, X: Any) -> Floats:
+        fitted = self.__sklearn_is_fitted__()
+        # scikit-learn's validation takes longer than learning a row, so plain and valid arrays go around it.
+        if fitted and _is_plain(X, 2) and X.shape[1] == self.n_features_in_ and np.abs(X).max() <= FLOAT32_MAX:
+            return X.astype(np.float64, copy=False)
+        if fitted and isinstance(self._learner, Learner) and self._learner.start.stages[0].kind == "encode":
+            return self._learner.start.checked_rows(X)
+        x = validate_data(self, X, reset=not fitted, dtype=np.float64)
+        if np.abs(x).max() > FLOAT32_MAX:
+            raise EdgeElmError("X holds a value that is infinite in float32. Fix or drop its row.")
+        return x
+
+    def _learn(self, x: Floats, y: Floats, sample_weight: Any, targets: Any, labels: Sequence[Label] = ()) -> None:
+        if len(x) != len(y):
+            check_consistent_length(x, y)
+        fitted, weight = self.__sklearn_is_fitted__(), None
+        if sample_weight is not None:
+            # A chunk of a stream may weigh nothing, though a whole fit may not.
+            idle = fitted and np.shape(sample_weight) in ((), (len(x),)) and not np.any(sample_weight)
+            weight = np.zeros(len(x)) if idle else checked_weights(sample_weight, len(x))
+            assert weight is not None
+            x, y, weight = x[weight > 0], y[weight > 0], weight[weight > 0]
+        learner = self._learner if fitted else WarmingLearner(self._blueprint(tuple(map(str, targets))))
+        self._learner = learner.learn(x, y, weight, labels)
+
+    def _blueprint(self, targets: tuple[str, ...]) -> Blueprint:
+        if not (isinstance(self.warm_up, Integral) and 1 < int(self.warm_up) <= MAX_WARM_UP):
+            raise UsageError(f"warm_up must be 2 to {MAX_WARM_UP:,} rows, not {self.warm_up!r}.")
+        numbers = (self.n_hidden, self.C, self.weight_scale)
+        if self.activation == "auto" or not all(isinstance(number, Real) for number in numbers):
+            raise UsageError(
+                "n_hidden, C and weight_scale must be numbers and the activation a name: a stream has no rows to "
+                "choose them on. To have them chosen, use `edgeelm train --learnable` and from_model."
+            )
+        settings = Settings(self.n_hidden, self.activation, self.C, self.weight_scale, seed=self._seed())
+        learnable = Learnable(self.forgetting, getattr(self, "spare_classes", 0))
+        names = getattr(self, "feature_names_in_", None)
+        inputs = Inputs.numbered(self.n_features_in_) if names is None else Inputs(tuple(map(Column, names)))
+        return Blueprint.of(
+            inputs, targets, learnable.settings(settings, self._head.task), learnable, int(self.warm_up)
+        )
+
+
+class OnlineELMClassifier(BaseOnlineELM, ModelClassifier):
+    """An ELM that learns as rows arrive, from the first row on. A class may first appear at any time.
+
+    Parameters
+    ----------
+    n_hidden, activation, C, weight_scale, random_state
+        As for `ELMClassifier`, without "auto".
+    forgetting : float
+        Each new row multiplies the weight of older ones by this: 0.999 remembers about 1,000 rows, and 1 all.
+    warm_up : int
+        The mean and deviation of this many first rows become the input scaling. Until then the rows are kept, and
+        the model is the batch fit to all of them.
+    spare_classes : int
+        Slots in the C header's state, for classes that the device is taught later.
+
+    Attributes
+    ----------
+    model_ : Model
+        Learnable: it can be saved, exported, or given to `from_model`.
+    classes_ : ndarray
+    """
+
+    _head = Classify
+
+    def __init__(
+        self,
+        n_hidden: int = 64,
+        activation: str | Sequence[str] = "relu",
+        C: float = 10.0,
+        *,
+        forgetting: float = 1.0,
+        warm_up: int = 1000,
+        weight_scale: float = 1.0,
+        spare_classes: int = 0,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            n_hidden,
+            activation,
+            C,
+            forgetting=forgetting,
+            warm_up=warm_up,
+            weight_scale=weight_scale,
+            random_state=random_state,
+        )
+        self.spare_classes = spare_classes
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Learn from one row or many. If any is refused, none is learned. `classes` may name classes in advance."""
+        self._require_targets(y)
+        x, name = self._rows(X), getattr(y, "name", None)
+        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+            y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        known = self.classes_ if self.__sklearn_is_fitted__() else y[:0]
+        position = {label: i for i, label in enumerate(known.tolist())}
+        announced = y[:0] if classes is None else column_or_1d(classes)
+        if not position.keys() >= {*y.tolist(), *announced.tolist()}:
+            known = _with_new_classes(known, sorted_classes(y)[0], announced)
+            position = {label: i for i, label in enumerate(known.tolist())}
+        indices = np.array([position[label] for label in y.tolist()], dtype=np.float64)
+        self._learn(x, indices[:, None], sample_weight, ["class" if name is None else name], as_labels(known))
+        self.classes_ = known
+        return self
+
+    def _follow(self, model: Model) -> None:
+        assert isinstance(model.head, Classify)
+        mixed = len({isinstance(label, str) for label in model.head.labels}) > 1
+        self.classes_ = np.array(model.head.labels, dtype=object if mixed else None)
+        self.spare_classes = learning_of(model).spare_classes
+
+
+class OnlineELMRegressor(BaseOnlineELM, ModelRegressor):
+    """For one target or several. The parameters are those of `OnlineELMClassifier`, without `spare_classes`."""
+
+    _head = Regress
+    n_outputs_: int
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from one row or many. If any is refused, none is learned."""
+        self._require_targets(y)
+        x, names = self._rows(X), getattr(y, "columns", [getattr(y, "name", None)])
+        if not (_is_plain(y, 1) or _is_plain(y, 2)):
+            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        values = y.reshape(len(y), -1).astype(np.float64)
+        if not np.abs(values).max() <= FLOAT32_MAX:
+            raise EdgeElmError("y holds NaN, or infinity in float32. Fix or drop its row.")
+        fitted = self.__sklearn_is_fitted__()
+        if fitted and values.shape[1] != self.n_outputs_:
+            raise EdgeElmError(f"y has {values.shape[1]} targets, but the model has {self.n_outputs_}.")
+        if len(names) != values.shape[1] or names[0] is None:
+            names = ["y"] if y.ndim == 1 else [f"y{i + 1}" for i in range(values.shape[1])]
+        self._learn(x, values, sample_weight, names)
+        if not fitted:
+            self._flat_target, self.n_outputs_ = y.ndim == 1, values.shape[1]
+        return self
+
+    def _follow(self, model: Model) -> None:
+        self._flat_target, self.n_outputs_ = model.n_outputs == 1, model.n_outputs
+
+
+def _is_plain(array: Any, ndim: int) -> bool:
+    return type(array) is np.ndarray and array.ndim == ndim and array.size > 0 and array.dtype.kind == "f"
+
+
+def _with_new_classes(*groups: NDArray[Any]) -> NDArray[Any]:
+    groups = tuple(group for group in groups if len(group))
+    if len({isinstance(group[0], str) for group in groups}) > 1:
+        raise EdgeElmError(f"The labels mix text and numbers: {groups[0][0]!r} and {groups[-1][0]!r}. Use one kind.")
+    return sorted_classes(np.concatenate(groups))[0]

@@ -1,0 +1,124 @@
+"""A device's saved state, as the header's NAME_save writes it. docs/learning.md gives the bytes."""
+
+import hashlib
+import struct
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.export.identity import model_id
+from edgeelm.files import PathLike
+from edgeelm.ir import Detect, Floats, Model
+from edgeelm.ir.learning import MAX_SLACK
+from edgeelm.ir.learning_threshold import N_BINS
+from edgeelm.ir.model import learning_of
+
+MAGIC, VERSION = b"ELMS", 1
+HEAD = struct.Struct("<4sII8s")  # the magic, the version, the length of the whole, and the state id
+WORD = 4
+MAX_BYTES = 1 << 26
+AGAIN = "Read it from the device again, or use the device's other slot."
+
+
+@dataclass(frozen=True)
+class DeviceState:
+    """`beta` has a column for each target or class slot. Its first row is added to the model's intercept."""
+
+    rows: int
+    slack: float
+    d: Floats
+    u: Floats
+    beta: Floats
+    threshold: float | None  # of a detector
+
+
+def state_id(model: Model) -> bytes:
+    """Eight bytes that change with the predictions, and with anything that learning starts from."""
+    learning = learning_of(model)
+    numbers = [learning.noise, learning.forgetting, learning.slack, learning.spare_classes]
+    values = np.concatenate([learning.root.ravel(), learning.unit, learning.floor, numbers]) + 0.0
+    return hashlib.sha256(model_id(model).encode() + values.astype("<f8").tobytes()).digest()[:8]
+
+
+def n_targets(model: Model) -> int:
+    return model.readout.n_out + learning_of(model).spare_classes
+
+
+def state_layout(model: Model) -> np.dtype:
+    """The members of NAME_state, in order."""
+    size = model.n_hidden + 1
+    members = [
+        ("rows", "<u4", ()),
+        ("slack", "<f4", ()),
+        ("d", "<f4", (size,)),
+        ("u", "<f4", (size * (size - 1) // 2,)),
+        ("beta", "<f4", (size, n_targets(model))),
+    ]
+    if learning_of(model).forgets:
+        members += [("still_features", "<f4", (model.hidden.n_in,)), ("still_targets", "<f4", (n_targets(model),))]
+    if isinstance(model.head, Detect):
+        members += [("threshold", "<f4", ()), ("shares", "<f4", (N_BINS,)), ("scored", "<u4", ())]
+    return np.dtype(members)
+
+
+def state_bytes(model: Model) -> int:
+    return state_layout(model).itemsize
+
+
+def saved_bytes(model: Model) -> int:
+    return HEAD.size + state_bytes(model) + WORD
+
+
+def packed(u: Floats) -> Floats:
+    """What lies above the diagonal, column by column."""
+    return u.T[np.tril_indices(len(u), -1)]
+
+
+def read_state(path: PathLike, model: Model) -> DeviceState:
+    learning_of(model)
+    try:
+        with Path(path).open("rb") as stream:
+            return parse_state(stream.read(MAX_BYTES), model)
+    except OSError as error:
+        raise EdgeElmError(f"{path}: cannot read it: {error.strerror or error}.") from error
+    except EdgeElmError as error:
+        raise EdgeElmError(f"{path}: {error}") from error
+
+
+def parse_state(data: bytes, model: Model) -> DeviceState:
+    """Bytes past the end are ignored, so a dump of a whole flash slot will do."""
+    length = _checked_length(data)
+    if HEAD.unpack_from(data)[3] != state_id(model) or length != saved_bytes(model):
+        raise EdgeElmError(
+            "it is another model's state. Give the very model file that the device's header was exported from."
+        )
+    layout = state_layout(model)
+    stored = np.frombuffer(data, layout, 1, HEAD.size)[0]
+    finite = all(np.isfinite(stored[name]).all() for name in layout.names or ())
+    threshold = float(stored["threshold"]) if finite and isinstance(model.head, Detect) else None
+    if not (finite and (stored["d"] > 0).all() and stored["slack"] >= 1 and (threshold is None or threshold > 0)):
+        raise EdgeElmError(
+            "its numbers are impossible: the device's RAM was overwritten before it saved. Leave it out."
+        )
+    u = np.eye(model.n_hidden + 1)
+    u.T[np.tril_indices(len(u), -1)] = stored["u"]
+    d, beta = stored["d"].astype(np.float64), stored["beta"].astype(np.float64)
+    return DeviceState(int(stored["rows"]), min(float(stored["slack"]), MAX_SLACK), d, u, beta, threshold)
+
+
+def _checked_length(data: bytes) -> int:
+    if not data.startswith(MAGIC):
+        raise EdgeElmError(f"it is not a saved state, which starts with {MAGIC.decode()}. Give NAME_save's raw bytes.")
+    if len(data) < HEAD.size + WORD:
+        raise EdgeElmError(f"it is cut short, at {len(data)} bytes. {AGAIN}")
+    _, version, length, _ = HEAD.unpack_from(data)
+    if not HEAD.size + WORD <= length <= len(data):
+        raise EdgeElmError(f"it is cut short or damaged: it has {len(data):,} bytes and claims {length:,}. {AGAIN}")
+    if zlib.crc32(data[: length - WORD]).to_bytes(WORD, "little") != data[length - WORD : length]:
+        raise EdgeElmError(f"it is damaged: the checksum is wrong, as after a power loss while saving. {AGAIN}")
+    if version != VERSION:
+        raise EdgeElmError(f"it is a state of format {version}, and this edgeelm reads {VERSION}. Upgrade edgeelm.")
+    return length

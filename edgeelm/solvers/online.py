@@ -1,0 +1,147 @@
+"""Recursive least squares in square-root form, with forgetting that survives an idle machine.
+
+A row is a = [1, h], and the estimate is θ = [intercept; β]. R is the upper triangle with RᵀR = AᵀA + penalty.
+
+Plain forgetting scales R by √λ before each row, and an idle machine then does harm in two ways.
+
+1. Only the direction of its one row is renewed. Certainty in every other decays to nothing, and sensor noise
+   rewrites the model. So row j of R shrinks only until R[j, j]² reaches floor[j] / slack, where `floor` is what a
+   full memory of the training rows gave. Varied rows keep R near or above that, and are forgotten as usual.
+   `slack` follows the median of (squared error / `noise`) and is at least 1: a model that is plainly wrong may let
+   go of more.
+2. The one row fills the memory, and the model bends to fit it exactly at the cost of all others. So while the
+   features stand still, a row is learned only if the mean of the recent targets is missed by more than `noise`.
+
+export/kernels/learn_*.h do the same in float32, on D = 1 / diag(R)².
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dtpmqrt, dtpqrt
+
+from edgeelm.ir import Floats
+from edgeelm.ir.learning import MAX_SLACK, SMOOTHING, STILL
+from edgeelm.solvers.ridge import solve_upper
+
+PANEL = 16  # LAPACK's block of columns
+
+
+@dataclass
+class Forgetting:
+    factor: float
+    floor: Floats
+    noise: float
+    slack: float = 1.0
+    standstill: tuple[Floats, Floats] | None = None  # the features, and the mean of the targets
+
+    def skips(self, features: Floats, y: Floats, outputs: Floats) -> bool:
+        if self.standstill is None or _squares(features - self.standstill[0]) >= STILL**2 * len(features):
+            self.standstill = features.copy(), y.copy()
+            return False
+        mean = self.standstill[1]
+        mean += SMOOTHING * (y - mean)
+        return _squares(mean - outputs) <= self.noise
+
+    def age(self, root: Floats) -> None:
+        root *= np.sqrt(np.maximum(self.factor, self.floor / (self.slack * root.diagonal() ** 2)))[:, None]
+
+    def observe(self, error: Floats) -> None:
+        wrong = _squares(error) > self.slack * self.noise
+        self.slack = min(MAX_SLACK, self.slack / self.factor) if wrong else max(1.0, self.slack * self.factor)
+
+
+@dataclass
+class Estimate:
+    root: Floats  # in Fortran order, which LAPACK updates in place
+    theta: Floats
+
+    @classmethod
+    def blank(cls, width: int, n_outputs: int, C: float) -> "Estimate":
+        """Before any row. The intercept has no penalty."""
+        root = np.asfortranarray(np.diag(np.r_[0.0, np.full(width, C**-0.5)]))
+        return cls(root, np.zeros((width + 1, n_outputs)))
+
+    def take(self, a: Floats, weight: Floats | None = None) -> tuple[Floats, Floats]:
+        """Update R alone, by one QR step on [R; A]. Returns Q in LAPACK's form."""
+        a = a if weight is None else a * np.sqrt(weight)[:, None]
+        self.root, vectors, panels, _ = dtpqrt(0, min(PANEL, len(self.root)), self.root, a, overwrite_a=True)
+        return vectors, panels
+
+    def add(self, a: Floats, y: Floats, weight: Floats | None = None) -> Floats:
+        """Learn from rows, and return the errors that they had before."""
+        error = y - a @ self.theta
+        weighted = error if weight is None else error * np.sqrt(weight)[:, None]
+        rotated = dtpmqrt(0, *self.take(a, weight), np.zeros_like(self.theta, order="F"), weighted, trans="T")[0]
+        self.theta += solve_upper(self.root, rotated)
+        return error
+
+    def add_forgetting(
+        self, features: Floats, a: Floats, y: Floats, weight: Floats | None, forgetting: Forgetting
+    ) -> Floats:
+        """Learn row by row, and return the errors of those that were not skipped."""
+        errors = []
+        for i in range(len(a)):
+            if not forgetting.skips(features[i], y[i], a[i] @ self.theta):
+                row = slice(i, i + 1)
+                forgetting.age(self.root)
+                errors.append(self.add(a[row], y[row], None if weight is None else weight[row])[0])
+                forgetting.observe(errors[-1])
+        return np.array(errors).reshape(-1, y.shape[1])
+
+    def errors_in_turn(self, a: Floats, y: Floats) -> Floats:
+        """The error that each row would have once those before it were learned, without learning any.
+
+        The errors now have covariance I + A (RᵀR)⁻¹ Aᵀ, whose unit triangular factor takes them apart.
+        """
+        whitened = solve_upper(self.root, a.T, transposed=True)
+        factor = _triangle(np.vstack([np.eye(len(a)), whitened]))
+        return factor.diagonal()[:, None] * solve_upper(factor, y - a @ self.theta, transposed=True)
+
+    def left_out(self, a: Floats, y: Floats) -> Floats:
+        """The outputs for rows that were learned, had each been left out: y − (y − ŷ) / (1 − leverage)."""
+        whitened = solve_upper(self.root, a.T, transposed=True)
+        return y - (y - a @ self.theta) / np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 0.01)[:, None]
+
+
+def with_ones(h: Floats) -> Floats:
+    a = np.ones((len(h), h.shape[1] + 1))
+    a[:, 1:] = h
+    return a
+
+
+def positive(root: Floats) -> Floats:
+    """QR leaves the sign of each row open."""
+    return root * np.sign(root.diagonal())[:, None]
+
+
+def penalised(root: Floats, C: float) -> Floats:
+    """The root of RᵀR + diag(0, 1/C, ..., 1/C)."""
+    penalty = Estimate.blank(len(root) - 1, 0, C).root
+    return _triangle(np.vstack([root, penalty]))
+
+
+def merged(start: Floats, parts: Sequence[Estimate]) -> Estimate:
+    """What one learner would hold after the rows of all `parts`, each of which began at R = `start` and θ = 0.
+
+        RᵀR = Σ RᵢᵀRᵢ − (count − 1) · startᵀstart,    RᵀR θ = Σ RᵢᵀRᵢ θᵢ
+
+    It is summed in coordinates where `start` is the identity, so that the subtraction loses nothing.
+    """
+    relative = [solve_upper(start, part.root.T, transposed=True) for part in parts]
+    gained = sum(r @ r.T - np.eye(len(start)) for r in relative)
+    pull = sum(r @ (part.root @ part.theta) for r, part in zip(relative, parts, strict=True))
+    values, vectors = np.linalg.eigh(gained)
+    # Rows only ever add certainty, so anything negative is a device's rounding.
+    total = _triangle(np.sqrt(1 + np.maximum(values, 0))[:, None] * vectors.T)
+    root = np.triu(total @ start)
+    return Estimate(root, solve_upper(root, solve_upper(total, np.asarray(pull), transposed=True)))
+
+
+def _triangle(matrix: Floats) -> Floats:
+    return positive(np.asarray(np.linalg.qr(matrix, mode="r")))
+
+
+def _squares(values: Floats) -> float:
+    return float(values @ values)

@@ -1,0 +1,124 @@
+"""Training a model that can go on learning."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+
+import numpy as np
+
+from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.ir import Classify, Detect, Floats, Forecast, Model, Regress
+from edgeelm.ir.learning import MAX_SPARE_CLASSES, MIN_FORGETTING, Learning
+from edgeelm.solvers.online import Estimate, penalised, with_ones
+from edgeelm.training.problem import Block
+from edgeelm.training.settings import Settings
+
+AUTO_HIDDEN = 64  # the state grows with the square of the width: about 10 KB here
+MAX_HIDDEN = 2048
+AUTO_C, AUTO_C_FORGETTING, MAX_C = 1e4, 1e2, 1e8
+LEAST_NOISE = 1e-3  # of a target's variance: a model that fits better must not take sensor noise for drift
+BLOCK_VALUES = 1 << 17
+
+
+@dataclass(frozen=True)
+class Learnable:
+    """Each new row multiplies the weight of older ones by `forgetting`; 1 forgets nothing."""
+
+    forgetting: float = 1.0
+    spare_classes: int = 0
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.forgetting, Real) and MIN_FORGETTING <= float(self.forgetting) <= 1):
+            raise UsageError(
+                f"The forgetting factor must be from {MIN_FORGETTING} to 1, not {self.forgetting!r}. "
+                "0.999 remembers about 1,000 rows, and 1 forgets nothing."
+            )
+        if not (isinstance(self.spare_classes, Integral) and 0 <= int(self.spare_classes) <= MAX_SPARE_CLASSES):
+            raise UsageError(f"There can be 0 to {MAX_SPARE_CLASSES} spare classes, not {self.spare_classes!r}.")
+
+    @classmethod
+    def chosen(cls, learnable: bool, forgetting: float | None, spare_classes: int | None) -> "Learnable | None":
+        """From the command line's three options. Either of the last two implies the first."""
+        if not learnable and forgetting is None and spare_classes is None:
+            return None
+        return cls(1.0 if forgetting is None else forgetting, spare_classes or 0)
+
+    def settings(self, settings: Settings, task: str) -> Settings:
+        """`settings`, narrowed to the models that can learn."""
+        if settings.budget and settings.budget.precision == "int":
+            raise UsageError("Learning needs float32 arithmetic. Leave out --precision int, or leave out --learnable.")
+        if self.spare_classes and task != "classify":
+            raise UsageError(f"Spare classes are for classifiers, but the task is {task}.")
+        if settings.n_hidden != "auto" and settings.n_hidden > MAX_HIDDEN:
+            raise UsageError(f"A model that learns can have up to {MAX_HIDDEN:,} neurons, not {settings.n_hidden:,}.")
+        if settings.C != "auto" and settings.C > MAX_C:
+            raise UsageError(f"A model that learns needs some penalty: C can be up to {MAX_C:g}, not {settings.C:g}.")
+        max_C = min(settings.max_C, AUTO_C if self.forgetting == 1 else AUTO_C_FORGETTING)
+        return replace(settings, least_squares=True, max_hidden=min(settings.max_hidden, AUTO_HIDDEN), max_C=max_C)
+
+    def applied_to(self, model: Model, blocks: Iterable[Block]) -> Model:
+        """`model`, whose read-out is the least-squares fit to `blocks`, with what it needs to go on from there."""
+        C = model.training.get("C")
+        if not C or "logistic read-out" in model.training.get("steps", ()):
+            raise EdgeElmError("Only a least-squares read-out with a finite C can go on learning. Use --learnable.")
+        sums = Estimate.blank(model.n_hidden, 1, np.inf)
+        for block in blocks:
+            for rows in spans(len(block.x), span_size(model)):
+                a = with_ones(model.neurons(model.features(block.x[rows])))
+                sums.take(a, None if block.weight is None else block.weight[rows])
+        return self.with_root(model, sums.root, C)
+
+    def sketched(self, model: Model) -> Model:
+        """`model` with a learning of the right shape and no meaning, to find out what it would take on a chip."""
+        size, unit = model.n_hidden + 1, np.ones(model.readout.n_out)
+        root = np.eye(size) + np.triu(np.full((size, size), 0.5 / size))
+        floor = np.linspace(0.5, 1, size)
+        learning = Learning(root, unit, floor, 1.0, float(self.forgetting), spare_classes=int(self.spare_classes))
+        return replace(model, learning=learning)
+
+    def with_root(self, model: Model, root: Floats, C: float) -> Model:
+        """`root` is that of the training rows alone. With forgetting, they count as one memory's worth at most."""
+        memories = root[0, 0] ** 2 * (1 - self.forgetting)
+        root = penalised(root / np.sqrt(max(1.0, memories)), C)
+        unit = _units(model)
+        learning = Learning(
+            root,
+            unit,
+            root.diagonal() ** 2,
+            _noise(model, unit),
+            float(self.forgetting),
+            spare_classes=int(self.spare_classes),
+        )
+        return replace(model, learning=learning)
+
+
+def span_size(model: Model) -> int:
+    """A number of rows that any stage can hold."""
+    return max(256, BLOCK_VALUES // max(model.n_inputs, model.n_hidden))
+
+
+def spans(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+
+def _units(model: Model) -> Floats:
+    head, ones = model.head, np.ones(model.readout.n_out)
+    if isinstance(head, Forecast) and head.recursive:
+        latest = model.examples.x[:, -len(ones) :]
+        return np.r_[head.sigma, np.where(np.ptp(latest, axis=0) > 0, latest.std(axis=0), 1.0)[1:]]
+    return ones * head.sigma if isinstance(head, Regress | Forecast) else ones
+
+
+def _noise(model: Model, unit: Floats) -> float:
+    """The mean over the examples of Σ (error / unit)². A recursive forecast is judged by its first column."""
+    head, (x, y) = model.head, (model.examples.x, model.examples.y)
+    features = model.features(x)
+    outputs = model.network(features) / unit
+    if isinstance(head, Classify):
+        error = outputs - (y == np.arange(len(unit)))
+    elif isinstance(head, Detect):
+        error = outputs - features
+    else:
+        kept = slice(1 if isinstance(head, Forecast) and head.recursive else None)
+        error = outputs[:, kept] - y[:, kept] / unit[kept]
+    return len(unit) * max(float(np.mean(error**2)), LEAST_NOISE)

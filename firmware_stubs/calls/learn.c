@@ -1,0 +1,66 @@
+/* `call` reaches every function that a learning program needs, and owns the state, so the report counts them all. */
+#include "calls.h"
+
+enum action { LEARN, PREDICT, INIT, SAVE, RESTORE };
+
+struct request {
+    enum action action;
+    const float *x;
+    size_t size;
+};
+
+static ELM(state) state;
+static float x[ELM_MACRO(N_INPUTS)];
+
+int call(const void *in, void *out)
+{
+    const struct request *request = in;
+
+    switch (request->action) {
+    case LEARN: return ELM(learn)(&state, request->x, out);
+    case PREDICT: return ELM(predict_with)(&state, request->x, out);
+    case INIT: ELM(init)(&state); return 0;
+    case SAVE: return ELM(save)(&state, out, request->size);
+    default: return ELM(restore)(&state, out, request->size);
+    }
+}
+
+/* The lesson of edgeelm/firmware/learning.py: the classes in turn, or what the trained model gives the row before. */
+static void make_target(size_t row, float target[])
+{
+#if ELM_IS_CLASSIFIER
+    for (size_t k = 0; k < ELM_MACRO(N_TARGETS); k++)
+        target[k] = k == row % ELM_MACRO(N_CLASSES);
+#else
+    float f[ELM_MACRO(N_FEATURES)];
+    LOAD_ROW(x, x_rows, row ? row - 1 : 0);
+    ELM(features)(x, f);
+    ELM(network)(f, target);
+#endif
+}
+
+int main(void)
+{
+    static float target[ELM_MACRO(N_TARGETS)];
+    static float y[ELM_MACRO(N_TARGETS) + ELM_MACRO(N_OUTPUTS)];
+    struct request request = {INIT, x, 0};
+
+    call(&request, NULL);
+    request.action = LEARN;
+    for (size_t row = 0; row < n_rows; row++) {
+        make_target(row, target);
+        LOAD_ROW(x, x_rows, row);
+        board_report_int("learned", board_measure("learn", call, &request, target));
+    }
+    board_fill_with_infinity(x, ELM_MACRO(N_INPUTS));
+    board_report_int("bad_lesson", call(&request, target));
+
+    request.action = PREDICT;
+    for (size_t row = 0; row < n_rows; row++) {
+        LOAD_ROW(x, x_rows, row);
+        call(&request, y);
+        board_report("learned_y", y, ELM_MACRO(N_OUTPUTS) * sizeof(float));
+    }
+    board_report_int("state_bytes", sizeof state);
+    return 0;
+}

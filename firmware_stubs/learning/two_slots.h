@@ -1,0 +1,64 @@
+/* Keeps a learning state in flash, so that losing power at any moment loses at most the save that was under way.
+ *
+ * There are two slots, in separate erase sectors. A save erases the one that does not hold the newest good state,
+ * writes the state, and writes a sequence number last. Loading takes the newest slot whose checksum holds.
+ * Flash wears out after some 10,000 erases a sector, so save every few hours rather than after every row. */
+#ifndef TWO_SLOTS_H
+#define TWO_SLOTS_H
+
+#include "pump.h"
+
+/* The bytes that one write takes. Each page is written once after an erase, as flash with error correction needs. */
+#ifndef SLOT_PAGE
+#define SLOT_PAGE 32u
+#endif
+#if SLOT_PAGE < 8
+#error "SLOT_PAGE must be at least 8"
+#endif
+#define SLOT_SEQUENCE_AT ((PUMP_SAVED_BYTES + SLOT_PAGE - 1) / SLOT_PAGE * SLOT_PAGE)
+#define SLOT_BYTES (SLOT_SEQUENCE_AT + SLOT_PAGE)
+
+/* HARDWARE: you define these three. slot is 0 or 1. The last two return 0 once they have succeeded. */
+const uint8_t *slot_address(int slot); /* where its SLOT_BYTES can be read */
+int slot_erase(int slot);
+int slot_write(int slot, size_t offset, const uint8_t page[SLOT_PAGE]);
+
+/* The slot's sequence number, from 1, or 0 unless it holds a whole state of this model. */
+static inline uint32_t slot_sequence(int slot)
+{
+    uint32_t mark[2]; /* the number and its complement, which no half-done erase or write leaves matching */
+    memcpy(mark, slot_address(slot) + SLOT_SEQUENCE_AT, sizeof mark);
+    return mark[0] == (uint32_t)~mark[1] && pump_check_saved(slot_address(slot), SLOT_BYTES) == 0 ? mark[0] : 0;
+}
+
+/* Restores the newest good state and returns 0. With none, it starts from the trained model and returns 1. */
+static inline int slots_load(pump_state *s)
+{
+    const uint32_t first = slot_sequence(0), second = slot_sequence(1);
+    if ((first || second) && pump_restore(s, slot_address(second > first), SLOT_BYTES) == 0)
+        return 0;
+    pump_init(s);
+    return 1;
+}
+
+/* Returns 0 once the state has been written and read back. After -1, the state saved before is still there. */
+static inline int slots_save(const pump_state *s)
+{
+    const uint32_t first = slot_sequence(0), second = slot_sequence(1);
+    const int slot = first > second;
+    const uint32_t sequence = (slot ? first : second) + 1, mark[2] = {sequence, ~sequence};
+    uint8_t page[SLOT_PAGE];
+
+    if (slot_erase(slot) != 0)
+        return -1;
+    for (size_t offset = 0; offset < SLOT_BYTES; offset += SLOT_PAGE) {
+        pump_save_part(s, page, offset, SLOT_PAGE);
+        if (offset == SLOT_SEQUENCE_AT)
+            memcpy(page, mark, sizeof mark);
+        if (slot_write(slot, offset, page) != 0)
+            return -1;
+    }
+    return slot_sequence(slot) == sequence ? 0 : -1;
+}
+
+#endif
