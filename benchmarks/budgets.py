@@ -130,9 +130,7 @@ def main(arguments: argparse.Namespace) -> int:
                 "behind" * lost,
             )
     for budget, count in losses.items():
-        print(
-            f"At {budget // 1024} KB edgeelm matches or beats the better peer on {len(arguments.tables) - count} tables."
-        )
+        print(f"At {budget // 1024} KB edgeelm matches or beats both peers on {len(arguments.tables) - count} tables.")
     if arguments.plot:
         plot(results, arguments.tables, arguments.plot)
     return int(max(losses.values()) > 2 or routs > 0)

@@ -91,4 +91,5 @@ if __name__ == "__main__":
     ELMClassifier(4, "relu", 1.0, effort="fast").fit([[0], [1]], [0, 1])  # loads BLAS before its threads are limited
     peers = ("hpelm", "scikit-elm", "pyoselm") * given.peers
     table_head("Data", "Threads", "Floor, s", "ReLU ÷ floor", "Limit", "ReLU, s", "tanh, s", *peers)
-    sys.exit(int(not all([measure(name, n, given.peers) for name in given.data for n in given.threads])))
+    met = [measure(name, n, given.peers) for name in given.data for n in given.threads]
+    sys.exit(int(not all(met)))

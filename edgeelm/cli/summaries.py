@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from edgeelm.cli.terminal import aligned
+from edgeelm.data.wording import counted
 from edgeelm.ir.scores import Score
 from edgeelm.report.description import budget_in_words, size_in_words, validation_in_words
+from edgeelm.report.learning import learning_text
+from edgeelm.report.methods import method_in_words
 
 Facts = Mapping[str, Any]
 
@@ -21,20 +24,28 @@ def labelled(entries: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def model_lines(facts: Facts) -> list[str]:
-    neurons = " + ".join(f"{count} {name}" for name, count in facts["activation"].items())
+    neurons = " + ".join(f"{width} {name}" for name, width in facts["activation"].items())
     settings = [
         f"{name} = {facts[key]:.3g}" for name, key in (("C", "C"), ("weight scale", "weight_scale")) if facts.get(key)
+    ]
+    chain = [
+        counted(facts["n_inputs"], "input"),
+        *([f"{facts['n_features']} features ({', '.join(facts['features'])})"] if "features" in facts else []),
+        f"{neurons} neuron{'s' * (facts['n_hidden'] > 1)}",
+        counted(facts["n_outputs"], "output"),
     ]
     verdict, method = validation_in_words(facts)
     return labelled(
         [
-            ("Model", f"{facts['n_inputs']:,} inputs → {neurons} neurons → {facts['n_outputs']} outputs"),
+            ("Model", " → ".join(chain)),
             ("Made by", "; ".join(filter(None, [", ".join(facts.get("steps", ())), ", ".join(settings)]))),
+            ("Method", method_in_words(facts)),
             (
                 "Size",
                 f"{facts['n_parameters']:,} weights; {size_in_words(facts['float32_bytes'])} of float32 constants",
             ),
             ("Fits", budget_in_words(facts["budget"]) if "budget" in facts else ""),
+            ("Learning", learning_text(facts["learning"])),
             ("Validation", verdict),
             ("", method),
         ]

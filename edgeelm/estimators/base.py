@@ -1,11 +1,14 @@
 """What every estimator shares: scikit-learn's conventions in, a Model out."""
 
+from collections.abc import Callable
+from functools import wraps
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar, cast
+from warnings import catch_warnings
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin, is_classifier
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,6 +19,29 @@ from edgeelm.export.pipeline import ConvertsToOnnx
 from edgeelm.ir import Column, Floats, Inputs, Label, Model
 from edgeelm.training import Problem
 from edgeelm.training.problem import balanced_weights
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "__dask_graph__")
+
+
+def lazy_for_dask(method: Method) -> Method:
+    """Given a Dask array or frame, the method returns a Dask array, and computes nothing yet."""
+
+    @wraps(method)
+    def either(self: "ModelEstimator", X: Any) -> Any:
+        if not is_dask(X):
+            return method(self, X)
+        from edgeelm.estimators.partitioned import over_partitions
+
+        model = self.to_model()
+        with catch_warnings(action="ignore"):  # that the example has no column names
+            example = method(self, model.examples.x[:1])
+        return over_partitions(getattr(self, method.__name__), X, example)
+
+    return cast(Method, either)
 
 
 class ModelEstimator(ConvertsToOnnx, BaseEstimator):
@@ -41,6 +67,11 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
         """Check the arguments of `fit`, and set the attributes that describe them."""
         raise NotImplementedError
 
+    def _partitioned(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Problem:
+        from edgeelm.estimators.partitioned import partitioned_problem
+
+        return partitioned_problem(self, is_classifier(self), X, y, sample_weight, groups)
+
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
@@ -48,6 +79,10 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
 
     def _training_rows(self, X: Any) -> tuple[Inputs, NDArray[Any]]:
         """A frame's text columns become categories. An array of numbers is neither copied nor scanned here."""
+        if _is_plain(X, "biuf", ndim=2):
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            return Inputs.numbered(X.shape[1]), X
         if categories := _text_columns(X):
             validate_data(self, X, skip_check_array=True)
             inputs = Inputs(tuple(Column(str(name), categories.get(name, ())) for name in X.columns))
@@ -71,10 +106,13 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
 
     def _problem(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Problem:
         self._require_targets(y)
+        if is_dask(X):
+            return self._partitioned(X, y, sample_weight, groups)
         inputs, x = self._training_rows(X)
         name = getattr(y, "name", None)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_consistent_length(x, y, groups)
+        if not (_is_plain(y, "biu", ndim=1) and len(y) == len(x) and groups is None):
+            y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+            check_consistent_length(x, y, groups)
         self.classes_, indices = sorted_classes(y)
         index_column, weight = indices[:, None].astype(np.float64), checked_weights(sample_weight, len(x))
         class_weight = getattr(self, "class_weight", None)
@@ -87,15 +125,18 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
         labels = as_labels(self.classes_)
         return Problem(inputs, x, index_column, targets, labels, weight, class_weight, groups=group_numbers(groups))
 
+    @lazy_for_dask
     def decision_function(self, X: Any) -> Floats:
         """One score a class; for two classes, the second one's lead."""
         scores = self._outputs(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
+    @lazy_for_dask
     def predict(self, X: Any) -> NDArray[Any]:
         winners = self._outputs(X).argmax(axis=1)
         return self.classes_[winners]
 
+    @lazy_for_dask
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities, calibrated on rows that the read-out had not seen."""
         scores = self._outputs(X)
@@ -105,6 +146,8 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
 class ModelRegressor(MultiOutputMixin, RegressorMixin, ModelEstimator):
     def _problem(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Problem:
         self._require_targets(y)
+        if is_dask(X):
+            return self._partitioned(X, y, sample_weight, groups)
         inputs, x = self._training_rows(X)
         values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         check_consistent_length(x, values, groups)
@@ -116,6 +159,7 @@ class ModelRegressor(MultiOutputMixin, RegressorMixin, ModelEstimator):
         weight = checked_weights(sample_weight, len(x))
         return Problem(inputs, x, values, tuple(map(str, names)), weight=weight, groups=group_numbers(groups))
 
+    @lazy_for_dask
     def predict(self, X: Any) -> Floats:
         outputs = self._outputs(X)
         return outputs[:, 0] if self._flat_target else outputs
@@ -127,6 +171,9 @@ def sorted_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
         # Hashing text is many times faster than sorting it.
         position = {label: i for i, label in enumerate(sorted(set(labels)))}
         return np.array(list(position), dtype=y.dtype), np.fromiter(map(position.__getitem__, labels), np.intp, len(y))
+    if y.dtype.kind == "i" and y.min() >= 0 and y.max() < len(y):
+        present = np.bincount(y) > 0
+        return np.flatnonzero(present).astype(y.dtype), (present.cumsum() - 1)[y]
     if y.dtype.kind not in "biu":
         check_classification_targets(y)
     classes = np.unique(y)
@@ -151,6 +198,12 @@ def checked_weights(sample_weight: Any, count: int) -> Floats | None:
 
 def group_numbers(groups: Any) -> NDArray[np.int64] | None:
     return None if groups is None else np.unique(column_or_1d(groups), return_inverse=True)[1]
+
+
+def _is_plain(values: Any, kinds: str, ndim: int) -> bool:
+    """Whether scikit-learn's checks, which take a tenth of a small fit's time, would have nothing to say."""
+    is_array = type(values) in (np.ndarray, np.memmap)
+    return is_array and values.dtype.kind in kinds and values.ndim == ndim and values.size > 0
 
 
 def _text_columns(X: Any) -> dict[Any, tuple[str, ...]]:

@@ -9,6 +9,7 @@ import numpy as np
 from edgeelm.ir.part import Floats
 
 LEAK = 0.125  # a power of two, so that the integer model needs only a shift
+ZEROS = np.zeros(8192)
 
 
 class Graph(Protocol):
@@ -37,6 +38,15 @@ class ActivationKind:
         return bool(self.c_int)
 
 
+def _relu(z: Floats) -> None:
+    # NumPy's maximum uses vector instructions against an array of zeros, but not against a single one.
+    if z.flags.forc and z.size >= len(ZEROS):
+        flat = z.ravel(order="K")
+        rows, z = flat[flat.size % len(ZEROS) :].reshape(-1, len(ZEROS)), flat[: flat.size % len(ZEROS)]
+        np.maximum(rows, ZEROS, out=rows)
+    np.maximum(z, 0.0, out=z)
+
+
 def _sigmoid(z: Floats) -> None:
     # Through tanh, which cannot overflow.
     z *= 0.5
@@ -47,7 +57,7 @@ def _sigmoid(z: Floats) -> None:
 
 ACTIVATIONS = {
     "relu": ActivationKind(
-        lambda z: np.maximum(z, 0.0, out=z),
+        _relu,
         lambda z, h: z > 0,
         lambda g, z: g.op("Relu", z),
         "z < 0.0f ? 0.0f : z",

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir.part import Floats, Part
@@ -56,6 +57,10 @@ class Inputs(Part, kind="inputs"):
 
     def to_rows(self, data: Any) -> Floats:
         """An array, nested lists or a data frame as float64 [rows, size]. A frame's columns are matched by name."""
+        return self.as_given(data).astype(np.float64, copy=False)
+
+    def as_given(self, data: Any) -> NDArray[Any]:
+        """As `to_rows`, but an array of float32 or integers keeps its type, so that a memory map is not copied."""
         if hasattr(data, "columns") and self.window == 1 and all(isinstance(name, str) for name in data.columns):
             data = self._select(data)
         array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object if self._has_text else None)
@@ -64,7 +69,7 @@ class Inputs(Part, kind="inputs"):
         if array.ndim != 2 or array.shape[1] != self.size:
             raise EdgeElmError(f"The model takes rows of {self.size} values, but the data has shape {array.shape}.")
         if array.dtype.kind in "biuf":
-            return array.astype(np.float64, copy=False)
+            return array
         return np.column_stack([self._numbers(i, values) for i, values in enumerate(array.T)])
 
     @property

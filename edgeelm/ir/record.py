@@ -20,6 +20,7 @@ SHAPES: dict[str, Any] = {
         "metric": ("accuracy", "rmse_sigma", "false_alarms"),
         "score": NUMBER,
         "baseline": (NUMBER, NOTHING),
+        "linear": (NUMBER, NOTHING),
         "rows": int,
         "method": str,
     },

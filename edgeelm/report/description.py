@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from edgeelm.ir import Classify, Detect, Forecast, Model, Regress
+from edgeelm.ir import Classify, Detect, Forecast, Model, Regress, WindowFeatures
 from edgeelm.ir.scores import Score
 
 BASELINES = {"classify": "always the commonest class", "regress": "always the mean", "forecast": "the last value"}
@@ -12,6 +12,7 @@ BASELINES = {"classify": "always the commonest class", "regress": "always the me
 def describe(model: Model) -> dict[str, Any]:
     """The object that `edgeelm info --json` prints."""
     from edgeelm.export.c import constant_bytes
+    from edgeelm.report.learning import learning_facts
 
     inputs, head = model.inputs, model.head
     facts: dict[str, Any] = {
@@ -39,7 +40,9 @@ def describe(model: Model) -> dict[str, Any]:
     elif isinstance(head, Forecast):
         facts |= {"targets": [inputs.columns[0].name], "horizon": head.horizon, "recursive": head.recursive}
         facts |= {"sigma": [head.sigma]}
-    return {**model.training, **facts}
+    if isinstance(stage := model.stages[0], WindowFeatures):
+        facts |= {"features": [family.option for family in stage.families], "n_features": stage.n_out}
+    return {**model.training, **facts, "learning": learning_facts(model)}
 
 
 def validation_in_words(facts: Mapping[str, Any]) -> tuple[str, str]:
@@ -49,10 +52,14 @@ def validation_in_words(facts: Mapping[str, Any]) -> tuple[str, str]:
         return "not measured", ""
     achieved = Score(validation["metric"], validation["score"])
     verdict = f"{'class-balanced ' if validation.get('weighted') else ''}{achieved}"
-    if achieved.metric == "rmse_sigma" and len(facts["sigma"]) == 1:
+    if achieved.metric == "rmse_sigma" and len(facts.get("sigma", ())) == 1:
         verdict += f" = {achieved.value * facts['sigma'][0]:.4g}"
-    if validation.get("baseline") is not None:
-        verdict += f" (baseline, {BASELINES[facts['task']]}: {Score(achieved.metric, validation['baseline']).figure})"
+    if validation.get("baseline") is not None and facts["task"] in BASELINES:
+        rivals = {f"baseline, {BASELINES[facts['task']]}": validation["baseline"], "linear": validation.get("linear")}
+        figures = [
+            f"{name}: {Score(achieved.metric, value).figure}" for name, value in rivals.items() if value is not None
+        ]
+        verdict += f" ({'; '.join(figures)})"
     unit = "windows" if "window" in facts else "rows"
     return verdict, f"{validation['rows']:,} held-out {unit}, split by {validation['method']}"
 

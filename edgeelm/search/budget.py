@@ -1,12 +1,14 @@
 """`--flash` and `--ram`: what a model costs on a board, by compiling it or by a safe estimate."""
 
 from collections.abc import Hashable
+from copy import copy
 from typing import Any, NamedTuple
 
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike
 from edgeelm.ir import Model
+from edgeelm.training.learnable import Learnable
 
 DEFAULT_BOARD = "cortex-m4f"
 MODEL_SHARE = 0.75  # of a board's memory, where the user names no limit
@@ -49,20 +51,27 @@ class ChipBudget:
                 f"There is no compiler for {self.board.name}, so sizes are safe estimates and some of the budget "
                 f"stays unused. To use it all: {self.board.install_command}"
             )
-        self._beyond_constants: dict[Hashable, dict[int, Size]] = {}
+        self._learnable: Learnable | None = None
+        self._code_and_stack: dict[Hashable, dict[int, Size]] = {}
+
+    def with_learning(self, learnable: Learnable) -> "ChipBudget":
+        """The same limits for a program that also learns: its code, the factors that it starts from, and the state."""
+        budget = copy(self)
+        budget._learnable, budget._code_and_stack = learnable, {}
+        return budget
 
     def fits(self, model: Model) -> bool:
-        constants = self._constants(model)
-        if constants >= self.limit.flash:
+        data = self._data(model)
+        if data.flash >= self.limit.flash or data.ram >= 2 * self.limit.ram:
             return False
-        return _within(self._bound(model, constants), self.limit) or _within(self._size(model, constants), self.limit)
+        return _within(self._bound(model, data), self.limit) or _within(self._size(model, data), self.limit)
 
     def flash(self, model: Model) -> int:
         """An estimate, from the nearest width that was compiled."""
-        known, constants = self._beyond_constants.get(_family(model)), self._constants(model)
+        known, data = self._code_and_stack.get(_family(model)), self._data(model)
         if not known:
-            return self._size(model, constants).flash
-        return constants + known[min(known, key=lambda group: abs(group - model.n_hidden.bit_length()))].flash
+            return self._size(model, data).flash
+        return data.flash + known[min(known, key=lambda group: abs(group - model.n_hidden.bit_length()))].flash
 
     def confirm(self, model: Model) -> dict[str, Any] | None:
         size = self._exact(model)
@@ -87,33 +96,41 @@ class ChipBudget:
             f"No model fits {self.limit.flash:,} bytes of flash and {self.limit.ram:,} of RAM on {self.board.name} "
             f"with --precision {self.precision}. The smallest ({smallest.activation.describe()}) takes {size.flash:,} "
             f"and {size.ram:,}, so it needs {' '.join(needed) or 'a little more'}."
-            + (" --precision int makes the weights smaller." if self.precision != "int" else "")
+            + (" --precision int makes the weights smaller." * (self.precision != "int" and not self._learnable))
         )
 
-    def _constants(self, model: Model) -> int:
+    def _as_built(self, model: Model) -> Model:
+        return self._learnable.sketched(model) if self._learnable else model
+
+    def _data(self, model: Model) -> Size:
+        """What grows with the width: the constants, and the state of a model that learns."""
         from edgeelm.export.c import constant_bytes
+        from edgeelm.export.c.learning import learning_bytes
 
-        return constant_bytes(model, self.precision)
+        flash, ram = learning_bytes(self._as_built(model)) if self._learnable else (0, 0)
+        return Size(constant_bytes(model, self.precision) + flash, ram)
 
-    def _bound(self, model: Model, constants: int) -> Size:
+    def _bound(self, model: Model, data: Size) -> Size:
         from edgeelm.search.estimate import code_bound, stack_bound
 
-        return Size(constants + code_bound(model, self.board), stack_bound(model, self.board))
+        model = self._as_built(model)
+        return Size(data.flash + code_bound(model, self.board), data.ram + stack_bound(model, self.board))
 
-    def _size(self, model: Model, constants: int) -> Size:
+    def _size(self, model: Model, data: Size) -> Size:
         """Code and stack hardly change with the width, so one compilation serves all widths up to twice as large."""
-        known, group = self._beyond_constants.setdefault(_family(model), {}), model.n_hidden.bit_length()
+        known, group = self._code_and_stack.setdefault(_family(model), {}), model.n_hidden.bit_length()
         if group not in known:
             size = self._exact(model)
-            known[group] = Size(size.flash - constants, size.ram)
-        return Size(constants + known[group].flash, known[group].ram)
+            known[group] = Size(size.flash - data.flash, size.ram - data.ram)
+        return Size(data.flash + known[group].flash, data.ram + known[group].ram)
 
     def _exact(self, model: Model) -> Size:
         from edgeelm.firmware import footprint
 
         if not self.compiles:
-            return self._bound(model, self._constants(model))
-        measured = footprint(model, self.board, self.precision)
+            return self._bound(model, self._data(model))
+        call = "learn" if self._learnable else "predict"
+        measured = footprint(self._as_built(model), self.board, self.precision, call)
         return Size(measured.flash, measured.ram)
 
 

@@ -13,6 +13,7 @@ from edgeelm.errors import UsageError, warn
 from edgeelm.files import PathLike
 from edgeelm.ir import Model
 from edgeelm.ir.scores import Score
+from edgeelm.search.budget import ChipBudget
 from edgeelm.training import Problem, Settings
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.problem import balanced_weights
@@ -50,6 +51,8 @@ def train(
                 progress.note("The data is small enough to fit here, so the cluster is not used.")
         if learnable:
             settings = learnable.settings(settings, dataset.task)
+            if isinstance(settings.budget, ChipBudget):
+                settings = replace(settings, budget=settings.budget.with_learning(learnable))
         model = signals.fit(problem, dataset.task, settings)
     if learnable:
         model = learnable.applied_to(model, problem.blocks())

@@ -26,11 +26,11 @@ from edgeelm.training.trials import Trial, Trials
 
 def fit_model(problem: Problem, settings: Settings) -> Model:
     """The same rows, settings and seed give the same model."""
+    from edgeelm.training.direct import fit_directly, needs_other_solver
+
     if settings.variant:
         return settings.variant.fit(problem, settings)
-    if settings.solver != "auto" or np.inf == settings.C:
-        from edgeelm.training.direct import fit_directly
-
+    if needs_other_solver(problem, settings):
         return fit_directly(problem, settings)
     with one_blas_thread():
         fit = Fit(problem, settings)

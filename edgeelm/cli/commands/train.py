@@ -130,6 +130,7 @@ def command(
     from edgeelm.training import Settings
     from edgeelm.training.learnable import Learnable
     from edgeelm.training.signals import SignalOptions
+    from edgeelm.training.variants import variant_of
 
     def taken(*names: str) -> list[Any]:
         return [chosen.pop(name) for name in names]
@@ -137,17 +138,10 @@ def command(
     refuse_to_overwrite(output, [*data, *filter(None, [test])])
     signals = SignalOptions(*taken("features", "false_alarm_rate", "recursive"))
     learnable = Learnable.chosen(*taken("learnable", "forgetting", "spare_classes"))
-    variant = taken("method", "ensemble", "combine", "target_error")
-    if variant == ["elm", 1, None, None]:
-        variant = None
-    else:
-        from edgeelm.training.variants import variant_of
-
-        variant = variant_of(*variant)
     settings = Settings(
         *taken("hidden", "activation", "C", "weight_scale", "effort", "seed"),
         solver=chosen.pop("solver"),
-        variant=variant,
+        variant=variant_of(*taken("method", "ensemble", "combine", "target_error")),
         budget=chip_budget(*taken("flash", "ram", "board", "precision")),
     )
     model = train(
