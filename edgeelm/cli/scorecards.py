@@ -42,4 +42,54 @@ def _regression(figures: Figures) -> list[str]:
     return aligned([[f"{figures['rows']:,} rows", "RMSE", "RMSE/σ", "MAE", "R²"], *rows])
 
 
-SCORECARDS = {"classify": _classification, "regress": _regression}
+def _detection(figures: Figures) -> list[str]:
+    rates = [
+        text.format(figures[key])
+        for key, text in (
+            ("detection_rate", "{:.2%} of faults flagged"),
+            ("false_alarm_rate", "{:.2%} false alarms"),
+            ("auc", "AUC {:.4f}"),
+        )
+        if figures[key] is not None
+    ]
+    rows = [
+        [
+            label + " (healthy)" * (label in figures["normal"]),
+            ", ".join(f"{name} {share:.0%}" for name, share in tally["top_features"].items()) or "–",
+            f"{tally['rows']:,}",
+            f"{tally['flagged_rate']:.1%}",
+            f"{tally['mean_score']:,.2f}",
+        ]
+        for label, tally in (figures["labels"] or {"all": figures}).items()
+    ]
+    return [
+        f"Flagged {figures['flagged']:,} of {figures['rows']:,} rows, at a threshold of {figures['threshold']:.4g}",
+        *([", ".join(rates)] if rates else []),
+        "",
+        *aligned([["label", "what drove its alarms", "rows", "flagged", "mean score"], *rows], left=2),
+    ]
+
+
+def _forecast(figures: Figures) -> list[str]:
+    horizon = figures["horizon"]
+    steps = sorted({1, (horizon + 1) // 2, horizon}) if horizon > 1 else []
+    forecasts = {"model": figures, "linear": figures["linear"], "naive (the last value)": figures["naive"]}
+    rows = [
+        [
+            name,
+            f"{errors['rmse']:.5g}",
+            f"{errors['rmse_sigma']:.3f}",
+            f"{errors['mae']:.5g}",
+            *(f"{errors['rmse_by_step'][step - 1]:.5g}" for step in steps),
+        ]
+        for name, errors in forecasts.items()
+        if errors
+    ]
+    return [
+        f'Backtest of "{figures["target"]}": {figures["rows"]:,} forecasts of {horizon} step{"s" * (horizon > 1)}',
+        "",
+        *aligned([["", "RMSE", "RMSE/σ", "MAE", *(f"RMSE at +{step}" for step in steps)], *rows]),
+    ]
+
+
+SCORECARDS = {"classify": _classification, "regress": _regression, "anomaly": _detection, "forecast": _forecast}

@@ -1,6 +1,8 @@
 """The one representation that every trainer produces and every back end consumes. Start with `model.py`."""
 
 from edgeelm.ir.activations import ACTIVATIONS
+from edgeelm.ir.feature_families import Bands, Conv, Stats
+from edgeelm.ir.features import WindowFeatures
 from edgeelm.ir.heads import Classify, Detect, Forecast, Head, Label, Regress
 from edgeelm.ir.inputs import Column, Inputs
 from edgeelm.ir.model import Examples, Model, load
@@ -10,9 +12,11 @@ from edgeelm.ir.stages import Activation, Compress, Dense, Encode, Stage, Standa
 __all__ = [
     "ACTIVATIONS",
     "Activation",
+    "Bands",
     "Classify",
     "Column",
     "Compress",
+    "Conv",
     "Dense",
     "Detect",
     "Encode",
@@ -28,5 +32,7 @@ __all__ = [
     "Regress",
     "Stage",
     "Standardize",
+    "Stats",
+    "WindowFeatures",
     "load",
 ]

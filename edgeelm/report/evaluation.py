@@ -1,20 +1,26 @@
 """How a model does on files with known answers, summed block by block."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from edgeelm.data import Rows, read_blocks
-from edgeelm.errors import warn
-from edgeelm.files import PathLike
-from edgeelm.ir import Model, Regress
+from edgeelm.data.names import Paths
+from edgeelm.errors import UsageError, warn
+from edgeelm.ir import Detect, Model, Regress
+from edgeelm.report.detection import detection
+from edgeelm.training.forecast_errors import backtest_figures
 from edgeelm.training.survey import Moments
 
 
-def evaluate(model: Model, paths: Sequence[PathLike], *, hop: int | None = None) -> dict[str, Any]:
-    """The object that `edgeelm evaluate --json` prints."""
+def evaluate(model: Model, paths: Paths, *, hop: int | None = None, normal: Sequence[str] = ()) -> dict[str, Any]:
+    """The object that `edgeelm evaluate --json` prints. For a detector, `normal` names the labels of healthy rows."""
+    if normal and not isinstance(model.head, Detect):
+        raise UsageError(f"--normal is for detectors, and this model's task is {model.task}.")
     blocks = (rows for rows in read_blocks(paths, model, targets=True, hop=hop) if len(rows.x))
+    if normal:
+        return {"task": model.task, **detection(model, blocks, [normal] if isinstance(normal, str) else normal)}
     return {"task": model.task, **EVALUATORS[model.task](model, blocks)}
 
 
@@ -67,4 +73,13 @@ def _regression(model: Model, blocks: Iterable[Rows]) -> dict[str, Any]:
     }
 
 
-EVALUATORS = {"classify": _classification, "regress": _regression}
+def _forecast(model: Model, blocks: Iterable[Rows]) -> dict[str, Any]:
+    return backtest_figures(model, ((rows.x, rows.y) for rows in blocks if rows.y is not None))
+
+
+EVALUATORS: dict[str, Callable[[Model, Iterable[Rows]], dict[str, Any]]] = {
+    "classify": _classification,
+    "regress": _regression,
+    "anomaly": detection,
+    "forecast": _forecast,
+}

@@ -1,34 +1,61 @@
 """A model's answers for the rows of files, as columns ready for CSV."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from edgeelm.data import read_blocks
+import numpy as np
+
+from edgeelm.data import read_blocks, read_series
+from edgeelm.data.names import Paths
 from edgeelm.errors import UsageError
-from edgeelm.files import PathLike
-from edgeelm.ir import Classify, Floats, Model, Regress
+from edgeelm.ir import Classify, Detect, Floats, Forecast, Model, Regress
+from edgeelm.ir.contributions import contributions, contributor_names
 
 Columns = dict[str, Any]
 
 
 def predictions(
-    model: Model, paths: Sequence[PathLike], *, proba: bool = False, hop: int | None = None
+    model: Model, paths: Paths, *, proba: bool = False, explain: bool = False, hop: int | None = None
 ) -> Iterator[Columns]:
-    """One block of columns at a time, in input order. The first column is `prediction`."""
+    """One block of columns at a time, in input order. The first column is `prediction`.
+
+    A forecaster continues its series; with `hop`, it forecasts from one window after another instead.
+    """
     if proba and not isinstance(model.head, Classify):
         raise UsageError(f"--proba is for classifiers, and this model's task is {model.task}.")
+    if explain and not isinstance(model.head, Detect):
+        raise UsageError(f"--explain is for detectors, and this model's task is {model.task}.")
+    if isinstance(model.head, Forecast) and hop is None:
+        series, horizon = read_series(paths, model), model.head.horizon
+        forecast = model.outputs(series.last_window(model.inputs.window))[0]
+        yield {"prediction": forecast, "time": series.following(horizon), "step": np.arange(1, horizon + 1)}
+        return
     for rows in read_blocks(paths, model, targets=False, hop=hop):
-        yield {**_answers(model, model.outputs(rows.x), proba), **rows.where}
+        if isinstance(model.head, Detect):
+            verdicts, parts = _verdicts(model, rows.x)
+            yield {**verdicts, **rows.where, **(parts if explain else {})}
+        else:
+            yield {**_answers(model, model.outputs(rows.x), proba), **rows.where}
 
 
 def _answers(model: Model, outputs: Floats, proba: bool) -> Columns:
     head = model.head
     if isinstance(head, Classify):
-        chances = zip(head.texts, head.probabilities(outputs).T, strict=True) if proba else ()
-        return {
-            "prediction": [head.texts[i] for i in outputs.argmax(axis=1)],
-            **{f"p({label})": p for label, p in chances},
-        }
-    assert isinstance(head, Regress)
-    names = ["prediction", *(f"prediction({target})" for target in head.targets[1:])]
-    return dict(zip(names, outputs.T, strict=True))
+        texts = head.texts
+        chances = zip(texts, head.probabilities(outputs).T, strict=True) if proba else ()
+        return {"prediction": [texts[i] for i in outputs.argmax(axis=1)], **{f"p({label})": p for label, p in chances}}
+    later = head.targets[1:] if isinstance(head, Regress) else [f"+{step}" for step in range(2, model.n_outputs + 1)]
+    return dict(zip(["prediction", *(f"prediction({name})" for name in later)], outputs.T, strict=True))
+
+
+def _verdicts(model: Model, x: Floats) -> tuple[Columns, Columns]:
+    """A detector's decisions, and each feature's part of its scores."""
+    names, parts = contributor_names(model), contributions(model, x)
+    scores = parts.sum(axis=1)
+    verdicts = {
+        "prediction": model.head.decide(scores[:, None]),
+        "score": scores,
+        "top_feature": [names[i] for i in parts.argmax(axis=1)],
+        "top_share": (parts.max(axis=1) / np.maximum(scores, 1e-300)).round(3),
+    }
+    return verdicts, {f"score({name})": part for name, part in zip(names, parts.T, strict=True)}

@@ -10,17 +10,26 @@ from edgeelm.cli.terminal import show
 @click.argument("model_path", metavar="MODEL", type=PATH)
 @data_argument
 @hop_option
+@click.option(
+    "--normal",
+    multiple=True,
+    metavar="LABEL",
+    help="For a detector, a label that means healthy. Default: those of training, and any like normal, ok or 0.",
+)
 @json_option
-def command(model_path: Path, data: tuple[Path, ...], hop: int | None, as_json: bool) -> None:
+def command(model_path: Path, data: tuple[Path, ...], hop: int | None, normal: tuple[str, ...], as_json: bool) -> None:
     """Score a model on data with known answers.
 
+    A detector needs no labels. A forecaster is backtested beside the naive and the linear forecast.
+
     \b
-    Example:
+    Examples:
       edgeelm evaluate model.elm last_week.csv
+      edgeelm evaluate detector.elm recordings/ --normal "new bearing"
     """
     from edgeelm.cli.scorecards import scorecard
     from edgeelm.ir import load
     from edgeelm.report.evaluation import evaluate
 
-    figures = evaluate(load(model_path), data, hop=hop)
+    figures = evaluate(load(model_path), data, hop=hop, normal=normal)
     show(figures, scorecard(figures), as_json)

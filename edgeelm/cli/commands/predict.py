@@ -13,15 +13,21 @@ from edgeelm.files import atomic_writer, refuse_to_overwrite
 @data_argument
 @click.option("-o", "--output", type=PATH, help="Write the CSV here instead of to stdout.")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option("--explain", is_flag=True, help="Add each feature's part of a detector's score.")
 @hop_option
-def command(model_path: Path, data: tuple[Path, ...], output: Path | None, proba: bool, hop: int | None) -> None:
+def command(
+    model_path: Path, data: tuple[Path, ...], output: Path | None, proba: bool, explain: bool, hop: int | None
+) -> None:
     """Write a model's answers as CSV, one row for each input row or window.
 
     Columns are matched by name. The target column may be present or absent.
 
+    A forecaster continues the series, one row a step. With --hop it forecasts from every Nth window instead.
+
     \b
-    Example:
+    Examples:
       edgeelm predict model.elm today.csv --proba -o answers.csv
+      edgeelm predict detector.elm today.wav --explain
     """
     from edgeelm.data import csv_text
     from edgeelm.ir import load
@@ -29,7 +35,7 @@ def command(model_path: Path, data: tuple[Path, ...], output: Path | None, proba
 
     if output:
         refuse_to_overwrite(output, [model_path, *data])
-    blocks = predictions(load(model_path), data, proba=proba, hop=hop)
+    blocks = predictions(load(model_path), data, proba=proba, explain=explain, hop=hop)
     with atomic_writer(output) if output else nullcontext(sys.stdout.buffer) as stream:
         for number, columns in enumerate(blocks):
             stream.write(csv_text(columns, header=number == 0).encode())

@@ -1,0 +1,144 @@
+"""The families of window features: what `--features stats,bands,conv` names. Logarithms are natural."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edgeelm.ir.features import Family, Signal
+from edgeelm.ir.part import Floats, Ints
+
+# Floors under the logarithms. Below them, float32's own rounding would show.
+BAND_DEPTH = 1e-6  # of the power in all bands: 60 dB down
+LEAST_POWER = 1e-9  # of the squared peak, for a click that the taper hides
+CONV_DEPTH = 1e-4  # of the squared peak
+MAX_FFT = 1 << 14
+
+
+class Stats(Family, kind="stats"):
+    """RMS and peak are measured about the mean. The kurtosis of Gaussian noise is 3."""
+
+    option: ClassVar[str] = "stats"
+
+    @property
+    def names(self) -> list[str]:
+        return ["mean", "log RMS", "log peak", "crest factor", "skew", "kurtosis"]
+
+    @property
+    def resolution(self) -> Floats:
+        return np.array([0.25, 0.03, 0.03, 0.1, 0.1, 0.1])
+
+    def apply(self, signal: Signal) -> Floats:
+        squares = signal.shape**2
+        power = squares.mean(axis=1, keepdims=True) + signal.hush
+        third, fourth = ((squares * other).mean(axis=1, keepdims=True) for other in (signal.shape, squares))
+        log_peak = np.log(signal.size)
+        log_rms = log_peak + np.log(power) / 2
+        return np.hstack([signal.mean, log_rms, log_peak, power**-0.5, third / power**1.5, fourth / power**2])
+
+
+class Bands(Family, kind="bands"):
+    """The logarithm of the power in overlapping triangular bands, averaged over Hann-tapered segments.
+
+    A segment is `span` samples from one of `starts`, padded with zeros to `n_fft`. Band i peaks at FFT bin
+    `centres[i]` and falls to 0 at its neighbours' centres, so a tone that drifts moves smoothly from band to band.
+    """
+
+    option: ClassVar[str] = "bands"
+    n_fft: int
+    span: int
+    starts: Ints
+    centres: Ints
+    sample_rate: float | None = None  # only names the bands
+
+    def check(self) -> None:
+        self.require(8 <= self.n_fft <= MAX_FFT and self.n_fft.bit_count() == 1, "the FFT must be a power of two")
+        self.require(self.sample_rate is None or 0 < self.sample_rate < 1e30, "the sample rate must be positive")
+        self.require(0 < self.span <= self.n_fft, "a segment must fit the FFT")
+        self.require(self.starts.ndim == 1 and self.starts.size and self.starts.min() >= 0, "it needs segments")
+        rising = self.centres.ndim == 1 and self.centres.size and np.all(np.diff(self.centres) > 0)
+        self.require(rising and self.centres[0] == 0 and self.centres[-1] == self.n_fft // 2, "bands span the spectrum")
+
+    @property
+    def names(self) -> list[str]:
+        rate, unit = (self.sample_rate, "Hz") if self.sample_rate else (1, "fs")
+        roundings = ([float(f"{c * rate / self.n_fft:.{digits}g}") for c in self.centres] for digits in range(3, 18))
+        frequencies = next(rounded for rounded in roundings if len(set(rounded)) == len(rounded))
+        return [f"band {frequency:g} {unit}" for frequency in frequencies]
+
+    @property
+    def resolution(self) -> Floats:
+        return np.full(len(self.centres), 0.25)
+
+    @property
+    def reach(self) -> int:
+        return int(self.starts.max()) + self.span
+
+    @property
+    def taper(self) -> Floats:
+        """Scaled so that the bands add up to the power of the signal."""
+        hann = np.sin(np.pi * (np.arange(self.span) + 0.5) / self.span) ** 2
+        return hann * np.sqrt(2 / (hann @ hann * self.n_fft * len(self.starts)))
+
+    @property
+    def triangles(self) -> Floats:
+        """[bins, bands]. The bins at 0 and at half the sample rate have no mirror image, so they count half."""
+        bins = np.arange(self.n_fft // 2 + 1)
+        weights = np.column_stack([np.interp(bins, self.centres, peak) for peak in np.eye(len(self.centres))])
+        weights[[0, -1]] /= 2
+        return weights
+
+    def apply(self, signal: Signal) -> Floats:
+        segments = sliding_window_view(signal.shape, self.span, axis=1)[:, self.starts]
+        spectra = np.fft.rfft(segments * self.taper, self.n_fft)
+        power = (spectra.real**2 + spectra.imag**2).sum(axis=1) @ self.triangles
+        floor = BAND_DEPTH * power.sum(axis=1, keepdims=True) + LEAST_POWER + signal.hush
+        return np.log(power + floor) + 2 * np.log(signal.size)
+
+
+class Conv(Family, kind="conv"):
+    """Random kernels slid along the window. `kernels[d]`, [kernels, taps], has its taps `dilations[d]` samples apart.
+
+    Each response is pooled twice: to the logarithm of its RMS, and of its peak over that RMS. Unlike a count of
+    positive values, both change smoothly, so every back end gives the same answer.
+    """
+
+    option: ClassVar[str] = "conv"
+    kernels: Floats
+    dilations: Ints
+
+    def check(self) -> None:
+        self.require(self.kernels.ndim == 3 and self.kernels.size, "kernels are [dilations, kernels, taps]")
+        self.require(self.dilations.shape == self.kernels.shape[:1] and self.dilations.min() > 0, "one dilation a set")
+        self.require_finite(self.kernels)
+
+    @property
+    def n_kernels(self) -> int:
+        return self.kernels.shape[0] * self.kernels.shape[1]
+
+    @property
+    def names(self) -> list[str]:
+        return [f"kernel {i + 1} {pooling}" for i in range(self.n_kernels) for pooling in ("RMS", "crest")]
+
+    @property
+    def resolution(self) -> Floats:
+        return np.tile([0.1, 0.25], self.n_kernels)
+
+    @property
+    def reach(self) -> int:
+        return int(self.dilations.max()) * (self.kernels.shape[2] - 1) + 1
+
+    def apply(self, signal: Signal) -> Floats:
+        floor, pooled = CONV_DEPTH + signal.hush, []
+        for responses in self._responses(signal.shape):
+            power = np.einsum("wkn,wkn->wk", responses, responses) / responses.shape[2] + floor
+            peak = np.maximum(responses.max(axis=2), -responses.min(axis=2)) ** 2 + floor
+            pooled.append(np.stack([np.log(power) / 2 + np.log(signal.size), np.log(peak / power) / 2], axis=2))
+        return np.hstack(pooled).reshape(len(signal.shape), -1)
+
+    def _responses(self, shape: Floats) -> Iterator[Floats]:
+        """[windows, kernels, positions] for each dilation."""
+        for kernels, dilation in zip(self.kernels, self.dilations, strict=True):
+            positions = shape.shape[1] - dilation * (kernels.shape[1] - 1)
+            yield kernels @ np.ascontiguousarray(sliding_window_view(shape, positions, axis=1)[:, ::dilation])

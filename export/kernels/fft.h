@@ -1,0 +1,89 @@
+/* The spectrum of ELM_FFT_SIZE real samples, from a complex FFT of half that size over their pairs. */
+#define ELM_HALF (ELM_FFT_SIZE / 2)
+#define ELM_QUARTER (ELM_FFT_SIZE / 4)
+
+typedef struct {
+    float re, im;
+} elm_complex;
+
+ELM_INLINE elm_complex elm_pair(float re, float im)
+{
+    const elm_complex z = {re, im};
+    return z;
+}
+
+ELM_INLINE elm_complex elm_plus(elm_complex a, elm_complex b)
+{
+    return elm_pair(a.re + b.re, a.im + b.im);
+}
+
+ELM_INLINE elm_complex elm_minus(elm_complex a, elm_complex b)
+{
+    return elm_pair(a.re - b.re, a.im - b.im);
+}
+
+/* z * exp(-i angle), given by = exp(i angle). */
+ELM_INLINE elm_complex elm_turned(elm_complex z, elm_complex by)
+{
+    return elm_pair(z.re * by.re + z.im * by.im, z.im * by.re - z.re * by.im);
+}
+
+/* exp(2 pi i k / ELM_FFT_SIZE), for k up to ELM_HALF. */
+ELM_INLINE elm_complex elm_root(int k)
+{
+    if (k <= ELM_QUARTER) return elm_pair(ELM_FLOAT(elm_sines[ELM_QUARTER - k]), ELM_FLOAT(elm_sines[k]));
+    return elm_pair(-ELM_FLOAT(elm_sines[k - ELM_QUARTER]), ELM_FLOAT(elm_sines[ELM_HALF - k]));
+}
+
+/* Counts to ELM_HALF with the order of the bits reversed. */
+ELM_INLINE int elm_next_reversed(int count)
+{
+    int bit = ELM_HALF / 2;
+    for (; count & bit; bit >>= 1) count ^= bit;
+    return count | bit;
+}
+
+/* The FFT of z[ELM_HALF], which comes in bit-reversed order. Each pass joins four transforms of n points into one. */
+ELM_KERNEL void elm_fft(elm_complex z[])
+{
+    int n = 1;
+#if ELM_HALF & 0x2aaa /* not a power of 4 */
+    for (int i = 0; i < ELM_HALF; i += 2) {
+        const elm_complex a = z[i], b = z[i + 1];
+        z[i] = elm_plus(a, b);
+        z[i + 1] = elm_minus(a, b);
+    }
+    n = 2;
+#endif
+    for (int step = ELM_HALF / 2 / n; step > 0; n *= 4, step /= 4) {
+        for (int j = 0; j < n; j++) {
+            const elm_complex once = elm_root(j * step), twice = elm_root(2 * j * step);
+            for (int i = j; i < ELM_HALF; i += 4 * n) {
+                const elm_complex a = z[i], b = elm_turned(z[i + n], twice);
+                const elm_complex c = z[i + 2 * n], d = elm_turned(z[i + 3 * n], twice);
+                const elm_complex sum = elm_plus(a, b), difference = elm_minus(a, b);
+                const elm_complex even = elm_turned(elm_plus(c, d), once), odd = elm_turned(elm_minus(c, d), once);
+                z[i] = elm_plus(sum, even);
+                z[i + n] = elm_pair(difference.re + odd.im, difference.im - odd.re);
+                z[i + 2 * n] = elm_minus(sum, even);
+                z[i + 3 * n] = elm_pair(difference.re - odd.im, difference.im + odd.re);
+            }
+        }
+    }
+}
+
+/* Turns the FFT of the pairs into the power of the real samples: bin k in z[k].re, and bin ELM_HALF in z[0].im.
+ * Bins 0 and ELM_HALF have no mirror image, so they are halved. */
+ELM_FUNCTION void elm_real_power(elm_complex z[])
+{
+    const float lowest = z[0].re + z[0].im, highest = z[0].re - z[0].im;
+    z[0] = elm_pair(0.5f * lowest * lowest, 0.5f * highest * highest);
+    for (int k = 1; k <= ELM_QUARTER; k++) {
+        const elm_complex a = z[k], b = z[ELM_HALF - k];
+        const elm_complex even = elm_pair(a.re + b.re, a.im - b.im);
+        const elm_complex odd = elm_turned(elm_pair(a.im + b.im, b.re - a.re), elm_root(k));
+        const elm_complex low = elm_plus(even, odd), high = elm_minus(even, odd);
+        z[k].re = 0.25f * (low.re * low.re + low.im * low.im);
+        z[ELM_HALF - k].re = 0.25f * (high.re * high.re + high.im * high.im);
+    }
+}
