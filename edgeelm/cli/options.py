@@ -33,6 +33,21 @@ seed_option = click.option(
 )
 
 
+class InSections(click.Command):
+    """A command whose help lists its options under headings. `sections` gives each heading's parameter names."""
+
+    def __init__(self, *args: Any, sections: dict[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.sections = sections
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {param.name: record for param in self.get_params(ctx) if (record := param.get_help_record(ctx))}
+        headed = {heading: [records.pop(name) for name in names.split()] for heading, names in self.sections.items()}
+        for heading, rows in {"Options": list(records.values()), **headed}.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 class AutoOr(click.ParamType):
     def __init__(self, number: click.ParamType, name: str) -> None:
         self.number, self.name = number, name

@@ -46,7 +46,8 @@ class Draw:
         return Draw(self.size, columns, np.r_[self.keys, other.keys], strata, self.classifies)._pruned()
 
     def _pruned(self) -> "Draw":
-        (x, y, weight, _), keys = self.columns, pd.Series(self.keys + (self.columns[2] == 0))
+        x, y, weight, _ = self.columns
+        keys = pd.Series(self.keys + (weight == 0))
         kept = keys.rank() <= self.size
         kept |= keys.groupby(_strata(y, self.classifies), dropna=False).rank() <= ROWS_OF_A_CLASS
         for _, texts in x.select_dtypes(exclude=["number", "bool"]).items() if hasattr(x, "columns") else ():

@@ -31,7 +31,7 @@ def logistic_on_every_row(
     operations = 2 * (start.layer.weights.size + 2 * start.beta.size)
     gradient = Pass("Fitting every row", partial(_gradient, front, shell, start), operations).over(problem)
 
-    assert sample.weight is not None
+    assert gradient is not None and sample.weight is not None
     outputs = np.vstack([start(sample.x[rows]) for rows in _spans(sample, start)])
     rows, inflation = thin_easy_rows(softmax(outputs) - sample.y, np.random.default_rng(0))
     h, y, weight = start.layer(sample.x[rows]), sample.y[rows], sample.weight[rows] * inflation

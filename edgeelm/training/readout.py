@@ -42,7 +42,7 @@ class Shortlist:
         return so_far + new if so_far else new._pruned()
 
     def __add__(self, other: "Shortlist") -> "Shortlist":
-        rows = Block(*(np.concatenate(pair) for pair in zip(self.rows, other.rows, strict=True)))
+        rows = Block(*(np.r_[mine, theirs] for mine, theirs in zip(self.rows, other.rows, strict=True)))
         return Shortlist(self.size, np.concatenate([self.keys, other.keys]), rows)._pruned()
 
     def _pruned(self) -> "Shortlist":
@@ -97,7 +97,7 @@ def _sums_of(front: Front, targets: Targets, layer: Layer, blocks: Iterable[Bloc
         if targets.problem.labels:
             bits = (features @ direction + np.pi * block.y[:, 0]).astype(np.float32).view(np.uint32)
             calibration = Shortlist.of(n_calibrating, bits * np.uint32(0x9E3779B1), block, calibration)
-    return extremes and Sums(gram, extremes, calibration)
+    return Sums(gram, extremes, calibration) if extremes else None
 
 
 def solve(sums: Sums, front: Front, targets: Targets, layer: Layer, C: float) -> tuple[Network, float]:

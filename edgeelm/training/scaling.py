@@ -40,7 +40,7 @@ class Front:
 
     def scaled(self, unscaled: Floats) -> Floats:
         features = self.standardize.apply(unscaled)
-        return self.compress.apply(features) - self.offset if self.compress else features
+        return features if self.compress is None or self.offset is None else self.compress.apply(features) - self.offset
 
     def __call__(self, x: Floats) -> Floats:
         return self.scaled(self.unscaled(x))
@@ -121,7 +121,8 @@ def _best_compression(values: Floats, bell: Floats) -> tuple[float, float] | Non
     bulk = (high - low) / 2.56 if high > low else np.abs(values - median).mean()
     shapes = np.array([(centre, knee * bulk) for centre in (median, bottom, top) for knee in KNEES])
     shifted = values - shapes[:, :1]
-    misfit = 1 - np.corrcoef([bell, values, *(shifted / (shapes[:, 1:] + np.abs(shifted)))])[0, 1:] ** 2
+    correlations = np.atleast_2d(np.corrcoef([bell, values, *(shifted / (shapes[:, 1:] + np.abs(shifted)))]))
+    misfit = 1 - correlations[0, 1:] ** 2
     best = misfit[1:].argmin()
     return tuple(shapes[best]) if misfit[0] - misfit[1 + best] > WORTH_COMPRESSING else None
 

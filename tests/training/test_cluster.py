@@ -44,7 +44,7 @@ def test_arrays_give_the_in_memory_model_also_when_a_worker_dies(cluster, tmp_pa
     def dies_once(block, block_id):
         """On the third reading of this block, which is in the pass that sums the Gram matrices."""
         if block_id[0] == 4:
-            (tmp_path / str(readings := len(os.listdir(tmp_path)))).touch()
+            (tmp_path / str(readings := len(list(tmp_path.iterdir())))).touch()
             if readings == 2:
                 os._exit(1)
         return block
@@ -52,7 +52,7 @@ def test_arrays_give_the_in_memory_model_also_when_a_worker_dies(cluster, tmp_pa
     x = da.from_array(X, chunks=(1000, -1)).map_blocks(dies_once, meta=X[:0])
     with Client(cluster):
         spread = ELMClassifier(**FIXED, class_weight="balanced").fit(x, da.from_array(Y, chunks=700), weight)
-        assert len(os.listdir(tmp_path)) > 3
+        assert len(list(tmp_path.iterdir())) > 3
         lazy = spread.predict_proba(da.from_array(X, chunks=(2000, 2)))
         assert isinstance(lazy, da.Array)
         probabilities = lazy.compute()

@@ -7,6 +7,7 @@ from edgeelm.cli.options import (
     PATH,
     AutoOr,
     ByteCount,
+    InSections,
     board_option,
     data_argument,
     data_options,
@@ -18,8 +19,17 @@ from edgeelm.cli.options import (
 from edgeelm.cli.terminal import show
 from edgeelm.files import refuse_to_overwrite
 
+SECTIONS = {
+    "Reading the data": "target drop task group balanced test",
+    "Recordings, anomalies and forecasts": "window hop features false_alarm_rate lags horizon time recursive",
+    "The model": "effort hidden activation C weight_scale seed",
+    "Fitting a chip": "flash ram board precision",
+    "Learning later": "learnable forgetting spare_classes",
+    "Other ways to train": "ensemble combine method target_error solver scheduler",
+}
 
-@click.command()
+
+@click.command(cls=InSections, sections=SECTIONS)
 @data_argument
 @click.option("-o", "--output", type=PATH, default="model.elm", show_default=True, help="The model file to write.")
 @data_options
@@ -139,10 +149,10 @@ def command(
     signals = SignalOptions(*taken("features", "false_alarm_rate", "recursive"))
     learnable = Learnable.chosen(*taken("learnable", "forgetting", "spare_classes"))
     settings = Settings(
-        *taken("hidden", "activation", "C", "weight_scale", "effort", "seed"),
-        solver=chosen.pop("solver"),
+        n_hidden=chosen.pop("hidden"),
         variant=variant_of(*taken("method", "ensemble", "combine", "target_error")),
         budget=chip_budget(*taken("flash", "ram", "board", "precision")),
+        **{name: chosen.pop(name) for name in ("activation", "C", "weight_scale", "effort", "seed", "solver")},
     )
     model = train(
         data,
