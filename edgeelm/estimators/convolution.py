@@ -1,0 +1,134 @@
+"""Random 2-D convolution features for images, as a transformer and as the hidden layer of a classifier."""
+
+from dataclasses import replace
+from math import isqrt, prod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.estimators.base import ModelClassifier
+from edgeelm.estimators.variant import PythonOnly, seed_of
+from edgeelm.ir import Floats, Inputs
+from edgeelm.solvers.convolution import convolution_features, random_filters
+from edgeelm.training import Settings
+from edgeelm.training.linear import fit_linear
+from edgeelm.training.settings import MAX_HIDDEN, Auto
+from edgeelm.training.stand import require_count
+
+NO_2D_STAGE = "neither the ONNX graph nor the C header has a 2-D convolution stage"
+PRECISIONS = [np.float64, np.float32]
+
+
+class RandomConvFeatures(PythonOnly, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Each random filter's rectified response, averaged over each cell of a grid. It runs in Python only.
+
+    Parameters
+    ----------
+    n_filters, kernel_size, grid : int
+        There are `n_filters` × `grid`² features. The kernel and the grid shrink to fit a small image.
+    image_shape : (height, width), (height, width, channels) or None
+        For images flattened into rows. None takes them for squares if they can be, and otherwise for one line.
+        Arrays of [images, height, width] or [images, height, width, channels] need none.
+    random_state : int, RandomState or None
+    """
+
+    _why_not = NO_2D_STAGE
+
+    def __init__(
+        self,
+        n_filters: int = 64,
+        kernel_size: int = 5,
+        grid: int = 4,
+        *,
+        image_shape: tuple[int, ...] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_filters, self.kernel_size, self.grid = n_filters, kernel_size, grid
+        self.image_shape, self.random_state = image_shape, random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Draw the filters. Only the shape of `X` counts."""
+        for name in ("n_filters", "kernel_size", "grid"):
+            require_count(name, getattr(self, name), MAX_HIDDEN)
+        rows, own_shape = _flattened(X)
+        size = validate_data(self, rows, dtype=PRECISIONS).shape[1]
+        square = (isqrt(size),) * 2 if isqrt(size) ** 2 == size else (1, size)
+        shape = tuple(np.ravel(self.image_shape).tolist()) if self.image_shape is not None else own_shape or square
+        if len(shape) not in (2, 3) or not all(type(n) is int and n > 0 for n in shape) or prod(shape) != size:
+            raise UsageError(f"Images of {size} values cannot have the shape {shape}: height, width and any channels.")
+        height, width, channels = self.image_shape_ = (*shape, 1)[:3]
+        kernel = channels, min(self.kernel_size, height), min(self.kernel_size, width)
+        self.filters_ = random_filters(kernel, self.n_filters, seed_of(self.random_state))
+        cells = min(self.grid, height - kernel[1] + 1) * min(self.grid, width - kernel[2] + 1)
+        self._n_features_out = cells * self.n_filters
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.floating]:
+        check_is_fitted(self)
+        rows, shape = _flattened(X)
+        if shape and (*shape, 1)[:3] != self.image_shape_:
+            raise EdgeElmError(f"The images have the shape {shape}, but those in training had {self.image_shape_}.")
+        rows = validate_data(self, rows, dtype=PRECISIONS, reset=False)
+        return convolution_features(rows.reshape(-1, *self.image_shape_), self.filters_, self.grid)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class ConvELMClassifier(PythonOnly, ModelClassifier):
+    """An ELM whose hidden layer is `RandomConvFeatures`. It runs in Python only.
+
+    It takes the parameters of that class, and `C` and `class_weight` as `ELMClassifier` does.
+    """
+
+    _why_not = NO_2D_STAGE
+
+    def __init__(
+        self,
+        n_filters: int = 64,
+        kernel_size: int = 5,
+        grid: int = 4,
+        *,
+        C: float | Auto = "auto",
+        class_weight: Any = None,
+        image_shape: tuple[int, ...] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_filters, self.kernel_size, self.grid, self.image_shape = n_filters, kernel_size, grid, image_shape
+        self.C, self.class_weight, self.random_state = C, class_weight, random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        settings = Settings(C=self.C, effort="fast", seed=self._seed())
+        self._require_targets(y)
+        shape = self.n_filters, self.kernel_size, self.grid
+        self.features_ = RandomConvFeatures(*shape, image_shape=self.image_shape, random_state=settings.seed).fit(X)
+        problem = self._problem(_flattened(X)[0], y, sample_weight, groups)
+        require_count("n_filters × grid²", self.features_._n_features_out, MAX_HIDDEN)
+        h = np.asarray(self.features_.transform(X))
+        on_features = replace(problem, inputs=Inputs.numbered(h.shape[1]), x=h, stream=None, partitions=())
+        self.model_ = fit_linear(on_features, settings)
+        self.n_hidden_, self.C_ = self.model_.n_hidden, self.model_.training["C"] or float("inf")
+        self.validation_ = self.model_.training.get("validation")
+        return self
+
+    def _outputs(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.model_.outputs(np.asarray(self.features_.transform(X)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
+        return tags
+
+
+def _flattened(X: Any) -> tuple[Any, tuple[int, ...]]:
+    """One image a row, and the shape of an image if `X` tells it."""
+    if isinstance(X, list | tuple):
+        X = np.asarray(X)
+    return (X.reshape(len(X), -1), X.shape[1:]) if getattr(X, "ndim", 0) > 2 else (X, ())

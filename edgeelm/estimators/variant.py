@@ -1,0 +1,46 @@
+"""What the estimators that train in another way share."""
+
+from typing import Any, NoReturn, Self
+
+from sklearn.utils import check_random_state
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.estimators.base import ModelEstimator
+from edgeelm.training import Settings, fit_model
+
+
+class VariantEstimator(ModelEstimator):
+    def _settings(self) -> Settings:
+        raise NotImplementedError
+
+    def _describe(self, training: Any) -> None:
+        """Set the attributes that belong to this way of training, from `Model.training`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Start afresh. Rows with the same value in `groups` are never on both sides of a validation split."""
+        settings = self._settings()
+        self.model_ = fit_model(self._problem(X, y, sample_weight, groups), settings)
+        self.n_hidden_, self.validation_ = self.model_.n_hidden, self.model_.training.get("validation")
+        self._describe(self.model_.training)
+        return self
+
+
+class PythonOnly:
+    """Refuses every way to export, skl2onnx's included. `_why_not` says what a Model cannot express."""
+
+    _why_not: str
+
+    def to_model(self) -> NoReturn:
+        raise EdgeElmError(
+            f"{type(self).__name__} runs in Python only and cannot be exported: {self._why_not}. "
+            "For a model to deploy, use ELMClassifier."
+        )
+
+    def onnx_parser(self) -> NoReturn:
+        self.to_model()
+
+    onnx_shape_calculator = onnx_converter = onnx_parser
+
+
+def seed_of(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
