@@ -41,7 +41,8 @@ class InSections(click.Command):
         self.sections = sections
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        records = {param.name: record for param in self.get_params(ctx) if (record := param.get_help_record(ctx))}
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
+        records = {option.name: record for option in options if (record := option.get_help_record(ctx))}
         headed = {heading: [records.pop(name) for name in names.split()] for heading, names in self.sections.items()}
         for heading, rows in {"Options": list(records.values()), **headed}.items():
             with formatter.section(heading):

@@ -19,7 +19,8 @@ Auto = Literal["auto"]
 class Budget(Protocol):
     """A limit on the exported size. It judges a model by its shape, whatever the weights."""
 
-    precision: str
+    @property
+    def precision(self) -> str: ...
 
     def flash(self, model: Model) -> int: ...
 

@@ -57,7 +57,7 @@ class Stand:
         assert trials is not None
         features = [held.views[0] for _, held in trials.folds]
         outputs = np.vstack([network(z) for network, z in zip(networks, features, strict=True)])
-        exportable = trials._exportable(self.recipe, networks[0], networks[0].layer(features[0][:RISK_ROWS]))
+        exportable = trials.exportable(self.recipe, networks[0], networks[0].layer(features[0][:RISK_ROWS]))
         return trials.judge(self.recipe, list(networks), outputs, exportable)
 
     def tried(self, build: Callable[[Workshop], Network]) -> Trial | None:

@@ -72,7 +72,7 @@ class Trials:
             features = [fitted.features(recipe, held) for fitted, held in self.folds]
             outputs = np.vstack([network(z) for network, z in zip(networks, features, strict=True)])
             h = networks[0].layer(features[0][:RISK_ROWS])
-            self.seen[recipe] = self.judge(recipe, networks, outputs, self._exportable(recipe, networks[0], h))
+            self.seen[recipe] = self.judge(recipe, networks, outputs, self.exportable(recipe, networks[0], h))
         return self.seen[recipe]
 
     def ridge_grid(self, recipe: Recipe, widths: Sequence[int], Cs: Sequence[float]) -> list[Trial]:
@@ -97,7 +97,7 @@ class Trials:
                         for net, (_, _, h) in zip(networks, prepared, strict=True)
                     ]
                 ).T
-                exportable = self._exportable(recipe, networks[0], prepared[0][2][:RISK_ROWS, :width])
+                exportable = self.exportable(recipe, networks[0], prepared[0][2][:RISK_ROWS, :width])
                 rank = (not exportable, self._quick_loss(outputs))
                 if width not in best or rank < best[width][0]:
                     best[width] = (rank, C, networks, outputs)
@@ -158,6 +158,6 @@ class Trials:
         margin = outputs[truth] - rivals.max(axis=1)
         return float(self.weight @ (1 - np.tanh(margin / (0.2 * (self.weight @ np.abs(margin)) + 1e-12))))
 
-    def _exportable(self, recipe: Recipe, network: Network, h: Floats) -> bool:
+    def exportable(self, recipe: Recipe, network: Network, h: Floats) -> bool:
         sigma = max(0.5, float((h @ network.beta).std())) if self.whole.classifies else 1.0
         return rounding_risk(h, network.beta, network.intercept, sigma) < 1
