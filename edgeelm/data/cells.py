@@ -119,7 +119,7 @@ class Texts:
     @classmethod
     def of(cls, values: Any, mark: str = ".") -> "Texts":
         codes, distinct = pd.factorize(values)
-        cells = distinct.tolist()
+        cells = (distinct.astype(str) if distinct.dtype.kind == "M" else distinct).tolist()
         plain = set(map(type, cells)) == {str} and "".join(cells).isascii()
         texts = list(map(str.strip if plain else as_text, cells))
         if codes.min(initial=0) < 0:

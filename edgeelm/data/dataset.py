@@ -89,13 +89,14 @@ class Dataset:
     pieces: Sequence[Stream] = ()
     columns: tuple[str, ...] = ()  # every column of the table, in order
     spacing: str | None = None  # of a series with times, as in "every hour"
+    normal_labels: tuple[str, ...] = ()  # the labels that a detector's training rows had
 
     @property
     def provenance(self) -> dict[str, Any]:
         """Entries for `Model.training`, by which `read_blocks` finds the target and reads files with no header."""
-        return {"targets": list(self.targets), "columns": list(self.columns)} | (
-            {"spacing": self.spacing} if self.spacing else {}
-        )
+        optional = {"spacing": self.spacing, "normal_labels": list(self.normal_labels)}
+        entries = {"targets": list(self.targets), "columns": list(self.columns)}
+        return entries | {key: value for key, value in optional.items() if value}
 
 
 @dataclass(frozen=True)

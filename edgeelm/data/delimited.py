@@ -16,11 +16,12 @@ import pandas as pd
 from edgeelm.data import limits
 from edgeelm.data.cells import as_text, cells_of, decimal_mark, is_ambiguous, number
 from edgeelm.data.grid import HEAD_ROWS, TOTAL, Grid, find_grid
-from edgeelm.data.table import Block, Bookmark, Table
+from edgeelm.data.table import Block, Bookmark, Table, check_width
 from edgeelm.errors import EdgeElmError, warn
 
 # A table has too few letters to tell a hundred code pages apart, so only these compete.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+CODE_PAGES = {"gb18030": "GBK", "cp1252": "Windows-1252"}
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *CODE_PAGES]
 HEAD_CHARACTERS = 1 << 16
 SEPARATORS = "\t;|,"  # by preference: a comma beside one of the others is a decimal mark
 WHITESPACE = " "
@@ -36,14 +37,22 @@ def open_delimited(path: Path) -> Table:
         head = _piece(stream, HEAD_CHARACTERS, path)
         head += "".join(_line(stream, path) for _ in range(30 - head.count("\n")))
     head = head.lstrip("\ufeff")
-    separator = _separator(head)
+    if head[:1000].count("\0") > 3:
+        raise EdgeElmError(f"{path}: it is not text. Save it as CSV in UTF-8.")
+    separator = _separator(head, path)
     numbered = list(islice(_split(re.sub(r"\Asep=.\n", "\n", head), separator, 0, path), 5 * HEAD_ROWS))
+    check_width(max((len(row) for _, row in numbered), default=0), path)
     rows = [[as_text(cell) for cell in row] for _, row in numbered]
     grid = find_grid(rows, path)
     mark = _decimal_mark([cell for row in rows[grid.skip :] for cell in row], separator, path)
     skip = numbered[grid.skip - 1][0] if grid.skip else 0
     text = _Text(grid, encoding, separator, mark, skip)
-    return replace(grid.table(text.read), resume=text.read)
+    notes = (
+        [f"{path}: read as {CODE_PAGES[encoding]}. If names look wrong, save it as UTF-8."]
+        if encoding in CODE_PAGES
+        else []
+    )
+    return replace(grid.table(text.read, notes), resume=text.read)
 
 
 def _encoding(path: Path) -> str:
@@ -52,13 +61,13 @@ def _encoding(path: Path) -> str:
     if len(head) == limits.ENCODING_BYTES:  # end the sample between characters, whatever their width
         head = head[: next((i for i in range(len(head) - 4, len(head) // 2, -4) if head[i] == ord("\n")), None)]
     matches = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=9.0, preemptive_behaviour=False)
-    best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)  # UTF-8 is not valid by chance
-    if best is None or str(best)[:1000].count("\0") > 3:
+    best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)  # best() takes "été" for Chinese
+    if best is None:
         raise EdgeElmError(f"{path}: it is not text in a known encoding. Save it as CSV in UTF-8.")
     return "utf-8-sig" if best.encoding in ("ascii", "utf_8") else best.encoding
 
 
-def _separator(head: str) -> str:
+def _separator(head: str, path: Path) -> str:
     """The sniffer is shown rows of data alone: no titles, remarks or quoted text."""
     unquoted = re.sub(r'"[^"]*"', "x", head).replace("'", "")
     lines = [line for line in unquoted.split("\n")[:HEAD_ROWS] if line.strip() and not line.startswith("#")]
@@ -72,8 +81,8 @@ def _separator(head: str) -> str:
     try:
         # Only which separators a line has is shown, so that a ragged row is reported as such later.
         return sniffer.sniff("\n".join("".join(sorted(set(line))) for line in lines if line), SEPARATORS).delimiter
-    except csv.Error:
-        return ","
+    except csv.Error as error:
+        raise EdgeElmError(f"{path}: its rows have different separators. Save it again with one.") from error
 
 
 def _has_only_decimal_commas(lines: list[str]) -> bool:
@@ -115,7 +124,7 @@ def _piece(stream: TextIO, size: int, path: Path) -> str:
     """About `size` characters, ending with a row."""
     try:
         parts = [stream.read(size), _line(stream, path)]
-        quotes = sum(part.count('"') for part in parts)
+        quotes = sum(part.count('"') for part in parts if '"' in part)
         while quotes % 2 and parts[-1] and len(parts) < 100:  # a quoted cell may hold line breaks
             parts.append(_line(stream, path))
             quotes += parts[-1].count('"')
@@ -155,26 +164,29 @@ class _Text:
     def read(self, as_text: Collection[int], start: Bookmark | None = None) -> Iterator[Block]:
         path = self.grid.path
         size = max(1, path.stat().st_size)
+        at_a_time = max(limits.BLOCK_CHARACTERS, limits.BLOCK_CHARACTERS_A_COLUMN * self.grid.width)
         with path.open(encoding=self.encoding) as stream:
             if start:
                 stream.seek(start.position)
             for _ in range(0 if start else self.skip):
                 _line(stream, path)
             line, position = start or (self.skip, stream.tell())
-            while text := _piece(stream, limits.BLOCK_CHARACTERS, path):
+            while text := _piece(stream, at_a_time, path):
                 done, n_lines = cast(BinaryIO, stream.buffer).tell() / size, text.count("\n")
-                block = self._clean_block(text.rstrip("\n"), line, as_text, done)
+                rows = text.rstrip("\n")
+                block = self._clean_block(rows, line, n_lines + 1 - (len(text) - len(rows)), as_text, done)
                 if block is None:
                     block = self.grid.block(_split(text, self.separator, line, path), self.mark, done)
                 if len(block):
                     yield replace(block, bookmark=Bookmark(line, position))
                 line, position = line + n_lines, stream.tell()
 
-    def _clean_block(self, text: str, line: int, as_text: Collection[int], done: float) -> Block | None:
+    def _clean_block(self, text: str, line: int, n_rows: int, as_text: Collection[int], done: float) -> Block | None:
         """The fast way, through pandas. None unless every line is a whole row of data."""
-        grid, n_rows = self.grid, text.count("\n") + 1
+        grid = self.grid
         last_row = text[text.rfind("\n") + 1 :].lstrip('" ')
-        if text.startswith("#") or TOTAL.match(last_row) or any(odd in text for odd in ("\n#", "\0", "\x1a", "\ufeff")):
+        remarks = "#" in text and (text.startswith("#") or "\n#" in text)  # one character is found much faster
+        if remarks or TOTAL.match(last_row) or any(odd in text for odd in "\0\x1a\ufeff"):
             return None
         try:
             frame = pd.read_csv(
@@ -194,7 +206,9 @@ class _Text:
             return None
         if frame.shape != (n_rows, grid.width) or not self._is_all_data(frame, text):
             return None
-        columns = [cells_of(frame[i], mark=self.mark) for i in grid.kept]
+        numeric = frame.select_dtypes(["number", "bool"])  # together, since pandas is slow to hand out one column
+        numbers = dict(zip(numeric.columns, numeric.to_numpy(np.float64).T, strict=True))
+        columns = [numbers[i] if i in numbers else cells_of(frame[i], mark=self.mark) for i in grid.kept]
         return Block(grid.path, grid.names, np.arange(line + 1, line + 1 + n_rows), columns, done)
 
     @property

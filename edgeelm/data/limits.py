@@ -15,6 +15,7 @@ MAX_SERIES_VALUES = 20_000_000
 
 ENCODING_BYTES = 4_000_000  # of a text file, from which its encoding is told
 BLOCK_CHARACTERS = 2_000_000
+BLOCK_CHARACTERS_A_COLUMN = 800  # if that is more: each column of a block has a fixed cost
 BLOCK_VALUES = 500_000
 SAMPLE_VALUES = 12_000_000  # input with more values or more rows than these is sampled and streamed
 SAMPLE_ROWS = 200_000

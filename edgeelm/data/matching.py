@@ -12,8 +12,13 @@ from edgeelm.ir import Classify, Model, Regress
 
 def target_names(model: Model) -> list[str]:
     if isinstance(model.head, Classify):
-        return list(model.training.get("targets") or [model.head.target])
-    return list(model.head.targets if isinstance(model.head, Regress) else model.training.get("targets") or ())
+        return _recorded(model, "targets") or [model.head.target]
+    return list(model.head.targets) if isinstance(model.head, Regress) else _recorded(model, "targets")
+
+
+def _recorded(model: Model, key: str) -> list[str]:
+    names = model.training.get(key)  # free-form JSON, which no check of the model file covers
+    return list(map(str, names)) if isinstance(names, list | tuple) else []
 
 
 def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
@@ -22,7 +27,7 @@ def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
     names: Sequence[str] = table.names
     found = match(wanted, names)
     if not table.has_header or (None in found and all(map(is_unnamed, wanted))):
-        names = _assumed_names(table, wanted, targets or ["y"], model.training.get("columns") or [])
+        names = _assumed_names(table, wanted, targets or ["y"], _recorded(model, "columns"))
         found = match(wanted, names)
     if missing := [name for name, position in zip(wanted, found, strict=True) if position is None]:
         raise EdgeElmError(
@@ -33,7 +38,7 @@ def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
     outputs = [position for position in match(targets, names) if position is not None]
     if targets and len(outputs) == len(targets):
         return inputs, outputs
-    taken, dropped = set(inputs), model.training.get("columns") or ()
+    taken, dropped = set(inputs), _recorded(model, "columns")
     spare = [i for i, name in enumerate(names) if i not in taken and name not in dropped]
     nameless = all(name in ("y", "class") or is_unnamed(name) for name in targets)
     return inputs, spare[-1:] if spare and nameless and len(targets) < 2 else None

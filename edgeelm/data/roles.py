@@ -9,7 +9,7 @@ from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER
 from edgeelm.data.dataset import DataOptions
 from edgeelm.data.names import loose, natural_order, resolve
-from edgeelm.data.survey import FEW, Profile
+from edgeelm.data.survey import FEW, MOST_TEXTS, Profile
 from edgeelm.data.table import Table, is_unnamed
 from edgeelm.data.wording import names_of, quoted
 from edgeelm.errors import EdgeElmError, UsageError, warn
@@ -25,6 +25,7 @@ TIME_NAME = re.compile(
 STAMP_NAME = re.compile(r"(?i)(time|time.?stamp|date.?time|date|epoch|millis|micros|ts|时间.?|日期)([\W_]+[mu]?s\W*)?")
 CLASS_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|fault)(_?(id|code|type))?|标签|类别")
 LABEL_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|target|fault|anomaly|outlier|condition|state|status)|标签|类别")
+REMARK_NAME = re.compile(r"(?i)remarks?|comments?|notes?|bemerkung(en)?|kommentar|备注")
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,38 @@ def is_row_number(profile: Profile, position: int) -> bool:
     return ID_NAME.fullmatch(profile.name) is not None and (plainly_id or every_number)
 
 
+def is_remarks(profile: Profile) -> bool:
+    return (profile.is_text or profile.is_empty) and REMARK_NAME.fullmatch(profile.name) is not None
+
+
+def default_target(profiles: Sequence[Profile], candidates: Sequence[int]) -> int:
+    """The last column that is not remarks, unless that holds dates and another is named as the labels."""
+    last = next((i for i in candidates[::-1] if not is_remarks(profiles[i])), candidates[-1])
+    named = [i for i in candidates if CLASS_NAME.fullmatch(profiles[i].name) or loose(profiles[i].name) == "target"]
+    if not named or last in named:
+        return last
+    if profiles[last].dates:
+        return named[-1]
+    warn(
+        f"the target is the last column, {quoted(profiles[last].name)}, and {quoted(profiles[named[-1]].name)} is an "
+        "input. If that is not meant, choose with --target."
+    )
+    return last
+
+
+def refuse_many_texts(profiles: Sequence[Profile], inputs: Iterable[int], target: int | None, title: str) -> None:
+    """Enforce the limits on categories and classes without waiting for the end of the input."""
+    for i in (*inputs, *([] if target is None else [target])):
+        if len(profiles[i].texts) > MOST_TEXTS and profiles[i].is_text and not _useless(profiles[i], i):
+            if i == target:
+                class_counts(profiles[i], title)
+            _column(profiles[i])
+
+
 def looks_like_labels(profile: Profile) -> bool:
     """For data that need not have a label column, whether its last column is one."""
     if profile.is_text:
-        return not (profile.dates or profile.unique)
+        return not (profile.dates or profile.unique or is_remarks(profile))
     return profile.whole and len(profile.values) <= FEW and LABEL_NAME.fullmatch(profile.name) is not None
 
 
@@ -111,6 +140,8 @@ def _useless(profile: Profile, position: int) -> str | None:
         return "time stamps" if profile.dates else "time stamps (rename it if it is an input)"
     if is_row_number(profile, position):
         return "row numbers or IDs"
+    if is_remarks(profile):
+        return "remarks (rename it if it is an input)"
     mostly_distinct = len(profile.texts) == profile.n_words > 5
     if profile.is_text and (profile.unique or mostly_distinct):
         return "names or free text, different in most rows"

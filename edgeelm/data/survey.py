@@ -1,7 +1,7 @@
 """One pass over a whole table, in bounded memory, to learn what each column holds."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -114,10 +114,16 @@ class Survey:
         return self.tables.read(self.as_text, "Reading", self.cache)
 
 
-def survey(tables: Tables, as_text: Collection[int], maybe_labels: Collection[int] = ()) -> Survey:
+def survey(
+    tables: Tables,
+    as_text: Collection[int],
+    maybe_labels: Collection[int] = (),
+    check: Callable[[list[Profile]], None] = lambda _: None,
+) -> Survey:
     """Profile every column. Those in `as_text`, and those found to be text, keep their spelling.
 
-    So do `maybe_labels`, unless the first of several blocks shows them to be measurements.
+    So do `maybe_labels`, unless the first of several blocks shows them to be measurements. `check` is called after
+    each block, and may raise.
     """
     profiles, cache, spelled = [Profile(name) for name in tables.names], TableCache(), {*as_text, *maybe_labels}
     spans: list[Span] = []
@@ -125,9 +131,10 @@ def survey(tables: Tables, as_text: Collection[int], maybe_labels: Collection[in
         for position, profile in enumerate(profiles):
             profile.add(block, position)
         extend(spans, block)
+        check(profiles)
         more = block.done < 0.5 or len(tables.files) > 1
         if not count and more and maybe_labels and all(profiles[i].is_measured for i in maybe_labels):
-            return survey(tables, as_text)  # numbers are read much faster than their spelling
+            return survey(tables, as_text, (), check)  # numbers are read much faster than their spelling
     if not spans:
         raise EdgeElmError(f"{tables.title}: there are no rows of data. Check that it was saved with them.")
     text = {i for i, profile in enumerate(profiles) if profile.is_text and not profile.dates}

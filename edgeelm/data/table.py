@@ -95,7 +95,7 @@ class Table:
 
 def column_names(header: Sequence[str], path: Path) -> tuple[str, ...]:
     """Distinct names for a header's cells. A column with no name is called x and its position."""
-    limits.refuse_above(limits.MAX_COLUMNS, len(header), path, "columns", "Save it with one example a row.")
+    check_width(len(header), path)
     names: dict[str, None] = {}
     for position, cell in enumerate(header, start=1):
         name = " ".join(cell.split()) or f"x{position}"
@@ -103,6 +103,10 @@ def column_names(header: Sequence[str], path: Path) -> tuple[str, ...]:
             name = f"{name}_{position}"
         names[name] = None
     return tuple(names)
+
+
+def check_width(n_columns: int, path: Path) -> None:
+    limits.refuse_above(limits.MAX_COLUMNS, n_columns, path, "columns", "Save it with one example a row.")
 
 
 def is_unnamed(name: str) -> bool:

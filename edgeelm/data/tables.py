@@ -9,9 +9,19 @@ from typing import Any
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.data.cells import NO_LABEL
 from edgeelm.data.dataset import DataOptions, Dataset
 from edgeelm.data.encoding import Labels, group_codes, input_values, target_values
-from edgeelm.data.roles import Named, choose_inputs, choose_task, class_counts, is_row_number, looks_like_labels
+from edgeelm.data.roles import (
+    Named,
+    choose_inputs,
+    choose_task,
+    class_counts,
+    default_target,
+    is_row_number,
+    looks_like_labels,
+    refuse_many_texts,
+)
 from edgeelm.data.sampling import Batch, Examples, gather, task_words
 from edgeelm.data.sources import Tables
 from edgeelm.data.survey import Profile, Survey, survey
@@ -30,11 +40,13 @@ class Roles:
         others = named.others(tables.first)
         self.title, self.group = tables.title, named.group
         self.targets = named.targets or others[-tables.first.n_targets :]
-        as_text = [] if self.group is None else [self.group]
-        if options.task == "classify":
-            as_text += self.targets
-        self.found: Survey = survey(tables, as_text, set(self.targets[:1]) - set(as_text))
+        self.found = self._survey(tables, others, options.task)
+        if len(self.targets) == 1 and not named.targets and options.task != "anomaly":
+            last, self.targets = self.targets, [default_target(self.found.profiles, others)]
+            if self.targets != last:
+                self.found = self._survey(tables, others, options.task)
         profiles = self.found.profiles
+        self.normal_labels: tuple[str, ...] = ()
         if options.task == "anomaly" or not self.targets:
             self._leave_out_labels(bool(named.targets), len(others))
         self.columns: dict[int, Column] = choose_inputs(
@@ -55,6 +67,13 @@ class Roles:
         if not self.classes:  # numbers are read faster than their spelling
             self.found = replace(self.found, as_text=set(self.found.as_text) - set(self.targets))
 
+    def _survey(self, tables: Tables, others: Sequence[int], task: str) -> Survey:
+        as_text = {*([] if self.group is None else [self.group]), *(self.targets if task == "classify" else [])}
+        inputs = [i for i in others if i not in self.targets]
+        target = self.targets[0] if self.targets and task in ("auto", "classify") else None
+        check = partial(refuse_many_texts, inputs=inputs, target=target, title=self.title)
+        return survey(tables, as_text, set(self.targets[:1]) - as_text, check)
+
     def _leave_out_labels(self, named: bool, n_others: int) -> None:
         profiles = [self.found.profiles[i] for i in self.targets]
         if not named and (
@@ -66,10 +85,11 @@ class Roles:
             progress.note(
                 f"Column {quoted(profiles[0].name)} looks like labels, so it is not an input of the detector."
             )
-        if len(kinds := [text for text in profiles[0].texts if text]) > 1:
+        self.normal_labels = tuple(text for text in profiles[0].texts if text.lower() not in NO_LABEL)
+        if len(self.normal_labels) > 1:
             warn(
-                f"{self.title}: column {quoted(profiles[0].name)} has {names_of(kinds, 4)}, but a detector learns "
-                "every row as normal. Train it on the healthy rows alone."
+                f"{self.title}: column {quoted(profiles[0].name)} has {names_of(self.normal_labels, 4)}, but a "
+                "detector learns every row as normal. Train it on the healthy rows alone."
             )
 
     @property
@@ -136,7 +156,7 @@ def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
             f"Dropped {counted(found.n_rows - dataset.n_rows, 'row')} with no value for {names_of(dataset.targets)}."
         )
     _check(dataset, roles.title)
-    return dataset
+    return replace(dataset, normal_labels=roles.normal_labels)
 
 
 def _check(dataset: Dataset, title: str) -> None:

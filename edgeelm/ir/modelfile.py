@@ -53,7 +53,7 @@ def _decode(value: Any, annotation: Any, archive: Archive) -> Any:
         return tuple(_decode(item, item_type, archive) for item, item_type in zip(value, types, strict=True))
     options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
     if any(_is_plain(value, option) for option in options):
-        return value
+        return value.encode().decode() if isinstance(value, str) else value  # JSON can spell text that is not Unicode
     if not isinstance(value, dict):
         raise TypeError(f"{value!r:.40} is not {annotation}")
     if value["kind"] not in Part.kinds:
@@ -62,12 +62,14 @@ def _decode(value: Any, annotation: Any, archive: Archive) -> Any:
     if not issubclass(cls, options):
         raise TypeError(f"a {cls.kind} part stands where {annotation} belongs")
     declared = cls.field_types()
+    if unknown := sorted(value.keys() - declared.keys() - {"kind"}):
+        raise NewerFormatError(f"its {cls.kind} part has a field called {unknown[0]!r:.40}")
     return cls(**{name: _decode(item, declared[name], archive) for name, item in value.items() if name != "kind"})
 
 
 def _is_plain(value: Any, annotation: Any) -> bool:
     if get_origin(annotation) is Literal:
-        return value in get_args(annotation)
+        return any(type(value) is type(choice) and value == choice for choice in get_args(annotation))
     if get_origin(annotation) is Mapping:
         return isinstance(value, dict)
     return type(value) is annotation or (annotation is float and type(value) is int)

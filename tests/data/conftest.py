@@ -36,5 +36,6 @@ def write(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Shrink what is held at a time, so that a few thousand rows are a large input."""
-    for name, value in {"BLOCK_CHARACTERS": 2000, "BLOCK_VALUES": 700, "SAMPLE_ROWS": 400}.items():
+    sizes = {"BLOCK_CHARACTERS": 2000, "BLOCK_CHARACTERS_A_COLUMN": 1, "BLOCK_VALUES": 700, "SAMPLE_ROWS": 400}
+    for name, value in sizes.items():
         monkeypatch.setattr(limits, name, value)

@@ -160,3 +160,21 @@ def test_public_tables_keep_every_column(name, task):
     path = shared_data(f"tables/{name}.train.csv")
     data = read(path)
     assert (data.task, [*names(data), *data.targets]) == (task, list(pd.read_csv(path).columns))
+
+
+def test_remarks_are_neither_target_nor_input(write, notes):
+    data = read(write("a,fault,Remarks\n" + "1.5,01,\n2.5,02,checked\n" * 5))
+    assert (names(data), data.targets, data.labels) == (["a"], ("fault",), ("01", "02"))
+    assert 'Dropped column "Remarks"' in notes.text
+
+
+def test_labels_that_are_not_in_the_last_column(write):
+    assert read(write("fault,a,day\n" + "ok,1.5,2024-01-05\nworn,2.5,2024-01-06\n" * 5)).targets == ("fault",)
+    with pytest.warns(EdgeElmWarning, match='the target is the last column, "a", and "class" is an input'):
+        assert read(write("class,a\n" + "ok,1.5\nworn,2.5\n" * 5)).targets == ("a",)
+
+
+def test_a_detector_records_its_normal_labels(write):
+    assert read(write("a,state\n1.5,fine\n2.5,fine\n"), task="anomaly").provenance["normal_labels"] == ["fine"]
+    assert read(write("a\n1.5\n2.5\n", "good/a.csv"), task="anomaly", window=2).provenance["normal_labels"] == ["good"]
+    assert "normal_labels" not in read(write("a,b\n1.5,2\n2.5,4\n"), task="anomaly").provenance

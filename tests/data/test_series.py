@@ -101,3 +101,14 @@ def test_another_spacing_than_in_training_is_warned_of(table):
     model = model_for(read(table(day=DAYS, level=LEVEL), lags=3))
     with pytest.warns(EdgeElmWarning, match="every 7 days, but in training they came every day"):
         read_series(table(day=DAYS[0] + 7 * (DAYS - DAYS[0]), level=LEVEL), model)
+
+
+def test_spreadsheet_day_numbers_are_dates(table):
+    path = table(date=(45296 + np.arange(30) / 24).round(6), level=np.arange(30.0) ** 2)
+    assert read_series(path, model_for(read(path, lags=3))).following(1) == ["2024-01-06 06:00:00"]
+
+
+def test_time_stamps_in_parquet_keep_their_zone(tmp_path):
+    times = pd.date_range("2024-01-05 01:00", periods=30, freq="h", tz="+01:00")
+    pd.DataFrame({"time": times, "level": np.arange(30.0)}).to_parquet(path := tmp_path / "a.parquet")
+    assert read_series(path, model_for(read(path, lags=3))).following(1) == ["2024-01-06 06:00:00Z"]

@@ -103,3 +103,17 @@ def test_limits(tmp_path, log, monkeypatch, limit, value, suffix, message):
 def test_an_endless_line_is_refused(write):
     with pytest.raises(EdgeElmError, match="longer than the limit of 2,000,000"):
         read(write("1," * 1_100_000))
+
+
+@pytest.mark.parametrize(
+    ("row", "what"), [("{i}.5,c{kind},{odd}\n", "categories"), ("{i}.5,{odd},c{kind}\n", "classes")]
+)
+def test_too_many_texts_are_refused_before_the_end_is_read(write, small_blocks, row, what):
+    rows = "".join(row.format(i=i, kind=i // 3, odd=i % 2) for i in range(6000))
+    with pytest.raises(EdgeElmError, match=f"more than 1,000 {what}"):
+        read(write("a,b,y\n" + rows + "a row,that,is,never,reached\n"))
+
+
+def test_a_word_late_in_a_measured_target_is_named(write, small_blocks):
+    with pytest.raises(EdgeElmError, match='row 2002, column "y": "oops"'):
+        read(write("a,y\n" + "".join(f"{i % 7},{i}.5\n" for i in range(2000)) + "1,oops\n"))

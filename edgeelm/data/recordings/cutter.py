@@ -74,7 +74,7 @@ def column_of(table: Table | Outline, name: str, purpose: str) -> int:
 
 
 def report_short(short: Sequence[Path], n_files: int, window: int) -> None:
-    cause = f"shorter than one window of {window:,} samples (or the label changes sooner)"
+    cause = f"shorter than one window of {window:,} samples (or its label is empty or changes sooner)"
     if len(short) == n_files:
         raise EdgeElmError(f"{listed(short)}: {cause}. Record for longer, or train with a smaller --window.")
     if short:

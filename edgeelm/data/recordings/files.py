@@ -16,7 +16,7 @@ from edgeelm.data.containers import array_table, load_arrays, release
 from edgeelm.data.names import Paths, expand, files_in
 from edgeelm.data.sources import OPENERS, open_table
 from edgeelm.data.table import Block, Table, column_names, row_slices
-from edgeelm.data.wording import listed
+from edgeelm.data.wording import listed, quoted
 from edgeelm.errors import EdgeElmError, warn
 
 RATE_NAME = re.compile(r"(?i)fs|sr|rate|sampl(e|ing)_?(rate|freq(uency)?)")
@@ -46,6 +46,8 @@ def recording_files(paths: Paths, labelled: bool) -> dict[Path, str]:
             progress.note(f"Skipped {listed(file for file in files if file not in below)}: not in a label's folder.")
             files = list(below)
         found |= {file: below.get(file, as_text(path.resolve().name)) for file in files}
+    if garbled := [file for file, name in found.items() if labelled and re.search("[\ud800-\udfff]", name)]:
+        raise EdgeElmError(f"{quoted(garbled[0])}: its folder's name is not valid UTF-8. Rename the folder.")
     return found
 
 

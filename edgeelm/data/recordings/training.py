@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -56,7 +57,7 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
             f"{counted(len(inputs.columns), 'channel')}{rate}.{scale}\n{task_words(examples)}"
         )
 
-    return gather(examples, describe)
+    return replace(gather(examples, describe), normal_labels=seen.names if task == "anomaly" else ())
 
 
 def _batches(plan: Plan, cutter: Cutter, rank: Floats, cache: TableCache | None) -> Iterator[Batch]:

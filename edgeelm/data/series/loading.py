@@ -18,6 +18,8 @@ from edgeelm.data.wording import counted, listed, quoted
 from edgeelm.errors import EdgeElmError, warn
 
 PERIOD_NAME = re.compile(r"(?i)year|month|week|day|hour|minute|seconds?|period|step")
+DATE_NAME = re.compile(r"(?i)date.?(time)?|datum|日期")
+SERIAL_DAYS = (25_569, 73_051)  # 1970 to 2100, as spreadsheets number days
 
 
 def find_time(profiles: Sequence[Profile], candidates: Sequence[int], needs_one: bool = False) -> int | None:
@@ -82,6 +84,9 @@ def _times(found: Survey, column: int) -> tuple[Any, bool]:
         zoned = has_zone(texts.distinct[0])
     if not (profile.is_text or (digits and profile.low > 15e6 and not np.isnat(times).any())):
         times = np.concatenate([block.numbers(column) for block in found.blocks()])
+        if DATE_NAME.fullmatch(profile.name) and SERIAL_DAYS[0] <= profile.low <= profile.high < SERIAL_DAYS[1]:
+            progress.note(f"Read {quoted(profile.name)} as a spreadsheet's dates, which count days from 1900.")
+            times = np.datetime64("1899-12-30", "us") + np.rint(times * 86_400).astype("m8[s]")
     if (bad := np.isnan(times)).any():
         raise EdgeElmError(
             f"{_place(found, int(bad.argmax()), column)} is not a time. Fix the cell, or choose a column with --time."
