@@ -28,6 +28,8 @@ class BudgetedChoice:
         self.trials, self.settings, self.budget = trials, settings, budget
         self.fronts, self.targets, self.sample = fronts, targets, sample
         self.choice = Choice(trials, settings, self.widest)
+        self.base = Recipe(settings.activations or AUTO_ACTIVATIONS[:1], 1, selected=settings.effort != "fast")
+        self.may_drop = targets.problem.inputs.source == "table" and self.choice.n_features > 1
         self._widest: dict[Recipe, int] = {}
         self._example = as_examples(targets.problem.rows(sample.position[:1]))
 
@@ -51,17 +53,29 @@ class BudgetedChoice:
 
     def model(self, finish: Callable[[Trial], Model]) -> Model:
         """The best model that really fits. `finish` fits a trial's recipe on every row."""
-        finalists = self.choice.finalists(self._inputs_worth_keeping())
+        if not (feasible := self._feasible_inputs()):
+            return self._smallest(finish)
+        finalists = self.choice.finalists(self._worth_keeping(feasible))
         winner = self.choice.winner([self._as_exported(trial) for trial in finalists])
         step = 1 + winner.recipe.width // 50
         # The compiler unrolls some widths more than others, and trained tables can be longer than estimated.
         while (sizes := self.budget.confirm(model := finish(winner))) is None:
             if self.settings.n_hidden != "auto" or winner.recipe.width == 1:
-                raise self.budget.refusal(model)
+                return self._smallest(finish)
             width, step = max(1, winner.recipe.width - step), 3 * step
             self._widest[_shape(winner.recipe)] = width
             winner = self._as_exported(self.trials.run(replace(winner.recipe, width=width)))
         return replace(model, training={**model.training, "budget": sizes, "frontier": self._frontier(winner)})
+
+    def _smallest(self, finish: Callable[[Trial], Model]) -> Model:
+        """The last resort. It is really trained, so that the size which a refusal names is sure to work."""
+        width = 1 if self.settings.n_hidden == "auto" else int(self.settings.n_hidden)
+        plain = replace(self.base, width=width, C=1.0 if self.settings.C == "auto" else float(self.settings.C))
+        recipes = [plain, replace(plain, n_kept=1)] if self.may_drop else [plain]
+        model = finish(self.trials.run(min(recipes, key=lambda recipe: self.budget.flash(self.shaped(recipe)))))
+        if (sizes := self.budget.confirm(model)) is None:
+            raise self.budget.refusal(model)
+        return replace(model, training={**model.training, "budget": sizes})
 
     def _frontier(self, winner: Trial) -> list[dict[str, Any]]:
         """The trials that no smaller one beats, the chosen one, and one a size up from the budget."""
@@ -90,20 +104,18 @@ class BudgetedChoice:
                 )
         return points
 
-    def _inputs_worth_keeping(self) -> int | None:
-        """Trade inputs for neurons for as long as validation improves."""
-        base = Recipe(self.settings.activations or AUTO_ACTIVATIONS[:1], 1, selected=self.settings.effort != "fast")
+    def _feasible_inputs(self) -> list[Recipe]:
+        """A recipe for each number of inputs that leaves room for clearly more neurons than the one before."""
         counts: list[int | None] = [None]
-        count = self.choice.n_features
-        while self.targets.problem.inputs.source == "table" and count > 1 and self.widest(base) < AMPLE_WIDTH:
+        base, count = self.base, self.choice.n_features
+        while self.may_drop and count > 1 and self.widest(base) < AMPLE_WIDTH:
             count = max(1, int(count * KEPT_RATIO))
             before, after = (self.widest(replace(base, n_kept=kept)) for kept in (counts[-1], count))
             counts += [count] if after > WORTHWHILE_GAIN * before else []
-        feasible = [recipe for kept in counts if self.widest(recipe := replace(base, n_kept=kept))]
-        if not feasible:
-            width = 1 if self.settings.n_hidden == "auto" else int(self.settings.n_hidden)
-            smallest = [self.shaped(replace(base, width=width, n_kept=kept)) for kept in {None, count}]
-            raise self.budget.refusal(min(smallest, key=self.budget.flash))
+        return [recipe for kept in counts if self.widest(recipe := replace(base, n_kept=kept))]
+
+    def _worth_keeping(self, feasible: list[Recipe]) -> int | None:
+        """Trade inputs for neurons for as long as validation improves."""
         if len(feasible) == 1:
             return feasible[0].n_kept
         best = None

@@ -48,7 +48,7 @@ def test_the_linked_image_is_within_the_budget(cli, monkeypatch, board, compiles
 
 def test_an_impossible_budget_names_one_that_works(cli):
     installed("cortex-m0")
-    write_table(12, 3)
+    write_table(4, 3)
     command = ["train", "rows.csv", "--board", "cortex-m0", "--precision", "int", "--effort", "fast"]
     message = cli(*command, "--flash", 200, "--ram", 16, status=1).stderr
     flash, ram = map(int, re.search(r"needs --flash (\d+) --ram (\d+)", message).groups())
@@ -71,7 +71,7 @@ def test_idle_inputs_are_traded_for_neurons_and_the_frontier_is_shown(cli):
 
 def test_a_budget_counts_the_learning_code_and_the_state(cli):
     installed("cortex-m4f")
-    write_table(6, 3)
+    write_table(3, 0)
     cli("train", "rows.csv", "--learnable", "--flash", "6k", "--ram", 1500, "--board", "cortex-m4f")
     model = load("model.elm")
     assert "least-squares read-out" in model.training["steps"] and model.learning
