@@ -119,7 +119,9 @@ def test_an_array_counts_each_time_that_it_is_named(tmp_path, monkeypatch):
     members = members_of(FIXTURE)
     document = json.loads(members["model.json"])
     document["model"]["stages"] *= 100
-    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 20_000)
+    np.save(stream := io.BytesIO(), np.zeros((1000, 6)))
+    members["model.stages.3.weights.npy"] = stream.getvalue()
+    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 400_000)
     with pytest.raises(EdgeElmError, match="its arrays unpack"):
         load(written(tmp_path / "m.elm", members | {"model.json": json.dumps(document)}))
 
