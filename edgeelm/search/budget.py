@@ -114,7 +114,10 @@ class ChipBudget:
         from edgeelm.search.estimate import code_bound, stack_bound
 
         model = self._as_built(model)
-        return Size(data.flash + code_bound(model, self.board), data.ram + stack_bound(model, self.board))
+        return Size(
+            data.flash + code_bound(model, self.board, self.precision),
+            data.ram + stack_bound(model, self.board, self.precision),
+        )
 
     def _size(self, model: Model, data: Size) -> Size:
         """Code and stack hardly change with the width, so one compilation serves all widths up to twice as large."""
