@@ -72,4 +72,4 @@ def _is_plain(value: Any, annotation: Any) -> bool:
         return any(type(value) is type(choice) and value == choice for choice in get_args(annotation))
     if get_origin(annotation) is Mapping:
         return isinstance(value, dict)
-    return type(value) is annotation or (annotation is float and type(value) is int)
+    return type(value) is annotation or (annotation is float and type(value) is int and abs(value) < 2**53)

@@ -137,3 +137,11 @@ def test_a_member_that_understates_its_size_is_not_unpacked(tmp_path, method):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2_000_000
+
+
+def test_an_integer_that_no_float_holds_is_refused(tmp_path):
+    members = members_of(FIXTURE)
+    document = json.loads(members["model.json"])
+    document["model"]["inputs"]["sample_rate"] = 10**30
+    with pytest.raises(EdgeElmError, match="damaged"):
+        load(written(tmp_path / "m.elm", members | {"model.json": json.dumps(document)}))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from edgeelm import progress
 from edgeelm.data.dataset import Rows
 from edgeelm.data.matching import locate
 from edgeelm.data.names import Paths, match
@@ -37,3 +38,5 @@ def backtest_rows(series: Series, model: Model, targets: bool, hop: int) -> Iter
     for x, y, starts in series.windows(lags, model.n_outputs * targets, hop):
         where = {"time": series.clock.texts(series.clock.times[starts + lags - 1])}
         yield Rows(np.array(x), y if targets else None, (), where)
+        progress.advance("Forecasting", int(starts[-1]), len(series.values))
+    progress.advance("Forecasting", 1, 1)
