@@ -1,8 +1,9 @@
 """Model -> ONNX and Model -> C. Each back end is loaded on first use, since a device may have neither's libraries."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
+from edgeelm.errors import UsageError
 from edgeelm.files import PathLike, write_file
 
 if TYPE_CHECKING:
@@ -13,13 +14,33 @@ if TYPE_CHECKING:
 __all__ = ["to_c_header", "to_onnx"]
 
 
-def to_onnx(model: "Model", *, path: PathLike | None = None) -> "ModelProto":
+class Estimator(Protocol):
+    def to_model(self) -> "Model": ...
+
+
+def as_model(source: "Model | Estimator") -> "Model":
+    from edgeelm.ir import Model
+
+    if isinstance(source, Model):
+        return source
+    if not hasattr(source, "to_model"):
+        raise UsageError(
+            f"A {type(source).__name__} cannot be exported. Pass a Model or a fitted edgeelm estimator; "
+            "convert a Pipeline with skl2onnx.to_onnx."
+        )
+    return source.to_model()
+
+
+def to_onnx(model: "Model | Estimator", *, path: PathLike | None = None) -> "ModelProto":
     """The model as an ONNX graph, also written to `path` if one is given.
 
     `edgeelm.harness.export_model` does this and checks the result on real rows first.
     """
+    from edgeelm.export.cancellation import warn_if_beyond_float32
     from edgeelm.export.onnx.document import build
 
+    model = as_model(model)
+    warn_if_beyond_float32(model)
     proto = build(model)
     if path is not None:
         write_file(path, proto.SerializeToString())
@@ -27,14 +48,17 @@ def to_onnx(model: "Model", *, path: PathLike | None = None) -> "ModelProto":
 
 
 def to_c_header(
-    model: "Model", name: str | None = None, precision: str = "float32", *, path: PathLike | None = None
+    model: "Model | Estimator", name: str | None = None, precision: str = "float32", *, path: PathLike | None = None
 ) -> str:
     """The model as one C header, also written to `path` if one is given.
 
     `name` starts every symbol. It defaults to the stem of `path`, or else to "model".
     """
     from edgeelm.export import c
+    from edgeelm.export.cancellation import warn_if_beyond_float32
 
+    model = as_model(model)
+    warn_if_beyond_float32(model)
     name = name or ("model" if path is None else c.c_prefix(Path(path).stem))
     header = c.to_c_header(model, name, precision)
     if path is not None:

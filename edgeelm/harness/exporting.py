@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.export import to_c_header, to_onnx
+from edgeelm.export import Estimator, as_model, to_c_header, to_onnx
 from edgeelm.files import PathLike, write_files
 from edgeelm.harness.budgeted import chosen_precision
 from edgeelm.harness.checking import FORMATS
@@ -32,7 +32,7 @@ class Export:
 
 
 def export_model(
-    model: Model,
+    model: Model | Estimator,
     directory: PathLike = ".",
     name: str = "model",
     *,
@@ -46,6 +46,7 @@ def export_model(
     `precision` is that of the C: "float32" or "int"; by default the one that the model was trained for.
     If an export disagrees with the model, this raises EdgeElmError and writes nothing.
     """
+    model = as_model(model)
     if not name or Path(name).name != name:
         raise UsageError(f'The name "{name}" must be a plain file name. Choose the folder with -o.')
     if not (onnx or c_header or arduino):

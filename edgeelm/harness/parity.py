@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeelm.export.cancellation import TOLERANCE
 from edgeelm.harness.reference import Reference
 from edgeelm.ir import Classify, Detect, Floats, Forecast
 
-TOLERANCE = 1e-4  # in σ
 FLOAT32_STEP = 2.0**-23
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeelm.export.cancellation import ONE_HOT_SIGMA
 from edgeelm.export.identity import model_id
 from edgeelm.ir import Classify, Detect, Floats, Model
 from edgeelm.ir.archive import NewerFormatError, opened, pack
@@ -15,7 +16,6 @@ from edgeelm.ir.part import FLOAT32_MAX
 FORMAT_VERSION = 1
 MAX_ROWS = 1000
 MAX_VALUES = 1 << 18  # inputs and outputs in a check file: a megabyte or two
-ONE_HOT_SIGMA = 0.5  # the deviation of a balanced 0/1 target
 
 ARRAYS = {"x": np.float32, "outputs": np.float64, "sigma": np.float64}
 INTEGER_ARRAYS = {"q": np.int16, "int_y": np.int32, "int_outputs": np.float64}

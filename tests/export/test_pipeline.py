@@ -9,7 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
+from edgeelm.errors import UsageError
+from edgeelm.export import to_c_header, to_onnx
 from edgeelm.export.pipeline import ConvertsToOnnx
+from edgeelm.harness import export_model
 from tests.export.models import labelled
 from tests.support import random_model
 
@@ -59,6 +62,12 @@ def test_zipmap_can_be_turned_off_in_each_way(key, dtype):
     assert got["label"].tolist() == model.predict(features).tolist()
     assert got["probabilities"].dtype == dtype
     np.testing.assert_allclose(got["probabilities"], model.predict_proba(features), atol=1e-4)
+
+
+@pytest.mark.parametrize("export", [to_onnx, to_c_header, export_model])
+def test_direct_export_sends_a_pipeline_to_skl2onnx(export):
+    with pytest.raises(UsageError, match=r"A Pipeline cannot be exported.*skl2onnx"):
+        export(pipeline_around(random_model())[0])
 
 
 def test_zipmap_columns_gives_one_output_a_class():

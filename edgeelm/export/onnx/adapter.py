@@ -9,6 +9,7 @@ from skl2onnx.common import data_types as types
 from skl2onnx.common.utils_classifier import get_label_classes
 
 from edgeelm.errors import EdgeElmError
+from edgeelm.export.cancellation import warn_if_beyond_float32
 from edgeelm.export.onnx.builder import Builder
 from edgeelm.export.onnx.chain import Output, label_table, wire
 from edgeelm.ir import Classify, Model
@@ -68,6 +69,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     if container.target_opset < OLDEST_OPSET:
         raise EdgeElmError(f"edgeelm's estimators need target_opset={OLDEST_OPSET} or later.")
     model, builder = operator.raw_operator.to_model(), Builder()
+    warn_if_beyond_float32(model)
     columns = [builder.op("Cast", variable.full_name, to=TensorProto.FLOAT) for variable in operator.inputs]
     x = builder.op("Concat", *columns, axis=1) if len(columns) > 1 else columns[0]
     table = _label_table(model)

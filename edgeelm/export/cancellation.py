@@ -1,0 +1,27 @@
+"""Whether float32 can carry a model. With little or no regularisation, β is huge and cancels."""
+
+import numpy as np
+
+from edgeelm.errors import warn
+from edgeelm.ir import Model
+
+TOLERANCE = 1e-4  # in σ: how far an export may be from the float64 model
+ONE_HOT_SIGMA = 0.5  # the deviation of a balanced 0/1 target
+MAX_ROWS = 256
+
+
+def warn_if_beyond_float32(model: Model) -> None:
+    """Run the network on the model's own examples in float32. The intercept is left out: it cancels nothing."""
+    features = model.features(model.examples.x[:: len(model.examples.x) // MAX_ROWS + 1])
+    hidden, beta = model.hidden, model.readout.weights
+    exact = model.neurons(features) @ beta
+    with np.errstate(over="ignore", invalid="ignore"):
+        z = features.astype(np.float32) @ hidden.weights.astype(np.float32) + hidden.bias.astype(np.float32)
+        rounded = model.activation.apply(z.astype(np.float64)).astype(np.float32) @ beta.astype(np.float32)
+    sigma = np.maximum(exact.std(axis=0), getattr(model.head, "sigma", ONE_HOT_SIGMA))
+    if not (error := np.max(np.abs(rounded - exact) / sigma)) <= TOLERANCE:
+        warn(
+            f"float32 cannot carry this model: its read-out has weights up to {np.abs(beta).max():.1e} that cancel, "
+            f"so exported answers are off by about {error:.1e} σ (limit {TOLERANCE:.0e}). "
+            "Train again with a smaller, finite C, or with fewer neurons."
+        )
