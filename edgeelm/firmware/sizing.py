@@ -22,9 +22,12 @@ class Footprint:
     stack: int  # an upper bound, where `build_firmware` measures
 
 
-def footprint(model: Model, board: Board | PathLike, precision: str = "float32", call: str = "predict") -> Footprint:
-    """The cost of NAME_`call` at -O2. It needs the board's compiler but no emulator, and may exceed the board."""
-    board = load_board(board)
+def footprint(model: Model, board: Board | PathLike, precision: str = "float32", call: str | None = None) -> Footprint:
+    """The cost of NAME_`call` at -O2. It needs the board's compiler but no emulator, and may exceed the board.
+
+    By default that is predict. For a model that learns it is learn, which counts the state and all its functions.
+    """
+    board, call = load_board(board), call or ("learn" if model.learning else "predict")
     board.require_tools(to_run=False)
     header = header_of(model, "model", precision)
     if call not in calls_of(header):
@@ -72,12 +75,13 @@ def _stack_bound(project: Project, call: str) -> int:
         for name, body in zip(parts[::2], parts[1::2], strict=True)
     }
     own = {name for name in callees if name.split(".")[0] in frames}
+    functions = callees.keys() | {"memcpy", "memmove", "memset"}  # a board may leave these out of the link
 
     @cache
     def depth(name: str) -> int:
         if name not in own:
             return project.board.library_stack
-        return frames[name.split(".")[0]] + max(map(depth, callees[name] & callees.keys()), default=0)
+        return frames[name.split(".")[0]] + max(map(depth, callees[name] & functions), default=0)
 
     # A function that nothing names is called through a pointer, perhaps from the deepest point.
     indirect = own.difference({"call"}, *callees.values())

@@ -1,5 +1,6 @@
 """A model's trial on an emulated board: does it fit, does it give the same answers, and what does it cost?"""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from edgeelm.export.samples import sample
 from edgeelm.files import PathLike, shipped, write_files
 from edgeelm.firmware.boards import Board, board_names, load_board
 from edgeelm.firmware.fitting import check_calls_fit, check_constants_fit, check_image_fits
+from edgeelm.firmware.learning import LearningTrial, learning_files, learning_trial
 from edgeelm.firmware.project import Project, Run, scratch_project
 from edgeelm.firmware.sizing import Footprint, call_files, calls_of, footprints, header_of
 from edgeelm.harness.budgeted import budgeted, chosen_precision
@@ -25,7 +27,6 @@ MAX_ROWS, BRIEF_ROWS = 64, 12
 MAX_ROW_BYTES = 1 << 17
 HARNESS_FLASH = 1536  # start-up code, reporting and measuring
 HARNESS_STACK = 32
-APPLICATION = "application.c"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Firmware:
     calls: dict[str, CallReport]  # by the function's name without the prefix
     parity: Parity
     integer_score: IntegerScore | None
+    learning: LearningTrial | None
     directory: Path | None
 
 
@@ -82,8 +84,11 @@ def build_firmware(
     check_constants_fit(model, board, precision)
     header = header_of(model, noted_prefix(name), precision)
     calls = [call for call in calls_of(header) if not (brief and call == "predict_proba")]
-    with scratch_project(board, [*calls, "counter"], [Path(APPLICATION).stem]) as project:
-        project.add(call_files(header, calls) | _fixed_files(header.prefix))
+    examples = _examples(model, header.prefix)
+    applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]
+    with scratch_project(board, [*calls, "counter"], applications) as project:
+        counter = (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")
+        project.add(call_files(header, calls) | examples | {"counter.c": counter})
         sizes = footprints(project, calls)
         check_calls_fit(model, board, precision, sizes)
         reference = Reference.of(model, precision)
@@ -94,7 +99,7 @@ def build_firmware(
         answers = read_answers(Reports("\n".join(run.output for run in runs.values())), reference)
         reports = {call: _report(call, sizes[call], run) for call, run in runs.items()}
         if folder:
-            _keep(project, folder)
+            _keep(project, folder, examples)
     return Firmware(
         board=board.name,
         description=board.description,
@@ -106,6 +111,7 @@ def build_firmware(
         calls=reports,
         parity=compare(reference, answers),
         integer_score=score,
+        learning=learning_trial(model, reference.x.astype(np.float64), runs["learn"]) if "learn" in runs else None,
         directory=folder,
     )
 
@@ -127,9 +133,10 @@ def check_counter(run: Run) -> None:
         )
 
 
-def _fixed_files(prefix: str) -> dict[str, str]:
-    application = sample(APPLICATION, prefix).replace('#include "', '#include "model/')
-    return {APPLICATION: application, "counter.c": (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")}
+def _examples(model: Model, prefix: str) -> dict[str, str]:
+    """The files that are for the user to edit."""
+    application = sample("application.c", prefix).replace('#include "', '#include "model/')
+    return {"application.c": application} | (learning_files(prefix) if model.learning else {})
 
 
 def _rows_that_fit(board: Board, sizes: dict[str, Footprint], reference: Reference) -> int:
@@ -189,9 +196,9 @@ def _refuse_foreign_project(folder: Path) -> None:
             raise EdgeElmError(f"{folder} holds another project ({min(sources)}). Choose a new folder with -o.")
 
 
-def _keep(project: Project, folder: Path) -> None:
+def _keep(project: Project, folder: Path, examples: Iterable[str]) -> None:
     files = project.files | {image.name: image.read_bytes() for image in sorted(project.folder.glob("*.elf"))}
-    application = folder / APPLICATION
-    if application.exists() and application.read_bytes() != files.pop(APPLICATION):
-        note(f"Kept your {application}; delete it to get a fresh one.")
+    for example in (folder / name for name in examples):
+        if example.exists() and example.read_bytes() != files.pop(example.name):
+            note(f"Kept your {example}; delete it to get a fresh one.")
     write_files({folder / name: content for name, content in files.items()})

@@ -41,8 +41,14 @@ def test_an_unknown_board_is_wrong_usage(cli):
     assert "cortex-m4f" in cli("firmware", status=2).stderr
 
 
+def save_as_trained_for(board):
+    sizes = dict.fromkeys(("flash_bytes", "flash_limit", "ram_bytes", "ram_limit"), 4096)
+    budget = {"board": board, "precision": "int", "compiled": True, **sizes}
+    replace(random_model(), training={"budget": budget}).save("model.elm")
+
+
 def test_a_model_trained_for_a_chip_goes_to_that_chip(cli):
-    replace(random_model(), training={"budget": {"board": "cortex-m0", "precision": "int"}}).save("model.elm")
+    save_as_trained_for("cortex-m0")
     result = cli("firmware", "--json")
     assert {"board": "cortex-m0", "precision": "int"}.items() <= json.loads(result.stdout).items()
     assert "--precision int" in result.stderr and "--board cortex-m0" in result.stderr
@@ -51,5 +57,5 @@ def test_a_model_trained_for_a_chip_goes_to_that_chip(cli):
 
 
 def test_a_model_file_cannot_choose_a_board_folder(cli):
-    replace(random_model(), training={"budget": {"board": str(installed("cortex-m0").folder)}}).save("model.elm")
+    save_as_trained_for(str(installed("cortex-m0").folder))
     assert "Choose a board" in cli("firmware", status=2).stderr

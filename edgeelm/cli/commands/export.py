@@ -13,6 +13,7 @@ from edgeelm.cli.terminal import aligned, show
 @click.option("--c-header", is_flag=True, help="Write NAME.h.")
 @click.option("--arduino", is_flag=True, help="Write a library folder for Arduino and PlatformIO.")
 @precision_option
+@click.option("--frozen", is_flag=True, help="Leave out the learning code of a --learnable model.")
 @click.option("--name", metavar="NAME", help="Of the files and C symbols (default: the model file's).")
 @click.option("-o", "--output", "directory", metavar="DIR", type=PATH, default=".", help="Where to write (default: .).")
 @json_option
@@ -22,6 +23,7 @@ def command(
     c_header: bool,
     arduino: bool,
     precision: str | None,
+    frozen: bool,
     name: str | None,
     directory: Path,
     as_json: bool,
@@ -40,9 +42,8 @@ def command(
     from edgeelm.ir import load
 
     name = model_path.stem if name is None else name
-    export = export_model(
-        load(model_path), directory, name, onnx=onnx, c_header=c_header, arduino=arduino, precision=precision
-    )
+    model = load(model_path).frozen() if frozen else load(model_path)
+    export = export_model(model, directory, name, onnx=onnx, c_header=c_header, arduino=arduino, precision=precision)
     rows = [(f"Wrote {file.path}", file.parity.describe() if file.parity else "not checked") for file in export.files]
     lines = aligned([*rows, (f"Wrote {export.check_file}", "copy it along, for check and bench")], left=2)
     if export.integer_score:

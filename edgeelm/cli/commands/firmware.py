@@ -16,11 +16,18 @@ if TYPE_CHECKING:
 @model_argument
 @board_option
 @precision_option
+@click.option("--frozen", is_flag=True, help="Leave out the learning code of a --learnable model.")
 @click.option("--name", metavar="NAME", help="Of the header and its symbols (default: the model file's).")
 @click.option("-o", "--output", "directory", metavar="DIR", type=PATH, help="Where to write (default: NAME-BOARD).")
 @json_option
 def command(
-    model_path: Path, board: str | None, precision: str | None, name: str | None, directory: Path | None, as_json: bool
+    model_path: Path,
+    board: str | None,
+    precision: str | None,
+    frozen: bool,
+    name: str | None,
+    directory: Path | None,
+    as_json: bool,
 ) -> None:
     """Build the model for a board and prove it in an emulator.
 
@@ -34,16 +41,18 @@ def command(
     from edgeelm.firmware import build_firmware, chosen_board
     from edgeelm.ir import load
 
-    model = load(model_path)
+    model = load(model_path).frozen() if frozen else load(model_path)
     target, name = chosen_board(model, board), name or model_path.stem
     firmware = build_firmware(model, target, precision, directory or f"{name}-{target.name}", name)
     show(asdict(firmware), _lines(firmware), as_json)
     if not firmware.parity.passed:
         raise EdgeElmError(f"On {target.name}: {'; '.join(firmware.parity.problems)}. Do not deploy this build.")
+    if firmware.learning and not firmware.learning.passed:
+        raise EdgeElmError(f"On {target.name} the model does not learn what it does in Python. Do not deploy it.")
 
 
 def _lines(firmware: "Firmware") -> list[str]:
-    unit = firmware.unit
+    unit, application = firmware.unit, "learning_application.c" if firmware.learning else "application.c"
     rows = [["", "Flash", "RAM", "Stack", *([f"Mean {unit}", "Most"] if unit else []), "Image flash", "Image RAM"]]
     for name, call in firmware.calls.items():
         figures = (call.flash, call.ram, call.stack, call.mean_count, call.max_count, call.image_flash, call.image_ram)
@@ -52,6 +61,7 @@ def _lines(firmware: "Firmware") -> list[str]:
         f"{firmware.description}: {firmware.board_flash:,} bytes of flash and {firmware.board_ram:,} of RAM.",
         f"The {firmware.precision} header {firmware.parity.describe()}.",
         *([firmware.integer_score.describe()] if firmware.integer_score else []),
+        *(firmware.learning.describe() if firmware.learning else []),
         "",
         *aligned(rows),
         "",
@@ -59,5 +69,5 @@ def _lines(firmware: "Firmware") -> list[str]:
         f"The {unit} are counted in an emulator, and are not a time on the device."
         if unit
         else "This emulator counts nothing. For speed, run edgeelm bench on the device.",
-        f"Wrote {firmware.directory}/: run make there, and start from application.c.",
+        f"Wrote {firmware.directory}/: run make there, and start from {application}.",
     ]

@@ -14,6 +14,7 @@ from edgeelm.export.c.opening import WORDING, defines, opening
 from edgeelm.export.c.selftest import selftest
 from edgeelm.export.c.text import c_prefix, with_prefix
 from edgeelm.export.identity import model_id
+from edgeelm.export.state import state_id
 from edgeelm.files import PathLike, write_file
 from edgeelm.ir import Model
 from edgeelm.quantize import IntegerModel, quantize
@@ -84,11 +85,12 @@ def to_c_header(model: Model, name: str = "model", precision: str = "float32", *
     sections = [code for add in _sections if (code := add(build))]
     pieces = [*build.front.codes, build.network, *sections]
     scratch = [("SCRATCH_BYTES", build.front.scratch_bytes, "the stack that computing the features takes")]
+    identity = f"{model_id(model)} {precision}".encode() + (state_id(model) if model.learning else b"")
     source = build.render(
         "header.h.j2",
         opening=opening(model, prefix, precision, build.constant_bytes, [n for code in pieces for n in code.notes]),
         # Two different models under one name must clash loudly, rather than the second being skipped.
-        guard=f"ELM_H_{zlib.crc32(f'{model_id(model)} {precision}'.encode()):08X}",
+        guard=f"ELM_H_{zlib.crc32(identity):08X}",
         model_id=model_id(model),
         defines=[*defines(model), *scratch, *(macro for code in pieces for macro in code.defines)],
         kernels=dict.fromkeys([*LEAN_KERNELS * build.front.lean, *(name for code in pieces for name in code.kernels)]),
