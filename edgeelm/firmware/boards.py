@@ -30,8 +30,12 @@ class Board:
     unit: str | None = None  # "instructions" or "cycles"; None without a counter
     ticks_per_count: float = 1.0
     loop_cost: int = 0  # of one turn of board_spin
-    runtime_bytes: int = 8000  # flash for the compiler's arithmetic helpers, in estimates made without the compiler
-    code_scale: float = 3.0  # code size against Thumb-2 with an FPU, in the same estimates
+    # For estimates made without the compiler: see edgeelm.search.estimate.
+    code_scale: float = 3.0  # code size against Thumb-2 with an FPU
+    runtime_bytes: int = 8000  # flash for the compiler's floating-point routines
+    lean_runtime_bytes: int = 8000  # the same for an integer model that only scales its inputs
+    fpu: bool = False  # with one, the float kernel is unrolled
+    lanes: int = 1  # floats in a vector, as export/kernels/float_lanes.h decides
 
     @property
     def name(self) -> str:

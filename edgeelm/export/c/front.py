@@ -92,10 +92,14 @@ class Front:
     buffers: list[tuple[str, int]]
     lean: bool  # whether all float arithmetic goes through kernels/lean_float.h
 
+    @staticmethod
+    def is_lean(model: Model, precision: str) -> bool:
+        """Any other stage links the compiler's float routines anyway."""
+        return precision == "int" and all(isinstance(stage, Encode | Standardize | Compress) for stage in model.front)
+
     @classmethod
     def of(cls, model: Model, precision: str) -> "Front":
-        # Any other stage links the compiler's float routines anyway.
-        lean = precision == "int" and all(isinstance(stage, Encode | Standardize | Compress) for stage in model.front)
+        lean = cls.is_lean(model, precision)
         seen: Counter[str] = Counter()
         sites = []
         for stage in model.front:

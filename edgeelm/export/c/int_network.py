@@ -8,7 +8,7 @@ import numpy as np
 from edgeelm.export.c.activate import Run, activate_function, runs_of
 from edgeelm.export.c.code import Code, Constant, render
 from edgeelm.export.c.text import float_literal
-from edgeelm.ir import Classify, Detect, Ints
+from edgeelm.ir import Classify, Detect, Ints, Model
 from edgeelm.ir.integer import IntegerModel, Table, excess_bits
 
 BLOCK = 4  # neurons whose sums are in registers together: all that a Cortex-M0 has room for
@@ -35,7 +35,7 @@ def int_network(integer: IntegerModel) -> Code:
             tables.append((run, table, names))
             constants += names[1:]
             expressions[-1] = f"{names.function}(j{f' - {run.start}' * bool(run.start)}, z)"
-    large = integer.hidden.weights.size >= UNROLL_FROM_BYTES
+    large = unrolls(integer.model)
     n_readout = integer.beta.shape[1]
     text = render(
         "int_network.j2",
@@ -48,6 +48,10 @@ def int_network(integer: IntegerModel) -> Code:
         in_registers=n_readout <= (MAX_OUTPUTS_IN_REGISTERS if large else 1),
     )
     return Code(text, constants, ["int_multiply.h", *["int_spline.h"] * bool(tables)], defines=_defines(integer))
+
+
+def unrolls(model: Model) -> bool:
+    return model.hidden.weights.size >= UNROLL_FROM_BYTES
 
 
 def _pairs_at_once(n_pairs: int, limit: int) -> int:
