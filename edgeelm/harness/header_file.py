@@ -18,6 +18,7 @@ from edgeelm.harness.tools import run_tool
 
 CHECK_FLAGS = "-O2"
 BENCH_FLAGS = "-O3 -march=native"
+WIDTHS = {"x": "N_INPUTS", "outputs": "N_OUTPUTS", "q": "N_FEATURES", "int_y": "N_INT_OUTPUTS"}
 INSTALL_COMPILER = "Install one (sudo apt install gcc), or name it in CC."
 
 
@@ -53,13 +54,20 @@ class HeaderFile(Exported):
         row_seconds = np.maximum(rows.astype(np.float64) - np.median(clock), 0)
         return Timing(row_seconds, len(reference.x), len(reference.x) / float(np.median(batches)), None)
 
+    def _check_widths(self, reference: Reference) -> None:
+        arrays = reference.arrays()
+        for name, macro in WIDTHS.items():
+            width = self._header.macro(macro)
+            if width and name in arrays and width != str(arrays[name].shape[1]):
+                raise EdgeElmError(
+                    f"{self.path} has {macro} {width}, but the rows in {check_file_of(self.path)} have "
+                    f"{arrays[name].shape[1]} values. Export again, and copy both files."
+                )
+
     def _run(self, program: str, default_flags: str, reference: Reference, *arguments: str) -> Reports:
         if (compiler := host_compiler()) is None:
             raise EdgeElmError(f"{self.path}: there is no C compiler to run it with. {INSTALL_COMPILER}")
-        if self._header.macro("N_INPUTS") != str(reference.x.shape[1]):
-            raise EdgeElmError(
-                f"{self.path} does not take the check file's {reference.x.shape[1]} inputs. Export again."
-            )
+        self._check_widths(reference)
         flags = os.environ.get("CFLAGS") or default_flags
         self.runtime = f"{Path(compiler[0]).name} {flags}"
         stubs = shipped("firmware_stubs")

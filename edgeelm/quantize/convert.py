@@ -49,6 +49,7 @@ def _error(integer: IntegerModel, q: Ints) -> float:
     model, head = integer.model, integer.model.head
     features = q / integer.input_scale
     wanted = model.network(features)
+    unit: Floats | float
     if isinstance(head, Detect):
         wanted = (wanted - features) ** 2 @ head.weight[:, None]
         unit = np.maximum(wanted, head.threshold)

@@ -45,7 +45,8 @@ def quantize_readout(model: Model, input_scale: float, hidden: IntegerHidden, un
         counts += 2**score.error_drop // 2 if score else 0
         if _reach(layer, beta, counts, score) <= INT32_MAX:
             scale = scale.astype(np.float32).astype(np.float64)
-            return IntegerModel(model, input_scale, layer, beta, counts, scale, offset[: len(scale)], score)
+            whole = beta.astype(np.int64), counts.astype(np.int64)
+            return IntegerModel(model, input_scale, layer, *whole, scale, offset[: len(scale)], score)
         unit = unit * 1.1
 
 

@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeelm.errors import EdgeElmError
+from edgeelm.export import to_c_header
 from edgeelm.harness import check, export_model
 from edgeelm.harness.reference import Reference, read_check_file
 from edgeelm.ir import Examples
 from edgeelm.ir.archive import pack
-from tests.support import random_model
+from tests.support import need, random_model
 
 # Written by release 0.1.0, and never to be made again.
 FIXTURE = Path(__file__).parent / "fixtures" / "format1.check.npz"
@@ -81,3 +82,16 @@ def test_wrong_arrays(graph, name):
         variants.append(np.full_like(array, np.nan))
     for variant in variants:
         verdict_or_clear_error(graph, pack(ARRAYS | {name: variant}, {"check.json": DOCUMENT}))
+
+
+@pytest.mark.parametrize("name", ["x", "outputs", "q", "int_y"])
+@pytest.mark.parametrize("columns", [[0, 1], [0, 1, 2] * 3], ids=["narrow", "wide"])
+def test_an_integer_header_never_passes_on_rows_of_another_width(tmp_path, name, columns):
+    need("cc")
+    model, header = random_model(), tmp_path / "m.h"
+    to_c_header(model, precision="int", path=header)
+    reference = Reference.of(model, "int").thinned(8)
+    damaged = replace(reference, **{name: getattr(reference, name)[:, columns]})
+    header.with_suffix(".check.npz").write_bytes(damaged.to_bytes())
+    with pytest.raises(EdgeElmError, match=r"m\.(h|check\.npz).*[Ee]xport"):
+        check(header)

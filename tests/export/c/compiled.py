@@ -50,7 +50,7 @@ def run(folder, model, rows, precision="float32", function="predict", n_out=None
         function, ("float", "float")
     )
     n_out = n_out or model.n_outputs
-    driver = DRIVER % dict(x_type=x_type, y_type=y_type, n_in=rows.shape[1], n_out=n_out, function=function)
+    driver = DRIVER % {"x_type": x_type, "y_type": y_type, "n_in": rows.shape[1], "n_out": n_out, "function": function}
     program = compile_c(folder, {"m.h": to_c_header(model, "m", precision), "main.c": driver}, **options)
     done = subprocess.run([*emulator, program], input=rows.astype(TYPES[x_type]).tobytes(), capture_output=True)
     assert done.returncode == 0, (done.returncode, done.stderr.decode())
