@@ -16,6 +16,7 @@ from edgeelm.estimators.base import (
     ModelRegressor,
     as_labels,
     checked_weights,
+    is_dask,
     sorted_classes,
 )
 from edgeelm.ir import Classify, Column, Floats, Inputs, Label, Model, Regress
@@ -100,6 +101,8 @@ class BaseOnlineELM(ModelEstimator):
         # scikit-learn's validation takes longer than learning a row, so plain and valid arrays go around it.
         if fitted and _is_plain(X, 2) and X.shape[1] == self.n_features_in_ and np.abs(X).max() <= FLOAT32_MAX:
             return X.astype(np.float64, copy=False)
+        if is_dask(X):
+            raise EdgeElmError("An online estimator learns rows in order. Give each partition to partial_fit in turn.")
         if fitted and isinstance(self._learner, Learner) and self._learner.start.stages[0].kind == "encode":
             return self._learner.start.checked_rows(X)
         x = validate_data(self, X, reset=not fitted, dtype=np.float64)

@@ -25,20 +25,27 @@ AGAIN = "Read it from the device again, or use the device's other slot."
 
 @dataclass(frozen=True)
 class DeviceState:
-    """`beta` has a column for each target or class slot. Its first row is added to the model's intercept."""
+    """`change` is added to the model's [intercept; β], and has a column for each target or class slot."""
 
     rows: int
     slack: float
     d: Floats
     u: Floats
-    beta: Floats
+    change: Floats
     threshold: float | None  # of a detector
 
 
 def state_id(model: Model) -> bytes:
     """Eight bytes that change with the predictions, and with anything that learning starts from."""
     learning = learning_of(model)
-    numbers = [learning.noise, learning.forgetting, learning.slack, learning.spare_classes]
+    numbers = [
+        learning.noise,
+        learning.forgetting,
+        learning.slack,
+        learning.spare_classes,
+        learning.penalty,
+        learning.turn,
+    ]
     values = np.concatenate([learning.root.ravel(), learning.unit, learning.floor, numbers]) + 0.0
     return hashlib.sha256(model_id(model).encode() + values.astype("<f8").tobytes()).digest()[:8]
 
@@ -55,12 +62,13 @@ def state_layout(model: Model) -> np.dtype:
         ("slack", "<f4", ()),
         ("d", "<f4", (size,)),
         ("u", "<f4", (size * (size - 1) // 2,)),
-        ("beta", "<f4", (size, n_targets(model))),
+        ("change", "<f4", (size, n_targets(model))),
     ]
     if learning_of(model).forgets:
         members += [("still_features", "<f4", (model.hidden.n_in,)), ("still_targets", "<f4", (n_targets(model),))]
+        members += [("repeats", "<f4", ())]
     if isinstance(model.head, Detect):
-        members += [("threshold", "<f4", ()), ("shares", "<f4", (N_BINS,)), ("scored", "<u4", ())]
+        members += [("threshold", "<f4", ()), ("shares", "<f4", (N_BINS,)), ("scored", "<u4", ()), ("turn", "<u4", ())]
     return np.dtype(members)
 
 
@@ -105,8 +113,8 @@ def parse_state(data: bytes, model: Model) -> DeviceState:
         )
     u = np.eye(model.n_hidden + 1)
     u.T[np.tril_indices(len(u), -1)] = stored["u"]
-    d, beta = stored["d"].astype(np.float64), stored["beta"].astype(np.float64)
-    return DeviceState(int(stored["rows"]), min(float(stored["slack"]), MAX_SLACK), d, u, beta, threshold)
+    d, change = stored["d"].astype(np.float64), stored["change"].astype(np.float64)
+    return DeviceState(int(stored["rows"]), min(float(stored["slack"]), MAX_SLACK), d, u, change, threshold)
 
 
 def _checked_length(data: bytes) -> int:

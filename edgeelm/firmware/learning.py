@@ -29,10 +29,10 @@ class LearningTrial:
 
     def describe(self) -> list[str]:
         cost = f" An update takes at most {self.max_count:,} {self.unit}." if self.unit else ""
-        verdict = "within" if self.error <= TOLERANCE else "NOT within"
+        verdict = f"(limit {TOLERANCE:.1e})" if self.error <= TOLERANCE else f"and the limit is {TOLERANCE:.1e}"
         return [
             f"Learning: the state is {self.state_bytes:,} bytes, and {self.saved_bytes:,} when saved.{cost}",
-            f"After {self.updates} updates the outputs are {self.error:.1e} σ from Python's: {verdict} {TOLERANCE:g} σ.",
+            f"After {self.updates} updates the outputs are {self.error:.1e} σ from Python's {verdict}.",
             *([] if self.refuses_bad_row else ["An infinite row was NOT refused."]),
         ]
 

@@ -9,7 +9,9 @@ MIN_FORGETTING = 0.9
 MAX_SPARE_CLASSES = 64
 MAX_SLACK = 1e6
 WILD = 1e7  # a feature or target that is this many deviations out would swamp all else, and is refused
-STILL = 0.02  # a row whose features moved less than this many deviations (RMS) repeats the one before
+STILL = 0.1  # a row whose features moved less than this many deviations (RMS) repeats the one before
+SETTLED, LEEWAY = 8, 3  # after this many repeats it takes this many times as far, so that noise cannot end a standstill
+RIGHT_CLASS = 0.45  # below a squared error of 0.5, the right class has the highest score
 SMOOTHING = 1 / 16  # a repeat's share in the mean of the targets
 
 
@@ -33,6 +35,7 @@ class Standstill(Part, kind="standstill"):
 
     features: Floats
     targets: Floats
+    repeats: int  # up to SETTLED
 
     def check(self) -> None:
         self.require(self.features.ndim == self.targets.ndim == 1, "its arrays must be vectors")
@@ -56,6 +59,8 @@ class Learning(Part, kind="learning"):
     slack: float = 1.0
     spare_classes: int = 0  # slots in the C state for classes that training never saw
     rows: int = 0  # learned since training
+    penalty: float = 0.0  # on β, added with each new row so that a detector's never fades
+    turn: int = 0  # the neuron that is penalised next
     warm_up: WarmUp | None = None
     standstill: Standstill | None = None
     scores: ScoreHistogram | None = None  # of a detector that has learned since training
@@ -70,7 +75,12 @@ class Learning(Part, kind="learning"):
             MIN_FORGETTING <= self.forgetting <= 1 <= self.slack <= MAX_SLACK, "its forgetting is out of range"
         )
         self.require(0 <= self.spare_classes <= MAX_SPARE_CLASSES and self.rows >= 0, "its counts are out of range")
-        self.require_finite(self.root, positive)
+        self.require(self.penalty >= 0 and 0 <= self.turn < len(self.root) - 1, "its penalty is out of range")
+        self.require_finite(self.root, positive, self.penalty)
+
+    def tolerated(self, classifies: bool) -> float:
+        """The squared error that is left alone while the features stand still."""
+        return max(self.noise, RIGHT_CLASS * classifies)
 
     @property
     def forgets(self) -> bool:

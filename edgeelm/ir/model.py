@@ -138,25 +138,15 @@ class Model(Part, kind="model"):
         """`data` as float64 rows, or an error that names the first value that cannot be used."""
         rows = self.inputs.to_rows(data)
         for block in self._blocks(len(rows)):
-            if (refused := self.refused(rows[block])).any():
-                row, position = np.argwhere(refused)[0] + (block.start, 0)
-                value = rows[row, position]
-                cause = (
-                    "NaN, and this input had no gaps in training"
-                    if np.isnan(value)
-                    else f"{value} is infinite in float32"
-                )
-                raise EdgeElmError(
-                    f'row {row} (from 0), input "{self.inputs.names()[position]}": {cause}. Fix or drop the row.'
-                )
+            self._checked_block(rows, block)
         return rows
 
     def outputs(self, data: Any) -> Floats:
         """[rows, n_outputs] in float64: class scores, target values, forecasts or the anomaly score."""
-        rows = self.checked_rows(data)
+        rows = self.inputs.as_given(data)
         outputs = np.empty((len(rows), self.n_outputs))
         for block in self._blocks(len(rows)):
-            outputs[block] = self.head.run(self, rows[block])
+            outputs[block] = self.head.run(self, self._checked_block(rows, block))
         return outputs
 
     def predict(self, data: Any) -> NDArray[Any]:
@@ -174,6 +164,16 @@ class Model(Part, kind="model"):
 
     def save(self, path: PathLike) -> None:
         write_part(self, path)
+
+    def _checked_block(self, rows: NDArray[Any], block: slice) -> Floats:
+        values = rows[block].astype(np.float64, copy=False)
+        if (refused := self.refused(values)).any():
+            row, position = np.argwhere(refused)[0]
+            value, name = values[row, position], self.inputs.names()[position]
+            gap = np.isnan(value)
+            cause = "NaN, and this input had no gaps in training" if gap else f"{value} is infinite in float32"
+            raise EdgeElmError(f'row {block.start + row} (from 0), input "{name}": {cause}. Fix or drop the row.')
+        return values
 
     def _blocks(self, n_rows: int) -> list[slice]:
         size = max(64, BLOCK_VALUES // max(stage.n_in for stage in self.stages))

@@ -10,7 +10,7 @@ Plain forgetting scales R by √λ before each row, and an idle machine then doe
    `slack` follows the median of (squared error / `noise`) and is at least 1: a model that is plainly wrong may let
    go of more.
 2. The one row fills the memory, and the model bends to fit it exactly at the cost of all others. So while the
-   features stand still, a row is learned only if the mean of the recent targets is missed by more than `noise`.
+   features stand still, a row is learned only if the mean of the recent targets is missed by more than `tolerated`.
 
 export/kernels/learn_*.h do the same in float32, on D = 1 / diag(R)².
 """
@@ -22,7 +22,7 @@ import numpy as np
 from scipy.linalg.lapack import dtpmqrt, dtpqrt
 
 from edgeelm.ir import Floats
-from edgeelm.ir.learning import MAX_SLACK, SMOOTHING, STILL
+from edgeelm.ir.learning import LEEWAY, MAX_SLACK, SETTLED, SMOOTHING, STILL, Standstill
 from edgeelm.solvers.ridge import solve_upper
 
 PANEL = 16  # LAPACK's block of columns
@@ -33,16 +33,19 @@ class Forgetting:
     factor: float
     floor: Floats
     noise: float
+    tolerated: float
     slack: float = 1.0
-    standstill: tuple[Floats, Floats] | None = None  # the features, and the mean of the targets
+    standstill: Standstill | None = None
 
     def skips(self, features: Floats, y: Floats, outputs: Floats) -> bool:
-        if self.standstill is None or _squares(features - self.standstill[0]) >= STILL**2 * len(features):
-            self.standstill = features.copy(), y.copy()
+        still = self.standstill
+        radius = STILL * LEEWAY if still and still.repeats >= SETTLED else STILL
+        if still is None or _squares(features - still.features) >= radius**2 * len(features):
+            self.standstill = Standstill(features, y, 0)
             return False
-        mean = self.standstill[1]
-        mean += SMOOTHING * (y - mean)
-        return _squares(mean - outputs) <= self.noise
+        mean = still.targets + SMOOTHING * (y - still.targets)
+        self.standstill = Standstill(still.features, mean, min(still.repeats + 1, SETTLED))
+        return _squares(mean - outputs) <= self.tolerated
 
     def age(self, root: Floats) -> None:
         root *= np.sqrt(np.maximum(self.factor, self.floor / (self.slack * root.diagonal() ** 2)))[:, None]
@@ -50,6 +53,21 @@ class Forgetting:
     def observe(self, error: Floats) -> None:
         wrong = _squares(error) > self.slack * self.noise
         self.slack = min(MAX_SLACK, self.slack / self.factor) if wrong else max(1.0, self.slack * self.factor)
+
+
+@dataclass
+class Penalty:
+    """Keeps the penalty in step with the rows: each is followed by one that pulls the next neuron's β towards 0."""
+
+    per_row: float
+    width: int
+    turn: int = 0
+
+    def rows(self, count: int) -> Floats:
+        a = np.zeros((count, self.width + 1))
+        a[np.arange(count), 1 + (self.turn + np.arange(count)) % self.width] = np.sqrt(self.per_row * self.width)
+        self.turn = (self.turn + count) % self.width
+        return a
 
 
 @dataclass
@@ -78,7 +96,7 @@ class Estimate:
         return error
 
     def add_forgetting(
-        self, features: Floats, a: Floats, y: Floats, weight: Floats | None, forgetting: Forgetting
+        self, features: Floats, a: Floats, y: Floats, weight: Floats | None, forgetting: Forgetting, penalty: Penalty
     ) -> Floats:
         """Learn row by row, and return the errors of those that were not skipped."""
         errors = []
@@ -88,16 +106,17 @@ class Estimate:
                 forgetting.age(self.root)
                 errors.append(self.add(a[row], y[row], None if weight is None else weight[row])[0])
                 forgetting.observe(errors[-1])
+                if penalty.per_row:
+                    self.add(penalty.rows(1), 0 * y[row])
         return np.array(errors).reshape(-1, y.shape[1])
 
-    def errors_in_turn(self, a: Floats, y: Floats) -> Floats:
-        """The error that each row would have once those before it were learned, without learning any.
-
-        The errors now have covariance I + A (RᵀR)⁻¹ Aᵀ, whose unit triangular factor takes them apart.
-        """
-        whitened = solve_upper(self.root, a.T, transposed=True)
-        factor = _triangle(np.vstack([np.eye(len(a)), whitened]))
-        return factor.diagonal()[:, None] * solve_upper(factor, y - a @ self.theta, transposed=True)
+    def add_in_turn(self, a: Floats, y: Floats, penalty: Penalty) -> Floats:
+        """Learn from rows and their penalty, and return the error that each had once those before it were learned."""
+        a = np.hstack([a, penalty.rows(len(a))]).reshape(-1, a.shape[1])
+        y = np.hstack([y, 0 * y]).reshape(-1, y.shape[1])
+        # The errors now have covariance I + A (RᵀR)⁻¹ Aᵀ, whose unit triangular factor takes them apart.
+        factor = _triangle(np.vstack([np.eye(len(a)), solve_upper(self.root, a.T, transposed=True)]))
+        return (factor.diagonal()[:, None] * solve_upper(factor, self.add(a, y), transposed=True))[::2]
 
     def left_out(self, a: Floats, y: Floats) -> Floats:
         """The outputs for rows that were learned, had each been left out: y − (y − ŷ) / (1 − leverage)."""

@@ -78,8 +78,11 @@ class Learnable:
 
     def with_root(self, model: Model, root: Floats, C: float) -> Model:
         """`root` is that of the training rows alone. With forgetting, they count as one memory's worth at most."""
-        memories = root[0, 0] ** 2 * (1 - self.forgetting)
-        root = penalised(root / np.sqrt(max(1.0, memories)), C)
+        n_rows = float(root[0, 0]) ** 2
+        memories = max(1.0, n_rows * (1 - self.forgetting))
+        # Only its penalty stops a detector from rebuilding anomalies too, so that must keep its share.
+        penalty = 1 / (C * n_rows) if isinstance(model.head, Detect) else 0.0
+        root = penalised(root / np.sqrt(memories), C * memories if penalty else C)
         unit = _units(model)
         learning = Learning(
             root,
@@ -88,6 +91,7 @@ class Learnable:
             _noise(model, unit),
             float(self.forgetting),
             spare_classes=int(self.spare_classes),
+            penalty=penalty,
         )
         return replace(model, learning=learning)
 

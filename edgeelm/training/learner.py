@@ -8,16 +8,16 @@ import numpy as np
 
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Classify, Dense, Detect, Examples, Floats, Head, Label, Model
-from edgeelm.ir.learning import WILD, Standstill
+from edgeelm.ir.learning import WILD
 from edgeelm.ir.learning_threshold import ScoreHistogram
 from edgeelm.ir.model import learning_of
 from edgeelm.solvers.calibration import fit_temperature
-from edgeelm.solvers.online import Estimate, Forgetting, positive, with_ones
+from edgeelm.solvers.online import Estimate, Forgetting, Penalty, positive, with_ones
 from edgeelm.training.learnable import span_size, spans
 from edgeelm.training.learning_examples import ExampleKeeper
 
 CALIBRATION_ROWS = 256
-SCORED_ROWS = 64  # a detector scores this many at a time, at a cost that grows with the square
+SCORED_ROWS = 32  # a detector scores this many at a time, at a cost that grows with the square
 
 
 class WildValueError(EdgeElmError):
@@ -41,9 +41,11 @@ class Learner:
         self.centre, self.unit, self.rows = model.readout.bias, learning.unit, learning.rows
         theta = np.vstack([np.zeros_like(self.unit), model.readout.weights / self.unit])
         self.estimate = Estimate(np.array(learning.root, order="F"), theta)
-        self.forgetting = Forgetting(learning.forgetting, learning.floor, learning.noise, learning.slack)
+        tolerated = learning.tolerated(isinstance(self.head, Classify))
+        self.forgetting = Forgetting(learning.forgetting, learning.floor, learning.noise, tolerated, learning.slack)
+        self.penalty = Penalty(learning.penalty, model.n_hidden, learning.turn)
         if still := learning.standstill:
-            self.forgetting.standstill = still.features, (still.targets - self.centre) / self.unit
+            self.forgetting.standstill = replace(still, targets=(still.targets - self.centre) / self.unit)
         self.examples = ExampleKeeper(model, latest=learning.forgets)
         self.scores: ScoreHistogram | None = None
         if isinstance(self.head, Detect):
@@ -85,7 +87,7 @@ class Learner:
         self.estimate.theta = self.estimate.theta @ placed
         self.centre, self.unit, self._model = self.centre @ placed, np.ones(len(labels)), None
         if still := self.forgetting.standstill:
-            self.forgetting.standstill = still[0], still[1] @ placed
+            self.forgetting.standstill = replace(still, targets=still.targets @ placed)
         self.examples.renumber(moved)
 
     def features(self, rows: Floats) -> Floats:
@@ -116,7 +118,8 @@ class Learner:
             unit=self.unit,
             slack=self.forgetting.slack,
             rows=self.rows,
-            standstill=Standstill(still[0], still[1] * self.unit + self.centre) if still else None,
+            turn=self.penalty.turn,
+            standstill=replace(still, targets=still.targets * self.unit + self.centre) if still else None,
             scores=self.scores,
             warm_up=None,
         )
@@ -143,10 +146,11 @@ class Learner:
 
     def _add(self, features: Floats, a: Floats, targets: Floats, weight: Floats | None) -> None:
         if self.forgetting.factor < 1:
-            errors = self.estimate.add_forgetting(features, a, targets, weight, self.forgetting)
+            errors = self.estimate.add_forgetting(features, a, targets, weight, self.forgetting, self.penalty)
+        elif self.scores:
+            errors = self.estimate.add_in_turn(a, targets, self.penalty)
         else:
-            errors = self.estimate.errors_in_turn(a, targets) if self.scores else targets
-            self.estimate.add(a, targets, weight)
+            errors = self.estimate.add(a, targets, weight)
         if self.scores and isinstance(self.head, Detect):
             self.scores = self.scores.adding(errors**2 @ self.head.weight)
 

@@ -10,11 +10,12 @@ from edgeelm import progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.state import DeviceState, read_state
 from edgeelm.files import PathLike
-from edgeelm.ir import Classify, Detect, Floats, Ints, Model
+from edgeelm.ir import Classify, Detect, Ints, Model
 from edgeelm.ir.learning import root_of
 from edgeelm.ir.model import learning_of
 from edgeelm.solvers.online import Estimate, merged
 from edgeelm.training.learner import Learner, extended
+from edgeelm.training.scaling import float32
 
 
 def merge(model: Model, states: PathLike | Sequence[PathLike], *, labels: Sequence[str] = ()) -> Model:
@@ -52,26 +53,17 @@ def merge(model: Model, states: PathLike | Sequence[PathLike], *, labels: Sequen
 
 
 def _estimate(learner: Learner, devices: Sequence[DeviceState], columns: Ints) -> Estimate:
-    def in_units(device: DeviceState) -> Floats:
-        return device.beta[:, columns] / learner.unit
-
-    if len(devices) == 1:
-        return Estimate(root_of(devices[0].u, devices[0].d), in_units(devices[0]))
+    parts = [Estimate(root_of(device.u, device.d), device.change[:, columns] / learner.unit) for device in devices]
     # The devices began from the float32 roundings, and it is their gain on those that adds up.
-    start = root_of(*(_rounded(factor) for factor in learning_of(learner.start).factors()))
-    theta = _rounded(learner.estimate.theta * learner.unit) / learner.unit
-    total = merged(start, [Estimate(root_of(device.u, device.d), in_units(device) - theta) for device in devices])
-    return Estimate(total.root, theta + total.theta)
-
-
-def _rounded(values: Floats) -> Floats:
-    return values.astype(np.float32).astype(np.float64)
+    start = root_of(*map(float32, learning_of(learner.start).factors()))
+    total = parts[0] if len(parts) == 1 else merged(start, parts)
+    return Estimate(total.root, learner.estimate.theta + total.theta)
 
 
 def _check_distinct(paths: Sequence[PathLike], devices: Sequence[DeviceState]) -> None:
     seen: dict[bytes, PathLike] = {}
     for path, device in zip(paths, devices, strict=True):
-        content = device.d.tobytes() + device.beta.tobytes()
+        content = device.d.tobytes() + device.change.tobytes()
         if not device.rows:
             warn(f"{path} has learned nothing.")
         elif content in seen:
@@ -82,9 +74,9 @@ def _check_distinct(paths: Sequence[PathLike], devices: Sequence[DeviceState]) -
 
 
 def _open_taught_slots(learner: Learner, devices: Sequence[DeviceState], labels: Sequence[str]) -> Ints:
-    """Make a class of each spare slot that some device was taught. Returns the columns of `beta` that count."""
+    """Make a class of each spare slot that some device was taught. Returns the columns of `change` that count."""
     n_trained = len(learner.unit)
-    taught = np.flatnonzero(np.any([device.beta[:, n_trained:].any(axis=0) for device in devices], axis=0))
+    taught = np.flatnonzero(np.any([device.change[:, n_trained:].any(axis=0) for device in devices], axis=0))
     if isinstance(learner.head, Classify) and len(taught):
         names = [labels[slot] if slot < len(labels) else f"class {n_trained + slot}" for slot in taught.tolist()]
         if len({*learner.head.texts, *names}) < n_trained + len(names):

@@ -15,12 +15,13 @@ ELM_INLINE float elm_centre(int k)
     return k < ELM_N_READOUT ? ELM_FLOAT(elm_intercept[k]) : 0.0f;
 }
 
-/* out[ELM_N_TARGETS] = [1, h] * s->beta */
+/* out[ELM_N_TARGETS] = [1, h] * s->change + h * elm_beta */
 ELM_FUNCTION void elm_read_out(const elm_state *s, const float h[], float out[])
 {
     for (int k = 0; k < ELM_N_TARGETS; k++) {
-        float sum = s->beta[0][k];
-        for (int j = 0; j < ELM_N_HIDDEN; j++) sum += h[j] * s->beta[j + 1][k];
+        float sum = s->change[0][k];
+        for (int j = 0; j < ELM_N_HIDDEN; j++)
+            sum += h[j] * (s->change[j + 1][k] + (k < ELM_N_READOUT ? ELM_FLOAT(elm_beta[j][k]) : 0.0f));
         out[k] = sum;
     }
 }
@@ -33,13 +34,13 @@ ELM_FUNCTION void elm_network_with(const elm_state *s, const float f[], float ou
     for (int k = 0; k < ELM_N_TARGETS; k++) out[k] += elm_centre(k);
 }
 
-/* Bierman's update of U and D for the row [1, h], and then beta += gain * error. */
-ELM_FUNCTION void elm_update(elm_state *s, const float h[], const float error[])
+/* Bierman's update of U and D for the row [one, h], and then change += gain * error. */
+ELM_FUNCTION void elm_update(elm_state *s, float one, const float h[], const float error[])
 {
     float gain[ELM_N_TERMS], *u = s->u;
     float gained = 0.0f, before = 1.0f; /* before = 1 / (1 + gained) */
     for (int j = 0; j < ELM_N_TERMS; u += j++) {
-        float f = j ? h[j - 1] + u[0] : 1.0f;
+        float f = j ? h[j - 1] + u[0] * one : one;
         for (int i = 1; i < j; i++) f += u[i] * h[i - 1];
         const float v = s->d[j] * f, step = f * before;
         for (int i = 0; i < j; i++) {
@@ -56,6 +57,6 @@ ELM_FUNCTION void elm_update(elm_state *s, const float h[], const float error[])
     }
     for (int j = 0; j < ELM_N_TERMS; j++) {
         const float weight = gain[j] * before;
-        for (int k = 0; k < ELM_N_TARGETS; k++) s->beta[j][k] += weight * error[k];
+        for (int k = 0; k < ELM_N_TARGETS; k++) s->change[j][k] += weight * error[k];
     }
 }

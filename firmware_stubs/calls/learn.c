@@ -43,7 +43,7 @@ int main(void)
 {
     static float target[ELM_MACRO(N_TARGETS)];
     static float y[ELM_MACRO(N_TARGETS) + ELM_MACRO(N_OUTPUTS)];
-    struct request request = {INIT, x, 0};
+    static struct request request = {INIT, x, 0};
 
     call(&request, NULL);
     request.action = LEARN;

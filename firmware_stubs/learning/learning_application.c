@@ -49,7 +49,7 @@ static void act(int result, const float y[])
 {
     static volatile float actuator; /* stands in for a register */
 
-    actuator = result < 0 ? 0.0f : y[0];
+    actuator = actuator + (result < 0 ? 0.0f : y[0]);
 }
 
 int main(void)

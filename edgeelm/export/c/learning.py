@@ -7,7 +7,7 @@ from edgeelm.export import state
 from edgeelm.export.c.code import BYTES, Code, Constant
 from edgeelm.export.c.header import AVR_ARRAY_BYTES, Build, section
 from edgeelm.ir import Classify, Detect, Forecast, Model, learning_threshold
-from edgeelm.ir.learning import MAX_SLACK, SMOOTHING, STILL, WILD
+from edgeelm.ir.learning import LEEWAY, MAX_SLACK, SETTLED, SMOOTHING, STILL, WILD
 from edgeelm.ir.model import learning_of
 
 UPDATE_FRAME_BYTES = 160  # saved registers and loop counters
@@ -32,6 +32,9 @@ def learning_code(build: Build) -> Code | None:
         read={constant.name.removeprefix("elm_"): constant.read for constant in constants},
         wild=WILD,
         still=STILL**2 * model.hidden.n_in,
+        settled=SETTLED,
+        leeway=LEEWAY**2,
+        tolerated=learning.tolerated(isinstance(head, Classify)),
         smoothing=SMOOTHING,
         max_slack=MAX_SLACK,
         too_large_for_avr=state.saved_bytes(model) > AVR_ARRAY_BYTES,

@@ -1,0 +1,123 @@
+import json
+import re
+import struct
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edgeelm import EdgeElmError, OnlineELMRegressor, load, merge
+from edgeelm.export import to_c_header
+from edgeelm.export.state import parse_state, read_state
+from tests.learning import Device
+from tests.support import ROOT
+
+FIXTURES = Path(__file__).parent / "fixtures"
+EXPECTED = json.loads((FIXTURES / "learning1.json").read_text())
+DAMAGED, OTHER_VERSION, OTHER_MODEL = -3, -4, -5
+NAMES = ["classifier", "detector"]
+
+
+@cache
+def stored(name):
+    model = load(FIXTURES / f"{name}1.elm")
+    return model, (FIXTURES / f"{name}1.state").read_bytes(), Device(model)
+
+
+def sealed(data):
+    return data[:-4] + struct.pack("<I", zlib.crc32(data[:-4]))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_format_1_is_read_by_c_and_by_python(name):
+    (model, data, device), expected = stored(name), EXPECTED[name]
+    assert device.restore(data + b"\xff" * 9) == 0 and device.save() == data
+    np.testing.assert_allclose(device.outputs(expected["rows"]), expected["outputs"], atol=1e-5)
+    merged = merge(model, FIXTURES / f"{name}1.state")
+    np.testing.assert_allclose(merged.outputs(expected["rows"]), expected["outputs"], atol=1e-5)
+    assert merged.learning.rows - model.learning.rows == 250
+
+
+def test_a_format_1_model_that_was_saved_during_its_warm_up_goes_on():
+    estimator, expected = OnlineELMRegressor.from_model(load(FIXTURES / "warming1.elm")), EXPECTED["warming"]
+    estimator.partial_fit(expected["rows"], expected["targets"])
+    np.testing.assert_allclose(estimator.predict(expected["rows"]), expected["outputs"], atol=1e-9)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_cut_and_every_changed_byte_is_refused_and_changes_nothing(name):
+    model, data, device = stored(name)
+    before = device.init().state.tobytes()
+    for at in range(len(data)):
+        for broken in (data[:at], data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :]):
+            assert device.restore(broken) == DAMAGED
+            with pytest.raises(EdgeElmError, match=r"cut short|damaged|not a saved state"):
+                parse_state(broken, model)
+    assert device.state.tobytes() == before
+
+
+def test_a_newer_format_is_named_as_such():
+    model, data, device = stored("classifier")
+    newer = sealed(data[:4] + struct.pack("<I", 2) + data[8:])
+    assert device.restore(newer) == OTHER_VERSION
+    with pytest.raises(EdgeElmError, match=r"format 2.*Upgrade"):
+        parse_state(newer, model)
+
+
+def test_another_models_state_is_refused_even_if_only_its_certainty_differs():
+    model, data, _ = stored("classifier")
+    for other in (
+        stored("detector")[0],
+        replace(model, learning=replace(model.learning, root=2 * model.learning.root)),
+    ):
+        assert Device(other).restore(data) == OTHER_MODEL
+        with pytest.raises(EdgeElmError, match=r"classifier1\.state: it is another model's"):
+            read_state(FIXTURES / "classifier1.state", other)
+
+
+@pytest.mark.parametrize(("member", "value"), [("u", np.nan), ("change", np.inf), ("d", 0), ("d", -1), ("slack", -1)])
+def test_a_state_that_was_overwritten_in_ram_is_refused(member, value):
+    model, _, device = stored("detector")
+    device.init().state[member].flat[-1] = value
+    data = device.save()
+    assert device.restore(data) == DAMAGED
+    with pytest.raises(EdgeElmError, match="impossible"):
+        parse_state(data, model)
+
+
+WORDS = st.one_of(st.binary(max_size=6), st.floats(width=32).map(lambda value: struct.pack("<f", value)))
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(NAMES), st.lists(st.tuples(st.integers(0, 60), WORDS), max_size=4), st.booleans())
+@pytest.mark.filterwarnings("ignore::edgeelm.EdgeElmWarning", "error::RuntimeWarning")
+def test_any_bytes_give_a_model_or_a_clear_error(tmp_path, name, edits, reseal):
+    model, data, device = stored(name)
+    for word, content in edits:
+        data = data[: 4 * word] + content + data[4 * word + 4 :]
+    data = sealed(data) if reseal else data
+    (tmp_path / "s").write_bytes(data)
+    verdict = device.restore(data)
+    assert verdict in (0, DAMAGED, OTHER_VERSION, OTHER_MODEL)
+    try:
+        merged = merge(model, tmp_path / "s")
+    except EdgeElmError as error:
+        assert str(error).startswith(f"{tmp_path / 's'}: ")
+    else:
+        assert verdict == 0 and np.isfinite(merged.outputs(model.examples.x)).all()
+    with suppress(EdgeElmError):
+        merge(model, [tmp_path / "s", FIXTURES / f"{name}1.state"])
+
+
+def test_the_manuals_example_runs_and_the_header_has_every_symbol_that_it_names(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "learning.md").read_text("utf-8")
+    exec(re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)[0], {})
+    headers = "".join(to_c_header(model, "pump") for model in (load("iris.elm"), stored("detector")[0]))
+    assert set(re.findall(r"\b(?:pump|PUMP)_\w+", page)) <= set(re.findall(r"\w+", headers))

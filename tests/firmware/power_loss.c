@@ -1,0 +1,89 @@
+/* Cuts the power at every byte of every erase and write of several saves, and checks what the next start finds. */
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "two_slots.h"
+
+#define CHECK(condition) ((condition) ? (void)0 : (printf("line %d\n", __LINE__), exit(1)))
+
+static uint8_t flash[2][SLOT_BYTES];
+static long bytes_left = -1;
+static int worn_out;
+static jmp_buf power_lost;
+
+/* The byte that is caught in mid-change gets only some of its bits. */
+static void put(uint8_t *cell, uint8_t value)
+{
+    if (bytes_left-- == 0) {
+        *cell = (uint8_t)((*cell & 0x5a) | (value & 0xa5));
+        longjmp(power_lost, 1);
+    }
+    *cell = value;
+}
+
+const uint8_t *slot_address(int slot)
+{
+    return flash[slot];
+}
+
+int slot_erase(int slot)
+{
+    for (size_t i = 0; i < SLOT_BYTES; i++) put(&flash[slot][i], ERASED);
+    return 0;
+}
+
+int slot_write(int slot, size_t offset, const uint8_t page[SLOT_PAGE])
+{
+    for (size_t i = 0; i < SLOT_PAGE; i++) {
+        CHECK(flash[slot][offset + i] == ERASED);
+        put(&flash[slot][offset + i], worn_out && offset + i == 40 ? (uint8_t)~page[i] : page[i]);
+    }
+    return 0;
+}
+
+static void save_until(const pump_state *s, long cut)
+{
+    bytes_left = cut;
+    if (!setjmp(power_lost)) CHECK(slots_save(s) == 0);
+    bytes_left = -1;
+}
+
+static int loads(const pump_state *expected)
+{
+    pump_state found;
+    slots_load(&found);
+    return memcmp(&found, expected, sizeof found) == 0;
+}
+
+int main(void)
+{
+    static uint8_t before[2][SLOT_BYTES];
+    pump_state older, newer;
+    long lost = 0;
+
+    memset(flash, ERASED, sizeof flash);
+    CHECK(slots_load(&newer) == 1);
+    for (int save = 0; save < 4; save++) {
+        const float x[PUMP_N_INPUTS] = {(float)save};
+        older = newer;
+        CHECK(pump_learn_class(&newer, x, save % 2) == 0);
+        memcpy(before, flash, sizeof flash);
+        for (long cut = 0; cut <= 2 * (long)SLOT_BYTES; cut++) {
+            memcpy(flash, before, sizeof flash);
+            save_until(&newer, cut);
+            CHECK(loads(&older) || loads(&newer));
+            lost += loads(&older);
+            save_until(&newer, cut * 7 % (2 * (long)SLOT_BYTES)); /* and again, at the next try */
+            CHECK(loads(&older) || loads(&newer));
+        }
+        memcpy(flash, before, sizeof flash);
+        CHECK(slots_save(&newer) == 0 && loads(&newer));
+    }
+    flash[1][50] ^= 1; /* the newest slot decays */
+    CHECK(loads(&older));
+    worn_out = 1;
+    CHECK(slots_save(&newer) == -1 && loads(&older));
+    printf("%ld\n", lost);
+    return 0;
+}
