@@ -34,7 +34,7 @@ class BaseEnsembleELM(VariantEstimator):
 
     def _describe(self, training: Any) -> None:
         self.C_ = training["C"] or float("inf")
-        self.member_scores_ = np.array(training["ensemble"].get("scores", ()))
+        self.member_scores_ = np.array(training["ensemble"]["scores"])
         self.spread_ = training["ensemble"].get("output_deviation")
 
 

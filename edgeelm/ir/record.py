@@ -30,6 +30,10 @@ SHAPES: dict[str, Any] = {
         "compiled": bool,
         **dict.fromkeys(("flash_bytes", "flash_limit", "ram_bytes", "ram_limit"), int),
     },
+    "solver": str,
+    "growth": {"stop": ("target", "width", "plateau"), "training_error": [NUMBER]},
+    "ensemble": {"combine": str, "scores": [NUMBER], "output_deviation": (NUMBER, NOTHING)},
+    "search": {"trials": int, "start_score": (NUMBER, NOTHING)},
     "frontier": [
         {"flash_bytes": int, "n_hidden": int, "n_features": int, "score": NUMBER, "fits": bool, "chosen": bool}
     ],

@@ -22,18 +22,19 @@ def method_in_words(facts: Facts) -> str:
 
 
 def _growth(facts: Facts) -> str:
-    errors = facts["growth"]["training_error"]
-    fall = f"the training error fell from {errors[0]:.3f} to {errors[facts['n_hidden'] - 1]:.3f}"
+    if not (errors := facts["growth"]["training_error"][: facts["n_hidden"]]):
+        return ""
+    fall = f"the training error fell from {errors[0]:.3f} to {errors[-1]:.3f}"
     return f"{STOPS[facts['growth']['stop']]}; {fall}"
 
 
 def _ensemble(facts: Facts) -> str:
     ensemble = facts["ensemble"]
-    if len(scores := ensemble.get("scores", ())) < 2:
+    if len(scores := ensemble["scores"]) < 2 or "validation" not in facts:
         return ""
     centre, deviation, low, high = (_figure(facts, of(scores)) for of in (mean, stdev, min, max))
     words = f"one seed alone scores {centre} ± {deviation} ({low} to {high})"
-    if facts["task"] != "classify":
+    if facts["task"] != "classify" and ensemble.get("output_deviation"):
         words += f", and its predictions vary by {ensemble['output_deviation']:.3f} σ"
     return words + (
         "; the best was picked on the validation rows, which flatters its score" * (ensemble["combine"] == "best")
@@ -42,14 +43,14 @@ def _ensemble(facts: Facts) -> str:
 
 def _search(facts: Facts) -> str:
     search = facts["search"]
-    if "start_score" not in search:
+    if search.get("start_score") is None or "validation" not in facts:
         return ""
     start, end = _figure(facts, search["start_score"]), _figure(facts, facts["validation"]["score"])
     return f"{search['trials']:,} trials took the score from {start} to {end}, on rows that the search never saw"
 
 
 def _solver(facts: Facts) -> str:
-    return f"solver {facts['solver']}" + (", minimum-norm solution" if facts["C"] is None else "")
+    return f"solver {facts['solver']}" + (", minimum-norm solution" if facts.get("C") is None else "")
 
 
 def _figure(facts: Facts, value: float) -> str:

@@ -49,7 +49,7 @@ def _newton(
         inside = (pull > 0) & (pull < bound)
         direction = -_solve(a[inside] * np.sqrt(stiffness[inside, None]), gradient)
         change = a @ direction
-        length = _step_length(beta @ direction, direction @ direction, pull, change, stiffness, bound)
+        length = _step_length(float(beta @ direction), float(direction @ direction), pull, change, stiffness, bound)
         beta, pull = beta + length * direction, pull - length * stiffness * change
     return beta, np.clip(pull, 0, bound)
 

@@ -34,7 +34,7 @@ def condense(blocks: Iterable[tuple[Floats, Floats, Floats | None]]) -> System:
     for h, y, weight in blocks:
         rows = np.hstack([np.ones((len(h), 1)), h, y])
         held.append(rows if weight is None else rows * np.sqrt(weight)[:, None])
-        if sum(map(len, held)) > 4 * rows.shape[1]:
+        if sum(map(len, held)) > 2 * rows.shape[1]:
             held = [_triangle(np.vstack(held))]
     rows, width = _triangle(np.vstack(held)), h.shape[1]
     ones, values = rows[:, 0], rows[:, 1:]

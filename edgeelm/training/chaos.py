@@ -1,5 +1,6 @@
 """Searching W and b for the layer whose least-squares read-out does best on held-out rows."""
 
+import warnings
 from dataclasses import dataclass, fields, replace
 from itertools import count
 from numbers import Real
@@ -7,7 +8,7 @@ from numbers import Real
 import numpy as np
 
 from edgeelm import progress
-from edgeelm.errors import UsageError
+from edgeelm.errors import EdgeElmWarning, UsageError, warn
 from edgeelm.ir import Floats, Model
 from edgeelm.solvers.chaos import SEQUENCES, shrinking_search
 from edgeelm.solvers.layer import Layer, layer_on_grid
@@ -51,6 +52,8 @@ class Chaos:
         rng = np.random.default_rng([stand.fit.settings.seed, 8])
         space = _Space(stand)
         start, (search, test) = rng.uniform(-1, 1, space.size), _nested(stand, rng)
+        if search is None:
+            warn("There are too few rows to steer a search, so the layer stays random. Add more.")
         done = count()
 
         def trial_on(trials: Trials, point: Floats) -> Trial:
@@ -68,7 +71,8 @@ class Chaos:
         facts |= {"start_score": trial_on(test, start).score.value} if test else {}
         searched = f"{'chaos' if self.sequence == 'chaos' else 'random'} search of W and b"
         notes = {"steps": [*stand.chosen.steps[:-1], searched, stand.chosen.steps[-1]], "search": facts}
-        return stand.lower(stand.solved(space.layer(best), stand.whole), test and trial_on(test, best), notes, test)
+        trial = trial_on(test, best) if test else None
+        return stand.lower(stand.solved(space.layer(best), stand.whole), trial, notes, test)
 
 
 class _Space:
@@ -101,5 +105,8 @@ def _nested(stand: Stand, rng: np.random.Generator) -> tuple[Trials | None, Tria
     rows, sample = outer.sides(0)[0], stand.sample
     arrays = {field.name: getattr(sample, field.name)[rows] for field in fields(Sample) if field.name != "complete"}
     part = stand.whole.part(rows)
-    inner = split_rows(stand.fit.problem, replace(sample, **arrays), part.views[0], rng)
-    return inner and Trials(part, inner, SCAN_ROWS), Trials(stand.whole, outer)
+    problem, given = stand.fit.problem, (replace(sample, **arrays), part.views[0], rng)
+    # These folds only steer, so they may part a group, and what is wrong with the user's groups has been said.
+    with warnings.catch_warnings(action="ignore", category=EdgeElmWarning):
+        inner = split_rows(problem, *given) or split_rows(replace(problem, groups=None), *given)
+    return Trials(part, inner, SCAN_ROWS) if inner else None, Trials(stand.whole, outer)

@@ -69,8 +69,8 @@ class Ensemble:
             best = min(range(len(tried)), key=lambda i: tried[i].rank, default=0)
             trial, networks = tried[best] if tried else None, [stand.built(stand.whole, seeds[best])]
             step = f"best of {self.n_members} seeds"
-        facts = {"members": int(self.n_members), "combine": self.combine}
-        facts |= _spread(tried, stand.trials) if stand.trials else {}
+        facts: dict[str, Any] = {"members": int(self.n_members), "combine": self.combine}
+        facts |= _spread(tried, stand.trials) if stand.trials else {"scores": []}
         notes = {"seed": seed, "steps": [*stand.chosen.steps, step], "ensemble": facts}
         return stand.lower(averaged(networks), trial, notes)
 

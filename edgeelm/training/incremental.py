@@ -26,8 +26,7 @@ PATIENCE = 50
 PLATEAU = 0.002  # the share of the held-out error that the last `patience` neurons must have removed
 SCAN_WIDTH = 100  # activations and scales are compared after growing this far
 BATCH_NEURONS = 64  # candidates drawn and computed at a time
-# The convex step depends on the size of the targets. This is about their deviation when scaled to [0, 1].
-TARGET_SCALE = 0.3
+TARGET_SCALE = 0.1  # a convex step blends the fit with a neuron, which works only if the targets are the smaller
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,8 @@ class Incremental:
 
     def _neurons(self, stand: Stand, settings: Settings, width: int) -> Recipe:
         """The activation and scale that grow best. Those that suit a joint solve are usually too gentle."""
-        kinds = [settings.activations] if settings.activations else [(name,) for name in AUTO_ACTIVATIONS]
+        kinds: list[tuple[str, ...]] = [(name,) for name in AUTO_ACTIVATIONS]
+        kinds = [settings.activations] if settings.activations else kinds
         scales = SCALES if settings.weight_scale == "auto" else (float(settings.weight_scale),)
         start = scales[len(scales) // 2]
         if stand.split is None or len(kinds) == len(scales) == 1:

@@ -19,6 +19,7 @@ from edgeelm.training import readout
 from edgeelm.training.budget import BudgetedChoice
 from edgeelm.training.choice import Choice
 from edgeelm.training.fit import Fit
+from edgeelm.training.memory import room_for_grams
 from edgeelm.training.passes import one_blas_thread
 from edgeelm.training.problem import Problem
 from edgeelm.training.recipe import Recipe, Workshop
@@ -115,7 +116,8 @@ class Stand:
     def _last_value_error(self, trials: Trials) -> float:
         """A forecast's trivial rival is not the mean but the latest sample."""
         problem, held = self.fit.problem, np.concatenate([held for _, held in trials.sides])
-        latest = problem.x[self.sample.position[held], -len(problem.inputs.columns), None]
+        n_forecast = problem.n_outputs // problem.look_ahead  # the first column, or every one if it is recursive
+        latest = problem.x[self.sample.position[held], -len(problem.inputs.columns) :][:, :n_forecast]
         return float(np.sqrt(trials.weight @ ((self.fit.targets(latest) - trials.y) ** 2).mean(axis=1)))
 
     def _every_row(self) -> Iterator[tuple[Floats, Floats, Floats | None]]:
@@ -133,6 +135,8 @@ def _hidden_pieces(
 
 def on_stand(problem: Problem, settings: Settings, finish: Callable[[Stand], Model]) -> Model:
     """Choose whatever `settings` leaves open as a plain fit would, within any budget, and let `finish` train."""
+    if settings.n_hidden != "auto":
+        room_for_grams(int(settings.n_hidden), problem.n_outputs)
     with one_blas_thread():
         fit = Fit(problem, settings)
         sample, fronts, whole, split = fit.held_out()
