@@ -76,7 +76,9 @@ def main() -> int:
             ram, flash = run.size.ram - bare.size.ram + cost.stack, run.size.flash - bare.size.flash
             miss = bool(target and (max(cost.counts) > target or ram > MAX_RAM or (exact and flash > MAX_INT_FLASH)))
             goal = f"{target:,}{' MISSED' * miss}" if target else ""
-            table_row(board, name, f"{np.mean(cost.counts):,.0f}", f"{max(cost.counts):,}", goal, ram, f"{flash:,}")
+            table_row(
+                board, name, f"{np.mean(cost.counts):,.0f}", f"{max(cost.counts):,}", goal, f"{ram:,}", f"{flash:,}"
+            )
             missed |= miss
     return int(missed)
 

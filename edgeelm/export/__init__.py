@@ -40,8 +40,8 @@ def to_onnx(model: "Model | Estimator", *, path: PathLike | None = None) -> "Mod
     from edgeelm.export.onnx.document import build
 
     model = as_model(model)
-    warn_if_beyond_float32(model)
     proto = build(model)
+    warn_if_beyond_float32(model)
     if path is not None:
         write_file(path, proto.SerializeToString())
     return proto
@@ -58,9 +58,9 @@ def to_c_header(
     from edgeelm.export.cancellation import warn_if_beyond_float32
 
     model = as_model(model)
-    warn_if_beyond_float32(model)
     name = name or ("model" if path is None else c.c_prefix(Path(path).stem))
     header = c.to_c_header(model, name, precision)
+    warn_if_beyond_float32(model)
     if path is not None:
         write_file(path, header)
     return header

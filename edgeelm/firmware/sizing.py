@@ -59,7 +59,8 @@ def footprints(project: Project, calls: list[str]) -> dict[str, Footprint]:
     found = {}
     for call in calls:
         size, stack = project.size(f"{call}.alone"), _stack_bound(project, call)
-        found[call] = Footprint(size.flash, size.ram + stack, stack)
+        static = size.ram // 4 * 4  # odd bytes are the linker script's padding
+        found[call] = Footprint(size.flash, static + stack, stack)
     return found
 
 

@@ -1,6 +1,7 @@
 """Estimate ≥ footprint ≥ what the emulator measures, on random shapes. EDGEELM_SHAPES=20 tries more of them."""
 
 import os
+from itertools import cycle
 
 import pytest
 
@@ -32,7 +33,7 @@ def test_the_estimate_is_safe_but_not_wasteful(name, kind):
         assert guess.ram <= 2 * linked.ram + 700, (model, precision)
 
 
-@pytest.mark.parametrize(("name", "kind"), zip(board_names(), KINDS[1:] + KINDS[:1], strict=True))
+@pytest.mark.parametrize(("name", "kind"), list(zip(board_names(), cycle(KINDS[1:] + KINDS[:1]))))
 def test_the_footprint_is_that_of_the_emulated_image(name, kind):
     board = installed(name)
     for model, precision in cases(name, kind, 30):
