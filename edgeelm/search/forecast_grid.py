@@ -35,9 +35,9 @@ def forecast_study(problem: Problem, grid: Grid, *, compare: bool = False) -> di
             with progress.listening(None):
                 model = fit_forecaster(problem, replace(grid.settings(seed), n_hidden=grid.widths[i], C=grid.Cs[j]))
             seconds[i, j] = time.perf_counter() - started
-            if not (validation := model.training.get("validation")):
+            if "validation" not in model.training:
                 raise EdgeElmError("The series is too short to hold any of it out, so no cell can be scored.")
-            validations[i, j] = validation
+            validations[i, j] = validation = model.training["validation"]
             fitted = score(model.head, model.outputs(problem.x), problem.y)
             squares[:, 0, i, j] = fitted.value**2, validation["score"] ** 2
         runs.append(Losses(squares, np.ones((2, 1)), np.array([validation["baseline"] ** 2])))

@@ -26,14 +26,16 @@ def landscape(grid: Grid, runs: Sequence[Losses], classifies: bool) -> dict[str,
     training, validation = by_seed.mean(axis=0)
     fitted_error, error = (1 - training, 1 - validation) if classifies else (training, validation)
     # Of equal cells the first wins: the narrowest, and then the most regularised.
-    best = np.unravel_index(error.round(12).argmin(), error.shape)
-    luck = max(NEGLIGIBLE, by_seed[:, 1, *best].std() / np.sqrt(max(1, len(runs) - 1)))
+    best: tuple[Any, ...] = np.unravel_index(error.round(12).argmin(), error.shape)
+    luck = max(NEGLIGIBLE, by_seed[:, 1, best[0], best[1]].std() / np.sqrt(max(1, len(runs) - 1)))
     noise = np.maximum(luck, np.mean([_noise(run, best, classifies) for run in runs], axis=0))
 
-    # A poor cell overfits if it fits the training rows as well as the best does, or a lower C would clearly mend it.
-    mended = np.minimum.accumulate(error, axis=1) < error - noise
-    overfits = mended | (fitted_error <= fitted_error[best] + 1e-12)
-    fit = np.where(error <= error[best] + noise, "good", np.where(overfits, "overfit", "underfit"))
+    good = error <= error[best] + noise
+    # A poor cell overfits if its width has room enough by this C, or if a lower C fits less closely and does better.
+    has_room = np.logical_or.accumulate(good | (fitted_error <= fitted_error[best] + 1e-12), axis=1)
+    closer = fitted_error <= np.minimum.accumulate(fitted_error, axis=1) + NEGLIGIBLE
+    overfits = has_room | (closer & (error > np.minimum.accumulate(error, axis=1) + noise))
+    fit = np.where(good, "good", np.where(overfits, "overfit", "underfit"))
     narrowest = int((fit == "good").any(axis=1).argmax())
 
     def cell(i: Any, j: Any) -> dict[str, Any]:

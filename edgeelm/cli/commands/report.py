@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgeelm.cli.options import PATH, hop_option, json_option, model_argument
+from edgeelm.cli.terminal import show
+from edgeelm.files import refuse_to_overwrite
+
+
+@click.command()
+@model_argument
+@click.option(
+    "--data", multiple=True, type=PATH, metavar="DATA", help="Test data with known answers. Repeat for several files."
+)
+@click.option("-o", "--output", type=PATH, default="report.html", show_default=True, help="The file to write.")
+@hop_option
+@click.option("--normal", multiple=True, metavar="LABEL", help="For a detector, a label that means healthy.")
+@click.option("--name", metavar="NAME", help="The title, and the start of the C symbols (default: the model file's).")
+@click.option("--board", "boards", multiple=True, metavar="NAME", help="Measure this board only. Repeat for several.")
+@click.option("--quick", is_flag=True, help="Leave out what needs a compiler: parity, latency and the boards.")
+@json_option
+def command(model_path: Path, data: tuple[Path, ...], output: Path, as_json: bool, **chosen: Any) -> None:
+    """Write one HTML file to attach to a design review.
+
+    It says how good the model is, how that was validated, and which boards it fits. Without --data, its charts show
+    the training examples that the model file keeps, and say so.
+
+    \b
+    Examples:
+      edgeelm report
+      edgeelm report pump.elm --data last_week.csv -o pump.html
+    """
+    from edgeelm.cli.summaries import labelled
+    from edgeelm.ir import load
+    from edgeelm.report.page import write_report
+
+    refuse_to_overwrite(output, [model_path, *data])
+    chosen["boards"] = chosen["boards"] or None
+    figures = write_report(load(model_path), output, data, model_file=model_path, **chosen)
+    entries = [("Verdict", figures["verdict"]), *(("Caution", text) for text in figures["cautions"])]
+    show(figures, labelled([*entries, ("Saved", str(output))]), as_json)

@@ -1,0 +1,121 @@
+"""The geometry of a chart. `templates/parts.html` draws it as SVG, in which the browser sets every piece of text.
+
+Places are shares of the plot, so a chart takes any width while its text and lines keep their size.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from edgeelm.ir import Floats
+
+SIZE = 1000  # of the square that marks are drawn in
+MAX_DOTS = 2000
+
+
+def number(value: float, digits: int = 3) -> str:
+    """As an engineer writes it: 68,512 and 0.0123 rather than 6.85e+04."""
+    text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
+    return text.replace("-", "−", 1) if value < 0 else text
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """With more decimals where a share would otherwise pass for all or none."""
+    while decimals and 0 < share < 1 and round(100 * share, decimals) in (0, 100) and decimals < 4:
+        decimals += 1
+    return f"{share:z.{decimals}%}".replace("-", "−")
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float
+    high: float
+    ticks: Sequence[tuple[float, str]]
+    logarithmic: bool = False
+
+    @classmethod
+    def over(cls, title: str, *values: Any, whole: bool = False, margin: float = 0.03, unit: str = "") -> "Axis":
+        """An axis that holds all the values. `whole` keeps its ticks to whole numbers."""
+        low, high = _extent(values)
+        room = margin * (high - low) if high - low > 1e-9 * abs(high) else 0.01 * abs(high) or 1.0
+        low, high = low - room, high + room
+        places: Any = MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 - whole).tick_values(low, high)
+        step, largest = places[1] - places[0], np.abs(places).max()
+        digits = max(3, int(np.log10(largest / step)) + 2)
+        places = np.round(places / step) * step + 0.0
+        return cls(title, low, high, [(at, number(at, digits) + unit) for at in places if low <= at <= high])
+
+    @classmethod
+    def log_over(cls, title: str, *values: Any) -> "Axis":
+        low, high = _extent(values)
+        low, high = low / 1.3, high * 1.3
+        powers = np.arange(np.floor(np.log10(low)), np.log10(high))
+        fine = (1, 2, 5) if high < 15 * low else (1, 3) if high < 150 * low else (1,)
+        places = [at for power in powers for step in fine if low <= (at := float(step * 10**power)) <= high]
+        return cls(title, low, high, [(at, number(at)) for at in places[:: len(places) // 6 + 1]], True)
+
+    def share(self, values: Any) -> Floats:
+        ends = np.array([self.low, self.high])
+        if self.logarithmic:
+            values, ends = np.log(np.maximum(values, self.low)), np.log(ends)
+        return (np.asarray(values) - ends[0]) / (ends[1] - ends[0])
+
+    @property
+    def labels(self) -> list[tuple[float, str]]:
+        """Each tick's place in %, and its text."""
+        return [(round(100 * float(self.share(at)), 2), text) for at, text in self.ticks]
+
+
+class Mark(NamedTuple):
+    style: str  # classes of the style sheet
+    path: str
+    label: str
+
+
+@dataclass
+class Chart:
+    title: str
+    x: Axis
+    y: Axis
+    marks: list[Mark] = field(default_factory=list)
+
+    def line(self, x: Any, y: Any, style: str, label: str = "") -> Self:
+        return self._with(f"line {style}", "M" + " ".join(self._points(x, y)), label)
+
+    def dots(self, x: Any, y: Any, style: str, label: str = "") -> Self:
+        """A crowd is thinned to a random choice, and those that lie farthest out."""
+        x, y = np.asarray(x), np.asarray(y)
+        if len(x) > MAX_DOTS:
+            some = np.random.default_rng(0).choice(len(x), MAX_DOTS, replace=False)
+            kept = np.unique(np.r_[some, y.argsort()[:20], y.argsort()[-20:]])
+            x, y = x[kept], y[kept]
+        return self._with(f"dots {style}", "".join(f"M{point}h0" for point in self._points(x, y)), label)
+
+    def steps(self, edges: Floats, heights: Any, style: str, label: str = "") -> Self:
+        """A histogram."""
+        outline = self._points(np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0])
+        return self._with(f"area {style}", "M" + " ".join(outline), label)
+
+    def level(self, y: float, style: str, label: str = "") -> Self:
+        return self.line([self.x.low, self.x.high], [y, y], style, label)
+
+    def upright(self, x: float, style: str, label: str = "") -> Self:
+        return self.line([x, x], [self.y.low, self.y.high], style, label)
+
+    def _with(self, style: str, path: str, label: str) -> Self:
+        self.marks += [Mark(style, path, label)] if len(path) > 1 else []
+        return self
+
+    def _points(self, x: Any, y: Any) -> list[str]:
+        places = SIZE * np.column_stack([self.x.share(x), 1 - self.y.share(y)]).clip(-10, 10)
+        return [f"{across:.0f},{down:.0f}" for across, down in places[np.isfinite(places).all(axis=1)]]
+
+
+def _extent(values: Sequence[Any]) -> tuple[float, float]:
+    every = np.concatenate([np.ravel(part) for part in values])
+    every = every[np.isfinite(every)]
+    return (float(every.min()), float(every.max())) if len(every) else (1.0, 1.0)

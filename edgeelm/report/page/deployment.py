@@ -1,0 +1,113 @@
+"""The model exported, checked and timed here, and built for each board. What cannot be done becomes a line of text."""
+
+import os
+import tempfile
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from edgeelm import progress
+from edgeelm.errors import EdgeElmError, EdgeElmWarning
+from edgeelm.export import to_c_header, to_onnx
+from edgeelm.export.c import constant_bytes
+from edgeelm.files import write_files
+from edgeelm.firmware import Board, DoesNotFitError, build_firmware
+from edgeelm.harness import bench, check
+from edgeelm.harness.reference import Reference, check_file_of
+from edgeelm.ir import Floats, Model
+from edgeelm.ir.scores import score
+from edgeelm.quantize import quantize
+from edgeelm.report.page.evidence import Evidence
+
+EXPORTS = {"ONNX": (".onnx", "float32"), "C, float32": (".h", "float32"), "C, integer": (".h", "int")}
+MAX_THREADS = 8
+MAX_INTEGER_ROWS = 5000
+
+
+def for_precision(model: Model, precision: str) -> Model:
+    """Learning needs floats, so a model that learns goes to integers frozen."""
+    return model.frozen() if precision == "int" else model
+
+
+def integer_cost(model: Model, evidence: Evidence) -> dict[str, Any]:
+    """The float and the integer model on the same rows."""
+    rows = slice(None, None, len(evidence.x) // MAX_INTEGER_ROWS + 1)
+    x, y, floats, head = evidence.x[rows], evidence.y[rows], evidence.outputs[rows], model.head
+    try:
+        integers: Floats = quantize(model.frozen()).outputs(x)
+        sizes = [constant_bytes(for_precision(model, precision), precision) for precision in ("float32", "int")]
+    except EdgeElmError as error:
+        return {"obstacle": str(error)}
+    before, after = score(head, floats, y), score(head, integers, y)
+    decides = before.metric != "rmse_sigma"
+    return {
+        "obstacle": "",
+        "rows": len(x),
+        "metric": before.metric,
+        "float32": {"score": before.value, "bytes": sizes[0]},
+        "int": {"score": after.value, "bytes": sizes[1]},
+        "loss": after.behind(before),
+        "changed": int((head.decide(floats) != head.decide(integers)).sum()) if decides else None,
+        "difference": None if decides else score(head, integers, floats).value,
+    }
+
+
+def on_host(model: Model, name: str) -> list[dict[str, Any]]:
+    """Each export's parity and latency, one after the other so that the timing is not disturbed."""
+    results = []
+    for done, (title, (suffix, precision)) in enumerate(EXPORTS.items()):
+        progress.advance("Checking and timing the exports", done, len(EXPORTS))
+        result: dict[str, Any] = {"export": title, "parity": None, "latency": None, "obstacle": ""}
+        with tempfile.TemporaryDirectory(prefix="edgeelm-") as scratch, _quietly():
+            path, exported = Path(scratch, name + suffix), for_precision(model, precision)
+            try:
+                text = (
+                    to_onnx(exported).SerializeToString()
+                    if suffix == ".onnx"
+                    else to_c_header(exported, name, precision)
+                )
+                reference = Reference.of(exported, precision).for_check_file()
+                write_files({path: text, check_file_of(path): reference.to_bytes()})
+                result["parity"] = asdict(check(path))
+                result["latency"] = asdict(bench(path))
+            except ModuleNotFoundError as error:
+                result["obstacle"] = f"It needs the Python package {error.name}, which is not installed."
+            except EdgeElmError as error:
+                result["obstacle"] = str(error).replace(scratch + os.sep, "")
+        results.append(result)
+    return results
+
+
+def on_boards(model: Model, name: str, boards: list[Board], precision: str) -> list[dict[str, Any]]:
+    """One entry for each board and precision. A board with no counter runs Linux, and gets `precision` alone."""
+    builds = [(board, each) for board in boards for each in (("float32", "int") if board.unit else (precision,))]
+    results: list[dict[str, Any]] = []
+    pool = ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1))
+    try:
+        with _quietly():
+            for result in pool.map(lambda build: _on_board(model, name, *build), builds):
+                results.append(result)
+                progress.advance("Building and emulating the boards", len(results), len(builds))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
+
+
+def _on_board(model: Model, name: str, board: Board, precision: str) -> dict[str, Any]:
+    result = {"board": board.name, "precision": precision, "status": "not measured", "obstacle": "", "calls": {}}
+    facts = {"description": board.description, "flash": board.flash, "ram": board.ram, "unit": board.unit}
+    try:
+        firmware = build_firmware(for_precision(model, precision), board, precision, name=name, brief=True)
+    except EdgeElmError as error:
+        status = "too large" if isinstance(error, DoesNotFitError) else "not measured"
+        return {**result, **facts, "status": status, "obstacle": str(error)}
+    calls = {call: asdict(cost) for call, cost in firmware.calls.items()}
+    status = "fits" if firmware.parity.passed else "mismatch"
+    return {**result, **facts, "status": status, "obstacle": "; ".join(firmware.parity.problems), "calls": calls}
+
+
+def _quietly() -> Any:
+    """The report itself says what these warnings would."""
+    return warnings.catch_warnings(action="ignore", category=EdgeElmWarning)

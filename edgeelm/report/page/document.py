@@ -1,0 +1,134 @@
+"""Gathering a report's sections, and writing them as one page."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from edgeelm import __version__, progress
+from edgeelm.export.c import c_prefix
+from edgeelm.export.identity import model_id
+from edgeelm.files import PathLike, write_file
+from edgeelm.firmware import Board, board_names, load_board
+from edgeelm.harness.budgeted import chosen_precision
+from edgeelm.ir import Model
+from edgeelm.report.description import BASELINES, budget_in_words, describe, size_in_words
+from edgeelm.report.learning import learning_facts, learning_text
+from edgeelm.report.methods import method_in_words
+from edgeelm.report.page import verdict
+from edgeelm.report.page.alarms import alarm_answers
+from edgeelm.report.page.capacity import capacity
+from edgeelm.report.page.charts import number, percent
+from edgeelm.report.page.classes import class_answers
+from edgeelm.report.page.deployment import integer_cost, on_boards, on_host
+from edgeelm.report.page.evidence import gather
+from edgeelm.report.page.influence import influence
+from edgeelm.report.page.spectra import spectra
+from edgeelm.report.page.values import forecast_answers, value_answers
+from edgeelm.search import landscape
+from edgeelm.training.passes import one_blas_thread
+
+ANSWERS = {"classify": class_answers, "regress": value_answers, "anomaly": alarm_answers, "forecast": forecast_answers}
+
+
+def write_report(
+    model: Model,
+    path: PathLike = "report.html",
+    data: PathLike | Sequence[PathLike] = (),
+    *,
+    model_file: PathLike = "model.elm",
+    name: str | None = None,
+    hop: int | None = None,
+    normal: Sequence[str] = (),
+    boards: Sequence[Board | PathLike] | None = None,
+    quick: bool = False,
+) -> dict[str, Any]:
+    """Write the report, and return the object that `edgeelm report --json` prints.
+
+    `data` has known answers, and should be new to the model. `name` is the title and starts the C symbols; it defaults
+    to the stem of `model_file`, which the report's export command names.
+    `boards` defaults to all that ship with edgeelm. With `quick`, nothing is compiled, timed or emulated.
+    """
+    name = name or Path(model_file).stem
+    targets = [load_board(board) for board in (board_names() if boards is None else boards)]
+    facts, prefix = {**describe(model), "learning": learning_facts(model)}, c_prefix(name)
+    with progress.listening(None):
+        precision = chosen_precision(model, None)
+    sections: dict[str, Any] = {}
+    with one_blas_thread():
+        evidence = gather(model, [data] if isinstance(data, str | os.PathLike) else data, hop, normal)
+        studies = {
+            "answers": ANSWERS[model.task],
+            "spectra": spectra,
+            "influence": influence,
+            "capacity": capacity,
+            "integer": integer_cost,
+        }
+        for key, study in studies.items():
+            progress.advance("Studying the model", len(sections), len(studies))
+            sections[key] = study(model, evidence)
+        sections["exports"] = [] if quick else on_host(model, prefix)
+        sections["boards"] = [] if quick else on_boards(model, prefix, targets, precision)
+    progress.advance("Writing the report", 1, 1)
+
+    figures = {
+        "report": os.fspath(path),
+        "model_id": model_id(model),
+        "task": model.task,
+        "verdict": verdict.headline(facts, evidence),
+        "cautions": verdict.cautions(facts, evidence, sections),
+        "validation": facts.get("validation"),
+        "test": evidence.figures if evidence.held_out else None,
+        **{key: sections[key] for key in ("integer", "exports", "boards")},
+    }
+    templates = _templates()
+    context = {
+        **sections,
+        **figures,
+        "name": name,
+        "model_file": Path(model_file).name,
+        "prefix": prefix,
+        "precision": precision,
+        "facts": facts,
+        "source": model.inputs.source,
+        "evidence": evidence,
+        "unit": verdict.unit_of(facts),
+        "tested": verdict.tested(facts, evidence),
+        "validated": verdict.validated(facts),
+    }
+    example = templates.overlay(autoescape=False, trim_blocks=True).get_template("example.c.j2").render(context)
+    text = templates.get_template("report.html").render(context, example=example)
+    write_file(path, text.encode(errors="replace"))  # a file's name need not be valid text
+    return figures
+
+
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("edgeelm.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+    )
+    filters: dict[str, Callable[..., str]] = {
+        "number": lambda value, digits=3: "–" if value is None or value != value else number(value, digits),
+        "percent": lambda value, digits=1: "–" if value is None else percent(value, digits),
+        "whole": lambda value: "–" if value is None else f"{value:,.0f}",
+        "size": size_in_words,
+        "quoted": shlex.quote,
+    }
+    templates.filters |= filters
+    templates.globals |= {
+        "version": __version__,
+        "today": date.today().isoformat(),
+        "baselines": BASELINES,
+        "landscape": landscape,
+        "in_units": verdict.in_units,
+        "budget_in_words": budget_in_words,
+        "learning_text": learning_text,
+        "method_in_words": method_in_words,
+        "zip": zip,
+    }
+    return templates

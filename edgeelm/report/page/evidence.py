@@ -1,0 +1,112 @@
+"""The rows that a report judges a model on, and whether training has seen them."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm import progress
+from edgeelm.data import Rows, read_blocks
+from edgeelm.errors import EdgeElmWarning, UsageError
+from edgeelm.files import PathLike
+from edgeelm.ir import Classify, Floats, Model
+from edgeelm.report.detection import detection
+from edgeelm.report.evaluation import EVALUATORS
+from edgeelm.training.sampling import row_hashes
+from edgeelm.training.scaling import float32
+
+MAX_ROWS = 20_000
+MAX_VALUES = 1 << 22
+FEW = 0.05  # of windows, which do not recur by chance
+MANY = 1 / 3  # of a table's rows, some of which recur in any honest test
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`figures` are those of `evaluate`, over every row. The arrays are a bounded sample, in the order of the data."""
+
+    files: list[str]  # none for the examples in the model file
+    figures: dict[str, Any]
+    seen: float  # the share of the rows that training saw, estimated from the examples among them
+    held_out: bool
+    x: Floats
+    y: Floats  # NaN where a detector's row has no label
+    outputs: Floats
+    labels: tuple[str, ...]
+    where: dict[str, NDArray[Any]]
+
+
+def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, normal: Sequence[str] = ()) -> Evidence:
+    """Read the data once. With no paths, the rows are the training examples in the model file."""
+    if (hop or normal) and not paths:
+        raise UsageError("--hop and --normal say how to read the data, so they need --data.")
+    if normal and model.task != "anomaly":
+        raise UsageError(f"--normal is for detectors, and this model's task is {model.task}.")
+    if paths:
+        blocks: Iterable[Rows] = read_blocks(paths, model, targets=True, hop=hop)
+    else:
+        labels = tuple(model.head.texts) if isinstance(model.head, Classify) else ()
+        blocks = [Rows(model.examples.x, model.examples.y if model.examples.y.size else None, labels)]
+    keeper = _Keeper(model)
+    with warnings.catch_warnings(action=None if paths else "ignore", category=EdgeElmWarning):
+        watched = keeper.watching(blocks)
+        found = detection(model, watched, normal) if normal else EVALUATORS[model.task](model, watched)
+    figures = {"task": model.task, **found}
+    kept = keeper.kept()
+    x, y = kept.pop("x"), kept.pop("y")
+    del kept["priority"]
+    files = [Path(path).name or str(path) for path in paths]
+    if model.inputs.source == "recording" and hop not in (None, model.inputs.hop):
+        with progress.listening(None):  # only windows that are cut as in training can be recognised
+            for rows in read_blocks(paths, model, targets=False):
+                keeper.met |= np.isin(keeper.examples, _identities(rows.x))
+    held_out = max(keeper.seen, keeper.met.mean()) < (MANY if model.inputs.source == "table" else FEW)
+    return Evidence(files, figures, keeper.seen, bool(held_out), x, y, model.outputs(x), keeper.labels, kept)
+
+
+class _Keeper:
+    """Keeps a random sample of the rows that pass, or of a series its latest, and counts the training examples."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.limit = model, max(200, min(MAX_ROWS, MAX_VALUES // (model.n_inputs + model.n_outputs)))
+        self.examples = _identities(model.examples.x)
+        self.met = np.zeros(len(self.examples), dtype=bool)
+        self.parts: list[dict[str, NDArray[Any]]] = []
+        self.labels: tuple[str, ...] = ()
+        self.n_rows = self.n_kept = self.n_examples = 0
+
+    def watching(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
+        rng = np.random.default_rng(0)
+        for rows in blocks:
+            if not (count := len(rows.x)):
+                continue
+            in_time = self.model.inputs.source == "series"
+            priority = self.n_rows + np.arange(count) if in_time else rng.random(count)
+            y = np.full((count, 1), np.nan) if rows.y is None else rows.y
+            where = {name: np.asarray(values) for name, values in rows.where.items()}
+            self.parts.append({"x": rows.x, "y": y, "priority": priority, **where})
+            self.labels, self.n_rows, self.n_kept = tuple(rows.labels), self.n_rows + count, self.n_kept + count
+            identities = _identities(rows.x)
+            self.n_examples += int(np.isin(identities, self.examples).sum())
+            self.met |= np.isin(self.examples, identities)
+            if self.n_kept > 2 * self.limit:
+                self.parts, self.n_kept = [self.kept()], self.limit
+            yield rows
+
+    def kept(self) -> dict[str, NDArray[Any]]:
+        joined = {name: np.concatenate([part[name] for part in self.parts]) for name in self.parts[0]}
+        chosen = np.sort(joined["priority"].argsort()[-self.limit :])
+        return {name: values[chosen] for name, values in joined.items()}
+
+    @property
+    def seen(self) -> float:
+        stands_for = max(1.0, self.model.training.get("rows", 0) / len(self.examples))
+        return min(1.0, self.n_examples * stands_for / self.n_rows)
+
+
+def _identities(x: Floats) -> NDArray[Any]:
+    return row_hashes(np.nan_to_num(float32(x), nan=np.inf))

@@ -1,0 +1,72 @@
+"""A regressor's answers and a forecaster's backtest."""
+
+from typing import Any
+
+import numpy as np
+
+from edgeelm.ir import Floats, Model
+from edgeelm.report.page.charts import Axis, Chart
+from edgeelm.report.page.evidence import Evidence
+
+MAX_TARGETS = 6
+MAX_DOTTED = 40
+BACKTEST_POINTS = 240
+N_EXAMPLES = 4
+
+
+def value_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
+    drawn = zip(evidence.figures["targets"], evidence.y.T[:MAX_TARGETS], evidence.outputs.T, strict=False)
+    return {"targets": [_target(*columns) for columns in drawn]}
+
+
+def _target(name: str, actual: Floats, predicted: Floats) -> dict[str, Any]:
+    errors = predicted - actual
+    both, guessed = Axis.over("actual", actual, predicted), Axis.over("predicted", actual, predicted)
+    ends = both.low, both.high
+    against = Chart("Predicted against actual", both, guessed).dots(actual, predicted, "main")
+    residuals = Chart("Residuals", guessed, Axis.over("predicted − actual", errors, 0)).dots(predicted, errors, "main")
+    return {
+        "name": name,
+        "charts": [against.line(ends, ends, "guide"), residuals.level(0, "guide")],
+        "bias": errors.mean(),
+        "within": np.quantile(np.abs(errors), [0.5, 0.9, 1]),
+    }
+
+
+def forecast_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
+    figures, horizon = evidence.figures, model.n_outputs
+    rivals = {"the last value": (figures["naive"], "faint"), "a linear model": (figures["linear"], "second")}
+    lines = {name: pair for name, pair in rivals.items() if pair[0]} | {"this model": (figures, "main")}
+    steps = np.arange(1, horizon + 1)
+    errors = Axis.over("RMSE", 0, *(found["rmse_by_step"] for found, _ in lines.values()))
+    by_step = Chart("Error by step", Axis.over("steps ahead", steps, whole=True), errors)
+    for name, (found, style) in lines.items():
+        by_step.line(steps, found["rmse_by_step"], style, name)
+        if horizon <= MAX_DOTTED:
+            by_step.dots(steps, found["rmse_by_step"], f"{style} large")
+    rows = np.unique(np.linspace(0, len(evidence.x) - 1, N_EXAMPLES + 2)[1:-1].round().astype(int))
+    return {
+        "errors": {name: found for name, (found, _) in reversed(lines.items())},
+        "by_step": by_step,
+        # The windows in a model file are not consecutive, so they make no line.
+        "backtests": [_backtest(evidence, step) for step in sorted({1, horizon}) if evidence.files],
+        "examples": [_one_forecast(model, evidence, row) for row in rows],
+    }
+
+
+def _backtest(evidence: Evidence, step: int) -> Chart:
+    actual, forecast = (values[-BACKTEST_POINTS:, step - 1] for values in (evidence.y, evidence.outputs))
+    times, at = evidence.where["time"][-BACKTEST_POINTS:], np.arange(len(actual))
+    ticks = [(i, str(times[i])) for i in np.unique((np.array([0.15, 0.5, 0.85]) * len(at)).astype(int))]
+    title = f"{step} step{'s' * (step > 1)} ahead: the latest {len(at)} forecasts"
+    chart = Chart(title, Axis("when the forecast was made", -1, len(at), ticks), Axis.over("", actual, forecast))
+    return chart.line(at, actual, "ink thin", "actual").line(at, forecast, "main", "forecast")
+
+
+def _one_forecast(model: Model, evidence: Evidence, row: int) -> Chart:
+    past, forecast = evidence.x[row, :: len(model.inputs.columns)], evidence.outputs[row]
+    actual, at = np.r_[past, evidence.y[row]], np.arange(1 - len(past), len(forecast) + 1)
+    title = f"From {evidence.where['time'][row]}" if evidence.files else "A training window"
+    chart = Chart(title, Axis.over("steps", at, whole=True), Axis.over("", actual, forecast))
+    chart.upright(0, "guide").line(at, actual, "ink thin")
+    return chart.line(at[len(past) - 1 :], np.r_[past[-1], forecast], "main")

@@ -1,0 +1,189 @@
+import html
+import json
+import re
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgeelm import load
+from edgeelm.export import to_c_header
+from edgeelm.ir import Dense
+from edgeelm.report.evaluation import evaluate
+from edgeelm.report.page import evidence, write_report
+from edgeelm.report.page.charts import Axis, percent
+from edgeelm.report.page.classes import class_answers
+from edgeelm.report.page.influence import influence
+from edgeelm.report.page.spectra import spectra
+from tests.support import need, random_model
+
+SECTIONS = {
+    "classifier": "confusion calibration influence capacity",
+    "regressor": "residuals influence capacity",
+    "windows": "confusion calibration spectra influence capacity",
+    "detector": "scores spectra influence",
+    "forecaster": "backtest influence capacity",
+}
+
+
+def sections(page):
+    return " ".join(re.findall(r'<section id="(\w+)"', page))
+
+
+def test_each_kind_gets_its_sections_and_a_score_on_the_test_data(made, kind):
+    case = made(kind)
+    assert sections(case.page) == f"verdict {SECTIONS[kind]} integer parity calling"
+    assert ('class="heat"' in case.page) == (kind != "detector")
+    assert "not a test" not in case.page
+    figures = evaluate(case.model, [case.test], normal=case.labels[:1] * (kind == "detector"))
+    assert case.figures["test"] == figures
+    expected = f"{figures['rmse']:.3g}" if "rmse" in figures else f"{figures.get('accuracy', 1):.1%}"
+    assert expected in case.figures["verdict"]
+
+
+@pytest.mark.filterwarnings("ignore:The model was trained on")
+@pytest.mark.parametrize("given_again", [False, True])
+def test_training_rows_never_pass_for_held_out_ones(made, kind, given_again, tmp_path):
+    case = made(kind)
+    figures = write_report(case.model, tmp_path / "r.html", [case.training] * given_again, quick=True)
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert figures["test"] is None
+    assert re.search(rf"{case.model.training['validation']['rows']} (healthy )?held-out", figures["verdict"])
+    assert page.count('class="tag') == page.count("not a test") > 0
+    assert any("trained on" in caution for caution in figures["cautions"]) == given_again
+    # Without their places in time, windows cannot be split honestly.
+    assert ('class="heat"' in page) == (kind in ("classifier", "regressor") or (given_again and kind != "detector"))
+
+
+def test_nor_does_a_training_recording_that_is_cut_at_other_places(made):
+    case = made("windows")
+    assert [evidence.gather(case.model, [path], hop=61).held_out for path in (case.training, case.test)] == [
+        False,
+        True,
+    ]
+
+
+def test_it_warns_of_a_model_that_fails_on_new_data(made, tmp_path):
+    case = made("classifier")
+    frame = pd.read_csv(case.test)
+    frame.assign(fault=np.roll(frame["fault"], 1)).to_csv(tmp_path / "moved.csv", index=False)
+    cautions = " ".join(write_report(case.model, tmp_path / "r.html", tmp_path / "moved.csv", quick=True)["cautions"])
+    signs = ("no better than", "clearly worse", "probabilities are off")
+    assert all(sign in cautions for sign in signs)
+    assert not any(sign in " ".join(case.figures["cautions"]) for sign in signs)
+
+
+@pytest.mark.parametrize("name", ["classifier", "regressor"])
+def test_the_input_that_decides_the_target_comes_first(made, name):
+    case = made(name)
+    (first, effect), (_, next_effect), _ = influence(case.model, evidence.gather(case.model, [case.test]))["strongest"]
+    assert first == case.input
+    assert effect.size == pytest.approx(1, abs=0.15)
+    assert effect.loss > 0.4 > next_effect.size
+
+
+def test_each_spectrum_peaks_at_its_own_tone(made):
+    case = made("windows")
+    for chart in spectra(case.model, evidence.gather(case.model, [case.test]))["charts"]:
+        across, down = np.array([point.split(",") for point in chart.marks[-1].path[1:].split()], dtype=float).T
+        assert across[down.argmin()] / 2000 == pytest.approx(0.1 * (1 + case.labels.index(chart.title)), abs=1 / 64)
+
+
+def test_an_overconfident_model_shows_its_calibration_error(made):
+    case = made("classifier")
+    model = replace(case.model, head=replace(case.model.head, temperature=1e-9))
+    found = class_answers(model, evidence.gather(model, [case.test]))
+    assert found["calibration_error"] == pytest.approx(1 - case.figures["test"]["accuracy"])
+
+
+def test_long_data_is_scored_whole_and_kept_in_part(made, monkeypatch):
+    monkeypatch.setattr(evidence, "MAX_ROWS", 200)
+    case = made("regressor")
+    found = evidence.gather(case.model, [case.test, case.training])
+    assert (found.figures["rows"], len(found.x)) == (800, 200)
+    assert not found.held_out
+    assert np.sqrt(np.mean((found.outputs - found.y) ** 2)) == pytest.approx(found.figures["rmse"], rel=0.25)
+
+
+@pytest.mark.parametrize("learns", [False, True])
+def test_the_c_lines_compile_against_the_header(made, kind, learns, tmp_path):
+    need("gcc")
+    case = made(kind, learns)
+    lines = html.unescape(re.search(r'<pre id="c">(.*?)</pre>', case.page, re.DOTALL)[1])
+    assert ("pump_learn" in lines) == learns
+    to_c_header(case.model, path=tmp_path / "pump.h")
+    own = "void sensor_fault(void), show(const char *), raise_alarm(float), use(const float *);\n"
+    command = ["gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-xc", f"-I{tmp_path}", "-"]
+    subprocess.run(command, input=own + lines, encoding="utf-8", check=True)
+
+
+@pytest.mark.parametrize("task", ["classify", "regress", "anomaly", "forecast"])
+@pytest.mark.parametrize(("n_inputs", "n_outputs", "n_rows"), [(1, 1, 1), (4, 120, 30)])
+def test_a_model_of_any_shape_with_no_history_gets_a_report(task, n_inputs, n_outputs, n_rows, tmp_path):
+    model = random_model(n_inputs, n_outputs=n_outputs, task=task)
+    model = replace(model, examples=replace(model.examples, x=model.examples.x[:n_rows], y=model.examples.y[:n_rows]))
+    assert "cannot be said" in write_report(model, tmp_path / "r.html", quick=True)["verdict"]
+    assert not re.search(r"\b(nan|inf|None)\b", (tmp_path / "r.html").read_text(encoding="utf-8"))
+
+
+def test_the_boards_are_those_of_the_firmware_command(made, cli):
+    need("gcc", "arm-none-eabi-gcc", "qemu-system-arm")
+    made("classifier").model.save("pump.elm")
+    figures = json.loads(cli("report", "pump.elm", "--board", "cortex-m0", "--json").stdout)
+    assert all(each["parity"]["passed"] and each["latency"]["calls"] > 0 for each in figures["exports"])
+    assert [(each["precision"], each["status"]) for each in figures["boards"]] == [("float32", "fits"), ("int", "fits")]
+    flash = json.loads(cli("firmware", "pump.elm", "--board", "cortex-m0", "--json").stdout)["calls"]["predict"][
+        "flash"
+    ]
+    assert f"<td>{flash:,}<" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_missing_compilers_are_lines_in_the_report(cli, monkeypatch):
+    random_model().save("model.elm")
+    monkeypatch.setenv("PATH", "")
+    figures = json.loads(cli("report", "--json").stdout)
+    assert {each["status"] for each in figures["boards"]} == {"not measured"}
+    assert [bool(each["parity"]) for each in figures["exports"]] == [True, False, False]
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "no C compiler" in page
+    assert page.count("gcc-avr") == 1
+
+
+def test_a_board_that_is_too_small_and_an_export_that_disagrees_are_said_plainly(cli, monkeypatch):
+    need("avr-gcc")
+    monkeypatch.setenv("CC", "no-such-compiler")
+    model = random_model(300, (("relu", 128),), task="regress")
+    hidden, twice = model.hidden, np.arange(128) // 2
+    cancelling = Dense(model.readout.weights + 1e6 * (-1.0) ** np.arange(128)[:, None], model.readout.bias)
+    stages = (model.stages[0], Dense(hidden.weights[:, twice], hidden.bias[twice]), model.activation, cancelling)
+    replace(model, stages=stages).save("model.elm")
+    figures = json.loads(cli("report", "--board", "atmega328p", "--json").stdout)
+    assert {each["status"] for each in figures["boards"]} == {"too large"}
+    assert "Do not deploy" in figures["cautions"][0]
+    assert "does not fit atmega328p" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_bad_input_leaves_the_files_as_they_were(made, cli):
+    made("classifier").model.save("model.elm")
+    Path("report.html").write_text("earlier")
+    Path("other.csv").write_text("u,v\n1,2\n")
+    assert "other.csv" in cli("report", "--data", "other.csv", status=1).stderr
+    assert "no board" in cli("report", "--board", "z80", status=2).stderr
+    cli("report", "-o", "model.elm", status=2)
+    assert (Path("report.html").read_text(), load("model.elm").task) == ("earlier", "classify")
+
+
+@given(st.floats(-1e30, 1e30), st.floats(0, 1e30))
+def test_an_axis_holds_its_values_and_labels_them_distinctly(low, span):
+    axis = Axis.over("", low, low + span)
+    assert np.all(np.abs(axis.share([low, low + span]) - 0.5) <= 0.5)
+    assert len({text for _, text in axis.labels}) == len(axis.labels) > 1
+
+
+def test_nearly_all_is_not_rounded_to_all():
+    assert [percent(share) for share in (1, 0.9996, 0.5, 0.0002, 0)] == ["100.0%", "99.96%", "50.0%", "0.02%", "0.0%"]
