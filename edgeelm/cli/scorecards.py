@@ -74,6 +74,8 @@ def _forecast(figures: Figures) -> list[str]:
     horizon = figures["horizon"]
     steps = sorted({1, (horizon + 1) // 2, horizon}) if horizon > 1 else []
     forecasts = {"model": figures, "linear": figures["linear"], "naive (the last value)": figures["naive"]}
+    if seasonal := figures["seasonal"]:
+        forecasts[f"seasonal (the last {seasonal['period']} again)"] = seasonal
     rows = [
         [
             name,

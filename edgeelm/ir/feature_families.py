@@ -1,6 +1,7 @@
 """The families of window features: what `--features stats,bands,conv` names. Logarithms are natural."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +15,7 @@ BAND_DEPTH = 1e-6  # of the power in all bands: 60 dB down
 LEAST_POWER = 1e-9  # of the squared peak, for a click that the taper hides
 CONV_DEPTH = 1e-4  # of the squared peak
 MAX_FFT = 1 << 14
+LOUDNESS = 0.2  # the resolution of a log amplitude: a change of load or mounting moves it this much
 
 
 class Stats(Family, kind="stats"):
@@ -27,7 +29,7 @@ class Stats(Family, kind="stats"):
 
     @property
     def resolution(self) -> Floats:
-        return np.array([0.25, 0.03, 0.03, 0.1, 0.1, 0.1])
+        return np.array([1.0, LOUDNESS, LOUDNESS, 0.1, 0.1, 0.1])
 
     def apply(self, signal: Signal) -> Floats:
         squares = signal.shape**2
@@ -39,7 +41,8 @@ class Stats(Family, kind="stats"):
 
 
 class Bands(Family, kind="bands"):
-    """The logarithm of the power in overlapping triangular bands, averaged over Hann-tapered segments.
+    """The power in overlapping triangular bands, averaged over Hann-tapered segments: the logarithm of each band's
+    share, and last that of the total. So a machine that only runs harder moves one feature rather than all.
 
     A segment is `span` samples from one of `starts`, padded with zeros to `n_fft`. Band i peaks at FFT bin
     `centres[i]` and falls to 0 at its neighbours' centres, so a tone that drifts moves smoothly from band to band.
@@ -65,11 +68,11 @@ class Bands(Family, kind="bands"):
         rate, unit = (self.sample_rate, "Hz") if self.sample_rate else (1, "fs")
         roundings = ([float(f"{c * rate / self.n_fft:.{digits}g}") for c in self.centres] for digits in range(3, 18))
         frequencies = next(rounded for rounded in roundings if len(set(rounded)) == len(rounded))
-        return [f"band {frequency:g} {unit}" for frequency in frequencies]
+        return [*(f"band {frequency:g} {unit}" for frequency in frequencies), "all bands"]
 
     @property
     def resolution(self) -> Floats:
-        return np.full(len(self.centres), 0.25)
+        return np.r_[np.full(len(self.centres), 0.25), 2 * LOUDNESS]
 
     @property
     def reach(self) -> int:
@@ -81,7 +84,7 @@ class Bands(Family, kind="bands"):
         hann = np.sin(np.pi * (np.arange(self.span) + 0.5) / self.span) ** 2
         return hann * np.sqrt(2 / (hann @ hann * self.n_fft * len(self.starts)))
 
-    @property
+    @cached_property
     def triangles(self) -> Floats:
         """[bins, bands]. The bins at 0 and at half the sample rate have no mirror image, so they count half."""
         bins = np.arange(self.n_fft // 2 + 1)
@@ -93,15 +96,16 @@ class Bands(Family, kind="bands"):
         segments = sliding_window_view(signal.shape, self.span, axis=1)[:, self.starts]
         spectra = np.fft.rfft(segments * self.taper, self.n_fft)
         power = (spectra.real**2 + spectra.imag**2).sum(axis=1) @ self.triangles
-        floor = BAND_DEPTH * power.sum(axis=1, keepdims=True) + LEAST_POWER + signal.hush
-        return np.log(power + floor) + 2 * np.log(signal.size)
+        total = power.sum(axis=1, keepdims=True) + LEAST_POWER + signal.hush
+        return np.hstack([np.log(power / total + BAND_DEPTH), np.log(total) + 2 * np.log(signal.size)])
 
 
 class Conv(Family, kind="conv"):
     """Random kernels slid along the window. `kernels[d]`, [kernels, taps], has its taps `dilations[d]` samples apart.
 
-    Each response is pooled twice: to the logarithm of its RMS, and of its peak over that RMS. Unlike a count of
-    positive values, both change smoothly, so every back end gives the same answer.
+    Each response is pooled twice: to the logarithm of its RMS over that of all responses, and of its peak over its
+    RMS. Unlike a count of positive values, both change smoothly, so every back end gives the same answer. The last
+    feature is the logarithm of the RMS of all responses.
     """
 
     option: ClassVar[str] = "conv"
@@ -119,23 +123,24 @@ class Conv(Family, kind="conv"):
 
     @property
     def names(self) -> list[str]:
-        return [f"kernel {i + 1} {pooling}" for i in range(self.n_kernels) for pooling in ("RMS", "crest")]
+        return [*(f"kernel {i + 1} {pool}" for pool in ("RMS", "crest") for i in range(self.n_kernels)), "all kernels"]
 
     @property
     def resolution(self) -> Floats:
-        return np.tile([0.1, 0.25], self.n_kernels)
+        return np.r_[np.repeat([0.1, 0.25], self.n_kernels), LOUDNESS]
 
     @property
     def reach(self) -> int:
         return int(self.dilations.max()) * (self.kernels.shape[2] - 1) + 1
 
     def apply(self, signal: Signal) -> Floats:
-        floor, pooled = CONV_DEPTH + signal.hush, []
+        powers, peaks = [], []
         for responses in self._responses(signal.shape):
-            power = np.einsum("wkn,wkn->wk", responses, responses) / responses.shape[2] + floor
-            peak = np.maximum(responses.max(axis=2), -responses.min(axis=2)) ** 2 + floor
-            pooled.append(np.stack([np.log(power) / 2 + np.log(signal.size), np.log(peak / power) / 2], axis=2))
-        return np.hstack(pooled).reshape(len(signal.shape), -1)
+            powers.append(np.einsum("wkn,wkn->wk", responses, responses) / responses.shape[2])
+            peaks.append(np.maximum(responses.max(axis=2), -responses.min(axis=2)) ** 2)
+        power, peak = (np.hstack(parts) + CONV_DEPTH + signal.hush for parts in (powers, peaks))
+        overall = power.mean(axis=1, keepdims=True)
+        return np.log(np.hstack([power / overall, peak / power, overall * signal.size**2])) / 2
 
     def _responses(self, shape: Floats) -> Iterator[Floats]:
         """[windows, kernels, positions] for each dilation."""

@@ -101,7 +101,9 @@ class WindowFeatures(Stage, kind="window_features"):
         return [f"{channel} {name}" for channel in channels for name in names]
 
     def _split(self, x: Floats) -> Signal:
-        samples = x.reshape(len(x), self.window, -1).transpose(0, 2, 1).reshape(-1, self.window)
+        samples = (
+            np.asarray(x, dtype=np.float64).reshape(len(x), self.window, -1).transpose(0, 2, 1).reshape(-1, self.window)
+        )
         level, unit = (np.tile(values, len(x))[:, None] for values in (self.level, self.unit))
         shape = samples - samples[:, :1]  # exactly 0 for a constant window
         shift = shape.mean(axis=1, keepdims=True)

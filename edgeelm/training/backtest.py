@@ -1,6 +1,7 @@
 """Scoring forecast recipes as they will be used: each stretch of the series is forecast from what came before it."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,10 +16,11 @@ from edgeelm.solvers.selection import greedy_order
 
 N_FOLDS = 4
 FIRST_ORIGIN = 0.4  # of the windows, from which forecasts are scored
+HIGHEST_SHARE = 0.15  # of the windows, which stand in for a series that leaves its range
 FEWEST_FITTED = 5
 POOL_SIZE = 512
 N_STRETCHES = 16  # errors of neighbouring windows go together, so their noise is measured between stretches
-MAX_HELD_STEPS = 20_000  # that a recursive recipe is run for, in each fold
+MAX_HELD_STEPS = 5000  # that a recursive recipe is run for, in each fold
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class LagRecipe:
 class Outcome(NamedTuple):
     recipe: LagRecipe
     losses: Floats  # the mean squared error of each held-out window, in σ²
-    exportable: bool = True
+    exportable: bool
+    n_stretches: int
 
     @property
     def rank(self) -> tuple[bool, float]:
@@ -55,7 +58,7 @@ class Outcome(NamedTuple):
         """By more than the noise of the held-out stretches, and by enough to matter."""
         if self.exportable != other.exportable:
             return self.exportable
-        parts = np.array_split(other.losses - self.losses, min(N_STRETCHES, len(self.losses)))
+        parts = np.array_split(other.losses - self.losses, self.n_stretches)
         noise = np.std([part.mean() for part in parts]) / np.sqrt(max(1, len(parts) - 1))
         return bool(other.rank[1] - self.rank[1] > strictness * max(noise, 0.01 * self.rank[1] + 1e-6))
 
@@ -118,10 +121,24 @@ class Backtest:
         for held in np.array_split(np.arange(int(FIRST_ORIGIN * count), count), N_FOLDS):
             end = int(np.searchsorted(starts, starts[held[0]] - horizon, side="right")) if len(held) else 0
             if end >= FEWEST_FITTED:
-                stride = len(held) * horizon // MAX_HELD_STEPS + 1 if recursive else 1
-                # An even stride could score the same hour of every day alone.
-                held = np.sort(np.random.default_rng(0).permutation(held)[::stride])
-                self.folds.append((replace(whole, z=whole.z[:end], y=whole.y[:end]), held))
+                self.folds.append(self._fold(slice(end), held))
+
+    def beyond_range(self) -> "Backtest":
+        """One fold, which forecasts the windows at the highest level from all the others."""
+        level = self.whole.z[:, :: self.whole.n_columns].mean(axis=1)
+        order, count = np.argsort(level, kind="stable"), max(1, int(HIGHEST_SHARE * len(level)))
+        other = copy(self)
+        other.folds = [self._fold(np.sort(order[:-count]), order[-count:])]
+        return other
+
+    def _fold(self, fitted: Ints | slice, held: Ints) -> tuple[Past, Ints]:
+        stride = len(held) * self.future.shape[1] // MAX_HELD_STEPS + 1 if self.recursive else 1
+        # An even stride could score the same hour of every day alone.
+        scored = np.sort(np.random.default_rng(0).permutation(held)[::stride])
+        return replace(self.whole, z=self.whole.z[fitted], y=self.whole.y[fitted]), scored
+
+    def run(self, recipe: LagRecipe) -> Outcome:
+        return self.grid(recipe, [recipe.n_neurons], [recipe.C])[0]
 
     def grid(self, recipe: LagRecipe, counts: Sequence[int], Cs: Sequence[float]) -> list[Outcome]:
         """The best C for each count of neurons. With no neurons, it is the links' C that varies."""
@@ -142,7 +159,9 @@ class Backtest:
                     first = h[:, : len(beta)] @ beta + intercept
                     losses.setdefault(key, []).append(self._losses(network, first, held))
                     exportable[key] = rounding_risk(h[:128, : len(beta)], beta, intercept, 1.0) < 1
-        outcomes = [Outcome(key, np.concatenate(parts), exportable[key]) for key, parts in losses.items()]
+        scored = np.concatenate([held for _, held in self.folds])
+        stretches = int(min(len(scored), np.clip((np.ptp(scored) + 1) // self.future.shape[1], 2, N_STRETCHES)))
+        outcomes = [Outcome(key, np.concatenate(parts), exportable[key], stretches) for key, parts in losses.items()]
         return [min((o for o in outcomes if o.recipe.n_neurons == count), key=lambda o: o.rank) for count in counts]
 
     def summary(self, outcome: Outcome) -> dict[str, Any]:

@@ -62,8 +62,8 @@ class DetectorFit:
         self.sides = [(fitted, held) for fitted, held in sides if len(fitted) and len(held)]
         if len(self.sides) < 2:
             raise EdgeElmError(
-                f"A detector sets its threshold on healthy data that it holds out, and {self.survey.n_rows} sample(s) "
-                f"with {len(sample)} distinct are too few or too closely related for that. Give it more healthy data."
+                f"A detector sets its threshold on healthy data that it holds out, and these rows (n_samples = "
+                f"{self.survey.n_rows}) are too few or too alike for that. Give it more healthy data."
             )
         count = example_count(problem)
         rows = np.r_[np.arange(min(count, len(sample))), extreme_rows(self.z, count // 8)]

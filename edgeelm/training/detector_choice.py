@@ -6,7 +6,6 @@ spoiled into decoys, and a recipe is judged by how well it tells the two apart.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +23,8 @@ USUAL_PENALTY = 0.02  # 1/C for each unit of the rows' weight
 PENALTIES = (USUAL_PENALTY, 0.3, 5.0, 80.0, 1e-3)
 SCALES = {"fast": (1.0,), "balanced": (1.0, 0.5, 2.0, 4.0), "best": (1.0, 0.5, 2.0, 4.0, 8.0)}
 MAX_FIT_ROWS, MAX_HELD_ROWS = 5000, 2000
-WORTH_CHANGING = 0.75  # decoys are only a guess at real faults, so the usual recipe yields only to a large gain
-NEGLIGIBLE = 0.005
+WORTH_CHANGING = 0.6  # decoys are only a guess at real faults, so the usual recipe yields only to a large gain
+NEGLIGIBLE = 0.01
 LEAST_VARIANCE = 1e-6
 
 
@@ -51,9 +50,7 @@ def choose_recipe(
     Cs = [min(1 / (penalty * weight.sum()), settings.max_C) for penalty in PENALTIES]
     Cs = list(dict.fromkeys(Cs)) if settings.C == "auto" else [float(settings.C)]
     scales = SCALES[settings.effort] if settings.weight_scale == "auto" else (float(settings.weight_scale),)
-    names = (USUAL_ACTIVATION, "tanh", "relu") if settings.effort == "best" else (USUAL_ACTIVATION,)
-    activations = [settings.activations] if settings.activations else [(name,) for name in names]
-    layers = [Recipe(each, width, Cs[0], scale) for each, scale in product(activations, scales)]
+    layers = [Recipe(settings.activations or (USUAL_ACTIVATION,), width, Cs[0], scale) for scale in scales]
     if not sides or len(layers) == len(Cs) == 1:
         return layers[0]
     verdicts: dict[Recipe, Verdict] = {}

@@ -18,6 +18,7 @@ CURVES = {
     "balanced": [("relu", 1.0), ("tanh", 1.0)],
     "best": [("relu", 1.0), ("tanh", 1.0), ("tanh", 0.5), ("tanh", 2.0), ("sin", 1.0)],
 }
+PROOF = 2.0  # times the noise: the best of many layers is ahead by some luck
 THRIFT = 0.5  # of the noise: what a narrower layer may lose
 
 
@@ -26,8 +27,8 @@ def allowed_Cs(settings: Settings) -> list[float]:
 
 
 def best_linear(backtest: Backtest, Cs: Sequence[float]) -> Outcome:
-    outcomes = [backtest.grid(LagRecipe(anchored=anchored), [0], Cs)[0] for anchored in (False, True)]
-    return min(outcomes, key=lambda outcome: outcome.rank)
+    plain, anchored = (backtest.grid(LagRecipe(anchored=anchored), [0], Cs)[0] for anchored in (False, True))
+    return anchored if anchored.beats(plain, THRIFT) else plain
 
 
 def curves(settings: Settings) -> list[tuple[tuple[str, ...], float]]:
@@ -53,11 +54,14 @@ class ForecastChoice:
         champion = None
         if start.n_leading != 0 and (self.room(start) == 0 or not self.fixed):
             champion = self.backtest.grid(start, [0], self.Cs)[0]
-        # Neurons that see the level go wrong once the series leaves its old range, so they must earn their place.
-        for level_free in (True, False):
-            outcome = self._best_neurons(replace(start, level_free=level_free))
-            if outcome and (champion is None or outcome.beats(champion)):
-                champion = outcome
+        free, aware = (self._best_neurons(replace(start, level_free=level_free)) for level_free in (True, False))
+        if free and (champion is None or free.beats(champion, PROOF)):
+            champion = free
+        if aware and champion and aware.beats(champion, PROOF):
+            # Neurons that see the level can go wrong once the series leaves its old range, so that is tried too.
+            beyond = self.backtest.beyond_range()
+            if beyond.run(aware.recipe).rank <= beyond.run(champion.recipe).rank:
+                return aware
         return champion
 
     def _best_neurons(self, start: LagRecipe) -> Outcome | None:

@@ -1,6 +1,7 @@
 """A forecaster's errors on windows with known futures, beside those of the naive and the linear forecast."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,23 @@ SEEN_SHARE = 0.05  # of the training windows that the model keeps; fewer may rec
 
 
 def backtest_figures(model: Model, blocks: Iterable[tuple[Floats, Floats]]) -> dict[str, Any]:
-    """`blocks` yields windows and the values that followed them. `linear` is None if the model keeps no such forecast."""
+    """`blocks` yields windows and the values that followed them.
+
+    `seasonal` is None unless repeating a cycle beat the last value in training, and `linear` if the model keeps none.
+    """
     head = model.head
     assert isinstance(head, Forecast)
-    has_linear = head.linear.shape == (1 + model.n_inputs, head.horizon)
-    squares, distances, count = np.zeros((2 + has_linear, head.horizon)), np.zeros(2 + has_linear), 0
+    period = min(range(1, model.inputs.window + 1), key=lambda period: _training_error(model, period))
+    forecasts: dict[str, Callable[[Floats], Floats]] = {"model": model.outputs, "naive": partial(_repeated, model, 1)}
+    if period > 1:
+        forecasts["seasonal"] = partial(_repeated, model, period)
+    if head.linear.shape == (1 + model.n_inputs, head.horizon):
+        forecasts["linear"] = lambda x: x @ head.linear[1:] + head.linear[0]
+    squares, distances, count = np.zeros((len(forecasts), head.horizon)), np.zeros(len(forecasts)), 0
     trained_on = row_hashes(model.examples.x)
     met = np.zeros(len(trained_on), dtype=bool)
     for x, future in blocks:
-        forecasts = [model.outputs(x), x[:, -len(model.inputs.columns), None]]
-        forecasts += [x @ head.linear[1:] + head.linear[0]] if has_linear else []
-        errors = np.stack([forecast - future for forecast in forecasts])
+        errors = np.stack([forecast(x) - future for forecast in forecasts.values()])
         squares += (errors**2).sum(axis=1)
         distances += np.abs(errors).sum(axis=(1, 2))
         count += len(x)
@@ -41,11 +48,23 @@ def backtest_figures(model: Model, blocks: Iterable[tuple[Floats, Floats]]) -> d
             "rmse_by_step": np.sqrt(squares[i] / count).tolist(),
         }
 
+    found = {name: figures(i) for i, name in enumerate(forecasts)}
     return {
         "rows": count,
         "target": model.inputs.columns[0].name,
         "horizon": head.horizon,
-        **figures(0),
-        "naive": figures(1),
-        "linear": figures(2) if has_linear else None,
+        **found["model"],
+        "naive": found["naive"],
+        "seasonal": {**found["seasonal"], "period": period} if period > 1 else None,
+        "linear": found.get("linear"),
     }
+
+
+def _repeated(model: Model, period: int, x: Floats) -> Floats:
+    """The last `period` values of the target, over and over."""
+    return x[:, (np.arange(model.n_outputs) % period - period) * len(model.inputs.columns)]
+
+
+def _training_error(model: Model, period: int) -> float:
+    """A longer period must earn its length, or any multiple of the true one could win by luck."""
+    return float(np.mean((_repeated(model, period, model.examples.x) - model.examples.y) ** 2) * period**0.1)

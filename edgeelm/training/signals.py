@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from edgeelm.errors import UsageError
 from edgeelm.ir import Model
+from edgeelm.training.diagnosis import fit_diagnosis
 from edgeelm.training.fit import fit_model
 from edgeelm.training.forecast_problem import regression_problem
 from edgeelm.training.problem import Problem
@@ -54,4 +55,4 @@ class SignalOptions:
             from edgeelm.training.forecaster import fit_forecaster
 
             return fit_forecaster(problem, settings, self.recursive)
-        return fit_model(problem, settings)
+        return (fit_diagnosis if problem.window_stage and problem.labels else fit_model)(problem, settings)

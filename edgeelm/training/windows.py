@@ -76,10 +76,18 @@ def _bands(window: int, count: int, sample_rate: float | None) -> Bands:
 
 
 def _kernels(window: int, count: int, seed: int) -> Conv:
+    """Bursts of random frequency and phase, spread over the spectrum. White kernels would all respond nearly alike.
+
+    Dilations are odd, so that the frequencies that one confuses are told apart by the next.
+    """
     taps = min(TAPS, -(-window // 2))
     n_sets = next(n for n in range(N_DILATIONS, 0, -1) if count % n == 0)
-    dilations = np.geomspace(1, max(1, window / 128), n_sets).round().astype(np.int64)
-    kernels = np.random.default_rng([seed, 5]).standard_normal((n_sets, count // n_sets, taps))
+    widest = max(1, window / 80, min(7, window / 16))
+    dilations = 2 * (np.geomspace(1, widest, n_sets) / 2).astype(np.int64) + 1
+    per_set, tap = count // n_sets, np.arange(taps)
+    offsets, phases = np.random.default_rng([seed, 5]).random((2, n_sets, per_set, 1))
+    frequencies = np.pi * (np.arange(per_set)[:, None] + offsets) / per_set
+    kernels = np.cos(frequencies * tap + 2 * np.pi * phases) * np.sin(np.pi * (tap + 1) / (taps + 1))
     return Conv(float32(kernels / np.linalg.norm(kernels, axis=2, keepdims=True)), dilations)
 
 

@@ -43,6 +43,17 @@ ELM_INLINE int elm_next_reversed(int count)
     return count | bit;
 }
 
+/* One butterfly, from four points whose twiddles are applied. Writes z[0], z[n], z[2 n] and z[3 n]. */
+ELM_INLINE void elm_join(elm_complex z[], int n, elm_complex b, elm_complex c, elm_complex d)
+{
+    const elm_complex sum = elm_plus(z[0], b), difference = elm_minus(z[0], b);
+    const elm_complex even = elm_plus(c, d), odd = elm_minus(c, d);
+    z[0] = elm_plus(sum, even);
+    z[n] = elm_pair(difference.re + odd.im, difference.im - odd.re);
+    z[2 * n] = elm_minus(sum, even);
+    z[3 * n] = elm_pair(difference.re - odd.im, difference.im + odd.re);
+}
+
 /* The FFT of z[ELM_HALF], which comes in bit-reversed order. Each pass joins four transforms of n points into one. */
 ELM_KERNEL void elm_fft(elm_complex z[])
 {
@@ -56,17 +67,13 @@ ELM_KERNEL void elm_fft(elm_complex z[])
     n = 2;
 #endif
     for (int step = ELM_HALF / 2 / n; step > 0; n *= 4, step /= 4) {
-        for (int j = 0; j < n; j++) {
+        for (int i = 0; i < ELM_HALF; i += 4 * n) elm_join(z + i, n, z[i + n], z[i + 2 * n], z[i + 3 * n]);
+        for (int j = 1; j < n; j++) {
             const elm_complex once = elm_root(j * step), twice = elm_root(2 * j * step);
+            const elm_complex thrice = elm_turned(twice, elm_pair(once.re, -once.im));
             for (int i = j; i < ELM_HALF; i += 4 * n) {
-                const elm_complex a = z[i], b = elm_turned(z[i + n], twice);
-                const elm_complex c = z[i + 2 * n], d = elm_turned(z[i + 3 * n], twice);
-                const elm_complex sum = elm_plus(a, b), difference = elm_minus(a, b);
-                const elm_complex even = elm_turned(elm_plus(c, d), once), odd = elm_turned(elm_minus(c, d), once);
-                z[i] = elm_plus(sum, even);
-                z[i + n] = elm_pair(difference.re + odd.im, difference.im - odd.re);
-                z[i + 2 * n] = elm_minus(sum, even);
-                z[i + 3 * n] = elm_pair(difference.re - odd.im, difference.im + odd.re);
+                elm_complex *const at = z + i;
+                elm_join(at, n, elm_turned(at[n], twice), elm_turned(at[2 * n], once), elm_turned(at[3 * n], thrice));
             }
         }
     }

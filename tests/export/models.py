@@ -6,6 +6,7 @@ import numpy as np
 
 from edgeelm.ir import ACTIVATIONS, Classify, Column, Compress, Dense, Encode, Examples, Forecast, Inputs, Model
 from edgeelm.ir.stages import NUMERIC, Standardize
+from tests.signals import window_model
 from tests.support import float32, random_model
 
 TASKS = ("classify", "regress", "anomaly", "forecast")
@@ -51,6 +52,7 @@ HOLDING = {
     "encode": with_text_and_gaps,
     "standardize": lambda: random_model(1),
     "compress": compressed,
+    "window_features": window_model,
     "dense": lambda: random_model(37, (("relu", 21),), 2),
     "activation": lambda: random_model(runs=tuple((name, 3) for name in ACTIVATIONS)),
     "classify": lambda: labelled(["inner race", "外圈故障", 'a"b*/', "01"]),

@@ -15,6 +15,7 @@ from edgeelm.ir.feature_families import BAND_DEPTH, CONV_DEPTH, LEAST_POWER
 from edgeelm.ir.features import SILENCE, Family
 
 SHORT_SUM = 256  # terms that float32 adds well enough in one go
+N_PIVOTS = 64
 
 Render = Callable[..., str]
 
@@ -37,6 +38,7 @@ def _window_features(stage: WindowFeatures, site: Site) -> Code:
         families=families,
         offsets=np.cumsum([0, *(len(family.names) for family in stage.families)]),
         block=max(SHORT_SUM, isqrt(stage.window)),
+        n_pivots=min(stage.window, N_PIVOTS),
         silence=SILENCE,
     )
     options = ", ".join(family.option for family in stage.families)

@@ -91,28 +91,33 @@ def _bands(family: Bands, graph: Graph, signal: Signal) -> str:
     spectrum = _reshaped(graph, graph.op("ReduceMean", graph.op("Add", *parts), axes=[2], keepdims=0), 0, len(k))
     triangles = np.pad(family.triangles, ((0, outer), (0, 0)))[k] * len(family.starts)
     power = graph.op("MatMul", spectrum, graph.const(triangles))
-    deepest = graph.op("MatMul", power, graph.const(np.full((len(family.centres), 1), BAND_DEPTH)))
-    floor = graph.op("Add", deepest, graph.op("Add", signal.hush, graph.const(LEAST_POWER)))
-    log_square_size = graph.op("Add", signal.log_size, signal.log_size)
-    return graph.op("Add", graph.op("Log", graph.op("Add", power, floor)), log_square_size)
+    total = graph.op("MatMul", power, graph.const(np.ones((len(family.centres), 1))))
+    total = graph.op("Add", total, graph.op("Add", signal.hush, graph.const(LEAST_POWER)))
+    shares = graph.op("Log", graph.op("Add", graph.op("Div", power, total), graph.const(BAND_DEPTH)))
+    overall = graph.op("Add", graph.op("Log", total), graph.op("Add", signal.log_size, signal.log_size))
+    return graph.op("Concat", shares, overall, axis=2)
 
 
 @_family.register
 def _conv(family: Conv, graph: Graph, signal: Signal) -> str:
     lines = graph.op("Reshape", signal.shape, graph.const([-1, 1, signal.window]))
-    floor = graph.op("Reshape", graph.op("Add", signal.hush, graph.const(CONV_DEPTH)), graph.const([-1, 1, 1]))
     squares = [
         _square(graph, graph.op("Conv", lines, graph.const(kernels[:, None]), dilations=[int(dilation)]))
         for kernels, dilation in zip(family.kernels, family.dilations, strict=True)
     ]
-    power, peak = (
-        graph.op("Add", graph.op("Concat", *(graph.op(pool, each, axes=[-1]) for each in squares), axis=1), floor)
-        for pool in ("ReduceMean", "ReduceMax")
-    )
-    halves = graph.op("Log", graph.op("Concat", power, graph.op("Div", peak, power), axis=2))
-    pooled = graph.op("Reshape", halves, graph.const([-1, signal.n_channels, 2 * family.n_kernels]))
-    sizes = graph.op("Mul", signal.log_size, graph.const(np.tile([1.0, 0.0], family.n_kernels)))
-    return graph.op("Add", graph.op("Mul", pooled, graph.const(0.5)), sizes)
+
+    def pooled(pool: str) -> str:
+        joined = graph.op("Concat", *(graph.op(pool, each, axes=[-1]) for each in squares), axis=1)
+        by_channel = graph.op("Reshape", joined, graph.const([-1, signal.n_channels, family.n_kernels]))
+        return graph.op("Add", by_channel, graph.op("Add", signal.hush, graph.const(CONV_DEPTH)))
+
+    def log_root(x: str) -> str:
+        return graph.op("Mul", graph.op("Log", x), graph.const(0.5))
+
+    power, peak = pooled("ReduceMean"), pooled("ReduceMax")
+    overall = _mean(graph, power)
+    ratios = graph.op("Concat", graph.op("Div", power, overall), graph.op("Div", peak, power), axis=2)
+    return graph.op("Concat", log_root(ratios), graph.op("Add", log_root(overall), signal.log_size), axis=2)
 
 
 def _turns(rows: np.ndarray, columns: np.ndarray, period: int) -> tuple[Floats, Floats]:

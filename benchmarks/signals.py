@@ -1,0 +1,131 @@
+"""Diagnosis, anomaly detection and forecasting on public data, each beside its target.
+
+    python benchmarks/signals.py [diagnosis] [detection] [forecasts]
+
+Exits with 1 if a target is missed.
+"""
+
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import IsolationForest
+from sklearn.linear_model import Ridge
+from sklearn.metrics import roc_auc_score
+from tables import TABLES, table_head, table_row
+
+from edgeelm import DataOptions, EdgeElmWarning, ELMAnomalyDetector, Model, SignalOptions, train
+from edgeelm.data import read_blocks
+from edgeelm.firmware import build_firmware
+from edgeelm.harness import export_model
+from edgeelm.ir import Examples
+from edgeelm.report.evaluation import evaluate
+
+BEARING, SERIES = TABLES.parent / "bearing", TABLES.parent / "series"
+Result = tuple[str, str, str, bool]  # what, target, measured, met
+
+
+def rows_in(path: Path, model: Model) -> tuple[np.ndarray, np.ndarray]:
+    blocks = list(read_blocks(path, model, targets=True))
+    return np.vstack([rows.x for rows in blocks]), np.vstack([rows.y for rows in blocks])
+
+
+def export_agreement(model: Model, x: np.ndarray, y: np.ndarray) -> list[float]:
+    """The share of rows on which ONNX and C give Python's label. Every row takes a turn as an example."""
+    with tempfile.TemporaryDirectory() as folder:
+        parts = np.array_split(np.arange(len(x)), -(-len(x) // 256))
+        exports = [export_model(replace(model, examples=Examples(x[rows], y[rows])), folder) for rows in parts]
+    agreement = [[file.parity.label_agreement for file in export.files] for export in exports]
+    return list(np.average(agreement, axis=0, weights=list(map(len, parts))))
+
+
+def diagnosis() -> Iterator[Result]:
+    for features, target in (("stats,bands", 0.995), ("conv", 0.98)):
+        model = train(BEARING / "train", DataOptions(window=1024), signals=SignalOptions(features))
+        x, y = rows_in(BEARING / "test", model)
+        accuracy = np.mean(model.outputs(x).argmax(axis=1) == y[:, 0])
+        yield f"Bearings, `{features}`: accuracy", f"≥ {target:.1%}", f"{accuracy:.2%}", accuracy >= target
+        onnx, c = export_agreement(model, x, y)
+        yield "… same label from ONNX, from C", "100%", f"{onnx:.2%}, {c:.2%}", onnx == c == 1
+        cost = build_firmware(model, "cortex-m4f", brief=True).calls["predict"]
+        measured = cost.flash, cost.ram, cost.max_count
+        met = features == "conv" or all(np.less_equal(measured, (32_768, 10_240, 150_000)))
+        limits = "none" if features == "conv" else "≤ 32,768; 10,240; 150,000"
+        yield "… cortex-m4f flash; RAM; instructions", limits, "; ".join(f"{value:,}" for value in measured), met
+
+
+def detection() -> Iterator[Result]:
+    model = train(BEARING / "train" / "Normal", DataOptions(task="anomaly", window=1024, hop=256))
+    figures = evaluate(model, BEARING / "test")
+    found, false = figures["detection_rate"], figures["false_alarm_rate"]
+    yield "Bearing detector: faulty windows flagged", "≥ 99%", f"{found:.2%}", found >= 0.99
+    yield "… healthy windows flagged", "≤ 10%", f"{false:.1%} of {figures['labels']['Normal']['rows']}", false <= 0.1
+    aucs = {name: one_class_aucs(name) for name in ("satimage", "shuttle", "segment", "letter")}
+    for name, (ours, forest) in aucs.items():
+        yield f"One-class AUC, {name}", f"(Isolation Forest: {forest:.3f})", f"{ours:.3f}", True
+    ours, forest = np.mean(list(aucs.values()), axis=0)
+    yield "… mean", f"> {forest:.3f}", f"{ours:.3f}", ours > forest
+
+
+def one_class_aucs(name: str) -> np.ndarray:
+    """Ours and Isolation Forest's, with each of the four largest classes in turn as the healthy one."""
+    tables = (pd.read_csv(TABLES / f"{name}.{part}.csv") for part in ("train", "test"))
+    (x, y), (new_x, new_y) = ((table.iloc[:, :-1], table.iloc[:, -1]) for table in tables)
+    aucs = [
+        [
+            roc_auc_score(new_y == normal, detector.fit(x[y == normal]).score_samples(new_x))
+            for detector in (ELMAnomalyDetector(), IsolationForest(random_state=0))
+        ]
+        for normal in y.value_counts().index[:4]
+    ]
+    return np.mean(aucs, axis=0)
+
+
+def forecasts() -> Iterator[Result]:
+    rides = pd.read_csv(SERIES / "ridership.csv", parse_dates=["service_date"]).drop_duplicates()
+    rides = rides[rides["service_date"] < "2020"].sort_values("service_date")
+    for name, frame, lags, horizon, target in (
+        ("Sunspots", pd.read_csv(SERIES / "sunspots.csv"), 36, 12, 1.01),
+        ("Rail boardings", rides[["service_date", "rail_boardings"]], 56, 14, 0.95),
+        ("Rail, with bus and total", rides[["service_date", "bus", "total_rides", "rail_boardings"]], 56, 14, 0.95),
+    ):
+        for recursive in (False, True):
+            ours, linear, naive = last_fifth(frame, lags, horizon, recursive)
+            what = f"{name}, {'recursive' if recursive else 'direct'}: RMSE over linear"
+            measured = f"{ours / linear:.3f} ({ours:.3f} σ; linear {linear:.3f}, naive {naive:.3f})"
+            yield what, "none" if recursive else f"≤ {target}", measured, recursive or ours / linear <= target
+
+
+def last_fifth(frame: pd.DataFrame, lags: int, horizon: int, recursive: bool) -> tuple[float, float, float]:
+    """RMSE in σ. The naive forecast is seasonal if the series is. The linear figure is the better of ours and Ridge."""
+    cut = int(0.8 * len(frame))
+    with tempfile.TemporaryDirectory() as folder:
+        past, later = Path(folder, "past.csv"), Path(folder, "later.csv")
+        frame[:cut].to_csv(past, index=False)
+        frame[cut - lags :].to_csv(later, index=False)
+        model = train(past, DataOptions(lags=lags, horizon=horizon), signals=SignalOptions(recursive=recursive))
+        figures = evaluate(model, later)
+        (x, y), (new_x, new_y) = rows_in(past, model), rows_in(later, model)
+    errors = Ridge().fit(model.features(x), y).predict(model.features(new_x)) - new_y
+    linear = min(figures["linear"]["rmse_sigma"], np.sqrt(np.mean(errors**2)) / model.head.sigma)
+    return figures["rmse_sigma"], linear, (figures["seasonal"] or figures["naive"])["rmse_sigma"]
+
+
+def main(names: list[str]) -> int:
+    warnings.simplefilter("ignore", EdgeElmWarning)
+    parts, missed = {part.__name__: part for part in (diagnosis, detection, forecasts)}, False
+    table_head("What", "Target", "Measured")
+    for name in names or parts:
+        for what, target, measured, met in parts[name]():
+            table_row(what, target, measured + " MISSED" * (not met))
+            missed |= not met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

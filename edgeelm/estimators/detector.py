@@ -1,0 +1,121 @@
+"""The anomaly detector as a scikit-learn outlier detector."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import OutlierMixin
+from sklearn.utils import check_consistent_length
+from sklearn.utils.validation import validate_data
+
+from edgeelm.errors import UsageError
+from edgeelm.estimators.base import ModelEstimator, group_numbers
+from edgeelm.estimators.windows import flat_windows, window_rows
+from edgeelm.ir import Detect, Floats
+from edgeelm.ir.contributions import contributions, contributor_names
+from edgeelm.training import Problem, Settings
+from edgeelm.training.detector import FALSE_ALARM_RATE, fit_detector
+from edgeelm.training.settings import Auto
+from edgeelm.training.windows import FeaturePlan
+
+
+class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
+    """Learns to rebuild healthy rows, and flags those that it rebuilds badly.
+
+    As in scikit-learn, `predict` gives -1 for an anomaly and 1 otherwise, and `score_samples` is lower for stranger
+    rows. `anomaly_score`, the Model and its exports count the other way: a higher score, and 1, mean an anomaly.
+
+    Parameters
+    ----------
+    n_hidden, activation, C, weight_scale, effort, random_state
+        As in `ELMClassifier`.
+    false_alarm_rate : float
+        The share of held-out healthy rows that score above the threshold.
+    features : str, list of str or None
+        With any of "stats", "bands" and "conv", X holds raw windows in order of time: [windows, samples] or
+        [windows, samples, channels].
+    hop : int or None
+        Samples from one window's start to the next one's, if they overlap.
+
+    Attributes
+    ----------
+    model_ : Model
+    threshold_ : float
+    contribution_names_ : ndarray
+    n_hidden_, C_, validation_ : as in `ELMClassifier`
+    """
+
+    def __init__(
+        self,
+        n_hidden: int | Auto = "auto",
+        activation: str | Sequence[str] = "auto",
+        C: float | Auto = "auto",
+        *,
+        false_alarm_rate: float = FALSE_ALARM_RATE,
+        features: str | Sequence[str] | None = None,
+        hop: int | None = None,
+        weight_scale: float | Auto = "auto",
+        effort: str = "balanced",
+        random_state: Any = 0,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.activation = activation
+        self.C = C
+        self.false_alarm_rate = false_alarm_rate
+        self.features = features
+        self.hop = hop
+        self.weight_scale = weight_scale
+        self.effort = effort
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Every row is taken as healthy, and `y` is ignored. Rows of one of `groups` are held out together."""
+        settings = Settings(self.n_hidden, self.activation, self.C, self.weight_scale, self.effort, self._seed())
+        self.model_ = model = fit_detector(self._healthy(X, groups, settings.seed), settings, self.false_alarm_rate)
+        assert isinstance(model.head, Detect)
+        self.threshold_, self.offset_ = model.head.threshold, -model.head.threshold
+        self.contribution_names_ = np.array(contributor_names(model), dtype=object)
+        self.n_hidden_, self.C_ = model.n_hidden, model.training["C"] or float("inf")
+        self.validation_ = model.training["validation"]
+        return self
+
+    def anomaly_score(self, X: Any) -> Floats:
+        """Higher is stranger. Healthy rows average a little under 1."""
+        return self._outputs(flat_windows(X, self.to_model().inputs))[:, 0]
+
+    def contributions(self, X: Any) -> Floats:
+        """Each feature's part of `anomaly_score`, in the order of `contribution_names_`."""
+        model = self.to_model()
+        return contributions(
+            model, validate_data(self, flat_windows(X, model.inputs), reset=False, skip_check_array=True)
+        )
+
+    def score_samples(self, X: Any) -> Floats:
+        return -self.anomaly_score(X)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Negative for an anomaly."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> NDArray[np.int64]:
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.features is None
+        return tags
+
+    def _healthy(self, X: Any, groups: Any, seed: int) -> Problem:
+        if self.hop is not None and not (self.features and isinstance(self.hop, Integral) and self.hop > 0):
+            raise UsageError("hop is the step between windows: a whole number from 1, given along with features.")
+        inputs, x = self._training_rows(X) if self.features is None else window_rows(self, X, 1, None)
+        check_consistent_length(x, groups)
+        problem = Problem(inputs, x, np.empty((len(x), 0)), (), groups=group_numbers(groups))
+        if self.features is None:
+            return problem
+        hop = int(self.hop or inputs.window)
+        problem = replace(problem, inputs=replace(inputs, hop=hop), starts=hop * np.arange(len(x)))
+        return FeaturePlan(self.features).applied_to(problem, seed)

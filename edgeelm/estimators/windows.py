@@ -1,0 +1,138 @@
+"""Window features as a scikit-learn transformer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.ir import Classify, Column, Examples, Floats, Inputs, Model
+from edgeelm.ir.part import FLOAT32_MAX
+from edgeelm.training.sampling import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
+from edgeelm.training.scaling import float32
+from edgeelm.training.windows import DEFAULT_FEATURES, FeaturePlan
+
+
+class WindowTransformer(TransformerMixin, BaseEstimator):
+    """Raw windows to the features that `edgeelm train --window` uses.
+
+    X is [windows, samples], [windows, samples, channels], or [windows, samples × `n_channels`] sample by sample.
+
+    Parameters
+    ----------
+    features : str or list of str
+        Any of "stats", "bands" and "conv".
+    n_channels : int
+        Of a flat X.
+    n_bands, n_kernels : int
+        For each channel. A short window gets fewer bands.
+    sample_rate : float or None
+        In Hz. It names the bands.
+    random_state : int, RandomState or None
+        Draws the kernels.
+    """
+
+    def __init__(
+        self,
+        features: str | Sequence[str] = DEFAULT_FEATURES,
+        *,
+        n_channels: int = 1,
+        n_bands: int = 32,
+        n_kernels: int = 32,
+        sample_rate: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.features = features
+        self.n_channels = n_channels
+        self.n_bands = n_bands
+        self.n_kernels = n_kernels
+        self.sample_rate = sample_rate
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Measure each channel's level and unit. Some windows and their `y` are kept, to check exports with."""
+        plan = FeaturePlan(self.features, self.n_bands, self.n_kernels)
+        self.inputs_, x = window_rows(self, X, self.n_channels, self.sample_rate)
+        seeded = isinstance(self.random_state, Integral)
+        seed = int(self.random_state if seeded else check_random_state(self.random_state).randint(2**31 - 1))
+        self.stage_ = plan.stage(self.inputs_, x, seed)
+        rows = np.random.default_rng(0).permutation(len(x))[
+            : max(32, min(MAX_EXAMPLES, MAX_EXAMPLE_VALUES // x.shape[1]))
+        ]
+        self._examples = float32(x[rows]), None if y is None else np.asarray(y)[rows]
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.stage_.apply(_finite(validate_data(self, flat_windows(X, self.inputs_), reset=False)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        check_is_fitted(self)
+        if input_features is not None and len(input_features) != self.n_features_in_:
+            raise ValueError(f"input_features should have length equal to number of features ({self.n_features_in_}).")
+        return np.array(self.stage_.names(self.inputs_.names()), dtype=object)
+
+    def before(self, estimator: Any) -> Model:
+        """One Model that takes raw windows, from an edgeelm estimator that was fitted to this transformer's output."""
+        check_is_fitted(self)
+        model, (x, y) = estimator.to_model(), self._examples
+        if model.n_inputs != self.stage_.n_out or model.inputs.window > 1 or model.gaps_allowed.any():
+            raise EdgeElmError(f"The estimator must be fitted to the {self.stage_.n_out} features of this transformer.")
+        if not model.examples.y.shape[1]:
+            y = x[:, :0]
+        elif y is None:
+            raise EdgeElmError(
+                "Exports are scored on labelled windows. Give y to the transformer's fit, as a Pipeline does."
+            )
+        elif isinstance(model.head, Classify):
+            y = np.searchsorted(estimator.classes_, y)
+        examples = Examples(x, y.reshape(len(x), model.examples.y.shape[1]))
+        return replace(model, inputs=self.inputs_, stages=(self.stage_, *model.stages), examples=examples)
+
+    def onnx_shape_calculator(self) -> Callable[..., None]:
+        def calculate(operator: Any) -> None:
+            from skl2onnx.common.data_types import FloatTensorType
+
+            operator.outputs[0].type = FloatTensorType([None, self.stage_.n_out])
+
+        return calculate
+
+    def onnx_converter(self) -> Callable[..., None]:
+        from edgeelm.export.onnx.stage_adapter import stage_converter
+
+        return stage_converter(self.stage_)
+
+
+def window_rows(estimator: Any, X: Any, n_channels: int, sample_rate: float | None) -> tuple[Inputs, NDArray[Any]]:
+    """Check the windows that `estimator` is fitted to."""
+    shape = _shape(X)
+    n_channels = shape[2] if len(shape) == 3 else n_channels
+    x = _finite(validate_data(estimator, np.reshape(X, (shape[0], -1)) if len(shape) == 3 else X))
+    if not isinstance(n_channels, Integral) or n_channels < 1 or x.shape[1] % n_channels:
+        raise EdgeElmError(f"Rows of {x.shape[1]} values cannot be windows of {n_channels!r} channels.")
+    columns, window = tuple(Column(f"channel {i + 1}") for i in range(n_channels)), x.shape[1] // int(n_channels)
+    return Inputs(columns, "recording", window, window, sample_rate), x
+
+
+def flat_windows(X: Any, inputs: Inputs) -> Any:
+    if len(shape := _shape(X)) != 3:
+        return X
+    if shape[1:] != (inputs.window, len(inputs.columns)):
+        raise EdgeElmError(f"Windows must be [n, {inputs.window}, {len(inputs.columns)}] as in fit, not {list(shape)}.")
+    return np.reshape(X, (shape[0], inputs.size))
+
+
+def _shape(X: Any) -> tuple[int, ...]:
+    return X.shape if hasattr(X, "shape") else np.asarray(X).shape
+
+
+def _finite(x: NDArray[Any]) -> NDArray[Any]:
+    if x.max() > FLOAT32_MAX or x.min() < -FLOAT32_MAX:
+        raise EdgeElmError("A sample is infinite in float32. Fix or drop its window.")
+    return x

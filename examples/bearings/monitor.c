@@ -1,0 +1,27 @@
+/* Prints a diagnosis for each window of 16-bit samples on stdin. On a device, call on_sample for each ADC reading.
+ *
+ *     cc -O2 -I bearings-out examples/bearings/monitor.c -o monitor
+ *     tail -c +45 "bearings-out/simulated/test/ball/1710rpm.wav" | ./monitor
+ */
+#include <stdio.h>
+
+#include "bearing.h"
+
+static bearing_stream stream;
+
+static void on_sample(const int16_t counts[])
+{
+    float sample[BEARING_N_CHANNELS], p[BEARING_N_CLASSES];
+    /* The units of training: integer WAV samples are scaled to +-1. */
+    for (int i = 0; i < BEARING_N_CHANNELS; i++) sample[i] = (float)counts[i] / 32768.0f;
+    if (!bearing_push(&stream, sample)) return;
+    const int fault = bearing_predict_proba(stream.x, p);
+    if (fault >= 0) printf("%s, %d%%\n", bearing_label(fault), (int)(100.0f * p[fault] + 0.5f));
+}
+
+int main(void)
+{
+    int16_t counts[BEARING_N_CHANNELS];
+    while (fread(counts, sizeof counts, 1, stdin)) on_sample(counts);
+    return 0;
+}
