@@ -71,7 +71,7 @@ def peer_scores(name: str, classifies: bool, budget: int, seed: int) -> tuple[Sc
     forests = [
         scored(forest(trees, max_leaf_nodes=budget // 8 // trees + 1, random_state=seed)) for trees in (1, 4, 16)
     ]
-    return scored(mlp((width,), random_state=seed)), better(forests)
+    return scored(mlp(hidden_layer_sizes=(width,), random_state=seed)), better(forests)
 
 
 def better(scores: list[Score]) -> Score:

@@ -58,9 +58,11 @@ def leave_one_out(
 def rounding_risk(h: Floats, beta: Floats, intercept: Floats, sigma: float) -> float:
     """Above 1, β cancels too much for the exports: for float32, or for the integer model's 12-bit hidden layer.
 
-    float32 must satisfy 2⁻²⁴ · max(|H|·|β| + |intercept|) < 5e-5 σ. The integer rounding noise must stay below 0.02 σ.
+    float32 must satisfy 2⁻²⁴ · max(|H|·|β| + |intercept|) < 5e-5 σ. So must the rounding of its running sums, which
+    is the larger where one huge term comes early. The integer rounding noise must stay below 0.02 σ.
     """
-    magnitude = np.abs(h)
-    in_float32 = 2.0**-24 * (magnitude @ np.abs(beta) + np.abs(intercept)).max()
+    magnitude, running = np.abs(h), np.cumsum(h[:4, None, :] * beta.T, axis=2)
+    largest = max((magnitude @ np.abs(beta) + np.abs(intercept)).max(), 1.2 * np.linalg.norm(running, axis=2).max())
+    in_float32 = 2.0**-24 * largest
     in_integers = 2.0**-12 * np.sqrt((magnitude.max(axis=0) ** 2 @ beta**2).max() / 12)
     return max(in_float32 / 5e-5, in_integers / 0.02) / sigma

@@ -66,10 +66,14 @@ class Choice:
         return finalists
 
     def winner(self, finalists: Sequence[Trial]) -> Trial:
-        """A later step wins by being clearly better, no worse with fewer neurons, or level with far fewer."""
+        """A later step wins by being clearly better, no worse with fewer neurons, or level with far fewer.
+
+        On a large table it also wins by being no worse at the same width.
+        """
         champion = finalists[0]
         for trial in finalists[1:]:
-            smaller = trial.rank <= champion.rank and trial.recipe.width < champion.recipe.width
+            narrower = trial.recipe.width < champion.recipe.width + self.trials.ample
+            smaller = trial.rank <= champion.rank and narrower
             far_smaller = 3 * trial.recipe.width <= champion.recipe.width
             level = not self.trials.clearly_better(champion, trial, self.thrift)
             if smaller or (far_smaller and level) or self.trials.clearly_better(trial, champion):

@@ -56,6 +56,11 @@ class Trials:
         self.seen: dict[Recipe, Trial] = {}
         self._activity, self._done, self._expected = "", 0, 1
 
+    @property
+    def ample(self) -> bool:
+        """Whether there are so many rows that no step is likely to overfit them."""
+        return len(self.folds) < self.split.n_folds and len(self.y) >= ENOUGH_HELD_OUT
+
     def begin(self, activity: str, expected_fits: int) -> None:
         self._activity, self._done, self._expected = activity, 0, expected_fits * len(self.folds)
 

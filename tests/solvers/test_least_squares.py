@@ -92,3 +92,16 @@ def test_cancelling_weights_are_recognised(C, risky):
     _, x, y, _ = problem()
     layer = random_layer(4, 60, ("sigmoid",), 0.1, 0)
     assert (rounding_risk(layer(x), *ridge(Gram.of(layer, x, y).centred(), C), 1.0) > 1) == risky
+
+
+def test_one_huge_early_term_counts_as_a_rounding_risk():
+    rng = np.random.default_rng(0)
+    h, beta = rng.uniform(-1, 1, (200, 400)), rng.normal(0, 0.05, (400, 1))
+    h[:, 0], beta[0] = 1.0, 200.0
+    in_float32 = np.cumsum((h * beta.T).astype(np.float32), axis=1)[:, -1]
+    assert np.abs(in_float32 - h @ beta[:, 0]).max() > 1e-4
+    assert (
+        rounding_risk(h, beta, np.array([-200.0]), 1.0)
+        > 1
+        > rounding_risk(h[:, ::-1], beta[::-1], np.array([-200.0]), 1.0)
+    )
