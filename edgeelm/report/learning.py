@@ -46,7 +46,7 @@ def change_facts(before: Model, after: Model) -> dict[str, Any]:
 
 def change_lines(facts: Mapping[str, Any]) -> list[str]:
     lines = [f"New class: {label}" for label in facts.get("new_labels", ())]
-    if "threshold" in facts:
+    if facts.get("threshold") != facts.get("previous_threshold"):
         lines.append(f"Threshold: {facts['previous_threshold']:.4g} → {facts['threshold']:.4g}")
     return [*lines, f"Saved {facts['model']}. Export it again for devices; their older states do not fit it."]
 

@@ -11,6 +11,8 @@ from edgeelm.data.wording import names_of
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.files import PathLike
 from edgeelm.ir import Classify, Detect, Forecast, Model
+from edgeelm.ir.learning_threshold import scores_needed
+from edgeelm.ir.model import learning_of
 from edgeelm.training.learner import WildValueError, extended
 from edgeelm.training.learning_warm_up import resume
 
@@ -33,7 +35,14 @@ def update(model: Model, paths: PathLike | Sequence[PathLike], *, hop: int | Non
             place = ", ".join(map(str, files))
             raise EdgeElmError(f"{place}, example {done + error.row + 1:,}: {error.cause}") from error
         done += len(rows.x)
-    return learner.model()
+    updated = learner.model()
+    scores = learning_of(updated).scores
+    if scores and isinstance(head, Detect) and scores.count < scores_needed(head):
+        progress.note(
+            f"The threshold stays as trained: a new one takes {scores_needed(head):,} scores of a running machine, "
+            f"and so far there are {scores.count:,}."
+        )
+    return updated
 
 
 def _blocks(model: Model, files: list[PathLike], hop: int | None) -> Iterator[Rows]:

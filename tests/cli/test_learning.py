@@ -45,10 +45,11 @@ def test_update_equals_training_on_both_files_and_adds_a_new_class(cli):
 def test_a_detector_updated_file_by_file_equals_one_updated_at_once(cli, forgetting):
     world = World("anomaly")
     moved = world.rows(3000, shift=np.arange(6) % 2 * 3)[0]
-    for name, x in {"old": world.rows(400)[0], "a": moved[:777], "b": moved[777:2000]}.items():
+    for name, x in {"old": world.rows(400)[0], "a": moved[:777], "b": moved[777:2000], "few": moved[:50]}.items():
         write(f"{name}.csv", x)
     cli("train", "old.csv", "--task", "anomaly", "--forgetting", forgetting, *QUICK)
     assert load("model.elm").predict(moved).mean() > 0.8
+    assert "stays as trained" in cli("update", "model.elm", "few.csv", "-o", "few.elm").stderr
     assert "Threshold" in cli("update", "model.elm", "a.csv", "b.csv", "-o", "once.elm").stdout
     for name in "ab":
         cli("update", "model.elm", f"{name}.csv")
