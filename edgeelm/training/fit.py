@@ -1,14 +1,16 @@
 """The whole fit: survey the rows, choose what the user left open, fit every row, and lower to a Model."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from edgeelm import __version__, progress
 from edgeelm.errors import EdgeElmError, warn
-from edgeelm.ir import Model
-from edgeelm.solvers.layer import Network
-from edgeelm.solvers.ridge import ridge, rounding_risk
+from edgeelm.ir import Floats, Model
+from edgeelm.solvers.gram import Gram
+from edgeelm.solvers.layer import Layer, Network
+from edgeelm.solvers.ridge import ridge
 from edgeelm.training import readout
 from edgeelm.training.budget import BudgetedChoice
 from edgeelm.training.choice import Choice
@@ -21,7 +23,9 @@ from edgeelm.training.scaling import Front, Targets, compressing_front, standard
 from edgeelm.training.settings import MAX_HIDDEN, Settings
 from edgeelm.training.splits import Split, split_rows
 from edgeelm.training.survey import survey
-from edgeelm.training.trials import Trial, Trials
+from edgeelm.training.trials import RISK_ROWS, Trial, Trials, export_risk
+
+TOLERABLE_RISK = 1.2
 
 
 def fit_model(problem: Problem, settings: Settings) -> Model:
@@ -113,17 +117,32 @@ class Fit:
         network = whole.network(recipe, thoroughly=True)
         extremes = sample.position[extreme_rows(whole.features(recipe), example_count(problem) // 8)]
         examples = [self.typical_rows(), problem.rows(extremes)]
-        if not sample.complete and recipe.logistic:
+        features = whole.features(recipe)
+        if recipe.logistic and not sample.complete:
             from edgeelm.training.logistic_pass import logistic_on_every_row
 
-            rows, centre = Block(whole.features(recipe), whole.y, whole.weight), network.beta if recipe.decay else 0.0
+            rows, centre = Block(features, whole.y, whole.weight), network.beta if recipe.decay else 0.0
             network = logistic_on_every_row(problem, front, self.targets, network, rows, recipe.C, centre)
         elif not sample.complete:
             sums = readout.accumulate(problem, front, self.targets, network.layer)
-            network = Network(network.layer, *ridge(sums.gram.centred(), recipe.C))
+            recipe, network = self._carried(recipe, network.layer, sums.gram, features)
             examples.append(sums.farthest)
+        elif not recipe.logistic and self._risk(network, features) > TOLERABLE_RISK:
+            gram = Gram.of(network.layer, features, whole.y, whole.weight)
+            recipe, network = self._carried(recipe, network.layer, gram, features)
         progress.advance("Fitting the chosen model", 1, 1)
         return self.lower(recipe, front, network, examples, winner.temperature, notes)
+
+    def _carried(self, recipe: Recipe, layer: Layer, gram: Gram, features: Floats) -> tuple[Recipe, Network]:
+        """More rows give a larger β than the folds did, so a chosen C may have to come down for the exports' sake."""
+        sums = gram.centred()
+        for C in recipe.C / 3.0 ** np.arange(8 if self.settings.C == "auto" else 1):
+            if self._risk(network := Network(layer, *ridge(sums, C)), features) <= TOLERABLE_RISK:
+                break
+        return replace(recipe, C=float(C)), network
+
+    def _risk(self, network: Network, features: Floats) -> float:
+        return export_risk(network, network.layer(features[:RISK_ROWS]), bool(self.problem.labels))
 
     def typical_rows(self) -> Block:
         n_rows = len(self.problem.x)
@@ -140,9 +159,7 @@ class Fit:
         notes: dict[str, Any],
     ) -> Model:
         examples = as_examples(*rows)
-        h = network.layer(front(examples.x[:64]))
-        sigma = max(0.5, float((h @ network.beta).std())) if self.problem.labels else 1.0
-        if self.settings.C != "auto" and rounding_risk(h, network.beta, network.intercept, sigma) > 4:
+        if self.settings.C != "auto" and self._risk(network, front(examples.x[:64])) > 4:
             warn(f"With C = {recipe.C:g} the weights cancel each other, and exports may lose precision. Lower C.")
         training = {
             "edgeelm": __version__,

@@ -164,5 +164,9 @@ class Trials:
         return float(self.weight @ (1 - np.tanh(margin / (0.2 * (self.weight @ np.abs(margin)) + 1e-12))))
 
     def exportable(self, recipe: Recipe, network: Network, h: Floats) -> bool:
-        sigma = max(0.5, float((h @ network.beta).std())) if self.whole.classifies else 1.0
-        return rounding_risk(h, network.beta, network.intercept, sigma) < 1
+        return export_risk(network, h, self.whole.classifies) < 1
+
+
+def export_risk(network: Network, h: Floats, classifies: bool) -> float:
+    sigma = max(0.5, float((h @ network.beta).std())) if classifies else 1.0
+    return rounding_risk(h, network.beta, network.intercept, sigma)

@@ -151,3 +151,8 @@ def test_every_commands_help_has_an_example(cli, name):
 def test_the_demo_leaves_a_checked_model(cli):
     assert "$ edgeelm check wine.onnx" in cli("demo", "my demo").stdout
     assert {"wine.elm", "wine.onnx", "wine.h", "wine.check.npz"} <= {path.name for path in Path("my demo").iterdir()}
+
+
+def test_a_chosen_C_is_lowered_until_the_model_exports(cli):
+    cli("train", shared_data("tables/dna.train.csv"), "--effort", "fast", "--hidden", 48)
+    assert "cannot carry" not in cli("export", "--onnx", "--c-header").stderr
