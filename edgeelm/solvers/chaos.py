@@ -6,18 +6,20 @@ import numpy as np
 
 from edgeelm.ir import Floats
 
+TENT_PEAK = 0.49  # at exactly a half, every orbit falls to 0 in floating point
 RADII = (0.5, 0.05)  # of the local search at its start and its end, where the whole range is ±1
 
 
 def compound_orbit(rng: np.random.Generator, size: int) -> Iterator[Floats]:
-    """`size` orbits in (0, 1) of the mean of the logistic map 4x(1 − x) and the tent map 2·min(x, 1 − x).
+    """`size` sequences in [0, 1): the sum, modulo 1, of an orbit of the logistic map and one of the tent map.
 
-    Alone, the logistic map crowds the ends of the range, and the tent map falls to 0 in floating point.
+    The sum covers the range evenly. A blend of the two maps leans to one end, and drags every weight that way.
     """
-    x = rng.random(size)
+    logistic, tent = rng.random((2, size))
     while True:
-        x = 2 * x * (1 - x) + np.minimum(x, 1 - x)
-        yield x
+        logistic = 4 * logistic * (1 - logistic)
+        tent = np.minimum(tent / TENT_PEAK, (1 - tent) / (1 - TENT_PEAK))
+        yield (logistic + tent) % 1
 
 
 def uniform_draws(rng: np.random.Generator, size: int) -> Iterator[Floats]:

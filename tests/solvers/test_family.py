@@ -127,11 +127,11 @@ def test_both_schemes_solve_the_two_class_problems_that_they_name():
         np.testing.assert_allclose(beta, liblinear(h[pair], classes[pair] == first, 1.0)[0], atol=0.1)
 
 
-def test_the_orbit_mixes_both_maps_and_keeps_covering_the_range():
+def test_the_orbit_sums_both_maps_and_keeps_covering_the_range_evenly():
     orbit = np.array(list(islice(compound_orbit(np.random.default_rng(0), 50), 3000)))
-    x = orbit[:-1]
-    np.testing.assert_allclose(orbit[1:], (4 * x * (1 - x) + np.where(x < 0.5, 2 * x, 2 - 2 * x)) / 2)
-    assert np.histogram(orbit[-1000:], 10, (0, 1))[0].min() > 0.07 * 50_000
+    u, v = np.random.default_rng(0).random((2, 50))
+    np.testing.assert_allclose(orbit[0], (4 * u * (1 - u) + np.where(v < 0.49, v / 0.49, (1 - v) / 0.51)) % 1)
+    np.testing.assert_allclose(np.histogram(orbit[-1000:], 10, (0, 1))[0], 5000, rtol=0.05)
 
 
 def test_the_search_closes_in_on_the_best_point():
