@@ -14,16 +14,21 @@ from edgeelm.ir import Floats
 
 SIZE = 1000  # of the square that marks are drawn in
 MAX_DOTS = 2000
+FEW_DOTS = 300
 
 
-def number(value: float, digits: int = 3) -> str:
+def number(value: float | None, digits: int = 3) -> str:
     """As an engineer writes it: 68,512 and 0.0123 rather than 6.85e+04."""
+    if value is None or np.isnan(value):
+        return "–"
     text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
     return text.replace("-", "−", 1) if value < 0 else text
 
 
-def percent(share: float, decimals: int = 1) -> str:
+def percent(share: float | None, decimals: int = 1) -> str:
     """With more decimals where a share would otherwise pass for all or none."""
+    if share is None:
+        return "–"
     while decimals and 0 < share < 1 and round(100 * share, decimals) in (0, 100) and decimals < 4:
         decimals += 1
     return f"{share:z.{decimals}%}".replace("-", "−")
@@ -43,7 +48,8 @@ class Axis:
         low, high = _extent(values)
         room = margin * (high - low) if high - low > 1e-9 * abs(high) else 0.01 * abs(high) or 1.0
         low, high = low - room, high + room
-        places: Any = MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 - whole).tick_values(low, high)
+        n_steps = 5 if max(abs(low), abs(high)) < 1e5 else 4  # long labels need room on a phone
+        places: Any = MaxNLocator(n_steps, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2).tick_values(low, high)
         step, largest = places[1] - places[0], np.abs(places).max()
         digits = max(3, int(np.log10(largest / step)) + 2)
         places = np.round(places / step) * step + 0.0
@@ -93,7 +99,9 @@ class Chart:
             some = np.random.default_rng(0).choice(len(x), MAX_DOTS, replace=False)
             kept = np.unique(np.r_[some, y.argsort()[:20], y.argsort()[-20:]])
             x, y = x[kept], y[kept]
-        return self._with(f"dots {style}", "".join(f"M{point}h0" for point in self._points(x, y)), label)
+        return self._with(
+            f"dots {style}{' few' * (len(x) < FEW_DOTS)}", "".join(f"M{point}h0" for point in self._points(x, y)), label
+        )
 
     def steps(self, edges: Floats, heights: Any, style: str, label: str = "") -> Self:
         """A histogram."""

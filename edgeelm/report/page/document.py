@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -112,14 +112,13 @@ def _templates() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
     )
-    filters: dict[str, Callable[..., str]] = {
-        "number": lambda value, digits=3: "–" if value is None or value != value else number(value, digits),
-        "percent": lambda value, digits=1: "–" if value is None else percent(value, digits),
+    templates.filters |= {
+        "number": number,
+        "percent": percent,
         "whole": lambda value: "–" if value is None else f"{value:,.0f}",
         "size": size_in_words,
         "quoted": shlex.quote,
     }
-    templates.filters |= filters
     templates.globals |= {
         "version": __version__,
         "today": date.today().isoformat(),

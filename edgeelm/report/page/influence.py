@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeelm.ir import Classify, Detect, Encode, Floats, Inputs, Model, Regress
+from edgeelm.ir import Classify, Detect, Encode, Floats, Forecast, Inputs, Model, Regress
 from edgeelm.ir.contributions import contributions, contributor_names
 from edgeelm.ir.scores import score
 from edgeelm.report.page.evidence import Evidence
@@ -53,13 +53,15 @@ def _shuffled(model: Model, evidence: Evidence, groups: list[Any]) -> list[Effec
     A move of 1 is the distance between the outputs of two unrelated rows.
     """
     rng, head = np.random.default_rng(0), model.head
+    recursive = isinstance(head, Forecast) and head.recursive
     count = int(np.clip(MAX_NEURON_VALUES / (len(groups) * model.n_hidden), 100, MAX_ROWS))
     rows = rng.permutation(len(evidence.x))[:count]
     features, y = model.features(evidence.x[rows]), evidence.y[rows]
     z, change = model.hidden.apply(features), np.roll(features, 1, axis=0) - features
 
     def outputs(z: Floats) -> Floats:
-        return model.readout.apply(model.activation.apply(z))
+        # A recursive forecast also gives the next sample of its other columns.
+        return model.readout.apply(model.activation.apply(z))[:, : 1 if recursive else None]
 
     def comparable(values: Floats) -> Floats:
         return values - values.mean(axis=1, keepdims=True) if isinstance(head, Classify) else values

@@ -57,7 +57,8 @@ def forecast_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
 def _backtest(evidence: Evidence, step: int) -> Chart:
     actual, forecast = (values[-BACKTEST_POINTS:, step - 1] for values in (evidence.y, evidence.outputs))
     times, at = evidence.where["time"][-BACKTEST_POINTS:], np.arange(len(actual))
-    ticks = [(i, str(times[i])) for i in np.unique((np.array([0.15, 0.5, 0.85]) * len(at)).astype(int))]
+    places = np.array([0.15, 0.5, 0.85] if len(str(times[-1])) <= len("2024-12-31") else [0.18, 0.78])
+    ticks = [(i, str(times[i])) for i in np.unique((places * len(at)).astype(int))]
     title = f"{step} step{'s' * (step > 1)} ahead: the latest {len(at)} forecasts"
     chart = Chart(title, Axis("when the forecast was made", -1, len(at), ticks), Axis.over("", actual, forecast))
     return chart.line(at, actual, "ink thin", "actual").line(at, forecast, "main", "forecast")

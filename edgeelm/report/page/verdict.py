@@ -97,7 +97,7 @@ def _on_scores(facts: Facts, evidence: Evidence) -> Iterator[str]:
         yield f"Up to {evidence.seen:.0%} of the test rows repeat training rows exactly, which may flatter the score."
     if (result := test or validation) is None:
         return
-    if result.baseline is not None and error(result.score) >= (1 - NO_BETTER) * error(result.baseline):
+    if result.baseline is not None and error(result.score) >= (1 - NO_BETTER) * error(result.baseline) > 0:
         yield "It is no better than the trivial baseline."
     if result.rows < ENOUGH_ROWS:
         yield f"The score rests on {result.rows} {unit} only, so it may be far off."
@@ -124,7 +124,7 @@ def _on_answers(facts: Facts, evidence: Evidence, answers: Facts) -> Iterator[st
         label = min(faults, key=lambda label: faults[label]["flagged_rate"])
         if faults[label]["flagged_rate"] < WEAK_RECALL:
             yield f"It flags only {faults[label]['flagged_rate']:.0%} of the {unit} of “{label}”."
-    if facts["task"] == "forecast" and figures["linear"] and figures["linear"]["rmse"] < 0.99 * figures["rmse"]:
+    if facts["task"] == "forecast" and figures["linear"] and figures["linear"]["rmse"] < 0.97 * figures["rmse"]:
         yield f"A linear forecast does better on this data: {number(figures['linear']['rmse'])}."
 
 

@@ -31,7 +31,10 @@ def recording(rng, n_states=4):
 
 def series(rng):
     return pd.DataFrame(
-        {"day": pd.date_range("2024", periods=400), NAME: 50 + np.sin(np.arange(400) / 3) + 0.1 * rng.normal(size=400)}
+        {
+            "time": pd.date_range("2024", periods=400, freq="h"),
+            NAME: 50 + np.sin(np.arange(400) / 3) + 0.1 * rng.normal(size=400),
+        }
     )
 
 
