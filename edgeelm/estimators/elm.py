@@ -59,7 +59,8 @@ class ELMClassifier(ModelClassifier, BaseELM):
         `fast` is a random layer and one solve. `balanced` also tries selected neurons and a logistic read-out.
         `best` also tries refining W and β together. Held-out rows decide.
     solver : "auto", "cholesky", "svd", "qr", "cg" or "dual"
-        "auto" is Cholesky, the dual form with fewer rows than neurons, and SVD for C=inf (the minimum-norm solution).
+        "auto" is SVD for C=inf (the minimum-norm solution), the dual form for a fixed fit with two or more neurons
+        a row, and otherwise Cholesky.
     class_weight : dict, "balanced" or None
     random_state : int, RandomState or None
 

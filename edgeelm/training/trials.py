@@ -168,5 +168,5 @@ class Trials:
 
 
 def export_risk(network: Network, h: Floats, classifies: bool) -> float:
-    sigma = max(0.5, float((h @ network.beta).std())) if classifies else 1.0
+    sigma = max(0.5, float((h @ network.beta + network.intercept).std())) if classifies else 1.0
     return rounding_risk(h, network.beta, network.intercept, sigma)
