@@ -92,7 +92,7 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
             )
         elif isinstance(model.head, Classify):
             y = np.searchsorted(estimator.classes_, y)
-        examples = Examples(x, y.reshape(len(x), model.examples.y.shape[1]))
+        examples = Examples(x, y.reshape(len(x), model.examples.y.shape[1]).astype(np.float64))
         return replace(model, inputs=self.inputs_, stages=(self.stage_, *model.stages), examples=examples)
 
     def onnx_shape_calculator(self) -> Callable[..., None]:

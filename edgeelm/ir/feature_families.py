@@ -22,6 +22,7 @@ class Stats(Family, kind="stats"):
     """RMS and peak are measured about the mean. The kurtosis of Gaussian noise is 3."""
 
     option: ClassVar[str] = "stats"
+    loudness: ClassVar[tuple[int, ...]] = (1, 2)
 
     @property
     def names(self) -> list[str]:

@@ -7,6 +7,7 @@ are computed from those, so float32 is as exact for ADC counts around 2048 as fo
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeelm.ir.part import Floats, Part
 from edgeelm.ir.stages import Stage
@@ -32,6 +33,7 @@ class Family(Part):
     """A set of features of one channel. `resolution` is the least change in each that means anything."""
 
     option: ClassVar[str]
+    loudness: ClassVar[tuple[int, ...]] = (-1,)  # the features that a change of gain moves
 
     @property
     def names(self) -> list[str]:
@@ -85,6 +87,11 @@ class WindowFeatures(Stage, kind="window_features"):
     def resolution(self) -> Floats:
         """Scaling never magnifies a feature past this, or rounding and drift would pass for information."""
         return np.tile(np.concatenate([family.resolution for family in self.families]), self.n_channels)
+
+    @property
+    def is_loudness(self) -> NDArray[np.bool_]:
+        marks = [np.isin(family.names, np.take(family.names, family.loudness)) for family in self.families]
+        return np.tile(np.concatenate(marks), self.n_channels)
 
     def apply(self, x: Floats) -> Floats:
         features, count = np.empty((len(x), self.n_out)), max(1, BLOCK_VALUES // self.n_in)

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeelm import __version__, progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.ir import Detect, Examples, Floats, Model, Standardize
+from edgeelm.ir import Detect, Examples, Floats, Model, Standardize, WindowFeatures
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Network
 from edgeelm.solvers.ridge import ridge
@@ -29,6 +29,7 @@ from edgeelm.training.survey import survey
 
 FALSE_ALARM_RATE = 0.01
 STEADY = 0.01  # of its value: the deviation that a feature which never changed is given
+KEENNESS = 4  # how much finer than a classifier a detector resolves loudness, which is often the first sign of wear
 CLEARANCE = 1.01  # lifts the threshold off the scores of rows that recur, which rounding would put on either side
 LEAST_THRESHOLD = 1e-3
 
@@ -51,7 +52,7 @@ class DetectorFit:
     def __init__(self, problem: Problem, seed: int, rate: float) -> None:
         self.problem = problem = replace(problem, y=problem.y[:, :0], labels=(), class_weight=None)
         self.seed, self.rate, self.survey = seed, rate, survey(problem)
-        self.front = _watchful(standard_front(problem, self.survey))
+        self.front = _watchful(standard_front(problem, self.survey), self.survey.features.deviation)
         rng = np.random.default_rng([seed, 3])
         self.sample = sample = draw_sample(
             problem, self.front, Targets.of(problem, self.survey), self.survey.n_rows, rng
@@ -157,8 +158,11 @@ def _features_twice(front: Front, block: Block) -> tuple[Floats, Floats]:
     return features, features
 
 
-def _watchful(front: Front) -> Front:
-    """Other models ignore a feature that never changed. For a detector, its changing is the news."""
+def _watchful(front: Front, spread: Floats) -> Front:
+    """Other models ignore a feature that hardly changed. For a detector, its changing is the news."""
     mean, scale = front.standardize.mean, front.standardize.scale
-    steady = 1 / (STEADY * np.where(np.abs(mean) > 1e-30, np.abs(mean), 1))
-    return replace(front, standardize=Standardize(mean, float32(np.where(scale > 0, scale, steady))))
+    if isinstance(front.first, WindowFeatures):
+        scale = 1 / np.maximum(spread, front.first.resolution / np.where(front.first.is_loudness, KEENNESS, 1))
+    else:
+        scale = np.where(scale > 0, scale, 1 / (STEADY * np.where(np.abs(mean) > 1e-30, np.abs(mean), 1)))
+    return replace(front, standardize=Standardize(mean, float32(scale)))

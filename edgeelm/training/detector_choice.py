@@ -12,7 +12,7 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.ir import Floats, Ints
-from edgeelm.solvers.gram import Gram
+from edgeelm.solvers.gram import Centred, Gram
 from edgeelm.solvers.layer import Network
 from edgeelm.solvers.ridge import ridge, rounding_risk
 from edgeelm.training.recipe import Recipe
@@ -65,7 +65,8 @@ def choose_recipe(
 def _judged(
     recipe: Recipe, Cs: Sequence[float], z: Floats, weight: Floats, sides: Sequence[tuple[Ints, Ints]], seed: int
 ) -> Iterator[tuple[Recipe, Verdict]]:
-    layer, rng, folds = recipe.plain_layer(z.shape[1], seed), np.random.default_rng([seed, 6]), []
+    layer, rng = recipe.plain_layer(z.shape[1], seed), np.random.default_rng([seed, 6])
+    folds: list[tuple[Centred, Ints, Floats, Floats]] = []  # the last two hold healthy rows, and then their decoys
     for fitted, held in sides:
         if sum(len(rows) for _, rows, _, _ in folds) < MAX_HELD_ROWS:
             fitted, held = fitted[:MAX_FIT_ROWS], held[:MAX_HELD_ROWS]

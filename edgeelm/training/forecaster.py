@@ -47,7 +47,7 @@ def fit_forecaster(problem: Problem, settings: Settings, recursive: bool = False
         room_for_grams(int(settings.n_hidden), problem.n_outputs)
     with one_blas_thread():
         fit = ForecastFit(problem, settings.seed, recursive)
-        if settings.variant or settings.solver != "auto":
+        if settings.variant or settings.solver != "auto" or np.inf == settings.C:
             model = _by_another_trainer(problem, settings, recursive)
         else:
             model = confirmed(settings, fit.model)
@@ -57,12 +57,9 @@ def fit_forecaster(problem: Problem, settings: Settings, recursive: bool = False
 def _by_another_trainer(problem: Problem, settings: Settings, recursive: bool) -> Model:
     budget = settings.budget and ForecastBudget(settings.budget, problem, recursive, settings.budget.precision)
     model = fit_model(regression_problem(problem, recursive), replace(settings, budget=budget))
-    if validation := model.training.get("validation"):
-        # Its baseline is the mean, which is no forecast.
-        method = validation["method"] + ", one step ahead" * recursive
-        model = replace(
-            model, training={**model.training, "validation": {**validation, "baseline": None, "method": method}}
-        )
+    if recursive and (validation := model.training.get("validation")):
+        validation = {**validation, "method": validation["method"] + ", one step ahead"}
+        model = replace(model, training={**model.training, "validation": validation})
     return as_forecaster(model, problem, recursive)
 
 

@@ -70,7 +70,9 @@ def test_kernels_are_dilated_correlations():
 
 def test_a_louder_signal_moves_only_the_levels():
     x = hum(256) * np.array([[1.0], [2.0]])
-    moved = {name for name, (a, b) in named_features(x, EVERY_FAMILY)[1].items() if abs(a - b) > 1e-3}
+    stage, found = named_features(x, EVERY_FAMILY)
+    moved = {name for name, (a, b) in found.items() if abs(a - b) > 1e-3}
+    assert moved - {"mean"} == set(np.array(list(found))[stage.is_loudness])
     assert moved - {"mean"} == {"log RMS", "log peak", "all bands", "all kernels"}
 
 

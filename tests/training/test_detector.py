@@ -15,6 +15,9 @@ from edgeelm.search.budget import chip_budget
 from edgeelm.solvers.threshold import alarm_threshold
 from edgeelm.training import Problem, Settings
 from edgeelm.training.detector import fit_detector
+from edgeelm.training.windows import FeaturePlan
+from tests.export.c.compiled import run
+from tests.signals import hum, recording_inputs
 from tests.support import need
 
 
@@ -55,6 +58,29 @@ def test_a_column_that_never_changed_is_watched(value):
     x = np.column_stack([plant(500), np.full(500, value)])
     model = fit_detector(healthy(x), Settings())
     assert model.predict(x).mean() < 0.03 and model.predict(x * [1, 1, 1, 1, 1.1] + [0, 0, 0, 0, 0.1]).all()
+
+
+def test_a_constant_channel_raises_no_alarm_once_it_is_float32():
+    x = np.stack([hum(64 * 300), np.full(64 * 300, 9.81)], axis=1).reshape(300, -1)
+    problem = Problem(recording_inputs(64, 2), x, x[:, :0], (), starts=64 * np.arange(300))
+    model = fit_detector(FeaturePlan().applied_to(problem), Settings())
+    assert model.predict(x.astype(np.float32)).mean() < 0.02 and model.predict(x + np.tile([0, 0.5], 64)).all()
+
+
+def test_a_steady_signal_that_only_gets_louder_is_flagged():
+    x, new = np.random.default_rng(0).normal(size=(2, 400, 256))
+    problem = Problem(recording_inputs(256), x, x[:, :0], (), starts=256 * np.arange(400))
+    model = fit_detector(FeaturePlan().applied_to(problem), Settings())
+    assert model.predict(new).mean() < 0.03 and model.predict(1.5 * new).mean() > 0.95
+
+
+@pytest.mark.parametrize("precision", ["float32", "int"])
+def test_c_flags_faults_of_any_size(precision, tmp_path):
+    model, x = fit_detector(healthy(plant(1000)), Settings()), plant(12, 1)
+    x[:, 1] += np.geomspace(100, 1e12, 12) * np.resize([1, -1], 12)
+    flags, scores = run(tmp_path, model, x, precision)
+    assert (flags == 1).all()
+    assert precision == "int" or scores == pytest.approx(model.outputs(x), rel=1e-4)
 
 
 def test_states_that_recur_raise_no_alarm():

@@ -114,7 +114,11 @@ def test_a_budget_is_met_with_the_forecasters_own_head():
 
 def test_a_named_solver_gives_a_forecaster_too():
     problem = series_problem(predator_and_prey(300), 2, 2)
-    model = fit_forecaster(problem, Settings(40, "tanh", 1e3, effort="fast", solver="svd"), recursive=True)
+    model = fit_forecaster(
+        problem, Settings(40, "tanh", 1e3, effort="fast", solver="svd", always_validate=True), recursive=True
+    )
+    one_step = np.std(problem.y[:, 0] - problem.x[:, -2]) / model.head.sigma
+    assert model.training["validation"]["baseline"] == pytest.approx(one_step, rel=0.1)
     assert model.head.recursive and np.std(model.outputs(problem.x) - problem.y) < 0.2 * model.head.sigma
 
 
