@@ -26,6 +26,7 @@ _HOMES = {
     "RandomConvFeatures": "estimators.convolution",
     "train": "search.train",
     "tune": "search.study",
+    "write_report": "report.page",
     "update": "training.updating",
     "merge": "training.merging",
     "DataOptions": "data",

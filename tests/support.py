@@ -1,6 +1,7 @@
 """Helpers for every test folder."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -56,3 +57,8 @@ def random_model(n_inputs=5, runs=(("relu", 12),), n_outputs=3, task="classify",
     outputs = Model(inputs, stages, head, Examples(x, x[:, :0])).outputs(x)
     y = {"classify": outputs.argmax(axis=1)[:, None], "anomaly": x[:, :0]}.get(task, outputs)
     return Model(inputs, stages, head, Examples(x, y))
+
+
+def blocks(page, language):
+    """The fenced code of one language in a page of the manual."""
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"), re.M | re.S)

@@ -71,11 +71,13 @@ def _separator(head: str, path: Path) -> str:
     """The sniffer is shown rows of data alone: no titles, remarks or quoted text."""
     unquoted = re.sub(r'"[^"]*"', "x", head).replace("'", "")
     lines = [line for line in unquoted.split("\n")[:HEAD_ROWS] if line.strip() and not line.startswith("#")]
+    # In a file of one column, a space in the header separates nothing.
+    blanks = WHITESPACE if any(len(line.split()) > 1 for line in lines[len(lines) // 2 :]) else "\t"
     if _has_only_decimal_commas(lines):
-        return WHITESPACE
+        return blanks
     lines = [re.sub(f"[^{SEPARATORS}]", "", line)[:2000] for line in lines[len(lines) // 2 :][-40:]]
     if 2 * sum(map(bool, lines)) <= len(lines):
-        return WHITESPACE
+        return blanks
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     try:

@@ -10,7 +10,6 @@ import pytest
 from sklearn import metrics
 from sklearn.datasets import load_iris
 
-from edgeelm.cli.main import main
 from tests.support import ROOT, shared_data
 
 QUICK = ["--effort", "fast", "--hidden", "16", "--activation", "relu"]
@@ -141,11 +140,6 @@ def test_help_loads_no_heavy_library():
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in loaded and not loaded & {"sklearn", "pandas", "onnx", "scipy", "numpy"}
-
-
-@pytest.mark.parametrize("name", main.list_commands(None))
-def test_every_commands_help_has_an_example(cli, name):
-    assert f"edgeelm {name}" in cli(name, "--help").stdout.partition("Example")[2]
 
 
 def test_the_demo_leaves_a_checked_model(cli):

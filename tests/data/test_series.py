@@ -112,3 +112,8 @@ def test_time_stamps_in_parquet_keep_their_zone(tmp_path):
     times = pd.date_range("2024-01-05 01:00", periods=30, freq="h", tz="+01:00")
     pd.DataFrame({"time": times, "level": np.arange(30.0)}).to_parquet(path := tmp_path / "a.parquet")
     assert read_series(path, model_for(read(path, lags=3))).following(1) == ["2024-01-06 06:00:00Z"]
+
+
+def test_a_lone_column_may_have_a_space_in_its_name(write):
+    path = write("flow rate\n" + "\n".join(map(str, LEVEL)))
+    assert names(read(path, task="forecast", lags=2, horizon=1)) == ["flow rate"]
