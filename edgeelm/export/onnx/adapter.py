@@ -82,7 +82,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         else output.tensor
         for output, variable in zip(outputs, operator.outputs, strict=True)
     ]
-    _copy(builder, dict(zip(tensors, operator.output_full_names, strict=True)), scope, container)
+    copy_nodes(builder, dict(zip(tensors, operator.output_full_names, strict=True)), scope, container)
 
 
 def _zipmap(scope: Any, estimator: Any, model: Model) -> bool | str:
@@ -107,7 +107,7 @@ def _zipped(builder: Builder, probabilities: str, labels: list[Any], zipmap: boo
     return [Output(tensor, TensorProto.FLOAT) for tensor in tensors]
 
 
-def _copy(builder: Builder, outputs: dict[str, str], scope: Any, container: Any) -> None:
+def copy_nodes(builder: Builder, outputs: dict[str, str], scope: Any, container: Any) -> None:
     """Move the builder's nodes into skl2onnx's graph, under names that are unique there."""
     for name, (op_type, inputs, attributes) in builder.nodes.items():
         if op_type.startswith("Reduce") and "axes" in attributes and container.target_opset >= AXES_BECAME_AN_INPUT:
