@@ -19,10 +19,10 @@ from edgeelm.data import DataOptions, read_training
 from edgeelm.search.train import problem_of
 from edgeelm.solvers.hinge import pairwise_margins
 from edgeelm.training import Settings
-from edgeelm.training.chaos import Chaos
-from edgeelm.training.forecast_problem import regression_problem
-from edgeelm.training.forecaster import fit_forecaster
-from edgeelm.training.incremental import RULES
+from edgeelm.training.signals.forecast_problem import regression_problem
+from edgeelm.training.signals.forecaster import fit_forecaster
+from edgeelm.training.variants.chaos import Chaos
+from edgeelm.training.variants.incremental import RULES
 
 REGRESSIONS = ("abalone", "airfoil")
 

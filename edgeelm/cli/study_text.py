@@ -10,6 +10,7 @@ from edgeelm.cli.terminal import aligned
 from edgeelm.ir.scores import Score
 from edgeelm.report.description import BASELINES
 from edgeelm.search.landscape import cell_text, region_in_words, shades
+from edgeelm.wording import counted
 
 Study = Mapping[str, Any]
 
@@ -77,7 +78,7 @@ def _findings(study: Study) -> list[str]:
             ("Underfits", f"Behind on the training rows too: {under}." if under else "Nowhere in this grid."),
             ("Overfits", f"Learns the training rows, not the rule: {over}." if over else "Nowhere in this grid."),
             ("Next", _beyond(study)),
-            ("Method", f"{method}; {study['activation']}; the mean of {n_seeds} seed{'s' * (n_seeds > 1)}."),
+            ("Method", f"{method}; {study['activation']}; the mean of {counted(n_seeds, 'seed')}."),
         ]
     )
 

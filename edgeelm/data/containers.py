@@ -13,8 +13,8 @@ from edgeelm.data import limits
 from edgeelm.data.cells import as_text, cells_of, decimal_mark
 from edgeelm.data.grid import HEAD_ROWS, find_grid
 from edgeelm.data.table import Block, Bookmark, Table, column_names, row_slices
-from edgeelm.data.wording import names_of, quoted
 from edgeelm.errors import EdgeElmError
+from edgeelm.wording import names_of, quoted
 
 INPUT_ARRAYS = ("x", "x_train", "features", "inputs", "data", "arr_0")
 TARGET_ARRAYS = ("y", "y_train", "labels", "label", "targets", "target", "t", "arr_1")

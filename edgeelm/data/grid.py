@@ -11,8 +11,8 @@ import numpy as np
 
 from edgeelm.data.cells import DASHES, NO_NUMBER, Texts, is_date, number
 from edgeelm.data.table import Block, Reader, Table, column_names
-from edgeelm.data.wording import counted, quoted
 from edgeelm.errors import EdgeElmError, warn
+from edgeelm.wording import counted, quoted
 
 HEAD_ROWS = 200
 TOTAL = re.compile(r"(?i)(grand )?totals?|summe?|gesamt|合计|总计")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from edgeelm import progress
 from edgeelm.data.names import match
 from edgeelm.data.table import Table, is_unnamed
-from edgeelm.data.wording import counted, names_of, quoted
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Classify, Model, Regress
+from edgeelm.wording import counted, names_of, quoted
 
 
 def target_names(model: Model) -> list[str]:

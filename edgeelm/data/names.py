@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from edgeelm.data.wording import names_of, quoted
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.files import PathLike
+from edgeelm.wording import names_of, quoted
 
 Paths = PathLike | Iterable[PathLike]
 

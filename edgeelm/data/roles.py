@@ -11,9 +11,9 @@ from edgeelm.data.dataset import DataOptions
 from edgeelm.data.names import loose, natural_order, resolve
 from edgeelm.data.survey import FEW, MOST_TEXTS, Profile
 from edgeelm.data.table import Table, is_unnamed
-from edgeelm.data.wording import names_of, quoted
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.ir import Column
+from edgeelm.wording import names_of, quoted
 
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|idx|index|no\.?|nr\.?|num|number)|#|row|record|sample|seq|serial|obs|unnamed.*|.*[序编]号)"

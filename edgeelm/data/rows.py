@@ -12,9 +12,9 @@ from edgeelm.data.matching import locate, require_targets
 from edgeelm.data.roles import LABEL_NAME
 from edgeelm.data.sources import Meter, open_table
 from edgeelm.data.table import Block, Table
-from edgeelm.data.wording import counted
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Floats, Model
+from edgeelm.wording import counted
 
 
 def model_blocks(

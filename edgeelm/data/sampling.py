@@ -9,9 +9,9 @@ import numpy as np
 
 from edgeelm.data import limits
 from edgeelm.data.dataset import Dataset, Indices
-from edgeelm.data.wording import counted, listed, names_of
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Floats, Inputs
+from edgeelm.wording import counted, listed, names_of
 
 SEED = 0
 FEWEST_ROWS = 200  # in a sample, however wide they are

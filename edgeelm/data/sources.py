@@ -11,8 +11,8 @@ from edgeelm.data.containers import open_arrays, open_parquet, open_workbook
 from edgeelm.data.delimited import open_delimited
 from edgeelm.data.names import Paths, expand, files_in, match
 from edgeelm.data.table import Block, Table
-from edgeelm.data.wording import counted, names_of
 from edgeelm.errors import EdgeElmError
+from edgeelm.wording import counted, names_of
 
 OPENERS: dict[str, Callable[[Path], Table]] = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".data"), open_delimited),

@@ -13,9 +13,9 @@ from edgeelm.data.cells import Texts, is_date
 from edgeelm.data.sources import Tables
 from edgeelm.data.spans import Span, extend
 from edgeelm.data.table import Block
-from edgeelm.data.wording import quoted
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Floats
+from edgeelm.wording import quoted
 
 FEW = 20  # distinct numbers that may be codes and not measurements
 MOST_TEXTS = max(limits.MAX_CATEGORIES, limits.MAX_CLASSES) + 20  # room for the spellings of a gap

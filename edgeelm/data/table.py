@@ -11,10 +11,10 @@ import numpy as np
 from edgeelm.data import limits
 from edgeelm.data.cells import Cells, Texts, texts_of
 from edgeelm.data.dataset import Indices, Mask
-from edgeelm.data.wording import quoted
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Floats
 from edgeelm.ir.part import FLOAT32_MAX
+from edgeelm.wording import quoted
 
 
 class Bookmark(NamedTuple):

@@ -26,9 +26,9 @@ from edgeelm.data.sampling import Batch, Examples, gather, task_words
 from edgeelm.data.sources import Tables
 from edgeelm.data.survey import Profile, Survey, survey
 from edgeelm.data.table import Block
-from edgeelm.data.wording import counted, names_of, quoted
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Column, Floats, Inputs
+from edgeelm.wording import counted, names_of, quoted
 
 
 class Roles:

@@ -8,7 +8,7 @@ from edgeelm.export.samples import sample
 from edgeelm.export.state import saved_bytes
 from edgeelm.firmware.project import Run
 from edgeelm.ir import Classify, Detect, Floats, Model
-from edgeelm.training.learner import Learner
+from edgeelm.training.learning.learner import Learner
 
 TOLERANCE = 2e-3  # of the outputs' deviation
 

@@ -9,10 +9,10 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data import Rows
 from edgeelm.data.encoding import Vocabulary
-from edgeelm.data.wording import names_of
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Detect, Floats, Model
 from edgeelm.ir.contributions import contributions, contributor_names
+from edgeelm.wording import names_of
 
 HEALTHY = re.compile(r"(?i)normal|healthy|ok(ay)?|good|nominal|baseline|no[ _-]?fault|none|false|no|0(\.0*)?")
 FINE_BITS = 13  # of a float32 score that are dropped, which leaves 1,024 bins an octave

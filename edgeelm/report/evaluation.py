@@ -10,8 +10,8 @@ from edgeelm.data.names import Paths
 from edgeelm.errors import UsageError, warn
 from edgeelm.ir import Detect, Model, Regress
 from edgeelm.report.detection import detection
-from edgeelm.training.forecast_errors import backtest_figures
-from edgeelm.training.survey import Moments
+from edgeelm.training.rows.survey import Moments
+from edgeelm.training.signals.forecast_errors import backtest_figures
 
 
 def evaluate(model: Model, paths: Paths, *, hop: int | None = None, normal: Sequence[str] = ()) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from edgeelm.export.state import saved_bytes, state_bytes, state_id
 from edgeelm.ir import Classify, Detect, Model
 from edgeelm.ir.model import learning_of
+from edgeelm.wording import counted
 
 
 def learning_facts(model: Model) -> dict[str, Any] | None:
@@ -28,7 +29,7 @@ def learning_text(facts: Mapping[str, Any] | None) -> str:
     parts = [
         f"{facts['state_bytes']:,} bytes of state on a device",
         f"remembers about {1 / (1 - forgetting):,.0f} rows" if forgetting < 1 else "forgets nothing",
-        f"{spare} spare class slot{'s' * (spare > 1)}" if spare else "",
+        counted(spare, "spare class slot") if spare else "",
         f"{facts['rows']:,} rows learned since training" if facts["rows"] else "",
     ]
     return "; ".join(filter(None, parts))

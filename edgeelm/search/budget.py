@@ -8,7 +8,7 @@ from edgeelm import progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike
 from edgeelm.ir import Model
-from edgeelm.training.learnable import Learnable
+from edgeelm.training.learning.learnable import Learnable
 
 DEFAULT_BOARD = "cortex-m4f"
 MODEL_SHARE = 0.75  # of a board's memory, where the user names no limit

@@ -16,9 +16,9 @@ from edgeelm.ir.scores import score
 from edgeelm.search.grid import Grid, Losses
 from edgeelm.search.landscape import landscape
 from edgeelm.training import Problem
-from edgeelm.training.forecaster import ForecastFit, fit_forecaster
-from edgeelm.training.passes import one_blas_thread
-from edgeelm.training.recipe import Workshop
+from edgeelm.training.choosing.recipe import Workshop
+from edgeelm.training.rows.passes import one_blas_thread
+from edgeelm.training.signals.forecaster import ForecastFit, fit_forecaster
 
 
 @one_blas_thread()

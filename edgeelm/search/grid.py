@@ -18,9 +18,9 @@ from edgeelm.ir import Floats
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Layer
 from edgeelm.solvers.ridge import cholesky, ridge_path
-from edgeelm.training.recipe import Recipe, Workshop
+from edgeelm.training.choosing.recipe import Recipe, Workshop
+from edgeelm.training.rows.splits import UNUSED, Split
 from edgeelm.training.settings import Settings
-from edgeelm.training.splits import UNUSED, Split
 
 MAX_WIDTH = 4096  # five folds' Gram matrices then take 0.7 GB
 MAX_STEPS = 30  # of width, and of C

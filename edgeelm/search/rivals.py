@@ -18,7 +18,7 @@ from edgeelm import progress
 from edgeelm.ir import Floats
 from edgeelm.search.grid import row_losses
 from edgeelm.search.landscape import scores_of
-from edgeelm.training.recipe import Recipe, Workshop
+from edgeelm.training.choosing.recipe import Recipe, Workshop
 
 MAX_ROWS = 5000  # an SVM's time grows with the square of the rows
 ROW_VISITS = 400_000  # a small table needs more than scikit-learn's 200 epochs to converge

@@ -15,12 +15,12 @@ from edgeelm.search.grid import Grid, Losses, cross_validate
 from edgeelm.search.landscape import landscape
 from edgeelm.search.train import problem_of
 from edgeelm.training import Problem
+from edgeelm.training.choosing.recipe import Recipe, Workshop
+from edgeelm.training.choosing.trials import Trials
 from edgeelm.training.fit import Fit
-from edgeelm.training.passes import one_blas_thread
-from edgeelm.training.recipe import Recipe, Workshop
-from edgeelm.training.signals import SignalOptions
-from edgeelm.training.splits import Split
-from edgeelm.training.trials import Trials
+from edgeelm.training.rows.passes import one_blas_thread
+from edgeelm.training.rows.splits import Split
+from edgeelm.training.signals.options import SignalOptions
 
 
 def tune(

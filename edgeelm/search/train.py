@@ -15,9 +15,9 @@ from edgeelm.ir import Model
 from edgeelm.ir.scores import Score
 from edgeelm.search.budget import ChipBudget
 from edgeelm.training import Problem, Settings
-from edgeelm.training.learnable import Learnable
+from edgeelm.training.learning.learnable import Learnable
 from edgeelm.training.problem import balanced_weights
-from edgeelm.training.signals import SignalOptions
+from edgeelm.training.signals.options import SignalOptions
 
 LOPSIDED = 50  # rows of the commonest class to one of the rarest
 NO_BETTER = 0.01  # the lead over the trivial baseline, as a fraction of its error, below which nothing was learned
@@ -38,7 +38,7 @@ def train(
     `balanced` gives each class the same weight. `scheduler` is the address of a Dask cluster whose workers see the
     files under the same paths; they then make the passes over every row.
     """
-    from edgeelm.training.cluster import connected
+    from edgeelm.training.rows.cluster import connected
 
     settings, signals = replace(settings or Settings(), always_validate=True), signals or SignalOptions()
     with connected(scheduler) if scheduler else nullcontext():

@@ -1,36 +1,37 @@
 """The whole fit: survey the rows, choose what the user left open, fit every row, and lower to a Model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from edgeelm import __version__, progress
+from edgeelm import progress
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Floats, Model
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Layer, Network
 from edgeelm.solvers.ridge import ridge
-from edgeelm.training import readout
-from edgeelm.training.budget import BudgetedChoice
-from edgeelm.training.choice import Choice
-from edgeelm.training.memory import room_for_grams
-from edgeelm.training.passes import one_blas_thread
+from edgeelm.training.choosing.budget import BudgetedChoice
+from edgeelm.training.choosing.choice import Choice
+from edgeelm.training.choosing.recipe import Recipe, Workshop
+from edgeelm.training.choosing.trials import RISK_ROWS, Trial, Trials, export_risk
 from edgeelm.training.problem import Block, Problem
-from edgeelm.training.recipe import Recipe, Workshop
-from edgeelm.training.sampling import Sample, as_examples, draw_sample, example_count, extreme_rows
-from edgeelm.training.scaling import Front, Targets, compressing_front, standard_front
+from edgeelm.training.rows import readout
+from edgeelm.training.rows.memory import room_for_grams
+from edgeelm.training.rows.passes import one_blas_thread
+from edgeelm.training.rows.sampling import Sample, as_examples, draw_sample, example_count, extreme_rows
+from edgeelm.training.rows.scaling import Front, Targets, compressing_front, standard_front
+from edgeelm.training.rows.splits import Split, split_rows
+from edgeelm.training.rows.survey import survey
 from edgeelm.training.settings import MAX_HIDDEN, Settings
-from edgeelm.training.splits import Split, split_rows
-from edgeelm.training.survey import survey
-from edgeelm.training.trials import RISK_ROWS, Trial, Trials, export_risk
 
 TOLERABLE_RISK = 1.2
 
 
 def fit_model(problem: Problem, settings: Settings) -> Model:
     """The same rows, settings and seed give the same model."""
-    from edgeelm.training.direct import fit_directly, needs_other_solver
+    from edgeelm.training.variants.direct import fit_directly, needs_other_solver
 
     if settings.variant:
         return settings.variant.fit(problem, settings)
@@ -87,9 +88,7 @@ class Fit:
         problem, settings = self.problem, self.settings
         sample, fronts, whole, split = self.held_out()
         if split is None:
-            if settings.budget:
-                raise EdgeElmError("There is too little data to hold any out, so no size can be chosen. Add more.")
-            progress.note("There is too little data to hold any out: the settings are defaults, and there is no score.")
+            settings.go_on_unvalidated()
             return self.in_one_pass(self.default_recipe(), {})
 
         trials = Trials(whole, split)
@@ -104,6 +103,11 @@ class Fit:
 
         if settings.is_fixed:
             return finish(trials.run(self.default_recipe()))
+        return self.searched(trials, fronts, sample, finish)
+
+    def searched(self, trials: Trials, fronts: list[Front], sample: Sample, finish: Callable[[Trial], Model]) -> Model:
+        """What `finish` makes of the best trial, within any budget."""
+        settings = self.settings
         if settings.budget:
             return BudgetedChoice(trials, settings, settings.budget, fronts, self.targets, sample).model(finish)
         choice = Choice(trials, settings, lambda _: MAX_HIDDEN)
@@ -119,7 +123,7 @@ class Fit:
         examples = [self.typical_rows(), problem.rows(extremes)]
         features = whole.features(recipe)
         if recipe.logistic and not sample.complete:
-            from edgeelm.training.logistic_pass import logistic_on_every_row
+            from edgeelm.training.rows.logistic_pass import logistic_on_every_row
 
             rows, centre = Block(features, whole.y, whole.weight), network.beta if recipe.decay else 0.0
             network = logistic_on_every_row(problem, front, self.targets, network, rows, recipe.C, centre)
@@ -161,14 +165,6 @@ class Fit:
         examples = as_examples(*rows)
         if self.settings.C != "auto" and self._risk(network, front(examples.x[:64])) > 4:
             warn(f"With C = {recipe.C:g} the weights cancel each other, and exports may lose precision. Lower C.")
-        training = {
-            "edgeelm": __version__,
-            "rows": self.survey.n_rows,
-            "seed": self.settings.seed,
-            "effort": self.settings.effort,
-            "steps": recipe.steps,
-            "C": recipe.C if np.isfinite(recipe.C) else None,
-            "weight_scale": None if recipe.selected else recipe.scale,
-            **notes,
-        }
+        scale = None if recipe.selected else recipe.scale
+        training = self.settings.record(self.survey.n_rows, recipe.steps, recipe.C, scale) | notes
         return self.targets.lower(front, network, examples, temperature, training)

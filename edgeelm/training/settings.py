@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isfinite
 from numbers import Integral, Real
 from typing import Any, Literal, Protocol
 
-from edgeelm.errors import UsageError
+from edgeelm import __version__, progress
+from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.ir import ACTIVATIONS, Model
 from edgeelm.solvers.least_squares import SOLVERS
 from edgeelm.training.problem import Problem
@@ -76,6 +78,23 @@ class Settings:
     def is_fixed(self) -> bool:
         """With the width, activation and C given, a `fast` fit is one pass and one solve."""
         return self.effort == "fast" and "auto" not in (self.n_hidden, self.activation, self.C) and not self.budget
+
+    def record(self, n_rows: int, steps: list[str], C: float, weight_scale: float | None) -> dict[str, Any]:
+        """The entries of `Model.training` that every trainer writes."""
+        return {
+            "edgeelm": __version__,
+            "rows": n_rows,
+            "seed": self.seed,
+            "effort": self.effort,
+            "steps": steps,
+            "C": C if isfinite(C) else None,
+            "weight_scale": weight_scale,
+        }
+
+    def go_on_unvalidated(self) -> None:
+        if self.budget:
+            raise EdgeElmError("There is too little data to hold any out, so no size can be chosen. Add more.")
+        progress.note("There is too little data to hold any out: the settings are defaults, and there is no score.")
 
 
 def parse_activations(activation: str | Sequence[str]) -> tuple[str, ...]:

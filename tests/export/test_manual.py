@@ -7,17 +7,13 @@ import pytest
 
 from edgeelm.export import to_c_header, to_onnx
 from edgeelm.export.samples import sample
-from tests.support import ROOT, need, random_model
+from tests.support import ROOT, blocks, need, random_model
 
 FOR_CORTEX_M4F = [
     "-DCMAKE_SYSTEM_NAME=Generic",
     "-DCMAKE_C_COMPILER=arm-none-eabi-gcc",
     "-DCMAKE_C_FLAGS=-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 --specs=nosys.specs",
 ]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"), re.M | re.S)
 
 
 @pytest.mark.parametrize("options", [[], FOR_CORTEX_M4F], ids=["host", "cortex-m4f"])

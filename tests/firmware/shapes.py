@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from edgeelm.ir import ACTIVATIONS, Column, Compress, Encode, Examples, Forecast, Inputs, Model, Standardize
-from edgeelm.training.learnable import Learnable
-from edgeelm.training.windows import FAMILIES, FeaturePlan
+from edgeelm.training.learning.learnable import Learnable
+from edgeelm.training.signals.windows import FAMILIES, FeaturePlan
 from tests.support import float32, random_model
 
 KINDS = ("plain", "table", "window", "detector", "recursive", "learner")

@@ -11,8 +11,8 @@ from edgeelm.search.landscape import region_in_words
 from edgeelm.search.study import study
 from edgeelm.solvers.layer import random_layer
 from edgeelm.training import Problem
-from edgeelm.training.recipe import Workshop
-from edgeelm.training.splits import EVERY_FOLD, UNUSED, Split
+from edgeelm.training.choosing.recipe import Workshop
+from edgeelm.training.rows.splits import EVERY_FOLD, UNUSED, Split
 
 
 def regression(x, y, **more):

@@ -14,8 +14,8 @@ from edgeelm.ir.contributions import contributions
 from edgeelm.search.budget import chip_budget
 from edgeelm.solvers.threshold import alarm_threshold
 from edgeelm.training import Problem, Settings
-from edgeelm.training.detector import fit_detector
-from edgeelm.training.windows import FeaturePlan
+from edgeelm.training.signals.detector import fit_detector
+from edgeelm.training.signals.windows import FeaturePlan
 from tests.export.c.compiled import run
 from tests.signals import hum, recording_inputs
 from tests.support import need

@@ -10,8 +10,8 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.harness import export_model
 from edgeelm.search.budget import chip_budget
 from edgeelm.training import Settings
-from edgeelm.training.forecast_problem import regression_problem
-from edgeelm.training.forecaster import ForecastFit, fit_forecaster
+from edgeelm.training.signals.forecast_problem import regression_problem
+from edgeelm.training.signals.forecaster import ForecastFit, fit_forecaster
 from tests.signals import hum, predator_and_prey, series_problem
 from tests.support import need
 

@@ -5,6 +5,7 @@ import click
 from edgeelm.cli.options import PATH, json_option
 from edgeelm.cli.terminal import show
 from edgeelm.files import refuse_to_overwrite
+from edgeelm.wording import counted
 
 
 @click.command()
@@ -25,12 +26,11 @@ def command(model_path: Path, states: tuple[Path, ...], output: Path, labels: tu
     """
     from edgeelm.ir import load
     from edgeelm.report.learning import change_facts, change_lines
-    from edgeelm.training.merging import merge
+    from edgeelm.training.learning.merging import merge
 
     refuse_to_overwrite(output, [model_path, *states])
     before = load(model_path)
     after = merge(before, states, labels=labels)
     facts = {"model": output, "states": len(states), **change_facts(before, after)}
     after.save(output)
-    counted = f"{len(states)} state{'s' * (len(states) > 1)}"
-    show(facts, [f"Merged {counted} with {facts['rows']:,} rows.", *change_lines(facts)], as_json)
+    show(facts, [f"Merged {counted(len(states), 'state')} with {facts['rows']:,} rows.", *change_lines(facts)], as_json)

@@ -138,9 +138,9 @@ def command(
     from edgeelm.search.budget import chip_budget
     from edgeelm.search.train import train
     from edgeelm.training import Settings
-    from edgeelm.training.learnable import Learnable
-    from edgeelm.training.signals import SignalOptions
-    from edgeelm.training.variants import variant_of
+    from edgeelm.training.learning.learnable import Learnable
+    from edgeelm.training.signals.options import SignalOptions
+    from edgeelm.training.variants.options import variant_of
 
     def taken(*names: str) -> list[Any]:
         return [chosen.pop(name) for name in names]

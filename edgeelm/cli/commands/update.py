@@ -25,7 +25,7 @@ def command(model_path: Path, data: tuple[Path, ...], output: Path | None, hop: 
     """
     from edgeelm.ir import load
     from edgeelm.report.learning import change_facts, change_lines
-    from edgeelm.training.updating import update
+    from edgeelm.training.learning.updating import update
 
     output = output or model_path
     refuse_to_overwrite(output, data)

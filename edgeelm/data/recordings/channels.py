@@ -12,8 +12,8 @@ from edgeelm.data.names import match
 from edgeelm.data.roles import LABEL_NAME, TIME_NAME
 from edgeelm.data.survey import Profile
 from edgeelm.data.table import Table, is_unnamed
-from edgeelm.data.wording import counted, listed, names_of
 from edgeelm.errors import EdgeElmError
+from edgeelm.wording import counted, listed, names_of
 
 RATE_TOLERANCE = 0.01
 PER_SECOND = {

@@ -12,9 +12,9 @@ from edgeelm.data.names import match
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.table import Block, Table
 from edgeelm.data.windows import Windows, cut
-from edgeelm.data.wording import listed, quoted
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Floats, Inputs
+from edgeelm.wording import listed, quoted
 
 
 @dataclass

@@ -16,8 +16,8 @@ from edgeelm.data.containers import array_table, load_arrays, release
 from edgeelm.data.names import Paths, expand, files_in
 from edgeelm.data.sources import OPENERS, open_table
 from edgeelm.data.table import Block, Table, column_names, row_slices
-from edgeelm.data.wording import listed, quoted
 from edgeelm.errors import EdgeElmError, warn
+from edgeelm.wording import listed, quoted
 
 RATE_NAME = re.compile(r"(?i)fs|sr|rate|sampl(e|ing)_?(rate|freq(uency)?)")
 SPLIT_NAME = re.compile(r"(?i)train(ing)?|test(ing)?|val(id(ation)?)?")

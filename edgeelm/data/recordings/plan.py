@@ -15,9 +15,9 @@ from edgeelm.data.roles import CLASS_NAME, Named, looks_like_labels
 from edgeelm.data.sources import Meter
 from edgeelm.data.survey import FEW
 from edgeelm.data.windows import Windows, check_size
-from edgeelm.data.wording import names_of
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Column, Inputs
+from edgeelm.wording import names_of
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from edgeelm.data.recordings.cutter import Cutter, report_short
 from edgeelm.data.recordings.plan import Plan
 from edgeelm.data.roles import require_two_classes
 from edgeelm.data.sampling import Batch, Examples, gather, task_words
-from edgeelm.data.wording import counted, names_of, quoted
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Floats
+from edgeelm.wording import counted, names_of, quoted
 
 FOLDER = "label"  # the target's name when folders give it
 

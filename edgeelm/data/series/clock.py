@@ -11,9 +11,9 @@ import pandas as pd
 from edgeelm import progress
 from edgeelm.data.cells import Texts
 from edgeelm.data.dataset import Mask
-from edgeelm.data.wording import quoted
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Floats
+from edgeelm.wording import quoted
 
 DAY = 86_400_000_000  # microseconds, the unit of dates here
 _UNORDERED = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)\b,?(.*)")

@@ -8,9 +8,9 @@ import numpy as np
 from edgeelm.data.dataset import Indices
 from edgeelm.data.series.clock import Clock
 from edgeelm.data.windows import cut
-from edgeelm.data.wording import counted
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Floats
+from edgeelm.wording import counted
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from edgeelm.data.series.clock import Clock, has_zone, parse_dates
 from edgeelm.data.series.history import Series
 from edgeelm.data.survey import Profile, Survey
 from edgeelm.data.table import Block
-from edgeelm.data.wording import counted, listed, quoted
 from edgeelm.errors import EdgeElmError, warn
+from edgeelm.wording import counted, listed, quoted
 
 PERIOD_NAME = re.compile(r"(?i)year|month|week|day|hour|minute|seconds?|period|step")
 DATE_NAME = re.compile(r"(?i)date.?(time)?|datum|日期")

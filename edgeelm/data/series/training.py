@@ -18,9 +18,9 @@ from edgeelm.data.series.loading import find_time, load_series
 from edgeelm.data.sources import Tables
 from edgeelm.data.survey import Survey, survey
 from edgeelm.data.windows import check_size
-from edgeelm.data.wording import counted, names_of, quoted
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Column, Floats, Inputs
+from edgeelm.wording import counted, names_of, quoted
 
 DEFAULT_LAGS = 24
 # A few of the cycles that data at this spacing usually has.

@@ -30,7 +30,7 @@ from edgeelm.report.page.influence import influence
 from edgeelm.report.page.spectra import spectra
 from edgeelm.report.page.values import forecast_answers, value_answers
 from edgeelm.search import landscape
-from edgeelm.training.passes import one_blas_thread
+from edgeelm.training.rows.passes import one_blas_thread
 
 ANSWERS = {"classify": class_answers, "regress": value_answers, "anomaly": alarm_answers, "forecast": forecast_answers}
 

@@ -16,8 +16,8 @@ from edgeelm.files import PathLike
 from edgeelm.ir import Classify, Floats, Model
 from edgeelm.report.detection import detection
 from edgeelm.report.evaluation import EVALUATORS
-from edgeelm.training.sampling import row_hashes
-from edgeelm.training.scaling import float32
+from edgeelm.training.rows.sampling import row_hashes
+from edgeelm.training.rows.scaling import float32
 
 MAX_ROWS = 20_000
 MAX_VALUES = 1 << 22

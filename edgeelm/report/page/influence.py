@@ -8,6 +8,7 @@ from edgeelm.ir import Classify, Detect, Encode, Floats, Forecast, Inputs, Model
 from edgeelm.ir.contributions import contributions, contributor_names
 from edgeelm.ir.scores import score
 from edgeelm.report.page.evidence import Evidence
+from edgeelm.wording import counted
 
 N_SHOWN = 15
 MAX_ROWS = 1000
@@ -43,7 +44,7 @@ def influence(model: Model, evidence: Evidence) -> dict[str, Any]:
 
 
 def _lag_names(inputs: Inputs) -> list[str]:
-    ages = [f"{lag} step{'s' * (lag > 1)} back" if lag else "latest" for lag in reversed(range(inputs.window))]
+    ages = [f"{counted(lag, 'step')} back" if lag else "latest" for lag in reversed(range(inputs.window))]
     return [f"{column.name}, {age}" for age in ages for column in inputs.columns]
 
 

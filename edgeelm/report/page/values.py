@@ -7,6 +7,7 @@ import numpy as np
 from edgeelm.ir import Floats, Model
 from edgeelm.report.page.charts import Axis, Chart
 from edgeelm.report.page.evidence import Evidence
+from edgeelm.wording import counted
 
 MAX_TARGETS = 6
 MAX_DOTTED = 40
@@ -35,7 +36,11 @@ def _target(name: str, actual: Floats, predicted: Floats) -> dict[str, Any]:
 
 def forecast_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
     figures, horizon = evidence.figures, model.n_outputs
-    rivals = {"the last value": (figures["naive"], "faint"), "a linear model": (figures["linear"], "second")}
+    rivals = {
+        "the last value": (figures["naive"], "faint"),
+        "the last cycle again": (figures["seasonal"], "third"),
+        "a linear model": (figures["linear"], "second"),
+    }
     lines = {name: pair for name, pair in rivals.items() if pair[0]} | {"this model": (figures, "main")}
     steps = np.arange(1, horizon + 1)
     errors = Axis.over("RMSE", 0, *(found["rmse_by_step"] for found, _ in lines.values()))
@@ -59,7 +64,7 @@ def _backtest(evidence: Evidence, step: int) -> Chart:
     times, at = evidence.where["time"][-BACKTEST_POINTS:], np.arange(len(actual))
     places = np.array([0.15, 0.5, 0.85] if len(str(times[-1])) <= len("2024-12-31") else [0.18, 0.78])
     ticks = [(i, str(times[i])) for i in np.unique((places * len(at)).astype(int))]
-    title = f"{step} step{'s' * (step > 1)} ahead: the latest {len(at)} forecasts"
+    title = f"{counted(step, 'step')} ahead: the latest {len(at)} forecasts"
     chart = Chart(title, Axis("when the forecast was made", -1, len(at), ticks), Axis.over("", actual, forecast))
     return chart.line(at, actual, "ink thin", "actual").line(at, forecast, "main", "forecast")
 

@@ -1,0 +1,127 @@
+"""The first pass over the rows: means, deviations, gaps and extremes, in a form that merges."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.ir import Encode, Floats, Inputs, Stage
+from edgeelm.ir.part import FLOAT32_MAX
+from edgeelm.ir.stages import NUMERIC
+from edgeelm.training.problem import Block, Problem
+from edgeelm.training.rows.passes import Pass, total
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted statistics of each column, with NaN left out."""
+
+    total: float
+    present: Floats
+    mean: Floats
+    squares: Floats  # Σ weight · (value − mean)²
+    low: Floats
+    high: Floats
+    gaps: Floats
+
+    @classmethod
+    def of(cls, values: Floats, weight: Floats | None) -> "Moments":
+        if values.shape[1] < 32:
+            values = np.asfortranarray(values)  # NumPy reduces long columns much faster than short rows
+        low, high = values.min(axis=0), values.max(axis=0)
+        total = float(len(values) if weight is None else weight.sum())
+        given, weight = weight is not None, np.ones(len(values)) if weight is None else weight
+        if not np.isnan(low).any():
+            mean = weight @ values / total
+            centred = values - mean
+            squares = weight @ np.square(centred, out=centred) if given else np.einsum("ij,ij->j", centred, centred)
+            return cls(total, np.full(len(mean), total), mean, squares, low, high, np.zeros(len(mean)))
+        known = ~np.isnan(values)
+        present = weight @ known
+        mean = weight @ np.where(known, values, 0.0) / np.maximum(present, 1e-300)
+        squares = weight @ np.where(known, values - mean, 0.0) ** 2
+        return cls(total, present, mean, squares, np.fmin.reduce(values), np.fmax.reduce(values), (~known).sum(axis=0))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        present = self.present + other.present
+        shift, share = other.mean - self.mean, other.present / np.maximum(present, 1e-300)
+        squares = self.squares + other.squares + shift**2 * self.present * share
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        return Moments(
+            self.total + other.total, present, self.mean + shift * share, squares, low, high, self.gaps + other.gaps
+        )
+
+    @property
+    def deviation(self) -> Floats:
+        """Of each column once its gaps are filled with the mean."""
+        return np.sqrt(self.squares / self.total)
+
+    @property
+    def varies(self) -> np.ndarray:
+        """By the range and in float32, because a constant 0.1 has a deviation of 7e-16 rather than 0."""
+        return (self.high.astype(np.float32) > self.low.astype(np.float32)) & (self.deviation > 1e-35)
+
+
+@dataclass(frozen=True)
+class Survey:
+    n_rows: int
+    features: Moments  # of the first stage's outputs
+    targets: Moments
+    input_gaps: Any  # for each input of a table with text columns, whether it has empty cells
+
+    @classmethod
+    def of(cls, block: Block, inputs: Inputs, first: Stage | None) -> "Survey":
+        if first is not None:
+            _refuse_infinite(block.x, inputs, gaps_allowed=isinstance(first, Encode))
+        with np.errstate(all="ignore"):
+            features = Moments.of(first.apply(block.x) if first else block.x, block.weight)
+        if (np.fmax(-features.low, features.high) > FLOAT32_MAX).any():
+            _refuse_infinite(block.x, inputs, gaps_allowed=True)
+        if not (np.abs(block.y) <= FLOAT32_MAX).all():
+            raise EdgeElmError("A target is NaN, or infinite in float32. Fix or drop its row.")
+        gaps = np.isnan(block.x).any(axis=0) if isinstance(first, Encode) else np.zeros(inputs.size, dtype=bool)
+        return cls(len(block.x), features, Moments.of(block.y, block.weight), gaps)
+
+    def __add__(self, other: "Survey") -> "Survey":
+        features, targets = self.features + other.features, self.targets + other.targets
+        return Survey(self.n_rows + other.n_rows, features, targets, self.input_gaps | other.input_gaps)
+
+
+def survey(problem: Problem) -> Survey:
+    first = problem.window_stage or (plain_encoding(problem.inputs) if has_text(problem.inputs) else None)
+    # Reading a value from memory takes as long as some tens of BLAS operations.
+    operations = (2000 if problem.window_stage else 100) * problem.inputs.size
+    found = Pass("Measuring the inputs", partial(_survey_of, problem.inputs, first), operations).over(problem)
+    if found is None:
+        raise EdgeElmError("There are no rows to train on, or every sample weight is zero.")
+    return found
+
+
+def _survey_of(inputs: Inputs, first: Stage | None, blocks: Iterable[Block]) -> Survey | None:
+    return total(Survey.of(block, inputs, first) for block in blocks)
+
+
+def has_text(inputs: Inputs) -> bool:
+    return any(column.categories for column in inputs.columns)
+
+
+def plain_encoding(inputs: Inputs) -> Encode:
+    """Every number as it is and one indicator a category, with no gaps filled."""
+    pairs = [
+        (position, category)
+        for position, column in enumerate(inputs.columns * inputs.window)
+        for category in range(len(column.categories)) or [NUMERIC]
+    ]
+    source, category = np.array(pairs).T
+    return Encode(np.full(inputs.size, np.nan), source, category)
+
+
+def _refuse_infinite(x: Floats, inputs: Inputs, gaps_allowed: bool) -> None:
+    bad = (np.abs(x) > FLOAT32_MAX) if gaps_allowed else ~(np.abs(x) <= FLOAT32_MAX)
+    if bad.any():
+        row, position = np.argwhere(bad)[0]
+        name, value = inputs.names()[position], x[row, position]
+        raise EdgeElmError(f'Input "{name}" holds {value}, which is NaN or infinity in float32. Fix or drop that row.')

@@ -1,0 +1,1 @@
+"""Window features, and the trainers of diagnoses, detectors and forecasters."""
