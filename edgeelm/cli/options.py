@@ -8,6 +8,8 @@ from typing import Any
 import click
 
 PATH = click.Path(path_type=Path)
+COUNT = click.IntRange(min=1)
+COUNT.name = "whole number"
 
 model_argument = click.argument("model_path", metavar="[MODEL]", default="model.elm", type=PATH)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
@@ -20,9 +22,13 @@ board_option = click.option(
     "--board", metavar="NAME", help="cortex-m4f, cortex-m0, rv32imc, atmega328p, aarch64, armv7, or a board folder."
 )
 data_argument = click.argument("data", nargs=-1, required=True, type=PATH)
-hop_option = click.option(
-    "--hop", type=click.IntRange(min=1), metavar="N", help="Samples from one window's start to the next one's."
+normal_option = click.option(
+    "--normal",
+    multiple=True,
+    metavar="LABEL",
+    help="For a detector, a label that means healthy. Default: those of training, and any like normal, ok or 0.",
 )
+hop_option = click.option("--hop", type=COUNT, metavar="N", help="Samples from one window's start to the next one's.")
 features_option = click.option(
     "--features",
     metavar="LIST",
@@ -72,7 +78,6 @@ class ByteCount(click.ParamType):
 
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options that become `DataOptions`, under the names of its fields."""
-    count = click.IntRange(min=1)
     options = [
         click.option(
             "--target",
@@ -88,10 +93,10 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
             help="Default: classify or regress, as the target suggests.",
         ),
         click.option("--group", metavar="COL", help="Validate on whole groups of this column, such as a pump's id."),
-        click.option("--window", type=count, metavar="N", help="Cut recordings into windows of N samples."),
+        click.option("--window", type=COUNT, metavar="N", help="Cut recordings into windows of N samples."),
         hop_option,
-        click.option("--lags", type=count, metavar="N", help="Past values that a forecast starts from."),
-        click.option("--horizon", type=count, metavar="N", help="Steps to forecast."),
+        click.option("--lags", type=COUNT, metavar="N", help="Past values that a forecast starts from."),
+        click.option("--horizon", type=COUNT, metavar="N", help="Steps to forecast."),
         click.option("--time", metavar="COL", help="The time column of a series, if it is not found by itself."),
     ]
     for option in reversed(options):

@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from edgeelm.cli.terminal import aligned
+from edgeelm.ir import Model
 
 Figures = Mapping[str, Any]
 
 
-def scorecard(figures: Figures) -> list[str]:
-    return SCORECARDS[figures["task"]](figures)
+def scorecard(figures: Figures, model: Model) -> list[str]:
+    return SCORECARDS[figures["task"]](figures, "rows" if model.inputs.source == "table" else "windows")
 
 
-def _classification(figures: Figures) -> list[str]:
+def _classification(figures: Figures, unit: str) -> list[str]:
     labels = figures["labels"]
     short = all(len(label) <= 6 for label in labels)
     headings = labels if short else [f"({i})" for i in range(len(labels))]
@@ -27,22 +28,22 @@ def _classification(figures: Figures) -> list[str]:
         for i, (label, counts) in enumerate(zip(labels, figures["confusion"], strict=True))
     ]
     return [
-        f"Accuracy {figures['accuracy']:.2%} on {figures['rows']:,} rows "
+        f"Accuracy {figures['accuracy']:.2%} on {figures['rows']:,} {unit} "
         f"(baseline, always the commonest class: {figures['baseline_accuracy']:.2%})",
         "",
-        *aligned([["actual ↓  predicted →", "rows", "recall", *headings], *rows]),
+        *aligned([["actual ↓  predicted →", unit, "recall", *headings], *rows]),
     ]
 
 
-def _regression(figures: Figures) -> list[str]:
+def _regression(figures: Figures, unit: str) -> list[str]:
     rows = [
         [name, f"{scores['rmse']:.5g}", f"{scores['rmse_sigma']:.3f}", f"{scores['mae']:.5g}", f"{scores['r2']:.4f}"]
         for name, scores in figures["targets"].items()
     ]
-    return aligned([[f"{figures['rows']:,} rows", "RMSE", "RMSE/σ", "MAE", "R²"], *rows])
+    return aligned([[f"{figures['rows']:,} {unit}", "RMSE", "RMSE/σ", "MAE", "R²"], *rows])
 
 
-def _detection(figures: Figures) -> list[str]:
+def _detection(figures: Figures, unit: str) -> list[str]:
     rates = [
         text.format(figures[key])
         for key, text in (
@@ -54,7 +55,7 @@ def _detection(figures: Figures) -> list[str]:
     ]
     rows = [
         [
-            label + " (healthy)" * (label in figures["normal"]),
+            label + " (healthy)" * (label in figures["normal"] and label.lower() != "healthy"),
             ", ".join(f"{name} {share:.0%}" for name, share in tally["top_features"].items()) or "–",
             f"{tally['rows']:,}",
             f"{tally['flagged_rate']:.1%}",
@@ -63,14 +64,14 @@ def _detection(figures: Figures) -> list[str]:
         for label, tally in (figures["labels"] or {"all": figures}).items()
     ]
     return [
-        f"Flagged {figures['flagged']:,} of {figures['rows']:,} rows, at a threshold of {figures['threshold']:.4g}",
+        f"Flagged {figures['flagged']:,} of {figures['rows']:,} {unit}, at a threshold of {figures['threshold']:.4g}",
         *([", ".join(rates)] if rates else []),
         "",
-        *aligned([["label", "what drove its alarms", "rows", "flagged", "mean score"], *rows], left=2),
+        *aligned([["label", "what drove its alarms", unit, "flagged", "mean score"], *rows], left=2),
     ]
 
 
-def _forecast(figures: Figures) -> list[str]:
+def _forecast(figures: Figures, _unit: str) -> list[str]:
     horizon = figures["horizon"]
     steps = sorted({1, (horizon + 1) // 2, horizon}) if horizon > 1 else []
     forecasts = {"model": figures, "linear": figures["linear"], "naive (the last value)": figures["naive"]}

@@ -26,7 +26,9 @@ def labelled(entries: Iterable[tuple[str, str]]) -> list[str]:
 def model_lines(facts: Facts) -> list[str]:
     neurons = " + ".join(f"{width} {name}" for name, width in facts["activation"].items())
     settings = [
-        f"{name} = {facts[key]:.3g}" for name, key in (("C", "C"), ("weight scale", "weight_scale")) if facts.get(key)
+        f"{name} = {float(f'{facts[key]:.3g}'):g}"
+        for name, key in (("C", "C"), ("weight scale", "weight_scale"))
+        if facts.get(key)
     ]
     chain = [
         counted(facts["n_inputs"], "input"),
@@ -65,7 +67,11 @@ def interface_lines(facts: Facts) -> list[str]:
     threshold = facts.get("threshold")
     return labelled(
         [
-            ("Task", facts["task"] + (f", trained on {facts['rows']:,} rows" if "rows" in facts else "")),
+            (
+                "Task",
+                facts["task"]
+                + (f", trained on {counted(facts['rows'], 'window' if window else 'row')}" if "rows" in facts else ""),
+            ),
             ("Window", window),
             ("Inputs", ", ".join(map(column, facts["inputs"]))),
             ("Target", ", ".join(facts.get("targets", ()))),

@@ -21,7 +21,7 @@ OPENERS: dict[str, Callable[[Path], Table]] = {
     **dict.fromkeys((".npz", ".npy"), open_arrays),
 }
 SIGNAL_SUFFIXES = (".wav", ".mat")
-RECORDINGS_HINT = "If these are recordings, give the window length, as in --window 1024."
+RECORDINGS_HINT = "Recordings need a model that is trained on windows, as in: edgeelm train DATA --window 1024."
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The model file: `model.json` holds the tree of parts, and names an `.npy` member for each array."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -9,6 +10,7 @@ import numpy as np
 from edgeelm.files import PathLike, write_file
 from edgeelm.ir.archive import Archive, NewerFormatError, opened, pack
 from edgeelm.ir.part import ARRAY_TYPES, Part
+from edgeelm.wording import listed
 
 FORMAT_VERSION = 1
 
@@ -22,11 +24,19 @@ def write_part(part: Part, path: PathLike) -> None:
 
 
 def read_part(path: PathLike, expected: type[P]) -> P:
-    with opened(path, "model file", "Copy it again, or make one with: edgeelm train DATA") as archive:
+    with opened(path, "model file", _way_out(Path(path))) as archive:
         document = archive.document("model.json")
         if document["format_version"] > FORMAT_VERSION:
             raise NewerFormatError(f"format {document['format_version']}; this one reads up to {FORMAT_VERSION}")
         return _decode(document["model"], expected, archive)
+
+
+def _way_out(path: Path) -> str:
+    if not path.exists() and (others := sorted(file.name for file in path.parent.glob("*.elm"))):
+        return f"Name one that is there: {listed(others)}."
+    if path.is_file() and path.suffix != ".elm":
+        return "Give the .elm file that edgeelm train wrote."
+    return f"{'Copy it again, or make' if path.exists() else 'Make'} one with: edgeelm train DATA"
 
 
 def _encode(value: Any, place: str, arrays: dict[str, Any]) -> Any:

@@ -61,7 +61,10 @@ def validation_in_words(facts: Mapping[str, Any]) -> tuple[str, str]:
         ]
         verdict += f" ({'; '.join(figures)})"
     unit = "windows" if "window" in facts else "rows"
-    return verdict, f"{validation['rows']:,} held-out {unit}, split by {validation['method']}"
+    method = f"{validation['rows']:,} held-out {unit}, split by {validation['method']}"
+    if learned := (facts.get("learning") or {}).get("rows"):
+        method += f", before it learned {learned:,} more"
+    return verdict, method
 
 
 def budget_in_words(budget: Mapping[str, Any]) -> str:

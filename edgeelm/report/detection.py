@@ -1,6 +1,5 @@
 """How a detector does on files: what it flags under each label and, if one label means healthy, how rightly."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,13 +7,12 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data import Rows
-from edgeelm.data.encoding import Vocabulary
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Detect, Floats, Model
 from edgeelm.ir.contributions import contributions, contributor_names
+from edgeelm.training.signals.healthy import healthy_test
 from edgeelm.wording import names_of
 
-HEALTHY = re.compile(r"(?i)normal|healthy|ok(ay)?|good|nominal|baseline|no[ _-]?fault|none|false|no|0(\.0*)?")
 FINE_BITS = 13  # of a float32 score that are dropped, which leaves 1,024 bins an octave
 N_DRIVERS = 3
 
@@ -40,15 +38,9 @@ class Tally:
 
 
 def detection(model: Model, blocks: Iterable[Rows], normal: Sequence[str] = ()) -> dict[str, Any]:
-    """`normal` names the healthy labels. By default they are those of training and those that read like "normal"."""
     head, names = model.head, contributor_names(model)
     assert isinstance(head, Detect)
-    trained = model.training.get("normal_labels")
-    known = Vocabulary(normal or (map(str, trained) if isinstance(trained, list) else ()))
-
-    def is_healthy(label: str) -> bool:
-        return known.spelling(label) in known.known or (not normal and bool(HEALTHY.fullmatch(label)))
-
+    is_healthy = healthy_test(model, normal)
     whole = Tally(len(names))
     tallies: dict[str, Tally] = {}
     histograms = np.zeros((2, 1 << (31 - FINE_BITS)))  # of faulty rows and of healthy ones

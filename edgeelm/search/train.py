@@ -20,6 +20,7 @@ from edgeelm.training.problem import balanced_weights
 from edgeelm.training.signals.options import SignalOptions
 
 LOPSIDED = 50  # rows of the commonest class to one of the rarest
+FEW_CHANNELS, LONG_RUN = 9, 1000
 NO_BETTER = 0.01  # the lead over the trivial baseline, as a fraction of its error, below which nothing was learned
 
 
@@ -57,6 +58,7 @@ def train(
     if learnable:
         model = learnable.applied_to(model, problem.blocks())
     _warn_if_trivial(model)
+    _note_if_raw_signal(dataset, model)
     return replace(model, training={**model.training, **dataset.provenance})
 
 
@@ -89,6 +91,15 @@ def _warn_if_lopsided(dataset: Dataset) -> None:
             f'"{common}" has {counts.max():,.0f} rows and "{rare}" only {counts.min():,.0f}, so a model can score '
             "well and miss the rare classes. If they matter as much, use --balanced."
         )
+
+
+def _note_if_raw_signal(dataset: Dataset, model: Model) -> None:
+    """A few columns, labels in long runs and a poor score: each row is probably one sample of a recording."""
+    if dataset.task != "classify" or dataset.inputs.source != "table" or dataset.inputs.size > FEW_CHANNELS:
+        return
+    n_runs = 1 + np.count_nonzero(np.diff(dataset.y[:, 0]))
+    if dataset.n_rows >= LONG_RUN * n_runs and model.training.get("validation", {}).get("score", 1) < 0.85:
+        progress.note("If each row is one sample of a signal, cut it into windows, as in --window 1024.")
 
 
 def _warn_if_trivial(model: Model) -> None:

@@ -143,3 +143,22 @@ def test_a_merge_that_would_be_wrong_is_refused(cli):
     assert "no.state: cannot read" in cli("merge", "plain.elm", "no.state", "-o", "out.elm", status=1).stderr
     cli("merge", "plain.elm", *files, "-o", "plain.elm", status=2)
     assert not Path("out.elm").exists()
+
+
+def test_a_detector_never_learns_rows_that_are_labelled_as_faults(cli):
+    rng = np.random.default_rng(0)
+    healthy, later = (pd.DataFrame(rng.normal(size=(400, 3)), columns=list("abc")) for _ in range(2))
+    faulty = (later + 9).assign(state="worn")
+    for name, table in {"first": healthy, "later": later, "faulty": faulty}.items():
+        table.to_csv(f"{name}.csv", index=False)
+    healthy.assign(state="ok").to_csv("first.csv", index=False)
+    pd.concat([faulty, later.assign(state="ok")]).to_csv("mixed.csv", index=False)
+    cli("train", "first.csv", "--task", "anomaly", "--learnable")
+    trained = Path("model.elm").read_bytes()
+    assert "--normal" in cli("update", "model.elm", "faulty.csv", status=1).stderr
+    assert Path("model.elm").read_bytes() == trained
+    assert 'Left out 400 labelled "worn"' in cli("update", "model.elm", "mixed.csv", "-o", "mixed.elm").stderr
+    cli("update", "model.elm", "later.csv", "-o", "later.elm")
+    np.testing.assert_allclose(load("mixed.elm").outputs(later), load("later.elm").outputs(later))
+    assert "before it learned 400 more" in " ".join(cli("info", "mixed.elm").stdout.split())
+    assert "Learned from 400" in cli("update", "model.elm", "faulty.csv", "--normal", "worn").stdout

@@ -10,7 +10,7 @@ import pytest
 from sklearn import metrics
 from sklearn.datasets import load_iris
 
-from tests.support import ROOT, shared_data
+from tests.support import ROOT, random_model, shared_data
 
 QUICK = ["--effort", "fast", "--hidden", "16", "--activation", "relu"]
 
@@ -150,3 +150,17 @@ def test_the_demo_leaves_a_checked_model(cli):
 def test_a_chosen_C_is_lowered_until_the_model_exports(cli):
     cli("train", shared_data("tables/dna.train.csv"), "--effort", "fast", "--hidden", 48)
     assert "cannot carry" not in cli("export", "--onnx", "--c-header").stderr
+
+
+def test_raw_samples_taken_for_a_table_get_a_hint(cli):
+    rng = np.random.default_rng(0)
+    pd.DataFrame({"x": rng.normal(size=3000), "state": np.repeat(["ok", "worn"], 1500)}).to_csv("raw.csv", index=False)
+    done = cli("train", "raw.csv", "--effort", "fast", "--hidden", 8)
+    assert "--window" in done.stderr and "commonest class: 50.00%" in done.stdout
+
+
+def test_the_wrong_file_for_a_model_gets_the_right_one_named(cli):
+    random_model().save("pump.elm")
+    Path("pump.onnx").write_bytes(b"\x08\x08")
+    assert "Name one that is there: pump.elm." in cli("info", status=1).stderr
+    assert "Give the .elm file" in cli("info", "pump.onnx", status=1).stderr

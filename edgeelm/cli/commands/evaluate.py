@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from edgeelm.cli.options import PATH, data_argument, hop_option, json_option
+from edgeelm.cli.options import PATH, data_argument, hop_option, json_option, normal_option
 from edgeelm.cli.terminal import show
 
 
@@ -10,12 +10,7 @@ from edgeelm.cli.terminal import show
 @click.argument("model_path", metavar="MODEL", type=PATH)
 @data_argument
 @hop_option
-@click.option(
-    "--normal",
-    multiple=True,
-    metavar="LABEL",
-    help="For a detector, a label that means healthy. Default: those of training, and any like normal, ok or 0.",
-)
+@normal_option
 @json_option
 def command(model_path: Path, data: tuple[Path, ...], hop: int | None, normal: tuple[str, ...], as_json: bool) -> None:
     """Score a model on data with known answers.
@@ -31,5 +26,6 @@ def command(model_path: Path, data: tuple[Path, ...], hop: int | None, normal: t
     from edgeelm.ir import load
     from edgeelm.report.evaluation import evaluate
 
-    figures = evaluate(load(model_path), data, hop=hop, normal=normal)
-    show(figures, scorecard(figures), as_json)
+    model = load(model_path)
+    figures = evaluate(model, data, hop=hop, normal=normal)
+    show(figures, scorecard(figures, model), as_json)

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from edgeelm.cli.options import (
+    COUNT,
     PATH,
     AutoOr,
     ByteCount,
@@ -80,7 +81,7 @@ SECTIONS = {
 )
 @click.option(
     "--ensemble",
-    type=click.IntRange(min=1),
+    type=COUNT,
     default=1,
     metavar="N",
     help="Train with N seeds, and report their spread.",
@@ -167,6 +168,6 @@ def command(
     lines = [*model_lines(facts), *labelled([("Saved", str(output))]), *frontier_lines(facts)]
     if test:
         facts["test"] = evaluate(model, [test])
-        lines += ["", f"Test on {test}", *scorecard(facts["test"])]
+        lines += ["", f"Test on {test}", *scorecard(facts["test"], model)]
     model.save(output)
     show(facts, lines, as_json)

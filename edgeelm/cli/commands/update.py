@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from edgeelm.cli.options import PATH, data_argument, hop_option, json_option
+from edgeelm.cli.options import PATH, data_argument, hop_option, json_option, normal_option
 from edgeelm.cli.terminal import show
 from edgeelm.files import refuse_to_overwrite
 
@@ -12,11 +12,19 @@ from edgeelm.files import refuse_to_overwrite
 @data_argument
 @click.option("-o", "--output", type=PATH, help="The model file to write. Default: MODEL is replaced.")
 @hop_option
+@normal_option
 @json_option
-def command(model_path: Path, data: tuple[Path, ...], output: Path | None, hop: int | None, as_json: bool) -> None:
+def command(
+    model_path: Path,
+    data: tuple[Path, ...],
+    output: Path | None,
+    hop: int | None,
+    normal: tuple[str, ...],
+    as_json: bool,
+) -> None:
     """Teach a learnable model new data, without the old.
 
-    New labels become new classes. A detector takes every row as normal, and learns its threshold too.
+    New labels become new classes. A detector learns the healthy or unlabelled rows, and its threshold too.
 
     \b
     Example:
@@ -30,7 +38,7 @@ def command(model_path: Path, data: tuple[Path, ...], output: Path | None, hop: 
     output = output or model_path
     refuse_to_overwrite(output, data)
     before = load(model_path)
-    after = update(before, data, hop=hop)
+    after = update(before, data, hop=hop, normal=normal)
     facts = {"model": output, **change_facts(before, after)}
     after.save(output)
     what = "rows" if before.inputs.source == "table" else "windows"

@@ -138,11 +138,8 @@ class Trials:
 
     def baseline(self) -> Score:
         """Always the commonest class, or always the mean."""
-        outputs = [
-            np.tile(np.average(fitted.y, axis=0, weights=fitted.weight), (len(held.y), 1))
-            for fitted, held in self.folds
-        ]
-        return self.judge(Recipe((), 0), [], np.vstack(outputs), True).score
+        mean = np.average(self.whole.y, axis=0, weights=self.whole.weight)
+        return self.judge(Recipe((), 0), [], np.tile(mean, (len(self.y), 1)), True).score
 
     def clearly_better(self, trial: Trial, other: Trial, strictness: float = 1.0) -> bool:
         """Whether `trial` leads by more than the noise of the held-out rows, and by enough to matter."""

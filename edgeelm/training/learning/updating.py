@@ -7,26 +7,33 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data import Rows, read_blocks, read_series
-from edgeelm.errors import EdgeElmError, warn
+from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike
 from edgeelm.ir import Classify, Detect, Forecast, Model
 from edgeelm.ir.learning_threshold import scores_needed
 from edgeelm.ir.model import learning_of
 from edgeelm.training.learning.learner import WildValueError, extended
 from edgeelm.training.learning.warm_up import resume
+from edgeelm.training.signals.healthy import healthy_test
 from edgeelm.wording import names_of
 
+DULLED = 4  # the rise of a threshold that drift alone seldom explains
 
-def update(model: Model, paths: PathLike | Sequence[PathLike], *, hop: int | None = None) -> Model:
+
+def update(
+    model: Model, paths: PathLike | Sequence[PathLike], *, hop: int | None = None, normal: Sequence[str] = ()
+) -> Model:
     """The model after it has learned every row, in order. The files are read a block at a time.
 
-    A new label becomes a new class, after the known ones. A detector takes every row as normal.
+    A new label becomes a new class, after the known ones. A detector takes unlabelled rows as healthy; of labelled
+    ones it learns only those that are healthy by `normal`, or by default as for `evaluate`.
     """
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     learner, head, done = resume(model), model.head, 0
-    for rows in _blocks(model, files, hop):
-        if isinstance(head, Detect) and len(rows.labels) > 1:
-            warn(f"The rows are labelled {names_of(rows.labels, 4)}, but a detector learns every row as normal.")
+    if normal and not isinstance(head, Detect):
+        raise UsageError(f"--normal is for detectors, and this model's task is {model.task}.")
+    blocks = _blocks(model, files, hop)
+    for rows in _healthy(model, blocks, normal) if isinstance(head, Detect) else blocks:
         y = rows.x[:, :0] if isinstance(head, Detect) or rows.y is None else rows.y
         labels = extended(head.labels, rows.labels[head.n_outputs :]) if isinstance(head, Classify) else ()
         try:
@@ -42,7 +49,32 @@ def update(model: Model, paths: PathLike | Sequence[PathLike], *, hop: int | Non
             f"The threshold stays as trained: a new one takes {scores_needed(head):,} scores of a running machine, "
             f"and so far there are {scores.count:,}."
         )
+    if (
+        isinstance(head, Detect)
+        and isinstance(updated.head, Detect)
+        and updated.head.threshold > DULLED * head.threshold
+    ):
+        warn("The threshold rose so far that the detector will miss more. If the rows held faults, do not use it.")
     return updated
+
+
+def _healthy(model: Model, blocks: Iterator[Rows], normal: Sequence[str]) -> Iterator[Rows]:
+    is_healthy, n_learned, n_skipped = healthy_test(model, normal), 0, 0
+    others: list[str] = []
+    for rows in blocks:
+        others = [label for label in rows.labels if not is_healthy(label)]
+        codes = [rows.labels.index(label) for label in others]
+        x = rows.x if rows.y is None else rows.x[~np.isin(rows.y[:, 0], codes)]
+        n_learned, n_skipped = n_learned + len(x), n_skipped + len(rows.x) - len(x)
+        if len(x):
+            yield Rows(x)
+    if n_skipped and not n_learned:
+        raise EdgeElmError(
+            f"The data is labelled {names_of(others)}, and a detector learns only what is healthy. If one of these "
+            "means healthy, name it with --normal."
+        )
+    if n_skipped:
+        progress.note(f"Left out {n_skipped:,} labelled {names_of(others)}. If they are healthy, use --normal.")
 
 
 def _blocks(model: Model, files: list[PathLike], hop: int | None) -> Iterator[Rows]:

@@ -56,7 +56,7 @@ def choose_recipe(
     verdicts: dict[Recipe, Verdict] = {}
     for done, layer in enumerate(layers, 1):
         verdicts.update(_judged(layer, Cs, z, weight, sides, settings.seed))
-        progress.advance("Trying detectors on decoys", done, len(layers))
+        progress.advance("Choosing the detector", done, len(layers))
     usual = min(verdicts, key=lambda recipe: verdicts[recipe].unexportable)
     best = min(verdicts, key=verdicts.__getitem__)
     return best if verdicts[best].confusion < WORTH_CHANGING * verdicts[usual].confusion - NEGLIGIBLE else usual

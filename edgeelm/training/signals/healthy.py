@@ -1,0 +1,16 @@
+"""Which labels of a detector's data mean that the machine was healthy."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from edgeelm.data.encoding import Vocabulary
+from edgeelm.ir import Model
+
+HEALTHY = re.compile(r"(?i)normal|healthy|ok(ay)?|good|nominal|baseline|no[ _-]?fault|none|false|no|0(\.0*)?")
+
+
+def healthy_test(model: Model, normal: Sequence[str] = ()) -> Callable[[str], bool]:
+    """`normal` names the healthy labels. By default they are those of training and those that read like "normal"."""
+    trained = model.training.get("normal_labels")
+    known = Vocabulary(normal or (map(str, trained) if isinstance(trained, list) else ()))
+    return lambda label: known.spelling(label) in known.known or (not normal and bool(HEALTHY.fullmatch(label)))
