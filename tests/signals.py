@@ -42,6 +42,10 @@ def window_model(window=100, n_channels=2, features=EVERY_FAMILY, task="classify
     return replace(base, inputs=inputs, stages=(stage, scaling, *base.stages[-3:]), examples=examples)
 
 
+def from_wav(model):
+    return replace(model, inputs=replace(model.inputs, full_scale=32768.0))
+
+
 def predator_and_prey(n_times, seed=0):
     """[times, 2]: a noisy cycle that no linear model follows well."""
     rng, values = np.random.default_rng(seed), np.full((n_times + 50, 2), 0.4)

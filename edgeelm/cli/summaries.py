@@ -40,6 +40,7 @@ def model_lines(facts: Facts) -> list[str]:
     return labelled(
         [
             ("Model", " → ".join(chain)),
+            ("Units", facts.get("units") or ""),
             ("Made by", "; ".join(filter(None, [", ".join(facts.get("steps", ())), ", ".join(settings)]))),
             ("Method", method_in_words(facts)),
             (

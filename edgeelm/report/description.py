@@ -31,6 +31,7 @@ def describe(model: Model) -> dict[str, Any]:
     }
     if inputs.source != "table":
         facts |= {"window": inputs.window, "hop": inputs.hop, "sample_rate": inputs.sample_rate}
+        facts |= {"full_scale": inputs.full_scale, "units": inputs.scale_in_words or None}
     if isinstance(head, Classify):
         facts |= {"targets": [head.target], "labels": list(head.labels)}
     elif isinstance(head, Regress):

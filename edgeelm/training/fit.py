@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError, warn
-from edgeelm.ir import Floats, Model
+from edgeelm.ir import Examples, Floats, Model
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Layer, Network
 from edgeelm.solvers.ridge import ridge
@@ -21,9 +21,10 @@ from edgeelm.training.rows import readout
 from edgeelm.training.rows.memory import room_for_grams
 from edgeelm.training.rows.passes import one_blas_thread
 from edgeelm.training.rows.sampling import Sample, as_examples, draw_sample, example_count, extreme_rows
-from edgeelm.training.rows.scaling import Front, Targets, compressing_front, standard_front
+from edgeelm.training.rows.scaling import Front, Targets, feature_names, standard_front
 from edgeelm.training.rows.splits import Split, split_rows
 from edgeelm.training.rows.survey import survey
+from edgeelm.training.rows.tails import compressing_front, warn_of_wild_values, wild_rows, wild_values
 from edgeelm.training.settings import MAX_HIDDEN, Settings
 
 TOLERABLE_RISK = 1.2
@@ -78,11 +79,25 @@ class Fit:
         problem, seed = self.problem, self.settings.seed
         sample = draw_sample(problem, self.front, self.targets, self.survey.n_rows, np.random.default_rng([seed, 6]))
         # Window features are logarithms already.
-        compressing = None if problem.window_stage else compressing_front(self.front, sample.unscaled)
-        fronts = [self.front, *filter(None, [compressing])]
+        fronts = [self.front] if problem.window_stage else self._fronts(sample)
         views = [front.scaled(sample.unscaled) for front in fronts]
         whole = Workshop(views, sample.y, sample.weight, seed, bool(problem.labels))
-        return sample, fronts, whole, split_rows(problem, sample, views[-1], np.random.default_rng([seed, 3]))
+        split = split_rows(problem, sample, views[-1], np.random.default_rng([seed, 3]))
+        if split and not problem.labels and fronts[0].compress:
+            # The squared error of one wild row would outweigh all the others, and choose the most timid model.
+            split = split.not_scoring(wild_rows(sample.unscaled))
+        return sample, fronts, whole, split
+
+    def _fronts(self, sample: Sample) -> list[Front]:
+        problem, found = self.problem, self.survey
+        wild = wild_values(sample.unscaled, found.features)
+        warn_of_wild_values("Input", feature_names(problem, self.front.first), wild)
+        if not problem.labels:
+            warn_of_wild_values("The target", problem.targets, wild_values(problem.y[sample.position], found.targets))
+        if (compressing := compressing_front(self.front, sample.unscaled, wild)) is None:
+            return [self.front]
+        # Validation cannot weigh a wild row that its folds lack, so the search is given no way around compression.
+        return [self.front if self.settings.is_fixed or np.isnan(wild).all() else compressing, compressing]
 
     def by_validation(self) -> Model:
         problem, settings = self.problem, self.settings
@@ -163,6 +178,10 @@ class Fit:
         notes: dict[str, Any],
     ) -> Model:
         examples = as_examples(*rows)
+        if front.compress:
+            # The exports refuse a row that overflows float32 when it is scaled, so it cannot show parity.
+            usable = np.abs(front.standardize.apply(front.unscaled(examples.x))).max(axis=1) < 1e30
+            examples = Examples(examples.x[usable], examples.y[usable])
         if self.settings.C != "auto" and self._risk(network, front(examples.x[:64])) > 4:
             warn(f"With C = {recipe.C:g} the weights cancel each other, and exports may lose precision. Lower C.")
         scale = None if recipe.selected else recipe.scale

@@ -162,3 +162,23 @@ def test_a_detector_never_learns_rows_that_are_labelled_as_faults(cli):
     np.testing.assert_allclose(load("mixed.elm").outputs(later), load("later.elm").outputs(later))
     assert "before it learned 400 more" in " ".join(cli("info", "mixed.elm").stdout.split())
     assert "Learned from 400" in cli("update", "model.elm", "faulty.csv", "--normal", "worn").stdout
+
+
+def test_a_spare_class_can_show_in_an_input_that_training_had_no_use_for(cli):
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 8))).add_prefix("v")
+    table = x.assign(y=np.where(x.v0 > 0, "high", "low"))
+    table[:600].to_csv("first.csv", index=False)
+    table.loc[::3, ["v5", "y"]] = table.loc[::3].assign(v5=x.v5 + 6, y="new")[["v5", "y"]]
+    table[600:1200].to_csv("later.csv", index=False)
+    cli("train", "first.csv", "--spare-classes", 1)
+    cli("update", "model.elm", "later.csv")
+    assert (load("model.elm").predict(table[1200::3]) == "new").mean() > 0.95
+
+
+def test_an_update_far_from_training_gets_a_warning(cli):
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["flow", "y"])
+    x.to_csv("first.csv", index=False)
+    x.assign(flow=x.flow + 30).to_csv("later.csv", index=False)
+    cli("train", "first.csv", "--learnable", "--hidden", 8)
+    assert "Warning" not in cli("update", "model.elm", "first.csv").stderr
+    assert '"flow" reaches' in cli("update", "model.elm", "later.csv").stderr

@@ -25,6 +25,7 @@ def test_an_easy_problem_gets_few_neurons_and_a_hard_one_more():
     assert easy.n_hidden_ <= 8 < 32 <= ELMRegressor().fit(x, np.sin(2 * x).prod(axis=1)).n_hidden_
 
 
+@pytest.mark.filterwarnings("ignore:Input .* far from the rest")
 def test_heavy_tails_are_compressed_where_that_helps():
     x = np.random.default_rng(0).standard_cauchy((3000, 3))
     y = np.tanh(x).sum(axis=1)

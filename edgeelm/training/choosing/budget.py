@@ -29,7 +29,7 @@ class BudgetedChoice:
         self.fronts, self.targets, self.sample = fronts, targets, sample
         self.choice = Choice(trials, settings, self.widest)
         self.base = Recipe(settings.activations or AUTO_ACTIVATIONS[:1], 1, selected=settings.effort != "fast")
-        self.may_drop = targets.problem.inputs.source == "table" and self.choice.n_features > 1
+        self.may_drop = targets.problem.inputs.source == "table" and self.choice.n_features > 1 and not settings.roomy
         self._widest: dict[Recipe, int] = {}
         self._example = as_examples(targets.problem.rows(sample.position[:1]))
 

@@ -99,7 +99,7 @@ class Choice:
         top = min(room, limit, self.settings.max_hidden, max(16, 2 * len(self.whole.y)))
         links = self.n_features if recipe.linked else 0
         widths = [links + width for width in (0, *WIDTHS) if 0 < links + width < 0.85 * top]
-        return [*widths, top] if top > links else []
+        return [*widths * (not self.settings.roomy), top] if top > links else []
 
     def _Cs(self, options: Sequence[float]) -> list[float]:
         if self.settings.C != "auto":

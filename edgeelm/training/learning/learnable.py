@@ -53,6 +53,9 @@ class Learnable:
             raise UsageError(f"A model that learns can have up to {MAX_HIDDEN:,} neurons, not {settings.n_hidden:,}.")
         if settings.C != "auto" and settings.C > MAX_C:
             raise UsageError(f"A model that learns needs some penalty: C can be up to {MAX_C:g}, not {settings.C:g}.")
+        if self.spare_classes:
+            # Neurons picked for today's classes are blind to whatever a new one does.
+            settings = replace(settings, effort="fast", roomy=True)
         max_C = min(settings.max_C, AUTO_C if self.forgetting == 1 else AUTO_C_FORGETTING)
         return replace(settings, least_squares=True, max_hidden=min(settings.max_hidden, AUTO_HIDDEN), max_C=max_C)
 

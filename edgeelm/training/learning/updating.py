@@ -17,6 +17,7 @@ from edgeelm.training.learning.warm_up import resume
 from edgeelm.training.signals.healthy import healthy_test
 from edgeelm.wording import names_of
 
+FAR = 5  # times the farthest that any earlier row lay out
 DULLED = 4  # the rise of a threshold that drift alone seldom explains
 
 
@@ -43,6 +44,7 @@ def update(
             raise EdgeElmError(f"{place}, example {done + error.row + 1:,}: {error.cause}") from error
         done += len(rows.x)
     updated = learner.model()
+    _warn_if_far(model, updated)
     scores = learning_of(updated).scores
     if scores and isinstance(head, Detect) and scores.count < scores_needed(head):
         progress.note(
@@ -56,6 +58,18 @@ def update(
     ):
         warn("The threshold rose so far that the detector will miss more. If the rows held faults, do not use it.")
     return updated
+
+
+def _warn_if_far(before: Model, after: Model) -> None:
+    """The scaling is fixed, so rows far from training need weights that cancel, and exports may not carry those."""
+    known, now = (np.abs(before.features(model.examples.x)).max(axis=0) for model in (before, after))
+    if (now > FAR * np.maximum(known, 1)).any():
+        worst = (now / np.maximum(known, 1)).argmax()
+        warn(
+            f'"{before.feature_names()[worst]}" reaches {now[worst]:,.0f} deviations from its training mean, so the '
+            "updated model may be poor, or too ill-conditioned to export. Check it, and keep the earlier file; if "
+            "the machine has changed this much, train again."
+        )
 
 
 def _healthy(model: Model, blocks: Iterator[Rows], normal: Sequence[str]) -> Iterator[Rows]:

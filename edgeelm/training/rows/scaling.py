@@ -1,11 +1,10 @@
 """Everything around the network: the stages in front of it, the targets it is fitted to, and its head."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from edgeelm.errors import warn
 from edgeelm.ir import Classify, Compress, Encode, Examples, Floats, Head, Ints, Model, Regress, Stage, Standardize
@@ -13,11 +12,9 @@ from edgeelm.ir.features import WindowFeatures
 from edgeelm.ir.stages import NO_CATEGORY, NUMERIC
 from edgeelm.solvers.layer import Network
 from edgeelm.training.problem import Problem
-from edgeelm.training.rows.survey import Survey, has_text, plain_encoding
+from edgeelm.training.rows.survey import Moments, Survey, has_text, plain_encoding
 
 COSTLY_OFFSET = 1e5  # mean/σ at which float32 rounds an input by about 0.5% of σ
-KNEES = (1.0, 2.0, 4.0, 8.0)  # in deviations of the bulk
-WORTH_COMPRESSING = 0.12  # the gain in R² against normal quantiles
 
 
 def float32(values: Any) -> Floats:
@@ -61,6 +58,10 @@ class Front:
         return replace(plain, compress=Compress(self.compress.softness[kept]), offset=self.offset[kept])
 
 
+def feature_names(problem: Problem, first: Stage | None) -> list[str]:
+    return first.names(problem.inputs.names()) if first else problem.inputs.names()
+
+
 def standard_front(problem: Problem, survey: Survey) -> Front:
     """Fill gaps with the mean, and scale to unit deviation. A constant feature gets scale 0, so it can do no harm."""
     moments, first = survey.features, problem.window_stage
@@ -77,54 +78,22 @@ def standard_front(problem: Problem, survey: Survey) -> Front:
         spread = np.maximum(spread, first.resolution)  # rounding and sensor drift must not pass for information
     scale = float32(np.divide(1, spread, out=np.zeros_like(spread), where=moments.varies))
     if problem.window_stage is None:
-        names = first.names(problem.inputs.names()) if first else problem.inputs.names()
-        blurred = (np.abs(mean) > COSTLY_OFFSET * spread) & (moments.high - moments.low > 1e-12 * np.abs(mean))
-        for i in np.flatnonzero(blurred)[:3]:
-            warn(
-                f'Input "{names[i]}" is {mean[i]:.9g} ± {spread[i]:.2g}: float32 blurs its variation. '
-                "Subtract the offset, in the data and on the device."
-            )
+        _warn_if_blurred("Input", feature_names(problem, first), moments, spread)
     return Front(first, Standardize(mean, scale))
 
 
-def compressing_front(front: Front, unscaled: Floats) -> Front | None:
-    """Draw in the tails of heavy-tailed and skewed features; None if there are none.
-
-    A few huge values otherwise squeeze the bulk into a sliver, where hardly any random neuron bends.
-    """
-    standard = front.standardize.apply(unscaled)
-    ranks = np.linspace(0, len(standard) - 1, min(len(standard), 500)).round().astype(int)
-    quantiles = np.sort(standard.T, axis=1)[:, ranks]
-    bell = ndtri((ranks + 0.5) / len(standard))
-    mean, scale = front.standardize.mean.copy(), front.standardize.scale.copy()
-    softness, offset = np.zeros((2, len(mean)))
-    for i, values in enumerate(quantiles):
-        if shape := _best_compression(values, bell):
-            centre, knee = shape
-            drawn_in = (standard[:, i] - centre) / (knee + np.abs(standard[:, i] - centre))
-            mean[i] += centre / scale[i]
-            softness[i], offset[i] = drawn_in.std(), drawn_in.mean() / drawn_in.std()
-            scale[i] = min(scale[i] / (knee * softness[i]), 1e37)
-    if not softness.any():
-        return None
-    return Front(front.first, Standardize(float32(mean), float32(scale)), Compress(float32(softness)), offset)
+def _warn_if_blurred(kind: str, names: Sequence[str], moments: Moments, spread: Floats) -> None:
+    blurred = (np.abs(moments.mean) > COSTLY_OFFSET * spread) & _moves(moments)
+    for i in np.flatnonzero(blurred)[:3]:
+        warn(
+            f'{kind} "{names[i]}" is {moments.mean[i]:.9g} ± {spread[i]:.2g}: float32 blurs its variation. '
+            "Subtract the offset, in the data and on the device."
+        )
 
 
-def _best_compression(values: Floats, bell: Floats) -> tuple[float, float] | None:
-    """The centre and knee of (x − centre) / (knee + |x − centre|) that bring sorted values nearest to a bell curve.
-
-    About the median it tames two tails; from one end it acts like a logarithm. None if little is gained.
-    """
-    if len(values) < 20 or np.count_nonzero(np.diff(values)) < 4:
-        return None
-    bottom, low, median, high, top = (values[int(share * (len(values) - 1))] for share in (0.01, 0.1, 0.5, 0.9, 0.99))
-    bulk = (high - low) / 2.56 if high > low else np.abs(values - median).mean()
-    shapes = np.array([(centre, knee * bulk) for centre in (median, bottom, top) for knee in KNEES])
-    shifted = values - shapes[:, :1]
-    correlations = np.atleast_2d(np.corrcoef([bell, values, *(shifted / (shapes[:, 1:] + np.abs(shifted)))]))
-    misfit = 1 - correlations[0, 1:] ** 2
-    best = misfit[1:].argmin()
-    return tuple(shapes[best]) if misfit[0] - misfit[1 + best] > WORTH_COMPRESSING else None
+def _moves(moments: Moments) -> np.ndarray:
+    """Whether a column varies in float64."""
+    return (moments.high - moments.low > 1e-12 * np.abs(moments.mean)) & (moments.deviation > 1e-35)
 
 
 @dataclass(frozen=True)
@@ -140,9 +109,9 @@ class Targets:
         if problem.labels:
             return cls(problem, np.zeros(problem.n_outputs), np.ones(problem.n_outputs))
         moments = survey.targets
-        return cls(
-            problem, moments.mean, np.where(moments.varies, moments.deviation, np.maximum(np.abs(moments.mean), 1))
-        )
+        _warn_if_blurred("The target", problem.targets, moments, moments.deviation)
+        sigma = np.where(_moves(moments), moments.deviation, np.maximum(np.abs(moments.mean), 1))
+        return cls(problem, moments.mean, sigma)
 
     def __call__(self, y: Floats) -> Floats:
         if self.problem.labels:

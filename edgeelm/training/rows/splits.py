@@ -4,7 +4,7 @@ A model that has seen a row's near-copy, its neighbour in time or another window
 remember it. Scores from such splits are too good, and they pick settings that overfit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from edgeelm.training.rows.sampling import Sample
 N_FOLDS = 5
 UNUSED = -1  # the fold of a window that overlaps two stretches
 EVERY_FOLD = -2  # the fold of a row whose repeats are spread over both sides
+NEVER_SCORED = -3  # the fold of a row that is always fitted
 NEAR_COPY = (0.025, 0.08)  # the root-mean-square difference, in deviations, below which rows are near-copies
 SLOW_DRIFT = 0.8  # the correlation between consecutive rows above which a table is a log in time
 N_STRETCHES = 40
@@ -31,6 +32,9 @@ class Split:
     @property
     def by_rows(self) -> bool:
         return self.method.startswith("random rows")
+
+    def not_scoring(self, rows: np.ndarray) -> "Split":
+        return replace(self, fold=np.where(rows, NEVER_SCORED, self.fold))
 
     def sides(self, fold: int) -> tuple[Ints, Ints]:
         """The rows to fit and the rows to score."""

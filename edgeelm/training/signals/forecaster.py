@@ -20,6 +20,7 @@ from edgeelm.training.rows.memory import room_for_grams
 from edgeelm.training.rows.passes import one_blas_thread
 from edgeelm.training.rows.scaling import standard_front
 from edgeelm.training.rows.survey import Survey, survey
+from edgeelm.training.rows.tails import warn_of_wild_values, wild_values
 from edgeelm.training.settings import Settings
 from edgeelm.training.signals.backtest import Backtest, LagRecipe, Past
 from edgeelm.training.signals.forecast_choice import CS, MOST_NEURONS, ForecastChoice, allowed_Cs, best_linear, curves
@@ -91,11 +92,10 @@ class ForecastFit:
         found, width = survey(problem), len(problem.inputs.columns)
         if found.features.gaps.any():
             raise EdgeElmError("A window holds NaN. Fill the gaps in, or leave their windows out.")
-        self.scaling, self.n_rows, self.n_features = (
-            Scaling.of(problem, found, self.horizon),
-            found.n_rows,
-            problem.inputs.size,
-        )
+        wild = np.fmax.reduce(wild_values(problem.x, found.features).reshape(-1, width))
+        warn_of_wild_values("Column", [column.name for column in problem.inputs.columns], wild)
+        self.scaling = Scaling.of(problem, found, self.horizon)
+        self.n_rows, self.n_features = found.n_rows, problem.inputs.size
         self.fitted = next_sample_columns(self.horizon, width) if recursive else list(range(self.horizon))
 
         room = min(MAX_SEARCH_ROWS, MAX_SEARCH_VALUES // (problem.inputs.size + self.horizon) + 100)
