@@ -10,8 +10,8 @@ ONE_HOT_SIGMA = 0.5  # the deviation of a balanced 0/1 target
 MAX_ROWS = 256
 
 
-def warn_if_beyond_float32(model: Model) -> None:
-    """Run the network on the model's own examples in float32. The intercept is left out: it cancels nothing."""
+def float32_error(model: Model) -> float:
+    """In σ, of the network run in float32 on its own examples. The intercept cancels nothing: it is left out."""
     features = model.features(model.examples.x[:: len(model.examples.x) // MAX_ROWS + 1])
     hidden, beta = model.hidden, model.readout.weights
     exact = model.neurons(features) @ beta
@@ -19,7 +19,12 @@ def warn_if_beyond_float32(model: Model) -> None:
         z = features.astype(np.float32) @ hidden.weights.astype(np.float32) + hidden.bias.astype(np.float32)
         rounded = model.activation.apply(z.astype(np.float64)).astype(np.float32) @ beta.astype(np.float32)
     sigma = np.maximum(exact.std(axis=0), getattr(model.head, "sigma", ONE_HOT_SIGMA))
-    if not (error := np.max(np.abs(rounded - exact) / sigma)) <= TOLERANCE:
+    return float(np.max(np.abs(rounded - exact) / sigma))
+
+
+def warn_if_beyond_float32(model: Model) -> None:
+    if not (error := float32_error(model)) <= TOLERANCE:
+        beta = model.readout.weights
         warn(
             f"float32 cannot carry this model: its read-out has weights up to {np.abs(beta).max():.1e} that cancel, "
             f"so exported answers are off by about {error:.1e} σ (limit {TOLERANCE:.0e}). "

@@ -57,9 +57,10 @@ def learning_trial(model: Model, rows: Floats, run: Run) -> LearningTrial:
     )
 
 
-def learning_files(prefix: str) -> dict[str, str]:
+def learning_files(model: Model, prefix: str) -> dict[str, str]:
     """Storage that survives a power loss, and an application that uses it, for a project that `firmware` writes."""
-    files = {name: sample(f"../learning/{name}", prefix) for name in ("two_slots.h", "learning_application.c")}
+    names = ("two_slots.h", "learning_application.c")
+    files = {name: sample(f"../learning/{name}", prefix, model.inputs) for name in names}
     return {name: text.replace(f'"{prefix}.h"', f'"model/{prefix}.h"') for name, text in files.items()}
 
 

@@ -44,11 +44,13 @@ class Run(Reports):
         super().__init__(output)
         self.board, self.size = board, size
 
-    def cost(self, key: str) -> Cost:
-        """Of the calls to `board_measure(key, ...)`."""
+    def cost(self, key: str, counted: bool = True) -> Cost:
+        """Of the calls to `board_measure(key, ...)`. Unless `counted`, only their stack."""
         ticks, stack, idle_ticks, _ = self.array(key, np.uint32).T
         if stack.max() == SATURATED:
             raise DoesNotFitError(f"{key} overflowed the stack on {self.board.name}.")
+        if not counted:
+            return Cost([], int(stack.max()))
         if ticks.max() == SATURATED:
             raise EdgeElmError(f"{key} runs too long to count on {self.board.name}. Try a smaller model.")
         busy, idle = (np.rint(t / self.board.ticks_per_count).astype(int) for t in (ticks, idle_ticks))
@@ -82,6 +84,11 @@ class Project:
             if not path.exists() or path.read_bytes() != content:  # or make would build it all again
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
+
+    def leave_out(self, test: str) -> None:
+        self._tests = [name for name in self._tests if name != test]
+        del self.files[f"{test}.c"]
+        self.add({})
 
     def make(self, *targets: str) -> None:
         try:

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.samples import sample
 from edgeelm.files import PathLike, shipped, write_files
 from edgeelm.firmware.boards import Board, board_names, load_board
-from edgeelm.firmware.fitting import check_calls_fit, check_constants_fit, check_image_fits
+from edgeelm.firmware.fitting import FLOAT_BYTES, check_calls_fit, check_constants_fit, check_image_fits
 from edgeelm.firmware.learning import LearningTrial, learning_files, learning_trial
 from edgeelm.firmware.project import Project, Run, scratch_project
 from edgeelm.firmware.sizing import Footprint, call_files, calls_of, footprints, header_of
 from edgeelm.harness.budgeted import budgeted, chosen_precision
 from edgeelm.harness.c_protocol import Reports, read_answers
-from edgeelm.harness.exporting import noted_prefix
+from edgeelm.harness.exporting import noted_prefix, refuse_file_name
 from edgeelm.harness.integer_score import IntegerScore, integer_score
 from edgeelm.harness.parity import Parity, compare
 from edgeelm.harness.reference import Reference
@@ -27,6 +27,8 @@ MAX_ROWS, BRIEF_ROWS = 64, 12
 MAX_ROW_BYTES = 1 << 17
 HARNESS_FLASH = 1536  # start-up code, reporting and measuring
 HARNESS_STACK = 32
+HARNESS_RAM = 128  # its static data and stack together
+SELFTESTS = ("selftest", "selftest_in")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Firmware:
     precision: str
     prefix: str
     unit: str | None
+    input_bytes: int  # of the caller's x or stream, which no call's RAM includes
     calls: dict[str, CallReport]  # by the function's name without the prefix
     parity: Parity
     integer_score: IntegerScore | None
@@ -74,27 +77,30 @@ def build_firmware(
 
     `board` and `precision` default to those that the model was trained for.
     `directory`, if given, receives the images and sources that build with plain `make`.
-    `brief` runs a dozen rows, and leaves out predict_proba.
+    `brief` runs a dozen rows, and leaves out predict_proba and the self-tests.
     """
     board, precision = chosen_board(model, board), chosen_precision(model, precision)
-    board.require_tools()
     folder = None if directory is None else Path(directory)
     if folder:
+        refuse_file_name(folder)
         _refuse_foreign_project(folder)
+    board.require_tools()
     check_constants_fit(model, board, precision)
     header = header_of(model, noted_prefix(name), precision)
-    calls = [call for call in calls_of(header) if not (brief and call == "predict_proba")]
+    calls = [call for call in calls_of(header) if not (brief and call in ("predict_proba", *SELFTESTS))]
     examples = _examples(model, header.prefix)
     applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]
     with scratch_project(board, [*calls, "counter"], applications) as project:
         counter = (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")
         project.add(call_files(header, calls) | examples | {"counter.c": counter})
         sizes = footprints(project, calls)
+        selftests = {call: sizes.pop(call) for call in SELFTESTS if call in sizes}
         check_calls_fit(model, board, precision, sizes)
         reference = Reference.of(model, precision)
         score = integer_score(model, reference)
         reference = reference.thinned(min(BRIEF_ROWS if brief else MAX_ROWS, _rows_that_fit(board, sizes, reference)))
         project.add({"rows.c": _rows_source(reference)})
+        sizes |= _those_that_fit(project, model, header.prefix, selftests)
         runs = _run_all(project, sizes)
         answers = read_answers(Reports("\n".join(run.output for run in runs.values())), reference)
         reports = {call: _report(call, sizes[call], run) for call, run in runs.items()}
@@ -108,6 +114,7 @@ def build_firmware(
         precision=precision,
         prefix=header.prefix,
         unit=board.unit,
+        input_bytes=FLOAT_BYTES * model.n_inputs,
         calls=reports,
         parity=compare(reference, answers),
         integer_score=score,
@@ -135,8 +142,24 @@ def check_counter(run: Run) -> None:
 
 def _examples(model: Model, prefix: str) -> dict[str, str]:
     """The files that are for the user to edit."""
-    application = sample("application.c", prefix).replace('#include "', '#include "model/')
-    return {"application.c": application} | (learning_files(prefix) if model.learning else {})
+    application = sample("application.c", prefix, model.inputs).replace('#include "', '#include "model/')
+    return {"application.c": application} | (learning_files(model, prefix) if model.learning else {})
+
+
+def _those_that_fit(project: Project, model: Model, prefix: str, tests: dict[str, Footprint]) -> dict[str, Footprint]:
+    """A model is of use without its self-tests, so one that is too large is only left out."""
+    board, fitting = project.board, {}
+    for call, size in tests.items():
+        ram = size.ram + FLOAT_BYTES * model.n_inputs * (call == "selftest_in")
+        if size.flash + HARNESS_FLASH <= board.flash and ram + HARNESS_RAM <= board.ram:
+            fitting[call] = size
+        else:
+            project.leave_out(call)
+            warn(
+                f"{prefix}_{call} was not run: it takes {size.flash:,} bytes of flash and {ram:,} of RAM, which leaves "
+                f"no room on {board.name}. Do not call it there."
+            )
+    return fitting
 
 
 def _rows_that_fit(board: Board, sizes: dict[str, Footprint], reference: Reference) -> int:
@@ -177,7 +200,7 @@ def _run_all(project: Project, sizes: dict[str, Footprint]) -> dict[str, Run]:
 
 
 def _report(call: str, size: Footprint, run: Run) -> CallReport:
-    cost = run.cost(call)
+    cost = run.cost(call, counted=call not in SELFTESTS)
     return CallReport(
         flash=size.flash,
         ram=size.ram - size.stack + cost.stack,

@@ -93,7 +93,7 @@ def read_answers(reports: Reports, reference: Reference) -> Answers:
         outputs=rows("y", np.float32, reference.outputs),
         probabilities=rows("p", np.float32, reference.outputs),
         labels=[line.decode(errors="replace") for line in reports.lines("label")] or None,
-        passes_selftest=not any(map(any, reports.lines("selftest"))),
+        passes_selftest=not any(map(any, reports.lines("failed_example"))),
         q=rows("q", np.int16, reference.q),
         int_y=rows("int_y", np.int32, reference.int_y),
     )

@@ -1,5 +1,6 @@
 """Export that proves itself: everything is built and checked on real rows before any file is replaced."""
 
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,13 +9,16 @@ from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export import Estimator, as_model, to_c_header, to_onnx
 from edgeelm.files import PathLike, write_files
 from edgeelm.harness.budgeted import chosen_precision
+from edgeelm.harness.causes import likely_cause
 from edgeelm.harness.checking import FORMATS
 from edgeelm.harness.header_file import INSTALL_COMPILER, host_compiler
 from edgeelm.harness.integer_score import IntegerScore, integer_score
-from edgeelm.harness.parity import Parity, compare
+from edgeelm.harness.parity import MAX_OUTPUT_STEP, Parity, compare, usual_steps
 from edgeelm.harness.reference import Reference, read_check_file
 from edgeelm.ir import Model
 from edgeelm.progress import note
+
+FILE_SUFFIXES = {".onnx", ".h", ".hpp", ".c", ".cpp", ".ino", ".npz", ".elm", ".elf", ".hex", ".bin", ".zip"}
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,9 @@ def export_model(
     model = as_model(model)
     if not name or Path(name).name != name:
         raise UsageError(f'The name "{name}" must be a plain file name. Choose the folder with -o.')
+    if Path(name).suffix.lower() in FILE_SUFFIXES:
+        raise UsageError(f'The name "{name}" must have no ending, as each file gets its own: --name {Path(name).stem}')
+    refuse_file_name(Path(directory))
     if not (onnx or c_header or arduino):
         onnx = c_header = True
     if precision == "int" and not (c_header or arduino):
@@ -60,11 +67,11 @@ def export_model(
     written = []
     if onnx:
         contents[onnx_path] = graph = to_onnx(model).SerializeToString()
-        written.append(Written(onnx_path, len(graph), _verified(onnx_path, graph, reference)))
+        written.append(Written(onnx_path, len(graph), _verified(onnx_path, graph, model, reference)))
     if c_header or arduino:
         prefix = noted_prefix(name)
         header = to_c_header(model, prefix, precision)
-        parity = _verified(header_path, header.encode(), reference) if _can_compile() else None
+        parity = _verified(header_path, header.encode(), model, reference) if _can_compile() else None
         if c_header:
             contents[header_path] = header
             written.append(Written(header_path, len(header.encode()), parity))
@@ -87,6 +94,13 @@ def export_model(
     return Export(written, check_path, score)
 
 
+def refuse_file_name(folder: Path) -> None:
+    """Rather than make a folder called pump.onnx."""
+    if folder.suffix.lower() in FILE_SUFFIXES and not folder.is_dir():
+        way_out = shlex.join(["-o", str(folder.parent), "--name", folder.stem])
+        raise UsageError(f"{folder} looks like a file, but -o takes a folder, as several files are written: {way_out}")
+
+
 def noted_prefix(name: str) -> str:
     from edgeelm.export.c import c_prefix
 
@@ -101,16 +115,17 @@ def _can_compile() -> bool:
     return found
 
 
-def _verified(path: Path, content: bytes, reference: Reference) -> Parity | None:
+def _verified(path: Path, content: bytes, model: Model, reference: Reference) -> Parity | None:
     try:
         exported = FORMATS[path.suffix](path, content)
     except ModuleNotFoundError as error:
         raise EdgeElmError(f"{path} cannot be checked without {error.name}. Install it, or use --c-header.") from error
     parity = compare(reference, exported.answer(reference))
     if not parity.passed:
+        limit = MAX_OUTPUT_STEP if usual_steps(reference).max() > MAX_OUTPUT_STEP else parity.tolerance
         raise EdgeElmError(
-            f"{path} would not agree with the model: {'; '.join(parity.problems)} (limit {parity.tolerance:.0e} σ). "
-            "Nothing was written. Weights too large for float32 are the usual cause: train again with a smaller --C."
+            f"{path} would not agree with the model: {'; '.join(parity.problems)} (limit {limit:g} σ). "
+            f"Nothing was written. {likely_cause(model, reference, parity)}"
         )
     return parity
 

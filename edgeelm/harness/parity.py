@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from edgeelm.export.cancellation import TOLERANCE
 from edgeelm.harness.reference import Reference
-from edgeelm.ir import Classify, Detect, Floats, Forecast
+from edgeelm.ir import Classify, Detect, Floats, Forecast, Regress
 
 FLOAT32_STEP = 2.0**-23
+MAX_OUTPUT_STEP = 0.02  # in σ: the coarsest spacing of float32 that a target may have
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,11 @@ class Answers:
 
 @dataclass(frozen=True)
 class Parity:
-    """`max_error` is in σ, against the float64 model or, for an integer header, against the integer reference."""
+    """`max_error` is in σ, against the float64 model or, for an integer header, against the integer reference.
+
+    No float32 can be nearer to 101325.003 than its last digit allows, so an error may exceed `tolerance` by that digit.
+    `output_step` is its size in σ, for the output with the largest error.
+    """
 
     rows: int
     precision: str
@@ -38,6 +43,8 @@ class Parity:
     label_agreement: float | None  # None where there are no labels
     bit_exact: bool | None  # of predict_int
     problems: list[str]
+    output_step: float = 0.0
+    worst_row: int | None = None  # the one that is farthest over its limit, if any is
     passed: bool = field(init=False)
 
     def __post_init__(self) -> None:
@@ -45,6 +52,11 @@ class Parity:
 
     def describe(self) -> str:
         parts = [f"largest error {self.max_error:.1e} σ (limit {self.tolerance:.1e})"]
+        if self.passed and self.max_error > self.tolerance:
+            parts = [
+                f"largest error {self.max_error:.1e} σ, over the usual {self.tolerance:.1e} only because float32 "
+                f"holds an output of this size in steps of {self.output_step:.1e} σ"
+            ]
         if self.label_agreement is not None:
             parts.append(f"{round(self.label_agreement * self.rows):,} of {self.rows:,} labels agree")
         if self.bit_exact:
@@ -58,14 +70,17 @@ def compare(reference: Reference, answers: Answers) -> Parity:
     # A detector's score has no upper end, so above the threshold its error is relative.
     sigma = np.maximum(reference.sigma, expected) if reference.task == Detect.task else reference.sigma
     tolerance = _tolerances(reference, answers, sigma)
-    errors = _errors(reference, answers, expected, sigma)
+    each, allowed, steps = _errors(reference, answers, expected, sigma)
+    errors, beyond = each.max(axis=1), (each - allowed).max(axis=1)
+    coarsest = usual_steps(reference).max()
     agree, tie = _decisions(reference, answers.decisions, expected, tolerance[:, None] * sigma)
     bit_exact = (
         None if reference.int_y is None or answers.int_y is None else np.array_equal(answers.int_y, reference.int_y)
     )
-    worst = int(np.argmax(errors / tolerance))
+    worst = int(np.argmax(beyond / tolerance))
     failures = {
-        f"row {worst} is off by {errors[worst]:.1e} σ": errors[worst] > tolerance[worst],
+        f"row {worst} is off by {errors[worst]:.1e} σ": beyond[worst] > tolerance[worst],
+        f"float32 holds its outputs only in steps of {coarsest:.2g} σ": coarsest > MAX_OUTPUT_STEP,
         f"{np.sum(~agree & ~tie)} rows get a different decision that is no tie": np.any(~agree & ~tie),
         "predict_int differs from the integer reference": bit_exact is False,
         "quantize is more than one step from the integer reference": _steps_apart(reference, answers).max() > 1,
@@ -81,7 +96,20 @@ def compare(reference: Reference, answers: Answers) -> Parity:
         float(agree.mean()) if reference.task in (Classify.task, Detect.task) else None,
         bit_exact,
         [problem for problem, found in failures.items() if found],
+        float(steps.flat[each.argmax()]),
+        worst if beyond[worst] > tolerance[worst] else None,
     )
+
+
+def usual_steps(reference: Reference) -> Floats:
+    """For each target, the spacing of float32 at its median size, in σ."""
+    if reference.task not in (Regress.task, Forecast.task):
+        return np.zeros(1)
+    return _spacing(np.median(np.abs(reference.outputs), axis=0)) / reference.sigma
+
+
+def _spacing(values: Floats) -> Floats:
+    return np.ldexp(FLOAT32_STEP, np.frexp(values)[1] - 1) * (values != 0)
 
 
 def _steps_apart(reference: Reference, answers: Answers) -> NDArray[Any]:
@@ -102,17 +130,18 @@ def _tolerances(reference: Reference, answers: Answers, sigma: Floats) -> Floats
 
 
 def _errors(reference: Reference, answers: Answers, expected: Floats, sigma: Floats) -> Floats:
-    """Each row's largest error in σ; infinite where an answer is NaN."""
+    """[3, rows, answers] in σ: the error (infinite for NaN), what rounding the answer excuses, and its spacing."""
     errors = []
     if answers.outputs is not None:
-        # No float32 can be nearer to 101325.003 than its own last digit allows.
-        errors.append(np.maximum(np.abs(answers.outputs - expected) - FLOAT32_STEP * np.abs(expected), 0) / sigma)
+        sizes = [np.abs(answers.outputs - expected), FLOAT32_STEP * np.abs(expected), _spacing(expected)]
+        errors.append(np.array(sizes) / sigma)
     if answers.probabilities is not None:
         head = Classify(tuple(range(expected.shape[1])), reference.temperature)
         # Moving the scores by σ moves a probability by at most σ / 2T.
         reach = np.maximum(sigma / (2 * reference.temperature), 1)
-        errors.append(np.abs(answers.probabilities - head.probabilities(expected)) / reach)
-    return np.nan_to_num(np.hstack(errors), nan=np.inf, posinf=np.inf).max(axis=1)
+        error = np.abs(answers.probabilities - head.probabilities(expected)) / reach
+        errors.append(np.array([error, np.zeros_like(error), np.zeros_like(error)]))
+    return np.nan_to_num(np.concatenate(errors, axis=2), nan=np.inf, posinf=np.inf)
 
 
 def _decisions(

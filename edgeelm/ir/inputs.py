@@ -30,6 +30,7 @@ class Inputs(Part, kind="inputs"):
     """`window` samples of `columns`, flattened sample by sample, oldest first. A table row is a window of one.
 
     In a series the window is the lags, and the first column is the one that is forecast.
+    `full_scale` is what the counts of integer WAV files were divided by in training. The model takes the quotients.
     """
 
     columns: tuple[Column, ...]
@@ -38,9 +39,11 @@ class Inputs(Part, kind="inputs"):
     hop: int = 1
     sample_rate: float | None = None
     time_column: str | None = None
+    full_scale: float | None = None
 
     def check(self) -> None:
         self.require(self.columns and self.window > 0 and self.hop > 0, "it needs a column, a window and a hop")
+        self.require(self.full_scale is None or 1 <= self.full_scale <= 2.0**63, "its full scale must be a count")
 
     @classmethod
     def numbered(cls, count: int) -> "Inputs":
@@ -49,6 +52,16 @@ class Inputs(Part, kind="inputs"):
     @property
     def size(self) -> int:
         return self.window * len(self.columns)
+
+    @property
+    def scale_in_words(self) -> str:
+        """What whoever feeds the model must know of its units; empty if they are simply those of the files."""
+        if self.full_scale is None:
+            return ""
+        return (
+            "Samples are fractions of full scale, from -1 to 1, as training read its WAV files: "
+            f"divide signed {int(self.full_scale).bit_length()}-bit counts by {self.full_scale:.0f}."
+        )
 
     def names(self) -> list[str]:
         if self.window == 1:

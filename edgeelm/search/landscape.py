@@ -18,7 +18,7 @@ def scores_of(mean_losses: Any, classifies: bool) -> Floats:
     return np.clip(1 - mean_losses, 0, 1) if classifies else np.sqrt(mean_losses)
 
 
-def landscape(grid: Grid, runs: Sequence[Losses], classifies: bool) -> dict[str, Any]:
+def landscape(grid: Grid, runs: Sequence[Losses], classifies: bool, n_held_out: float = np.inf) -> dict[str, Any]:
     """Plain figures from one run a seed. Each table has a row for each width and a column for each C."""
     by_seed = scores_of(
         np.array([run.sums.sum(axis=1) / run.weights.sum(axis=1)[:, None, None] for run in runs]), classifies
@@ -28,6 +28,8 @@ def landscape(grid: Grid, runs: Sequence[Losses], classifies: bool) -> dict[str,
     # Of equal cells the first wins: the narrowest, and then the most regularised.
     best: tuple[Any, ...] = np.unravel_index(error.round(12).argmin(), error.shape)
     luck = max(NEGLIGIBLE, by_seed[:, 1, best[0], best[1]].std() / np.sqrt(max(1, len(runs) - 1)))
+    if classifies:  # where the best makes no mistake nothing varies, yet one row proves nothing
+        luck = max(luck, 1 / n_held_out + 1e-9)
     noise = np.maximum(luck, np.mean([_noise(run, best, classifies) for run in runs], axis=0))
 
     good = error <= error[best] + noise

@@ -13,7 +13,7 @@ static void on_sample(const int16_t counts[])
 {
     float sample[BEARING_N_CHANNELS], p[BEARING_N_CLASSES];
     /* The units of training: integer WAV samples are scaled to +-1. */
-    for (int i = 0; i < BEARING_N_CHANNELS; i++) sample[i] = (float)counts[i] / 32768.0f;
+    for (int i = 0; i < BEARING_N_CHANNELS; i++) sample[i] = (float)counts[i] / BEARING_FULL_SCALE;
     if (!bearing_push(&stream, sample)) return;
     const int fault = bearing_predict_proba(stream.x, p);
     if (fault >= 0) printf("%s, %d%%\n", bearing_label(fault), (int)(100.0f * p[fault] + 0.5f));

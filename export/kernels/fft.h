@@ -12,12 +12,12 @@ ELM_INLINE elm_complex elm_pair(float re, float im)
     return z;
 }
 
-ELM_INLINE elm_complex elm_plus(elm_complex a, elm_complex b)
+ELM_INLINE elm_complex elm_complex_plus(elm_complex a, elm_complex b)
 {
     return elm_pair(a.re + b.re, a.im + b.im);
 }
 
-ELM_INLINE elm_complex elm_minus(elm_complex a, elm_complex b)
+ELM_INLINE elm_complex elm_complex_minus(elm_complex a, elm_complex b)
 {
     return elm_pair(a.re - b.re, a.im - b.im);
 }
@@ -46,11 +46,11 @@ ELM_INLINE int elm_next_reversed(int count)
 /* One butterfly, from four points whose twiddles are applied. Writes z[0], z[n], z[2 n] and z[3 n]. */
 ELM_INLINE void elm_join(elm_complex z[], int n, elm_complex b, elm_complex c, elm_complex d)
 {
-    const elm_complex sum = elm_plus(z[0], b), difference = elm_minus(z[0], b);
-    const elm_complex even = elm_plus(c, d), odd = elm_minus(c, d);
-    z[0] = elm_plus(sum, even);
+    const elm_complex sum = elm_complex_plus(z[0], b), difference = elm_complex_minus(z[0], b);
+    const elm_complex even = elm_complex_plus(c, d), odd = elm_complex_minus(c, d);
+    z[0] = elm_complex_plus(sum, even);
     z[n] = elm_pair(difference.re + odd.im, difference.im - odd.re);
-    z[2 * n] = elm_minus(sum, even);
+    z[2 * n] = elm_complex_minus(sum, even);
     z[3 * n] = elm_pair(difference.re - odd.im, difference.im + odd.re);
 }
 
@@ -61,8 +61,8 @@ ELM_KERNEL void elm_fft(elm_complex z[])
 #if ELM_HALF & 0x2aaa /* not a power of 4 */
     for (int i = 0; i < ELM_HALF; i += 2) {
         const elm_complex a = z[i], b = z[i + 1];
-        z[i] = elm_plus(a, b);
-        z[i + 1] = elm_minus(a, b);
+        z[i] = elm_complex_plus(a, b);
+        z[i + 1] = elm_complex_minus(a, b);
     }
     n = 2;
 #endif
@@ -89,7 +89,7 @@ ELM_FUNCTION void elm_real_power(elm_complex z[])
         const elm_complex a = z[k], b = z[ELM_HALF - k];
         const elm_complex even = elm_pair(a.re + b.re, a.im - b.im);
         const elm_complex odd = elm_turned(elm_pair(a.im + b.im, b.re - a.re), elm_root(k));
-        const elm_complex low = elm_plus(even, odd), high = elm_minus(even, odd);
+        const elm_complex low = elm_complex_plus(even, odd), high = elm_complex_minus(even, odd);
         z[k].re = 0.25f * (low.re * low.re + low.im * low.im);
         z[ELM_HALF - k].re = 0.25f * (high.re * high.re + high.im * high.im);
     }

@@ -51,7 +51,8 @@ int main(int argc, char **argv)
 #endif
     board_fill_with_infinity(x, ELM_MACRO(N_INPUTS));
     board_report_int("bad_row", ELM(predict)(x, y));
-    board_report_int("selftest", ELM(selftest)());
+    board_report_int("failed_example", ELM(selftest)());
+    board_report_int("failed_example", ELM(selftest_in)(x));
     free(x);
     return 0;
 }

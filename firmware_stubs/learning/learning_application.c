@@ -24,13 +24,19 @@ int slot_write(int slot, size_t offset, const uint8_t page[SLOT_PAGE])
     return -1;
 }
 
-/* HARDWARE: wait for the next reading, and fill x in the order and the units of the training data. */
-static void read_sensors(float x[PUMP_N_INPUTS])
+/* HARDWARE: wait for the next reading, and fill values in the order and the units that the top of pump.h lists. */
+static void read_sensors(float values[], int count)
 {
     static volatile float adc; /* stands in for a register */
 
-    for (int i = 0; i < PUMP_N_INPUTS; i++)
-        x[i] = adc;
+#ifdef PUMP_FULL_SCALE
+    /* Training read WAV counts as fractions of full scale, so signed counts must be divided in the same way. */
+    for (int i = 0; i < count; i++)
+        values[i] = adc / PUMP_FULL_SCALE;
+#else
+    for (int i = 0; i < count; i++)
+        values[i] = adc;
+#endif
 }
 
 /* HARDWARE: if the right answer for this reading is known, fill target and return 1. For a classifier it is 1 at the
@@ -55,13 +61,25 @@ static void act(int result, const float y[])
 int main(void)
 {
     static pump_state state;
+#ifdef PUMP_WINDOW
+    static pump_stream stream;
+    static float sample[PUMP_N_CHANNELS], target[PUMP_N_TARGETS];
+    const float *const x = stream.x;
+#else
     static float x[PUMP_N_INPUTS], target[PUMP_N_TARGETS];
+#endif
     static float y[PUMP_N_TARGETS > PUMP_N_OUTPUTS ? PUMP_N_TARGETS : PUMP_N_OUTPUTS];
     uint32_t unsaved = 0;
 
     slots_load(&state);
     for (;;) {
-        read_sensors(x);
+#ifdef PUMP_WINDOW
+        read_sensors(sample, PUMP_N_CHANNELS);
+        if (!pump_push(&stream, sample))
+            continue; /* no new window yet */
+#else
+        read_sensors(x, PUMP_N_INPUTS);
+#endif
         act(pump_predict_with(&state, x, y), y);
         if (read_answer(target) && pump_learn(&state, x, target) == 0 && ++unsaved == ROWS_BETWEEN_SAVES) {
             unsaved = 0;

@@ -91,3 +91,16 @@ def test_the_host_example_prints_the_models_labels(cli, model):
     *lines, last = subprocess.check_output(["./classify"], input=text, encoding="utf-8").splitlines()
     assert [line.rsplit(" ", 1)[0] for line in lines] == model.predict(rows).tolist() and "refused" in last
     assert subprocess.run(["./classify"], input=b"1,2", capture_output=True).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "way_out"),
+    [
+        (["export", "-o", "out/p.onnx"], "-o out --name p"),
+        (["export", "--c-header", "-o", "p.h"], "-o . --name p"),
+        (["export", "--name", "p.onnx"], "--name p"),
+        (["firmware", "--board", "cortex-m0", "-o", "out/p.hex"], "-o out --name p"),
+    ],
+)
+def test_a_files_name_is_not_taken_for_a_folder_or_a_name(cli, arguments, way_out):
+    assert way_out in cli(*arguments, status=2).stderr and not files()

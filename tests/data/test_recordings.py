@@ -1,4 +1,5 @@
 import wave
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.io import savemat, wavfile
 
 from edgeelm.data.windows import cut
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
+from edgeelm.ir import Examples, load
 from tests.data.support import joined, model_for, names, read, typed_labels
 from tests.support import shared_data
 
@@ -167,3 +169,34 @@ def test_bearing_recordings():
 def test_a_class_called_none_that_starts_in_a_later_block(write, small_blocks):
     path = write("ax,label\n" + "0.5,worn\n" * 600 + "0.25,None\n" * 600)
     assert typed_labels(read(path, window=600)) == ["worn", "None"]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_what_wav_counts_were_divided_by_is_remembered(tmp_path, record, name):
+    record("a", name), record("b", name)
+    expected = {"u8.wav": 2**7, "i16.WAV": 2**15, "i24.wav": 2**23, "i32.wav": 2**31}.get(name)
+    model_for(read(tmp_path, window=32)).save(tmp_path / "m.elm")
+    assert load(tmp_path / "m.elm").inputs.full_scale == expected
+
+
+def test_counts_beside_wav_files_are_pointed_out_in_training(tmp_path, record):
+    record("a", "i16.WAV"), record("b", "tall.npy", SIGNAL * 2**15)
+    with pytest.warns(EdgeElmWarning, match=r"tall.npy.*divide them by 32768"):
+        read(tmp_path, window=32)
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "advice"),
+    [
+        (("i16.WAV", SIGNAL), ("tall.npy", SIGNAL * 2**15), "divide counts by 32768"),
+        (("tall.npy", SIGNAL * 2**15), ("i16.WAV", SIGNAL), "WAV samples are scaled"),
+        (("tall.npy", SIGNAL), ("timed.csv", SIGNAL * 1000), "Check the units"),
+        (("i16.WAV", SIGNAL / 8), ("tall.npy", SIGNAL), None),
+    ],
+)
+def test_a_recording_in_other_units_gets_one_warning(tmp_path, record, recwarn, trained, given, advice):
+    record("train/a", *trained), record("train/b", *trained)
+    data = read(tmp_path / "train", window=32)
+    model = replace(model_for(data), examples=Examples(data.x, data.y))
+    joined([record("one", *given), record("two", *given)], model)
+    assert [advice in str(warning.message) for warning in recwarn] == [True] * bool(advice)

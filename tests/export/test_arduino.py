@@ -7,6 +7,7 @@ import pytest
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.harness import export_model
 from tests.export.models import labelled
+from tests.signals import from_wav, window_model
 from tests.support import need, random_model
 
 REQUIRED = {"name", "version", "author", "maintainer", "sentence", "paragraph", "category", "url", "architectures"}
@@ -17,6 +18,7 @@ REQUIRED = {"name", "version", "author", "maintainer", "sentence", "paragraph", 
     [
         (labelled(["inner race", "外圈故障", 'a"b*/']), "int"),
         (random_model(64, (("tanh", 20),), task="anomaly"), "float32"),
+        (from_wav(window_model(16, 1, "stats")), "float32"),
     ],
 )
 def test_the_example_compiles_for_an_uno(model, precision, tmp_path):
@@ -34,7 +36,8 @@ def test_the_example_compiles_for_an_uno(model, precision, tmp_path):
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode == 0, done.stdout
     assert not re.search(r"(motor\.h|Predict\.ino):\d+:\d+: warning|WARNING.*motor", done.stdout), done.stdout
-    assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 300
+    stream = 4 * model.n_inputs * (model.inputs.source != "table")
+    assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 300 + stream
 
 
 def test_the_manifests_have_what_the_specifications_require(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 from edgeelm.export import to_c_header, to_onnx
 from edgeelm.export.samples import sample
+from tests.signals import from_wav
 from tests.support import ROOT, blocks, need, random_model
 
 FOR_CORTEX_M4F = [
@@ -20,7 +21,7 @@ FOR_CORTEX_M4F = [
 def test_the_cmake_lines_build_the_application(tmp_path, options):
     need("cmake", "make", "arm-none-eabi-gcc" if options else "cc")
     to_c_header(random_model(), precision="int", path=tmp_path / "model" / "pump.h")
-    (tmp_path / "application.c").write_text(sample("application.c", "pump"))
+    (tmp_path / "application.c").write_text(sample("application.c", "pump", random_model().inputs))
     (tmp_path / "CMakeLists.txt").write_text(blocks("microcontroller.md", "cmake")[0])
     for arguments in (["-B", "build", *options], ["--build", "build"]):
         subprocess.run(["cmake", *arguments], cwd=tmp_path, check=True)
@@ -37,5 +38,6 @@ def test_the_onnx_examples_run(tmp_path, monkeypatch, capsys):
 
 def test_the_header_has_every_symbol_that_its_page_names():
     headers = "".join(to_c_header(random_model(task=task), "pump", "int") for task in ("classify", "anomaly"))
+    headers += to_c_header(from_wav(random_model()), "pump")
     named = set(re.findall(r"\b(?:pump|PUMP)_\w+", (ROOT / "docs" / "c-header.md").read_text("utf-8")))
     assert {name for name in named if not re.search(rf"\b{name}\b", headers)} == {"pump_push", "pump_learn"}

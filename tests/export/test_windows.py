@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edgeelm.export import to_c_header, to_onnx
+from edgeelm.export.arduino import arduino_library
 from edgeelm.firmware import build_firmware, load_board
 from edgeelm.ir import Activation, Dense, Examples, Regress
 from tests.export.c.compiled import SANITIZE, compile_c, run
-from tests.signals import window_model
+from tests.signals import from_wav, window_model
 from tests.support import need
 
 CLOSE = 2e-3  # deviations of one feature; a neuron averages many
@@ -107,3 +108,13 @@ def test_it_runs_on_a_chip_within_its_stated_scratch(board, window):
     firmware = build_firmware(model, board, brief=True)
     stated = int(re.search(r"M_SCRATCH_BYTES (\d+)", to_c_header(model, "m"))[1])
     assert firmware.parity.passed and stated <= firmware.calls["predict"].stack <= stated + 600
+
+
+def test_every_export_of_a_wav_model_says_what_to_divide_counts_by():
+    plain = window_model(16, 1, "stats")
+    for model, says in ((from_wav(plain), True), (plain, False)):
+        header, graph = to_c_header(model, "m"), to_onnx(model)
+        opening, metadata = header[: header.index("*/")], {entry.key: entry.value for entry in graph.metadata_props}
+        assert ("32768" in opening) == ("#define M_FULL_SCALE 32768.0f" in header) == says != ("raw values" in opening)
+        assert (metadata.get("full_scale") == "32768.0") == ("32768" in graph.doc_string) == says
+        assert ("/ M_FULL_SCALE" in arduino_library(model, "m")["examples/Predict/Predict.ino"]) == says

@@ -5,10 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edgeelm.errors import EdgeElmWarning
+from edgeelm.errors import EdgeElmError, EdgeElmWarning
+from edgeelm.harness import export_model
+from edgeelm.harness.causes import likely_cause
 from edgeelm.harness.integer_score import integer_score
 from edgeelm.harness.parity import Answers, compare
 from edgeelm.harness.reference import Reference
+from tests.export.models import ill_conditioned
 from tests.support import random_model
 
 
@@ -67,3 +70,28 @@ def test_an_integer_model_that_scores_worse_gets_a_warning():
     exact = Reference.of(model)
     with pytest.warns(EdgeElmWarning, match="worse: RMSE 0.010 σ, against 0.000 σ"):
         integer_score(model, replace(exact, int_outputs=exact.outputs + 0.01))
+
+
+def test_the_error_that_is_reported_is_the_true_one():
+    parity = compare(reference("regress", [[101325.003]], sigma=5), Answers(np.zeros(1), True, np.float32([[101325]])))
+    assert parity.max_error == pytest.approx(0.003 / 5) and parity.output_step == 2**-7 / 5
+    assert "6.0e-04 σ, over the usual 1.0e-04 only because float32" in parity.describe()
+
+
+def test_a_target_that_float32_cannot_resolve_is_refused_by_name(tmp_path):
+    model = random_model(task="regress")
+    model = replace(model, stages=(*model.stages[:-1], replace(model.readout, bias=[0, 1e7, 0])))
+    with pytest.raises(EdgeElmError, match=r'steps of 1 σ.*"y1" lies around (1e\+07|99999).*Subtract'):
+        export_model(model, tmp_path, onnx=True)
+
+
+@pytest.mark.parametrize(("value", "named"), [(-9999, True), (10, False)])
+def test_a_mismatch_names_an_extreme_input_and_blames_c_only_if_weights_cancel(value, named):
+    def cause(model):
+        expected = Reference.of(model)
+        expected.x[7, 2] = value
+        wrong = expected.outputs + (np.arange(len(expected.x)) == 7)[:, None]
+        return likely_cause(model, expected, compare(expected, Answers(np.zeros(len(wrong)), True, wrong)))
+
+    sound = cause(random_model(task="regress"))
+    assert ('"x3" = -9999' in sound) == named and "--C" not in sound and "--C" in cause(ill_conditioned())

@@ -6,8 +6,8 @@ from sklearn.linear_model import Ridge
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.ir import Inputs
-from edgeelm.search.grid import Grid, cross_validate, row_losses
-from edgeelm.search.landscape import region_in_words
+from edgeelm.search.grid import Grid, Losses, cross_validate, row_losses
+from edgeelm.search.landscape import landscape, region_in_words
 from edgeelm.search.study import study
 from edgeelm.solvers.layer import random_layer
 from edgeelm.training import Problem
@@ -96,3 +96,11 @@ def test_a_grid_that_cannot_be_run_is_refused(wrong):
 def test_too_few_rows_are_refused():
     with pytest.raises(EdgeElmError, match="too little data"):
         study(regression(np.eye(3), np.eye(3)[:, :1]), Grid())
+
+
+@pytest.mark.parametrize(("mistakes", "fit"), [(1, "good"), (4, "overfit")])
+def test_one_mistaken_row_beside_a_faultless_best_is_not_overfitting(mistakes, fit):
+    sums = np.zeros((2, 5, 1, 2))
+    sums[1, :mistakes, 0, 1] = 1
+    run = Losses(sums, np.array([[36.0] * 5, [9.0] * 5]), np.full(5, 6.0))
+    assert landscape(Grid([20], [1, 100], n_seeds=1), [run], True, 45)["fit"] == [["good", fit]]

@@ -55,8 +55,9 @@ def _lines(firmware: "Firmware") -> list[str]:
     unit, application = firmware.unit, "learning_application.c" if firmware.learning else "application.c"
     rows = [["", "Flash", "RAM", "Stack", *([f"Mean {unit}", "Most"] if unit else []), "Image flash", "Image RAM"]]
     for name, call in firmware.calls.items():
-        figures = (call.flash, call.ram, call.stack, call.mean_count, call.max_count, call.image_flash, call.image_ram)
-        rows.append([f"{firmware.prefix}_{name}", *(f"{figure:,}" for figure in figures if figure is not None)])
+        counts = (call.mean_count, call.max_count) if unit else ()
+        figures = (call.flash, call.ram, call.stack, *counts, call.image_flash, call.image_ram)
+        rows.append([f"{firmware.prefix}_{name}", *("" if figure is None else f"{figure:,}" for figure in figures)])
     return [
         f"{firmware.description}: {firmware.board_flash:,} bytes of flash and {firmware.board_ram:,} of RAM.",
         f"The {firmware.precision} header {firmware.parity.describe()}.",
@@ -66,6 +67,7 @@ def _lines(firmware: "Firmware") -> list[str]:
         *aligned(rows),
         "",
         "Flash and RAM (stack included) are the bytes that the function adds. Its test image also holds the rows.",
+        f"Your x comes on top: {firmware.input_bytes:,} bytes of RAM. The functions share their code and constants.",
         f"The {unit} are counted in an emulator, and are not a time on the device."
         if unit
         else "This emulator counts nothing. For speed, run edgeelm bench on the device.",

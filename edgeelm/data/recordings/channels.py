@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm.data.names import match
+from edgeelm.data.recordings.files import wav_full_scale
 from edgeelm.data.roles import LABEL_NAME, TIME_NAME
 from edgeelm.data.survey import Profile
 from edgeelm.data.table import Table, is_unnamed
@@ -33,6 +34,8 @@ class Outline:
     signals: list[int]  # the columns of numbers that are not times, counters or labels
     profiles: list[Profile]
     sample_rate: float | None
+    full_scale: float | None
+    peaks: list[float]  # each column's largest size
 
     @classmethod
     def of(cls, table: Table) -> "Outline":
@@ -49,7 +52,14 @@ class Outline:
             for i, profile in enumerate(profiles)
             if i not in clocks and (len(profiles) == 1 or not (profile.is_text or _is_label(profile)))
         ]
-        return cls(table.path, table.names, table.has_header, signals, profiles, rate)
+        peaks = [max(-profile.low, profile.high) for profile in profiles]
+        return cls(
+            table.path, table.names, table.has_header, signals, profiles, rate, wav_full_scale(table.path), peaks
+        )
+
+    @property
+    def peak(self) -> float:
+        return max((self.peaks[i] for i in self.signals), default=0.0)
 
     def without(self, names: Collection[str]) -> "Outline":
         gone = set(match(list(names), self.names))

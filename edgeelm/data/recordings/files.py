@@ -1,6 +1,7 @@
 """Recording files as tables with one channel a column, and the folders that label them."""
 
 import re
+import struct
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -21,6 +22,7 @@ from edgeelm.wording import listed, quoted
 
 RATE_NAME = re.compile(r"(?i)fs|sr|rate|sampl(e|ing)_?(rate|freq(uency)?)")
 SPLIT_NAME = re.compile(r"(?i)train(ing)?|test(ing)?|val(id(ation)?)?")
+WAV_INTEGERS, WAV_EXTENSIBLE = 1, 0xFFFE  # format tags
 
 
 def open_recording(path: Path) -> Table:
@@ -68,6 +70,19 @@ def _open_wav(path: Path) -> Table:
     full_scale = 1.0 if samples.dtype.kind == "f" else 2.0 ** (8 * samples.dtype.itemsize - 1)
     zero = full_scale if samples.dtype.kind == "u" else 0.0
     return replace(_matrix_table(path, samples, zero, full_scale), sample_rate=float(rate))
+
+
+def wav_full_scale(path: Path) -> float | None:
+    """The count that stands for 1, if this is an integer WAV file. scipy does not tell 24 bits from 32."""
+    if path.suffix.lower() != ".wav":
+        return None
+    with path.open("rb") as file:
+        order = ">" if file.read(12).startswith(b"RIFX") else "<"
+        while (chunk := struct.unpack(f"{order}4sI", file.read(8)))[0] != b"fmt ":
+            file.seek(chunk[1] + chunk[1] % 2, 1)
+        kind, n_channels, frame_bytes, subkind = struct.unpack(f"{order}HH8xH10xI", file.read(28).ljust(28))
+    is_integer = (subkind if kind == WAV_EXTENSIBLE else kind) == WAV_INTEGERS
+    return 2.0 ** (8 * (frame_bytes // n_channels) - 1) if is_integer else None
 
 
 def _open_matlab(path: Path) -> Table:

@@ -11,6 +11,7 @@ from edgeelm.data.names import Paths
 from edgeelm.data.recordings.channels import Outline, common_rate
 from edgeelm.data.recordings.cutter import Cutter, column_of
 from edgeelm.data.recordings.files import open_recording, recording_files
+from edgeelm.data.recordings.levels import common_full_scale
 from edgeelm.data.roles import CLASS_NAME, Named, looks_like_labels
 from edgeelm.data.sources import Meter
 from edgeelm.data.survey import FEW
@@ -59,7 +60,8 @@ class Plan:
             quantity = target is not None and not (widest.profiles[target].is_text or widest.profiles[target].whole)
             task = "regress" if quantity else "classify"
         target_name, group = (None if i is None else widest.names[i] for i in (target, named.group))
-        inputs = Inputs(columns, "recording", window, options.hop or window, rate)
+        full_scale = common_full_scale(list(outlines.values()))
+        inputs = Inputs(columns, "recording", window, options.hop or window, rate, full_scale=full_scale)
         return cls(folders, outlines, inputs, task, target_name, group)
 
     def only(self, files: Sequence[Path]) -> "Plan":

@@ -12,6 +12,7 @@ from edgeelm.data.names import Paths, match
 from edgeelm.data.recordings.channels import Outline, differ
 from edgeelm.data.recordings.cutter import Cutter, report_short
 from edgeelm.data.recordings.files import open_recording, recording_files
+from edgeelm.data.recordings.levels import LevelWatch
 from edgeelm.data.roles import CLASS_NAME
 from edgeelm.data.sources import Meter
 from edgeelm.errors import EdgeElmError
@@ -22,7 +23,7 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int) -> Itera
     folders = recording_files(paths, labelled=targets and model.task != "anomaly")
     labels = labels_of(model)
     cutter = Cutter(model.inputs, hop, labels, needs_target=targets and model.task != "anomaly")
-    meter, short = Meter(list(folders)), []
+    meter, short, watch = Meter(list(folders)), [], LevelWatch(model)
     for file, folder in folders.items():
         table = open_recording(file)
         outline = Outline.of(table)
@@ -37,6 +38,7 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int) -> Itera
         )
         short.append(file)
         for x, extra, _, starts in cutter.windows(table, channels, folder if column is None else column, meter.show):
+            watch.look(outline, x)
             short = [each for each in short if each != file]
             y = extra[:, :1] if targets and not np.isnan(extra[:, 0]).any() else None
             where: dict[str, Any] = {"file": [str(file)] * len(x), "start": starts}

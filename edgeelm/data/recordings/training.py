@@ -51,7 +51,7 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
 
     def describe(n_rows: int) -> str:
         rate = f" at {inputs.sample_rate:g} Hz" if inputs.sample_rate else ""
-        scale = " WAV samples are scaled to ±1." * any(file.suffix.lower() == ".wav" for file in files)
+        scale = f" WAV samples are scaled to ±1: divided by {inputs.full_scale:.0f}." if inputs.full_scale else ""
         return (
             f"{title}: {counted(n_rows, 'window')} of {inputs.window:,} samples, one every {inputs.hop:,}, "
             f"{counted(len(inputs.columns), 'channel')}{rate}.{scale}\n{task_words(examples)}"

@@ -1,4 +1,4 @@
-"""`elm_selftest`: a few rows with the outputs that they must give."""
+"""`elm_selftest` and `elm_selftest_in`: a few rows with the outputs that they must give."""
 
 from collections.abc import Callable
 
@@ -9,39 +9,40 @@ from edgeelm.ir import Floats, Model
 
 N_ROWS = 3
 MAX_STORED_WINDOW = 128  # longer windows are made from noise, in the same way here and in C
+MAX_FLASH_WINDOW = 1 << 14  # values that `elm_selftest` may keep in flash, to spare the stack
 MULTIPLIER, INCREMENT = 1664525, 1013904223  # a full-period generator modulo 2³²
 
 
 def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float) -> Code:
     """`tolerance` is a share of each output's spread."""
     synthetic = model.inputs.window > 1 and model.n_inputs > MAX_STORED_WINDOW
-    rows, constants = _noise_windows(model) if synthetic else _typical_rows(model)
+    rows, noise = _noise_windows(model) if synthetic else (_typical_rows(model), [])
     expected = outputs(rows)
     spread = np.vstack([outputs(model.examples.x[:64]), expected]).std(axis=0)
     spread = np.maximum(spread, getattr(model.head, "sigma", spread.max()))
     limit = tolerance * spread + 1e-5 * np.abs(expected).max(axis=0)
-    constants += [Constant("expected", expected, ""), Constant("tolerance", limit, "")]
     text = render(
         "selftest.j2",
         model=model,
-        constants=constants,
+        answers=[Constant("expected", expected, ""), Constant("tolerance", limit, "")],
+        rows=Constant("window", rows, "") if synthetic else Constant("elm_examples", rows, "The self-test's rows."),
         count=len(rows),
-        synthetic=synthetic,
+        from_flash=not synthetic or model.n_inputs <= MAX_FLASH_WINDOW,
+        noise=noise,
         multiplier=MULTIPLIER,
         increment=INCREMENT,
     )
     return Code(text)
 
 
-def _typical_rows(model: Model) -> tuple[Floats, list[Constant]]:
+def _typical_rows(model: Model) -> Floats:
     """Examples near the middle, where rounding is not amplified. C has no portable NaN constant, so gaps are filled."""
     rows = model.examples.x
     if model.gaps_allowed.any():
         rows = np.where(np.isnan(rows), model.stages[0].fill, rows)  # type: ignore[attr-defined]
     rows = rows.astype(np.float32).astype(np.float64)
     order = np.argsort(np.abs(model.features(rows)).max(axis=1), kind="stable")
-    rows = rows[order[np.unique(np.linspace(0, len(rows) // 2, N_ROWS).astype(int))]]
-    return rows, [Constant("rows", rows, "")]
+    return rows[order[np.unique(np.linspace(0, len(rows) // 2, N_ROWS).astype(int))]]
 
 
 def _noise_windows(model: Model) -> tuple[Floats, list[Constant]]:

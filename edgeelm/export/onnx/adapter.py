@@ -12,6 +12,7 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.export.cancellation import warn_if_beyond_float32
 from edgeelm.export.onnx.builder import Builder
 from edgeelm.export.onnx.chain import Output, label_table, wire
+from edgeelm.export.onnx.gathering import gathered
 from edgeelm.ir import Classify, Model
 
 OLDEST_OPSET = 13
@@ -42,7 +43,8 @@ def declare_outputs(scope: Any, estimator: Any, inputs: Any) -> list[Any]:
     """The output variables, named as skl2onnx names those of its own estimators."""
     model = estimator.to_model()
     outputs = wire(model, Builder(), "input", _label_table(model))
-    real = types.DoubleTensorType if isinstance(inputs[0].type, types.DoubleTensorType) else types.FloatTensorType
+    doubles = any(isinstance(variable.type, types.DoubleTensorType) for variable in inputs)
+    real = types.DoubleTensorType if doubles else types.FloatTensorType
     tensor_types = TENSOR_TYPES | {TensorProto.FLOAT: real}
     declared = {
         "variable" if name == "output" else name: tensor_types[out.element_type](
@@ -70,8 +72,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         raise EdgeElmError(f"edgeelm's estimators need target_opset={OLDEST_OPSET} or later.")
     model, builder = operator.raw_operator.to_model(), Builder()
     warn_if_beyond_float32(model)
-    columns = [builder.op("Cast", variable.full_name, to=TensorProto.FLOAT) for variable in operator.inputs]
-    x = builder.op("Concat", *columns, axis=1) if len(columns) > 1 else columns[0]
+    x = gathered(builder, operator, model.inputs.columns if model.inputs.window == 1 else (), model.n_inputs)
     table = _label_table(model)
     outputs = list(wire(model, builder, x, table).values())
     if table is not None and (zipmap := _zipmap(scope, operator.raw_operator, model)):

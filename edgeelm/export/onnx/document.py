@@ -36,13 +36,14 @@ def build(model: Model) -> ModelProto:
         ],
         [numpy_helper.from_array(array, name) for name, array in builder.constants.items()],
     )
+    units = model.inputs.scale_in_words or "Takes rows in their raw units."
     proto = helper.make_model(
         graph,
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET)],
         producer_name="edgeelm",
         producer_version=__version__,
-        doc_string=f"Extreme Learning Machine, {model.activation.describe()}. Takes rows in their raw units.",
+        doc_string=f"Extreme Learning Machine, {model.activation.describe()}. {units}",
     )
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in _metadata(model).items()})
     return proto
@@ -58,6 +59,7 @@ def _metadata(model: Model) -> dict[str, Any]:
         "categories": {column.name: column.categories for column in inputs.columns if column.categories},
         "window": inputs.window,
         "sample_rate": inputs.sample_rate,
+        "full_scale": inputs.full_scale,
         "labels": head.texts if isinstance(head, Classify) else None,
         **{key: getattr(head, key, None) for key in HEAD_METADATA},
     }

@@ -44,16 +44,20 @@ class Axis:
 
     @classmethod
     def over(cls, title: str, *values: Any, whole: bool = False, margin: float = 0.03, unit: str = "") -> "Axis":
-        """An axis that holds all the values. `whole` keeps its ticks to whole numbers."""
+        """An axis that holds all the values. `whole` keeps its ticks to whole numbers. Shares in % end at 100."""
         low, high = _extent(values)
         room = margin * (high - low) if high - low > 1e-9 * abs(high) else 0.01 * abs(high) or 1.0
         low, high = low - room, high + room
+        least, most = (0, 100) if unit == "%" else (-np.inf, np.inf)
+        edge = 0.04 * (high - low)  # keeps a dot at 100% whole
+        low, high = max(low, least - edge), min(high, most + edge)
         n_steps = 5 if max(abs(low), abs(high)) < 1e5 else 4  # long labels need room on a phone
         places: Any = MaxNLocator(n_steps, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2).tick_values(low, high)
         step, largest = places[1] - places[0], np.abs(places).max()
         digits = max(3, int(np.log10(largest / step)) + 2)
         places = np.round(places / step) * step + 0.0
-        return cls(title, low, high, [(at, number(at, digits) + unit) for at in places if low <= at <= high])
+        shown = [at for at in places if max(low, least) <= at <= min(high, most + 1e-9)]
+        return cls(title, low, high, [(at, number(at, digits) + unit) for at in shown])
 
     @classmethod
     def log_over(cls, title: str, *values: Any) -> "Axis":

@@ -95,6 +95,7 @@ def write_report(
         "precision": precision,
         "facts": facts,
         "source": model.inputs.source,
+        "scale_in_words": model.inputs.scale_in_words,
         "evidence": evidence,
         "unit": verdict.unit_of(facts),
         "tested": verdict.tested(facts, evidence),

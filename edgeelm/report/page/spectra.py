@@ -30,10 +30,10 @@ def spectra(model: Model, evidence: Evidence) -> dict[str, Any] | None:
 
     groups = {name: x for name, x in _groups(model, evidence).items() if len(x)}
     curves = {name: decibels(x) for name, x in list(groups.items())[:MAX_CLASSES]}
-    detects = isinstance(model.head, Detect)
-    backdrop = decibels(model.examples.x if detects else evidence.x)
+    # Only a detector has a reference to draw behind each: a mean of all classes would show faults on the healthy one.
+    backdrop = list(decibels(model.examples.x)) if isinstance(model.head, Detect) else []
     frequency = np.fft.rfftfreq(min(SEGMENT, inputs.window), 1 / (inputs.sample_rate or 1.0))[1:]
-    levels = np.array([backdrop, *curves.values()])
+    levels = np.vstack([*backdrop, *curves.values()])
     x = Axis.over("Hz" if inputs.sample_rate else "cycles a sample", 0, frequency, margin=0)
     y = Axis.over("", np.maximum(levels, levels.max() - RANGE_DB))
     charts = []
@@ -44,8 +44,13 @@ def spectra(model: Model, evidence: Evidence) -> dict[str, Any] | None:
         for values, style in zip(curve, CHANNEL_STYLES, strict=False):
             chart.line(frequency, values, f"{style} thin")
         charts.append(chart)
-    key = [*zip(CHANNEL_STYLES, channels, strict=False), ("faint", "training windows" if detects else "all windows")]
-    return {"charts": charts, "key": [(f"line {style}", label) for style, label in key], "n_groups": len(groups)}
+    key = [*zip(CHANNEL_STYLES, channels, strict=False), *[("faint", "healthy training windows")] * bool(backdrop)]
+    return {
+        "charts": charts,
+        "key": [(f"line {style}", label) for style, label in key],
+        "n_groups": len(groups),
+        "n_channels": len(channels),
+    }
 
 
 def _groups(model: Model, evidence: Evidence) -> dict[str, Floats]:

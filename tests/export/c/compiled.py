@@ -21,7 +21,8 @@ int main(void)
 {
     static %(x_type)s x[%(n_in)d];
     static %(y_type)s y[%(n_out)d];
-    if (m_selftest()) return 3;
+    static float spare[M_N_INPUTS];
+    if (m_selftest() || m_selftest_in(spare)) return 3;
     while (fread(x, sizeof x, 1, stdin)) {
         const %(y_type)s result = (%(y_type)s)m_%(function)s(x, y);
         fwrite(&result, sizeof result, 1, stdout);

@@ -20,6 +20,7 @@ from edgeelm.report.page.charts import Axis, percent
 from edgeelm.report.page.classes import class_answers
 from edgeelm.report.page.influence import influence
 from edgeelm.report.page.spectra import spectra
+from tests.signals import from_wav
 from tests.support import need, random_model
 
 SECTIONS = {
@@ -187,3 +188,21 @@ def test_an_axis_holds_its_values_and_labels_them_distinctly(low, span):
 
 def test_nearly_all_is_not_rounded_to_all():
     assert [percent(share) for share in (1, 0.9996, 0.5, 0.0002, 0)] == ["100.0%", "99.96%", "50.0%", "0.02%", "0.0%"]
+
+
+@pytest.mark.parametrize("values", [[100.0], [99.0, 100.0], [0.0], [0.0, 100.0]])
+def test_no_share_is_labelled_beyond_all_or_none(values):
+    axis = Axis.over("accuracy", np.array(values), margin=0.1, unit="%")
+    assert len(axis.ticks) > 1 and all(0 <= at <= 100 for at, _ in axis.ticks)
+
+
+def test_a_class_spectrum_shows_that_class_alone(made):
+    model = made("windows").model
+    drawn = spectra(model, evidence.gather(model, [], None, ()))
+    assert [len(chart.marks) for chart in drawn["charts"]] == [1] * 4
+
+
+def test_the_c_of_a_wav_model_divides_its_counts(made, tmp_path):
+    write_report(from_wav(made("windows").model), tmp_path / "r.html", name="pump", quick=True)
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "counts by 32768" in page and "/ PUMP_FULL_SCALE" in page and "in raw units" not in page

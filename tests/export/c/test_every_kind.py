@@ -1,0 +1,78 @@
+"""Pieces that are each sound can clash in one header, and only on the processors whose kernels meet them."""
+
+import re
+from collections import defaultdict
+from functools import cache
+from itertools import combinations
+
+import pytest
+
+from edgeelm.export import to_c_header
+from edgeelm.files import shipped
+from tests.export.c.compiled import TASKS, compile_c, model_for
+from tests.learning import World, made_learnable
+from tests.signals import EVERY_FAMILY, from_wav, window_model
+from tests.support import random_model
+
+ARM = "arm-none-eabi-gcc -mthumb"
+VARIANTS = {
+    "portable": "gcc -DM_PORTABLE",
+    "vectors": "gcc",
+    "fast-math": "clang -ffast-math",
+    "c++": "g++ -DM_PORTABLE",
+    "cortex-m4f": f"{ARM} -mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16",
+    "cortex-m0": f"{ARM} -mcpu=cortex-m0",
+    "rv32imc": "riscv64-unknown-elf-gcc -march=rv32imc -mabi=ilp32 --specs=picolibc.specs",
+    "aarch64": "aarch64-linux-gnu-gcc",
+    "avr": "avr-gcc -mmcu=atmega328p",
+}
+DEFINITION = re.compile(
+    r"^#define ((?:ELM|elm)_\w+)|^(?:ELM_[A-Z]+|static|typedef) [^(=;]*?\b(elm_\w+) ?[(\[;]|^\} (elm_\w+);",
+    re.MULTILINE,
+)
+# Files that never meet: a header has one precision, and the preprocessor picks one kernel of a kind.
+ALTERNATIVES = [
+    (r"float_.*|heads\.j2", r"int_.*"),
+    (r"float_blocked\.h", r"float_vector\.h"),
+    (r"int_sums_(avr|thumb1)\.h", r"int_sums_.*"),
+    (r"int_sums_arm_dsp\.h", r"int_sums_portable\.h"),
+    (r"learning\.j2", r"learn_classes\.h"),  # the second stands in for one branch of the first
+]
+
+
+@cache
+def headers():
+    frozen = [
+        *map(model_for, TASKS),
+        random_model(40, (("relu", 70),), 14),
+        *(window_model(32, 1, family) for family in EVERY_FAMILY.split(",")),
+        *(from_wav(window_model(100, 2, task=task)) for task in ("classify", "regress", "anomaly")),
+    ]
+    learnable = [World(task).model(forgetting=f) for task in ("classify", "regress", "anomaly") for f in (1, 0.99)]
+    for model in (model_for("table"), model_for("forecast"), *frozen[-3:]):
+        learnable.append(made_learnable(model, model.examples.x, model.examples.y, forgetting=0.99))
+    kinds = [*((model, p) for model in frozen for p in ("float32", "int")), *((m, "float32") for m in learnable)]
+    return [to_c_header(model, f"m{i}", precision) for i, (model, precision) in enumerate(kinds)]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_kind_of_header_compiles_with_every_kernel(variant, tmp_path):
+    compiler, *flags = VARIANTS[variant].split()
+    files = {f"m{i}.h": text for i, text in enumerate(headers())}
+    flags += [f"-DM{i}_PORTABLE" for i in range(len(files))] * ("-DM_PORTABLE" in flags)
+    files["all.c"] = "".join(f'#include "{name}"\n' for name in files)
+    compile_c(tmp_path, files, ["-O2", "-c", *flags], compiler)
+
+
+def exclude(first, second):
+    return any(re.fullmatch(a, first) and re.fullmatch(b, second) for a, b in ALTERNATIVES)
+
+
+def test_no_two_pieces_that_can_meet_define_one_name():
+    homes = defaultdict(set)
+    for path in [*shipped("export").glob("kernels/*"), *shipped("export").glob("templates/*")]:
+        for found in DEFINITION.finditer(path.read_text("utf-8")):
+            homes[found[found.lastindex]].add(path.name)
+    assert {"ELM_LANES", "elm_push", "elm_stream", "elm_fft"} <= homes.keys()
+    pairs = [(name, *pair) for name, files in homes.items() for pair in combinations(files, 2)]
+    assert [(name, a, b) for name, a, b in pairs if not (exclude(a, b) or exclude(b, a))] == []
