@@ -50,7 +50,8 @@ def compressing_front(front: Front, unscaled: Floats, wild: Floats) -> Front | N
     for i in np.flatnonzero(scale):
         if shape := _best_compression(quantiles[i], bell, not np.isnan(wild[i])):
             mean[i], knee = shape
-            drawn_in = (unscaled[:, i] - mean[i]) / (knee + np.abs(unscaled[:, i] - mean[i]))
+            values = unscaled[:, i] if np.isnan(wild[i]) else unscaled[~wild_rows(unscaled[:, [i]]), i]
+            drawn_in = (values - mean[i]) / (knee + np.abs(values - mean[i]))
             softness[i], offset[i] = drawn_in.std(), drawn_in.mean() / drawn_in.std()
             scale[i] = min(1 / (knee * softness[i]), 1e37)
     if not softness.any():
