@@ -74,7 +74,7 @@ def study(problem: Problem, grid: Grid, *, compare: bool = False) -> dict[str, A
         runs.append(cross_validate(grid, rows, split, advance))
     advance(0)
 
-    figures = landscape(grid, runs[::-1], rows.classifies)
+    figures = landscape(grid, runs[::-1], rows.classifies, int((split.fold >= 0).sum()))
     figures |= {
         "rows": len(rows.y),
         "folds": split.n_folds,

@@ -32,7 +32,7 @@ def wild_values(sample: Floats, every_row: Moments) -> Floats:
 
 def wild_rows(sample: Floats) -> np.ndarray:
     median, reach = _tame_range(sample)
-    return (np.abs(sample - median) > reach).any(axis=1)
+    return np.count_nonzero(np.abs(sample - median) > reach, axis=1) > 0
 
 
 def warn_of_wild_values(kind: str, names: Sequence[str], wild: Floats) -> None:
