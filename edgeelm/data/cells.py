@@ -92,6 +92,12 @@ def is_ambiguous(text: str, mark: str) -> bool:
     return re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}", text) is not None
 
 
+def without_zero_decimals(text: str) -> str:
+    """1.0 as 1. Other text, such as 1,000 or 2.1.0, is left alone."""
+    whole = re.fullmatch(r"([+-]?\d+)(\.0+|,00?)", text)
+    return whole[1] if whole else text
+
+
 def is_date(text: str) -> bool:
     return len(text) < 50 and _DATE.fullmatch(text) is not None and number(text) is None
 

@@ -68,8 +68,7 @@ def open_workbook(path: Path) -> Table:
         for part in row_slices(len(rows), grid.width):
             lines = range(max(part.start, grid.skip), part.stop)
             numbered = ((first_row + i, list(map(spelled, rows[i]))) for i in lines)
-            if len(block := grid.block(numbered, mark, part.stop / len(rows))):
-                yield block
+            yield grid.block(numbered, mark, part.stop / len(rows))
 
     several = sum(sheet.height > 0 for sheet in sheets) > 1
     return grid.table(read, [f"{path}: read the sheet {quoted(sheet.name)} and no other."] if several else [])

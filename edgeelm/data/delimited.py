@@ -52,7 +52,7 @@ def open_delimited(path: Path) -> Table:
         if encoding in CODE_PAGES
         else []
     )
-    return replace(grid.table(text.read, notes), resume=text.read)
+    return replace(grid.table(text.read, notes), resume=lambda keep, start: filter(len, text.read(keep, start)))
 
 
 def _encoding(path: Path) -> str:
@@ -176,11 +176,14 @@ class _Text:
             while text := _piece(stream, at_a_time, path):
                 done, n_lines = cast(BinaryIO, stream.buffer).tell() / size, text.count("\n")
                 rows = text.rstrip("\n")
-                block = self._clean_block(rows, line, n_lines + 1 - (len(text) - len(rows)), as_text, done)
+                n_rows = n_lines + 1 - (len(text) - len(rows))
+                block = self._clean_block(rows, line, n_rows, as_text, done)
                 if block is None:
                     block = self.grid.block(_split(text, self.separator, line, path), self.mark, done)
-                if len(block):
-                    yield replace(block, bookmark=Bookmark(line, position))
+                elif blank := range(line + n_rows + 1, line + n_lines + 1):
+                    tail = self.grid.block(((i, ()) for i in blank), self.mark, done)
+                    block = replace(block, empty_rows=tail.empty_rows, other_lines=tail.other_lines)
+                yield replace(block, bookmark=Bookmark(line, position))
                 line, position = line + n_lines, stream.tell()
 
     def _clean_block(self, text: str, line: int, n_rows: int, as_text: Collection[int], done: float) -> Block | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from edgeelm.data import limits
-from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, number
+from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, number, without_zero_decimals
 from edgeelm.data.dataset import Indices
 from edgeelm.data.names import loose
 from edgeelm.data.table import Block
@@ -23,7 +23,11 @@ class Vocabulary:
         self.all_numbers = bool(self.known) and not any(isinstance(meaning, str) for meaning in self._alike)
 
     def spelling(self, text: str) -> str:
-        alike = [text] if text in self.known else self._alike.get(_meaning(text), [])
+        if text in self.known:
+            return text
+        if (short := without_zero_decimals(text)) in self.known:
+            return short
+        alike = self._alike.get(_meaning(text), [])
         return alike[0] if len(alike) == 1 else text
 
 
@@ -33,14 +37,22 @@ def _meaning(text: str) -> float | str:
 
 
 class Labels(Vocabulary):
-    """Class names and their indices. A new one is added at the end."""
+    """Class names and their indices. A new one is added at the end.
+
+    If `known` is `complete`, as after a survey, any spelling of a gap that is not among them is a gap.
+    """
+
+    def __init__(self, known: Iterable[str], complete: bool = False) -> None:
+        super().__init__(known)
+        numeric = Vocabulary(text for text in self.known if text.lower() != "none").all_numbers
+        self._gaps = NO_NUMBER if complete or numeric else NO_LABEL
 
     def indices(self, block: Block, column: int) -> Floats:
         """NaN for a row with no label."""
         texts = block.texts(column)
-        gaps = NO_NUMBER if self.all_numbers else NO_LABEL
         codes = [
-            np.nan if text.lower() in gaps and text not in self.known else self.index(text) for text in texts.distinct
+            np.nan if text.lower() in self._gaps and text not in self.known else self.index(text)
+            for text in texts.distinct
         ]
         limits.refuse_above(limits.MAX_CLASSES, len(self.known), block.path, "classes", "Check the label column.")
         return texts.spread(np.array(codes, dtype=np.float64))

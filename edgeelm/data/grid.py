@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -32,16 +32,29 @@ class Grid:
 
     def block(self, rows: Iterable[tuple[int, Row]], mark: str, done: float) -> Block:
         """Numbered rows as a block, without empty rows, remarks and repeats of the header."""
-        data = [(line, self._fitted(line, row)) for line, row in rows if self._is_data(line, row)]
+        data, empty_rows, other_lines = [], [], []
+        for line, row in rows:
+            if self._is_data(line, row):
+                data.append((line, self._fitted(line, row)))
+            elif max(len(row), 1) > self.kept[-1] and not "".join(row).strip():
+                empty_rows.append(line)
+            else:
+                other_lines.append(line)
         firsts = [row[self.kept[0]].strip(": ") for _, row in data]
         if len(data) > 1 and TOTAL.fullmatch(firsts[-1]) and firsts.count(firsts[-1]) == 1:
             warn(f"{self.path}, row {data.pop()[0]}: skipped {quoted(firsts[-1])}, which looks like a row of totals.")
         cells = np.array([row for _, row in data], dtype=object).reshape(len(data), self.width)
         lines = np.array([line for line, _ in data], dtype=np.int64)
-        return Block(self.path, self.names, lines, [Texts.of(cells[:, i], mark) for i in self.kept], done)
+        columns = [Texts.of(cells[:, i], mark) for i in self.kept]
+        return Block(self.path, self.names, lines, columns, done, None, empty_rows, other_lines)
 
-    def table(self, read: Reader, notes: Iterable[str] = ()) -> Table:
-        return Table(self.path, self.names, bool(self.header), read, (*self.notes, *notes), slow=True)
+    def table(self, read_all: Reader, notes: Iterable[str] = ()) -> Table:
+        def read(as_text: Collection[int]) -> Iterator[Block]:
+            return filter(len, read_all(as_text))
+
+        return Table(
+            self.path, self.names, bool(self.header), read, (*self.notes, *notes), slow=True, read_all=read_all
+        )
 
     def _is_data(self, line: int, row: Row) -> bool:
         filled = [cell for cell in row if cell.strip()]
@@ -89,6 +102,8 @@ def find_grid(rows: Sequence[Row], path: Path) -> Grid:
         at = top[0] if _is_header(rows[top[0]], [rows[i] for i in top[1:]], measured) else -1
         skip = top[0] + (at >= 0)
     header = list(rows[at]) if at >= 0 else []
+    if skip == filled[0]:
+        skip = 0  # with no header above them, empty rows may be the first examples
     if (
         header
         and skip < len(rows)

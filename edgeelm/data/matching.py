@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from edgeelm import progress
 from edgeelm.data.names import match
+from edgeelm.data.roles import LABEL_NAME, STATE_NAME
 from edgeelm.data.table import Table, is_unnamed
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Classify, Model, Regress
@@ -42,6 +43,20 @@ def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
     spare = [i for i, name in enumerate(names) if i not in taken and name not in dropped]
     nameless = all(name in ("y", "class") or is_unnamed(name) for name in targets)
     return inputs, spare[-1:] if spare and nameless and len(targets) < 2 else None
+
+
+def detector_labels(table: Table, model: Model, inputs: Sequence[int], located: Sequence[int]) -> list[int]:
+    """The column, if any, that says which rows are healthy. `located` is from `locate`, and may be a guess."""
+    trained, targets = _recorded(model, "columns"), target_names(model)
+    recorded = [i for i in match(targets, table.names) if i is not None]
+    named = [i for i, name in enumerate(table.names) if i not in inputs and LABEL_NAME.fullmatch(name)][::-1]
+    plain = [i for i in named if not STATE_NAME.fullmatch(table.names[i])]
+    # Healthy data often has no labels, so a column that was added for the test says more than one taken for them.
+    added = [i for i in plain if table.names[i] not in trained]
+    ranked = list(dict.fromkeys([*(i for i in recorded if i in plain), *added, *recorded, *plain, *named, *located]))
+    if ranked and table.has_header and (len(ranked) > 1 or ranked[0] not in (*recorded, *named)):
+        progress.note(f"The labels are taken from column {quoted(table.names[ranked[0]])}.")
+    return ranked[:1]
 
 
 def _assumed_names(table: Table, inputs: list[str], targets: list[str], trained: Sequence[str]) -> Sequence[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from edgeelm import progress
 from edgeelm.data import limits
-from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER
+from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, without_zero_decimals
 from edgeelm.data.dataset import DataOptions
 from edgeelm.data.names import loose, natural_order, resolve
 from edgeelm.data.survey import FEW, MOST_TEXTS, Profile
@@ -25,6 +25,7 @@ TIME_NAME = re.compile(
 STAMP_NAME = re.compile(r"(?i)(time|time.?stamp|date.?time|date|epoch|millis|micros|ts|时间.?|日期)([\W_]+[mu]?s\W*)?")
 CLASS_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|fault)(_?(id|code|type))?|标签|类别")
 LABEL_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|target|fault|anomaly|outlier|condition|state|status)|标签|类别")
+STATE_NAME = re.compile(r"(?i)(.*[\W_])?(condition|state|status)")  # labels, or the mode of operation
 REMARK_NAME = re.compile(r"(?i)remarks?|comments?|notes?|bemerkung(en)?|kommentar|备注")
 
 
@@ -202,11 +203,13 @@ def _are_codes(profile: Profile) -> bool:
 
 def class_counts(profile: Profile, title: str) -> dict[str, int]:
     """The rows of each class, in natural order. 1.0 is counted as 1 if both occur."""
-    gaps = NO_LABEL if profile.is_text else NO_NUMBER
+    gaps = NO_LABEL if profile.is_text else NO_NUMBER - {"none"}
+    if "+" in profile.texts:
+        gaps -= {"-"}
     counts: dict[str, int] = {}
     for text in sorted(profile.texts, key=natural_order):
         if text.lower() not in gaps:
-            short = re.sub(r"(?<=\d)[.,]0+$", "", text)
+            short = without_zero_decimals(text)
             label = short if short in profile.texts else text
             counts[label] = counts.get(label, 0) + profile.texts[text]
     place = f"{title}, column {quoted(profile.name)}"
@@ -216,8 +219,9 @@ def class_counts(profile: Profile, title: str) -> dict[str, int]:
             "For a quantity use --task regress, or choose another column with --target."
         )
     require_two_classes(list(counts), place, "Add rows of another, or choose another --target")
-    if "NA" in counts:
-        progress.note(f'{place}: "NA" is taken as a class. Leave the cell empty where the class is not known.')
+    for label in counts:
+        if label == "NA" or (label.lower() == "none" and not profile.is_text):
+            progress.note(f'{place}: "{label}" is taken as a class. Leave the cell empty where the class is not known.')
     _warn_of_lookalikes(profile.name, counts)
     return counts
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from edgeelm import progress
@@ -10,7 +11,7 @@ from edgeelm.data.cache import TableCache
 from edgeelm.data.containers import open_arrays, open_parquet, open_workbook
 from edgeelm.data.delimited import open_delimited
 from edgeelm.data.names import Paths, expand, files_in, match
-from edgeelm.data.table import Block, Table
+from edgeelm.data.table import Block, Reader, Table
 from edgeelm.errors import EdgeElmError
 from edgeelm.wording import counted, names_of
 
@@ -48,11 +49,11 @@ def open_table(path: Path, openers: Mapping[str, Callable[[Path], Table]] = OPEN
     with reading(path):
         table = openers.get(path.suffix.lower(), open_delimited)(path)
 
-    def read(as_text: Collection[int]) -> Iterator[Block]:
+    def guarded(read: Reader, as_text: Collection[int]) -> Iterator[Block]:
         with reading(path):
-            yield from table.read(as_text)
+            yield from read(as_text)
 
-    return replace(table, read=read)
+    return replace(table, read=partial(guarded, table.read), read_all=partial(guarded, table.read_all or table.read))
 
 
 def table_files(paths: Paths) -> list[Path]:

@@ -32,6 +32,8 @@ class Block:
     columns: Sequence[Cells]
     done: float  # the share of the file that has been read
     bookmark: Bookmark | None = None  # where it starts, if reading can start there
+    empty_rows: Sequence[int] = ()  # left out: rows whose cells are all there, and all empty
+    other_lines: Sequence[int] = ()  # left out: blank lines, remarks and repeats of the header
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -79,7 +81,8 @@ Reader = Callable[[Collection[int]], Iterator[Block]]
 class Table:
     """`read(as_text)` goes through the file from its start; the columns in `as_text` keep their spelling.
 
-    `resume(as_text, bookmark)` does so from a block's bookmark.
+    `resume(as_text, bookmark)` does so from a block's bookmark. `read_all` is `read` with the blocks in which every
+    row was left out, for formats that leave rows out.
     """
 
     path: Path
@@ -91,6 +94,7 @@ class Table:
     sample_rate: float | None = None
     resume: Callable[[Collection[int], Bookmark], Iterator[Block]] | None = None
     slow: bool = False  # parsing it takes longer than loading a copy of its blocks
+    read_all: Reader | None = None
 
 
 def column_names(header: Sequence[str], path: Path) -> tuple[str, ...]:

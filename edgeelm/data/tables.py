@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from edgeelm import progress
-from edgeelm.data.cells import NO_LABEL
 from edgeelm.data.dataset import DataOptions, Dataset
 from edgeelm.data.encoding import Labels, group_codes, input_values, target_values
+from edgeelm.data.health import label_column, label_texts
 from edgeelm.data.roles import (
     Named,
     choose_inputs,
@@ -19,7 +19,6 @@ from edgeelm.data.roles import (
     class_counts,
     default_target,
     is_row_number,
-    looks_like_labels,
     refuse_many_texts,
 )
 from edgeelm.data.sampling import Batch, Examples, gather, task_words
@@ -48,7 +47,7 @@ class Roles:
         profiles = self.found.profiles
         self.normal_labels: tuple[str, ...] = ()
         if options.task == "anomaly" or not self.targets:
-            self._leave_out_labels(bool(named.targets), len(others))
+            self._leave_out_labels(bool(named.targets), others)
         self.columns: dict[int, Column] = choose_inputs(
             profiles, [i for i in others if i not in self.targets], self.title
         )
@@ -74,18 +73,19 @@ class Roles:
         check = partial(refuse_many_texts, inputs=inputs, target=target, title=self.title)
         return survey(tables, as_text, set(self.targets[:1]) - as_text, check)
 
-    def _leave_out_labels(self, named: bool, n_others: int) -> None:
-        profiles = [self.found.profiles[i] for i in self.targets]
-        if not named and (
-            n_others < 2 or not (looks_like_labels(profiles[0]) or (profiles[0].name == "y" and profiles[0].whole))
-        ):
-            self.targets = []
-            return
+    def _leave_out_labels(self, named: bool, others: Sequence[int]) -> None:
         if not named:
+            column = label_column(self.found.profiles, others)
+            if column is None:
+                self.targets = []
+                return
+            self.targets = self.targets if column in self.targets else [column]
             progress.note(
-                f"Column {quoted(profiles[0].name)} looks like labels, so it is not an input of the detector."
+                f"Column {quoted(self.found.profiles[column].name)} looks like labels, so it is not an input of the "
+                "detector."
             )
-        self.normal_labels = tuple(text for text in profiles[0].texts if text.lower() not in NO_LABEL)
+        profiles = [self.found.profiles[i] for i in self.targets]
+        self.normal_labels = label_texts(profiles[0])
         if len(self.normal_labels) > 1:
             warn(
                 f"{self.title}: column {quoted(profiles[0].name)} has {names_of(self.normal_labels, 4)}, but a "
@@ -127,7 +127,8 @@ def _other_task(target: Profile, task: str) -> str:
 def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
     roles = Roles(files, options)
     found = roles.found
-    encoder = Encoder(roles.columns, roles.targets, Labels(roles.classes) if roles.classes else None, roles.group)
+    labels = Labels(roles.classes, complete=True) if roles.classes else None
+    encoder = Encoder(roles.columns, roles.targets, labels, roles.group)
     inputs = Inputs(tuple(roles.columns.values()))
     counts = list(roles.classes.values()) or [found.n_rows]
     examples = Examples(
