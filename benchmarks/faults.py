@@ -11,7 +11,7 @@ Maker = Callable[[np.random.Generator, int, bool], np.ndarray]
 def twins(rng: np.random.Generator, n: int, faulty: bool, others: int, noise: float = 0.1) -> np.ndarray:
     """Two sensors agree, and the fault moves one by 7 deviations of their difference."""
     pair = rng.normal(size=(n, 1)) + noise * rng.normal(size=(n, 2))
-    return np.c_[pair + [10 * noise * faulty, 0], rng.normal(size=(n, others))]
+    return np.c_[pair + np.array([10 * noise * faulty, 0]), rng.normal(size=(n, others))]
 
 
 def factors(rng: np.random.Generator, n: int, faulty: bool) -> np.ndarray:
@@ -39,11 +39,11 @@ def ring(rng: np.random.Generator, n: int, faulty: bool) -> np.ndarray:
     return np.c_[np.sin(angle), np.cos(angle)] * (0.7 if faulty else 1) + 0.03 * rng.normal(size=(n, 2))
 
 
-def modes(rng: np.random.Generator, n: int, faulty: bool) -> np.ndarray:
-    """Eight operating points in five sensors. A faulty row lies between two."""
-    points, first = np.random.default_rng(1).normal(size=(8, 5)), rng.integers(8, size=n)
+def modes(rng: np.random.Generator, n: int, faulty: bool, size: int = 5) -> np.ndarray:
+    """Eight operating points, and a faulty row lies between two."""
+    points, first = np.random.default_rng(1).normal(size=(8, size)), rng.integers(8, size=n)
     second = (first + faulty * rng.integers(1, 8, size=n)) % 8
-    return (points[first] + points[second]) / 2 + 0.1 * rng.normal(size=(n, 5))
+    return (points[first] + points[second]) / 2 + 0.1 * rng.normal(size=(n, size))
 
 
 def out_of_range(rng: np.random.Generator, n: int, faulty: bool) -> np.ndarray:
@@ -52,8 +52,8 @@ def out_of_range(rng: np.random.Generator, n: int, faulty: bool) -> np.ndarray:
     return x
 
 
-def mixed(rng: np.random.Generator, n: int, faulty: bool, broken: str) -> np.ndarray:
-    return np.c_[twins(rng, n, faulty and broken == "twin", 0), curve(rng, n, faulty and broken == "curve")]
+def mixed(rng: np.random.Generator, n: int, faulty: bool, other: Maker, twin_fails: bool) -> np.ndarray:
+    return np.c_[twins(rng, n, faulty and twin_fails, 0), other(rng, n, faulty and not twin_fails)]
 
 
 LINEAR: dict[str, Maker] = {
@@ -64,12 +64,19 @@ LINEAR: dict[str, Maker] = {
     "offset in one of 20 related sensors": factors,
     "leak in a sum of flows": balance,
     "one of 10 out of range": out_of_range,
-    "twins beside a curve": partial(mixed, broken="twin"),
+}
+MIXED: dict[str, Maker] = {
+    "twins beside a curve": partial(mixed, other=curve, twin_fails=True),
+    "twins beside a ring": partial(mixed, other=ring, twin_fails=True),
+    "twins beside operating points": partial(mixed, other=modes, twin_fails=True),
+    "curve beside twins": partial(mixed, other=curve, twin_fails=False),
+    "ring beside twins": partial(mixed, other=ring, twin_fails=False),
+    "between operating points beside twins": partial(mixed, other=modes, twin_fails=False),
 }
 CURVED: dict[str, Maker] = {
-    "curve beside twins": partial(mixed, broken="curve"),
     "curve, 3 columns": curve,
     "curve, 7 columns": partial(curve, others=5),
     "ring": ring,
-    "between operating points": modes,
+    "between operating points, 5 columns": modes,
+    "between operating points, 20 columns": partial(modes, size=20),
 }

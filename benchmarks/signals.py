@@ -1,6 +1,6 @@
 """Diagnosis, anomaly detection and forecasting on public data, each beside its target.
 
-    python benchmarks/signals.py [diagnosis] [detection] [forecasts]
+    python benchmarks/signals.py [diagnosis] [detection] [faults] [forecasts]
 
 Exits with 1 if a target is missed.
 """
@@ -14,6 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from faults import CURVED, LINEAR, MIXED, Maker
+from sklearn.covariance import EmpiricalCovariance
 from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
@@ -86,6 +88,26 @@ def one_class_aucs(name: str) -> np.ndarray:
     return np.mean(aucs, axis=0)
 
 
+def faults() -> Iterator[Result]:
+    for name, make in (LINEAR | MIXED | CURVED).items():
+        ours, distance, forest, false = np.mean([flagged(make, seed) for seed in range(100, 105)], axis=0)
+        rivals, measured = f"Mahalanobis {distance:.0%}, Isolation Forest {forest:.0%}", f"{ours:.0%} ({false:.1%})"
+        if name in LINEAR:
+            yield name, f"≥ {distance - 0.1:.0%} ({rivals})", measured, ours >= distance - 0.1
+        else:
+            yield name, f"({rivals})", measured, True
+
+
+def flagged(make: Maker, seed: int) -> list[float]:
+    """The share of faults that we and two rivals flag, and our false alarms. Rivals get a true 1% threshold."""
+    rng = np.random.default_rng(seed)
+    x, healthy, faulty = make(rng, 1000, False), make(rng, 5000, False), make(rng, 1000, True)
+    ours, forest = ELMAnomalyDetector().fit(x), IsolationForest(random_state=0).fit(x)
+    rivals = EmpiricalCovariance().fit(x).mahalanobis, lambda rows: -forest.score_samples(rows)
+    found = [np.mean(score(faulty) > np.quantile(score(healthy), 0.99)) for score in rivals]
+    return [np.mean(ours.predict(faulty) < 0), *found, np.mean(ours.predict(healthy) < 0)]
+
+
 def forecasts() -> Iterator[Result]:
     rides = pd.read_csv(SERIES / "ridership.csv", parse_dates=["service_date"]).drop_duplicates()
     rides = rides[rides["service_date"] < "2020"].sort_values("service_date")
@@ -118,7 +140,7 @@ def last_fifth(frame: pd.DataFrame, lags: int, horizon: int, recursive: bool) ->
 
 def main(names: list[str]) -> int:
     warnings.simplefilter("ignore", EdgeElmWarning)
-    parts, missed = {part.__name__: part for part in (diagnosis, detection, forecasts)}, False
+    parts, missed = {part.__name__: part for part in (diagnosis, detection, faults, forecasts)}, False
     table_head("What", "Target", "Measured")
     for name in names or parts:
         for what, target, measured, met in parts[name]():

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.covariance import EmpiricalCovariance
 from sklearn.linear_model import Ridge
 
 from edgeelm.errors import EdgeElmError, EdgeElmWarning, UsageError
@@ -14,7 +15,11 @@ from edgeelm.ir.contributions import contributions
 from edgeelm.search.budget import chip_budget
 from edgeelm.solvers.threshold import alarm_threshold
 from edgeelm.training import Problem, Settings
+from edgeelm.training.learning.learnable import Learnable
+from edgeelm.training.learning.learner import Learner
+from edgeelm.training.problem import Block
 from edgeelm.training.signals.detector import fit_detector
+from edgeelm.training.signals.detector_links import Axes
 from edgeelm.training.signals.windows import FeaturePlan
 from tests.export.c.compiled import run
 from tests.signals import hum, recording_inputs
@@ -43,6 +48,81 @@ def test_a_broken_relation_is_flagged_though_each_value_is_usual():
     model, x = fit_detector(healthy(plant(2000)), Settings()), plant(200, 1)
     x[:, 1] = 40 * np.where(x[:, 0] < 2, x[:, 0] + 0.8, x[:, 0] - 0.8)
     assert model.predict(x).mean() > 0.95
+
+
+def twins(n_rows, others, noise, seed=0):
+    rng = np.random.default_rng(seed)
+    return np.c_[rng.normal(size=(n_rows, 1)) + noise * rng.normal(size=(n_rows, 2)), rng.normal(size=(n_rows, others))]
+
+
+@pytest.mark.parametrize(
+    ("others", "noise", "settings"),
+    [(1, 0.1, {}), (5, 0.1, {}), (28, 0.1, {}), (5, 0.01, {}), (5, 0.1, {"n_hidden": 30}), (5, 0.1, {"C": 10.0})],
+)
+def test_a_sensor_that_leaves_its_twin_is_found_as_by_mahalanobis_distance(others, noise, settings):
+    x, new, faulty = (twins(1500, others, noise, seed) for seed in range(3))
+    faulty[:, 0] += 10 * noise
+    model, distance = fit_detector(healthy(x), Settings(**settings)), EmpiricalCovariance().fit(x).mahalanobis
+    assert model.predict(faulty).mean() > np.mean(distance(faulty) > np.quantile(distance(new), 0.99)) - 0.05
+    assert model.predict(new).mean() < 0.025
+    assert contributions(model, faulty).mean(axis=0).argmax() in (0, 1)
+
+
+@pytest.mark.parametrize("precision", ["float32", "int"])
+def test_twins_are_watched_beside_operating_points(precision, tmp_path):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(8, 5))
+    x, new = (
+        np.c_[twins(1000, 0, 0.1, i), points[rng.integers(8, size=1000)] + rng.normal(0, 0.1, (1000, 5))]
+        for i in (1, 2)
+    )
+    model = fit_detector(healthy(x), Settings())
+    new[:500, 0] += 1
+    flags, _ = run(tmp_path, model, new, precision)
+    assert "whitened errors" in model.training["steps"]
+    assert flags[:500].mean() > 0.8 and flags[500:].mean() < 0.03
+
+
+def test_a_code_for_no_reading_is_named():
+    x = plant(500)
+    x[7, 3] = -9999
+    with pytest.warns(EdgeElmWarning, match='"x4" holds -9999'):
+        fit_detector(healthy(x), Settings())
+
+
+def test_links_leave_an_error_that_is_the_mahalanobis_distance():
+    z = twins(500, 3, 0.1) / 1.1
+    layer = Axes.of(z, np.ones(500)).links(0.02, 0.01, 64)
+    errors = Ridge(0.02 * 500).fit(layer(z), z).predict(layer(z)) - z
+    ratio = (errors**2).sum(axis=1) / EmpiricalCovariance().fit(z).mahalanobis(z)
+    np.testing.assert_allclose(ratio, ratio.mean(), rtol=0.05)
+
+
+@pytest.mark.parametrize("size", [5, 20])
+def test_a_row_between_operating_points_is_flagged(size):
+    rng = np.random.default_rng(0)
+    points, first = rng.normal(size=(6, size)), rng.integers(6, size=1000)
+    x, between = (
+        (points[first] + points[(first + step) % 6]) / 2 + rng.normal(0, 0.1, (1000, size)) for step in (0, 1)
+    )
+    assert fit_detector(healthy(x), Settings()).predict(between).mean() > 0.8
+
+
+def test_a_detector_that_went_on_learning_still_watches_the_twins():
+    x, learnable = twins(1000, 5, 0.1), Learnable(0.999)
+    model = fit_detector(healthy(x), learnable.settings(Settings(), "anomaly"))
+    learner = Learner(learnable.applied_to(model, [Block(x, x[:, :0], None)]))
+    later, new = (twins(4000, 5, 0.1, seed) + np.eye(7)[0] for seed in (1, 2))
+    model = learner.learn(later, later[:, :0]).model()
+    assert model.predict(new).mean() < 0.03 and model.predict(new + np.eye(7)[0]).mean() > 0.9
+
+
+@pytest.mark.parametrize("precision", ["float32", "int"])
+def test_c_resolves_a_close_relation(precision, tmp_path):
+    model, x = fit_detector(healthy(twins(1000, 5, 0.01)), Settings()), twins(400, 5, 0.01, 1)
+    x[:200, 0] += 0.1
+    flags, _ = run(tmp_path, model, x, precision)
+    assert flags[:200].mean() > 0.95 and flags[200:].mean() < 0.04
 
 
 def test_the_sensor_that_left_its_range_gets_the_blame():
@@ -92,7 +172,7 @@ def test_states_that_recur_raise_no_alarm():
 def test_the_read_out_is_ridge_on_every_row(streamed):
     x = plant(900)
     sampled = replace(healthy(x[::3]), weight=np.full(300, 3.0), stream=lambda: iter([(x, x[:, :0])]))
-    model = fit_detector(sampled if streamed else healthy(x), Settings(max_hidden=20, max_C=1e-2))
+    model = fit_detector(sampled if streamed else healthy(x), Settings(20, max_C=1e-2, least_squares=True))
     features = model.features(x)
     h = model.neurons(features)
     assert model.n_hidden == 20 and model.training["C"] <= 1e-2

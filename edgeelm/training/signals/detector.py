@@ -12,7 +12,6 @@ from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.ir import Detect, Examples, Floats, Model, Standardize, WindowFeatures
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Network
-from edgeelm.solvers.ridge import ridge
 from edgeelm.solvers.threshold import alarm_threshold
 from edgeelm.training.choosing.recipe import Recipe
 from edgeelm.training.choosing.room import confirmed, widest
@@ -21,11 +20,20 @@ from edgeelm.training.rows.gram_pass import gram_of_every_row
 from edgeelm.training.rows.memory import room_for_grams
 from edgeelm.training.rows.passes import one_blas_thread
 from edgeelm.training.rows.sampling import as_examples, draw_sample, example_count, extreme_rows
-from edgeelm.training.rows.scaling import Front, Targets, float32, standard_front
+from edgeelm.training.rows.scaling import Front, Targets, feature_names, float32, standard_front
 from edgeelm.training.rows.splits import EVERY_FOLD, split_rows
 from edgeelm.training.rows.survey import survey
+from edgeelm.training.rows.tails import warn_of_wild_values, wild_values
 from edgeelm.training.settings import Settings
-from edgeelm.training.signals.detector_choice import USUAL_ACTIVATION, choose_recipe, feature_weights, usual_width
+from edgeelm.training.signals.detector_choice import (
+    FINEST,
+    USUAL_ACTIVATION,
+    DetectorRecipe,
+    choose_recipe,
+    usual_width,
+)
+from edgeelm.training.signals.detector_errors import feature_weights
+from edgeelm.training.signals.detector_links import Axes
 
 FALSE_ALARM_RATE = 0.01
 STEADY = 0.01  # of its value: the deviation that a feature which never changed is given
@@ -57,6 +65,9 @@ class DetectorFit:
         self.sample = sample = draw_sample(
             problem, self.front, Targets.of(problem, self.survey), self.survey.n_rows, rng
         )
+        if not isinstance(self.front.first, WindowFeatures):
+            wild = wild_values(sample.unscaled, self.survey.features)
+            warn_of_wild_values("Input", feature_names(problem, self.front.first), wild)
         self.z = self.front.scaled(sample.unscaled)
         self.split = split_rows(problem, sample, self.z, rng)
         sides = [self.split.sides(fold) for fold in range(self.split.n_folds)] if self.split else []
@@ -78,7 +89,9 @@ class DetectorFit:
             assert settings.budget
             least = 1 if settings.n_hidden == "auto" else int(settings.n_hidden)
             raise settings.budget.refusal(self._shaped(Recipe(activations, least)))
-        recipe = choose_recipe(self.z, self.sample.weight, self.sides, settings, width)
+        # A window's features have a resolution, below which a change means nothing.
+        finest = FINEST[-1 if isinstance(self.front.first, WindowFeatures) else 0]
+        recipe = choose_recipe(self.z, self.sample.weight, self.sides, settings, width, finest)
         network, held_out = self._fitted(recipe)
         head, validation = self._calibrated(network, held_out)
         training = settings.record(self.survey.n_rows, recipe.steps, recipe.C, recipe.scale) | {
@@ -93,20 +106,23 @@ class DetectorFit:
         example = Examples(self.examples.x[:1], self.examples.y[:1])
         return Model(self.problem.inputs, self.front.stages + network.stages(), head, example)
 
-    def _fitted(self, recipe: Recipe) -> tuple[Network, list[Floats]]:
+    def _fitted(self, recipe: DetectorRecipe) -> tuple[Network, list[Floats]]:
         """The network of every row, and for each fold the squared errors of the rows that it holds out."""
         z, weight = self.z, self.sample.weight
-        layer, held_out = recipe.plain_layer(z.shape[1], self.seed), []
+        held_out = []
         for fitted, held in self.sides:
+            layer = recipe.layer(Axes.of(z[fitted], weight[fitted]), weight.sum(), self.seed)
             # At the full weight, the penalty shrinks a fold's read-out as much as it shrinks the final one.
-            gram = Gram.of(layer, z[fitted], z[fitted], weight[fitted] * weight.sum() / weight[fitted].sum())
-            held_out.append((Network(layer, *ridge(gram.centred(), recipe.C))(z[held]) - z[held]) ** 2)
+            full = weight[fitted] * weight.sum() / weight[fitted].sum()
+            network = recipe.network(layer, Gram.of(layer, z[fitted], z[fitted], full).centred(), z[fitted], full)
+            held_out.append((network(z[held]) - z[held]) ** 2)
             progress.advance("Scoring held-out rows", len(held_out), len(self.sides))
+        layer = recipe.layer(Axes.of(z, weight), weight.sum(), self.seed)
         if self.sample.complete:
             gram = Gram.of(layer, z, z, weight)
         else:
             gram = gram_of_every_row(self.problem, partial(_features_twice, self.front), layer, z.shape[1])
-        return Network(layer, *ridge(gram.centred(), recipe.C)), held_out
+        return recipe.network(layer, gram.centred(), z, weight), held_out
 
     def _calibrated(self, network: Network, held_out: list[Floats]) -> tuple[Detect, dict[str, Any]]:
         assert self.split
