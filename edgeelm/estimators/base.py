@@ -27,6 +27,11 @@ def is_dask(data: Any) -> bool:
     return hasattr(data, "__dask_graph__")
 
 
+def in_memory(data: Any) -> Any:
+    """scikit-learn would load a Dask frame too, but lose its column names, and so miss columns in another order."""
+    return data.compute() if is_dask(data) else data
+
+
 def lazy_for_dask(method: Method) -> Method:
     """Given a Dask array or frame, the method returns a Dask array, and computes nothing yet."""
 
@@ -36,9 +41,9 @@ def lazy_for_dask(method: Method) -> Method:
             return method(self, X)
         from edgeelm.estimators.partitioned import over_partitions
 
-        model = self.to_model()
+        check_is_fitted(self)
         with catch_warnings(action="ignore"):  # that the example has no column names
-            example = method(self, model.examples.x[:1])
+            example = method(self, self._example_row())
         return over_partitions(getattr(self, method.__name__), X, example)
 
     return cast(Method, either)
@@ -71,6 +76,9 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
         from edgeelm.estimators.partitioned import partitioned_problem
 
         return partitioned_problem(self, is_classifier(self), X, y, sample_weight, groups)
+
+    def _example_row(self) -> Floats:
+        return self.model_.examples.x[:1]
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):

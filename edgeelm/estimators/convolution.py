@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.estimators.base import ModelClassifier
+from edgeelm.estimators.base import ModelClassifier, in_memory
 from edgeelm.estimators.variant import PythonOnly, seed_of
 from edgeelm.ir import Floats, Inputs
 from edgeelm.solvers.convolution import convolution_features, random_filters
@@ -117,6 +117,9 @@ class ConvELMClassifier(PythonOnly, ModelClassifier):
         self.validation_ = self.model_.training.get("validation")
         return self
 
+    def _example_row(self) -> Floats:
+        return np.zeros((1, self.n_features_in_))
+
     def _outputs(self, X: Any) -> Floats:
         check_is_fitted(self)
         return self.model_.outputs(np.asarray(self.features_.transform(X)))
@@ -129,6 +132,5 @@ class ConvELMClassifier(PythonOnly, ModelClassifier):
 
 def _flattened(X: Any) -> tuple[Any, tuple[int, ...]]:
     """One image a row, and the shape of an image if `X` tells it."""
-    if isinstance(X, list | tuple):
-        X = np.asarray(X)
+    X = np.asarray(X) if isinstance(X, list | tuple) else in_memory(X)
     return (X.reshape(len(X), -1), X.shape[1:]) if getattr(X, "ndim", 0) > 2 else (X, ())

@@ -12,7 +12,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import validate_data
 
 from edgeelm.errors import UsageError
-from edgeelm.estimators.base import ModelEstimator, group_numbers
+from edgeelm.estimators.base import ModelEstimator, group_numbers, is_dask, lazy_for_dask
 from edgeelm.estimators.windows import flat_windows, window_rows
 from edgeelm.ir import Detect, Floats
 from edgeelm.ir.contributions import contributions, contributor_names
@@ -82,10 +82,12 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
         self.validation_ = model.training["validation"]
         return self
 
+    @lazy_for_dask
     def anomaly_score(self, X: Any) -> Floats:
-        """Higher is stranger. Healthy rows average a little under 1."""
+        """Higher is stranger. Healthy rows average under 1."""
         return self._outputs(flat_windows(X, self.to_model().inputs))[:, 0]
 
+    @lazy_for_dask
     def contributions(self, X: Any) -> Floats:
         """Each feature's part of `anomaly_score`, in the order of `contribution_names_`."""
         model = self.to_model()
@@ -93,13 +95,16 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
             model, validate_data(self, flat_windows(X, model.inputs), reset=False, skip_check_array=True)
         )
 
+    @lazy_for_dask
     def score_samples(self, X: Any) -> Floats:
         return -self.anomaly_score(X)
 
+    @lazy_for_dask
     def decision_function(self, X: Any) -> Floats:
         """Negative for an anomaly."""
         return self.score_samples(X) - self.offset_
 
+    @lazy_for_dask
     def predict(self, X: Any) -> NDArray[np.int64]:
         return np.where(self.decision_function(X) < 0, -1, 1)
 
@@ -108,14 +113,20 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
         tags.input_tags.allow_nan = self.features is None
         return tags
 
+    def _problem(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Problem:
+        inputs, x = self._training_rows(X) if self.features is None else window_rows(self, X, 1, None)
+        check_consistent_length(x, groups)
+        return Problem(inputs, x, np.empty((len(x), 0)), (), weight=sample_weight, groups=group_numbers(groups))
+
     def _healthy(self, X: Any, groups: Any, seed: int) -> Problem:
         if self.hop is not None and not (self.features and isinstance(self.hop, Integral) and self.hop > 0):
             raise UsageError("hop is the step between windows: a whole number from 1, given along with features.")
-        inputs, x = self._training_rows(X) if self.features is None else window_rows(self, X, 1, None)
-        check_consistent_length(x, groups)
-        problem = Problem(inputs, x, np.empty((len(x), 0)), (), groups=group_numbers(groups))
+        if self.features is None and is_dask(X):
+            return self._partitioned(X, X[[]] if hasattr(X, "columns") else X[:, :0], None, groups)
+        # Windows are held out by their order in time, which a sample of partitions would lose.
+        problem = self._problem(X.compute() if is_dask(X) else X, None, None, groups)
         if self.features is None:
             return problem
-        hop = int(self.hop or inputs.window)
-        problem = replace(problem, inputs=replace(inputs, hop=hop), starts=hop * np.arange(len(x)))
+        hop = int(self.hop or problem.inputs.window)
+        problem = replace(problem, inputs=replace(problem.inputs, hop=hop), starts=hop * np.arange(len(problem.x)))
         return FeaturePlan(self.features).applied_to(problem, seed)

@@ -11,7 +11,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.estimators.base import sorted_classes
+from edgeelm.estimators.base import in_memory, sorted_classes
 from edgeelm.estimators.variant import PythonOnly, seed_of
 from edgeelm.ir import Floats
 from edgeelm.solvers.calibration import softmax
@@ -65,7 +65,7 @@ class GraphELMClassifier(PythonOnly, BaseEstimator):
         if self.hops != "auto" and self.hops not in range(MAX_HOPS + 1):
             raise UsageError(f'hops must be "auto" or 0 to {MAX_HOPS}, not {self.hops!r}.')
         settings = Settings(self.n_hidden, self.activation, self.C, seed=seed_of(self.random_state))
-        x, y = validate_data(self, X, accept_sparse="csr", dtype=np.float64), column_or_1d(y)
+        x, y = validate_data(self, in_memory(X), accept_sparse="csr", dtype=np.float64), column_or_1d(y)
         check_consistent_length(x, y)
         known = [label == label and label not in (UNLABELLED, str(UNLABELLED), None) for label in y.tolist()]
         labelled = np.flatnonzero(known)
@@ -82,7 +82,7 @@ class GraphELMClassifier(PythonOnly, BaseEstimator):
     def decision_function(self, X: Any, edges: Any) -> Floats:
         """One score a class for every node of a graph: the training graph, a grown one or another."""
         check_is_fitted(self, "network_")
-        x = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        x = validate_data(self, in_memory(X), accept_sparse="csr", dtype=np.float64, reset=False)
         return self.network_(x, _adjacency(edges, x.shape[0]))
 
     def predict(self, X: Any, edges: Any) -> NDArray[Any]:

@@ -100,7 +100,8 @@ def _applied(method: Callable[[Any], Any], nothing: np.ndarray, x: Any) -> Any:
 def _partitions(collection: Any) -> list[Any]:
     if not isinstance(collection, da.Array):
         return collection.to_delayed()
-    whole_rows = collection.rechunk({1: -1}) if collection.ndim > 1 and collection.numblocks[1] > 1 else collection
+    split = {axis: -1 for axis in range(1, collection.ndim) if collection.numblocks[axis] > 1}
+    whole_rows = collection.rechunk(split) if split else collection
     return list(whole_rows.to_delayed().ravel())
 
 

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from edgeelm.errors import EdgeElmError
+from edgeelm.estimators.base import in_memory
 from edgeelm.ir import Classify, Column, Examples, Floats, Inputs, Model
 from edgeelm.ir.part import FLOAT32_MAX
 from edgeelm.training.rows.sampling import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
@@ -111,7 +112,7 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
 
 def window_rows(estimator: Any, X: Any, n_channels: int, sample_rate: float | None) -> tuple[Inputs, NDArray[Any]]:
     """Check the windows that `estimator` is fitted to."""
-    shape = _shape(X)
+    shape = _shape(X := in_memory(X))
     n_channels = shape[2] if len(shape) == 3 else n_channels
     x = _finite(validate_data(estimator, np.reshape(X, (shape[0], -1)) if len(shape) == 3 else X))
     if not isinstance(n_channels, Integral) or n_channels < 1 or x.shape[1] % n_channels:
@@ -121,7 +122,7 @@ def window_rows(estimator: Any, X: Any, n_channels: int, sample_rate: float | No
 
 
 def flat_windows(X: Any, inputs: Inputs) -> Any:
-    if len(shape := _shape(X)) != 3:
+    if len(shape := _shape(X := in_memory(X))) != 3:
         return X
     if shape[1:] != (inputs.window, len(inputs.columns)):
         raise EdgeElmError(f"Windows must be [n, {inputs.window}, {len(inputs.columns)}] as in fit, not {list(shape)}.")
