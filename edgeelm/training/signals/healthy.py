@@ -1,12 +1,10 @@
 """Which labels of a detector's data mean that the machine was healthy."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from edgeelm.data.encoding import Vocabulary
+from edgeelm.data.health import HEALTHY
 from edgeelm.ir import Model
-
-HEALTHY = re.compile(r"(?i)normal|healthy|ok(ay)?|good|nominal|baseline|no[ _-]?fault|none|false|no|0(\.0*)?")
 
 
 def healthy_test(model: Model, normal: Sequence[str] = ()) -> Callable[[str], bool]:
