@@ -25,12 +25,13 @@ CASES = {
     "shuttle": (128, 2.5),
     "fashion-mnist": (1000, 1.15),
 }  # neurons, multiples of the floor
+ROUNDS = 4
 
 
-def seconds(work: Callable[[], object], patience: float = 1.5, at_least: int = 2) -> float:
+def seconds(work: Callable[[], object], patience: float = 0.6, rounds: int = 1) -> float:
     time.sleep(0.2)  # BLAS threads spin for a while after the last contestant
     times: list[float] = []
-    while len(times) < at_least or sum(times) < patience:
+    while len(times) < rounds or sum(times) < rounds * patience:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
@@ -58,9 +59,11 @@ def peer_seconds(x: np.ndarray, y: np.ndarray, width: int) -> list[float]:
 
     with warnings.catch_warnings(action="ignore"):
         return [
-            seconds(with_hpelm),
-            seconds(lambda: skelm.ELMRegressor(alpha=1.0, n_neurons=width, ufunc="tanh").fit(scaled, one_hot)),
-            seconds(lambda: pyoselm.OSELMRegressor(width, activation_func="tanh").fit(scaled, one_hot), at_least=1),
+            seconds(with_hpelm, rounds=ROUNDS),
+            seconds(
+                lambda: skelm.ELMRegressor(alpha=1.0, n_neurons=width, ufunc="tanh").fit(scaled, one_hot), rounds=ROUNDS
+            ),
+            seconds(lambda: pyoselm.OSELMRegressor(width, activation_func="tanh").fit(scaled, one_hot)),
         ]
 
 
@@ -69,12 +72,13 @@ def measure(name: str, threads: int, with_peers: bool) -> bool:
     other = square.copy()
 
     def ours(activation: str) -> float:
-        return seconds(lambda: ELMClassifier(width, activation, 1.0, effort="fast").fit(x, y), at_least=3)
+        return seconds(lambda: ELMClassifier(width, activation, 1.0, effort="fast").fit(x, y))
 
     with threadpool_limits(threads):
-        rate = 2 * len(square) ** 3 / seconds(lambda: square @ other)
-        floor = (2 * x.size * width + len(x) * width**2 + width**3 / 3) / rate
-        relu, tanh = ours("relu"), ours("tanh")
+        # In rounds, so that a busy spell on a shared host cannot fall on one contestant alone.
+        rounds = [(seconds(lambda: square @ other), ours("relu"), ours("tanh")) for _ in range(ROUNDS)]
+        product, relu, tanh = np.min(rounds, axis=0)
+        floor = (2 * x.size * width + len(x) * width**2 + width**3 / 3) * product / (2 * len(square) ** 3)
         peers = peer_seconds(x, y, width) if with_peers else []
     met = relu <= limit * floor and all(tanh < peer for peer in peers)
     times = (f"{value:.3f}" for value in (relu, tanh, *peers))

@@ -49,17 +49,18 @@ class Layer:
         """Write the neurons' values to h, which is in Fortran order."""
         if len(self.weights) < self.width // 4:
             # Copying a few features to put ones beside them costs less than adding b to many neurons.
-            padded = np.empty((len(features), len(self.weights) + 1))
-            padded[:, :-1], padded[:, -1] = features, 1.0
-            np.matmul(self._with_bias.T, padded.T, out=h.T)
+            padded = np.empty((len(self.weights) + 1, len(features)))
+            padded[:-1], padded[-1] = features.T, 1.0
+            np.matmul(self._by_neuron, padded, out=h.T)
         else:
-            np.matmul(self.weights.T, features.T, out=h.T)
+            np.matmul(self._by_neuron[:, :-1], features.T, out=h.T)
             h += self.bias
         self.activate(h)
 
     @cached_property
-    def _with_bias(self) -> Floats:
-        return np.vstack([self.weights, self.bias])
+    def _by_neuron(self) -> Floats:
+        """[Wᵀ, b]. BLAS has its fastest small kernels for this layout."""
+        return np.ascontiguousarray(np.column_stack([self.weights.T, self.bias]))
 
 
 @dataclass(frozen=True)

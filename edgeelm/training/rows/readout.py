@@ -10,14 +10,14 @@ from edgeelm.solvers.calibration import fit_temperature
 from edgeelm.solvers.gram import Gram, block_rows
 from edgeelm.solvers.layer import Layer, Network
 from edgeelm.solvers.ridge import cholesky, leave_one_out, ridge_path
-from edgeelm.training.problem import Block, Problem
+from edgeelm.training.problem import Block, Problem, by_columns
 from edgeelm.training.rows.memory import room_for_grams
 from edgeelm.training.rows.passes import Pass
 from edgeelm.training.rows.scaling import Front, Targets
 
 N_FARTHEST = 32
 CALIBRATION_ROWS = (400, 1500)  # the fewest and the most; each costs a triangular solve
-CALIBRATION_OPERATIONS = 2e7
+CALIBRATION_OPERATIONS = 1.2e7
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Shortlist:
         return so_far + new if so_far else new._pruned()
 
     def __add__(self, other: "Shortlist") -> "Shortlist":
-        rows = Block(*(np.r_[mine, theirs] for mine, theirs in zip(self.rows, other.rows, strict=True)))
+        rows = Block(*map(np.concatenate, zip(self.rows, other.rows, strict=True)))  # type: ignore[arg-type]
         return Shortlist(self.size, np.concatenate([self.keys, other.keys]), rows)._pruned()
 
     def _pruned(self) -> "Shortlist":
@@ -89,7 +89,7 @@ def _sums_of(front: Front, targets: Targets, layer: Layer, blocks: Iterable[Bloc
     n_calibrating = int(np.clip(CALIBRATION_OPERATIONS / layer.width**2, *CALIBRATION_ROWS))
     extremes = calibration = None
     for block in blocks:
-        features = front(block.x)
+        features = front(by_columns(block.x))
         gram.add(layer, features, targets(block.y), block.weight)
         # Keys are rounded to float32, to hide the last bits of sums that depend on where a row stands in its block.
         distance = np.einsum("ij,ij->i", features, features).astype(np.float32)

@@ -11,7 +11,7 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Encode, Floats, Inputs, Stage
 from edgeelm.ir.part import FLOAT32_MAX
 from edgeelm.ir.stages import NUMERIC
-from edgeelm.training.problem import Block, Problem
+from edgeelm.training.problem import Block, Problem, by_columns
 from edgeelm.training.rows.passes import Pass, total
 
 
@@ -29,15 +29,13 @@ class Moments:
 
     @classmethod
     def of(cls, values: Floats, weight: Floats | None) -> "Moments":
-        if values.shape[1] < 32:
-            values = np.asfortranarray(values)  # NumPy reduces long columns much faster than short rows
+        values = by_columns(values)
         low, high = values.min(axis=0), values.max(axis=0)
         total = float(len(values) if weight is None else weight.sum())
         given, weight = weight is not None, np.ones(len(values)) if weight is None else weight
         if not np.isnan(low).any():
             mean = weight @ values / total
-            centred = values - mean
-            squares = weight @ np.square(centred, out=centred) if given else np.einsum("ij,ij->j", centred, centred)
+            squares = weight @ np.square(values - mean) if given else _centred_squares(values, mean, low == high)
             return cls(total, np.full(len(mean), total), mean, squares, low, high, np.zeros(len(mean)))
         known = ~np.isnan(values)
         present = weight @ known
@@ -88,6 +86,16 @@ class Survey:
     def __add__(self, other: "Survey") -> "Survey":
         features, targets = self.features + other.features, self.targets + other.targets
         return Survey(self.n_rows + other.n_rows, features, targets, self.input_gaps | other.input_gaps)
+
+
+def _centred_squares(values: Floats, mean: Floats, constant: np.ndarray) -> Floats:
+    """Σ (value − mean)², in one pass where taking the mean out afterwards costs at most two digits."""
+    raw = np.einsum("ij,ij->j", values, values)
+    squares = np.where(constant, 0.0, raw - len(values) * mean**2)
+    if ((100 * squares >= raw) | constant).all():
+        return squares
+    centred = values - mean
+    return np.einsum("ij,ij->j", centred, centred)
 
 
 def survey(problem: Problem) -> Survey:
