@@ -11,7 +11,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
-from tables import NAMES, rows_of, table_head, table_row, test_score, trained, within
+from public_data import NAMES, rows_of, table_head, table_row, test_score, trained, within
 
 from edgeelm import Model
 from edgeelm.harness import export_model

@@ -18,9 +18,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from public_data import NAMES, TABLES, mean_score, rows_of, table_head, table_row, trained, within
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from tables import NAMES, TABLES, mean_score, rows_of, table_head, table_row, trained, within
 from threadpoolctl import threadpool_limits
 
 from edgeelm import Model

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from emlearn.net import c_generate_net_loadable
 from onnx import helper, numpy_helper
-from tables import rows_of, trained
+from public_data import rows_of, trained
 
 from edgeelm import Model
 from edgeelm.export import to_c_header

@@ -10,7 +10,7 @@ import argparse
 import sys
 import time
 
-from tables import NAMES, mean_score, table_head, table_row, test_score, trained, within
+from public_data import NAMES, mean_score, table_head, table_row, test_score, trained, within
 
 RUNS = {
     "fast, 128": ("--effort", "fast", "--hidden", 128),

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from tables import TABLES, fashion_mnist, table_head, table_row
+from public_data import TABLES, fashion_mnist, table_head, table_row
 
 import edgeelm
 from edgeelm.data import DataOptions, read_training

@@ -15,7 +15,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from tables import TABLES, fashion_mnist, table_head, table_row
+from public_data import TABLES, fashion_mnist, table_head, table_row
 from threadpoolctl import threadpool_limits
 
 from edgeelm import ELMClassifier

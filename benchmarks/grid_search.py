@@ -11,10 +11,10 @@ import time
 import warnings
 from collections.abc import Callable
 
+from public_data import TABLES, table_head, table_row
 from skelm import ELMClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.preprocessing import scale
-from tables import TABLES, table_head, table_row
 from threadpoolctl import threadpool_limits
 
 from edgeelm.data import read_training

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from c_peers import EMLEARN_FLAGS, edgeelm_source, emlearn_source, emx_source, satimage
-from tables import table_head, table_row
+from public_data import table_head, table_row
 
 from edgeelm import Model
 from edgeelm.export import to_onnx

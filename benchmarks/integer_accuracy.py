@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from itertools import product
 
-from tables import NAMES, rows_of, table_head, table_row, trained, within
+from public_data import NAMES, rows_of, table_head, table_row, trained, within
 
 from edgeelm.ir.scores import score
 from edgeelm.quantize import quantize

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 from c_peers import EMLEARN_FLAGS, edgeelm_source, emlearn_source, emx_source, satimage
-from tables import table_head, table_row
+from public_data import table_head, table_row
 
 from edgeelm.firmware import DoesNotFitError, Run, run_program
 from edgeelm.quantize import quantize

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from tables import rows_of, table_head, table_row, trained
+from public_data import rows_of, table_head, table_row, trained
 from threadpoolctl import threadpool_limits
 
 from edgeelm import OnlineELMClassifier, OnlineELMRegressor, merge

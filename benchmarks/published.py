@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from tables import TABLES, table_head, table_row
+from public_data import TABLES, table_head, table_row
 
 from edgeelm import ELMClassifier, ELMRegressor
 from edgeelm.solvers.layer import layer_on_grid

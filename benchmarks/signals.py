@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from faults import CURVED, LINEAR, MIXED, Maker
+from public_data import TABLES, table_head, table_row
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
-from tables import TABLES, table_head, table_row
 
 from edgeelm import DataOptions, EdgeElmWarning, ELMAnomalyDetector, Model, SignalOptions, train
 from edgeelm.data import read_blocks

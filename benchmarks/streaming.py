@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from tables import table_head, table_row
+from public_data import table_head, table_row
 
 MOST_TIME, MOST_MEMORY, MOST_MEGABYTES = 11.0, 1.5, 600
 SENSORS, BATCH = 12, 25_000

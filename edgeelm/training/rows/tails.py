@@ -14,6 +14,7 @@ KNEES = (1.0, 2.0, 4.0, 8.0)  # in deviations of the bulk
 WIDE_KNEE = 64.0  # hardly bends the bulk
 WORTH_COMPRESSING = 0.12  # the gain in R² against normal quantiles
 WILD = 100  # widths of the central 98% by which a value lies off, such as a logger's -9999
+MAX_CODES = 2
 MIN_ROWS = 20
 
 
@@ -42,15 +43,15 @@ def warn_of_wild_values(kind: str, names: Sequence[str], wild: Floats) -> None:
 
 def compressing_front(front: Front, unscaled: Floats, wild: Floats) -> Front | None:
     """Draw in the tails of heavy-tailed, skewed and wild features; None if there are none."""
-    ranks = np.linspace(0, len(unscaled) - 1, min(len(unscaled), 500)).round().astype(int)
-    quantiles = np.sort(unscaled.T, axis=1)[:, ranks]
-    bell = ndtri((ranks + 0.5) / len(unscaled))
     mean, scale = front.standardize.mean.copy(), front.standardize.scale.copy()
     softness, offset = np.zeros((2, len(mean)))
     for i in np.flatnonzero(scale):
-        if shape := _best_compression(quantiles[i], bell, not np.isnan(wild[i])):
+        values, is_wild = unscaled[:, i], not np.isnan(wild[i])
+        far = wild_rows(values[:, None]) if is_wild else np.zeros(len(values), dtype=bool)
+        # One or two wild values are codes, and the rest decide the shape. More are a true tail, which counts.
+        kept = ~far if len(np.unique(values[far])) <= MAX_CODES else np.ones(len(values), dtype=bool)
+        if shape := _best_compression(values := values[kept], is_wild):
             mean[i], knee = shape
-            values = unscaled[:, i] if np.isnan(wild[i]) else unscaled[~wild_rows(unscaled[:, [i]]), i]
             drawn_in = (values - mean[i]) / (knee + np.abs(values - mean[i]))
             softness[i], offset[i] = drawn_in.std(), drawn_in.mean() / drawn_in.std()
             scale[i] = min(1 / (knee * softness[i]), 1e37)
@@ -59,17 +60,17 @@ def compressing_front(front: Front, unscaled: Floats, wild: Floats) -> Front | N
     return Front(front.first, Standardize(float32(mean), float32(scale)), Compress(float32(softness)), offset)
 
 
-def _best_compression(values: Floats, bell: Floats, is_wild: bool) -> tuple[float, float] | None:
-    """The centre and knee of (x − centre) / (knee + |x − centre|) that bring sorted values nearest to a bell curve.
+def _best_compression(values: Floats, is_wild: bool) -> tuple[float, float] | None:
+    """The centre and knee of (x − centre) / (knee + |x − centre|) that bring the values nearest to a bell curve.
 
-    About the median it tames two tails; from one end it acts like a logarithm. None if little is gained.
+    About the median it tames two tails; from one end it acts like a logarithm. None if little is gained,
+    unless there are wild values to bound.
     """
+    ranks = np.linspace(0, len(values) - 1, min(len(values), 500)).round().astype(int)
+    values, bell = np.sort(values)[ranks], ndtri((ranks + 0.5) / len(values))
     if not is_wild and (len(values) < MIN_ROWS or np.count_nonzero(np.diff(values)) < 4):
         return None
     bottom, low, median, high, top = (values[int(share * (len(values) - 1))] for share in (0.01, 0.1, 0.5, 0.9, 0.99))
-    if is_wild:  # the bulk alone decides the shape, and any shape bounds the rest
-        tame = np.abs(values - median) <= WILD * (top - bottom)
-        values, bell = values[tame], bell[tame]
     bulk = (high - low) / 2.56 if high > low else np.abs(values - median).mean()
     if not bulk > 0:
         return None
