@@ -14,7 +14,8 @@ MAX_BLOCK_ROWS = 4096
 
 def block_rows(width: int) -> int:
     """A wide layer takes more rows than the cache holds, or its time would go into reading and writing HᵀH."""
-    return min(MAX_BLOCK_ROWS, max(3 * width, BLOCK_BYTES // (8 * width)))
+    rows = min(MAX_BLOCK_ROWS, max(2 * width, BLOCK_BYTES // (8 * width)))
+    return (rows - 1) // 64 * 64 + 32  # columns that lie a power of two apart would compete for the same cache sets
 
 
 class Centred(NamedTuple):

@@ -87,14 +87,17 @@ def _sums_of(front: Front, targets: Targets, layer: Layer, blocks: Iterable[Bloc
     gram = Gram.empty(layer.width, targets.problem.n_outputs)
     direction = np.random.default_rng(0).standard_normal(len(layer.weights))
     n_calibrating = int(np.clip(CALIBRATION_OPERATIONS / layer.width**2, *CALIBRATION_ROWS))
+    classes = np.arange(len(targets.problem.labels), dtype=np.float64)[:, None]
     extremes = calibration = None
     for block in blocks:
         features = front(by_columns(block.x))
-        gram.add(layer, features, targets(block.y), block.weight)
+        # One-hot rows are made a column at a time, which is how the accumulator copies them.
+        y = (classes == block.y.T).T if len(classes) else targets(block.y)
+        gram.add(layer, features, y, block.weight)
         # Keys are rounded to float32, to hide the last bits of sums that depend on where a row stands in its block.
         distance = np.einsum("ij,ij->i", features, features).astype(np.float32)
         extremes = Shortlist.of(N_FARTHEST, -distance, block, extremes)
-        if targets.problem.labels:
+        if len(classes):
             bits = (features @ direction + np.pi * block.y[:, 0]).astype(np.float32).view(np.uint32)
             calibration = Shortlist.of(n_calibrating, bits * np.uint32(0x9E3779B1), block, calibration)
     return Sums(gram, extremes, calibration) if extremes else None
