@@ -28,10 +28,10 @@ CASES = {
 ROUNDS = 4
 
 
-def seconds(work: Callable[[], object], patience: float = 0.6, rounds: int = 1) -> float:
+def seconds(work: Callable[[], object]) -> float:
     time.sleep(0.2)  # BLAS threads spin for a while after the last contestant
     times: list[float] = []
-    while len(times) < rounds or sum(times) < rounds * patience:
+    while sum(times) < 0.3:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
@@ -45,7 +45,7 @@ def rows(name: str) -> tuple[np.ndarray, np.ndarray]:
     return np.ascontiguousarray(table.iloc[:, :-1], dtype=float), pd.factorize(table.iloc[:, -1])[0]
 
 
-def peer_seconds(x: np.ndarray, y: np.ndarray, width: int) -> list[float]:
+def peer_fits(x: np.ndarray, y: np.ndarray, width: int) -> list[Callable[[], object]]:
     import hpelm
     import pyoselm
     import skelm
@@ -57,33 +57,35 @@ def peer_seconds(x: np.ndarray, y: np.ndarray, width: int) -> list[float]:
         elm.add_neurons(width, "tanh")
         elm.train(scaled, one_hot)
 
-    with warnings.catch_warnings(action="ignore"):
-        return [
-            seconds(with_hpelm, rounds=ROUNDS),
-            seconds(
-                lambda: skelm.ELMRegressor(alpha=1.0, n_neurons=width, ufunc="tanh").fit(scaled, one_hot), rounds=ROUNDS
-            ),
-            seconds(lambda: pyoselm.OSELMRegressor(width, activation_func="tanh").fit(scaled, one_hot)),
-        ]
+    return [
+        with_hpelm,
+        lambda: skelm.ELMRegressor(alpha=1.0, n_neurons=width, ufunc="tanh").fit(scaled, one_hot),
+        lambda: pyoselm.OSELMRegressor(width, activation_func="tanh").fit(scaled, one_hot),
+    ]
 
 
 def measure(name: str, threads: int, with_peers: bool) -> bool:
     (x, y), (width, limit), square = rows(name), CASES[name], np.random.default_rng(0).random((2000, 2000))
     other = square.copy()
 
-    def ours(activation: str) -> float:
-        return seconds(lambda: ELMClassifier(width, activation, 1.0, effort="fast").fit(x, y))
+    def ours(activation: str) -> Callable[[], object]:
+        return lambda: ELMClassifier(width, activation, 1.0, effort="fast").fit(x, y)
 
-    with threadpool_limits(threads):
-        # In rounds, so that a busy spell on a shared host cannot fall on one contestant alone.
-        rounds = [(seconds(lambda: square @ other), ours("relu"), ours("tanh")) for _ in range(ROUNDS)]
-        product, relu, tanh = np.min(rounds, axis=0)
-        floor = (2 * x.size * width + len(x) * width**2 + width**3 / 3) * product / (2 * len(square) ** 3)
-        peers = peer_seconds(x, y, width) if with_peers else []
-    met = relu <= limit * floor and all(tanh < peer for peer in peers)
-    times = (f"{value:.3f}" for value in (relu, tanh, *peers))
-    table_row(name, threads, f"{floor:.3f}", f"{relu / floor:.2f}×" + " MISSED" * (not met), f"{limit}×", *times)
-    return met
+    with warnings.catch_warnings(action="ignore"):
+        contestants = [
+            lambda: square @ other,
+            ours("relu"),
+            ours("tanh"),
+            *(peer_fits(x, y, width) if with_peers else []),
+        ]
+        with threadpool_limits(threads):
+            # In rounds, so that a busy spell on a shared host cannot fall on one contestant alone.
+            product, relu, tanh, *peers = np.min([list(map(seconds, contestants)) for _ in range(ROUNDS)], axis=0)
+    floor = (2 * x.size * width + len(x) * width**2 + width**3 / 3) * product / (2 * len(square) ** 3)
+    near_floor = relu <= limit * floor
+    times = [f"{relu:.3g}", f"{tanh:.3g}", *(f"{peer:.3g}" + " FASTER" * bool(peer <= tanh) for peer in peers)]
+    table_row(name, threads, f"{floor:.3g}", f"{relu / floor:.2f}×" + " MISSED" * (not near_floor), f"{limit}×", *times)
+    return near_floor and all(tanh < peer for peer in peers)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from edgeelm.training.rows.passes import Pass
 from edgeelm.training.rows.scaling import Front, Targets
 
 N_FARTHEST = 32
+SMALL_LEVERAGE = 0.1
 CALIBRATION_ROWS = (400, 1500)  # the fewest and the most; each costs a triangular solve
 CALIBRATION_OPERATIONS = 1.2e7
 
@@ -115,5 +116,10 @@ def solve(sums: Sums, front: Front, targets: Targets, layer: Layer, C: float) ->
     assert weight is not None
     h, y = layer(front(x)), targets(classes)
     fitted = h @ network.beta + network.intercept
-    left_out = leave_one_out(centred, factor, sums.gram.total_weight, h, y, fitted, weight)
+    # The leverages add up to at most the number of weights. Where that makes them small, their mean will do.
+    leverage = weight * (layer.width + 1) / sums.gram.total_weight
+    if np.average(leverage, weights=weight) <= SMALL_LEVERAGE:
+        left_out = y - (y - fitted) / np.maximum(1 - leverage, 0.5)[:, None]
+    else:
+        left_out = leave_one_out(centred, factor, sums.gram.total_weight, h, y, fitted, weight)
     return network, fit_temperature(left_out, y, weight)
