@@ -102,7 +102,7 @@ def test_predict_int_needs_no_floating_point(tmp_path):
     ids=["small", "unrolled", "unoptimised"],
 )
 def test_each_processors_own_instructions_give_the_same_bits(board, shape, flags):
-    need(f"{load_board(board).tool_prefix}gcc", "simavr", "qemu-system-arm", "qemu-system-riscv32")
+    need(*load_board(board).missing_tools())
     model = random_model(*shape)
     integer = quantize(model)
     q = np.vstack([integer.quantize(model.examples.x[:8]), extreme_features(integer)])
