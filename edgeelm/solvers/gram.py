@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeelm.ir import Floats
+from edgeelm.solvers.blas import add_lower_gram, multiply_into
 from edgeelm.solvers.layer import Layer
 
-BLOCK_BYTES = 512 << 10  # of H at a time: it stays in L2 cache from the product to the update
+BLOCK_BYTES = 1 << 20  # of H at a time: it stays in cache from the product to the update
 MAX_BLOCK_ROWS = 4096
 
 
@@ -32,7 +33,7 @@ class Gram:
     """AᵀA for A = √weight · [H, 1, Y]. Sums over separate rows add and subtract."""
 
     width: int
-    matrix: Floats
+    upper: Floats  # zero below the diagonal
 
     @classmethod
     def empty(cls, width: int, n_outputs: int) -> "Gram":
@@ -45,11 +46,11 @@ class Gram:
 
     @property
     def total_weight(self) -> float:
-        return float(self.matrix[self.width, self.width])
+        return float(self.upper[self.width, self.width])
 
     def add(self, layer: Layer, features: Floats, y: Floats, weight: Floats | None = None) -> "Gram":
-        """Take in more rows, one block of H at a time. NumPy's products let other threads run; SciPy's do not."""
-        size, width, most = len(self.matrix), self.width, block_rows(self.width)
+        """Take in more rows, one block of H at a time."""
+        size, width, most = len(self.upper), self.width, block_rows(self.width)
         room = np.empty(size * min(most, len(features)))
         for start in range(0, len(features), most):
             rows = slice(start, start + most)
@@ -59,24 +60,32 @@ class Gram:
             a[:, width + 1 :] = y[rows]
             if weight is not None:
                 a *= np.sqrt(weight[rows, None])
-            self.matrix += a.T @ a  # NumPy sees the transpose, and calls the symmetric rank-k update
+            add_lower_gram(self.upper.T, a)
         return self
 
     def __add__(self, other: "Gram") -> "Gram":
-        return Gram(self.width, self.matrix + other.matrix)
+        return Gram(self.width, self.upper + other.upper)
 
     def __sub__(self, other: "Gram") -> "Gram":
-        return Gram(self.width, self.matrix - other.matrix)
+        return Gram(self.width, self.upper - other.upper)
 
     def take(self, neurons: Any) -> "Gram":
-        """The accumulator that these neurons alone, in this order, would have made."""
-        kept = np.concatenate([np.arange(self.width)[neurons], np.arange(self.width, len(self.matrix))])
-        return Gram(len(kept) - len(self.matrix) + self.width, self.matrix[np.ix_(kept, kept)])
+        """The accumulator that these distinct neurons alone, in this order, would have made."""
+        kept = np.concatenate([np.arange(self.width)[neurons], np.arange(self.width, len(self.upper))])
+        taken = self.upper[np.ix_(kept, kept)]
+        return Gram(len(kept) - len(self.upper) + self.width, np.triu(_mirrored(taken)))
 
     def centred(self) -> Centred:
         width, total = self.width, self.total_weight
-        sum_h, mean_y = self.matrix[width, :width], self.matrix[width, width + 1 :] / total
+        sum_h, mean_y = self.upper[:width, width], self.upper[width, width + 1 :] / total
         root = sum_h / np.sqrt(total)
-        hh = np.outer(root, -root)
-        hh += self.matrix[:width, :width]
-        return Centred(hh, self.matrix[:width, width + 1 :] - np.outer(sum_h, mean_y), sum_h / total, mean_y)
+        hh = _mirrored(self.upper[:width, :width])
+        multiply_into(hh.T, root[:, None], -root[None, :], add=True)
+        return Centred(hh, self.upper[:width, width + 1 :] - np.outer(sum_h, mean_y), sum_h / total, mean_y)
+
+
+def _mirrored(half: Floats) -> Floats:
+    """The symmetric matrix, from one that holds each pair of entries on one side only."""
+    whole = np.add(half, half.T, order="C")
+    np.fill_diagonal(whole, half.diagonal())
+    return whole

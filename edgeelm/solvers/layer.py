@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.ir import ACTIVATIONS, Activation, Dense, Floats
+from edgeelm.solvers.blas import multiply_into
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,21 @@ class Layer:
             # Copying a few features to put ones beside them costs less than adding b to many neurons.
             padded = np.empty((len(self.weights) + 1, len(features)))
             padded[:-1], padded[-1] = features.T, 1.0
-            np.matmul(self._by_neuron, padded, out=h.T)
+            multiply_into(h, padded.T, self._with_bias)
         else:
-            np.matmul(self._by_neuron[:, :-1], features.T, out=h.T)
-            h += self.bias
+            h[:] = self.bias
+            packed = np.require(features, np.float64, ["F" if features.flags.f_contiguous else "C", "A"])
+            multiply_into(h, packed, self._by_neuron, add=True)
         self.activate(h)
 
     @cached_property
     def _by_neuron(self) -> Floats:
-        """[Wᵀ, b]. BLAS has its fastest small kernels for this layout."""
-        return np.ascontiguousarray(np.column_stack([self.weights.T, self.bias]))
+        """BLAS has its fastest small kernels for this layout."""
+        return np.asfortranarray(self.weights, np.float64)
+
+    @cached_property
+    def _with_bias(self) -> Floats:
+        return np.asfortranarray(np.vstack([self._by_neuron, self.bias]))
 
 
 @dataclass(frozen=True)

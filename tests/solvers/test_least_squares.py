@@ -47,7 +47,7 @@ def test_the_read_out_equals_scikit_learns_ridge(activations, n_rows, width, C):
 def test_accumulators_of_separate_rows_add_up(cut):
     layer, x, y, weight = problem()
     parts = [Gram.of(layer, x[rows], y[rows], weight[rows]) for rows in (slice(cut), slice(cut, None))]
-    np.testing.assert_allclose((parts[0] + parts[1]).matrix, Gram.of(layer, x, y, weight).matrix, atol=1e-10)
+    np.testing.assert_allclose((parts[0] + parts[1]).upper, Gram.of(layer, x, y, weight).upper, atol=1e-10)
 
 
 def test_the_accumulator_never_holds_all_of_h():

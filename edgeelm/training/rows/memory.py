@@ -6,7 +6,7 @@ import psutil
 
 from edgeelm.errors import EdgeElmError
 
-COPIES = 3  # the sum, and either a block's product or the centred matrix and its factor
+COPIES = 3  # the sum, the centred matrix and its factor
 SMALL = 1 << 23  # bytes that are not worth asking about
 
 
