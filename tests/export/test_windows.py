@@ -13,11 +13,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edgeelm.export import to_c_header, to_onnx
 from edgeelm.export.arduino import arduino_library
-from edgeelm.firmware import build_firmware, load_board
+from edgeelm.firmware import build_firmware
 from edgeelm.ir import Activation, Dense, Examples, Regress
 from tests.export.c.compiled import SANITIZE, compile_c, run
+from tests.firmware.installed import installed
 from tests.signals import from_wav, window_model
-from tests.support import need
 
 CLOSE = 2e-3  # deviations of one feature; a neuron averages many
 
@@ -103,7 +103,7 @@ def test_pushing_samples_gives_the_windows_that_training_cuts(trained_hop, hop, 
 
 @pytest.mark.parametrize(("board", "window"), [("cortex-m4f", 1024), ("atmega328p", 32)])
 def test_it_runs_on_a_chip_within_its_stated_scratch(board, window):
-    need(*load_board(board).missing_tools())
+    installed(board)
     model = window_model(window, 1, "stats,bands")
     firmware = build_firmware(model, board, brief=True)
     stated = int(re.search(r"M_SCRATCH_BYTES (\d+)", to_c_header(model, "m"))[1])

@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeelm.export.c import to_c_header
-from edgeelm.firmware import load_board, run_program
+from edgeelm.firmware import run_program
 from edgeelm.ir import ACTIVATIONS, Standardize
 from edgeelm.quantize import quantize
 from tests.export.c.compiled import EVERY_ACTIVATION, SANITIZE, TASKS, compile_c, extreme_features, model_for, run
-from tests.support import need, random_model
+from tests.firmware.installed import installed
+from tests.support import random_model
 
 ON_BOARD = """
 #include "board.h"
@@ -102,7 +103,7 @@ def test_predict_int_needs_no_floating_point(tmp_path):
     ids=["small", "unrolled", "unoptimised"],
 )
 def test_each_processors_own_instructions_give_the_same_bits(board, shape, flags):
-    need(*load_board(board).missing_tools())
+    installed(board)
     model = random_model(*shape)
     integer = quantize(model)
     q = np.vstack([integer.quantize(model.examples.x[:8]), extreme_features(integer)])
