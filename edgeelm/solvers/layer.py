@@ -66,7 +66,7 @@ class Layer:
 
     @cached_property
     def _with_bias(self) -> Floats:
-        return np.asfortranarray(np.vstack([self._by_neuron, self.bias]))
+        return np.asfortranarray(np.vstack([self.weights, self.bias]), np.float64)
 
 
 @dataclass(frozen=True)
