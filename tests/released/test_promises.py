@@ -13,8 +13,11 @@ from tests.released import surface
 from tests.support import need
 from tests.targets.installed import installed
 
-FOLDER = Path(__file__).parent / "first"
-RELEASED = json.loads((FOLDER / "surface.json").read_text("utf-8"))
+FOLDERS = [Path(__file__).parent / name for name in ("first", "second")]
+SURFACES = {folder: json.loads((folder / "surface.json").read_text("utf-8")) for folder in FOLDERS}
+RELEASED = SURFACES[FOLDERS[-1]]
+
+every_release = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 pytestmark = pytest.mark.filterwarnings("ignore::edgeelm.EdgeElmWarning")
 
@@ -44,9 +47,10 @@ def test_commands_print_every_key_and_column(kind, with_data):
     assert set(RELEASED["kinds"][kind]["keys"]) - set(surface.printed_keys(kind)) == set()
 
 
+@every_release
 @pytest.mark.parametrize("kind", RELEASED["kinds"])
-def test_a_stored_model_gives_its_answers_and_its_exports_keep_their_names(kind, with_data):
-    before, model = RELEASED["kinds"][kind], load(FOLDER / f"{kind}.elm")
+def test_a_stored_model_gives_its_answers_and_its_exports_keep_their_names(folder, kind, with_data):
+    before, model = SURFACES[folder]["kinds"][kind], load(folder / f"{kind}.elm")
     model.save("again.elm")
     answers = surface.answers(kind, "again.elm")
     if model.task == "classify":
@@ -57,14 +61,16 @@ def test_a_stored_model_gives_its_answers_and_its_exports_keep_their_names(kind,
     assert set(before["onnx"]) - set(surface.onnx_names(model)) == set()
 
 
-def test_a_stored_integer_header_is_checked_by_its_stored_check_file():
+@every_release
+def test_a_stored_integer_header_is_checked_by_its_stored_check_file(folder):
     need("cc")
-    assert check(FOLDER / "sized.h").passed
+    assert check(folder / "sized.h").passed
 
 
-def test_a_stored_device_state_is_restored_and_merged():
-    model, state = load(FOLDER / "regressor.elm"), FOLDER / "regressor.state"
+@every_release
+def test_a_stored_device_state_is_restored_and_merged(folder):
+    model, state = load(folder / "regressor.elm"), folder / "regressor.state"
     device, x = Device(model), model.examples.x[1:6]
     assert device.restore(state.read_bytes()) == 0
     for outputs in (device.outputs(x), merge(model, state).outputs(x)):
-        np.testing.assert_allclose(outputs.ravel(), RELEASED["device"], atol=1e-4)
+        np.testing.assert_allclose(outputs.ravel(), SURFACES[folder]["device"], atol=1e-4)
