@@ -59,6 +59,23 @@ monitor_option = click.option(
 )
 
 
+def _choice(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> str | dict[str, float]:
+    switches = {"on", "off"}.intersection(given)
+    if switches and len(set(given)) > 1:
+        raise click.BadParameter("give on, or off, or settings. Any setting turns the monitor on.")
+    return given[0] if switches else _settings(ctx, param, given)
+
+
+monitor_choice_option = click.option(
+    "--monitor",
+    multiple=True,
+    metavar="on|off|NAME=X",
+    callback=_choice,
+    help="off: no monitor, and none charged to the budget. on: one even for a table whose rows have no order. "
+    "Or override a setting: memory, alarm, clear; switch, unknown; sensors.",
+)
+
+
 class InSections(click.Command):
     """A command whose help lists its options under headings. `sections` gives each heading's parameter names."""
 

@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.c import avr_obstacle, to_c_header
-from edgeelm.export.samples import calls_monitor, sample
+from edgeelm.export.samples import sample
 from edgeelm.ir import Model
+from edgeelm.ir.steady import is_monitored
 from edgeelm.quantize import has_int16_path
 
 MAX_NAME_LENGTH = 63
@@ -56,5 +57,5 @@ def arduino_library(
         "library.properties": "".join(f"{key}={value}\n" for key, value in properties.items()),
         "library.json": json.dumps(manifest, indent=2) + "\n",
         f"src/{prefix}.h": to_c_header(model, prefix, precision, processors=processors),
-        "examples/Predict/Predict.ino": sample("Predict.ino", prefix, model.inputs, in_counts, calls_monitor(model)),
+        "examples/Predict/Predict.ino": sample("Predict.ino", prefix, model.inputs, in_counts, is_monitored(model)),
     }

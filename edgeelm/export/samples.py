@@ -4,14 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from edgeelm.files import shipped
-from edgeelm.ir import Inputs, Model
-from edgeelm.ir.steady import has_monitor
-
-
-def calls_monitor(model: Model) -> bool:
-    """Whether the examples do. Where that would take them past the model's budget, they predict instead."""
-    budget = model.training.get("budget")
-    return has_monitor(model) and (budget is None or budget.get("monitor_fits", False))
+from edgeelm.ir import Inputs
 
 
 def sample(file_name: str, prefix: str, inputs: Inputs, in_counts: bool = False, monitored: bool = False) -> str:

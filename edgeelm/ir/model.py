@@ -42,7 +42,8 @@ class Model(Part, kind="model"):
 
     `training` holds plain JSON about how the model was made and how it scored; no prediction depends on it.
     `learning` is set if the read-out can go on learning. `monitor` and `intervals` are what training found out for
-    service, if it held rows out.
+    service, if it held rows out. `monitored` says whether firmware decides through the monitor: see
+    `steady.is_monitored`.
     """
 
     inputs: Inputs
@@ -53,6 +54,7 @@ class Model(Part, kind="model"):
     learning: Learning | None = None
     monitor: Monitor | None = None
     intervals: Intervals | None = None
+    monitored: bool = True
 
     def check(self) -> None:
         ending = [type(stage) for stage in self.stages[-3:]]

@@ -42,13 +42,45 @@ class Factor(NamedTuple):
 
 
 def has_monitor(model: Model) -> bool:
-    return isinstance(model.head, Classify | Detect)
+    """Return whether the model's header offers a monitor, which every classifier and detector has unless it is off."""
+    return isinstance(model.head, Classify | Detect) and (model.monitored or model.monitor is not None)
+
+
+def is_monitored(model: Model) -> bool:
+    """Return whether the example applications call the monitor, and so whether it is budgeted and may be scored.
+
+    A classifier of rows that have no order has a monitor that is not called. So has a stored model whose budget
+    did not count it.
+    """
+    budget = model.training.get("budget")
+    return has_monitor(model) and model.monitored and (budget is None or budget.get("monitor_fits", False))
+
+
+def require_monitor(model: Model) -> None:
+    """Raise, with the way out, unless the model has a monitor."""
+    if not isinstance(model.head, Classify | Detect):
+        raise UsageError(f"--steady is for classifiers and detectors, and this model's task is {model.task}.")
+    if not has_monitor(model):
+        raise UsageError(
+            "This model was trained with --monitor off, so it has no monitor to run or to set. "
+            "Leave out --steady and --monitor, or train it again with --monitor on."
+        )
+
+
+def require_monitored(model: Model) -> None:
+    """Raise unless the monitor is what the model's firmware decides with, so that its score means something."""
+    require_monitor(model)
+    if not is_monitored(model):
+        cause = "its budget did not count one" if model.monitored else "its training rows had no order in time"
+        raise UsageError(
+            f"This model's application does not call a monitor, because {cause}. "
+            "Leave out --steady and --monitor, or train it again with --monitor on."
+        )
 
 
 def monitor_of(model: Model) -> Monitor:
     """The monitor as it applies to the model now."""
-    if not has_monitor(model):
-        raise UsageError(f"--steady is for classifiers and detectors, and this model's task is {model.task}.")
+    require_monitor(model)
     monitor = model.frozen().monitor or Monitor()
     if monitor.familiar and isinstance(model.head, Classify):
         return replace(monitor, familiar=monitor.familiar.in_order_of(model.head.texts))
@@ -58,7 +90,10 @@ def monitor_of(model: Model) -> Monitor:
 def with_monitor(model: Model, **settings: float) -> Model:
     """The model with some of its monitor's settings overridden."""
     overrides: dict[str, Any] = checked_settings(model.task, settings)
-    return replace(model, monitor=replace(model.monitor or Monitor(), **overrides)) if overrides else model
+    if not overrides:
+        return model
+    require_monitor(model)
+    return replace(model, monitor=replace(model.monitor or Monitor(), **overrides))
 
 
 def output_gain(model: Model, integer: IntegerModel | None = None) -> float:

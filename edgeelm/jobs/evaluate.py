@@ -10,7 +10,7 @@ from edgeelm.data.names import Paths
 from edgeelm.errors import UsageError
 from edgeelm.harness.budgeted import chosen_precision
 from edgeelm.ir import Detect, Model
-from edgeelm.ir.steady import monitor_of
+from edgeelm.ir.steady import require_monitored
 from edgeelm.scoring.coverage import Coverage
 from edgeelm.scoring.detection import detection
 from edgeelm.scoring.events import Timeline, blocks_in_service, event_figures, timeline_of
@@ -38,7 +38,7 @@ def evaluate(
     if normal and not isinstance(model.head, Detect):
         raise UsageError(f"--normal is for detectors, and this model's task is {model.task}.")
     if steady:
-        monitor_of(model)  # refuses another task before the data is read
+        require_monitored(model)  # before the data is read
     normal = [normal] if isinstance(normal, str) else normal
     running = Running(model, chosen_precision(model, precision))
     figures = plain_figures(running, read_blocks(paths, model, targets=True, hop=hop), normal, interval)

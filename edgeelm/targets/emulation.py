@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.naming import noted_prefix, refuse_file_name
-from edgeelm.export.samples import calls_monitor, sample
+from edgeelm.export.samples import sample
 from edgeelm.files import PathLike, shipped
 from edgeelm.harness.budgeted import budgeted, chosen_precision
 from edgeelm.harness.c_protocol import Reports, read_answers
@@ -16,6 +16,7 @@ from edgeelm.harness.integer_score import IntegerScore, integer_score
 from edgeelm.harness.parity import Parity, compare
 from edgeelm.harness.reference import Reference
 from edgeelm.ir import Model
+from edgeelm.ir.steady import is_monitored
 from edgeelm.progress import advance, note
 from edgeelm.targets.boards import Board, board_names, load_board
 from edgeelm.targets.folder import keep_project, refuse_foreign_project
@@ -105,7 +106,7 @@ def build_firmware(
     unwanted = {*MONITOR_CALLS.values()} - {monitor} | ({"predict_proba", *SELFTESTS} if brief else set())
     unwanted |= {monitor} if brief and not monitored else set()
     calls = [call for call in calls_of(header) if call not in unwanted]
-    examples = _examples(model, header.prefix, main == "predict_i16", calls_monitor(model))
+    examples = _examples(model, header.prefix, main == "predict_i16", is_monitored(model))
     applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]
     with scratch_project(board, [*calls, "counter"], applications) as project:
         counter = (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")

@@ -44,6 +44,7 @@ class Plan:
     features: str | None
     false_alarm_rate: float
     alarms_per_hour: float | None  # that the monitor may raise
+    monitored: bool | None  # None leaves it to whether the rows have an order
     monitor: Mapping[str, float]  # overrides of its settings
     recursive: bool
     counts_per_unit: Sequence[float] | None
@@ -114,12 +115,26 @@ def plan_of(
         features=signals.features,
         false_alarm_rate=share,
         alarms_per_hour=per_hour,
-        monitor=checked_settings(task, signals.monitor or {}),
+        monitored=_monitored(signals, task, per_hour),
+        monitor=checked_settings(task, signals.monitor) if isinstance(signals.monitor, Mapping) else {},
         recursive=signals.recursive,
         counts_per_unit=signals.counts_per_unit,
     )
     _require_combinable(plan)
     return _for_learning(plan, learnable) if learnable else plan
+
+
+def _monitored(signals: SignalOptions, task: str, alarms_per_hour: float | None) -> bool | None:
+    """Return whether the model is to have a monitor, or None if that depends on the data."""
+    if signals.monitor == "off":
+        if alarms_per_hour:
+            raise UsageError("A --false-alarm-rate in time is kept by the monitor, so it cannot go with --monitor off.")
+        return False
+    if task not in ("classify", "anomaly"):
+        if signals.monitor == "on":
+            raise UsageError(f"Only classifiers and detectors have a monitor, and the task is {task}.")
+        return False
+    return True if signals.monitor or task == "anomaly" else None
 
 
 def _false_alarm_rate(rate: float | str | None, task: str) -> tuple[float, float | None]:

@@ -100,11 +100,13 @@ class SignalOptions:
     false_alarm_rate: float | str | None = None  # a share of rows, or alarms in a time: "1/day"
     recursive: bool = False
     counts_per_unit: Sequence[float] | None = None
-    monitor: Mapping[str, float] | None = None
+    monitor: Mapping[str, float] | Literal["on", "off"] | None = None  # settings turn it on too
 
     def __post_init__(self) -> None:
         if self.features not in (None, "auto"):
             families_in(self.features)
+        if not isinstance(self.monitor, Mapping | None):
+            require_one_of("The monitor, unless it is a mapping of settings,", self.monitor, ("on", "off"))
         if not all(isinstance(gain, Real) and 1e-30 < float(gain) < 1e30 for gain in self.counts_per_unit or ()):
             raise UsageError(f"--counts-per-unit takes positive numbers, not {self.counts_per_unit!r}.")
 

@@ -9,9 +9,9 @@ import pytest
 
 from edgeelm import EdgeElmError, EdgeElmWarning, SignalOptions, chip_budget
 from edgeelm.cli.summaries import model_lines
-from edgeelm.export.samples import calls_monitor
 from edgeelm.firmware import Board, build_firmware, footprint
 from edgeelm.ir.monitor import Monitor
+from edgeelm.ir.steady import is_monitored
 from edgeelm.report.description import describe
 from tests.service import QUICK, WINDOW, fitted, readings, windows
 from tests.signals import recording_inputs
@@ -75,7 +75,7 @@ def test_the_network_gives_way_to_what_the_user_insists_on():
 
 def test_a_classifier_of_windows_only_predicts_rather_than_shrink():
     model = sized(flash=(limit := footprint(ample(), BOARD, "int").flash))
-    assert model.training["budget"]["flash_bytes"] == limit and not calls_monitor(model) and calls_monitor(ample())
+    assert model.training["budget"]["flash_bytes"] == limit and not is_monitored(model) and is_monitored(ample())
     assert "past the budget" in told(model)
 
 
@@ -83,7 +83,7 @@ def test_a_detector_of_windows_shrinks_rather_than_lose_its_monitor():
     free = replace(QUICK, n_hidden="auto")
     whole = sized(classifies=False, settings=free)
     model = sized(classifies=False, settings=free, flash=(limit := footprint(whole, BOARD, "int").flash))
-    assert calls_monitor(model) and stepping(model).flash <= limit
+    assert is_monitored(model) and stepping(model).flash <= limit
 
 
 def test_a_monitor_that_was_asked_for_and_cannot_fit_is_refused_with_a_budget_that_holds_the_barest():

@@ -13,7 +13,7 @@ from edgeelm.cli.options import (
     data_options,
     features_option,
     json_option,
-    monitor_option,
+    monitor_choice_option,
     precision_option,
     seed_option,
 )
@@ -63,7 +63,7 @@ def _share_or_rate(text: str) -> float | str:
     metavar="X|N/day",
     help="The share of healthy rows that a detector may flag (default: 0.01), or its monitor's alarms: 1/day, 2/hour.",
 )
-@monitor_option
+@monitor_choice_option
 @click.option("--recursive", is_flag=True, help="Forecast one step and feed it back, instead of all steps at once.")
 @click.option("--test", type=PATH, metavar="DATA", help="Score the finished model on this. Nothing is chosen on it.")
 @click.option("--hidden", type=AutoOr(click.INT, "N"), default="auto", help="Neurons in the hidden layer.")

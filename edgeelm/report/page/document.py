@@ -12,7 +12,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from edgeelm import __version__, progress
 from edgeelm.export.c import c_prefix
 from edgeelm.export.identity import model_id
-from edgeelm.export.samples import calls_monitor
 from edgeelm.files import PathLike, write_file
 from edgeelm.ir import Model
 from edgeelm.report.alarms import false_alarm_bound, healthy_running
@@ -121,7 +120,7 @@ def write_report(
         "validated": verdict.validated(facts),
     }
     in_c = templates.overlay(autoescape=False, trim_blocks=True).get_template("example.c.j2")
-    example = in_c.render(context, monitored=is_monitored(model) and calls_monitor(model))
+    example = in_c.render(context, monitored=is_monitored(model))
     text = templates.get_template("report.html").render(context, example=example)
     write_file(path, text.encode(errors="replace"))  # a file's name need not be valid text
     return figures

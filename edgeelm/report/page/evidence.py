@@ -18,6 +18,7 @@ from edgeelm.harness.budgeted import chosen_precision
 from edgeelm.ir import Classify, Floats, Model
 from edgeelm.ir.part import float32
 from edgeelm.ir.record import Sources
+from edgeelm.ir.steady import is_monitored as calls_monitor
 from edgeelm.jobs.evaluate import plain_figures, steady_figures
 from edgeelm.jobs.origin import sources_of
 from edgeelm.report.page.timing import Timing
@@ -110,10 +111,8 @@ def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, norm
 
 
 def is_monitored(model: Model) -> bool:
-    """Whether its rows follow each other in time, so that firmware would call the monitor."""
-    inputs = model.inputs
-    in_order = inputs.source == "recording" or inputs.sample_rate or inputs.time_column
-    return not inputs.clips and (model.task == "anomaly" or (model.task == "classify" and bool(in_order)))
+    """Return whether firmware runs the monitor over rows that follow each other in time, as clips do not."""
+    return calls_monitor(model) and not model.inputs.clips
 
 
 class _Keeper:

@@ -6,6 +6,7 @@ from itertools import count
 
 from edgeelm.errors import EdgeElmWarning, warn
 from edgeelm.ir import Model
+from edgeelm.ir.monitor import Monitor
 from edgeelm.ir.steady import with_monitor
 from edgeelm.training.select.candidate import Candidate
 from edgeelm.training.select.frontier import frontier
@@ -63,7 +64,13 @@ def _leanest(task: Task, model: Model, trial: Trial | None) -> Lean:
 
 
 def _for_service(task: Task, model: Model, trial: Trial | None) -> Model:
-    return with_monitor(task.for_service(model, trial) if trial else model, **task.plan.monitor)
+    """Return the model with its monitor or its intervals."""
+    served = task.for_service(model, trial) if trial else model
+    if task.plan.monitored is False:
+        return replace(served, monitor=None, monitored=False)
+    # Where the rows have no order the header still offers a monitor, which costs nothing unless it is called.
+    served = replace(served, monitor=served.monitor or Monitor(), monitored=task.monitored)
+    return with_monitor(served, **task.plan.monitor)
 
 
 def _choose(task: Task, room: Room) -> tuple[Candidate, Trial | None]:

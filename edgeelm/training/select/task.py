@@ -20,6 +20,16 @@ class Task(ABC):
     plan: Plan
     trials: Trials[Any] | None  # None if no rows can be held out, or none need be
 
+    @property
+    def monitored(self) -> bool:
+        """Return whether firmware will decide through the monitor, so that a budget has to count it."""
+        return self.rows_have_order if self.plan.monitored is None else self.plan.monitored
+
+    @property
+    def rows_have_order(self) -> bool:
+        """Return whether the rows follow each other in time."""
+        return self.problem.inputs.source == "recording" or self.problem.clocked
+
     @abstractmethod
     def finalists(self, room: Room) -> list[Trial]:
         """The best trial of each kind that fits, the preferred kind first."""

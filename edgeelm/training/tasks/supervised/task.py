@@ -23,7 +23,7 @@ from edgeelm.training.prepare.drift import random_split, service_split, wander, 
 from edgeelm.training.prepare.glitches import screened
 from edgeelm.training.prepare.sampling import Sample, as_examples, draw_sample, example_count, extreme_rows
 from edgeelm.training.prepare.scaling import feature_names, standard_front, standard_targets
-from edgeelm.training.prepare.splits import Split, classes_of, split_rows
+from edgeelm.training.prepare.splits import BY_ROWS_IN_ORDER, Split, classes_of, split_rows
 from edgeelm.training.prepare.survey import survey
 from edgeelm.training.prepare.tails import compressing_front, warn_of_wild_values, wild_rows, wild_values
 from edgeelm.training.problem import Block, Problem
@@ -64,6 +64,13 @@ class Supervised(Task):
     @property
     def validates(self) -> bool:
         return self.plan.validates or not self.plan.is_fixed
+
+    @property
+    def rows_have_order(self) -> bool:
+        """Return whether the rows are known to follow each other in time, or validation found neighbours alike."""
+        if super().rows_have_order:
+            return True
+        return self.validates and self.split is not None and self.split.method == BY_ROWS_IN_ORDER
 
     @cached_property
     def sample(self) -> Sample:
