@@ -28,7 +28,7 @@ normal_option = click.option(
     "--normal",
     multiple=True,
     metavar="LABEL",
-    help="For a detector, a label that means healthy. Default: those of training, and any like normal, ok or 0.",
+    help="For a detector, a label that means healthy. Default: any like normal, ok or 0, and those of training.",
 )
 hop_option = click.option("--hop", type=COUNT, metavar="N", help="Samples from one window's start to the next one's.")
 features_option = click.option(
@@ -130,6 +130,7 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
             default="auto",
             help="Default: classify or regress, as the target suggests.",
         ),
+        normal_option,
         click.option("--group", metavar="COL", help="Validate on whole groups of this column, such as a pump's id."),
         click.option(
             "--group-from", metavar="REGEX", help=r"Take the group from each file's path instead, as with 'user\d+'."

@@ -36,6 +36,7 @@ class DataOptions:
     channels: int | None = None
     group_from: str | None = None
     keep: tuple[str, ...] = ()
+    normal: tuple[str, ...] = ()  # the labels of a detector's healthy data, if they do not read as healthy
 
     def __post_init__(self) -> None:
         for name in ("window", "hop", "lags", "horizon", "channels"):
@@ -56,6 +57,9 @@ class DataOptions:
             "--window and --clips are for recordings. A forecast takes --lags.": windows and self.forecasts,
             "--sample-rate does not apply to a forecast, whose steps are its rows.": (
                 self.sample_rate and self.forecasts
+            ),
+            "--normal names a detector's healthy data, so it needs --task anomaly.": (
+                self.normal and self.task != "anomaly"
             ),
             "Give --group or --group-from, not both.": self.group and self.group_from,
             f"--lags and --horizon are for --task forecast, not --task {self.task}.": (
@@ -111,6 +115,7 @@ class Dataset:
     normal_labels: tuple[str, ...] = ()  # the labels that a detector's training rows had
     files: Indices | None = None  # the number of each row's file; None for a series
     clocked: bool = False  # whether the rows of each file are known to follow each other in time
+    begins: Mask | None = None  # the rows that start a history. Each history is in order of time
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -125,7 +130,11 @@ class Rows:
     """A block of rows for a trained model."""
 
     x: Floats
-    y: Floats | None = None
+    y: Floats | None = None  # NaN where a row has no label, which only a detector or a monitor is given
     labels: tuple[str, ...] = ()  # the model's, then any new ones so far; `y` indexes them
     where: Mapping[str, Sequence[Any] | NDArray[Any]] = field(default_factory=dict)
-    begins: Mask | None = None  # the rows that do not follow the one before in time: a new file, group or stretch
+    begins: Mask | None = None  # the rows at which a monitor starts afresh, since they start a history
+    times: Floats | None = None  # in seconds, since 1970 if the date is known. NaN where nothing tells the time
+    seconds: Floats | None = None  # the calendar time that each row stands for. NaN where it is not known
+    empty_rows: Sequence[int] = ()  # for each empty row of a table that was left out, the position that it had
+    path_labels: tuple[str, ...] = ()  # if these rows are labelled by their file's path, the labels of all the files

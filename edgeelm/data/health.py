@@ -1,20 +1,25 @@
-"""The labels that a detector's training table may have, although all of its rows are healthy."""
+"""Which of a detector's labels mean healthy, and so which files and rows it learns from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from edgeelm import progress
 from edgeelm.data.cells import NO_LABEL, as_text
 from edgeelm.data.dataset import Mask
 from edgeelm.data.encoding import Vocabulary
+from edgeelm.data.recordings.labels import name_labels
 from edgeelm.data.roles import LABEL_NAME, STATE_NAME, flag_for, looks_like_labels
 from edgeelm.data.survey import Profile
 from edgeelm.data.table import TableBlock, is_unnamed
-from edgeelm.errors import warn
+from edgeelm.errors import EdgeElmError, warn
 from edgeelm.wording import names_of, quoted
 
 HEALTHY = re.compile(r"(?i)normal|healthy|ok(ay)?|good|nominal|baseline|no[ _-]?fault|none|false|no|0(\.0*)?")
+FAULTY = re.compile(
+    r"(?i)(.*[\W_])?(fault[sy]?|broken|worn|bad|abnormal|anomal\w*|defect\w*|damaged?|fail\w*|cracked)([\W_\d].*)?"
+)
 
 
 def label_texts(profile: Profile) -> tuple[str, ...]:
@@ -22,21 +27,67 @@ def label_texts(profile: Profile) -> tuple[str, ...]:
     return tuple(text for text in texts if text.lower() not in NO_LABEL)
 
 
-def split_labels(labels: Sequence[str], title: str, column: str | None) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A detector's training labels as those that it learns and those that are left out. Folders are all learned."""
+def healthy_labels(labels: Collection[str], normal: Sequence[str] = ()) -> tuple[str, ...]:
+    """Return the labels that a detector learns: those in `normal`, or else those that read as healthy.
+
+    If none does, only those that read as faulty are left out. One label alone is learned whatever it says.
+    """
+    if normal:
+        named = Vocabulary(normal)
+        chosen = tuple(label for label in labels if named.spelling(label) in named.known)
+        if not chosen:
+            raise EdgeElmError(f"--normal {names_of(normal)}: there is no such label, only {names_of(labels)}.")
+        return chosen
     healthy = tuple(filter(HEALTHY.fullmatch, labels))
-    if column and healthy and (faulty := tuple(label for label in labels if label not in healthy)):
-        warn(
+    return healthy or tuple(label for label in labels if not FAULTY.fullmatch(label)) or tuple(labels)
+
+
+def split_labels(
+    labels: Sequence[str], title: str, column: str, normal: Sequence[str] = ()
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the labels in a column that a detector learns, and those that are left out."""
+    healthy = healthy_labels(labels, normal)
+    faulty = tuple(label for label in labels if label not in healthy)
+    if faulty:
+        progress.note(
             f"{title}: left out the rows in which {quoted(column)} is {names_of(faulty, 4)}, since a detector learns "
             f"from healthy ones. To learn them too, use {flag_for('--drop', column)}."
         )
-        return healthy, faulty
-    if len(labels) > max(1, len(healthy)):
-        warn(
-            f"{title}: labelled {names_of(labels, 4)}, but a detector learns all of it as normal. "
-            "Train it on the healthy part alone."
+    elif len(labels) > 1 and not normal and not any(map(HEALTHY.fullmatch, labels)):
+        raise EdgeElmError(
+            f"{title}: {quoted(column)} is {names_of(labels, 4)}, and a detector must learn only what is healthy. "
+            f"Name each healthy label with --normal, or use {flag_for('--drop', column)} if all of them are."
         )
-    return tuple(labels), ()
+    return healthy, faulty
+
+
+def labels_by_path(labels: Mapping[Path, str]) -> dict[Path, str]:
+    """Return a detector's label for each file: its folder's, or in one folder the start of its name, as in ok_1.wav."""
+    if len(set(labels.values())) == 1:
+        return name_labels(labels, HEALTHY) or dict(labels)
+    return dict(labels)
+
+
+def healthy_paths(labels: Collection[str], normal: Sequence[str] = ()) -> tuple[str, ...]:
+    """Return the labels of folders or files that a detector learns. Numbers other than 0 and 1 are loads or runs."""
+    if not normal and all(map(str.isdecimal, labels)) and set(labels) != {"0", "1"}:
+        return tuple(labels)
+    return healthy_labels(labels, normal)
+
+
+def healthy_files(folders: Mapping[Path, str], normal: Sequence[str] = ()) -> dict[Path, str]:
+    """Return the files that a detector learns, with their labels. `folders` gives the folder that labels each file."""
+    labels = labels_by_path(folders)
+    names = list(dict.fromkeys(labels.values()))
+    healthy = healthy_paths(names, normal)
+    if faulty := [name for name in names if name not in healthy]:
+        progress.note(
+            f"Left out the files of {names_of(faulty, 4)}, since a detector learns from healthy ones. "
+            "To choose what it learns, name each healthy label with --normal."
+        )
+    elif len(names) > 1 and not normal:
+        progress.note(f"All of {names_of(names, 4)} are learned as healthy. If only some are, name them with --normal.")
+    return {file: label for file, label in labels.items() if label in healthy}
 
 
 @dataclass(frozen=True)

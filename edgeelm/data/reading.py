@@ -1,15 +1,19 @@
 """The two ways in: data to train on, and data for a trained model."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
+from edgeelm.data.chronology import Chronology, period_of
 from edgeelm.data.dataset import DataOptions, Dataset, Rows
+from edgeelm.data.health import healthy_files
 from edgeelm.data.names import Paths, expand
 from edgeelm.data.recordings.labels import are_recordings
 from edgeelm.data.recordings.rows import recording_rows
 from edgeelm.data.recordings.training import read_recordings
+from edgeelm.data.roles import LABEL_NAME
 from edgeelm.data.series.rows import backtest_rows, read_series
 from edgeelm.data.series.training import read_series_training
-from edgeelm.data.sources import table_files
+from edgeelm.data.sources import open_table, table_files
 from edgeelm.data.tables.rows import table_rows
 from edgeelm.data.tables.training import read_tables
 from edgeelm.errors import UsageError
@@ -23,16 +27,30 @@ def read_training(paths: Paths, options: DataOptions | None = None) -> Dataset:
         return read_series_training(table_files(paths), options)
     if options.window or options.clips or are_recordings(paths, bool(options.target)):
         return read_recordings(paths, options)
-    return read_tables(table_files(paths), options)
+    chronology = _tables_in_order(table_files(paths), options)
+    return chronology.dated(read_tables(chronology.files, options))
+
+
+def _tables_in_order(files: list[Path], options: DataOptions) -> Chronology:
+    """Sort training tables by time. For a detector, leave out those whose folders or names label them as faulty."""
+    if options.task != "anomaly" or len(files) == 1:
+        return Chronology(files)
+    if not (options.target or any(map(LABEL_NAME.fullmatch, open_table(files[0]).names))):
+        files = list(healthy_files({file: file.absolute().parent.name for file in files}, options.normal))
+    chronology = Chronology(files, lambda file: period_of(open_table(file)))
+    chronology.announce()
+    return chronology
 
 
 def read_blocks(
-    paths: Paths, model: Model, *, targets: bool, hop: int | None = None, across_labels: bool = False
+    paths: Paths, model: Model, *, targets: bool, hop: int | None = None, in_service: bool = False
 ) -> Iterator[Rows]:
     """Read data for `model` in order, a bounded block at a time.
 
     With `targets`, rows that have none are skipped with a note. A detector needs none: `y` is None without labels.
-    With `across_labels`, windows run on through a change of label, as on a device, and take their last sample's.
+
+    With `in_service`, the rows come as a device would meet them. Files whose clocks follow on are joined, rows with no
+    label are kept, and windows run on through a change of label and take that of their last sample.
     """
     if hop is not None and model.inputs.source == "table":
         raise UsageError("--hop is the step between windows, and this model takes the rows of a table.")
@@ -41,7 +59,7 @@ def read_blocks(
     if hop is not None and hop < 1:
         raise UsageError(f"--hop must be at least 1, not {hop}.")
     if model.inputs.source == "recording":
-        return recording_rows(paths, model, targets, hop or model.inputs.hop, across_labels)
+        return recording_rows(paths, model, targets, hop or model.inputs.hop, in_service)
     if model.inputs.source == "series":
         return backtest_rows(read_series(paths, model), model, targets, hop or 1)
-    return table_rows(table_files(paths), model, targets)
+    return table_rows(table_files(paths), model, targets, in_service)

@@ -47,11 +47,12 @@ class Inputs(Part, kind="inputs"):
     group_column: str | None = None
     file_rate: float | None = None  # what the training files' clock read, where --sample-rate overrode it
     counts: CountScale | None = None  # what the int16 path takes; see `count_scale`
+    row_seconds: float | None = None  # calendar time a row, if the training files were snapshots with waits between
 
     def check(self) -> None:
         self.require(self.columns and self.window > 0 and self.hop > 0, "it needs a column, a window and a hop")
         self.require(self.full_scale is None or 1 <= self.full_scale <= 2.0**63, "its full scale must be a count")
-        rates = (rate for rate in (self.sample_rate, self.file_rate) if rate is not None)
+        rates = (rate for rate in (self.sample_rate, self.file_rate, self.row_seconds) if rate is not None)
         self.require(all(0 < rate < 1e30 for rate in rates), "the sample rate must be positive")
         self.require(not self.counts or len(self.counts.zero) == len(self.columns), "it needs one gain a channel")
 
@@ -72,6 +73,13 @@ class Inputs(Part, kind="inputs"):
     def rows_per_second(self) -> float | None:
         """How often the model answers in service, if that is known. Clips come when they come."""
         return self.sample_rate / self.hop if self.sample_rate and not self.clips else None
+
+    @property
+    def rows_per_hour(self) -> float | None:
+        """How many answers an hour of the calendar holds, which is fewer if the machine is sampled in snapshots."""
+        if self.row_seconds:
+            return 3600 / self.row_seconds
+        return 3600 * self.rows_per_second if self.rows_per_second else None
 
     @property
     def scale_in_words(self) -> str:

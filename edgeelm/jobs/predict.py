@@ -43,7 +43,10 @@ def predictions(
     running = Running(model, chosen_precision(model, precision))
     monitor = Steady(running.integer or model) if steady else None
     half = None if interval is None else intervals_of(model).half_widths(interval)
-    yield from _blocks(running, paths, proba, explain, hop, monitor, half)
+    names: list[str] = []
+    for columns in _blocks(running, paths, proba, explain, hop, monitor, half):
+        names = names or list(columns)  # files differ in whether they tell the time, and the header comes first
+        yield {name: columns.get(name, [""] * len(columns["prediction"])) for name in names}
     running.warn_of_doubtful_rows()
 
 
@@ -67,11 +70,16 @@ def _blocks(
         decisions = _decisions(model, decided(monitor, rows)) if monitor else {}
         if isinstance(model.head, Detect):
             verdicts, parts = _verdicts(running, rows.x)
-            yield {**verdicts, **decisions, **rows.where, **(parts if explain else {})}
+            columns = {**verdicts, **decisions, **rows.where, **(parts if explain else {})}
         else:
             outputs = running.counted_outputs(rows.x)
             ends = {} if half is None else _named("low", model, outputs - half) | _named("high", model, outputs + half)
-            yield {**_answers(model, outputs, proba), **ends, **decisions, **rows.where}
+            columns = {**_answers(model, outputs, proba), **ends, **decisions, **rows.where}
+        if rows.empty_rows:
+            columns = {
+                name: np.insert(np.array(cells, dtype=object), rows.empty_rows, "") for name, cells in columns.items()
+            }
+        yield columns
 
 
 def _decisions(model: Model, codes: Ints) -> Columns:

@@ -51,7 +51,7 @@ def detection(running: Running, blocks: Iterable[Rows], normal: Sequence[str] = 
         scores = shares.sum(axis=1)
         whole.add(shares, scores, flagged := scores > head.threshold)
         bins = np.minimum(scores, 1e38).astype(np.float32).view(np.int32) >> FINE_BITS
-        for code in () if rows.y is None else np.unique(rows.y):
+        for code in () if rows.y is None else np.unique(rows.y[~np.isnan(rows.y)]):
             label, chosen = rows.labels[int(code)], np.flatnonzero(rows.y == code)
             tallies.setdefault(label, Tally(len(names))).add(shares[chosen], scores[chosen], flagged[chosen])
             np.add.at(histograms[int(is_healthy(label))], bins[chosen], 1)

@@ -40,7 +40,7 @@ class Timeline(NamedTuple):
 
 def blocks_in_service(paths: Paths, model: Model, *, targets: bool, hop: int | None) -> Iterator[Rows]:
     """As a device meets them: it knows no labels, so its windows run on through a change. A clip is a whole event."""
-    return read_blocks(paths, model, targets=targets, hop=hop, across_labels=not model.inputs.clips)
+    return read_blocks(paths, model, targets=targets, hop=hop, in_service=True)
 
 
 def decided(steady: Steady, rows: Rows) -> Ints:
@@ -60,7 +60,7 @@ def timeline_of(running: Running, blocks: Iterable[Rows]) -> Timeline:
     for rows in (rows for rows in blocks if len(rows.x)):
         outputs, labels = running.outputs(rows.x), rows.labels or labels
         alone = model.head.decide(outputs) if model.task == "anomaly" else outputs.argmax(axis=1)
-        truth = np.full(len(rows.x), UNLABELLED) if rows.y is None else rows.y[:, 0]
+        truth = np.full(len(rows.x), UNLABELLED) if rows.y is None else np.nan_to_num(rows.y[:, 0], nan=UNLABELLED)
         begins = np.zeros(len(truth)) if rows.begins is None else rows.begins
         parts.append(np.array([decided(steady, rows), alone, truth, begins]).astype(np.int32))
         if model.task == "anomaly":

@@ -25,7 +25,7 @@ from edgeelm.files import refuse_to_overwrite
 SECTIONS = {
     "Reading the data": "target drop keep task group group_from balanced test",
     "Recordings": "window hop sample_rate clips channels features",
-    "Anomalies and forecasts": "false_alarm_rate monitor lags horizon time recursive",
+    "Anomalies and forecasts": "normal false_alarm_rate monitor lags horizon time recursive",
     "The model": "effort hidden activation C weight_scale seed",
     "Fitting a chip": "flash ram instructions board precision counts_per_unit",
     "Learning later": "learnable forgetting spare_classes",

@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from edgeelm.data.chronology import Chronology, FileClock, Follower, Period, period_of
 from edgeelm.data.dataset import Rows
 from edgeelm.data.encoding import labels_of
-from edgeelm.data.health import HEALTHY
+from edgeelm.data.health import labels_by_path
 from edgeelm.data.logs import open_recording
 from edgeelm.data.matching import compare_units, recorded, target_names
 from edgeelm.data.names import Paths, match
 from edgeelm.data.older import is_older, needs_bare, open_bare
 from edgeelm.data.rates import MEASURED, Rate
 from edgeelm.data.recordings.channels import Outline
-from edgeelm.data.recordings.labels import file_labels, name_labels, recording_files
+from edgeelm.data.recordings.labels import file_labels, recording_files
 from edgeelm.data.recordings.levels import LevelWatch
-from edgeelm.data.recordings.stretches import GROUP, TARGET, Recording, Splitter, report_short, windows_of
+from edgeelm.data.recordings.stretches import GROUP, TARGET, TIME, Recording, Splitter, report_short, windows_of
 from edgeelm.data.recordings.wide import WideLayout
 from edgeelm.data.roles import CLASS_NAME
 from edgeelm.data.sources import Meter
@@ -28,17 +29,28 @@ from edgeelm.data.windows import Windows
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Model
 
-RESERVED = ("prediction", "file", "start", "score", "status", "decision", "low", "high")  # columns of `predict`
+# The columns of `predict`, which a group's column must not replace.
+RESERVED = ("prediction", "file", "start", "time", "score", "status", "decision", "level", "severity", "low", "high")
 
 
-def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, across_labels: bool) -> Iterator[Rows]:
+def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_service: bool) -> Iterator[Rows]:
     inputs, labels, needs_target = model.inputs, labels_of(model), targets and model.task != "anomaly"
     known = labels.names if labels else ()
     files = file_labels(recording_files(paths), needs_target, known or recorded(model, "normal_labels"))
-    if targets and not needs_target and len(set(files.values())) == 1:
-        files = name_labels(files, HEALTHY) or files
-    splitter = Splitter(labels, inputs.clips, needs_target, across_labels)
-    meter, short, watch = Meter(list(files)), dict.fromkeys(files), LevelWatch(model)
+    if targets and not needs_target:
+        files = labels_by_path(files)
+    path_labels = tuple(dict.fromkeys(files.values()))
+    continuous = in_service and not inputs.clips  # a clip is a whole event, with one label and no past
+
+    def period(file: Path) -> Period | None:
+        return period_of(_open(file, model), inputs)
+
+    chronology = Chronology(list(files), period if continuous else None)
+    if continuous:
+        chronology.announce()
+    follower = Follower(chronology, inputs, hop)
+    splitter = Splitter(labels, inputs.clips, needs_target and not continuous, across_labels=continuous)
+    meter, short, watch = Meter(chronology.files), dict.fromkeys(files), LevelWatch(model)
 
     def windows(table: Table, recording: Recording) -> Iterator[Windows]:
         before = deepcopy(splitter.breaks)
@@ -47,19 +59,33 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, across_l
             splitter.breaks, whole = before, recording.unbroken()
             yield from windows_of(splitter.pieces(whole.timed(table), whole, meter.show), inputs, hop)
 
-    for file, label in files.items():
+    for file in chronology.files:
         table = _open(file, model)
-        recording, last = _recording(table, label, model), None
+        recording, last_stretch = _recording(table, files[file], model), None
+        clock = None if inputs.clips else FileClock.of_recording(table, recording.outline.timing, inputs)
         for x, extra, stretch, starts in windows(table, recording):
             watch.look(recording, x)
             short.pop(file, None)
-            y = extra[:, TARGET, None] if targets and not np.isnan(extra[:, TARGET]).any() else None
+            pauses = np.zeros(len(x), dtype=bool)
+            pauses[0], last_stretch = stretch != last_stretch, stretch
+            readings = extra[:, TIME] - (inputs.window - 1) * clock.timing.step if clock else starts.astype(float)
+            begins, times, seconds = follower.place(file, clock, readings, pauses, extra[:, GROUP])
             where: dict[str, Any] = {"file": [str(file)] * len(x), "start": starts}
             if name := inputs.group_column:
                 group = "" if recording.group is None else list(splitter.groups)[int(extra[0, GROUP])]
                 where[f"group({name})" if name in RESERVED else name] = [group] * len(x)
-            begins, last = np.r_[stretch != last, np.zeros(len(x) - 1, dtype=bool)], stretch
-            yield Rows(np.array(x), y, labels.names if labels and targets else known, where, begins)
+            if not targets and follower.tells_time:
+                where["time"] = follower.texts(times)
+            yield Rows(
+                np.array(x),
+                extra[:, TARGET, None] if targets else None,
+                labels.names if labels and targets else known,
+                where,
+                begins | inputs.clips,
+                times,
+                np.full(len(x), np.nan) if inputs.clips and file not in chronology.named else seconds,
+                path_labels=path_labels if isinstance(recording.target, str) else (),
+            )
     report_short(list(short), len(files), inputs.window, splitter.breaks)
     splitter.breaks.report(inputs.clips)
 

@@ -21,7 +21,8 @@ from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Floats, Inputs
 from edgeelm.wording import counted, listed, quoted
 
-TARGET, GROUP, RUN = range(3)  # the columns of a piece's `extra`. A run has one label and group, and may hold breaks
+# The columns of a piece's `extra`. A run has one label and group, and may hold breaks. The time is the clock's reading.
+TARGET, GROUP, RUN, TIME = range(4)
 RARE = 0.02  # of the rows. If more have no time, the logger only stamps some
 
 
@@ -93,7 +94,7 @@ class Splitter:
         key, row, time, was_missing = np.nan, np.nan, np.nan, False  # of the sample before the block
         for block in table.read(as_text):
             channels = np.array([block.numbers(i) for i in recording.channels])
-            extra = np.zeros((3, len(block)))
+            extra = np.zeros((4, len(block)))
             extra[TARGET] = self._targets(block, recording.target)
             if group is not None:
                 extra[GROUP] = group_codes(block, group, self.groups)
@@ -110,7 +111,7 @@ class Splitter:
                 self.breaks.add("blank or skipped line", block.path, block.rows[skips][~after_cut] - 1)
             missing = np.isnan(channels).any(axis=0)
             if timing:
-                times = block.numbers(timing.column)
+                times = extra[TIME] = block.numbers(timing.column)
                 pauses = timing.pauses(times, time, PATIENCE if self.clips else 1) & ~ends
                 self.breaks.add("pause", block.path, block.rows[pauses])
                 ends, time = ends | pauses, times[-1]

@@ -10,9 +10,10 @@ import numpy as np
 
 from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
+from edgeelm.data.chronology import Chronology, Period, period_of
 from edgeelm.data.dataset import DataOptions, Dataset
 from edgeelm.data.encoding import Labels
-from edgeelm.data.health import split_labels, warn_of_constants
+from edgeelm.data.health import healthy_files, split_labels, warn_of_constants
 from edgeelm.data.names import Paths, natural_order
 from edgeelm.data.recordings.lengths import Lengths
 from edgeelm.data.recordings.plan import RecordingPlan
@@ -29,7 +30,7 @@ FOLDER = "label"  # the target's name when folders give it
 
 
 def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
-    plan = RecordingPlan.of(paths, options)
+    plan, chronology = _in_order(RecordingPlan.of(paths, options), options.normal)
     task, files = plan.task, list(plan.recordings)
     title = str(files[0]) if len(files) == 1 else counted(len(files), "recording")
     if options.window:
@@ -38,7 +39,11 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
     splitter = Splitter(None if task == "regress" else seen, options.clips, task != "anomaly")
     for file, stretches in plan.read(splitter, "Counting windows", cache):
         lengths.add(file, stretches, task != "regress")
-    normal, faulty = split_labels(seen.names, title, plan.target) if task == "anomaly" else ((), ())
+    normal, faulty = ((), ())
+    if task == "anomaly":
+        normal, faulty = (
+            split_labels(seen.names, title, plan.target, options.normal) if plan.target else (seen.names, ())
+        )
     lengths.leave_out([seen.index(label) for label in faulty])
     window = options.window or lengths.pick_window(plan.inputs)
     check_size(window, len(plan.inputs.columns), "--window")
@@ -75,7 +80,23 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
     if task == "anomaly":
         spans = np.ptp(np.reshape([dataset.low, dataset.high], (-1, len(inputs.columns))), axis=0)
         warn_of_constants([column.name for column, span in zip(inputs.columns, spans, strict=True) if not span])
-    return replace(dataset, normal_labels=normal, clocked=True)
+    return chronology.dated(replace(dataset, normal_labels=normal, clocked=True))
+
+
+def _in_order(plan: RecordingPlan, normal: Sequence[str]) -> tuple[RecordingPlan, Chronology]:
+    """Return the plan with its files in order of time and, for a detector, without those that are labelled faulty."""
+    recordings, detects = dict(plan.recordings), plan.task == "anomaly"
+    if detects and not plan.target:
+        labels = healthy_files({file: str(recording.target) for file, recording in recordings.items()}, normal)
+        recordings = {file: replace(recordings[file], target=label) for file, label in labels.items()}
+
+    def period(file: Path) -> Period | None:
+        return period_of(plan.opener(file), plan.inputs)
+
+    chronology = Chronology(list(recordings), period if detects and plan.inputs.time_column else None)
+    if detects:
+        chronology.announce()
+    return replace(plan, recordings={file: recordings[file] for file in chronology.files}), chronology
 
 
 def _batches(plan: RecordingPlan, splitter: Splitter, rank: Floats, cache: TableCache | None) -> Iterator[Batch]:

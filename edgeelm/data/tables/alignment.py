@@ -1,20 +1,22 @@
 """Keeping one answer beside each row of a table, although reading leaves its empty rows out."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from edgeelm import progress
-from edgeelm.data.table import TableBlock, row_slices
-from edgeelm.errors import warn
-from edgeelm.ir import Floats
+from edgeelm.data.dataset import Indices
+from edgeelm.data.table import TableBlock
 from edgeelm.wording import counted
 
 
 class Alignment:
-    """An empty row above a file's last row of data is an example with a gap in every input. One below it is stray."""
+    """An empty row above a file's last row of data keeps its place among the answers. One below it is stray.
+
+    If the model `answers_gaps` in every input, such a row is an example like any other. Otherwise its answer is empty.
+    """
 
     def __init__(self, path: Path, answers_gaps: bool) -> None:
         self.path, self.answers_gaps = path, answers_gaps
@@ -22,21 +24,14 @@ class Alignment:
         self.other_lines: list[int] = []
         self.last_row = 0
 
-    def rows(self, block: TableBlock, x: Floats) -> Iterator[Floats]:
-        """`x` with the empty rows that lie above its end, if the model can answer them."""
+    def empty_before(self, block: TableBlock) -> Indices:
+        """Return, for each empty row that lies above the end of the block, the position of the next row of data."""
         first = bisect_left(self.empty_rows, self.last_row)
         self.empty_rows += block.empty_rows
         self.other_lines += block.other_lines
-        if not len(block):
-            return
-        self.last_row = int(block.rows[-1])
-        gaps = self.empty_rows[first : bisect_left(self.empty_rows, self.last_row)]
-        if not (gaps and self.answers_gaps):
-            yield x
-            return
-        order = np.argsort(np.r_[block.rows, gaps])
-        padded = np.vstack([x, np.full(x.shape[1], np.nan)])
-        yield from (padded[np.minimum(order[part], len(x))] for part in row_slices(len(order), x.shape[1]))
+        if len(block):
+            self.last_row = int(block.rows[-1])
+        return np.searchsorted(block.rows, self.empty_rows[first : bisect_left(self.empty_rows, self.last_row)])
 
     def report(self) -> None:
         n_inside = bisect_left(self.empty_rows, self.last_row)
@@ -44,10 +39,7 @@ class Alignment:
         if inside and self.answers_gaps:
             progress.note(f"{self._naming(inside, 'empty row')} answered with every input filled in.")
         elif inside:
-            warn(
-                f"{self._naming(inside, 'empty row')} skipped, since not every input had gaps in training. "
-                "Later answers move up; delete empty rows to keep the answers beside their rows."
-            )
+            progress.note(f"{self._naming(inside, 'empty row')} given an empty answer.")
         if below and self.answers_gaps:
             progress.note(f"{self._naming(below, 'empty row')} skipped at the end. For an answer, write NA in a cell.")
         if others := self.other_lines[: bisect_left(self.other_lines, self.last_row)]:

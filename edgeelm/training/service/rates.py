@@ -12,16 +12,16 @@ def alarm_share(plan: Plan, inputs: Inputs) -> float:
     """The share of healthy steps at which the monitor may be raised. Each alarm lasts a step or more."""
     if plan.alarms_per_hour is None:
         return plan.false_alarm_rate
-    if not inputs.rows_per_second:
+    if not inputs.rows_per_hour:
         raise UsageError(
             "A false-alarm rate in time needs to know how often the rows come, and the data has no clock or sample "
             "rate. State it with --sample-rate HZ, or give a share of rows, such as 0.01."
         )
-    return min(plan.alarms_per_hour / 3600 / inputs.rows_per_second, plan.false_alarm_rate)
+    return min(plan.alarms_per_hour / inputs.rows_per_hour, plan.false_alarm_rate)
 
 
 def warn_if_too_little(plan: Plan, inputs: Inputs, n_rows: int, n_independent: float) -> None:
-    speed, unit = inputs.rows_per_second, f"{inputs.noun}s"
+    speed, unit = (inputs.rows_per_hour or 0) / 3600, f"{inputs.noun}s"
     if plan.alarms_per_hour and speed and n_rows / speed < (needed := TO_SHOW_A_RATE * 3600 / plan.alarms_per_hour):
         warn(
             f"Showing that false alarms come at most {how_often(plan.alarms_per_hour)} takes {duration(needed)} of "

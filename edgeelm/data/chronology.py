@@ -1,0 +1,319 @@
+"""Time in a machine's data: which files form one history, in what order, and when each of their rows was taken.
+
+A history is a run of rows through which a monitor keeps its evidence. Files form one if they are named by their time,
+or if their clocks follow on. `Chronology` sorts files into histories, and `Follower` then goes through their rows.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm import progress
+from edgeelm.data.cells import Texts
+from edgeelm.data.dataset import Dataset, Mask
+from edgeelm.data.dates import has_zone
+from edgeelm.data.file_times import FileTime, times_in_names
+from edgeelm.data.names import match
+from edgeelm.data.rates import SECONDS
+from edgeelm.data.table import Table, TableBlock
+from edgeelm.data.timing import PATIENCE, TIME_NAME, Timing, best, read_times
+from edgeelm.ir import Floats, Inputs
+from edgeelm.wording import duration
+
+LONG_PAUSE = 3600.0  # seconds. After a longer pause within a file, the machine may be in any state
+FILE_CHANGE = 60.0  # seconds that a logger may lose between closing one file and opening the next
+SNAPSHOTS = 1.5  # times the length of a file. Files that come further apart leave time between them
+DAY = 86_400.0
+FIRST_DATE = 1e8  # seconds since 1970. A clock below it counts from a start or from midnight, and tells no date
+UNIT_TOLERANCE = 0.1  # A measured rate is rounded, so a tick this near to a unit of time is that unit
+
+
+@dataclass(frozen=True)
+class FileClock:
+    """The column that tells the time in one file."""
+
+    timing: Timing
+    tick: float  # seconds in one unit of the column. Without a known rate, a row is taken to last a second
+    has_unit: bool
+    zoned: bool = False  # whether its dates state a time zone, and were converted to UTC
+
+    @classmethod
+    def of(cls, timing: Timing, inputs: Inputs | None) -> "FileClock":
+        """Return the clock of a column. The rate of `inputs` counts if the column has none, or was overruled."""
+        rate = timing.rate.hz if timing.rate else None
+        if inputs and inputs.sample_rate and (inputs.file_rate or not rate):
+            rate = inputs.sample_rate
+        tick = 1 / ((rate or 1) * abs(timing.step))
+        units = [size for size in SECONDS.values() if abs(tick / size - 1) < UNIT_TOLERANCE]
+        return cls(timing, units[0] if units else tick, rate is not None)
+
+    @classmethod
+    def find(cls, block: TableBlock, inputs: Inputs | None = None) -> "FileClock | None":
+        """Return the clock that training used, or else the best column of dates or times that is no input."""
+        trained = match([inputs.time_column], block.names)[0] if inputs and inputs.time_column else None
+        if trained is None:
+            taken = match([column.name for column in inputs.columns], block.names) if inputs else []
+            spare = [i for i in range(len(block.names)) if i not in taken]
+            columns = [i for i in spare if TIME_NAME.fullmatch(block.names[i]) or _dates(block, i)]
+        else:
+            columns = [trained]
+        timing = best(filter(None, (Timing.of(block, column) for column in columns)))
+        if timing is None:
+            return None
+        return replace(cls.of(timing, inputs), zoned=_is_zoned(block, timing.column))
+
+    @classmethod
+    def of_recording(cls, table: Table, timing: Timing | None, inputs: Inputs) -> "FileClock | None":
+        """Return the clock of a recording whose layout has been found already."""
+        if timing is None:
+            return None
+        clock = cls.of(timing, inputs)
+        may_be_dates = clock.tick == 1 and table.has_words
+        return replace(clock, zoned=may_be_dates and _is_zoned(next(table.read(())), timing.column))
+
+    @property
+    def step(self) -> float:
+        """The seconds from one row of the file to the next."""
+        return abs(self.timing.step) * self.tick
+
+
+def _dates(block: TableBlock, column: int) -> Texts | None:
+    cells = block.columns[column]
+    return cells if isinstance(cells, Texts) and cells.are_dates else None
+
+
+def _is_zoned(block: TableBlock, column: int) -> bool:
+    dates = _dates(block, column)
+    return dates is not None and has_zone(dates.text(0))
+
+
+class Period(NamedTuple):
+    """The first and the last time on a file's clock, and its step, in seconds."""
+
+    first: float
+    last: float
+    step: float
+
+
+def period_of(table: Table, inputs: Inputs | None = None) -> Period | None:
+    """Read a file to its end for the times that it covers. A file with no clock is left after its first block."""
+    clock, ends = None, []
+    for block in table.read(()):
+        clock = clock or FileClock.find(block, inputs)
+        if clock is None:
+            return None
+        times = read_times(block, clock.timing.column) * clock.tick
+        known = times[np.isfinite(times)]
+        ends += [*known[:1], *known[-1:]]
+    return Period(ends[0], ends[-1], clock.step) if clock and ends else None
+
+
+class Chronology:
+    """Files sorted into histories. Each history is in order of time, and stands where its first file was given.
+
+    `period` reads the times that a file's clock covers. Without it, only the names of the files are used.
+    """
+
+    def __init__(self, files: Sequence[Path], period: Callable[[Path], Period | None] | None = None) -> None:
+        self.named = times_in_names(files)
+        self.starts = {file: time.seconds for file, time in self.named.items()}
+        histories = _histories_by_name(self.named) + [[file] for file in files if file not in self.named]
+        if period and len(histories) > 1:
+            periods = {file: found for file in files if (found := period(file))}
+            self.starts = {file: found.first for file, found in periods.items()} | self.starts
+            histories = _joined_by_clock(_joined_by_schedule(histories, periods), periods)
+        place = {file: position for position, file in enumerate(files)}
+        self.histories = sorted(histories, key=lambda history: min(place[file] for file in history))
+        self.files = [file for history in self.histories for file in history]
+        self.numbers = {file: number for number, history in enumerate(self.histories) for file in history}
+        self.spacings = [_usual_spacing([self.starts.get(file, 0) for file in each]) for each in self.histories]
+
+    def announce(self) -> None:
+        joined = [history for history in self.histories if len(history) > 1]
+        if not joined:
+            return
+        histories = "one history" if len(joined) == 1 else f"{len(joined):,} histories"
+        longest = max(joined, key=len)
+        spacing, first = duration(self.spacings[self.numbers[longest[0]]]), self.starts[longest[0]]
+        since = f" from {time_texts(np.array([np.floor(first)]))[0]}" if first >= FIRST_DATE else ""
+        progress.note(f"{sum(map(len, joined)):,} files are read as {histories}, with a file every {spacing}{since}.")
+
+    def dated(self, dataset: Dataset) -> Dataset:
+        """Add its histories, and the time that a row stands for, to training data that was read from `self.files`."""
+        assert dataset.files is not None
+        inputs, numbers = dataset.inputs, np.array([self.numbers[file] for file in self.files])
+        begins = np.r_[True, np.diff(numbers[dataset.files]) != 0]
+        if inputs.group_column and dataset.groups is not None:
+            begins[1:] |= np.diff(dataset.groups) != 0
+        spacings = np.array(self.spacings)[numbers]
+        rows = np.bincount(dataset.files, dataset.weight, len(self.files))
+        scheduled = (spacings > 0) & (rows > 0)
+        if rows[scheduled].sum() > rows.sum() / 2:
+            seconds = float(spacings[scheduled].sum() / rows[scheduled].sum())
+            if not inputs.rows_per_second or seconds * inputs.rows_per_second > SNAPSHOTS:
+                inputs = replace(inputs, row_seconds=seconds)
+        return replace(dataset, inputs=inputs, begins=begins)
+
+
+def _usual_spacing(starts: Sequence[float]) -> float:
+    return float(np.quantile(np.diff(starts), 0.5, method="lower")) if len(starts) > 1 else 0.0
+
+
+def _grouped(files: Iterable[Path], key: Callable[[Path], object]) -> list[list[Path]]:
+    groups: dict[object, list[Path]] = {}
+    for file in files:
+        groups.setdefault(key(file), []).append(file)
+    return list(groups.values())
+
+
+def _histories_by_name(named: Mapping[Path, FileTime]) -> list[list[Path]]:
+    """Group the files whose names differ only in their time.
+
+    Folders that follow each other, such as healthy/ and worn/, hold one machine's history. Folders that were filled
+    side by side, or far apart in time, hold different machines.
+    """
+    histories = []
+    in_order = sorted(named, key=lambda file: named[file].seconds)
+    for files in _grouped(in_order, lambda file: named[file].name):
+        by_folder = _grouped(files, lambda file: named[file].folder)
+        turns = [list(turn) for _, turn in groupby(files, lambda file: named[file].folder)]
+        n_turns = Counter(named[turn[0]].folder for turn in turns)
+        side_by_side = any(n_turns[named[each[0]].folder] > max(1, len(each) / 2) for each in by_folder)
+        spacing = max(_usual_spacing([named[file].seconds for file in each]) for each in by_folder)
+        waits = [named[turns[i + 1][0]].seconds - named[turns[i][-1]].seconds for i in range(len(turns) - 1)]
+        if side_by_side or not all(0 < wait <= PATIENCE * spacing for wait in waits):
+            histories += by_folder
+        else:
+            histories.append(files)
+    return histories
+
+
+def _joined_by_schedule(histories: list[list[Path]], periods: Mapping[Path, Period]) -> list[list[Path]]:
+    """Join numbered files whose dated clocks show them to be short snapshots, taken at regular times."""
+    lone = [files[0] for files in histories if len(files) == 1 and files[0] in periods]
+    dated = sorted((file for file in lone if periods[file].first >= FIRST_DATE), key=periods.__getitem__)
+    scheduled = []
+    for files in _grouped(dated, lambda file: (file.parent, re.sub(r"\d+(?=\D*$)", "", file.stem))):
+        starts = [periods[file].first for file in files]
+        spacing, longest = _usual_spacing(starts), max(periods[file].last - periods[file].first for file in files)
+        n_regular = np.isclose(np.diff(starts), spacing, rtol=0.1).sum()
+        if n_regular > len(files) / 2 and PATIENCE * longest < spacing:
+            scheduled.append(files)
+    taken = {file for files in scheduled for file in files}
+    return scheduled + [files for files in histories if files[0] not in taken]
+
+
+def _joined_by_clock(histories: list[list[Path]], periods: Mapping[Path, Period]) -> list[list[Path]]:
+    """Append each history to one whose clock stops where its own starts: of several, the one named most like it."""
+    clocked = [files for files in histories if files[0] in periods and files[-1] in periods]
+    joined = [files for files in histories if files[0] not in periods or files[-1] not in periods]
+    open_ended: list[list[Path]] = []
+    for files in sorted(clocked, key=lambda files: periods[files[0]]):
+        start, _, step = periods[files[0]]
+        earliest = start - max(FILE_CHANGE, PATIENCE * step)
+        open_ended = [other for other in open_ended if periods[other[-1]].last >= earliest]
+        before = [other for other in open_ended if periods[other[-1]].first < periods[other[-1]].last <= start]
+        if before:
+            likeness = [SequenceMatcher(None, str(other[-1]), str(files[0])).ratio() for other in before]
+            before[int(np.argmax(likeness))].extend(files)
+        else:
+            joined.append(files)
+            open_ended.append(files)
+    return joined
+
+
+class Placed(NamedTuple):
+    """Where consecutive rows or windows lie in time. The fields are those of `Rows`."""
+
+    begins: Mask
+    times: Floats
+    seconds: Floats
+
+
+class Follower:
+    """Goes through the rows or windows of a chronology's files, a block at a time, and places them in time.
+
+    `hop` is the number of samples from one row or window to the next.
+    """
+
+    def __init__(self, chronology: Chronology, inputs: Inputs, hop: int) -> None:
+        self._chronology, self._inputs, self._hop = chronology, inputs, hop
+        # These describe the last row that was placed.
+        self._file: Path | None = None
+        self._group: object = None
+        self._time = np.nan  # in its own file
+        self._date = np.nan
+        self._offset = 0.0  # what turns the file's own time into a date
+        self._step, self._zoned = 1.0, False
+        self.tells_time = bool(chronology.named)  # whether any file has told the time so far
+
+    def place(
+        self, file: Path, clock: FileClock | None, readings: Floats, pauses: Mask, groups: NDArray[Any]
+    ) -> Placed:
+        """Place the next rows of `file`.
+
+        `readings` are those of the clock at each row's first sample or, with no clock, that sample's position in the
+        file. `pauses` marks the rows before which samples are missing, and `groups` gives each row's machine.
+        """
+        chronology, rate = self._chronology, self._inputs.sample_rate
+        number, is_new = chronology.numbers[file], file != self._file
+        if clock:
+            own, sample_step, has_unit = readings * clock.tick, clock.step, clock.has_unit
+        else:
+            own, sample_step, has_unit = readings / (rate or 1), 1 / (rate or 1), rate is not None
+        step = self._hop * sample_step
+        if is_new:
+            self._step, self._zoned = (step, clock.zoned) if clock else (1.0, False)
+            self.tells_time = self.tells_time or bool(clock and has_unit)
+            self._offset = self._offset_to_date(file, own[0] if clock and has_unit else 0.0)
+        waits = np.diff(own, prepend=self._time)
+        long_pause = max(LONG_PAUSE, PATIENCE * step)
+        begins = pauses & ((waits > long_pause) | (waits < -PATIENCE * sample_step))
+        seconds = np.where((waits >= 0) & (waits <= long_pause), waits, step)
+        times = self._offset + own
+        if not has_unit:
+            times, seconds = np.full(len(own), self._offset), np.zeros(len(own))
+        if is_new:
+            begins[0] = self._file is None or chronology.numbers[self._file] != number
+            # Time in which no file came when one was due was not watched, so it does not count as running.
+            wait = min(times[0] - self._date, max(long_pause, 2 * chronology.spacings[number])) if self._file else 0
+            seconds[0] = wait if wait > 0 and not begins[0] else step * has_unit
+        begins |= groups != np.r_[np.array([self._group], dtype=object), groups[:-1]]
+        self._file, self._group, self._time, self._date = file, groups[-1], own[-1], times[-1]
+        if not (has_unit or (file in chronology.named and chronology.spacings[number])):
+            seconds = np.full(len(own), np.nan)
+        if not (file in chronology.named or (clock and has_unit)):
+            times = np.full(len(own), np.nan)
+        return Placed(begins, times, seconds)
+
+    def texts(self, times: Floats) -> list[str]:
+        """Write the times of the rows that were placed last."""
+        return time_texts(times, self._step, self._zoned)
+
+    def _offset_to_date(self, file: Path, first: float) -> float:
+        """Return what to add to a file's own times, of which `first` is the first, to use the date in its name."""
+        named = self._chronology.named.get(file)
+        if named is None or first >= FIRST_DATE:
+            return 0.0
+        is_time_of_day = named.seconds % DAY == 0 and first < DAY
+        return named.seconds if is_time_of_day else named.seconds - np.nan_to_num(first)
+
+
+def time_texts(times: Floats, step: float = 1.0, zoned: bool = False) -> list[str]:
+    """Write dates as in ISO 8601 and other times as seconds. Rows `step` seconds apart may need milliseconds."""
+    known = np.isfinite(times)
+    if not (times[known] >= FIRST_DATE).any():
+        return [f"{round(time, 6):.15g}" if is_known else "" for time, is_known in zip(times, known, strict=True)]
+    milliseconds = np.rint(np.where(known, times, 0) * 1000).astype(np.int64)
+    has_fractions = (milliseconds % 1000).any() or round(step, 3) % 1 != 0
+    texts = np.datetime_as_string(milliseconds.astype("M8[ms]"), "ms" if has_fractions else "s").tolist()
+    zone = "Z" if zoned else ""
+    return [text.replace("T", " ") + zone if is_known else "" for text, is_known in zip(texts, known, strict=True)]
