@@ -58,7 +58,7 @@ class BaseOnlineELM(_Learning):
             raise EdgeElmError(f"{cls.__name__} cannot go on from a model whose task is {model.task}.")
         activations = [name for name, _ in model.activation.runs]
         self = cls(model.n_hidden, ",".join(activations), model.training.get("C", 10.0), forgetting=learning.forgetting)
-        self._learner, self.n_features_in_ = resume(model), model.n_inputs
+        self._learner, self.n_features_in_ = resume(model, every_row=True), model.n_inputs
         if (names := model.inputs.names()) != Inputs.numbered(model.n_inputs).names() and model.inputs.window == 1:
             self.feature_names_in_ = np.array(names, dtype=object)
         self._follow(model)

@@ -17,10 +17,11 @@ from edgeelm.ir.learning_start import scores_needed_on_site
 from edgeelm.ir.learning_threshold import N_BINS
 from edgeelm.ir.model import learning_of
 
-MAGIC, VERSION = b"ELMS", 2
+MAGIC, VERSION = b"ELMS", 3
 HEAD = struct.Struct("<4sII8s")  # the magic, the version, the length of the whole, and the state id
 WORD = 4
 MAX_BYTES = 1 << 26
+FINGERPRINT_ROWS = (1, 16, 256)  # a state holds a hash of this many first rows, so that young ones can be compared too
 AGAIN = "Read it from the device again, or use the device's other slot."
 
 
@@ -37,6 +38,7 @@ class DeviceState:
     left_out: int = 0  # outliers, and rows of a stuck sensor
     ready: bool = True
     scaling: Standardize | None = None  # of the model's features, where the device started afresh
+    fingerprint: tuple[int, ...] = ()  # a hash for each of FINGERPRINT_ROWS that the device has reached
 
 
 def state_id(model: Model) -> bytes:
@@ -73,7 +75,11 @@ def state_layout(model: Model, version: int = VERSION) -> np.dtype:
         members += [("repeats", "<f4", ())]
     if isinstance(model.head, Detect):
         members += [("threshold", "<f4", ()), ("shares", "<f4", (N_BINS,)), ("scored", "<u4", ()), ("turn", "<u4", ())]
-    return np.dtype(members + (_added_in_2(model) if version > 1 else []))
+    if version >= 2:
+        members += _added_in_2(model)
+    if version >= 3:
+        members += _added_in_3(model)
+    return np.dtype(members)
 
 
 def _added_in_2(model: Model) -> list[tuple[str, str, tuple[int, ...]]]:
@@ -86,6 +92,25 @@ def _added_in_2(model: Model) -> list[tuple[str, str, tuple[int, ...]]]:
     if detects:
         floats |= ({} if forgets else {"still_features": row, "repeats": ()}) | {"centre": row, "gain": row}
     return [*((name, "<u4", ()) for name in counts), *((name, "<f4", shape) for name, shape in floats.items())]
+
+
+def _added_in_3(model: Model) -> list[tuple[str, str, tuple[int, ...]]]:
+    members: list[tuple[str, str, tuple[int, ...]]] = []
+    if not learning_of(model).forgets:
+        members += [("fingerprinted", "<u4", ()), ("fingerprint", "<u4", (len(FINGERPRINT_ROWS),))]
+        if isinstance(model.head, Classify):
+            members += [("class_share", "<f4", (n_targets(model),)), ("class_misses", "<f4", (n_targets(model),))]
+    return members
+
+
+def whole_words(model: Model) -> list[tuple[int, int]]:
+    """Return where each run of whole numbers begins and ends, in words of the state. All other words are floats."""
+    layout = state_layout(model)
+    is_whole = []
+    for name in layout.names or ():
+        is_whole += [layout[name].base.kind != "f"] * (layout[name].itemsize // WORD)
+    edges = np.flatnonzero(np.diff([False, *is_whole, False])).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def state_bytes(model: Model, version: int = VERSION) -> int:
@@ -136,6 +161,9 @@ def parse_state(data: bytes, model: Model) -> DeviceState:
     if threshold is not None and stored["site_rows"]:
         ready = bool(stored["scored"] >= scores_needed_on_site(model))
         state = replace(state, ready=ready, scaling=Standardize(stored["centre"], stored["gain"]))
+    if "fingerprint" in (layout.names or ()):
+        complete = stored["fingerprinted"] >= np.array(FINGERPRINT_ROWS)
+        state = replace(state, fingerprint=tuple(stored["fingerprint"][complete].tolist()))
     return replace(state, left_out=int(stored["left_out"]))
 
 

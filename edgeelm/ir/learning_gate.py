@@ -78,10 +78,10 @@ class Gate(Part, kind="gate"):
 
 
 class Balance(Part, kind="balance"):
-    """Stops one class from filling a memory that forgets.
+    """Stops one class from filling a classifier's memory.
 
     `shares` is each class's part of the memory. Past `most`, its rows age nothing, and are learned only while its
-    recent rate of `misses` is above `tolerable`.
+    recent rate of `misses` is above `tolerable`. Without forgetting, misses are counted only past `most`.
     """
 
     most: Floats
@@ -105,10 +105,20 @@ class Balance(Part, kind="balance"):
         misses[own] += RECENT * (missed - misses[own])
         return replace(self, misses=misses)
 
-    def remembering(self, own: int, forgetting: float) -> "Balance":
-        shares = self.shares * forgetting
-        shares[own] += 1 - forgetting
+    def remembering(self, own: int, part: float) -> "Balance":
+        """Return the balance after a row of class `own` has taken this part of the memory."""
+        shares = self.shares * (1 - part)
+        shares[own] += part
         return replace(self, shares=shares)
+
+    def with_room_for(self, classes: Ints, n_rows: float) -> "Balance | None":
+        """Return the balance after these rows join `n_rows` others, or None if one of them finds its class full."""
+        added = classes[:, None] == np.arange(len(self.shares))
+        counts = n_rows * self.shares + np.cumsum(np.vstack([np.zeros_like(self.shares), added]), axis=0)
+        shares = counts / (n_rows + np.arange(len(counts)))[:, None]
+        if (shares[:-1] > self.most)[added].any():
+            return None
+        return replace(self, shares=shares[-1])
 
     def placed(self, positions: Ints, count: int) -> "Balance":
         """Among `count` classes, of which the others are new."""

@@ -45,14 +45,24 @@ def patience_for(forgetting: float) -> int:
 
 
 def balance_of(model: Model) -> Balance | None:
-    """None unless it is a classifier that forgets."""
+    """None unless it is a classifier."""
     learning = learning_of(model)
-    if learning.balance or not (learning.forgets and isinstance(model.head, Classify)):
+    if learning.balance or not isinstance(model.head, Classify):
         return learning.balance
     classes = model.examples.y[:, 0].astype(int)
     missed = model.network(model.features(model.examples.x)).argmax(axis=1) != classes
     rows, misses = (np.bincount(classes, weight, model.n_outputs) for weight in (None, missed))
-    return Balance.of(rows / rows.sum(), misses / np.maximum(rows, 1))
+    return Balance.of(class_shares(model), misses / np.maximum(rows, 1))
+
+
+def class_shares(model: Model) -> Floats:
+    """Return each class's part of a classifier's memory.
+
+    A least-squares fit gives the mean row the mean target, and the first row of the root is that mean row, scaled.
+    """
+    first_row = learning_of(model).root[0]
+    shares = model.readout.apply(first_row[None, 1:] / first_row[0])[0]
+    return np.clip(shares.round(6), 0, 1)  # a class without rows must have exactly 0
 
 
 def scores_of(model: Model) -> ScoreHistogram | None:

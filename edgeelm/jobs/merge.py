@@ -1,5 +1,6 @@
 """`edgeelm merge` as a function: what several devices learned, in one model, without their rows."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,21 +11,27 @@ from edgeelm import progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.state import DeviceState, read_state
 from edgeelm.files import PathLike
-from edgeelm.ir import Classify, Dense, Detect, Ints, Model
+from edgeelm.ir import Classify, Dense, Detect, Floats, Ints, Model
 from edgeelm.ir.learning import root_of
-from edgeelm.ir.learning_start import gate_of
+from edgeelm.ir.learning_start import class_shares, gate_of
 from edgeelm.ir.model import learning_of
 from edgeelm.ir.part import float32
 from edgeelm.solvers.online import Estimate, merged
+from edgeelm.solvers.ridge import solve_upper
 from edgeelm.training.online.commissioning import rescaled, without_training
 from edgeelm.training.online.learner import Learner, extended
 from edgeelm.wording import counted
 
+ROUNDING = 1e-4  # of all that a state knows: what float32 may have lost in any direction
 
-def merge(model: Model, states: PathLike | Sequence[PathLike], *, labels: Sequence[str] = ()) -> Model:
+
+def merge(
+    model: Model, states: PathLike | Sequence[PathLike], *, labels: Sequence[str] = (), force: bool = False
+) -> Model:
     """`model` as it would be had it learned every device's rows. `states` are files of what NAME_save wrote.
 
-    Each device must have started from `model`, and count once. `labels` names the spare class slots, in order.
+    Each device must have started from `model`. Two states that seem to be of one device are refused, unless `force`.
+    `labels` names the spare class slots, in order.
     With forgetting there can be only one state, and the result is that device's model.
     """
     paths, learning = [states] if isinstance(states, str | os.PathLike) else list(states), learning_of(model)
@@ -39,8 +46,11 @@ def merge(model: Model, states: PathLike | Sequence[PathLike], *, labels: Sequen
             "they have in common, and their sum would be wrong. Give one state to get that device's model. To pool "
             "devices, train with --learnable and no --forgetting."
         )
-    _check_distinct(paths, devices)
+    if not force:
+        _refuse_one_device_twice(paths, devices)
     for path, device in zip(paths, devices, strict=True):
+        if not device.rows:
+            progress.note(f"{path} has learned nothing.")
         if device.left_out:
             progress.note(f"{path}: the device left out {counted(device.left_out, 'row')}, as outliers or as stuck.")
     if any(device.scaling for device in devices):
@@ -57,6 +67,10 @@ def merge(model: Model, states: PathLike | Sequence[PathLike], *, labels: Sequen
             f"{', '.join(map(str, paths))}: the numbers give no usable model, so a device's RAM was overwritten "
             "before it saved. Merge the states one by one to find it, and leave it out."
         ) from error
+    learned = learning_of(result)
+    if learned.balance:
+        balance = replace(learned.balance, shares=class_shares(result))
+        result = replace(result, learning=replace(learned, balance=balance))
     return _with_threshold(result, devices) if isinstance(model.head, Detect) else result
 
 
@@ -94,17 +108,33 @@ def _estimate(learner: Learner, devices: Sequence[DeviceState], columns: Ints) -
     return Estimate(total.root, learner.estimate.theta + total.theta)
 
 
-def _check_distinct(paths: Sequence[PathLike], devices: Sequence[DeviceState]) -> None:
-    seen: dict[bytes, PathLike] = {}
-    for path, device in zip(paths, devices, strict=True):
-        content = device.d.tobytes() + device.change.tobytes()
-        if not device.rows:
-            warn(f"{path} has learned nothing.")
-        elif content in seen:
+def _refuse_one_device_twice(paths: Sequence[PathLike], devices: Sequence[DeviceState]) -> None:
+    by_age = sorted(range(len(devices)), key=lambda i: devices[i].rows)
+    for earlier, later in itertools.combinations([i for i in by_age if devices[i].rows], 2):
+        if _is_one_device(devices[earlier], devices[later]):
             raise EdgeElmError(
-                f"{seen[content]} and {path} are the same state, whose rows would count twice. Give one."
+                f"{paths[earlier]} and {paths[later]} are the same state, or two states of one device, whose rows "
+                f"would count twice. Leave out {paths[earlier]}, which has learned no more than the other. If they "
+                "really come from two devices, use --force."
             )
-        seen[content] = path
+
+
+def _is_one_device(earlier: DeviceState, later: DeviceState) -> bool:
+    """Whether both began with the same rows. States before version 3 have no fingerprint to tell that by."""
+    n_common = min(len(earlier.fingerprint), len(later.fingerprint))
+    if n_common:
+        return earlier.fingerprint[n_common - 1] == later.fingerprint[n_common - 1]
+    # Rows only ever add certainty, so a later state is at least as sure in every direction. Another device's state
+    # falls short in some direction by chance, unless it has several times √(terms · rows) more rows.
+    if (later.rows - earlier.rows) ** 2 > len(earlier.d) * earlier.rows or earlier.scaling or later.scaling:
+        return False
+    return _least_certainty(root_of(later.u, later.d), root_of(earlier.u, earlier.d)) > 1 - ROUNDING
+
+
+def _least_certainty(root: Floats, reference: Floats) -> float:
+    """Return the smallest ratio, over all directions, of what `root` knows to what `reference` knows."""
+    relative = solve_upper(reference, root.T, transposed=True)
+    return float(np.linalg.eigvalsh(relative @ relative.T)[0])
 
 
 def _open_taught_slots(learner: Learner, devices: Sequence[DeviceState], labels: Sequence[str]) -> Ints:

@@ -16,10 +16,10 @@ from edgeelm.ir.model import learning_of
 from edgeelm.jobs.update_effect import Effect, RunningScore, harm
 from edgeelm.scoring.healthy import healthy_test
 from edgeelm.training.online import commissioning
-from edgeelm.training.online.learner import WildValueError, extended
+from edgeelm.training.online.learner import Learner, WildValueError, extended
 from edgeelm.training.online.left_out import LeftOut, warn_of_left_out
 from edgeelm.training.online.warm_up import resume
-from edgeelm.wording import names_of
+from edgeelm.wording import counted, names_of
 
 FAR = 5  # times the farthest that any earlier row lay out
 DULLED = 4  # the rise of a threshold that drift alone seldom explains
@@ -101,6 +101,11 @@ def _learned(
         done += len(rows.x)
     updated = learner.model()
     warn_of_left_out(left_out, f"{place}: ")
+    if isinstance(learner, Learner) and learner.n_surplus:
+        progress.note(
+            f"Passed over {counted(learner.n_surplus, 'example')} of classes that the model already knows well and "
+            "has its share of, so that they do not outweigh the other classes."
+        )
     if learning_of(model).ready:
         _warn_if_far(model, updated)
         _tell_of_threshold(model, updated)

@@ -41,9 +41,11 @@ ELM_FUNCTION uint32_t elm_stored_word(const void *buffer, size_t index)
     return byte[0] | (uint32_t)byte[1] << 8 | (uint32_t)byte[2] << 16 | (uint32_t)byte[3] << 24;
 }
 
+/* The length of a stored state, whose version must have been checked. */
 ELM_INLINE size_t elm_stored_words(const void *buffer)
 {
-    return (elm_stored_word(buffer, 1) == 1u) ? ELM_FIRST_VERSION_WORDS : ELM_N_WORDS;
+    const size_t words[] = ELM_WORDS_BY_VERSION;
+    return words[elm_stored_word(buffer, 1) - 1u];
 }
 
 /* Writes `size` bytes of the saved form, from byte `offset` on, with 0xff past its end. So a state can go to flash
@@ -93,7 +95,7 @@ ELM_PUBLIC int elm_check_saved(const void *buffer, size_t size)
         return ELM_DAMAGED;
     }
     const uint32_t version = elm_stored_word(buffer, 1);
-    if ((version != 1u) && (version != elm_head_word(1))) {
+    if ((version < 1u) || (version > elm_head_word(1))) {
         return ELM_OTHER_VERSION;
     }
     const size_t words = elm_stored_words(buffer);
@@ -104,7 +106,7 @@ ELM_PUBLIC int elm_check_saved(const void *buffer, size_t size)
     /* A state that was overwritten in RAM has a good checksum. All floats must be finite, and slack and D positive. */
     for (size_t i = 1; i < words; i++) {
         const uint32_t word = elm_stored_word(buffer, ELM_N_HEAD + i);
-        if ((((i < ELM_COUNTS_BEGIN) || (i >= ELM_COUNTS_END)) && ((word & 0x7f800000u) == 0x7f800000u)) ||
+        if ((!ELM_IS_WHOLE(i) && ((word & 0x7f800000u) == 0x7f800000u)) ||
             ((i <= (2u + (size_t)ELM_N_HIDDEN)) && ((word - 1u) >= 0x7f800000u))) {
             return ELM_DAMAGED;
         }
@@ -119,7 +121,7 @@ ELM_PUBLIC int elm_restore(elm_state *s, const void *buffer, size_t size)
     if (verdict != 0) {
         return verdict;
     }
-    elm_init(s); /* for the members that format 1 lacks */
+    elm_init(s); /* for the members that an older version lacks */
     for (size_t i = 0; i < elm_stored_words(buffer); i++) {
         const uint32_t word = elm_stored_word(buffer, ELM_N_HEAD + i);
         (void)memcpy((uint8_t *)s + 4u * i, &word, 4);

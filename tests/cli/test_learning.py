@@ -41,6 +41,20 @@ def test_update_equals_training_on_both_files_and_adds_a_new_class(cli):
     cli("export", "--c-header")
 
 
+def test_an_update_with_40_000_rows_of_one_class_keeps_the_recall_of_the_others(cli):
+    world = World("classify")
+    x, y = world.rows(130_000)
+    write("old.csv", x[:600], np.array(list("abc"))[y[:600].astype(int)])
+    flood = x[y[:, 0] == 0][-40_000:]
+    write("new.csv", flood, ["a"] * len(flood))
+    cli("train", "old.csv", "--learnable", *QUICK)
+    assert "Passed over" in cli("update", "model.elm", "new.csv", "-o", "new.elm").stderr
+    for code, label in ((1, "b"), (2, "c")):
+        rows = x[y[:, 0] == code][1000:3000]
+        before, after = (np.mean(load(name).predict(rows) == label) for name in ("model.elm", "new.elm"))
+        assert after > before - 0.15  # without the cap it falls to about 0
+
+
 @pytest.mark.parametrize("forgetting", [1, 0.99])
 def test_a_detector_updated_file_by_file_equals_one_updated_at_once(cli, forgetting):
     world = World("anomaly")
@@ -107,7 +121,9 @@ def test_a_failed_update_says_why_and_keeps_the_model(cli):
 @pytest.mark.parametrize("task", ["classify", "regress"])
 def test_a_merge_of_four_devices_equals_training_on_all_their_rows(cli, task):
     world = World(task)
-    model, shares = world.model(C=1e4), [world.rows(5000, shift) for shift in (-1, 0, 0.5, 2)]
+    # A large shift would make one class so common that a device passes over some of its rows.
+    shifts = (-1, 0, 0.5, 2) if task == "regress" else (-0.1, 0, 0.05, 0.1)
+    model, shares = world.model(C=1e4), [world.rows(5000, shift) for shift in shifts]
     model.save("model.elm")
     facts = json.loads(cli("merge", "model.elm", *states(model, shares), "-o", "all.elm", "--json").stdout)
     assert (facts["states"], facts["rows"]) == (4, 20_000)

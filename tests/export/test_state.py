@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 from edgeelm import EdgeElmError, OnlineELMRegressor, load, merge
 from edgeelm.export import to_c_header
-from edgeelm.export.state import parse_state, read_state
+from edgeelm.export.state import VERSION, parse_state, read_state, saved_bytes
 from tests.export.c.compiled import compile_c
-from tests.learning import Device
+from tests.learning import Device, World
 from tests.support import ROOT
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -41,7 +41,7 @@ def test_format_1_is_read_by_c_and_by_python(name):
     (model, data, device), expected = stored(name), EXPECTED[name]
     assert device.restore(data + b"\xff" * 9) == 0
     migrated = device.save()
-    assert migrated[4] == 2 and migrated[12 : len(data) - 4] == data[12:-4]
+    assert migrated[4] == VERSION and migrated[12 : len(data) - 4] == data[12:-4]
     np.testing.assert_allclose(device.outputs(expected["rows"]), expected["outputs"], atol=1e-5)
     merged = merge(model, FIXTURES / f"{name}1.state")
     np.testing.assert_allclose(merged.outputs(expected["rows"]), expected["outputs"], atol=1e-5)
@@ -64,10 +64,47 @@ def test_a_migrated_state_goes_on_learning_behind_its_guards(name):
 def test_format_2_is_read_by_c_and_by_python(name):
     model, path = load(FIXTURES / f"{name}2.elm"), FIXTURES / f"{name}2.state"
     device, expected = Device(model, ["-O0"]), json.loads((FIXTURES / "learning2.json").read_text())[name]
-    assert device.restore(path.read_bytes()) == 0 and device.save() == path.read_bytes()
+    assert device.restore(path.read_bytes()) == 0
+    assert device.save()[12:].startswith(path.read_bytes()[12:-4])
     assert read_state(path, model).left_out == 1
     for outputs in (device.outputs(expected["rows"]), merge(model, path).outputs(expected["rows"])):
         np.testing.assert_allclose(outputs[:, : model.n_outputs], expected["outputs"], rtol=1e-4, atol=1e-5)
+
+
+def as_version_2(data, model):
+    length = saved_bytes(model, 2)
+    return sealed(data[:4] + struct.pack("<II", 2, length) + data[12:length])
+
+
+@pytest.mark.parametrize(
+    ("version", "n_earlier", "n_more"), [(3, 1, 5), (3, 20, 5000), (3, 3000, 3000), (2, 1000, 0), (2, 1000, 100)]
+)
+@pytest.mark.parametrize("task", ["classify", "regress", "anomaly"])
+def test_two_states_of_one_device_are_refused_and_those_of_two_are_merged(tmp_path, task, version, n_earlier, n_more):
+    world, model, device = fleet(task)
+
+    def saved(name, n_rows):
+        device.learn(*world.rows(n_rows))
+        (tmp_path / name).write_bytes(device.save() if version == 3 else as_version_2(device.save(), model))
+        return tmp_path / name
+
+    device.init()
+    earlier = saved("earlier", n_earlier)
+    assert device.init().restore(earlier.read_bytes()) == 0
+    later = saved("later", n_more)
+    device.init()
+    other = saved("other", n_earlier + n_more)
+    with pytest.raises(EdgeElmError, match=r"one device.*Leave out .*earlier"):
+        merge(model, [other, earlier, later])
+    assert merge(model, [earlier, other]).learning.rows == 2 * n_earlier + n_more
+    assert merge(model, [earlier, later], force=True).learning.rows == 2 * n_earlier + n_more
+
+
+@cache
+def fleet(task):
+    world = World(task)
+    model = world.model()
+    return world, model, Device(model, ["-O1"])
 
 
 def test_new_firmware_finds_the_format_1_state_that_the_old_left_in_its_slots(tmp_path):
@@ -110,9 +147,9 @@ def test_every_cut_and_every_changed_byte_is_refused_and_changes_nothing(name):
 
 def test_a_newer_format_is_named_as_such():
     model, data, device = stored("classifier")
-    newer = sealed(data[:4] + struct.pack("<I", 3) + data[8:])
+    newer = sealed(data[:4] + struct.pack("<I", VERSION + 1) + data[8:])
     assert device.restore(newer) == OTHER_VERSION
-    with pytest.raises(EdgeElmError, match=r"format 3.*Upgrade"):
+    with pytest.raises(EdgeElmError, match=f"format {VERSION + 1}.*Upgrade"):
         parse_state(newer, model)
 
 

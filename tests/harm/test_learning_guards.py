@@ -126,9 +126,10 @@ def test_one_stuck_input_teaches_nothing(forgetting):
     assert not device.learn(*rows("regress", 100, 2)).any()
 
 
-def test_months_of_one_class_leave_the_others_and_its_drift_is_followed():
-    before = error("classify", trained("classify", 0.999)[1].init())
-    device, _ = both_learn("classify", 0.999, *rows("classify", 3000, 1, only=0))
+@pytest.mark.parametrize("forgetting", [1.0, 0.999])
+def test_months_of_one_class_leave_the_others_and_its_drift_is_followed(forgetting):
+    before = error("classify", trained("classify", forgetting)[1].init())
+    device, _ = both_learn("classify", forgetting, *rows("classify", 3000, 1, only=0))
     device.learn(*rows("classify", 100_000, 2, only=0))
     assert error("classify", device) < before + 0.12
     x, y = rows("classify", 5000, 3, only=0)

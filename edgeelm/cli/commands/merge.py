@@ -13,8 +13,11 @@ from edgeelm.wording import counted
 @click.argument("states", metavar="STATE...", nargs=-1, required=True, type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The model file to write.")
 @click.option("--label", "labels", multiple=True, metavar="NAME", help="Of a spare class slot. Repeat, in slot order.")
+@click.option("--force", is_flag=True, help="Merge states that seem to come from one device.")
 @json_option
-def command(model_path: Path, states: tuple[Path, ...], output: Path, labels: tuple[str, ...], as_json: bool) -> None:
+def command(
+    model_path: Path, states: tuple[Path, ...], output: Path, labels: tuple[str, ...], force: bool, as_json: bool
+) -> None:
     """Combine what devices learned into one model, without their data.
 
     MODEL is the file that their header was exported from. Each STATE holds the bytes that NAME_save wrote; give
@@ -30,7 +33,7 @@ def command(model_path: Path, states: tuple[Path, ...], output: Path, labels: tu
 
     refuse_to_overwrite(output, [model_path, *states])
     before = load(model_path)
-    after = merge(before, states, labels=labels)
+    after = merge(before, states, labels=labels, force=force)
     facts = {"model": output, "states": len(states), **change_facts(before, after)}
     after.save(output)
     show(facts, [f"Merged {counted(len(states), 'state')} with {facts['rows']:,} rows.", *change_lines(facts)], as_json)

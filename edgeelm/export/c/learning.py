@@ -43,7 +43,9 @@ def learning_code(build: Build) -> Code | None:
         saved_head=np.frombuffer(
             state.HEAD.pack(state.MAGIC, state.VERSION, state.saved_bytes(model), state.state_id(model)), "<u4"
         ).tolist(),
-        first_version_words=state.state_bytes(model, 1) // state.WORD,
+        words_by_version=[state.state_bytes(model, version) // state.WORD for version in range(1, state.VERSION + 1)],
+        whole_words=state.whole_words(model)[1:],
+        fingerprint_rows=state.FINGERPRINT_ROWS,
         gate=gate_of(model),
         gates=learning_gate,
         balance=balance_of(model),

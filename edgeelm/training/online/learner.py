@@ -40,9 +40,12 @@ class WildValueError(EdgeElmError):
 
 
 class Learner:
-    """The estimate is in the model's `unit`s and about its intercept, so that a large offset costs no precision."""
+    """The estimate is in the model's `unit`s and about its intercept, so that a large offset costs no precision.
 
-    def __init__(self, model: Model) -> None:
+    With `every_row`, a classifier that forgets nothing does not cap a class's share, and so stays the batch fit.
+    """
+
+    def __init__(self, model: Model, every_row: bool = False) -> None:
         self.start, self.head, learning = model, model.head, learning_of(model)
         self.centre, self.unit, self.rows = model.readout.bias, learning.unit, learning.rows
         theta = np.vstack([np.zeros_like(self.unit), model.readout.weights / self.unit])
@@ -56,7 +59,9 @@ class Learner:
         self.stillness = Stillness(still.features, still.repeats) if still else Stillness()
         self.penalty = Penalty(learning.penalty, model.n_hidden, learning.turn)
         self.examples = ExampleKeeper(model, latest=learning.forgets)
-        self.gate, self.balance, self.scores = gate_of(model), balance_of(model), scores_of(model)
+        self.gate, self.scores = gate_of(model), scores_of(model)
+        self.balance = None if every_row and not learning.forgets else balance_of(model)
+        self.n_surplus = 0  # rows that were passed over, because their class had its share
         self.left_out: list[LeftOut] = []  # of the latest call
         self._model: Model | None = None
 
@@ -174,7 +179,7 @@ class Learner:
         if not self.scores and self.forgetting.factor == 1:
             rows = ~stuck if stuck.any() else slice(None)
             if not stuck.all():
-                self.estimate.add(a[rows], targets[rows], None if weight is None else weight[rows])
+                self._add_for_good(a[rows], targets[rows], None if weight is None else weight[rows])
             return ~stuck
         taken = np.ones(len(a), dtype=bool)
         for i in range(len(a)):
@@ -185,6 +190,47 @@ class Learner:
                 if self.penalty.per_row:
                     self.estimate.add(self.penalty.rows(1), 0 * targets[row])
         return taken
+
+    def _add_for_good(self, a: Floats, targets: Floats, weight: Floats | None) -> None:
+        """Learn without forgetting: all rows at once, unless a class reaches its cap among them."""
+        if self.balance:
+            classes = (targets + self.centre).argmax(axis=1)
+            balance = self.balance.with_room_for(classes, self._memory)
+            if balance is None:
+                for i in range(len(a)):
+                    if self._class_is_wanted(targets[i], a[i] @ self.estimate.theta):
+                        self.estimate.add(a[i : i + 1], targets[i : i + 1], None if weight is None else weight[[i]])
+                return
+            self.balance = balance
+        self.estimate.add(a, targets, weight)
+
+    @property
+    def _memory(self) -> float:
+        """The number of rows that the estimate rests on."""
+        return float(self.estimate.root[0, 0]) ** 2
+
+    def _class_is_wanted(self, targets: Floats, outputs: Floats) -> bool:
+        """Whether the balance lets a classifier learn one row. If it is within its share, the memory is aged too."""
+        assert self.balance
+        own, forgets = int((targets + self.centre).argmax()), self.forgetting.factor < 1
+        is_full = self.balance.shares[own] > self.balance.most[own]
+        # An idle machine's one point says nothing about its class.
+        counts_as_trial = not self.stillness.repeats if forgets else is_full
+        if counts_as_trial:
+            self.balance = self.balance.scoring(own, bool(own != (outputs + self.centre).argmax()))
+        if is_full and self.balance.misses[own] <= self.balance.tolerable[own]:
+            self.n_surplus += 1
+            return False
+        if not forgets:
+            self.balance = self.balance.remembering(own, 1 / (self._memory + 1))
+        elif not is_full:
+            self.balance = self.balance.remembering(own, 1 - self.forgetting.factor)
+            self._age(targets - outputs)
+        return True
+
+    def _age(self, error: Floats) -> None:
+        self.forgetting.age(self.estimate.root)
+        self.forgetting.observe(error)
 
     def _keeps_moving(self, features: Floats) -> bool:
         """Follows the rows, unless they come to a standstill."""
@@ -209,15 +255,9 @@ class Learner:
         elif self.forgetting.skips(self.stillness.repeats > 0, targets, outputs):
             return False
         if self.balance:
-            own = int((targets + self.centre).argmax())
-            if not self.stillness.repeats:  # an idle machine's one point says nothing about its class
-                self.balance = self.balance.scoring(own, bool(own != (outputs + self.centre).argmax()))
-            if self.balance.shares[own] > self.balance.most[own]:
-                return bool(self.balance.misses[own] > self.balance.tolerable[own])
-            self.balance = self.balance.remembering(own, self.forgetting.factor)
+            return self._class_is_wanted(targets, outputs)
         if self.forgetting.factor < 1:
-            self.forgetting.age(self.estimate.root)
-            self.forgetting.observe(error)
+            self._age(error)
         return True
 
     def _count_scores(self, errors: Floats) -> None:

@@ -115,7 +115,7 @@ class WarmingLearner:
     @cached_property
     def _fitted(self) -> Learner:
         assert self.kept
-        return Learner(self.blueprint.fitted(self.kept, self.labels))
+        return Learner(self.blueprint.fitted(self.kept, self.labels), every_row=True)
 
     def _renumbered(self, rows: Block, labels: Sequence[Label]) -> Block:
         if tuple(labels) == self.labels:
@@ -123,12 +123,12 @@ class WarmingLearner:
         return rows._replace(y=np.array([float(labels.index(label)) for label in self.labels])[rows.y.astype(int)])
 
 
-def resume(model: Model) -> WarmingLearner | ScalingLearner | Learner:
-    """A learner that goes on exactly where the one that made `model` stopped."""
+def resume(model: Model, every_row: bool = False) -> WarmingLearner | ScalingLearner | Learner:
+    """A learner that goes on exactly where the one that made `model` stopped. `Learner` explains `every_row`."""
     learning, head = learning_of(model), model.head
     rows = learning.warm_up
     if rows is None:
-        return ScalingLearner(model) if learning.site else Learner(model)
+        return ScalingLearner(model) if learning.site else Learner(model, every_row)
     model.require(isinstance(head, Classify | Regress) and model.training.get("C"), "its warm-up is incomplete")
     assert isinstance(head, Classify | Regress)
     targets, labels = ((head.target,), head.labels) if isinstance(head, Classify) else (head.targets, ())
