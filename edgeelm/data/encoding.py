@@ -1,5 +1,6 @@
 """Cells as the numbers that a model takes, alike in training and afterwards."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ class Vocabulary:
 
     def __init__(self, known: Iterable[str]) -> None:
         self.known = {text: code for code, text in enumerate(known)}
+        self._spelled = {spelling_key(text): text for text in self.known}
         self._alike: dict[float | str, list[str]] = {}
         for text in self.known:
             self._alike.setdefault(_meaning(text), []).append(text)
@@ -27,8 +29,15 @@ class Vocabulary:
             return text
         if (short := without_zero_decimals(text)) in self.known:
             return short
+        if (key := spelling_key(text)) in self._spelled:
+            return self._spelled[key]
         alike = self._alike.get(_meaning(text), [])
         return alike[0] if len(alike) == 1 else text
+
+
+def spelling_key(text: str) -> str:
+    """Return what the spellings of one word have in common. The letters a and A differ, as do B1_1 and B11."""
+    return text if len(text) < 2 else loose(re.sub(r"(?<=\d)[\s_]+(?=\d)", "-", text))
 
 
 def _meaning(text: str) -> float | str:
@@ -58,7 +67,9 @@ class Labels(Vocabulary):
         return texts.spread(np.array(codes, dtype=np.float64))
 
     def index(self, text: str) -> int:
-        return self.known.setdefault(self.spelling(text), len(self.known))
+        text = self.spelling(text)
+        self._spelled.setdefault(spelling_key(text), text)
+        return self.known.setdefault(text, len(self.known))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -95,5 +106,5 @@ def group_codes(block: TableBlock, position: int, groups: dict[str, int]) -> Ind
     """Each row's group, numbered in order of appearance. New ones are added to `groups`."""
     texts = block.texts(position)
     empty = texts.spread([not text for text in texts.distinct])
-    block.refuse(empty, position, "the cell is empty, and --group needs every row's group. Fill it in.")
+    block.refuse(empty, position, "the cell is empty, and --group needs every row's group. Fill it in, or use --drop.")
     return texts.spread([groups.setdefault(text, len(groups)) for text in texts.distinct])

@@ -1,13 +1,13 @@
 """Finding a trained model's columns in new data."""
 
-import re
 from collections.abc import Sequence
 
 from edgeelm import progress
-from edgeelm.data.names import loose, match
+from edgeelm.data.names import match
 from edgeelm.data.roles import LABEL_NAME, STATE_NAME
 from edgeelm.data.table import Table, is_unnamed
-from edgeelm.errors import EdgeElmError, warn
+from edgeelm.data.units import require_unit
+from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Classify, Column, Model, Regress
 from edgeelm.wording import counted, names_of, quoted
 
@@ -48,16 +48,8 @@ def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
 
 
 def compare_units(table: Table, positions: Sequence[int], columns: Sequence[Column]) -> None:
-    def plain(unit: str) -> str:
-        return re.sub(r"\W", "", loose(unit).replace("deg", ""))
-
     for position, column in zip(positions, columns, strict=True):
-        if column.unit and (unit := table.unit(position)) and plain(unit) != plain(column.unit):
-            warn(
-                f"{table.path}: {quoted(column.name)} is in {quoted(unit)}, but was in {quoted(column.unit)} in "
-                "training, so the answers may mean nothing. Convert it."
-            )
-            return
+        require_unit(table.path, column.name, table.unit(position), column.unit, "the model")
 
 
 def detector_labels(table: Table, model: Model, inputs: Sequence[int], located: Sequence[int]) -> list[int]:

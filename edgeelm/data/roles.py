@@ -1,7 +1,7 @@
 """What each column of a training table is for: target, group, input, or nothing."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +9,13 @@ from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, without_zero_decimals
 from edgeelm.data.dataset import DataOptions
+from edgeelm.data.encoding import spelling_key
+from edgeelm.data.groups import is_identity
 from edgeelm.data.names import loose, natural_order, resolve
 from edgeelm.data.survey import FEW, MOST_TEXTS, Profile
 from edgeelm.data.table import Table, is_unnamed
 from edgeelm.data.timing import TIME_NAME
-from edgeelm.errors import EdgeElmError, UsageError, warn
+from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.ir import Column
 from edgeelm.wording import names_of, quoted
 
@@ -25,6 +27,9 @@ STAMP_NAME = re.compile(
     r"(?i)(time|time.?stamp|date.?time|date|epoch|millis|micros|ts|uptime|(\w+_)?elapsed|时间.?|日期)([\W_]+[mu]?s\W*)?"
 )
 CLASS_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|fault)(_?(id|code|type))?|标签|类别")
+# In lower case only, since dT is a difference of temperatures.
+TIME_STEP_NAME = re.compile(r"(dt|delta_?t|(?i:delta[\W_]*time|time[\W_]*(delta|diff)))([\W_]+[mnu]?s\W*)?")
+TARGET_NAME = re.compile(r"(?i)label|target|(class|fault)([\W_]?(label|id|code|type|name))?|标签|类别")
 LABEL_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|target|fault|anomaly|outlier|condition|state|status)|标签|类别")
 STATE_NAME = re.compile(r"(?i)(.*[\W_])?(condition|state|status)")  # labels, or the mode of operation
 REMARK_NAME = re.compile(r"(?i)remarks?|comments?|notes?|bemerkung(en)?|kommentar|备注")
@@ -81,19 +86,21 @@ def is_remarks(profile: Profile) -> bool:
     return (profile.is_text or profile.is_empty) and REMARK_NAME.fullmatch(profile.name) is not None
 
 
-def default_target(profiles: Sequence[Profile], candidates: Sequence[int]) -> int:
-    """The last column that is not remarks, unless that holds dates and another is named as the labels."""
+def default_target(profiles: Sequence[Profile], candidates: Sequence[int], title: str) -> int:
+    """Return the column that is named as the labels, or else the last one that is not remarks."""
     last = next((i for i in candidates[::-1] if not is_remarks(profiles[i])), candidates[-1])
-    named = [i for i in candidates if CLASS_NAME.fullmatch(profiles[i].name) or loose(profiles[i].name) == "target"]
-    if not named or last in named:
+    named = [i for i in candidates if TARGET_NAME.fullmatch(profiles[i].name)]
+    if not named and profiles[last].dates:
+        named = [i for i in candidates if CLASS_NAME.fullmatch(profiles[i].name)]
+    if not named or last in named or CLASS_NAME.fullmatch(profiles[last].name):
         return last
-    if profiles[last].dates:
-        return named[-1]
-    warn(
-        f"the target is the last column, {quoted(profiles[last].name)}, and {quoted(profiles[named[-1]].name)} is an "
-        "input. If that is not meant, choose with --target."
-    )
-    return last
+    chosen = next((i for i in named if loose(profiles[i].name) in ("label", "target")), None)
+    if chosen is not None:
+        return chosen
+    if looks_like_labels(profiles[last]) and not is_identity(profiles[last]):
+        flags = " or ".join(flag_for("--target", profiles[i].name) for i in (named[-1], last))
+        raise EdgeElmError(f"{title}: two columns look like the labels. Choose one with {flags}.")
+    return named[-1]
 
 
 def refuse_many_texts(profiles: Sequence[Profile], inputs: Iterable[int], target: int | None, title: str) -> None:
@@ -128,9 +135,6 @@ def choose_inputs(
             f"{title}: no column is left as an input. A table needs inputs beside its target, separated by commas, "
             "semicolons, tabs or spaces. For a recording use --window; for a series, --task forecast."
         )
-    for profile in (profiles[i] for i in chosen):
-        if profile.counting and profile.n_numbers > FEW and profile.low in (0, 1) and len(chosen) > 1:
-            warn(f"column {quoted(profile.name)} counts up by one. If it only numbers the rows, {drop_hint(profile)}.")
     return chosen
 
 
@@ -149,6 +153,10 @@ def _useless(profile: Profile, position: int) -> str | None:
         return "time stamps" if profile.dates else "time stamps (use --keep if it is an input)"
     if is_row_number(profile, position):
         return "row numbers or IDs"
+    if TIME_STEP_NAME.fullmatch(profile.name):
+        return "times, which describe the logger (use --keep if it is an input)"
+    if is_identity(profile):
+        return "IDs, which new machines will not share (use --keep if it is an input)"
     if is_remarks(profile):
         return "remarks (use --keep if it is an input)"
     mostly_distinct = len(profile.texts) == profile.n_words > 5
@@ -168,8 +176,8 @@ def _column(profile: Profile) -> Column:
             f"{profile.first_word} is one of more than {limits.MAX_CATEGORIES:,} categories, which is the limit. "
             f"Merge some or {drop_hint(profile)}."
         )
-    _warn_of_lookalikes(profile.name, categories)
-    return Column(profile.name, tuple(sorted(categories, key=natural_order)))
+    merged = _merged_spellings(profile.name, {text: profile.texts[text] for text in categories})
+    return Column(profile.name, tuple(sorted(merged, key=natural_order)))
 
 
 def choose_task(targets: Sequence[Profile], asked: str, title: str) -> str:
@@ -220,6 +228,7 @@ def class_counts(profile: Profile, title: str) -> dict[str, int]:
             short = without_zero_decimals(text)
             label = short if short in profile.texts else text
             counts[label] = counts.get(label, 0) + profile.texts[text]
+    counts = _merged_spellings(profile.name, counts)
     place = f"{title}, column {quoted(profile.name)}"
     if len(counts) > limits.MAX_CLASSES:
         raise EdgeElmError(
@@ -230,7 +239,6 @@ def class_counts(profile: Profile, title: str) -> dict[str, int]:
     for label in counts:
         if label == "NA" or (label.lower() == "none" and not profile.is_text):
             progress.note(f'{place}: "{label}" is taken as a class. Leave the cell empty where the class is not known.')
-    _warn_of_lookalikes(profile.name, counts)
     return counts
 
 
@@ -242,9 +250,15 @@ def require_two_classes(labels: Sequence[str], place: str, way_out: str) -> None
         )
 
 
-def _warn_of_lookalikes(name: str, texts: Iterable[str]) -> None:
-    seen: dict[str, str] = {}
-    for text in texts:
-        if len(text) > 1 and (other := seen.setdefault(loose(text), text)) != text:
-            warn(f"column {quoted(name)}: {quoted(other)} and {quoted(text)} count as two. If not, spell them alike.")
-            return
+def _merged_spellings(name: str, counts: Mapping[str, int]) -> dict[str, int]:
+    """Return the counts with texts that differ only in case or spacing, as ok and OK do, under the commonest."""
+    spellings: dict[str, list[str]] = {}
+    for text in counts:
+        spellings.setdefault(spelling_key(text), []).append(text)
+    merged = {}
+    for texts in spellings.values():
+        commonest = max(texts, key=counts.__getitem__)
+        merged[commonest] = sum(counts[text] for text in texts)
+        if len(texts) > 1:
+            progress.note(f"Column {quoted(name)}: {names_of(texts)} are all read as {quoted(commonest)}.")
+    return {text: merged[text] for text in counts if text in merged}

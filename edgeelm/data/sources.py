@@ -17,6 +17,7 @@ from edgeelm.data.formats.ts import open_ts
 from edgeelm.data.formats.variables import open_edge_impulse, open_hdf5, open_matlab, open_tdms
 from edgeelm.data.names import Paths, expand, files_in, match
 from edgeelm.data.table import Reader, Table, TableBlock
+from edgeelm.data.units import require_unit
 from edgeelm.errors import EdgeElmError
 from edgeelm.wording import counted, names_of
 
@@ -143,6 +144,8 @@ class Tables:
         for file in self.files:
             table = cache.open(file, lambda path: self.first if path == self.first.path else self.opener(path))
             order = self._order(table)
+            for i, name in enumerate(self.names):
+                require_unit(file, name, table.unit(order[i]), self.first.unit(i), str(self.first.path))
             for block in table.read({order[i] for i in as_text}):
                 yield block.select(order)
                 meter.show(file, block.done)

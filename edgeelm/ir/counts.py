@@ -14,10 +14,14 @@ MEASURED_VALUES = 1 << 20
 
 
 class CountScale(Part, kind="count_scale"):
-    """counts = (value − zero) · per_unit for each channel, in float32, rounded to the nearest and saturated."""
+    """counts = (value − zero) · per_unit for each channel, in float32, rounded to the nearest and saturated.
+
+    `guessed` says that training could not tell the sensor's own gain, so its counts may not be these.
+    """
 
     per_unit: Floats
     zero: Floats
+    guessed: bool = False
 
     def check(self) -> None:
         self.require(self.per_unit.ndim == 1 and self.per_unit.shape == self.zero.shape, "one gain and zero a channel")

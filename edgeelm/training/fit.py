@@ -35,7 +35,7 @@ def fit_model(
 
 
 def with_features(problem: Problem, plan: Plan) -> Problem:
-    problem = with_counts(problem, plan.counts_per_unit)
+    problem = with_counts(problem, plan.counts_per_unit, plan.precision)
     if problem.inputs.source == "recording" and not problem.window_stage:
         return FeaturePlan(plan.named_features or DEFAULT_FEATURES).applied_to(problem, plan.seed)
     if plan.features is not None:

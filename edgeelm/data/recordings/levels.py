@@ -7,12 +7,16 @@ import numpy as np
 
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.recordings.stretches import Recording
-from edgeelm.errors import warn
+from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Floats, Model
+from edgeelm.ir.ranges import training_range
 from edgeelm.wording import listed, quoted
 
-FAR = 30  # times louder or quieter; a fault seldom does that, and the least full scale, of 8 bits, is 128
-BEYOND = 5  # where no fault explains it: 1 g is 9.8 m/s²
+FAR = 30  # beyond any float WAV, and below the least full scale of counts, which is 128
+WAV_HEADROOM = 4  # times full scale, which a float WAV or a resampled one may pass a little
+FAR_QUIETER = 500  # than the loudest training sample; healthy running is seldom a hundredth of the worst fault
+BEYOND = 5  # times less than an offset ever was: 1 g is 9.8 m/s²
+MEASURED_WINDOWS = 64
 
 
 def common_full_scale(outlines: Sequence[Outline]) -> float | None:
@@ -22,51 +26,45 @@ def common_full_scale(outlines: Sequence[Outline]) -> float | None:
         return None
     full_scale = scales.most_common(1)[0][0]
     if in_counts := [outline.path for outline in outlines if outline.peak > FAR]:
-        warn(
+        raise EdgeElmError(
             f"{listed(in_counts)}: far beyond ±1, to which the integer WAV files beside them are scaled. "
-            f"If they hold counts, divide them by {full_scale:.0f}, or the model will learn the file format."
+            f"A model would learn the file format. Divide their counts by {full_scale:.0f}, or save them as WAV."
         )
     return full_scale
 
 
 class LevelWatch:
-    """Compares each channel's RMS, offset included, with that of the training windows which the model keeps."""
+    """Compares the level of each recording with the range that the model was trained on.
+
+    Counts in place of WAV samples, and the reverse, are refused. A signal that is only far quieter may be a machine
+    at rest, so it gets a warning. One that is far louder is left to `scoring.running`, as a table's rows are.
+    """
 
     def __init__(self, model: Model) -> None:
-        self._inputs, examples = model.inputs, model.examples.x
-        self._done = not examples.any()
-        if self._done:
-            return
-        levels = self._levels(examples)
-        self._low, self._high = levels.min(axis=0), levels.max(axis=0)
-        self._beyond_wav = np.median(levels) > 1
-        # A fault can make a signal much louder, but it does not multiply gravity or a supply voltage.
-        offsets = np.abs(examples.reshape(len(examples), -1, levels.shape[1]).mean(axis=1))
-        self._has_offset = offsets.max(axis=0) > 0.9 * self._high
+        self._inputs, self._warned = model.inputs, False
+        low, high = training_range(model)
+        self._peak = np.maximum(-low, high)
+        self._least = np.maximum(np.maximum(low, -high), 0)  # above 0 for a channel with an offset, such as gravity
 
     def look(self, recording: Recording, windows: Floats) -> None:
-        """Warns once at most."""
-        if self._done:
-            return
-        levels = np.median(self._levels(windows[:64]), axis=0)
-        if doubt := self._doubt(recording.outline, levels):
-            self._done = True
-            i = int(np.argmax(np.maximum(levels / (self._high + 1e-30), self._low / (levels + 1e-30))))
-            warn(
-                f"{recording.outline.path}: the RMS of {quoted(self._inputs.columns[i].name)} is {levels[i]:.4g}, and "
-                f"was {self._low[i]:.4g} to {self._high[i]:.4g} in training, so the answers may mean nothing. {doubt}"
+        samples = windows[:MEASURED_WINDOWS].reshape(-1, len(self._peak))
+        path, peak = recording.outline.path, np.abs(samples).max(axis=0)
+        full_scale, is_wav = self._inputs.full_scale, recording.outline.full_scale is not None
+        # A fault cannot take a WAV sample past full scale, so this holds for a detector too.
+        if full_scale and not is_wav and peak.max() > WAV_HEADROOM * max(1, self._peak.max()):
+            raise EdgeElmError(
+                f"{path}: its samples reach {peak.max():.6g}, but the model was trained on WAV samples scaled to ±1. "
+                f"Divide the counts by {full_scale:.0f}, or save them as WAV."
             )
-
-    def _doubt(self, outline: Outline, levels: Floats) -> str:
-        full_scale = self._inputs.full_scale
-        if full_scale and (levels > np.maximum(1, 2 * self._high)).any():
-            return f"The model was trained on WAV samples scaled to ±1: divide counts by {full_scale:.0f}."
-        if outline.full_scale and not full_scale and self._beyond_wav and (levels < self._low).all():
-            return "Integer WAV samples are scaled to ±1, and the training data was not: save it as that was saved."
-        louder = (levels > self._high * np.where(self._has_offset, BEYOND, FAR)) & (self._high > 0)
-        quieter = (levels < self._low / FAR).any() or (self._has_offset.any() and (levels < self._low / BEYOND).all())
-        return "Check the units, the gain and the sensor." if louder.any() or quieter else ""
-
-    def _levels(self, windows: Floats) -> Floats:
-        samples = windows.reshape(len(windows), self._inputs.window, -1)
-        return np.sqrt(np.einsum("ijk,ijk->ik", samples, samples) / self._inputs.window)
+        if is_wav and not full_scale and self._peak.min() > FAR:
+            raise EdgeElmError(
+                f"{path}: integer WAV samples are scaled to ±1, but the training data reached {self._peak.max():.6g}. "
+                "Save it as the training data was saved."
+            )
+        too_quiet = (peak < self._peak / FAR_QUIETER) | (peak < self._least / BEYOND)
+        if too_quiet.any() and not self._warned:
+            self._warned, i = True, int(too_quiet.argmax())
+            warn(
+                f"{path}: {quoted(self._inputs.columns[i].name)} reaches only {peak[i]:.4g}, against "
+                f"{self._peak[i]:.4g} in training. Unless the machine stood, check the units, the gain and the sensor."
+            )

@@ -7,7 +7,7 @@ from pathlib import Path
 from edgeelm import progress
 from edgeelm.data.cache import TableCache
 from edgeelm.data.dataset import DataOptions
-from edgeelm.data.groups import PERSON, groups_from, suggest_groups
+from edgeelm.data.groups import MACHINE_NAME, PERSON, groups_from, groups_in_names, note_group
 from edgeelm.data.logs import open_recording
 from edgeelm.data.names import Paths, match, resolve
 from edgeelm.data.rates import settled_rate
@@ -22,6 +22,7 @@ from edgeelm.data.sources import Meter
 from edgeelm.data.survey import FEW, Profile
 from edgeelm.data.table import Table, is_unnamed
 from edgeelm.data.timing import TIME_NAME
+from edgeelm.data.units import require_unit
 from edgeelm.data.windows import Piece
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Column, Inputs
@@ -48,7 +49,7 @@ class RecordingPlan:
     task: str
     target: str | None  # the label column; without one, folders give the labels
     layout: tuple[str, ...]  # every column
-    groups: Mapping[Path, int]  # of the files, under --group-from
+    groups: Mapping[Path, int]  # of the files, by --group-from or by the machines that their names show
     opener: Opener
 
     @classmethod
@@ -61,6 +62,8 @@ class RecordingPlan:
         target = _label_column(profiles, named, set(labels.values()), options.task, widest)
         quantity = target is not None and _is_quantity(profiles[target])
         task = options.task if options.task != "auto" else "regress" if quantity else "classify"
+        if named.group is None and not options.group_from:
+            named = replace(named, group=_machine_column(outlines, widest, [target, *named.drop, *named.keep]))
         outlines = [_with_flags(outline, widest, named, target, task) for outline in outlines]
         widest = next(outline for outline in outlines if outline.path == widest.path)
         rate = common_rate(outlines)
@@ -69,8 +72,6 @@ class RecordingPlan:
             labels = name_labels(labels) or labels
         if target is None:
             doubt_folders(labels, task)
-        if target is None and not (options.group or options.group_from):
-            suggest_groups(labels)
         target_name, group = (None if i is None else widest.names[i] for i in (target, named.group))
         inputs = Inputs(
             tuple(Column(widest.names[i], unit=widest.units[i]) for i in widest.signals),
@@ -90,7 +91,14 @@ class RecordingPlan:
             )
             for outline in outlines
         }
-        groups = groups_from(options.group_from, labels) if options.group_from else {}
+        for file, recording in recordings.items():
+            for position, column in zip(recording.channels, inputs.columns, strict=True):
+                require_unit(file, column.name, recording.outline.units[position], column.unit, str(widest.path))
+        groups = {}
+        if options.group_from:
+            groups = groups_from(options.group_from, labels)
+        elif group is None:
+            groups = groups_in_names(labels)
         return cls(recordings, inputs, task, target_name, widest.names, groups, opener)
 
     def only(self, files: Sequence[Path]) -> "RecordingPlan":
@@ -182,6 +190,17 @@ def _label_column(
             return found[-1]
         if task == "regress" or (task != "anomaly" and last.whole and len(last.values) <= FEW):
             return some[-1]
+    return None
+
+
+def _machine_column(outlines: Sequence[Outline], widest: Outline, taken: Sequence[int | None]) -> int | None:
+    """Return the column of every file that names the machine or person recorded, if there is one."""
+    for i in widest.of_kind("held", "text"):
+        name = widest.names[i]
+        in_every_file = all(name in outline.names for outline in outlines)
+        if i not in taken and MACHINE_NAME.fullmatch(name) and in_every_file:
+            note_group(name)
+            return i
     return None
 
 

@@ -13,6 +13,7 @@ from edgeelm.data.cache import TableCache
 from edgeelm.data.chronology import Chronology, Period, period_of
 from edgeelm.data.dataset import DataOptions, Dataset
 from edgeelm.data.encoding import Labels
+from edgeelm.data.groups import files_in_words
 from edgeelm.data.health import healthy_files, split_labels, warn_of_constants
 from edgeelm.data.names import Paths, natural_order
 from edgeelm.data.recordings.lengths import Lengths
@@ -60,7 +61,7 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
     values = {file: count * inputs.size for file, count in per_file.items()}
     pieces = [partial(_batches, plan.only(some), splitter, rank, None) for some in _bundles(values)]
     grouped_by = f"column {quoted(inputs.group_column)}" if inputs.group_column else "recording"
-    grouped_by = f"groups of files ({options.group_from})" if plan.groups else grouped_by
+    grouped_by = files_in_words(options.group_from) if plan.groups else grouped_by
     targets = (plan.target,) if plan.target else (FOLDER,) * (task != "anomaly")
     sizes = [counts[label] for label in labels] or [per_file.total()]
     examples = ExampleSource(title, inputs, task, targets, labels, sizes, read, pieces, grouped_by, plan.layout)

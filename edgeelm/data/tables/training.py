@@ -11,8 +11,9 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data.dataset import DataOptions, Dataset
 from edgeelm.data.encoding import Labels, group_codes, input_values, target_values
-from edgeelm.data.groups import groups_from
+from edgeelm.data.groups import files_in_words, group_column, groups_from, groups_in_names
 from edgeelm.data.health import Healthy, label_column, label_texts, split_labels, warn_of_constants
+from edgeelm.data.leaks import leaking_inputs
 from edgeelm.data.rates import settled_rate
 from edgeelm.data.recordings.wide import WIDE
 from edgeelm.data.roles import (
@@ -31,8 +32,8 @@ from edgeelm.data.sources import Tables
 from edgeelm.data.survey import FEW, Census, Profile, survey
 from edgeelm.data.table import TableBlock, is_unnamed
 from edgeelm.data.timing import Timing, best
-from edgeelm.errors import EdgeElmError, warn
-from edgeelm.ir import Column, Floats, Inputs
+from edgeelm.errors import EdgeElmError
+from edgeelm.ir import Column, Inputs
 from edgeelm.wording import counted, names_of, quoted
 
 
@@ -48,7 +49,7 @@ class Roles:
         self.targets = named.targets or others[-tables.first.n_targets :]
         self.found = self._survey(tables, others, options.task)
         if len(self.targets) == 1 and not named.targets and options.task != "anomaly":
-            last, self.targets = self.targets, [default_target(self.found.profiles, others)]
+            last, self.targets = self.targets, [default_target(self.found.profiles, others, self.title)]
             if self.targets != last:
                 self.found = self._survey(tables, others, options.task)
         profiles = self.found.profiles
@@ -58,9 +59,12 @@ class Roles:
         if options.task == "anomaly" or not self.targets:
             self._leave_out_labels(bool(named.targets), others)
             others = self._without_annotations([i for i in others if i not in self.targets], named.keep)
-        self.columns: dict[int, Column] = choose_inputs(
-            profiles, [i for i in others if i not in self.targets], named.keep, self.title
-        )
+        candidates = [i for i in others if i not in self.targets]
+        if self.group is None and not options.group_from:
+            self.group = group_column(profiles, candidates, named.keep)
+        self.keep = [tables.names[i] for i in named.keep]
+        inputs = [i for i in candidates if i != self.group]
+        self.columns: dict[int, Column] = choose_inputs(profiles, inputs, named.keep, self.title)
         self.label_names = tuple(tables.names[i] for i in self.targets)
         if options.task == "anomaly":
             self.targets = []
@@ -77,13 +81,16 @@ class Roles:
         profiles = self.found.profiles
         first, target = profiles[0], profiles[self.targets[0]]
         if is_row_number(target, self.targets[0]):
-            warn(f"the last column, {quoted(target.name)}, looks like row numbers. Choose the target with --target.")
+            raise EdgeElmError(
+                f"{self.title}: the last column, {quoted(target.name)}, looks like row numbers. "
+                "Choose the target with --target."
+            )
         codes = first.is_text or (first.whole and len(first.values) <= FEW)
         signal = len(profiles) >= WIDE and not any(each.whole for each in profiles[1:])
         if codes and signal and is_unnamed(first.name):
-            warn(
-                "the last column is the target, but the first looks like labels. If it is, use --target 1, "
-                "or --clips if each line is one window of a signal."
+            raise EdgeElmError(
+                f"{self.title}: the first column looks like labels, and the last like a reading. Choose with "
+                f"--target 1 or --target {len(profiles)}, or use --clips if each line is one window of a signal."
             )
 
     def _survey(self, tables: Tables, others: Sequence[int], task: str) -> Census:
@@ -177,10 +184,30 @@ def _other_task(target: Profile, task: str) -> str:
 
 
 def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
+    """Read the training rows, without the inputs that turn out to give the answer away."""
     roles = Roles(files, options)
+    groups = {}
+    if options.group_from:
+        groups = groups_from(options.group_from, files)
+    elif roles.group is None:
+        groups = groups_in_names(dict.fromkeys(files, ""))
+    dataset = _gathered(roles, files, groups, options)
+    if leaks := leaking_inputs(dataset, roles.keep):
+        for name, reason in leaks.items():
+            way_out = flag_for("--keep", name)
+            progress.note(f"Dropped column {quoted(name)}: {reason}. If the device will know it too, use {way_out}.")
+        roles.columns = {i: column for i, column in roles.columns.items() if column.name not in leaks}
+        dataset = _gathered(roles, files, groups, options)
+    if dataset.n_rows < roles.found.n_rows and not roles.healthy:
+        n_dropped = roles.found.n_rows - dataset.n_rows
+        progress.note(f"Dropped {counted(n_dropped, 'row')} with no value for {names_of(dataset.targets)}.")
+    _check(dataset, roles.title)
+    return dataset
+
+
+def _gathered(roles: Roles, files: Sequence[Path], groups: Mapping[Path, int], options: DataOptions) -> Dataset:
     found = roles.found
     labels = Labels(roles.classes, complete=True) if roles.classes else None
-    groups = groups_from(options.group_from, files) if options.group_from else {}
     numbers = {file.absolute(): number for number, file in enumerate(files)}
     file_groups = {file.absolute(): group for file, group in groups.items()}
     encoder = Encoder(roles.columns, roles.targets, labels, roles.group, numbers, file_groups, roles.healthy)
@@ -205,7 +232,7 @@ def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
         counts,
         partial(encoder.batches, found.blocks),
         [partial(encoder.batches, partial(span.read, found.as_text)) for span in found.spans],
-        f"groups of files ({options.group_from})" if groups else roles.grouped_by,
+        files_in_words(options.group_from) if groups else roles.grouped_by,
         found.tables.names,
     )
 
@@ -217,11 +244,6 @@ def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
         return f"{roles.title}: {size}.\n{task_words(examples, roles.override)}"
 
     dataset = gather(examples, describe)
-    if dataset.n_rows < found.n_rows and not roles.healthy:
-        progress.note(
-            f"Dropped {counted(found.n_rows - dataset.n_rows, 'row')} with no value for {names_of(dataset.targets)}."
-        )
-    _check(dataset, roles.title)
     return replace(dataset, normal_labels=roles.normal_labels, clocked=bool(timing or options.sample_rate))
 
 
@@ -233,23 +255,3 @@ def _check(dataset: Dataset, title: str) -> None:
         warn_of_constants(names[(dataset.low == dataset.high) & ~dataset.has_gaps].tolist())
     if dataset.has_gaps.any():
         progress.note(f"Empty cells in {names_of(names[dataset.has_gaps])} will be filled in, also on the device.")
-    rows = slice(None, None, max(1, len(dataset.x) // 2000))
-    for target, y in zip(dataset.targets, dataset.y[rows].T, strict=False):
-        for name, x in zip(names, dataset.x[rows].T, strict=True):
-            if len(names) > 1 and _copies(x, y, dataset.task):
-                warn(
-                    f"column {quoted(name)} copies the target {quoted(target)}, so the score will be too good. "
-                    "Unless the device will know it too, leave it out with --drop."
-                )
-
-
-def _copies(x: Floats, y: Floats, task: str) -> bool:
-    """Whether x is y under other names or in other units."""
-    x, y = x[~np.isnan(x)], y[~np.isnan(x)]
-    if len(x) < 10 or np.ptp(x) == 0 or np.ptp(y) == 0:
-        return False
-    if task != "classify":
-        return bool(abs(np.corrcoef(x / np.ptp(x), y / np.ptp(y))[0, 1]) > 1 - 1e-9)
-    value_of_class = np.full(int(y.max()) + 1, np.nan)
-    value_of_class[y.astype(np.int64)] = x
-    return bool((value_of_class[y.astype(np.int64)] == x).all()) and len(np.unique(x)) == len(np.unique(y))

@@ -10,37 +10,95 @@ import numpy as np
 
 from edgeelm.ir import Floats, Ints
 from edgeelm.training.prepare.sampling import Sample
-from edgeelm.training.prepare.splits import BY_TIME, N_FOLDS, NEVER_SCORED, UNUSED, Split, classes_of, deal
+from edgeelm.training.prepare.splits import (
+    BY_RECORDING,
+    BY_ROWS_IN_ORDER,
+    BY_TIME,
+    N_FOLDS,
+    NEVER_SCORED,
+    UNUSED,
+    Split,
+    classes_of,
+    deal,
+)
 from edgeelm.training.problem import Problem
 
 N_LATER = 3  # of N_FOLDS stretches, which are scored from what came before them
 FEWEST_ROWS = 4 * N_FOLDS
 WANDERS = 0.2  # of a feature's variance
+SLIGHT_WANDER = 0.02  # of a feature's variance; less costs no score, however sure it is
+CHANCE = 30  # a χ² of four degrees of freedom, as between five stretches, passes this once in 200,000 times
+MOST_FEATURES = 128  # that are looked at for drift
 
 
 def service_split(problem: Problem, sample: Sample, split: Split, rng: np.random.Generator) -> Split | None:
-    """File by file, or else later stretches from earlier ones. None where `split` is already as hard as service."""
+    """Return folds of whole files, or else of later stretches that are scored from earlier ones.
+
+    The result is None where `split` is already as hard as service, or the order of the rows means nothing.
+    """
     classes = classes_of(problem, sample)
-    if problem.look_ahead or len(sample) < FEWEST_ROWS:
+    if problem.look_ahead or len(sample) < FEWEST_ROWS or (split.fold < 0).all():
         return None
-    detects = not problem.n_outputs
-    if problem.starts is not None:  # a few long stretches are hard enough, except for a threshold
-        in_time = detects and split.method == BY_TIME and split.n_folds == N_FOLDS
+    detects, has_windows = not problem.n_outputs, problem.starts is not None
+    if detects and has_windows:
+        in_time = split.method == BY_TIME and split.n_folds == N_FOLDS
         return _forward(split.fold, split.method) if in_time else None
-    if problem.groups is not None or (split.fold < 0).all():
+    # The groups of recordings are only their runs of one label, unless they are named as machines or people.
+    by_runs = has_windows and problem.files is not None and problem.grouped_by == BY_RECORDING
+    if problem.groups is not None and not by_runs:
         return None
-    files = 0 * classes if problem.files is None else problem.files[sample.position]
-    if all(len(np.unique(files[classes == label])) > 1 for label in np.unique(classes)):
+    files = np.zeros_like(classes) if problem.files is None else problem.files[sample.position]
+    n_files = np.array([len(np.unique(files[classes == label])) for label in np.unique(classes)])
+    if problem.groups is not None and n_files.max() > 1:
+        runs_are_files = len(np.unique(problem.groups[sample.position])) == len(np.unique(files))
+        if runs_are_files or n_files.min() == 1:
+            return None
+    if n_files.min() > 1:
         by_file = deal(files, classes, "file", rng)
         fitted = (classes[by_file.sides(fold)[0]] for fold in range(by_file.n_folds))
         if all(len(np.unique(each)) == len(np.unique(classes)) for each in fitted):
             return by_file
-    if split.by_rows or not (detects or problem.clocked or _unsorted(problem)):
+    runs = _runs(sample.position, classes, files)
+    is_log = not (split.by_rows or has_windows)
+    if not (is_log or _changes_with_order(problem, sample, runs)):
         return None
-    stretch = np.zeros(len(sample), dtype=np.int64)
-    for rows in _runs(sample.position, classes, files):
+    if not (detects or problem.clocked or has_windows or _unsorted(problem)):
+        return None
+    stretch = _stretches(problem, sample, runs)
+    if len(np.unique(stretch[stretch >= 0])) < N_FOLDS:
+        return None
+    return _forward(stretch, BY_TIME if has_windows else BY_ROWS_IN_ORDER)
+
+
+def _stretches(problem: Problem, sample: Sample, runs: list[Ints]) -> Ints:
+    """Number each run's fifths in time. A window that overlaps the fifth before its own is left UNUSED."""
+    stretch = np.full(len(sample), UNUSED)
+    for rows in runs:
         stretch[rows] = np.arange(len(rows)) * N_FOLDS // len(rows)
-    return _forward(stretch, split.method) if len(np.unique(stretch)) == N_FOLDS else None
+        if problem.starts is not None:
+            starts = problem.starts[sample.position[rows]]
+            for first in 1 + np.flatnonzero(np.diff(stretch[rows])):
+                since_last = starts[first:] - starts[first - 1]
+                stretch[rows[first:][(since_last >= 0) & (since_last < problem.inputs.window)]] = UNUSED
+    return stretch
+
+
+def _changes_with_order(problem: Problem, sample: Sample, runs: list[Ints]) -> bool:
+    """Tell whether some feature of a class, or a regression's error, moves between stretches by more than chance."""
+    features = _standardized(sample.unscaled[:, :: sample.unscaled.shape[1] // MOST_FEATURES + 1])
+    if problem.n_outputs and not problem.labels:
+        # The inputs may stay as they were while their effect on the target changes.
+        centred = sample.y[:, :1] - sample.y[:, :1].mean()
+        errors = centred - features @ np.linalg.lstsq(features, centred, rcond=None)[0]
+        features = np.hstack([features, _standardized(np.hstack([errors, errors * features]))])
+    overlap = max(1.0, problem.inputs.window / problem.inputs.hop)
+    chance = CHANCE * overlap * np.sqrt(len(runs)) / len(sample)
+    return bool(np.any(wander(problem, sample, features) > max(SLIGHT_WANDER, chance)))
+
+
+def _standardized(values: Floats) -> Floats:
+    deviation = values.std(axis=0)
+    return (values - values.mean(axis=0)) / np.where(deviation > 0, deviation, 1)
 
 
 def random_split(problem: Problem, sample: Sample, rng: np.random.Generator) -> Split:

@@ -21,6 +21,7 @@ NEAR_COPY = (0.025, 0.08)  # the root-mean-square difference, in deviations, bel
 SLOW_DRIFT = 0.8  # the correlation between consecutive rows above which a table is a log in time
 N_STRETCHES = 40
 BY_TIME, BY_ROWS_IN_ORDER = "stretches of time", "stretches of consecutive rows"
+BY_RECORDING = "recording"
 RECURRING = 8  # repeats of a typical row from which the inputs are discrete, and will recur in use
 
 
@@ -56,9 +57,7 @@ def split_rows(problem: Problem, sample: Sample, features: Floats, rng: np.rando
     if problem.starts is not None:
         split = _split_windows(problem, sample, classes, rng)
     elif problem.groups is not None:
-        groups = problem.groups[sample.position]
-        _warn_of_lone_groups(problem, groups, classes)
-        split = deal(groups, classes, problem.grouped_by or "group", rng)
+        split = _split_groups(problem, sample, classes, rng)
     elif np.median(sample.repeats) >= RECURRING:
         return _split_recurring(sample, classes, rng)
     else:
@@ -118,17 +117,39 @@ def _groups_per_class(groups: Ints, classes: Ints) -> Ints:
     return np.bincount(np.unique(np.column_stack([classes, groups]), axis=0)[:, 0], minlength=classes.max() + 1)
 
 
-def _warn_of_lone_groups(problem: Problem, groups: Ints, classes: Ints) -> None:
-    if len(np.unique(groups)) == 1:
-        warn(f"{problem.grouped_by or 'groups'} has one value only, so nothing can be held out for validation.")
-    elif problem.labels and len(lone := np.flatnonzero(_groups_per_class(groups, classes) == 1)):
-        warn(f'Class "{problem.labels[lone[0]]}" occurs in one group only, so validation always gets it wrong.')
+def _split_groups(problem: Problem, sample: Sample, classes: Ints, rng: np.random.Generator) -> Split:
+    """Hold out whole groups. A class that lies in one group could never be learned so, and is cut into stretches."""
+    assert problem.groups is not None
+    groups, method = problem.groups[sample.position], problem.grouped_by or "group"
+    alone = _groups_per_class(groups, classes)[classes] == 1
+    if alone.any():
+        _warn_of_lone_groups(problem, classes[alone], method)
+        for label in np.unique(classes[alone]):
+            rows = np.flatnonzero(classes == label)
+            stretch = sample.position[rows].argsort().argsort() * N_FOLDS // len(rows)
+            groups[rows] = groups.max() + 1 + stretch
+        method = BY_ROWS_IN_ORDER if alone.all() else f"{method}, or stretches of rows where a class has only one"
+    return deal(groups, classes, method, rng)
+
+
+def _warn_of_lone_groups(problem: Problem, lone_classes: Ints, grouped_by: str) -> None:
+    what = f'Class "{problem.labels[lone_classes.min()]}"' if problem.labels else "All of the data"
+    warn(
+        f"{what} occurs in one group only ({grouped_by}), so validation cannot show how the model does on a new one. "
+        "Record it on more machines or people."
+    )
 
 
 def _split_windows(problem: Problem, sample: Sample, classes: Ints, rng: np.random.Generator) -> Split:
     """By recording; a class with a single recording is cut into stretches, less the windows that overlap a cut."""
     assert problem.starts is not None
     groups = np.zeros(len(sample), dtype=np.int64) if problem.groups is None else problem.groups[sample.position]
+    method = problem.grouped_by or BY_RECORDING
+    alone = _groups_per_class(groups, classes)[classes] == 1
+    if alone.any() and problem.files is not None and method != BY_RECORDING:
+        _warn_of_lone_groups(problem, classes[alone], method)
+        groups = np.where(alone, groups.max() + 1 + problem.files[sample.position], groups)
+        method = BY_RECORDING if alone.all() else f"{method}, or by recording where a class has only one"
     starts, per_class = problem.starts[sample.position], _groups_per_class(groups, classes)
     n_folds = min(N_FOLDS, int(np.median(per_class[per_class > 1]))) if (per_class > 1).any() else N_FOLDS
     alone = per_class[classes] == 1
@@ -143,7 +164,6 @@ def _split_windows(problem: Problem, sample: Sample, classes: Ints, rng: np.rand
             if len(clear := stretch[starts[stretch] >= free_from]):
                 fold[clear] = number
                 free_from = starts[clear[-1]] + problem.inputs.window + problem.look_ahead
-    method = problem.grouped_by or "recording"
     if alone.any():
         method = BY_TIME if alone.all() else f"{method}, or stretches of time where a class has only one"
     used, fold[fold >= 0] = np.unique(fold[fold >= 0], return_inverse=True)
