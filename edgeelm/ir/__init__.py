@@ -1,11 +1,12 @@
 """The one representation that every trainer produces and every back end consumes. Start with `model.py`."""
 
 from edgeelm.ir.activations import ACTIVATIONS
+from edgeelm.ir.counting import Counts
 from edgeelm.ir.feature_families import Conv, Ranges, Slices, Stats
 from edgeelm.ir.features import WindowFeatures
 from edgeelm.ir.heads import Classify, Detect, Forecast, Head, Label, Regress
 from edgeelm.ir.inputs import Column, Inputs
-from edgeelm.ir.joint_families import Correlations, Counts
+from edgeelm.ir.joint_families import Correlations
 from edgeelm.ir.model import Examples, Model, load
 from edgeelm.ir.part import Floats, Ints, Part
 from edgeelm.ir.spectral_families import Bands, Envelope, Spectrogram

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edgeelm.errors import UsageError
+from edgeelm.ir.counting import Counts
 from edgeelm.ir.features import FAINT, LOUDNESS, ChannelFamily, Family, FamilyOptions, Signal
-from edgeelm.ir.joint_families import Correlations, Counts
+from edgeelm.ir.joint_families import Correlations
 from edgeelm.ir.part import Floats, Ints, float32
 from edgeelm.ir.spectral_families import Bands, Envelope, Spectrogram
 
@@ -27,6 +28,7 @@ class Stats(ChannelFamily, kind="stats"):
     """RMS and peak are measured about the mean. The kurtosis of Gaussian noise is 3."""
 
     option: ClassVar[str] = "stats"
+    code_bytes: ClassVar[int] = 400
     work_a_sample: ClassVar[float] = 25
 
     @property
@@ -57,6 +59,7 @@ class Ranges(ChannelFamily, kind="ranges"):
     """
 
     option: ClassVar[str] = "ranges"
+    code_bytes: ClassVar[int] = 250
     work_a_sample: ClassVar[float] = 18
 
     @property
@@ -84,6 +87,7 @@ class Slices(ChannelFamily, kind="slices"):
     of the best straight line over the whole window, and the last sample."""
 
     option: ClassVar[str] = "slices"
+    code_bytes: ClassVar[int] = 500
     work_a_sample: ClassVar[float] = 16
     edges: Ints
 
@@ -117,6 +121,10 @@ class Slices(ChannelFamily, kind="slices"):
     def reach(self) -> int:
         return int(self.edges[-1])
 
+    @property
+    def scratch_bytes(self) -> int:
+        return 4 * self.n_slices
+
     @staticmethod
     def ramp(window: int) -> Floats:
         """Weights that give the rise over the window."""
@@ -140,6 +148,7 @@ class Conv(ChannelFamily, kind="conv"):
     """
 
     option: ClassVar[str] = "conv"
+    code_bytes: ClassVar[int] = 1500
     kernels: Floats
     dilations: Ints
 
@@ -192,6 +201,10 @@ class Conv(ChannelFamily, kind="conv"):
 
     def work(self, window: int) -> float:
         return (4 * self.kernels.size + 12 * self.n_kernels) * window
+
+    @property
+    def scratch_bytes(self) -> int:
+        return 8 * self.n_kernels + 12 * self.kernels.shape[1] + 2 * self.kernels.shape[2]
 
     def _responses(self, shape: Floats) -> Iterator[Floats]:
         """[windows, kernels, positions] for each dilation."""

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from edgeelm.ir.counts import CountScale
 from edgeelm.ir.part import Floats, Ints, Part
@@ -20,6 +20,9 @@ SILENCE = 1e-5  # in units; added to the size, so that a constant window has fin
 FAINT = 2.0**-13  # of the size; added to a mean magnitude that could be 0
 LOUDNESS = 0.2  # the resolution of a log amplitude: a change of load or mounting moves it this much
 FEATURE_WORK, SPLIT_WORK = 100, 9  # for a logarithm or a division; for each sample of a channel
+# Bytes of flash in the integer path.
+SCALING_BYTES = 4  # the factor and the offset of one feature
+PATH_BYTES, SPLIT_BYTES, FFT_BYTES = 250, 900, 1700  # the code that all features, channel families and spectra share
 BLOCK_VALUES = 1 << 16  # samples at a time, which keeps the temporaries in cache
 
 
@@ -51,13 +54,33 @@ class FamilyOptions(NamedTuple):
     n_positions: int  # the most at which a counting kernel is applied
 
 
-class Family(Part):
-    """A set of features. `resolution` is the least change in each that means anything.
+class Cost(NamedTuple):
+    """Flash and time that a group of features pays once, for as long as any of them is kept.
 
-    Work is a rough count of a Cortex-M0's instructions in integers. It only guides a search; budgets are measured.
+    The figures are for the integer path from counts. They guide a search; a budget is confirmed by compiling.
     """
 
+    group: Ints  # of each feature
+    flash: Floats  # of each group, in bytes
+    work: Floats  # of each group, in instructions of a Cortex-M0
+
+    @classmethod
+    def of_groups(cls, group: Ints, flash: ArrayLike, work: ArrayLike) -> "Cost":
+        """Return a cost whose `flash` and `work` may each be one number for all the groups."""
+        count = group.max(initial=-1) + 1
+        return cls(group, np.zeros(count) + flash, np.zeros(count) + work)
+
+    def of(self, features: Ints) -> tuple[float, float]:
+        """Return the flash and the work that these features pay."""
+        paid = np.bincount(self.group[features], minlength=len(self.flash)) > 0
+        return float(self.flash[paid].sum()), float(self.work[paid].sum())
+
+
+class Family(Part):
+    """A set of features. `resolution` is the least change in each that means anything."""
+
     option: ClassVar[str]
+    code_bytes: ClassVar[int]  # of its integer C, on a Cortex-M
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
@@ -77,6 +100,16 @@ class Family(Part):
         """The layout of its FFT and bands, if it has any. A device holds one."""
         return None
 
+    @property
+    def spectrum_bytes(self) -> int:
+        """The flash that the tables of its FFT and bands take."""
+        return 0
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The stack that the local arrays of its integer C take."""
+        return 0
+
 
 class ChannelFamily(Family):
     """The same features of each channel."""
@@ -84,7 +117,7 @@ class ChannelFamily(Family):
     work_a_sample: ClassVar[float]
 
     def work(self, window: int) -> float:
-        """For one channel."""
+        """Return the instructions of a Cortex-M0 that it takes for one channel."""
         return self.work_a_sample * window + FEATURE_WORK * len(self.resolution)
 
     @property
@@ -105,16 +138,11 @@ class JointFamily(Family):
 
     @property
     def sources(self) -> Ints:
-        """The channels that each feature reads: [features, 1 or 2]."""
+        """The channels that each feature reads: [features, up to 3]."""
         raise NotImplementedError
 
-    @property
-    def owners(self) -> Ints:
-        """For each feature, the piece of work that gives it."""
-        return np.arange(len(self.resolution))
-
-    def work(self, window: int) -> Floats:
-        """For each piece."""
+    def costs(self, window: int) -> list[Cost]:
+        """Return what its features cost, apart from its code and their scaling, at each level of sharing."""
         raise NotImplementedError
 
     def fits(self, n_channels: int) -> bool:
@@ -225,17 +253,76 @@ class WindowFeatures(Stage, kind="window_features"):
         return np.concatenate([*marks, np.zeros(self.n_out - len(self.picks), dtype=bool)])
 
     @cached_property
+    def family_of(self) -> Ints:
+        """For each output, the position of its family in `families`."""
+        sizes = [(use.family, len(use.features)) for use in self.uses]
+        sizes += [(family, len(family.resolution)) for family in self.joint_families]
+        return np.concatenate([np.full(size, self.families.index(family)) for family, size in sizes])
+
+    @cached_property
+    def costs(self) -> list[Cost]:
+        """What the outputs cost, at each level of sharing. The weights that read them are not included."""
+        spectra = [family for family in self.families if family.spectrum]
+        is_spectral = np.array([family in spectra for family in self.families])[self.family_of]
+        fft_bytes = FFT_BYTES + spectra[0].spectrum_bytes if spectra else 0
+        splits = np.arange(self.n_out) < len(self.picks)
+        costs = [
+            Cost.of_groups(np.arange(self.n_out), SCALING_BYTES, 0),
+            Cost.of_groups(np.zeros(self.n_out, dtype=np.int64), PATH_BYTES, 0),
+            Cost.of_groups(self.family_of, [family.code_bytes for family in self.families], 0),
+            Cost(is_spectral.astype(np.int64), np.array([0.0, fft_bytes]), np.zeros(2)),
+            Cost(splits.astype(np.int64), np.array([0.0, SPLIT_BYTES]), np.zeros(2)),
+        ]
+        if self.uses:
+            use_of = np.repeat(np.arange(len(self.uses)), [len(use.features) for use in self.uses])
+            channel_of = np.array([use.channel for use in self.uses])[use_of]
+            computing = Cost.of_groups(use_of, 0, [use.family.work(self.window) for use in self.uses])
+            splitting = Cost.of_groups(channel_of, 0, SPLIT_WORK * self.window)
+            costs += [self._for_all_outputs(computing, splits), self._for_all_outputs(splitting, splits)]
+        for family in self.joint_families:
+            own = self.family_of == self.families.index(family)
+            costs += [self._for_all_outputs(cost, own) for cost in family.costs(self.window)]
+        return costs
+
+    @property
+    def flash(self) -> float:
+        """The bytes of code and tables that compute and scale the features."""
+        return sum(cost.of(np.arange(self.n_out))[0] for cost in self.costs)
+
+    @property
+    def code(self) -> float:
+        """The part of `flash` that is code, which differs from one processor to another."""
+        shared = PATH_BYTES + SPLIT_BYTES * bool(self.uses) + FFT_BYTES * any(f.spectrum for f in self.families)
+        return shared + sum(family.code_bytes for family in self.families)
+
+    @property
+    def tables(self) -> float:
+        """The part of `flash` that is constants."""
+        return self.flash - self.code
+
+    @property
+    def scratch(self) -> int:
+        """The bytes of stack that local arrays take while the features are computed."""
+        return max(family.scratch_bytes for family in self.families)
+
+    @property
+    def work(self) -> float:
+        """The instructions of a Cortex-M0 that compute and scale the features."""
+        return sum(cost.of(np.arange(self.n_out))[1] for cost in self.costs)
+
+    @cached_property
     def pieces(self) -> list[Piece]:
         """In the order of the outputs."""
         pieces = [Piece(use.family, len(use.features), use.family.work(self.window)) for use in self.uses]
         for family in self.joint_families:
-            sizes = np.bincount(family.owners).tolist()
-            pieces += [Piece(family, *piece) for piece in zip(sizes, family.work(self.window).tolist(), strict=True)]
+            costs = family.costs(self.window)
+            work = sum((c.work / np.bincount(c.group))[c.group] for c in costs)
+            owners = costs[len(costs) // 2].group
+            pieces += [
+                Piece(family, *each)
+                for each in zip(np.bincount(owners).tolist(), np.bincount(owners, work).tolist(), strict=True)
+            ]
         return pieces
-
-    @property
-    def work(self) -> float:
-        return sum(piece.work for piece in self.pieces) + SPLIT_WORK * self.window * len({u.channel for u in self.uses})
 
     def keeping(self, outputs: Ints) -> "WindowFeatures":
         """The stage with these outputs only, which must be in order."""
@@ -263,6 +350,12 @@ class WindowFeatures(Stage, kind="window_features"):
         own = [f"{channels[use.channel]} {named[use.family][i]}" for use in self.uses for i in use.features]
         names = own + [name for family in self.joint_families for name in family.names_for(channels)]
         return names if self.n_channels > 1 else [name.lstrip() for name in names]
+
+    def _for_all_outputs(self, cost: Cost, payers: NDArray[np.bool_]) -> Cost:
+        """Widen a cost of the outputs that `payers` marks. The others form one more group, which costs nothing."""
+        group = np.full(self.n_out, len(cost.flash))
+        group[payers] = cost.group
+        return Cost(group, np.append(cost.flash, 0), np.append(cost.work, 0))
 
     def _of_block(self, x: Floats) -> Floats:
         signal, rows = self._split(x), np.arange(len(x) * self.n_channels).reshape(len(x), -1)

@@ -8,14 +8,16 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from edgeelm.ir.counting import Counts
 from edgeelm.ir.feature_families import CONV_DEPTH, SLICE_DEPTH, Conv, Ranges, Slices, Stats
 from edgeelm.ir.features import FAINT, SILENCE, Family
 from edgeelm.ir.fixed_point import OCTAVE, ONE, ONE_BITS, exp2, log2, log_of, log_sum, ratio
-from edgeelm.ir.joint_families import N_THRESHOLDS, Correlations, Counts
+from edgeelm.ir.joint_families import Correlations
 from edgeelm.ir.part import Ints
 
 MAX_WINDOW = 1 << 16
 COUNT_BITS = 12  # after the point, in a feature that is in counts
+EXTREME_BITS = 8  # the same in a kernel's extreme, which can be 36 times as large as a count
 
 F = TypeVar("F", bound=Family)
 
@@ -206,24 +208,20 @@ class IntegerCorrelations(IntegerFamily[Correlations], of=Correlations):
 
 
 class IntegerCounts(IntegerFamily[Counts], of=Counts):
-    """The number of responses above each threshold. The division by the number of positions is left to the scaling."""
+    """A share is the number of responses above its threshold. The division by their number is left to the scaling."""
 
     @property
-    def is_possible(self) -> bool:
-        family = self.family
-        rising = (np.diff(family.thresholds) >= 0) | (np.diff(family.kernel_of) > 0)
-        return family.n_thresholds.max() <= N_THRESHOLDS and bool(rising.all())
-
-    @property
-    def _positions(self) -> Ints:
-        return self.family.n_positions(self.window)[self.family.kernel_of]
+    def _bits(self) -> Ints:
+        return np.where(self.family.is_share, COUNT_BITS, EXTREME_BITS)
 
     @property
     def readings(self) -> list[Reading]:
-        return [Reading(2.0**-COUNT_BITS / positions) for positions in self._positions]
+        family = self.family
+        divisors = np.where(family.is_share, family.n_positions(self.window)[family.kernel_of], 1)
+        return [Reading(step) for step in 2.0**-self._bits / divisors]
 
     def apply_jointly(self, windows: Ints, log_silence: Ints) -> Ints:
-        return np.rint(self.family.shares(windows) * self._positions).astype(np.int64) << COUNT_BITS
+        return self.family.pooled(windows) << self._bits
 
 
 def _sum(values: Ints) -> Ints:

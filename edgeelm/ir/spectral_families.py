@@ -74,6 +74,14 @@ class Spectral(ChannelFamily):
     def spectrum(self) -> tuple[int, ...]:
         return self.n_fft, self.span, *self.centres.tolist(), *self.starts.tolist()
 
+    @property
+    def spectrum_bytes(self) -> int:
+        return 2 * self.n_fft + self.span + 4 * self.n_bands + 2 * len(self.starts)
+
+    @property
+    def scratch_bytes(self) -> int:
+        return 4 * self.n_fft + 8 + 8 * self.n_bands
+
     def frequencies(self, slowed: int = 1) -> list[str]:
         """The bands' centres in words, in as few digits as tell them apart."""
         rate, unit = (self.sample_rate, "Hz") if self.sample_rate else (1, "fs")
@@ -126,6 +134,7 @@ class Bands(Spectral, kind="bands"):
     machine that only runs harder moves one feature rather than all."""
 
     option: ClassVar[str] = "bands"
+    code_bytes: ClassVar[int] = 450
 
     @property
     def names(self) -> list[str]:
@@ -149,6 +158,7 @@ class Spectrogram(Spectral, kind="spectrogram"):
     """
 
     option: ClassVar[str] = "spectrogram"
+    code_bytes: ClassVar[int] = 900
     n_stretches: int = 1
 
     @classmethod
@@ -173,6 +183,10 @@ class Spectrogram(Spectral, kind="spectrogram"):
     def resolution(self) -> Floats:
         return np.r_[np.full(self.n_stretches * self.n_bands, 0.25), np.full(self.n_bands, 0.1)]
 
+    @property
+    def scratch_bytes(self) -> int:
+        return super().scratch_bytes + 14 * self.n_bands
+
     def work(self, window: int) -> float:
         return len(self.starts) * (self.segment_work + 16 * self.span + 2 * FEATURE_WORK * self.n_bands)
 
@@ -195,6 +209,7 @@ class Envelope(Spectral, kind="envelope"):
     """
 
     option: ClassVar[str] = "envelope"
+    code_bytes: ClassVar[int] = 600
     block: int = 1
 
     @classmethod

@@ -15,14 +15,13 @@ Facts = Mapping[str, Any]
 
 def feature_facts(stage: WindowFeatures, inputs: Inputs) -> dict[str, Any]:
     families: list[dict[str, Any]] = []
-    for family in stage.families:
-        pieces = [piece for piece in stage.pieces if piece.family is family]
+    for family, n_features in zip(stage.families, np.bincount(stage.family_of).tolist(), strict=True):
         used = [use.channel for use in stage.uses if use.family is family]
         channels = np.unique(family.sources) if isinstance(family, JointFamily) else used
-        facts: dict[str, Any] = {"name": family.option, "n_features": sum(piece.n_features for piece in pieces)}
+        facts: dict[str, Any] = {"name": family.option, "n_features": n_features}
         facts["channels"] = [inputs.columns[i].name for i in channels]
         if isinstance(family, Counts):
-            facts["n_kernels"] = len(pieces)
+            facts["n_kernels"] = len(family.channels)
         if isinstance(family, Spectral):
             facts["fft"] = family.n_fft
         families.append(facts)

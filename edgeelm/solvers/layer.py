@@ -109,6 +109,18 @@ def layer_on_grid(weights: Floats, bias: Floats, activations: Sequence[str] | ND
     return Layer(np.round(weights / step) * step, bias.astype(np.float32).astype(np.float64), names)
 
 
+def linear_network(weights: Floats, intercept: Floats) -> Network:
+    """Return the linear model features · weights + intercept, as a network that stores little but that matrix.
+
+    Each output has one linear neuron, whose weights are rounded to the int8 grid, and the read-out is the identity. Two
+    outputs whose weights are opposite, as those of two classes are, share one neuron.
+    """
+    mixing = np.eye(weights.shape[1])
+    if weights.shape[1] == 2 and np.abs(weights.sum(axis=1)).max() <= 1e-4 * np.abs(weights).max():
+        weights, mixing = weights[:, :1], np.array([[1.0, -1.0]])
+    return Network(layer_on_grid(weights, np.zeros(len(mixing)), ["linear"]), mixing, intercept)
+
+
 def random_layer(n_features: int, width: int, activations: Sequence[str], scale: float, seed: int) -> Layer:
     """W ~ N(0, scale²/features). A narrower layer with the same seed is the first neurons of a wider one."""
     draws = np.random.default_rng(seed).standard_normal((width, n_features + 1)).T

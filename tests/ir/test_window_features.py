@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -92,14 +93,23 @@ def test_correlations_are_pearsons():
     assert found["c0 correlation with c2"] == pytest.approx(np.corrcoef(x.T)[0, 2])
 
 
-def test_counts_are_what_their_names_say():
-    x = np.rint(100 * hum(1200))
-    stage, found = named_features(x[None], "counts")
-    for name, share in found.items():
-        _, pattern, _, length, _, _, threshold, _ = name.split()
+@pytest.mark.parametrize("window", [9, 100, 1200])
+def test_counts_are_what_their_names_say(window):
+    x = np.rint(100 * np.column_stack([hum(window, seed=seed) for seed in range(4)]))
+    stage, found = named_features(x.reshape(1, -1), "counts", n_channels=4)
+    for name, value in found.items():
+        summed, pattern, length, padded, pool = re.fullmatch(
+            r"(.+) pattern (\S+) across (\d+) samples( \(padded\))? (.+)", name
+        ).groups()
         kernel = np.zeros(int(length) + 1)
         kernel[:: int(length) // 8] = [2 if tap == "+" else -1 for tap in pattern]
-        assert share == np.mean(np.correlate(x, kernel)[:: stage.families[0].step] > int(threshold))
+        line = sum(x[:, int(channel[1:])] for channel in summed.split(" + "))
+        line = np.pad(line, int(length) // 2 if padded else 0, mode="edge")
+        responses = np.correlate(line, kernel)[:: stage.families[0].step]
+        if pool.startswith("above"):
+            assert value == np.mean(responses > int(pool.split()[1]))
+        else:
+            assert value == {"largest": responses.max(), "smallest": responses.min()}[pool]
 
 
 def test_the_envelope_peaks_at_the_rate_of_the_strikes():

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgeelm.export.c.code import Code, Constant, render
+from edgeelm.export.c.counting import counts_code
 from edgeelm.ir import Ints
 from edgeelm.ir import integer_families as forms
 from edgeelm.ir import integer_spectra as spectra
@@ -84,7 +85,7 @@ def _ranges(form: forms.IntegerRanges, window: IntegerWindow) -> Code:
 @family_code.register
 def _slices(form: forms.IntegerSlices, window: IntegerWindow) -> Code:
     sizes = table("part_sizes", np.diff(form.family.edges), "The samples in each part of the window.")
-    return _of(form, window, sizes, depth=SLICE_DEPTH, code_bytes=500, scratch_bytes=4 * form.family.n_slices)
+    return _of(form, window, sizes, depth=SLICE_DEPTH, code_bytes=500)
 
 
 @family_code.register
@@ -92,8 +93,7 @@ def _conv(form: forms.IntegerConv, window: IntegerWindow) -> Code:
     _, per_set, taps = form.kernels.shape
     kernels = table("conv_kernels", form.kernels.reshape(-1, taps), f"Random kernels, {per_set} for each dilation.")
     dilations = table("conv_dilations", form.family.dilations, "The samples from one tap to the next.")
-    scratch = 8 * form.family.n_kernels + 12 * per_set + 2 * taps
-    return _of(form, window, kernels, dilations, depth=CONV_DEPTH, code_bytes=900, scratch_bytes=scratch)
+    return _of(form, window, kernels, dilations, depth=CONV_DEPTH, code_bytes=900)
 
 
 @family_code.register
@@ -103,38 +103,25 @@ def _correlations(form: forms.IntegerCorrelations, window: IntegerWindow) -> Cod
         table("paired", paired, "The channels that are correlated with another."),
         table("pairs", pairs.reshape(-1, 2), "Pairs of positions in that list."),
     )
-    needs = {"borrowed": [silence_table(window)], "code_bytes": 350, "scratch_bytes": 4 * len(paired)}
+    needs = {"borrowed": [silence_table(window)], "code_bytes": 350}
     return _of(form, window, *tables, paired=paired, **needs)
 
 
 @family_code.register
 def _counts(form: forms.IntegerCounts, window: IntegerWindow) -> Code:
-    family = form.family
-    patterns = np.column_stack([family.raised, family.n_thresholds]) @ 16 ** np.arange(4)
-    tables = (
-        table("count_channels", family.channels, "The channel that each counting kernel reads."),
-        table("count_dilations", family.dilations, "The samples from one of its nine taps to the next."),
-        table("count_patterns", patterns, "Four bits each: the three taps that weigh 2, and its number of thresholds."),
-        table("count_thresholds", family.thresholds, "In counts, kernel after kernel."),
-    )
-    return _of(form, window, *tables, code_bytes=550, scratch_bytes=44)
-
-
-def _fft_bytes(form: spectra.IntegerSpectral[Any]) -> int:
-    return 4 * form.family.n_fft + 8 + 8 * form.family.n_bands
+    return counts_code(form.family, form.window)
 
 
 @family_code.register
 def _bands(form: spectra.IntegerBands, window: IntegerWindow) -> Code:
-    return _of(form, window, least=LEAST_POWER, code_bytes=450, scratch_bytes=_fft_bytes(form))
+    return _of(form, window, least=LEAST_POWER, code_bytes=450)
 
 
 @family_code.register
 def _spectrogram(form: spectra.IntegerSpectrogram, window: IntegerWindow) -> Code:
-    scratch = _fft_bytes(form) + 14 * form.family.n_bands
-    return _of(form, window, borrowed=[_starts(form)], depth=FRAME_DEPTH, code_bytes=900, scratch_bytes=scratch)
+    return _of(form, window, borrowed=[_starts(form)], depth=FRAME_DEPTH, code_bytes=900)
 
 
 @family_code.register
 def _envelope(form: spectra.IntegerEnvelope, window: IntegerWindow) -> Code:
-    return _of(form, window, least=LEAST_MODULATION, code_bytes=600, scratch_bytes=_fft_bytes(form))
+    return _of(form, window, least=LEAST_MODULATION, code_bytes=600)

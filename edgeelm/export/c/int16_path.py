@@ -19,7 +19,7 @@ def int16_path(front: IntegerFront, network: Code) -> Code:
     whole = code(
         "path", _families_of_channels(stage), stage=stage, codes=codes, arrays=arrays, drops=not _kept(stage).all()
     )
-    scratch = max(piece.scratch_bytes for piece in codes)
+    scratch = stage.scratch
     scale = front.scale
     return Code(
         whole.text,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from edgeelm.export.c.code import Code, Constant, render
+from edgeelm.export.c.counting import counts_code
 from edgeelm.export.c.front import Site, stage_code
 from edgeelm.export.c.header import Build, section
 from edgeelm.export.c.text import float_literal, initialiser
@@ -152,21 +153,8 @@ def _correlations(family: Correlations, stage: WindowFeatures) -> Code:
 @_family.register
 def _counts(family: Counts, stage: WindowFeatures) -> Code:
     gain = Constant("elm_count_gain", family.scale.per_unit, "Counts are (x - zero) * gain, rounded.", foldable=True)
-    constants = [gain, Constant("elm_count_zero", family.scale.zero, "", foldable=True), *count_constants(family)]
-    needs = {"kernels": ["nearest_count.h"], "scratch_bytes": 2 * stage.window, "code_bytes": 800}
-    return _code("window_counts.j2", constants, family=family, most=family.n_thresholds.max(), **needs)
-
-
-def count_constants(family: Counts) -> list[Constant]:
-    thresholds = family.thresholds
-    fitting = "int16_t" if np.abs(thresholds).max() < 2**15 else "int32_t"
-    return [
-        Constant.indices("elm_count_channels", family.channels, "The channel that each counting kernel reads."),
-        Constant.indices("elm_count_dilations", family.dilations, "The samples from one of its nine taps to the next."),
-        Constant.indices("elm_count_raised", family.raised, "The taps that weigh 2. The others weigh -1."),
-        Constant.indices("elm_count_n_thresholds", family.n_thresholds, "How many thresholds it has."),
-        Constant("elm_count_thresholds", thresholds, "In counts, kernel after kernel.", fitting),
-    ]
+    zero = Constant("elm_count_zero", family.scale.zero, "", foldable=True)
+    return counts_code(family, stage.window, scaling=[gain, zero])
 
 
 @_family.register

@@ -1,8 +1,6 @@
 """Which features set a group of rows apart from the healthy ones, and in which direction."""
 
 import re
-from collections import Counter
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,28 +48,5 @@ def _readable(model: Model) -> NDArray[np.bool_]:
     """A random kernel's response tells an engineer nothing, so it is named only where there is nothing else."""
     if not isinstance(stage := model.stages[0], WindowFeatures):
         return np.ones(model.hidden.n_in, dtype=bool)
-    plain = [piece.family.option not in ("conv", "counts") for piece in stage.pieces]
-    return np.repeat(plain, [piece.n_features for piece in stage.pieces]) | (not any(plain))
-
-
-def contrast(model: Model, evidence: Evidence) -> dict[str, Any] | None:
-    """For each group, its most distinct features as (name, "higher" or "lower"). The healthy group has none."""
-    if not isinstance(model.head, Classify | Detect):
-        return None
-
-    def features(x: Floats) -> Floats:
-        return model.features(x[:: len(x) // MAX_ROWS + 1])
-
-    healthy, names = healthy_rows(model, evidence), model.feature_names()
-    readable = _readable(model) & np.isin(names, [name for name, count in Counter(names).items() if count == 1])
-    groups = {name: features(x) for name, x in list(groups_of(model, evidence).items())[:MAX_GROUPS]}
-    normal, signs = None if healthy is None else features(healthy), {}
-    for label, own in groups.items():
-        others = [rows for name, rows in groups.items() if name != label] if normal is None else [normal]
-        if not others or label in evidence.healthy:
-            continue
-        usual = np.vstack(others)
-        gaps = (own.mean(axis=0) - usual.mean(axis=0)) / np.sqrt((own.var(axis=0) + usual.var(axis=0)) / 2 + 1e-6)
-        leading = [i for i in np.argsort(-np.abs(gaps)) if abs(gaps[i]) >= LEAST_GAP and readable[i]]
-        signs[label] = [(in_plain_units(names[i]), "higher" if gaps[i] > 0 else "lower") for i in leading[:N_SIGNS]]
-    return {"signs": signs, "from_healthy": healthy is not None}
+    plain = np.array([family.option not in ("conv", "counts") for family in stage.families])
+    return plain[stage.family_of] | (not plain.any())

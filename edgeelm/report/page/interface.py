@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from edgeelm.ir import Model, WindowFeatures
 from edgeelm.ir.inputs import count_scale
 from edgeelm.ir.ranges import training_range
@@ -38,7 +40,7 @@ def feature_costs(model: Model, families: list[dict[str, Any]]) -> list[dict[str
     """Each of `describe`'s families with its meaning, and its estimated share of the features' arithmetic."""
     if not isinstance(stage := model.stages[0], WindowFeatures):
         return []
-    work = [sum(piece.work for piece in stage.pieces if piece.family is family) for family in stage.families]
+    work = [stage.keeping(np.flatnonzero(stage.family_of == i)).work for i in range(len(stage.families))]
     return [
         {**family, "meaning": MEANINGS.get(family["name"], ""), "share": own / sum(work)}
         for family, own in zip(families, work, strict=True)

@@ -1,6 +1,6 @@
 """Window features. Between the split and the join, tensors are [batch, channels, ...]."""
 
-from functools import singledispatch
+from functools import partial, reduce, singledispatch
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from edgeelm.export.onnx.emitters import emit
 from edgeelm.export.onnx.emitters.spectra import band_powers
 from edgeelm.ir import Bands, Conv, Correlations, Counts, Envelope, Ranges, Slices, Spectrogram, Stats, WindowFeatures
 from edgeelm.ir.activations import Graph
+from edgeelm.ir.counting import TAPS
 from edgeelm.ir.counts import LEAST_COUNT, MOST_COUNT
 from edgeelm.ir.feature_families import CONV_DEPTH, SLICE_DEPTH
 from edgeelm.ir.features import FAINT, SILENCE, Family
@@ -192,13 +193,27 @@ def _counts(family: Counts, graph: Graph, signal: SignalTensors) -> str:
     """A response less its threshold is a whole number, so clipping it to 0 and 1 compares them."""
     zero, per_unit = (graph.const(values[:, None]) for values in (family.scale.zero, family.scale.per_unit))
     exact = graph.op("Mul", graph.op("Sub", signal.samples, zero), per_unit)
-    counts, shares = graph.op("Round", _clipped(graph, exact, LEAST_COUNT, MOST_COUNT)), []
-    for channel, dilation, weights, thresholds in family.runs:
-        kernels = graph.const(weights[:, None]), graph.const(-1.0 * thresholds)
-        line = _taken(graph, counts, [channel], 1)
-        excess = graph.op("Conv", line, *kernels, dilations=[dilation], strides=[family.step])
-        shares.append(_mean(graph, _clipped(graph, excess, 0, 1)))
-    return graph.op("Concat", *shares, axis=1)
+    counts, parts = graph.op("Round", _clipped(graph, exact, LEAST_COUNT, MOST_COUNT)), []
+    for run in family.runs:
+        line = reduce(partial(graph.op, "Add"), [_taken(graph, counts, [channel], 1) for channel in run.channels])
+        if run.padded:
+            margin = TAPS // 2 * run.dilation
+            line = _taken(graph, line, np.pad(np.arange(signal.window), margin, mode="edge"), 2)
+        # Each feature gets its own copy of its kernel. The smallest response is the largest of the negated kernel.
+        kernels, slots = np.nonzero(family.slots[run.kernels])
+        weights = family.weights[run.kernels][kernels, None]
+        is_share = slots < family.limits.shape[1]
+        sliding = {"dilations": [run.dilation], "strides": [family.step]}
+        if is_share.any():
+            limits = family.limits[run.kernels][kernels[is_share], slots[is_share]]
+            excess = graph.op("Conv", line, graph.const(weights[is_share]), graph.const(-1.0 * limits), **sliding)
+            parts.append(_mean(graph, _clipped(graph, excess, 0, 1)))
+        if not is_share.all():
+            signs = np.where(slots[~is_share] == family.limits.shape[1], 1.0, -1.0)[:, None]
+            responses = graph.op("Conv", line, graph.const(weights[~is_share] * signs[:, None]), **sliding)
+            parts.append(graph.op("Mul", graph.op("ReduceMax", responses, axes=[-1]), graph.const(signs)))
+    computed = np.lexsort((~family.is_share, family.run_of[family.kernel_of]))
+    return _taken(graph, graph.op("Concat", *parts, axis=1), np.argsort(computed), 1)
 
 
 def _log_shares(graph: Graph, power: str, n_bands: int, least: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgeelm.ir import Inputs
-from edgeelm.ir.joint_families import N_THRESHOLDS, RESPONSE_WORK, TAPS
+from edgeelm.ir.counting import N_THRESHOLDS, RESPONSE_WORK, TAPS
 from edgeelm.ir.spectral_families import MAX_STRETCHES, usual_span
 from edgeelm.training.prepare.windows import MAX_KERNELS, SPECTROGRAM_BANDS, FeaturePlan, frame_span
 
