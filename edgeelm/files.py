@@ -5,17 +5,15 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from edgeelm import progress
-from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.errors import EdgeElmError
 
 PathLike = str | os.PathLike[str]
-
-RESULTS = (".elm", ".html", ".png", ".svg", ".pdf")  # in a folder of data, such files are not read
 
 
 @contextmanager
@@ -85,26 +83,6 @@ def exclusive(path: Path) -> Iterator[None]:
 def matching(path: Path) -> list[Path]:
     """The file or folder of this name, or else those that it matches as a pattern, since not every shell does that."""
     return [path] if path.exists() else [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-
-
-def refuse_to_overwrite(output: Path, inputs: Iterable[Path]) -> None:
-    """Before any work: refuse an output that cannot be written, or that a file, folder or pattern in `inputs` holds."""
-    if output.is_dir():
-        raise UsageError(f"{output} is a folder. Give -o the name of a file.")
-    if output.exists() and not output.is_file():
-        return
-    folder = next(parent for parent in output.resolve().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        cause = "may not be written to" if folder.is_dir() else "is not a folder"
-        raise EdgeElmError(f"{output}: cannot write it, as {folder} {cause}. Choose another name with -o.")
-    if output.is_file() and any(output.samefile(path) for given in inputs for path in _files_under(given)):
-        raise UsageError(f"{output} is an input too, and writing to it would destroy it. Choose another name with -o.")
-
-
-def _files_under(given: Path) -> Iterator[Path]:
-    for path in matching(given):
-        found = [Path(parent, name) for parent, _, names in os.walk(path, followlinks=True) for name in names]
-        yield from (file for file in [path, *found] if file.is_file() and (file == path or file.suffix not in RESULTS))
 
 
 def shipped(folder: Literal["export", "firmware_stubs"]) -> Path:

@@ -14,7 +14,7 @@ from edgeelm.wording import quoted
 if TYPE_CHECKING:
     from edgeelm.ir import Model
 
-UNRECORDED = ("like", "output", "test", "as_json", "scheduler", "help")  # they leave the model as it is
+UNRECORDED = ("like", "output", "test", "as_json", "force", "scheduler", "help")  # they leave the model as it is
 OPTIONS, EARLIER = "edgeelm.options", "edgeelm.earlier"
 
 like_option = click.option(
@@ -41,6 +41,7 @@ class Repeatable(InSections):
 
             ctx.meta[EARLIER] = earlier = load(like)
             recorded = _recorded_options(earlier, like, set(flags.values()))
+            recorded = _without_overruled(recorded, options, earlier.training.get("columns", []))
             kept = {flag: texts for flag, texts in recorded.items() if flag not in options}
             _refuse_board_folder(kept.get("--board", []), like)
             args = [*(f"{flag}={text}" for flag, texts in kept.items() for text in texts), *args]
@@ -91,6 +92,25 @@ def _recorded_options(model: "Model", name: str, known: set[str]) -> dict[str, l
             f"{name} was trained with {quoted(unknown[0])}, which this edgeelm cannot repeat. Upgrade it."
         )
     return dict(model.training["options"])
+
+
+def _without_overruled(
+    recorded: dict[str, list[str]], typed: dict[str, list[str]], columns: list[str]
+) -> dict[str, list[str]]:
+    """Return the recorded options, less each --drop of a column that is now kept, and each --keep of a dropped one."""
+    from edgeelm.data.names import loose
+
+    def column(text: str) -> str:
+        is_position = text not in columns and text.isdecimal() and 1 <= int(text) <= len(columns)
+        return loose(columns[int(text) - 1] if is_position else text)
+
+    remaining = dict(recorded)
+    for flag, opposite in (("--drop", "--keep"), ("--keep", "--drop")):
+        overruled = set(map(column, typed.get(opposite, [])))
+        remaining[flag] = [text for text in recorded.get(flag, []) if column(text) not in overruled]
+        if not remaining[flag]:
+            del remaining[flag]
+    return remaining
 
 
 def _refuse_board_folder(recorded: list[str], name: str) -> None:

@@ -1,4 +1,4 @@
-"""A short name for what a model computes, which ties exported files to their check file."""
+"""Short names for what a model does, which also tie exported files to their check file."""
 
 import hashlib
 from dataclasses import MISSING
@@ -7,11 +7,32 @@ from typing import Any
 import numpy as np
 
 from edgeelm.ir import Model, Part
+from edgeelm.ir.steady import has_monitor, monitor_of
 
 
-def model_id(model: Model) -> str:
-    """16 hexadecimal digits. Saving, loading and the notes on training leave them unchanged."""
-    return hashlib.sha256(repr(_canonical((model.inputs, model.stages, model.head))).encode()).hexdigest()[:16]
+def network_id(model: Model) -> str:
+    """Return 16 hexadecimal digits that change with the model's answers for single rows, and with nothing else."""
+    return _digest(_canonical((model.inputs, model.stages, model.head)))
+
+
+def model_id(model: Model, precision: str = "float32") -> str:
+    """Return the id of one behaviour: this network, with this monitor, in this arithmetic.
+
+    Saving, loading and the notes on training leave it unchanged.
+    """
+    float_id = network_id(model)
+    if has_monitor(model):
+        float_id = _digest((float_id, _canonical(monitor_of(model))))
+    return integer_id(float_id) if precision == "int" else float_id
+
+
+def integer_id(float_id: str) -> str:
+    """Return the id of a model's integer form. It follows from the other, so that one check file serves both."""
+    return _digest((float_id, "int"))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
 def _canonical(value: Any) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.export.identity import model_id
+from edgeelm.export.identity import network_id
 from edgeelm.files import PathLike
 from edgeelm.ir import Classify, Detect, Floats, Model, Standardize
 from edgeelm.ir.learning import MAX_SLACK
@@ -53,7 +53,7 @@ def state_id(model: Model) -> bytes:
         learning.turn,
     ]
     values = np.concatenate([learning.root.ravel(), learning.unit, learning.floor, numbers]) + 0.0
-    return hashlib.sha256(model_id(model).encode() + values.astype("<f8").tobytes()).digest()[:8]
+    return hashlib.sha256(network_id(model).encode() + values.astype("<f8").tobytes()).digest()[:8]
 
 
 def n_targets(model: Model) -> int:

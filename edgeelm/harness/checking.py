@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.export.identity import integer_id
 from edgeelm.files import PathLike
 from edgeelm.harness.exported import Exported
 from edgeelm.harness.header_file import HeaderFile
@@ -28,7 +29,7 @@ def open_pair(path: Path, threads: int = 1) -> tuple[Exported, Reference]:
         raise EdgeElmError(f"{path}: cannot read it: {error.strerror}. Make it with: edgeelm export") from error
     exported = FORMATS[path.suffix.lower()](path, content, threads)
     reference = read_check_file(check_file_of(path))
-    if exported.model_id not in (None, reference.model_id):
+    if exported.model_id not in (None, reference.model_id, integer_id(reference.model_id)):
         raise EdgeElmError(
             f"{path} and {check_file_of(path)} come from different models. Export again, and copy both files."
         )

@@ -1,12 +1,13 @@
 """Export that proves itself: everything is built and checked on real rows before any file is replaced."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export import Estimator, as_model, to_c_header, to_onnx
-from edgeelm.export.naming import FILE_SUFFIXES, is_ours, noted_prefix, refuse_file_name, refuse_foreign
+from edgeelm.export.naming import FILE_SUFFIXES, noted_prefix, refuse_file_name
 from edgeelm.files import PathLike, write_files
 from edgeelm.harness.budgeted import chosen_precision
 from edgeelm.harness.causes import likely_cause
@@ -18,6 +19,7 @@ from edgeelm.harness.reference import Reference, read_check_file
 from edgeelm.ir import Classify, Detect, Model
 from edgeelm.ir.learning_start import require_ready
 from edgeelm.ir.ranges import blurred
+from edgeelm.outputs import check_replaceable, kind_of
 from edgeelm.progress import note
 from edgeelm.targets.boards import Board, load_board
 from edgeelm.wording import names_of
@@ -69,7 +71,7 @@ def export_model(
     precision = chosen_precision(model, precision) if c_header or arduino else "float32"
     onnx_path, header_path, check_path = (Path(directory, name + end) for end in (".onnx", ".h", ".check.npz"))
     if not force:
-        refuse_foreign([*[onnx_path] * onnx, *[header_path] * c_header])
+        _check_replaceable(check_path, onnx_path if onnx else None, header_path if c_header else None)
     _warn_if_blurred(model)
     reference = Reference.of(model, precision)
     contents: dict[Path, bytes | str] = {}
@@ -91,8 +93,8 @@ def export_model(
                 Path(directory, prefix, file): text
                 for file, text in arduino_library(model, prefix, precision, processors).items()
             }
-            if not (force or is_ours(Path(directory, prefix, "src", f"{prefix}.h"))):
-                refuse_foreign(library)
+            if not force:
+                _check_library(Path(directory, prefix, "src", f"{prefix}.h"), library)
             contents |= library
             written.append(
                 Written(Path(directory, prefix), sum(len(text.encode()) for text in library.values()), parity)
@@ -106,6 +108,21 @@ def export_model(
     if plain:
         note(_given_up(model))
     return Export(written, check_path, score)
+
+
+def _check_replaceable(check_path: Path, onnx_path: Path | None, header_path: Path | None) -> None:
+    check_replaceable(check_path, "check file")
+    if onnx_path:
+        check_replaceable(onnx_path, "ONNX export")
+    if header_path:
+        check_replaceable(header_path, "C export")
+
+
+def _check_library(header_path: Path, files: Iterable[Path]) -> None:
+    """Raise if a file of the user would be replaced. A library whose header edgeelm wrote is edgeelm's as a whole."""
+    if kind_of(header_path) != "C export":
+        for path in files:
+            check_replaceable(path, "C export")
 
 
 def _check_name(name: str) -> None:

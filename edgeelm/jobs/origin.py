@@ -81,6 +81,15 @@ def differences(before: Model, after: Model) -> dict[str, Any]:
     }
 
 
+def trained_on(model: Model, paths: Paths) -> list[Path]:
+    """Return the files among `paths` that the model was trained on, under whatever name they have now."""
+    known = {(file["bytes"], file["sha256"]) for file in model.training.get("data", {}).get("files", [])}
+    sizes = {size for size, _ in known}
+    files = [file for path in expand(paths) for file in (files_in(path, SUFFIXES) if path.is_dir() else [path])]
+    alike = {file: _data_file(file, "") for file in files if file.is_file() and file.stat().st_size in sizes}
+    return [file for file, found in alike.items() if (found["bytes"], found["sha256"]) in known]
+
+
 def _files_read(path: Path) -> list[Path]:
     """With those beside them that hold their labels."""
     files = [file.absolute() for file in (files_in(path, SUFFIXES) if path.is_dir() else [path]) if file.is_file()]

@@ -8,12 +8,14 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data import Rows, read_blocks, read_series
+from edgeelm.data.health import healthy_paths
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.files import PathLike, exclusive, refuse_to_overwrite
+from edgeelm.files import PathLike, exclusive
 from edgeelm.ir import Classify, Detect, Forecast, Model, load
 from edgeelm.ir.learning_threshold import scores_needed
 from edgeelm.ir.model import learning_of
 from edgeelm.jobs.update_effect import Effect, RunningScore, harm
+from edgeelm.outputs import check_output
 from edgeelm.scoring.healthy import healthy_test
 from edgeelm.training.online import commissioning
 from edgeelm.training.online.learner import Learner, WildValueError, extended
@@ -22,7 +24,6 @@ from edgeelm.training.online.warm_up import resume
 from edgeelm.wording import counted, names_of
 
 FAR = 5  # times the farthest that any earlier row lay out
-DULLED = 4  # the rise of a threshold that drift alone seldom explains
 
 
 def update(
@@ -36,7 +37,7 @@ def update(
     """The model after it has learned every row, in order. The files are read a block at a time.
 
     A new label becomes a new class, after the known ones. A detector takes unlabelled rows as healthy; of labelled
-    ones it learns only those that are healthy by `normal`, or by default as for `evaluate`. With `afresh` it first
+    ones it learns those that are healthy by `normal`, or by default those that `train` would. With `afresh` it first
     drops its scaling, normal and threshold. A warning says if the model became much worse.
     """
     updated, effect = _learned(commissioning.afresh(model) if afresh else model, paths, hop, normal)
@@ -59,13 +60,14 @@ def update_file(
     Updates of one file take turns. Unless `force`, the only copy is not replaced by a much worse model.
     """
     output = output or model_path
-    refuse_to_overwrite(output, paths)
+    in_place = output.exists() and model_path.exists() and output.samefile(model_path)
+    check_output(output, "model", paths, force or in_place)
     with exclusive(output):
         stored = load(model_path)
         before = commissioning.afresh(stored) if afresh else stored
         after, effect = _learned(before, paths, hop, normal)
         worse = harm(stored, after, effect)
-        if worse and not force and output.exists() and output.samefile(model_path):
+        if worse and in_place and not force:
             raise EdgeElmError(
                 f"{model_path} was not replaced, as the update makes it much worse: {worse}. If the machine has "
                 "really changed, repeat with --force, or keep both models with -o."
@@ -121,8 +123,6 @@ def _tell_of_threshold(before: Model, after: Model) -> None:
             f"The threshold stays as trained: a new one takes {scores_needed(head):,} scores of a running machine, "
             f"and so far there are {scores.count:,}."
         )
-    if after.head.threshold > DULLED * head.threshold:
-        warn("The threshold rose so far that the detector will miss more. If the rows held faults, do not use it.")
 
 
 def _warn_if_far(before: Model, after: Model) -> None:
@@ -138,10 +138,12 @@ def _warn_if_far(before: Model, after: Model) -> None:
 
 
 def _healthy(model: Model, blocks: Iterator[Rows], normal: Sequence[str]) -> Iterator[Rows]:
+    """Yield the rows that a detector learns. Folders are chosen as in training, so one alone may have any name."""
     is_healthy, n_learned, n_skipped = healthy_test(model, normal), 0, 0
     others: list[str] = []
     for rows in blocks:
-        others = [label for label in rows.labels if not is_healthy(label)]
+        folders = healthy_paths(rows.path_labels, normal) if rows.path_labels else ()
+        others = [label for label in rows.labels if not (is_healthy(label) or label in folders)]
         codes = [rows.labels.index(label) for label in others]
         x = rows.x if rows.y is None else rows.x[~np.isin(rows.y[:, 0], codes)]
         n_learned, n_skipped = n_learned + len(x), n_skipped + len(rows.x) - len(x)

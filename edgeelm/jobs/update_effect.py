@@ -12,6 +12,7 @@ from edgeelm.wording import percent
 
 WORSE = 1.5  # times the error, from which a model is much worse
 NOTABLE = {"accuracy": 0.1, "rmse_sigma": 0.05}  # and by at least this
+DULLED = 4  # the rise of a threshold that drift alone seldom explains
 TEST_FAULT = 8.0  # deviations by which one feature of a detector's example is moved
 
 
@@ -72,6 +73,10 @@ def harm(stored: Model, after: Model, effect: Effect | None) -> str:
 
 
 def _dullness(before: Model, after: Model) -> str:
+    assert isinstance(before.head, Detect) and isinstance(after.head, Detect)
+    rise = after.head.threshold / before.head.threshold
+    if rise > DULLED:
+        return f"its threshold is {rise:.3g} times as high, so it will miss more. The rows may have held faults"
     was, now = _caught(before), _caught(after)
     words = f"it finds {percent(now)} of simulated faults of {TEST_FAULT:g} deviations, where it found {percent(was)}"
     return words * (was > 0.5 and now < was / 2)

@@ -15,11 +15,14 @@ BASELINES = {"classify": "always the commonest class", "regress": "always the me
 def describe(model: Model) -> dict[str, Any]:
     """The object that `edgeelm info --json` prints."""
     from edgeelm.export.c import constant_bytes
+    from edgeelm.export.identity import model_id
     from edgeelm.report.learning import learning_facts
 
     inputs, head = model.inputs, model.head
     facts: dict[str, Any] = {
         "task": model.task,
+        "model_id": model_id(model),
+        "integer_model_id": model_id(model, "int"),
         "n_inputs": model.n_inputs,
         "n_hidden": model.n_hidden,
         "n_outputs": model.n_outputs,

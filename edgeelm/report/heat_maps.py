@@ -6,6 +6,7 @@ from typing import Any
 
 from edgeelm.errors import UsageError
 from edgeelm.files import PathLike, atomic_writer
+from edgeelm.outputs import HEAT_MAP_MARK
 from edgeelm.training.study.landscape import MARKS, cell_text, shades
 
 FORMATS = ("png", "svg", "pdf")
@@ -44,4 +45,4 @@ def save_heat_maps(study: Mapping[str, Any], path: PathLike) -> None:
     key = "   ".join(f"{mark} {fit}s" for fit, mark in MARKS.items() if mark)
     figure.supxlabel(f"{key}   framed: the best cell   darker is better", fontsize=9, color="#444")
     with atomic_writer(path) as stream:
-        figure.savefig(stream, format=suffix, dpi=130)
+        figure.savefig(stream, format=suffix, dpi=130, metadata={"Title": HEAT_MAP_MARK})

@@ -6,8 +6,9 @@ import signal
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -119,11 +120,35 @@ def test_mistakes_leave_nothing_for_train_to_trip_over(cli, device, monkeypatch)
     monkeypatch.setattr(capture, "SILENCE", 0.3)
     with device(b"\xfe\x80\n\x00\xf8\n", "stay") as port:
         assert "Check that --baud 115200" in cli("capture", port, "--label", "a", status=1).stderr
-    with device("hello\n" * 9) as port:
-        assert "which train passes over" in cli("capture", port, "--label", "b", status=1).stderr
-    assert [file.suffix for file in Path("recordings").glob("*/*")] == [".unread"]
+    assert not list(Path("recordings").glob("*/*"))
     assert "cannot open it" in cli("capture", "no-such-port", "--label", "a", status=1).stderr
     assert "name of a folder" in cli("capture", "no-such-port", "--label", "../a", status=2).stderr
+
+
+@pytest.mark.parametrize("message", ["hello", "MPU6050 not found", "Error: -5", "E (312) i2c: read failed, code 2"])
+def test_a_board_that_prints_only_a_message_leaves_no_file(cli, device, message):
+    with device(f"{message}\r\n" * 9) as port:
+        assert message in cli("capture", port, "--label", "a", status=1).stderr
+    assert not list(Path("recordings").glob("*"))
+
+
+def test_the_time_runs_from_the_first_sample_and_not_from_a_banner(cli, monkeypatch):
+    banner = ["ets Jul 29 2019 12:21:46", "rst:0x1 (POWERON_RESET),boot:0x13", "Range: 4 g", "ax,ay"]
+    lines = [*banner, *(f"{a:.0f},{b:.0f}" for a, b in zip(*shaking(3, 400), strict=True))]
+    times = [0.1, 0.2, 0.3, 0.4, *(3 + np.arange(400) / 100)]  # it calibrates for longer than is to be recorded
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+
+    def arriving(_device):
+        for clock.now, line in zip(times, lines, strict=True):
+            yield [line]
+
+    monkeypatch.setattr(capture, "time", clock)
+    monkeypatch.setattr(capture, "_lines", arriving)
+    monkeypatch.setattr(capture, "_opened", lambda *_: nullcontext())
+    result = cli("capture", "port", "--label", "a", "--seconds", 2, "--json")
+    facts = json.loads(result.stdout)
+    assert facts["samples"] == 201 and [channel["name"] for channel in facts["channels"]] == ["ax", "ay"]
+    assert "Range: 4 g" in result.stderr and "Warning" not in result.stderr
 
 
 BOARD = """

@@ -126,3 +126,16 @@ def test_a_board_folder_is_asked_for_again_and_never_taken_for_a_shipped_one(cli
 def test_every_option_has_a_form_that_is_recorded():
     options = [param for param in command.params if param.param_type_name == "option" and param.name not in UNRECORDED]
     assert all(option.nargs == 1 and not option.secondary_opts and not option.count for option in options)
+
+
+@pytest.mark.parametrize("column", ["-x", "4"])
+def test_keep_overrules_a_recorded_drop(cli, table, column):
+    cli("train", "--like", "first.elm", f"--keep={column}")
+    model = load("model.elm")
+    assert model.inputs.names() == ["a", "b", "-x"] and model.training["options"]["--drop"] == ["it's $5"]
+
+
+def test_a_gate_is_refused_on_the_training_data_under_any_name(cli, table):
+    shutil.copy("pumps.csv", "test.csv")
+    assert "was trained on test.csv" in said(cli("evaluate", "first.elm", "test.csv", "--require", "rows>1", status=2))
+    assert "was trained on test.csv" in said(cli("evaluate", "first.elm", "test.csv"))

@@ -4,8 +4,7 @@ from typing import Any
 import click
 
 from edgeelm.cli.options import COUNT, PATH, hop_option, json_option, seed_option
-from edgeelm.cli.terminal import show
-from edgeelm.files import refuse_to_overwrite
+from edgeelm.cli.terminal import force_option, show
 
 
 @click.command()
@@ -25,8 +24,9 @@ from edgeelm.files import refuse_to_overwrite
 )
 @click.option("-o", "--output", type=PATH, default="model.elm", show_default=True, help="The model file to write.")
 @seed_option
+@force_option
 @json_option
-def command(output: Path, as_json: bool, **chosen: Any) -> None:
+def command(output: Path, force: bool, as_json: bool, **chosen: Any) -> None:
     """Make an anomaly detector with no data, to learn on site.
 
     On the device, NAME_learn_normal finds the machine's own scaling, normal and threshold, and NAME_ready says when
@@ -39,9 +39,10 @@ def command(output: Path, as_json: bool, **chosen: Any) -> None:
     """
     from edgeelm.cli.summaries import labelled, model_lines
     from edgeelm.jobs.blank import blank
+    from edgeelm.outputs import check_output
     from edgeelm.report.description import describe
 
-    refuse_to_overwrite(output, [])
+    check_output(output, "model", [], force)
     model = blank(**chosen)
     model.save(output)
     facts = {"model": output, **describe(model)}

@@ -13,7 +13,9 @@ from edgeelm.cli.options import (
     precision_option,
 )
 from edgeelm.cli.terminal import show
-from edgeelm.errors import EdgeElmError
+from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.progress import note
+from edgeelm.wording import listed
 
 
 @click.command()
@@ -55,10 +57,16 @@ def command(
     from edgeelm.ir import load
     from edgeelm.ir.steady import with_monitor
     from edgeelm.jobs.evaluate import evaluate
+    from edgeelm.jobs.origin import trained_on
     from edgeelm.scoring.requirements import Requirement
 
     requirements = [Requirement.parse(text) for text in require]
     model = with_monitor(load(model_path), **monitor)
+    if seen := trained_on(model, data):
+        cause = f"The model was trained on {listed(seen, 3)}, so its score there says nothing of new data."
+        if requirements:
+            raise UsageError(f"{cause} Give --require data that training has not seen, or leave it out.")
+        note(cause)
     figures = evaluate(model, data, steady=steady or bool(monitor), **chosen)
     failures = [failure for each in requirements if (failure := each.failure(figures))]
     show(figures, scorecard(figures, model), as_json)

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from edgeelm.cli.options import PATH, board_option, json_option, model_argument, precision_option
-from edgeelm.cli.terminal import aligned, show
+from edgeelm.cli.terminal import aligned, force_option, show
 
 
 @click.command()
@@ -18,7 +18,7 @@ from edgeelm.cli.terminal import aligned, show
 @click.option("--frozen", is_flag=True, help="Leave out the learning code of a --learnable model.")
 @click.option("--name", metavar="NAME", help="Of the files and C symbols (default: the model file's).")
 @click.option("-o", "--output", "directory", metavar="DIR", type=PATH, default=".", help="Where to write (default: .).")
-@click.option("--force", is_flag=True, help="Replace a file that edgeelm did not write.")
+@force_option
 @json_option
 def command(
     model_path: Path,

@@ -22,7 +22,10 @@ def command(model_path: Path, as_json: bool) -> None:
     from edgeelm.report.origin import command_line, sources_in_words, versions_in_words
 
     facts = describe(load(model_path))
-    origin = labelled([("Data", sources_in_words(facts.get("data"))), ("Versions", versions_in_words(facts))])
+    ids = f"{facts['model_id']} in float32, and {facts['integer_model_id']} with --precision int"
+    origin = labelled(
+        [("Model id", ids), ("Data", sources_in_words(facts.get("data"))), ("Versions", versions_in_words(facts))]
+    )
     if line := command_line(facts):
         origin.append(f"{'Command':<12}{line}")  # not wrapped, so that it can be copied
     show(facts, [*interface_lines(facts), *model_lines(facts), *origin, *frontier_lines(facts)], as_json)

@@ -4,7 +4,6 @@ import click
 
 from edgeelm.cli.options import PATH, json_option
 from edgeelm.cli.terminal import show
-from edgeelm.files import refuse_to_overwrite
 from edgeelm.wording import counted
 
 
@@ -13,7 +12,7 @@ from edgeelm.wording import counted
 @click.argument("states", metavar="STATE...", nargs=-1, required=True, type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The model file to write.")
 @click.option("--label", "labels", multiple=True, metavar="NAME", help="Of a spare class slot. Repeat, in slot order.")
-@click.option("--force", is_flag=True, help="Merge states that seem to come from one device.")
+@click.option("--force", is_flag=True, help="Merge states that seem to come from one device, and replace any file.")
 @json_option
 def command(
     model_path: Path, states: tuple[Path, ...], output: Path, labels: tuple[str, ...], force: bool, as_json: bool
@@ -29,9 +28,10 @@ def command(
     """
     from edgeelm.ir import load
     from edgeelm.jobs.merge import merge
+    from edgeelm.outputs import check_output
     from edgeelm.report.learning import change_facts, change_lines
 
-    refuse_to_overwrite(output, [model_path, *states])
+    check_output(output, "model", [model_path, *states], force)
     before = load(model_path)
     after = merge(before, states, labels=labels, force=force)
     facts = {"model": output, "states": len(states), **change_facts(before, after)}

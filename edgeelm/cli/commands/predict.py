@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from edgeelm.cli.options import PATH, data_argument, hop_option, monitor_option, precision_option
-from edgeelm.files import atomic_writer, refuse_to_overwrite
+from edgeelm.cli.terminal import force_option
+from edgeelm.files import atomic_writer
 
 
 @click.command()
@@ -20,12 +21,14 @@ from edgeelm.files import atomic_writer, refuse_to_overwrite
 @click.option("--interval", type=float, metavar="P", help="Add low and high, which hold this share of true values.")
 @hop_option
 @precision_option
+@force_option
 def command(
     model_path: Path,
     data: tuple[Path, ...],
     output: Path | None,
     monitor: dict[str, float],
     steady: bool,
+    force: bool,
     **chosen: Any,
 ) -> None:
     """Write a model's answers as CSV, one row for each input row or window.
@@ -45,9 +48,10 @@ def command(
     from edgeelm.ir import load
     from edgeelm.ir.steady import with_monitor
     from edgeelm.jobs.predict import predictions
+    from edgeelm.outputs import check_output
 
     if output:
-        refuse_to_overwrite(output, [model_path, *data])
+        check_output(output, "table of predictions", [model_path, *data], force)
     blocks = predictions(with_monitor(load(model_path), **monitor), data, steady=steady or bool(monitor), **chosen)
     with atomic_writer(output) if output else nullcontext(sys.stdout.buffer) as stream:
         for number, columns in enumerate(blocks):

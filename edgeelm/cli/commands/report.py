@@ -4,8 +4,7 @@ from typing import Any
 import click
 
 from edgeelm.cli.options import PATH, hop_option, json_option, model_argument
-from edgeelm.cli.terminal import show
-from edgeelm.files import refuse_to_overwrite
+from edgeelm.cli.terminal import force_option, show
 
 
 @click.command()
@@ -19,8 +18,9 @@ from edgeelm.files import refuse_to_overwrite
 @click.option("--name", metavar="NAME", help="The title, and the start of the C symbols (default: the model file's).")
 @click.option("--board", "boards", multiple=True, metavar="NAME", help="Measure this board only. Repeat for several.")
 @click.option("--quick", is_flag=True, help="Leave out what needs a compiler: parity, latency and the boards.")
+@force_option
 @json_option
-def command(model_path: Path, data: tuple[Path, ...], output: Path, as_json: bool, **chosen: Any) -> None:
+def command(model_path: Path, data: tuple[Path, ...], output: Path, force: bool, as_json: bool, **chosen: Any) -> None:
     """Write one HTML file to attach to a design review.
 
     It says how good the model is, how that was validated, and which boards it fits. Without --data, its charts show
@@ -33,9 +33,10 @@ def command(model_path: Path, data: tuple[Path, ...], output: Path, as_json: boo
     """
     from edgeelm.cli.summaries import labelled
     from edgeelm.ir import load
+    from edgeelm.outputs import check_output
     from edgeelm.report.page import write_report
 
-    refuse_to_overwrite(output, [model_path, *data])
+    check_output(output, "report", [model_path, *data], force)
     chosen["boards"] = chosen["boards"] or None
     figures = write_report(load(model_path), output, data, model_file=model_path, **chosen)
     entries = [("Verdict", figures["verdict"]), *(("Caution", text) for text in figures["cautions"])]

@@ -18,9 +18,8 @@ from edgeelm.cli.options import (
     seed_option,
 )
 from edgeelm.cli.repeating import Repeatable, data_to_read, earlier_model, like_option, with_options
-from edgeelm.cli.terminal import show
+from edgeelm.cli.terminal import force_option, show
 from edgeelm.errors import EdgeElmError
-from edgeelm.files import refuse_to_overwrite
 
 SECTIONS = {
     "Reading the data": "target drop keep task group group_from balanced test",
@@ -142,6 +141,7 @@ def _share_or_rate(text: str) -> float | str:
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Have this Dask cluster make the passes over a large input.")
 @seed_option
+@force_option
 @json_option
 def command(
     data: tuple[Path, ...],
@@ -150,6 +150,7 @@ def command(
     test: Path | None,
     balanced: bool,
     scheduler: str | None,
+    force: bool,
     as_json: bool,
     **chosen: Any,
 ) -> None:
@@ -174,6 +175,7 @@ def command(
     from edgeelm.jobs.evaluate import evaluate
     from edgeelm.jobs.origin import differences
     from edgeelm.jobs.train import train
+    from edgeelm.outputs import check_output
     from edgeelm.report.description import describe
     from edgeelm.report.origin import differences_in_words
     from edgeelm.targets.budget import chip_budget
@@ -186,7 +188,7 @@ def command(
         return [chosen.pop(name) for name in names]
 
     data = data_to_read(data, like)
-    refuse_to_overwrite(output, [*data, *(expand(test) if test else ()), *filter(None, [like])])
+    check_output(output, "model", [*data, *(expand(test) if test else ()), *filter(None, [like])], force)
     signals = SignalOptions(*taken("features", "false_alarm_rate", "recursive", "counts_per_unit", "monitor"))
     learnable = Learnable.chosen(*taken("learnable", "forgetting", "spare_classes"))
     settings = Settings(

@@ -4,8 +4,7 @@ from typing import Any
 import click
 
 from edgeelm.cli.options import PATH, data_argument, data_options, features_option, json_option, seed_option
-from edgeelm.cli.terminal import show
-from edgeelm.files import refuse_to_overwrite
+from edgeelm.cli.terminal import force_option, show
 
 
 class Several(click.ParamType):
@@ -33,8 +32,11 @@ class Several(click.ParamType):
 @click.option("--balanced", is_flag=True, help="Give rare classes as much weight as common ones.")
 @click.option("--compare", is_flag=True, help="Add a back-propagation network of the best width, an SVM and a forest.")
 @seed_option
+@force_option
 @json_option
-def command(data: tuple[Path, ...], output: Path, balanced: bool, compare: bool, as_json: bool, **chosen: Any) -> None:
+def command(
+    data: tuple[Path, ...], output: Path, balanced: bool, compare: bool, force: bool, as_json: bool, **chosen: Any
+) -> None:
     """Cross-validate a grid of widths and values of C.
 
     It shows where a plain ELM underfits and overfits, and gives the train command for the best cell.
@@ -49,11 +51,12 @@ def command(data: tuple[Path, ...], output: Path, balanced: bool, compare: bool,
     from edgeelm.cli.study_text import study_lines
     from edgeelm.data import DataOptions
     from edgeelm.jobs.tune import tune
+    from edgeelm.outputs import check_output
     from edgeelm.report.heat_maps import image_format, save_heat_maps
     from edgeelm.training.study.grid import Grid
 
     image_format(output)
-    refuse_to_overwrite(output, data)
+    check_output(output, "heat map", data, force)
     grid = Grid(**{field.name: value for field in fields(Grid) if (value := chosen.pop(field.name)) is not None})
     features = chosen.pop("features")
     study = tune(data, DataOptions(**chosen), grid, balanced=balanced, features=features, compare=compare)

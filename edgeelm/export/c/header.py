@@ -103,13 +103,13 @@ def to_c_header(
     int16 = [build.int16, int16_selftest(build.integer)] if build.int16 and build.integer else []
     pieces = [*build.front.codes, build.network, *int16, *sections]
     scratch = [("SCRATCH_BYTES", build.front.scratch_bytes, "the stack that computing the features takes")]
-    identity = f"{model_id(model)} {precision}".encode() + (state_id(model) if model.learning else b"")
+    identity = model_id(model, precision).encode() + (state_id(model) if model.learning else b"")
     source = build.render(
         "header.h.j2",
         opening=opening(model, prefix, build.integer, build.constant_bytes, [n for code in pieces for n in code.notes]),
         # Two different models under one name must clash loudly, rather than the second being skipped.
         guard=f"ELM_H_{zlib.crc32(identity):08X}",
-        model_id=model_id(model),
+        model_id=model_id(model, precision),
         defines=[*defines(model), *scratch, *(macro for code in pieces for macro in code.defines)],
         kernels=dict.fromkeys([*LEAN_KERNELS * build.front.lean, *(name for code in pieces for name in code.kernels)]),
         lean=build.front.lean,

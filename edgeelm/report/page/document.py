@@ -85,7 +85,7 @@ def write_report(
 
     figures = {
         "report": os.fspath(path),
-        "model_id": model_id(model),
+        "model_id": model_id(model, precision),
         "task": model.task,
         "verdict": verdict.headline(facts, evidence),
         "cautions": verdict.cautions(facts, evidence, sections),
