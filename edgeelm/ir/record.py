@@ -45,12 +45,6 @@ class Validation(TypedDict):
     rare_classes: NotRequired[list[RareClass]]
 
 
-class MonitorAdds(TypedDict):
-    flash_bytes: int
-    ram_bytes: int
-    instructions: NotRequired[int]
-
-
 class Spent(TypedDict):
     """What a budget allowed, and what the model takes of it."""
 
@@ -67,8 +61,6 @@ class Spent(TypedDict):
     instructions_limit: NotRequired[int]
     unit: NotRequired[str]
     monitor_fits: NotRequired[bool]  # whether a program that calls the monitor keeps the limits
-    monitor_adds: NotRequired[MonitorAdds]  # where the costs above do not count it
-    monitor_left_out: NotRequired[list[str]]  # what there was no room to look for
 
 
 class FrontierPoint(TypedDict):

@@ -39,14 +39,8 @@ def monitor_in_words(facts: Facts) -> str:
 
 
 def monitor_cost_in_words(budget: Facts) -> str:
-    if names := budget.get("monitor_left_out"):
-        return f"with the monitor, which has no room to look for {' or '.join(names)}"
-    if not (adds := budget.get("monitor_adds")):
-        return "with the monitor" if budget.get("monitor_fits") else ""
-    costs = [f"{adds['flash_bytes']:,} bytes of flash", f"{adds['ram_bytes']:,} of RAM"]
-    costs += [f"{adds['instructions']:,} {budget['unit']}"] if "instructions" in adds else []
-    verdict = "which fits too" if budget["monitor_fits"] else "past the budget, so the example programs do not call it"
-    return f"calling the monitor adds {', '.join(costs[:-1])} and {costs[-1]}, {verdict}"
+    """Say that a budget's figures include the monitor, if they do. A stored table's may have left it out."""
+    return "with the monitor" if budget.get("monitor_fits") and "monitor_adds" not in budget else ""
 
 
 def drift_in_words(facts: Facts) -> str:

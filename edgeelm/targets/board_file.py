@@ -25,7 +25,7 @@ class BoardFile:
     unit: str | None = None  # "instructions" or "cycles"; None without a counter
     ticks_per_count: float = 1.0
     loop_cost: int = 0  # of one turn of board_spin
-    # For estimates made without the compiler: see edgeelm.targets.estimate.
+    # For estimates of size, which guide a search: see edgeelm.targets.cost.
     code_scale: float = 3.0  # code size against Thumb-2 with an FPU
     runtime_bytes: int = 8000  # flash for the compiler's floating-point routines
     lean_runtime_bytes: int = 8000  # the same for an integer model that only scales its inputs

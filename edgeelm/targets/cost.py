@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeelm.export.c.int_network import unrolls
+from edgeelm.export.c.code import Constant
+from edgeelm.export.c.int_network import BLOCK, unrolls
 from edgeelm.export.c.learning import learning_bytes
-from edgeelm.ir import ACTIVATIONS, Compress, Detect, Encode, Forecast, Model, Stage, Standardize, WindowFeatures
+from edgeelm.ir import ACTIVATIONS, Compress, Counts, Detect, Encode, Forecast, Ints, Model, Stage, Standardize, WindowFeatures
 from edgeelm.ir.stages import NUMERIC, ColumnStage, Warp
 from edgeelm.ir.steady import is_monitored
 from edgeelm.quantize import has_int16_path
@@ -43,6 +44,8 @@ CODE = {
     "detector's monitor": 700,
 }
 MOST_UNROLLED_NEURONS, MOST_UNROLLED_OUTPUTS = 16, 12  # in the float kernel
+FLOAT_TABLE_FACTOR = 2  # the tables of window features hold floats where those for counts hold int16
+SENSOR_VALUES = 6  # int16 values of flash for each channel of a window: the limits of a working sensor
 SPLINE_KNOTS = 64  # in the table of an activation that is a curve, in integers
 
 # With no compiler to confirm a size, code is taken to be this much larger: times, and then bytes of Thumb-2 more.

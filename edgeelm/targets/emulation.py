@@ -110,7 +110,7 @@ def build_firmware(
     applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]
     with scratch_project(board, [*calls, "counter"], applications) as project:
         counter = (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")
-        project.add(call_files(header, calls) | examples | {"counter.c": counter})
+        project.add(call_files(model, header, calls) | examples | {"counter.c": counter})
         sizes = footprints(project, calls)
         optional = {call: sizes.pop(call) for call in calls if _is_optional(call, main)}
         check_calls_fit(model, board, precision, sizes)
@@ -154,7 +154,7 @@ def most_counted(model: Model, board: Board, precision: str, call: str) -> int:
     """The most instructions or cycles that one NAME_`call` takes on a few of the model's rows."""
     header = header_of(model, "model", precision)
     with scratch_project(board, [call]) as project:
-        project.add(call_files(header, [call]))
+        project.add(call_files(model, header, [call]))
         sizes = footprints(project, [call])
         check_calls_fit(model, board, precision, sizes)
         reference = Reference.of(model, precision)

@@ -9,6 +9,7 @@ from edgeelm.export.c import to_c_header
 from edgeelm.files import PathLike, shipped
 from edgeelm.harness.c_protocol import Header
 from edgeelm.ir import Model
+from edgeelm.ir.steady import is_monitored
 from edgeelm.quantize import has_int16_path
 from edgeelm.targets.boards import Board, load_board
 from edgeelm.targets.project import Project, scratch_project
@@ -35,13 +36,19 @@ def footprint(model: Model, board: Board | PathLike, precision: str = "float32",
     if call not in calls_of(header):
         raise UsageError(f'This header has no "{call}" to measure, only {", ".join(calls_of(header))}.')
     with scratch_project(board, [call], to_run=False) as project:
-        project.add(call_files(header, [call]))
+        project.add(call_files(model, header, [call]))
         return footprints(project, [call])[call]
 
 
 def main_call(model: Model, precision: str) -> str:
     """The function that firmware predicts with."""
     return "predict_i16" if precision == "int" and has_int16_path(model) else "predict"
+
+
+def deciding_call(model: Model, precision: str) -> str:
+    """Return the function that the example applications decide with."""
+    call = main_call(model, precision)
+    return MONITOR_CALLS[call] if is_monitored(model) else call
 
 
 def input_bytes(model: Model, call: str) -> int:
@@ -62,10 +69,12 @@ def calls_of(header: Header) -> list[str]:
     return sorted(path.stem for path in shipped("firmware_stubs").glob("calls/*.c") if header.offers(path.stem))
 
 
-def call_files(header: Header, calls: list[str]) -> dict[str, str]:
+def call_files(model: Model, header: Header, calls: list[str]) -> dict[str, str]:
     folder = shipped("firmware_stubs") / "calls"
     names = ["calls.h", *(f"{call}.c" for call in calls)]
-    return header.files() | {name: (folder / name).read_text(encoding="utf-8") for name in names}
+    files = header.files() | {name: (folder / name).read_text(encoding="utf-8") for name in names}
+    files["elm.h"] += f"#define ELM_IS_MONITORED {int(is_monitored(model))}\n"
+    return files
 
 
 def footprints(project: Project, calls: list[str]) -> dict[str, Footprint]:

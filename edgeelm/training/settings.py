@@ -15,6 +15,7 @@ EFFORTS = ("fast", "balanced", "best")
 MAX_HIDDEN = 20_000
 
 Auto = Literal["auto"]
+Costs = dict[str, int]  # under their keys in `Spent`: flash_bytes, ram_bytes and instructions
 
 
 class Allowance(NamedTuple):
@@ -25,23 +26,22 @@ class Allowance(NamedTuple):
 
 
 class Budget(Protocol):
-    """Limits on named costs. It judges a model by its shape, whatever the weights."""
-
-    def estimate(self, model: Model, precision: Precision) -> dict[str, int]:
-        """Each cost, under its key in `Model.training`."""
+    """Limits on what the application's decision takes, monitor included, and the means to tell what that is."""
 
     def allowance(self, ample: Allowance, precision: Precision) -> Allowance:
         """`ample`, within the limits."""
 
-    def fits(self, model: Model, precision: Precision) -> bool: ...
+    def limits(self, shape: Model) -> Costs:
+        """Return the most that a model of these inputs may take."""
 
-    def holds(self, model: Model, precision: Precision) -> bool:
-        """Whether the finished model truly fits, before it has a monitor."""
+    def cost(self, shape: Model) -> Costs:
+        """Return a quick estimate of each limited cost. It depends on the model's shape, whatever the weights."""
 
-    def confirm(self, model: Model, precision: Precision, monitored: bool) -> Spent | None:
-        """The true costs of calling the model, or its monitor; None if one is past its limit after all."""
+    def measure(self, model: Model) -> Spent:
+        """Return a finished model's true costs, beside the limits, whether or not it keeps them. This is slow."""
 
-    def refusal(self, smallest: Model, precision: Precision, monitored: bool) -> Exception: ...
+    def refusal(self, smallest: Model, costs: Costs) -> Exception:
+        """Return the error for a budget that even the smallest model, which has these costs, exceeds."""
 
 
 class Chip(NamedTuple):

@@ -8,7 +8,7 @@
 #define READY 1
 #endif
 
-enum action { LEARN, LEARN_SCORES, PREDICT, INIT, SAVE, RESTORE };
+enum action { LEARN, LEARN_SCORES, PREDICT, MONITOR, INIT, SAVE, RESTORE };
 
 struct request {
     enum action action;
@@ -17,6 +17,9 @@ struct request {
 };
 
 static ELM(state) state;
+#if ELM_IS_MONITORED
+static ELM(monitor) monitor;
+#endif
 static float x[ELM_MACRO(N_INPUTS)];
 static struct request request = {INIT, x, 0};
 
@@ -32,6 +35,9 @@ int call(const void *in, void *out)
     case LEARN: return ELM(learn)(&state, asked->x, out);
 #endif
     case PREDICT: return ELM(predict_with)(&state, asked->x, out);
+#if ELM_IS_MONITORED
+    case MONITOR: return ELM(monitor_step_with)(&monitor, &state, asked->x);
+#endif
     case INIT: ELM(init)(&state); return 0;
     case SAVE: return ELM(save)(&state, out, asked->size);
     default: return ELM(restore)(&state, out, asked->size);

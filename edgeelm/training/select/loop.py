@@ -1,66 +1,87 @@
-"""The one loop from a task's candidates to a finished model that really fits."""
+"""The one loop from a task's candidates to a finished model that really fits.
+
+A search asks only for estimates of cost. Its winner is then measured, which corrects the estimates. If they were far
+enough out to have misled it, the search is run again. A model that is still too large is narrowed until it fits.
+"""
 
 import warnings
 from dataclasses import replace
-from itertools import count
+from typing import NamedTuple
 
-from edgeelm.errors import EdgeElmWarning, warn
 from edgeelm.ir import Model
 from edgeelm.ir.monitor import Monitor
 from edgeelm.ir.steady import with_monitor
 from edgeelm.training.select.candidate import Candidate
 from edgeelm.training.select.frontier import frontier
-from edgeelm.training.select.leaner import Lean, ever_leaner, left_out_in_words
 from edgeelm.training.select.room import Room
 from edgeelm.training.select.task import Task
 from edgeelm.training.select.trials import Trial
 
+MOST_SEARCHES = 3  # the second may choose other features, whose estimates are out by another amount
+
+
+class _Attempt(NamedTuple):
+    """A finished model with its measured costs, and the warnings that matter only if it is the one that is kept."""
+
+    candidate: Candidate
+    trial: Trial | None
+    model: Model
+    warnings: list[warnings.WarningMessage]
+
 
 def chosen_model(task: Task) -> Model:
-    plan, room = task.plan, Room(task.plan, task.shaped)
-    candidate, trial = _choose(task, room)
-    model = _finish(task, candidate, trial)
-    if plan.budget is None:
-        return _for_service(task, model, trial)
-    attempts = count()
-    # The compiler unrolls some widths more than others, and trained tables can be longer than estimated.
-    while (confirmed := _confirmed(task, model, trial)) is None:
-        room.rule_out(candidate)
-        if narrower := task.narrowed(candidate, 3 ** next(attempts)):
-            candidate = narrower
-        elif candidate != (smallest := task.smallest(room)):
-            candidate = smallest
-        else:  # it was really trained, so the size that the refusal names is sure to work
-            leanest = _leanest(task, model, trial)
-            raise plan.budget.refusal(leanest.model, plan.precision, leanest.monitored)
-        trial = _trial_of(task, candidate)
-        model = _finish(task, candidate, trial)
-    points = {"frontier": frontier(task, room, trial, confirmed.training["budget"])} if trial else {}
-    return replace(confirmed, training={**confirmed.training, **points})
+    """Return the task's best model, ready for service and within the budget if there is one."""
+    room = Room(task.plan, task.shaped, task.monitored)
+    if task.plan.budget is None:
+        candidate, trial = _choose(task, room)
+        return _for_service(task, _finish(task, candidate, trial), trial)
+
+    attempt, searches_left = _measured(task, *_choose(task, room)), MOST_SEARCHES - 1
+    while True:
+        was_misled = room.correct(attempt.candidate, attempt.model.training["budget"])
+        if cheaper := task.with_cheaper_inputs(room):
+            task, room = cheaper, room.of_shapes(cheaper.shaped)
+        elif was_misled and searches_left:
+            searches_left -= 1
+        else:
+            break
+        candidate, trial = _choose(task, room)
+        if cheaper or candidate != attempt.candidate:
+            attempt = _measured(task, candidate, trial)
+    attempt = _narrowed_to_fit(task, room, attempt)
+
+    for said in attempt.warnings:
+        warnings.warn_explicit(said.message, said.category, said.filename, said.lineno)
+    record = dict(attempt.model.training)
+    if attempt.trial:
+        record["frontier"] = frontier(task, room, attempt.trial, record["budget"])
+    return replace(attempt.model, training=record)
 
 
-def _confirmed(task: Task, model: Model, trial: Trial | None) -> Model | None:
-    """The model with its costs, and as much of its monitor as there is room for; None if it does not fit."""
-    budget, precision = task.plan.budget, task.plan.precision
-    assert budget
-    if not budget.holds(model, precision):
-        return None
-    with warnings.catch_warnings(record=True) as said:  # of use only if this is the model that is kept
-        served = _for_service(task, model, trial)
-    for lean, left_out, monitored in ever_leaner(served, task.plan.monitor):
-        if spent := budget.confirm(lean, precision, monitored):
-            for each in said:
-                warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
-            if left_out:
-                spent["monitor_left_out"] = left_out
-                warn(left_out_in_words(left_out))
-            return replace(lean, training={**lean.training, "budget": spent})
-    return None
+def _narrowed_to_fit(task: Task, room: Room, attempt: _Attempt) -> _Attempt:
+    """Return the attempt if it fits, or a cheaper one that does. `room` has been corrected by the attempt."""
+    assert task.plan.budget
+    least_steps = 1
+    while not room.fits(attempt.candidate):
+        candidate = task.narrowed(attempt.candidate, least_steps)
+        while candidate and not room.fits(candidate):
+            candidate = task.narrowed(candidate, 1)
+        candidate = candidate or task.smallest(room)
+        if candidate == attempt.candidate:  # it was really trained, so the size that the refusal names is sure to work
+            raise task.plan.budget.refusal(attempt.model, room.costs(candidate))
+        attempt = _measured(task, candidate, _trial_of(task, candidate))
+        room.correct(candidate, attempt.model.training["budget"])
+        least_steps *= 2  # the compiler unrolls some widths more than others, so a small step may save nothing
+    return attempt
 
 
-def _leanest(task: Task, model: Model, trial: Trial | None) -> Lean:
-    with warnings.catch_warnings(action="ignore", category=EdgeElmWarning):
-        return list(ever_leaner(_for_service(task, model, trial), task.plan.monitor))[-1]
+def _measured(task: Task, candidate: Candidate, trial: Trial | None) -> _Attempt:
+    assert task.plan.budget
+    finished = _finish(task, candidate, trial)
+    with warnings.catch_warnings(record=True) as said:
+        model = _for_service(task, finished, trial)
+    model = replace(model, training={**model.training, "budget": task.plan.budget.measure(model)})
+    return _Attempt(candidate, trial, model, said)
 
 
 def _for_service(task: Task, model: Model, trial: Trial | None) -> Model:

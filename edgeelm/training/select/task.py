@@ -50,6 +50,10 @@ class Task(ABC):
     def finish(self, candidate: Candidate, trial: Trial | None) -> Model:
         """The candidate fitted to every row, with its head and its record."""
 
+    def with_cheaper_inputs(self, room: Room) -> "Task | None":
+        """Return the task to search instead, if this one's inputs leave no room for a network and can be cheaper."""
+        return None
+
     def narrowed(self, candidate: Candidate, steps: int) -> Candidate | None:
         """A cheaper candidate, by about 2% a step; None if there is none of its kind."""
         if self.plan.width or candidate.width == 1:

@@ -11,7 +11,8 @@ from edgeelm.ir.monitor import FAR, INT16_MAX, ONE, UNIT_LENGTH, Familiar
 
 MAX_FEATURES = 2048  # to choose among: the work grows with the square
 N_CHOSEN = 40  # each costs flash for every class, and more found no more on held-out recordings
-MOST_MEANS = 16_000  # an array that AVR can hold
+MOST_MEANS = 400  # of all classes together: with many classes, fewer features leave the flash to the network
+FEWEST_CHOSEN = 8
 N_DIRECTIONS = 6  # more would take another load or speed of a known class for something new
 ROWS_A_DIRECTION = 20
 FINEST = 0.05  # deviations: the least spread that a feature is given within a class
@@ -25,13 +26,18 @@ def switching_cost(error_rate: float) -> float:
     return round(float(np.interp(error_rate, (0.02, 0.2), (1.7, 6))), 1)
 
 
+def most_features(n_classes: int) -> int:
+    """Return how many features the monitor may read to tell whether a row is unknown."""
+    return int(np.clip(MOST_MEANS // n_classes, FEWEST_CHOSEN, N_CHOSEN))
+
+
 def familiar(features: Floats, classes: Ints, labels: list[str]) -> Familiar | None:
     n_rows, size = features.shape
     present = np.bincount(classes, minlength=len(labels))
     freedom = n_rows - np.count_nonzero(present)
     if size > MAX_FEATURES or freedom < ROWS_A_DIRECTION:
         return None
-    q, count = to_int16(features, ONE), int(np.clip(MOST_MEANS // len(labels), 1, N_CHOSEN))
+    q, count = to_int16(features, ONE), most_features(len(labels))
     means = np.array([q[classes == k].mean(axis=0) if rows else np.zeros(size) for k, rows in enumerate(present)])
     residuals = (q - means[classes]) / ONE
     if size > count:

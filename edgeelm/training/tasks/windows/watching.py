@@ -4,7 +4,7 @@ It cannot know which faults will come, so nothing is chosen by score. It keeps e
 that fit, and says what it has given up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -28,23 +28,33 @@ SHORTEST_SPAN = 16
 class BudgetedDetection(Detection):
     """The problem's own stage is `stats,bands`."""
 
-    def __init__(self, problem: Problem, plan: Plan) -> None:
-        broad = stage = problem.window_stage
-        assert isinstance(broad, WindowFeatures) and isinstance(stage, WindowFeatures)
-        least = Candidate(plan.activations or ("linear",), plan.width or 1)
-        for features in _ever_cheaper(problem.inputs.window):
-            if Room(plan, partial(_sketch, problem, stage)).fits(least):
+    def __init__(self, problem: Problem, plan: Plan, cheaper: Sequence[FeaturePlan] | None = None) -> None:
+        """`cheaper` holds the features that are left to fall back on, the broadest first."""
+        super().__init__(problem, plan)
+        self.cheaper = list(_ever_cheaper(problem.inputs.window)) if cheaper is None else cheaper
+        self.broadest = problem.window_stage
+
+    def with_cheaper_inputs(self, room: Room) -> "BudgetedDetection | None":
+        problem, plan = self.problem, self.plan
+        if not self.cheaper or room.fits(self.smallest(room)):
+            return None
+        left = list(self.cheaper)
+        while left:
+            stage = left.pop(0).stage(problem.inputs, problem.x, plan.seed)
+            if room.of_shapes(partial(_sketch, problem, stage)).fits(self.smallest(room)):
                 break
-            stage = features.stage(problem.inputs, problem.x, plan.seed)
-        self.unwatched = _given_up(broad, stage)
-        super().__init__(replace(problem, window_stage=stage), plan)
+        task = BudgetedDetection(replace(problem, window_stage=stage), plan, left)
+        task.broadest = self.broadest
+        return task
 
     def for_service(self, model: Model, trial: Trial) -> Model:
         model = super().for_service(model, trial)
-        if not self.unwatched:
+        assert isinstance(self.broadest, WindowFeatures) and isinstance(self.problem.window_stage, WindowFeatures)
+        unwatched = _given_up(self.broadest, self.problem.window_stage)
+        if not unwatched:
             return model
-        warn(f"To fit the budget, the detector no longer watches {self.unwatched}.")
-        return replace(model, training={**model.training, "unwatched": self.unwatched})
+        warn(f"To fit the budget, the detector no longer watches {unwatched}.")
+        return replace(model, training={**model.training, "unwatched": unwatched})
 
 
 def _ever_cheaper(window: int) -> Iterator[FeaturePlan]:
