@@ -13,7 +13,19 @@ import numpy as np
 from edgeelm.export.c.code import Constant
 from edgeelm.export.c.int_network import BLOCK, unrolls
 from edgeelm.export.c.learning import learning_bytes
-from edgeelm.ir import ACTIVATIONS, Compress, Counts, Detect, Encode, Forecast, Ints, Model, Stage, Standardize, WindowFeatures
+from edgeelm.ir import (
+    ACTIVATIONS,
+    Compress,
+    Counts,
+    Detect,
+    Encode,
+    Forecast,
+    Ints,
+    Model,
+    Stage,
+    Standardize,
+    WindowFeatures,
+)
 from edgeelm.ir.stages import NUMERIC, ColumnStage, Warp
 from edgeelm.ir.steady import is_monitored
 from edgeelm.quantize import has_int16_path
