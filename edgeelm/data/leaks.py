@@ -50,10 +50,13 @@ def _measured_rows(dataset: Dataset) -> np.ndarray:
 
 
 def _numbers_the_rows(values: Floats, n_rows: int) -> bool:
-    """Tell whether the values are distinct whole numbers with few left out, in any order."""
-    if len(values) < FEWEST_COUNTED or np.any(values[:FEWEST_COUNTED] % 1) or not np.ptp(values) < 2 * n_rows:
+    """Tell whether the values are distinct whole numbers from about 0 with few left out, in any order.
+
+    A sweep that starts higher, as of speeds, is an input.
+    """
+    if len(values) < FEWEST_COUNTED or not (0 <= values.min() <= max(1, n_rows / 100) and values.max() < 2 * n_rows):
         return False
-    return np.ptp(values) + 1 >= len(values) == len(np.unique(values)) and not np.any(values % 1)
+    return not np.any(values % 1) and len(np.unique(values)) == len(values)
 
 
 def _counts_up(values: Floats) -> bool:

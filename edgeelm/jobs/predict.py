@@ -29,12 +29,14 @@ def predictions(
     precision: str | None = None,
     steady: bool = False,
     interval: float | None = None,
+    extrapolate: bool = False,
 ) -> Iterator[Columns]:
     """One block of columns at a time, in input order. The first column is `prediction`.
 
     A forecaster continues its series; with `hop`, it forecasts from one window after another instead.
     `precision` is by default the one that the model was sized for. `steady` adds the monitor's `decision` and
-    `status`, and `interval` the `low` and `high` between which that share of true values should lie.
+    `status`, and `interval` the `low` and `high` between which that share of true values should lie. Data that lies
+    mostly outside that of training is refused, unless `extrapolate` is set or `steady` is there to mark it.
     """
     if proba and not isinstance(model.head, Classify):
         raise UsageError(f"--proba is for classifiers, and this model's task is {model.task}.")
@@ -42,12 +44,13 @@ def predictions(
         raise UsageError(f"--explain is for detectors, and this model's task is {model.task}.")
     running = Running(model, chosen_precision(model, precision))
     monitor = Steady(running.integer or model) if steady else None
-    half = None if interval is None else intervals_of(model).half_widths(interval)
+    if interval is not None:
+        intervals_of(model).half_widths(interval)  # refuses a share that the model cannot give, before any reading
     names: list[str] = []
-    for columns in _blocks(running, paths, proba, explain, hop, monitor, half):
+    for columns in _blocks(running, paths, proba, explain, hop, monitor, interval):
         names = names or list(columns)  # files differ in whether they tell the time, and the header comes first
         yield {name: columns.get(name, [""] * len(columns["prediction"])) for name in names}
-    running.warn_of_doubtful_rows()
+    running.warn_of_doubtful_rows(extrapolate or steady)
 
 
 def _blocks(
@@ -57,13 +60,13 @@ def _blocks(
     explain: bool,
     hop: int | None,
     monitor: Steady | None,
-    half: Floats | None,
+    interval: float | None,
 ) -> Iterator[Columns]:
     model = running.model
     if isinstance(model.head, Forecast) and hop is None:
         series, horizon = read_series(paths, model), model.head.horizon
         forecast = running.counted_outputs(series.last_window(model.inputs.window))[0]
-        ends = {} if half is None else {"low": forecast - half, "high": forecast + half}
+        ends = _ends(model, forecast, interval)
         yield {"prediction": forecast, **ends, "time": series.following(horizon), "step": np.arange(1, horizon + 1)}
         return
     for rows in (blocks_in_service if monitor else read_blocks)(paths, model, targets=False, hop=hop):
@@ -73,13 +76,23 @@ def _blocks(
             columns = {**verdicts, **decisions, **rows.where, **(parts if explain else {})}
         else:
             outputs = running.counted_outputs(rows.x)
-            ends = {} if half is None else _named("low", model, outputs - half) | _named("high", model, outputs + half)
+            ends = {}
+            for word, values in _ends(model, outputs, interval).items():
+                ends |= _named(word, model, values)
             columns = {**_answers(model, outputs, proba), **ends, **decisions, **rows.where}
         if rows.empty_rows:
             columns = {
                 name: np.insert(np.array(cells, dtype=object), rows.empty_rows, "") for name, cells in columns.items()
             }
         yield columns
+
+
+def _ends(model: Model, outputs: Floats, interval: float | None) -> dict[str, Floats]:
+    """Return the low and the high ends of the outputs' intervals, or nothing if none was asked for."""
+    if interval is None:
+        return {}
+    low, high = intervals_of(model).around(outputs, interval)
+    return {"low": low, "high": high}
 
 
 def _decisions(model: Model, codes: Ints) -> Columns:

@@ -7,7 +7,7 @@ from edgeelm.ir import Classify, Detect, Forecast, Model, Regress, WindowFeature
 from edgeelm.report.features import feature_facts
 from edgeelm.report.service import service_facts
 from edgeelm.scoring.score import Score
-from edgeelm.wording import listed, quoted
+from edgeelm.wording import quoted
 
 BASELINES = {"classify": "always the commonest class", "regress": "always the mean", "forecast": "the last value"}
 
@@ -77,9 +77,19 @@ def validation_in_words(facts: Mapping[str, Any]) -> tuple[str, str]:
 
 
 def rare_classes_in_words(facts: Mapping[str, Any]) -> str:
-    rare = facts.get("validation", {}).get("rare_classes", ())
-    found = [f"found {each['found']:,} of {each['rows']:,} {quoted(each['label'])}" for each in rare]
-    return f"rare classes: {listed(found)}" if found else ""
+    """Return the recall of each rare class, which the accuracy hides, the worst first."""
+    validation = facts.get("validation", {})
+    rare = [each for each in validation.get("rare_classes", ()) if each["rows"]]
+    if not rare:
+        return ""
+    rare.sort(key=lambda each: each["found"] / each["rows"])
+    found = ", ".join(
+        f"found {each['found']:,} of {each['rows']:,} {quoted(each['label'])} ({each['found'] / each['rows']:.0%})"
+        for each in rare
+    )
+    misses = any(each["found"] < each["rows"] for each in rare) and not validation.get("weighted")
+    advice = ". To find more of them, at the cost of more false alarms, train with --balanced" if misses else ""
+    return f"recall of rare classes: {found}{advice}"
 
 
 def budget_in_words(budget: Mapping[str, Any]) -> str:

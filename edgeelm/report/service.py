@@ -24,6 +24,7 @@ def service_facts(model: Model) -> dict[str, Any]:
         }
     if intervals := model.intervals:
         facts["intervals"] = {"coverage": intervals.coverage.tolist(), "half_width": intervals.half_width.tolist()}
+        facts["intervals"]["follows_prediction"] = intervals.widening is not None
     return facts
 
 
@@ -59,7 +60,8 @@ def intervals_in_words(facts: Facts) -> str:
     if not (intervals := facts["intervals"]):
         return ""
     coverages = intervals["coverage"]
-    return "; ".join(
+    average = "on average, as the width follows the prediction: " if intervals.get("follows_prediction") else ""
+    return average + "; ".join(
         f"{100 * coverage:g}%: {listed((f'±{width:.4g}' for width in widths), 4)}"
         for coverage, widths in zip(coverages, intervals["half_width"], strict=True)
         if coverage in (*SHOWN_COVERAGES, coverages[-1])

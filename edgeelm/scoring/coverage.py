@@ -15,13 +15,15 @@ class Coverage:
 
     def __init__(self, running: Running, asked: float) -> None:
         self.running, self.asked = running, asked
-        self.half_width = intervals_of(running.model).half_widths(asked)
+        self.intervals = intervals_of(running.model)
+        self.half_width = self.intervals.half_widths(asked)
         self.inside, self.count = np.zeros(len(self.half_width)), 0
 
     def passing(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
         for rows in blocks:
             assert rows.y is not None
-            self.inside += (np.abs(self.running.outputs(rows.x) - rows.y) <= self.half_width).sum(axis=0)
+            low, high = self.intervals.around(self.running.outputs(rows.x), self.asked)
+            self.inside += ((low <= rows.y) & (rows.y <= high)).sum(axis=0)
             self.count += len(rows.x)
             yield rows
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.errors import warn
+from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Floats, Model
 from edgeelm.ir.contributions import by_contributor, contributions
 from edgeelm.ir.integer import INT16_MAX
@@ -14,6 +14,8 @@ from edgeelm.ir.part import float32
 from edgeelm.ir.ranges import blurred, far_outside, training_range
 from edgeelm.quantize import quantize
 from edgeelm.wording import counted, listed
+
+FEWEST_TO_REFUSE = 10  # rows; fewer may be a look at single faults, and cannot show another unit
 
 
 class Running:
@@ -25,6 +27,7 @@ class Running:
         self.integer = quantize(model) if precision == "int" else None
         self.n_rows = self.n_saturated = self.n_outside = 0
         self._outside = np.zeros(len(model.inputs.columns), dtype=bool)
+        self._beyond_range = np.zeros(len(model.inputs.columns), dtype=np.int64)  # rows, for each column
 
     def outputs(self, data: Any) -> Floats:
         """What firmware answers. An integer model of windows starts from the sensor's counts."""
@@ -47,23 +50,35 @@ class Running:
         shares = self.integer.score.shares(q, self.integer.totals(q)) * self.integer.output_scale
         return by_contributor(self.model, shares)
 
-    def warn_of_doubtful_rows(self) -> None:
+    def warn_of_doubtful_rows(self, extrapolate: bool = False) -> None:
+        """Warn of rows far outside the training data, and refuse data that lies outside it as a whole.
+
+        That is how another unit or gain shows: most rows of a column are beyond its range, and some far beyond.
+        With `extrapolate` it is only warned of, as it is for a series, which may well have a trend.
+        """
         inputs = self.model.inputs
         whole = counted(self.n_rows, inputs.noun)
+        displaced = self._outside & (2 * self._beyond_range > self.n_rows)
+        if displaced.any() and self.n_rows >= FEWEST_TO_REFUSE and not extrapolate and inputs.source != "series":
+            raise EdgeElmError(
+                f"{self._beyond_range[displaced].max():,} of {whole} lie outside the training data, in which "
+                f"{self._ranges_in_words(displaced)}. The answers would be guesses. Convert the data to the units and "
+                "the gain of training, or add --extrapolate if it has them."
+            )
         if self.n_saturated:
             warn(
                 f"The integer model saturates on {self.n_saturated:,} of {whole}, so its answers there are cut "
                 "short. On the device, NAME_in_range tells such rows. Train on data that covers them."
             )
         elif self.n_outside:
-            low, high = training_range(self.model)
-            spans = [
-                f'"{inputs.columns[i].name}" was {low[i]:.6g} to {high[i]:.6g}' for i in self._outside.nonzero()[0]
-            ]
             warn(
                 f"Far outside the training data: {self.n_outside:,} of {whole}, whose answers are guesses. "
-                f"In training, {listed(spans, 3)}."
+                f"In training, {self._ranges_in_words(self._outside)}."
             )
+
+    def _ranges_in_words(self, which: NDArray[np.bool_]) -> str:
+        columns, (low, high) = self.model.inputs.columns, training_range(self.model)
+        return listed([f'"{columns[i].name}" was {low[i]:.6g} to {high[i]:.6g}' for i in np.flatnonzero(which)], 3)
 
     def _as_held(self, data: Any) -> Floats:
         """A device holds its inputs in float32, which matters where an offset dwarfs the variation."""
@@ -73,6 +88,9 @@ class Running:
     def _count(self, rows: Floats, q: NDArray[np.int16] | None) -> None:
         outside = far_outside(self.model, rows)
         self._outside |= outside.any(axis=0)
+        low, high = training_range(self.model)
+        samples = rows.reshape(len(rows), -1, len(low))
+        self._beyond_range += ((samples.min(axis=1) < low) | (samples.max(axis=1) > high)).sum(axis=0)
         self.n_rows, self.n_outside = self.n_rows + len(rows), self.n_outside + int(outside.any(axis=1).sum())
         if q is not None:
             self.n_saturated += int((np.abs(q) == INT16_MAX).any(axis=1).sum())

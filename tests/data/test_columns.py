@@ -103,9 +103,10 @@ def test_the_only_input_is_never_dropped(table, name):
 
 
 @pytest.mark.parametrize(("leak", "y"), [(B * 1.8 + 32, B), (FAULT == "ok", FAULT), (FAULT, FAULT)])
-def test_a_copy_of_the_target_is_warned_of(table, leak, y):
-    with pytest.warns(EdgeElmWarning, match='"leak" copies the target'):
-        read(table(a=A, leak=leak, y=y))
+def test_a_copy_of_the_target_is_left_out_unless_it_is_kept(table, notes, leak, y):
+    assert names(read(table(a=A, leak=leak, y=y))) == ["a"]
+    assert "--keep leak" in notes.text
+    assert names(read(table(a=A, leak=leak, y=y), keep=("leak",))) == ["a", "leak"]
 
 
 def test_codes_mixed_with_words_are_categories(table):
@@ -171,8 +172,11 @@ def test_remarks_are_neither_target_nor_input(write, notes):
 
 def test_labels_that_are_not_in_the_last_column(write):
     assert read(write("fault,a,day\n" + "ok,1.5,2024-01-05\nworn,2.5,2024-01-06\n" * 5)).targets == ("fault",)
-    with pytest.warns(EdgeElmWarning, match='the target is the last column, "a", and "class" is an input'):
-        assert read(write("class,a\n" + "ok,1.5\nworn,2.5\n" * 5)).targets == ("a",)
+    assert read(write("class,a\n" + "ok,1.5\nworn,2.5\n" * 5)).targets == ("class",)
+    assert read(write("label,a,site\n" + "0,1.5,in\n1,2.5,in\n1,2.5,out\n" * 5)).targets == ("label",)
+    assert read(write("insulation_class,a\n" + "B,1.5\nF,2.5\n" * 5)).targets == ("a",)
+    with pytest.raises(EdgeElmError, match="--target class or --target outcome"):
+        read(write("class,a,outcome\n" + "1,1.5,won\n2,2.5,lost\n" * 5))
 
 
 def test_a_detector_records_its_normal_labels(write):

@@ -88,15 +88,16 @@ def test_windows_stay_in_their_run_however_blocks_fall(lengths, window, hop, blo
 
 
 def test_a_long_table_is_cut_where_the_label_changes(write):
-    frame = timed(SIGNAL).assign(pump=np.repeat(["p", "q"], 50), state=np.repeat(["ok", "worn", "ok"], [45, 30, 25]))
+    frame = timed(SIGNAL).assign(site=np.repeat(["p", "q"], 50), state=np.repeat(["ok", "worn", "ok"], [45, 30, 25]))
     path = write(frame.to_csv(index=False))
     data = read(path, window=20)
     assert (names(data), typed_labels(data)) == (["ax", "ay"], ["ok", "ok", "worn", "ok"])
     assert (data.starts.tolist(), data.groups.tolist()) == ([0, 20, 45, 75], [0, 0, 1, 2])
     x, y, _, where = joined(path, model_for(data), True)
     assert (x.tolist(), y.tolist(), where["start"]) == (data.x.tolist(), data.y.tolist(), [0, 20, 45, 75])
-    grouped = read(path, window=20, group="pump")
-    assert (grouped.starts.tolist(), grouped.groups.tolist()) == ([0, 20, 50, 75], [0, 0, 1, 1])
+    by_name = write(frame.rename(columns={"site": "pump"}).to_csv(index=False), "pumps.csv")
+    for grouped in (read(path, window=20, group="site"), read(by_name, window=20)):
+        assert (grouped.starts.tolist(), grouped.groups.tolist()) == ([0, 20, 50, 75], [0, 0, 1, 1])
 
 
 def test_a_quantity_is_taken_at_the_end_of_its_window(write):
@@ -173,22 +174,34 @@ def test_what_wav_counts_were_divided_by_is_remembered(tmp_path, record, name):
     assert load(tmp_path / "m.elm").inputs.full_scale == expected
 
 
-def test_counts_beside_wav_files_are_pointed_out_in_training(tmp_path, record):
+def test_counts_beside_wav_files_are_refused_in_training(tmp_path, record):
     record("a", "i16.WAV"), record("b", "tall.npy", SIGNAL * 2**15)
-    with pytest.warns(EdgeElmWarning, match=r"tall.npy.*divide them by 32768"):
+    with pytest.raises(EdgeElmError, match=r"tall.npy.*counts by 32768"):
         read(tmp_path, window=32)
 
 
 @pytest.mark.parametrize(
     ("trained", "given", "advice"),
     [
-        (("i16.WAV", SIGNAL), ("tall.npy", SIGNAL * 2**15), "divide counts by 32768"),
+        (("i16.WAV", SIGNAL), ("tall.npy", SIGNAL * 2**15), "counts by 32768"),
         (("tall.npy", SIGNAL * 2**15), ("i16.WAV", SIGNAL), "WAV samples are scaled"),
-        (("tall.npy", SIGNAL), ("timed.csv", SIGNAL * 1000), "Check the units"),
+    ],
+)
+def test_counts_and_wav_samples_are_not_taken_for_each_other(tmp_path, record, trained, given, advice):
+    record("train/a", *trained), record("train/b", *trained)
+    data = read(tmp_path / "train", window=32)
+    with pytest.raises(EdgeElmError, match=advice):
+        joined([record("one", *given)], replace(model_for(data), examples=Examples(data.x, data.y)))
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "advice"),
+    [
+        (("tall.npy", SIGNAL * 1000), ("timed.csv", SIGNAL), "check the units"),
         (("i16.WAV", SIGNAL / 8), ("tall.npy", SIGNAL), None),
     ],
 )
-def test_a_recording_in_other_units_gets_one_warning(tmp_path, record, recwarn, trained, given, advice):
+def test_a_far_quieter_recording_gets_one_warning(tmp_path, record, recwarn, trained, given, advice):
     record("train/a", *trained), record("train/b", *trained)
     data = read(tmp_path / "train", window=32)
     model = replace(model_for(data), examples=Examples(data.x, data.y))

@@ -19,6 +19,7 @@ from edgeelm.files import atomic_writer
 @click.option("--steady", is_flag=True, help="Add the monitor's decision and status, taking rows as consecutive.")
 @monitor_option
 @click.option("--interval", type=float, metavar="P", help="Add low and high, which hold this share of true values.")
+@click.option("--extrapolate", is_flag=True, help="Answer even if most of the data lies outside that of training.")
 @hop_option
 @precision_option
 @force_option

@@ -11,7 +11,18 @@ def interval_code(build: Build) -> Code | None:
     meaning = "... were at most this large. One row a share, one column an output."
     coverage = Constant("elm_coverage", intervals.coverage, "These shares of the errors on held-out rows ...")
     half_width = Constant("elm_half_width", intervals.half_width, meaning)
-    text = build.render("intervals.j2", coverage=coverage, half_width=half_width)
-    if half_width.n_bytes > AVR_ARRAY_BYTES:
+    meaning = "No interval reaches below this: 0 for a value that never did in training."
+    tables = {
+        "coverage": coverage,
+        "half_width": half_width,
+        "least": Constant("elm_interval_least", intervals.least, meaning, foldable=True),
+    }
+    if widening := intervals.widening:
+        meaning = "... the errors are this many times as large. One row a level, one column an output."
+        tables["levels"] = Constant("elm_interval_levels", widening.levels, "Where an output is at this level ...")
+        tables["factors"] = Constant("elm_interval_factors", widening.factors, meaning)
+    constants = list(tables.values())
+    text = build.render("intervals.j2", constants=constants, widens=widening is not None, **tables)
+    if max(constant.n_bytes for constant in constants) > AVR_ARRAY_BYTES:
         text = f"#if !defined(__AVR__) /* where no array is this large */\n{text}\n#endif"
-    return Code(text, [coverage, half_width])
+    return Code(text, constants)

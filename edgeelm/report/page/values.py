@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from edgeelm.ir import Floats, Forecast, Model
+from edgeelm.ir.model import intervals_of
 from edgeelm.report.page.charts import Axis, Chart
 from edgeelm.report.page.evidence import Evidence
 
@@ -12,22 +13,33 @@ MAX_TARGETS = 6
 MAX_DOTTED = 40
 BACKTEST_POINTS = 240
 N_EXAMPLES = 4
+BAND_POINTS = 40
 
 
 def value_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
-    widths = evidence.interval["half_width"] if evidence.interval else [0] * model.n_outputs
-    drawn = zip(evidence.figures["targets"], evidence.y.T[:MAX_TARGETS], evidence.outputs.T, widths, strict=False)
-    return {"targets": [_target(*columns) for columns in drawn]}
+    targets = []
+    for k, name in enumerate(evidence.figures["targets"][:MAX_TARGETS]):
+        targets.append(_target(name, evidence.y[:, k], evidence.outputs[:, k], _error_band(model, evidence, k)))
+    return {"targets": targets}
 
 
-def _target(name: str, actual: Floats, predicted: Floats, half_width: float) -> dict[str, Any]:
+def _error_band(model: Model, evidence: Evidence, k: int) -> tuple[Floats, Floats, Floats] | None:
+    """Return rising values of output k, with the least and the greatest error that the interval allows at each."""
+    if not evidence.interval:
+        return None
+    outputs = np.linspace(evidence.outputs.min(axis=0), evidence.outputs.max(axis=0), BAND_POINTS)
+    low, high = intervals_of(model).around(outputs, evidence.interval["asked"])
+    return outputs[:, k], (outputs - high)[:, k], (outputs - low)[:, k]
+
+
+def _target(name: str, actual: Floats, predicted: Floats, band: tuple[Floats, Floats, Floats] | None) -> dict[str, Any]:
     errors = predicted - actual
     both, guessed = Axis.over("actual", actual, predicted), Axis.over("predicted", actual, predicted)
     ends = both.low, both.high
     against = Chart("Predicted against actual", both, guessed).dots(actual, predicted, "main")
-    residuals = Chart("Errors", guessed, Axis.over("predicted − actual", errors, half_width, -half_width))
-    if half_width:
-        residuals.between(ends, [-half_width] * 2, [half_width] * 2, "band", "the 90% interval")
+    residuals = Chart("Errors", guessed, Axis.over("predicted − actual", errors, *(band[1:] if band else ())))
+    if band:
+        residuals.between(*band, "band", "the 90% interval")
     residuals.dots(predicted, errors, "main")
     return {
         "name": name,
@@ -88,10 +100,12 @@ def _backtest(evidence: Evidence, step: int) -> Chart:
 def _one_forecast(model: Model, evidence: Evidence, row: int) -> Chart:
     past, forecast = evidence.x[row, :: len(model.inputs.columns)], evidence.outputs[row]
     actual, at = np.r_[past, evidence.y[row]], np.arange(1 - len(past), len(forecast) + 1)
-    half = np.array(evidence.interval["half_width"] if evidence.interval else 0)
-    title = f"From {evidence.where['time'][row]}" if evidence.files else "A training window"
-    chart = Chart(title, Axis.over("steps", at, whole=True), Axis.over("", actual, forecast - half, forecast + half))
+    low = high = forecast
     if evidence.interval:
-        chart.between(at[len(past) - 1 :], np.r_[past[-1], forecast - half], np.r_[past[-1], forecast + half], "band")
+        low, high = intervals_of(model).around(forecast, evidence.interval["asked"])
+    title = f"From {evidence.where['time'][row]}" if evidence.files else "A training window"
+    chart = Chart(title, Axis.over("steps", at, whole=True), Axis.over("", actual, low, high))
+    if evidence.interval:
+        chart.between(at[len(past) - 1 :], np.r_[past[-1], low], np.r_[past[-1], high], "band")
     chart.upright(0, "guide").line(at, actual, "ink thin")
     return chart.line(at[len(past) - 1 :], np.r_[past[-1], forecast], "main")

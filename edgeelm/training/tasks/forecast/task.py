@@ -128,7 +128,8 @@ class Forecasting(Task):
 
     def for_service(self, model: Model, trial: Trial) -> Model:
         assert self.trials
-        return replace(model, intervals=held_out_intervals(self.trials, trial, self.scaling.sigma[0]))
+        mean, sigma, lowest = self.scaling.mean[0], self.scaling.sigma[0], self.survey.targets.low[:1]
+        return replace(model, intervals=held_out_intervals(self.trials, trial, mean, sigma, lowest, self.horizon))
 
     def adopted(self, model: Model) -> Model:
         """A regressor of `regression_problem`, as a forecaster."""

@@ -195,7 +195,8 @@ class Supervised(Task):
             return replace(model, monitor=Monitor(switch=switch, familiar=known, working=working))
         if isinstance(model.head, Forecast) and model.head.recursive:  # it was validated one step ahead only
             return model
-        return replace(model, intervals=held_out_intervals(trials, trial, self.targets.sigma))
+        scaling, horizon = (self.targets.mean, self.targets.sigma), max(1, problem.look_ahead)
+        return replace(model, intervals=held_out_intervals(trials, trial, *scaling, self.survey.targets.low, horizon))
 
     def as_seen_by(self, model: Model, candidate: Candidate) -> Floats:
         """What the candidate's finished model makes of the sample, before its hidden layer."""
