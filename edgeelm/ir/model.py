@@ -116,6 +116,14 @@ class Model(Part, kind="model"):
         return self.head.n_outputs
 
     @property
+    def is_one_matrix(self) -> bool:
+        """Whether the network is linear and fixed, and each output reads one neuron: its own, or the only one."""
+        if self.learning or any(name != "linear" for name, _ in self.activation.runs):
+            return False
+        beta = self.readout.weights
+        return self.n_hidden == 1 or np.array_equal(beta != 0, np.eye(self.n_hidden))
+
+    @property
     def n_parameters(self) -> int:
         return sum(layer.weights.size + layer.bias.size for layer in (self.hidden, self.readout))
 

@@ -36,12 +36,12 @@ def quantize_readout(model: Model, input_scale: float, hidden: IntegerHidden, un
         score = _score(head, own * 2**16 / unit, unit[0]) if isinstance(head, Detect) else None
         scale = np.array([(unit[0] * 2**score.error_drop) ** 2]) if score else unit
         h = layer.apply(q)
-        groups = [slice(start, start + ROUNDED_TOGETHER) for start in range(0, len(beta), ROUNDED_TOGETHER)]
+        together = 1 if model.is_one_matrix else ROUNDED_TOGETHER  # its zeros are not stored, so they must stay
+        groups = [slice(start, start + together) for start in range(0, len(beta), together)]
         beta = np.vstack([_round_together(beta[group], h[:, group]) for group in groups])
         # The median error of rounding, and the half count that makes a detector's shift round to the nearest.
-        counts = np.rint(
-            np.median((wanted - offset) / unit - h @ beta / 2**16, axis=0) + (h != 0).sum(axis=1).mean() / 2
-        )
+        n_products = 1 if model.is_one_matrix and model.n_hidden > 1 else (h != 0).sum(axis=1).mean()
+        counts = np.rint(np.median((wanted - offset) / unit - h @ beta / 2**16, axis=0) + n_products / 2)
         counts += 2**score.error_drop // 2 if score else 0
         if _reach(layer, beta, counts, score) <= INT32_MAX:
             scale = scale.astype(np.float32).astype(np.float64)

@@ -4,12 +4,14 @@ ELM_PROCESSORS
 #include <avr/pgmspace.h>
 #define ELM_FLASH PROGMEM
 #define ELM_FLOAT(constant) pgm_read_float(&(constant))
+#define ELM_INT8(constant) ((int8_t)pgm_read_byte(&(constant)))
 #define ELM_UINT8(constant) pgm_read_byte(&(constant))
 #define ELM_INT16(constant) ((int16_t)pgm_read_word(&(constant)))
 #define ELM_INT32(constant) ((int32_t)pgm_read_dword(&(constant)))
 #else
 #define ELM_FLASH
 #define ELM_FLOAT(constant) (constant)
+#define ELM_INT8(constant) (constant)
 #define ELM_UINT8(constant) (constant)
 #define ELM_INT16(constant) (constant)
 #define ELM_INT32(constant) (constant)

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgeelm.ir import ACTIVATIONS, Classify, Column, Compress, Dense, Encode, Examples, Forecast, Inputs, Model
 from edgeelm.ir.stages import NUMERIC, Standardize, Warp
+from edgeelm.solvers.layer import linear_network
 from tests.signals import window_model
 from tests.support import float32, random_model
 
@@ -44,6 +45,15 @@ def recursive(lags=3, n_columns=2, horizon=4):
     inputs = Inputs(tuple(Column(f"c{i}") for i in range(n_columns)), "series", lags)
     examples = Examples(base.examples.x, np.zeros((len(base.examples.x), horizon)))
     return Model(inputs, base.stages, Forecast(horizon, 1.0, recursive=True), examples)
+
+
+def linear_model(n_features, n_outputs, task="classify"):
+    """A model that is one matrix. Two classes have opposite weights."""
+    base = random_model(n_features, (("linear", n_outputs),), n_outputs, task)
+    weights = base.hidden.weights
+    if n_outputs == 2 and task == "classify":
+        weights = weights - weights.mean(axis=1, keepdims=True)
+    return replace(base, stages=(*base.front, *linear_network(weights, base.readout.bias).stages()))
 
 
 def ill_conditioned():

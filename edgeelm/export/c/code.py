@@ -13,7 +13,7 @@ from edgeelm.export.c.text import comment, float_literal, string_literal
 from edgeelm.files import shipped
 
 LINE_WIDTH = 120
-BYTES = {"float": 4, "uint8_t": 1, "int16_t": 2, "int32_t": 4}
+BYTES = {"float": 4, "int8_t": 1, "uint8_t": 1, "int16_t": 2, "int32_t": 4}
 
 
 @dataclass(frozen=True)

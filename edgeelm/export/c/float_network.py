@@ -2,6 +2,7 @@
 
 from edgeelm.export.c.activate import activate_function, runs_of
 from edgeelm.export.c.code import Code, Constant, render
+from edgeelm.export.c.linear import linear_code
 from edgeelm.ir import Detect, Model
 
 HIDDEN_ROW, READOUT_ROW = "ELM_PADDED(ELM_N_HIDDEN)", "ELM_PADDED(ELM_N_READOUT)"
@@ -28,12 +29,18 @@ def float_constants(model: Model) -> list[Constant]:
         ),
         Constant("elm_intercept", model.readout.bias, "Added to each output.", sizes=(READOUT_ROW,), alignment=vectors),
     ]
-    if isinstance(model.head, Detect):
-        constants.append(Constant("elm_weight", model.head.weight, "The weight of each feature's squared error."))
-    return constants
+    return constants + _head_constants(model)
+
+
+def _head_constants(model: Model) -> list[Constant]:
+    if not isinstance(model.head, Detect):
+        return []
+    return [Constant("elm_weight", model.head.weight, "The weight of each feature's squared error.")]
 
 
 def float_network(model: Model) -> Code:
+    if model.is_one_matrix:
+        return linear_code(model, None, _head_constants(model))
     runs, constants = runs_of(model), float_constants(model)
     activate = activate_function(runs, "float", [run.kind.c for run in runs], "(z) < 0.0f")
     text = render("float_network.j2", constants=constants, runs=runs, activate=activate)

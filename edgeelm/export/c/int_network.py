@@ -1,5 +1,6 @@
 """W, b, β and the activation tables of an integer model, in the order that its kernel reads them."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from edgeelm.export.c.activate import NeuronRun, activate_function, runs_of
 from edgeelm.export.c.code import Code, Constant, render
+from edgeelm.export.c.linear import linear_code
 from edgeelm.export.c.text import float_literal
 from edgeelm.ir import Classify, Detect, Ints, Model
 from edgeelm.ir.integer import IntegerModel, Spline, excess_bits
@@ -24,6 +26,8 @@ class TableNames(NamedTuple):
 
 
 def int_network(integer: IntegerModel) -> Code:
+    if integer.model.is_one_matrix:
+        return replace(linear_code(integer.model, integer, _head_constants(integer)), defines=_defines(integer))
     bias, read_bias = _bias(integer.hidden.bias)
     runs, constants = runs_of(integer.model), _layers(integer, bias)
     tables, expressions = [], []
@@ -51,7 +55,7 @@ def int_network(integer: IntegerModel) -> Code:
 
 
 def unrolls(model: Model) -> bool:
-    return model.hidden.weights.size >= UNROLL_FROM_BYTES
+    return model.hidden.weights.size >= UNROLL_FROM_BYTES and not model.is_one_matrix
 
 
 def _pairs_at_once(n_pairs: int, limit: int) -> int:
@@ -101,6 +105,11 @@ def _layers(integer: IntegerModel, bias: Constant) -> list[Constant]:
         ),
         Constant("elm_intercept", integer.intercept, "Added to each output.", "int32_t", ("ELM_N_READOUT",)),
     ]
+    return constants + _head_constants(integer)
+
+
+def _head_constants(integer: IntegerModel) -> list[Constant]:
+    constants = []
     if integer.score:
         meaning = "Takes each feature from its rebuilt value. Like beta, it includes the root of the feature's weight."
         constants.append(Constant("elm_own", integer.score.own, meaning, "int16_t"))
@@ -125,10 +134,11 @@ def _table_names(run: NeuronRun, table: Spline, stem: str) -> TableNames:
 
 def _defines(integer: IntegerModel) -> list[tuple[str, object, str]]:
     macros: list[tuple[str, object, str]] = [
-        ("N_BLOCKS", -(-integer.model.n_hidden // BLOCK), "the rows of W"),
         ("N_INT_OUTPUTS", integer.n_int_outputs, "the length of elm_predict_int's y"),
         ("INPUT_SCALE", float_literal(integer.input_scale), "q = feature * scale"),
     ]
+    if not integer.model.is_one_matrix:
+        macros.insert(0, ("N_BLOCKS", -(-integer.model.n_hidden // BLOCK), "the rows of W"))
     if isinstance(integer.model.head, Classify | Detect):
         macros.append(("OUTPUT_SCALE", float_literal(integer.output_scale[0]), "score = integer score * scale"))
     if integer.score:

@@ -10,6 +10,7 @@ import pytest
 from edgeelm.export import to_c_header
 from edgeelm.files import shipped
 from tests.export.c.compiled import TASKS, compile_c, model_for
+from tests.export.models import linear_model
 from tests.learning import World, made_learnable
 from tests.signals import EVERY_FAMILY, from_wav, window_model
 from tests.support import random_model
@@ -34,6 +35,7 @@ DEFINITION = re.compile(
 # Files that never meet: a header has one precision, and the preprocessor picks one kernel of a kind.
 ALTERNATIVES = [
     (r"float_.*|heads\.j2", r"int_.*"),
+    (r"linear\.j2", r"float_.*|int_network.*"),
     (r"float_(blocked|helium)\.h", r"float_(helium|vector)\.h"),
     (r"int_sums_(avr|thumb1|helium)\.h", r"int_sums_.*"),
     (r"int_sums_arm_dsp\.h", r"int_sums_portable\.h"),
@@ -50,6 +52,9 @@ def headers():
     frozen = [
         *map(model_for, TASKS),
         random_model(40, (("relu", 70),), 14),
+        linear_model(9, 2),
+        linear_model(9, 5),
+        window_model(40, 4, "counts", share=0.2),
         *(window_model(32, 1, family) for family in EVERY_FAMILY.split(",")),
         *(from_wav(window_model(100, 2, task=task)) for task in ("classify", "regress", "anomaly")),
     ]
