@@ -31,6 +31,7 @@ _HOMES = {
     "blank": "jobs.blank",
     "merge": "jobs.merge",
     "DataOptions": "data",
+    "with_reading": "data",
     "Settings": "training",
     "SignalOptions": "training.settings",
     "Learnable": "training.learnable",

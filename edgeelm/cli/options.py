@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import click
 PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
 COUNT.name = "whole number"
+READING = "sep decimal skip_rows encoding time_unit"
 
 model_argument = click.argument("model_path", metavar="[MODEL]", default="model.elm", type=PATH)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
@@ -113,6 +115,30 @@ class ByteCount(click.ParamType):
         return size
 
 
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that overrule how files are read. The command gets them as one dictionary, `reading`."""
+    units = click.Choice(["ns", "us", "ms", "s", "min", "h", "d", "auto"])
+    options = [
+        click.option(
+            "--sep", metavar="CHAR", help="What separates the cells of a text file: a character, tab or space."
+        ),
+        click.option("--decimal", metavar=".|,", help="The decimal mark, where the numbers do not show it."),
+        click.option("--skip-rows", type=click.IntRange(min=0), metavar="N", help="Lines to skip above the header."),
+        click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as utf-8 or cp1251."),
+        click.option("--time-unit", type=units, help="The unit of a column of times that does not state one."),
+    ]
+
+    @wraps(command)
+    def with_dictionary(**chosen: Any) -> Any:
+        reading = {name: chosen.pop(name) for name in READING.split()}
+        return command(reading=reading, **chosen)
+
+    decorated: Callable[..., Any] = with_dictionary
+    for option in reversed(options):
+        decorated = option(decorated)
+    return decorated
+
+
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options that become `DataOptions`, under the names of its fields."""
     options = [
@@ -143,7 +169,7 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
             is_flag=True,
             help="Each file, block between blank lines or wide line is one example.",
         ),
-        click.option("--channels", type=COUNT, metavar="N", help="The channels interleaved in each line of --clips."),
+        click.option("--channels", type=COUNT, metavar="N", help="A recording's channels, as in each line of --clips."),
         click.option("--lags", type=COUNT, metavar="N", help="Past values that a forecast starts from."),
         click.option("--horizon", type=COUNT, metavar="N", help="Steps to forecast."),
         click.option("--time", metavar="COL", help="The time column of a series, if it is not found by itself."),

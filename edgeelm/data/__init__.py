@@ -8,9 +8,20 @@ columns their roles and gathers or samples examples (`sampling`), and `rows`, wh
 """
 
 from edgeelm.data.dataset import DataOptions, Dataset, Rows
+from edgeelm.data.flags import with_reading
 from edgeelm.data.output import csv_text
 from edgeelm.data.reading import read_blocks, read_training
 from edgeelm.data.series.history import Series
 from edgeelm.data.series.rows import read_series
 
-__all__ = ["DataOptions", "Dataset", "Rows", "Series", "csv_text", "read_blocks", "read_series", "read_training"]
+__all__ = [
+    "DataOptions",
+    "Dataset",
+    "Rows",
+    "Series",
+    "csv_text",
+    "read_blocks",
+    "read_series",
+    "read_training",
+    "with_reading",
+]

@@ -74,6 +74,11 @@ def number(text: str, mark: str = ".") -> float | None:
     return next((value for value in readings if value is not None), _TRUTH.get(lower))
 
 
+def unit_of(text: str) -> str:
+    """Return the unit that a number is written with, as in 21.5 °C."""
+    return "" if number(text) is None else _bare(text)[1]
+
+
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The mark that most cells prove, or None if all of them read either way."""
     lead = proofs = 0

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.errors import UsageError
 from edgeelm.ir import Floats, Inputs
 
 TASKS = ("auto", "classify", "regress", "anomaly", "forecast")
-READER = 2  # kept in a model, since the first reader found other columns in some files
+READER = 3  # kept in a model, since the first reader found other columns in some files, and the second guessed rates
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Stream = Callable[[], Iterator[tuple[Floats, Floats]]]
@@ -37,8 +38,14 @@ class DataOptions:
     group_from: str | None = None
     keep: tuple[str, ...] = ()
     normal: tuple[str, ...] = ()  # the labels of a detector's healthy data, if they do not read as healthy
+    sep: str | None = None
+    decimal: str | None = None
+    skip_rows: int | None = None
+    encoding: str | None = None
+    time_unit: str | None = None
 
     def __post_init__(self) -> None:
+        _ = self.flags  # which check themselves
         for name in ("window", "hop", "lags", "horizon", "channels"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise UsageError(f"--{name} must be at least 1, not {value}.")
@@ -53,7 +60,7 @@ class DataOptions:
             f'--task must be one of {", ".join(TASKS)}, not "{self.task}".': self.task not in TASKS,
             "--hop is the step between windows, so it needs --window.": self.hop and not windows,
             "--hop does not apply to --clips, each of which is one example.": self.hop and self.clips,
-            "--channels divides each line of a wide table, so it needs --clips.": self.channels and not self.clips,
+            "--channels is for recordings, so it needs --window or --clips.": self.channels and not windows,
             "--window and --clips are for recordings. A forecast takes --lags.": windows and self.forecasts,
             "--sample-rate does not apply to a forecast, whose steps are its rows.": (
                 self.sample_rate and self.forecasts
@@ -78,6 +85,10 @@ class DataOptions:
         for message, holds in contradictions.items():
             if holds:
                 raise UsageError(message)
+
+    @property
+    def flags(self) -> ReadFlags:
+        return NO_FLAGS.changed(**{flag.name: getattr(self, flag.name) for flag in fields(ReadFlags)})
 
     @property
     def forecasts(self) -> bool:
@@ -116,11 +127,12 @@ class Dataset:
     files: Indices | None = None  # the number of each row's file; None for a series
     clocked: bool = False  # whether the rows of each file are known to follow each other in time
     begins: Mask | None = None  # the rows that start a history. Each history is in order of time
+    flags: ReadFlags = NO_FLAGS
 
     @property
     def provenance(self) -> dict[str, Any]:
         """Entries for `Model.training`, by which `read_blocks` finds the target and reads files with no header."""
-        optional = {"spacing": self.spacing, "normal_labels": list(self.normal_labels)}
+        optional = {"spacing": self.spacing, "normal_labels": list(self.normal_labels), "reading": self.flags.given}
         entries = {"targets": list(self.targets), "columns": list(self.columns), "reader": READER}
         return entries | {key: value for key, value in optional.items() if value}
 

@@ -21,6 +21,8 @@ _STANDARD = re.compile(r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(\.\d+)?(Z|[+-][\d:
 _ODD_TIME = re.compile(r"(?:^(?=\d\d?:)|(?<=\d)([T _]))(\d\d?)[:.-](\d\d)[:.-](\d\d)(?:[:.,](\d+))?")  # T12.34.56,7
 _ELAPSED = re.compile(r"^(0 days |(?=\d\d:\d\d\.\d+$))")  # as pandas writes it, or minutes and seconds
 _ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$")
+# The date parser takes UTC+2 as POSIX does, for two hours behind. Every logger means two hours ahead.
+_UTC_OFFSET = re.compile(r" ?\(?(?:UTC|GMT) ?([+-])(\d\d?):?(\d\d)?\)?(?: \(.*\))?$")
 _COMPACT = re.compile(r"^(\d{8})[_ ](?=\d{6})")  # 20250304_123456
 _ZONE_NAME = re.compile(r" [A-Z]{2,4}T$")  # such names are ambiguous, so the time stays local
 _UNITS = {"day": DAY, "hour": DAY // 24, "minute": 60_000_000, "second": 1_000_000, "millisecond": 1_000}
@@ -93,7 +95,7 @@ def _ticks(times: Any) -> tuple[str, Floats]:
 
 
 def has_zone(text: str) -> bool:
-    return _ZONE.search(text) is not None
+    return bool(_ZONE.search(text) or _UTC_OFFSET.search(text))
 
 
 def seconds_of(texts: Texts) -> Floats:
@@ -112,6 +114,7 @@ def _readings(texts: Texts) -> tuple[dict[str, Any], list[re.Match[str]]]:
     if all(map(_STANDARD.fullmatch, filter(None, texts.distinct[:50]))):
         return {"year first": _parse(texts.distinct)}, []
     cells = [re.sub("[年月]", "-", text).replace("日", "").rstrip("-") for text in texts.distinct]
+    cells = [_UTC_OFFSET.sub(_usual_offset, cell) for cell in cells]
     cells = [_ZONE_NAME.sub("", _COMPACT.sub(r"\1T", cell)) for cell in cells]
     cells = [_ODD_TIME.sub(_usual_time, _ELAPSED.sub(_hours, cell)) for cell in cells]
     parts = [_UNORDERED.fullmatch(cell) for cell in cells]
@@ -122,6 +125,10 @@ def _readings(texts: Texts) -> tuple[dict[str, Any], list[re.Match[str]]]:
         for order, (month, day) in {"day first": (3, 1), "month first": (1, 3)}.items()
     }
     return readings, list(filter(None, parts))
+
+
+def _usual_offset(offset: re.Match[str]) -> str:
+    return f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
 
 
 def _hours(start: re.Match[str]) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm.data.cells import Texts, number
+from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.data.formats.variables import open_numpy
 from edgeelm.data.long import by_sensor
 from edgeelm.data.roles import CLASS_NAME
@@ -20,9 +21,9 @@ OUTAGE = re.compile(r"(?i)unavailable|unknown|offline|ovf|err(or)?|timeout")
 RECORDING_OPENERS = SIGNAL_OPENERS | {".npy": open_numpy, ".npz": open_numpy}
 
 
-def open_log(path: Path, noisy: bool = False) -> Table:
+def open_log(path: Path, noisy: bool = False, flags: ReadFlags = NO_FLAGS) -> Table:
     """In a `noisy` one, any rare word among numbers is a gap, as a message or a transmission error leaves."""
-    table = open_table(path, "log")
+    table = open_table(path, "log", flags)
 
     def read(as_text: Collection[int]) -> Iterator[TableBlock]:
         return (_without_outages(block, noisy) for block in table.read(as_text))
@@ -30,10 +31,12 @@ def open_log(path: Path, noisy: bool = False) -> Table:
     return replace(table, read=read)
 
 
-def open_recording(path: Path, flagged: Collection[str] = ()) -> Table:
+def open_recording(path: Path, flagged: Collection[str] = (), flags: ReadFlags = NO_FLAGS) -> Table:
     """`flagged` are the columns that hold labels or groups."""
     opener = None if is_text(path, "log") else RECORDING_OPENERS.get(path.suffix.lower())
-    return with_track(open_with(opener, path) if opener else by_sensor(open_log(path, noisy=True), flagged))
+    if opener:
+        return with_track(open_with(opener, path, flags))
+    return with_track(by_sensor(open_log(path, noisy=True, flags=flags), flagged))
 
 
 def _without_outages(block: TableBlock, noisy: bool) -> TableBlock:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,11 +12,11 @@ import pandas as pd
 
 from edgeelm.data import limits
 from edgeelm.data.cells import Texts
-from edgeelm.data.roles import LABEL_NAME
+from edgeelm.data.roles import LABEL_NAME, flag_for
 from edgeelm.data.survey import Profile, profiles_of
 from edgeelm.data.table import Table, TableBlock, column_names, is_unnamed, row_slices
 from edgeelm.data.timing import EPOCH, TIME_NAME, read_times
-from edgeelm.errors import warn
+from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Floats
 from edgeelm.wording import names_of, quoted
 
@@ -46,8 +46,10 @@ def by_sensor(table: Table, flagged: Collection[str] = ()) -> Table:
     hinted = table.has_words or any(map(SENSOR_NAME.fullmatch, table.names))
     first = next(table.read(()), None) if len(table.names) > 2 and hinted else None
     roles = _roles(profiles_of(first)) if first else None
-    if not (first and roles) or any(table.names[i] in flagged for i in roles.keys) or not _is_long(first, roles):
+    if not (first and roles) or any(table.names[i] in flagged for i in roles.keys):
         return table
+    if not _is_long(first, roles):
+        return replace(table, mixed_by=table.names[roles.keys[0]]) if _jumps_with_name(first, roles) else table
     sensors = _sensors(table, roles)
     return _pivoted(table, roles, sensors) if _overlap(sensors) else table
 
@@ -81,15 +83,23 @@ def _is_long(block: TableBlock, roles: _Roles) -> bool:
     if len(roles.values) > 1:
         return False
     rows = pd.DataFrame({"time": read_times(block, roles.time), "name": roles.names(block)})
-    if rows.drop_duplicates()["time"].duplicated(keep=False).mean() > 0.5:
-        return True
-    values, key = pd.Series(block.values(roles.values[0])), block.names[roles.keys[0]]
-    if values.groupby(rows["name"]).diff().abs().median() < values.diff().abs().median() / 4:
-        warn(
-            f"{block.path}: the values jump with column {quoted(key)}, but are read as those of one sensor. "
-            'If that column names sensors, call it "sensor" in the header.'
+    return bool(rows.drop_duplicates()["time"].duplicated(keep=False).mean() > 0.5)
+
+
+def _jumps_with_name(block: TableBlock, roles: _Roles) -> bool:
+    if len(roles.values) > 1:
+        return False
+    values = pd.Series(block.values(roles.values[0]))
+    return bool(values.groupby(roles.names(block)).diff().abs().median() < values.diff().abs().median() / 4)
+
+
+def refuse_mixed(table: Table, dropped: Collection[str]) -> None:
+    """Stop training on a column that seems to hold the values of several sensors in turn."""
+    if table.mixed_by and table.mixed_by not in dropped:
+        raise EdgeElmError(
+            f"{table.path}: the values jump with column {quoted(table.mixed_by)}. If that column names sensors, call "
+            f'it "sensor" in the header. If the values are of one sensor, use {flag_for("--drop", table.mixed_by)}.'
         )
-    return False
 
 
 def _sensors(table: Table, roles: _Roles) -> pd.DataFrame:
@@ -132,7 +142,7 @@ def _pivoted(table: Table, roles: _Roles, sensors: pd.DataFrame) -> Table:
     if wordy := [title for name, title in titles.items() if name not in kept]:
         note += f" Left out {names_of(wordy)}, with no numbers."
     read = partial(_blocks, table, roles, kept, busiest, names)
-    return Table(table.path, names, True, read, (*table.notes, note), rate=table.rate, slow=True)
+    return Table(table.path, names, True, read, (*table.notes, note), rate=table.rate, slow=True, flags=table.flags)
 
 
 def _blocks(
@@ -160,7 +170,8 @@ def _blocks(
     complete = int(np.argmax(~np.isnan(values).any(axis=1)))  # the first row that follows a value of every sensor
     for part in row_slices(len(grid), len(names), complete if complete <= HELD_STEPS else 0):
         columns = [Texts.of(times[part]) if times.dtype.kind == "O" else times[part], *values[part].T]
-        yield TableBlock(table.path, names, np.arange(part.start, part.stop) + 1, columns, part.stop / len(grid))
+        numbers = np.arange(part.start, part.stop) + 1
+        yield TableBlock(table.path, names, numbers, columns, part.stop / len(grid), time_units=whole.time_units)
 
 
 def _latest(pieces: Sequence[Floats], wanted: Floats) -> Floats:

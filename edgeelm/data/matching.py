@@ -26,6 +26,7 @@ def recorded(model: Model, key: str) -> list[str]:
 def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
     """The positions of the model's inputs, and of its targets if the table has them."""
     wanted, targets = [column.name for column in model.inputs.columns], target_names(model)
+    require_header(table, model)
     names: Sequence[str] = table.names
     found = match(wanted, names)
     if not table.has_header or (None in found and all(map(is_unnamed, wanted))):
@@ -45,6 +46,16 @@ def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
     spare = [i for i, name in enumerate(names) if i not in taken and name not in dropped]
     nameless = all(name in ("y", "class") or is_unnamed(name) for name in targets)
     return inputs, spare[-1:] if spare and nameless and len(targets) < 2 else None
+
+
+def require_header(table: Table, model: Model) -> None:
+    """Refuse a file whose header, and perhaps its first rows, were lost to the --skip-rows that a model remembers."""
+    was_named = not all(is_unnamed(column.name) for column in model.inputs.columns)
+    if table.flags.skip_rows and was_named and not table.has_header and not table.is_array:
+        raise EdgeElmError(
+            f"{table.path}: there is no header below the {counted(table.flags.skip_rows, 'line')} that --skip-rows "
+            "leaves out. If this file has fewer lines above its header, give their number with --skip-rows."
+        )
 
 
 def compare_units(table: Table, positions: Sequence[int], columns: Sequence[Column]) -> None:

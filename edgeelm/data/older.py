@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from edgeelm.data.flags import flags_of
 from edgeelm.data.matching import recorded
 from edgeelm.data.names import match
 from edgeelm.data.sources import open_table
@@ -18,9 +19,9 @@ def is_older(model: Model) -> bool:
     return "targets" in model.training and "reader" not in model.training
 
 
-def open_bare(path: Path) -> Table:
+def open_bare(path: Path, model: Model) -> Table:
     """With no regard for what a device prints around its values, and with a long table left long."""
-    return open_table(path, "bare")
+    return open_table(path, "bare", flags_of(model))
 
 
 def needs_bare(path: Path, model: Model, usual: Callable[[], Table]) -> bool:
@@ -28,7 +29,7 @@ def needs_bare(path: Path, model: Model, usual: Callable[[], Table]) -> bool:
     if not is_older(model) or path.suffix.lower() in (".npy", ".npz"):  # as a recording, its arrays have other names
         return False
     try:
-        bare = open_bare(path)
+        bare = open_bare(path, model)
         if not _has_inputs(bare, model):
             return False
     except EdgeElmError:

@@ -3,51 +3,45 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
-from edgeelm import progress
-from edgeelm.errors import warn
-from edgeelm.wording import quoted
-
-SECONDS = {
-    "seconds": 1.0,
-    "milliseconds": 1e-3,
-    "microseconds": 1e-6,
-    "nanoseconds": 1e-9,
-    "minutes": 60,
-    "hours": 3600,
-    "days": 86_400,
-}
+SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86_400.0}
 UNIT_NAMES = {
-    "milliseconds": "ms|msecs?|millis(ec(ond)?s?)?",
-    "microseconds": "[uµμ]s|usecs?|micros(ec(ond)?s?)?",
-    "nanoseconds": "ns|nsecs?|nanos(ec(ond)?s?)?",
-    "seconds": "s|secs?|seconds?",
-    "minutes": "min|minutes",
-    "hours": "h|hours",
+    "ms": "ms|msecs?|millis(ec(ond)?s?)?",
+    "us": "[uµμ]s|usecs?|micros(ec(ond)?s?)?",
+    "ns": "ns|nsecs?|nanos(ec(ond)?s?)?",
+    "s": "s|secs?|seconds?",
+    "min": "min|minutes",
+    "h": "h|hours",
 }
 EXACT, MEASURED = 0.01, 0.05  # how far two rates may differ and count as one
 
-# The surest first: a bare "rate" may be a shaft's.
-STATEMENTS = {
-    r"fs|sr|srate|odr|(.* )?(sample|sampling|scan|data) ?(rate|freq(uency)?)": "rate",
-    r"(sample|sampling|time) ?(interval|period|step)|(wf |x ?)?increment|delta ?[xt]|dt|(t ?)?interval": "step",
-    r"rate": "rate",
-}
+# The names under which a file states its rate, or the step between its samples. A bare "rate" may be a shaft's.
+RATE_NAME = re.compile(
+    r"(.* )?(sampl(es?|ing)|scan|data|update|output|acquisition|log(ging)?|record(ing)?|measurement) ?"
+    r"(rate|freq(uency)?)|fs|sr|srate|sfreq|odr|samples? per|abtast(rate|frequenz)"
+)
+STEP_NAME = re.compile(r"(sample|sampling|time) ?(interval|period|step)|delta ?t|dt|(t ?)?interval")
+STEP_IN_SECONDS = re.compile(r"(wf |x ?)?increment|delta ?x")  # as instruments write it
 PREFIXES = {"khz": 1e3, "ksps": 1e3, "ks": 1e3, "ksa": 1e3, "mhz": 1e6, "msps": 1e6, "msa": 1e6, "gsa": 1e9}
+RATE_UNITS = {*PREFIXES, "hz", "sps", "sa"}
 
 
 @dataclass(frozen=True)
 class Rate:
+    """Samples a second or, if `per_tick`, samples in one unit of a clock whose unit is not known."""
+
     hz: float
     tolerance: float = EXACT
-    assumption: str = ""  # what was assumed of the clock's unit
+    per_tick: bool = False
     rivals: tuple[float, ...] = ()  # the file's other numbers that are called a rate
 
-    def matches(self, hz: float | None) -> bool:
+    def matches(self, hz: float | None, any_unit: bool = False) -> bool:
         """A clock of unknown unit matches in any unit, but its ratio to the other must still be right."""
-        units = (1e-6, 1e-3, 1, 1e3, 1e6) if self.assumption else (1,)
-        return hz is not None and any(abs(self.hz * unit / hz - 1) <= self.tolerance for unit in units)
+        factors = [1000.0**power for power in range(-3, 4)] if self.per_tick or any_unit else [1.0]
+        return hz is not None and any(abs(self.hz * factor / hz - 1) <= self.tolerance for factor in factors)
+
+    def __str__(self) -> str:
+        return f"a step of {1 / self.hz:.4g} on its clock" if self.per_tick else f"{self.hz:g} Hz"
 
 
 def words_of(name: str) -> list[str]:
@@ -59,31 +53,26 @@ def unit_among(words: Iterable[str]) -> str | None:
 
 
 def stated_rate(facts: Iterable[tuple[str, float, str]]) -> Rate | None:
-    """From named numbers, each with any unit after it: ("Sample Interval", 1e-4, ""), ("fs", 12, "kHz")."""
-    known = [(name, value, words_of(f"{name} {unit}")) for name, value, unit in facts if 1e-12 < value < 1e12]
-    for pattern, meaning in STATEMENTS.items():
-        for name, value, words in known:
-            key = " ".join(word for word in words if not (unit_among([word]) or word in (*PREFIXES, "hz", "sps", "sa")))
-            if not re.fullmatch(pattern, key):
-                continue
-            if meaning == "rate":
-                hz = value * next((PREFIXES[word] for word in words if word in PREFIXES), 1)
-                doubt = f"{quoted(name)} is taken to be the sample rate" * (key == "rate")
-            else:
-                unit = unit_among(words)
-                hz = 1 / (value * SECONDS[unit or "seconds"])
-                doubt = f"{quoted(name)} is taken to be in seconds" * (not unit and value >= 1)
-            return Rate(
-                float(f"{hz:.7g}"), EXACT, doubt, tuple(value for _, value, words in known if words == ["rate"])
-            )
-    return None
+    """Return the rate among named numbers, each with any unit: ("Sample Interval", 1e-4, ""), ("fs", 12, "kHz").
 
-
-def settled_rate(found: Rate | None, given: float | None) -> dict[str, Any]:
-    """The fields of `Inputs` that hold the rate, from what the files say and from --sample-rate."""
-    if found and not given and found.assumption:
-        progress.note(f"{found.hz:g} Hz, as {found.assumption}. If that is wrong, give --sample-rate.")
-    overridden = found and given and not found.matches(given)
-    if found and overridden and not found.assumption:
-        warn(f"the files give {found.hz:g} Hz, but --sample-rate {given:g} is taken. Nothing is resampled.")
-    return {"sample_rate": given or (found and found.hz), "file_rate": found.hz if found and overridden else None}
+    A file that states different rates under different names, as for two sensors, states none.
+    """
+    rates: dict[str, float] = {}
+    steps: dict[str, float] = {}
+    rivals = []
+    for name, value, unit in facts:
+        if not 1e-12 < value < 1e12:
+            continue
+        words = words_of(f"{name} {unit}")
+        key = " ".join(word for word in words if not unit_among([word]) and word not in RATE_UNITS)
+        time_unit = unit_among(words)
+        if RATE_NAME.fullmatch(key) and time_unit in (None, "s"):
+            rates.setdefault(key, value * next((PREFIXES[word] for word in words if word in PREFIXES), 1))
+        elif STEP_IN_SECONDS.fullmatch(key) or (STEP_NAME.fullmatch(key) and (time_unit or value < 1)):
+            steps.setdefault(key, 1 / (value * SECONDS[time_unit or "s"]))
+        elif key == "rate":
+            rivals.append(value)
+    found = list((rates or steps).values())
+    if not found or max(found) > min(found) * (1 + EXACT):
+        return None
+    return Rate(float(f"{found[0]:.7g}"), rivals=tuple(rivals))

@@ -1,6 +1,7 @@
 """The two ways in: data to train on, and data for a trained model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from edgeelm.data.chronology import Chronology, period_of
@@ -22,10 +23,14 @@ from edgeelm.ir import Model
 
 def read_training(paths: Paths, options: DataOptions | None = None) -> Dataset:
     """Read files, folders or patterns for training. Decisions go out as notes and warnings."""
-    options, paths = options or DataOptions(), expand(paths)
+    options = options or DataOptions()
+    return replace(_read_training(expand(paths), options), flags=options.flags)
+
+
+def _read_training(paths: list[Path], options: DataOptions) -> Dataset:
     if options.forecasts:
         return read_series_training(table_files(paths), options)
-    if options.window or options.clips or are_recordings(paths, bool(options.target)):
+    if options.window or options.clips or are_recordings(paths, bool(options.target), options.flags):
         return read_recordings(paths, options)
     chronology = _tables_in_order(table_files(paths), options)
     return chronology.dated(read_tables(chronology.files, options))
@@ -35,9 +40,9 @@ def _tables_in_order(files: list[Path], options: DataOptions) -> Chronology:
     """Sort training tables by time. For a detector, leave out those whose folders or names label them as faulty."""
     if options.task != "anomaly" or len(files) == 1:
         return Chronology(files)
-    if not (options.target or any(map(LABEL_NAME.fullmatch, open_table(files[0]).names))):
+    if not (options.target or any(map(LABEL_NAME.fullmatch, open_table(files[0], flags=options.flags).names))):
         files = list(healthy_files({file: file.absolute().parent.name for file in files}, options.normal))
-    chronology = Chronology(files, lambda file: period_of(open_table(file)))
+    chronology = Chronology(files, lambda file: period_of(open_table(file, flags=options.flags)))
     chronology.announce()
     return chronology
 

@@ -9,13 +9,16 @@ from pathlib import Path
 
 from edgeelm import progress
 from edgeelm.data.cache import TableCache
+from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.data.formats.audio import open_audio
 from edgeelm.data.formats.containers import open_arrays, open_parquet, open_workbook
-from edgeelm.data.formats.delimited import open_delimited
+from edgeelm.data.formats.delimited import NAME_THE_ENCODING, open_delimited
+from edgeelm.data.formats.documents import open_edge_impulse
 from edgeelm.data.formats.grid import Style
 from edgeelm.data.formats.ts import open_ts
-from edgeelm.data.formats.variables import open_edge_impulse, open_hdf5, open_matlab, open_tdms
+from edgeelm.data.formats.variables import open_hdf5, open_matlab, open_tdms
 from edgeelm.data.names import Paths, expand, files_in, match
+from edgeelm.data.rates import unit_among, words_of
 from edgeelm.data.table import Reader, Table, TableBlock
 from edgeelm.data.units import require_unit
 from edgeelm.errors import EdgeElmError
@@ -24,9 +27,9 @@ from edgeelm.wording import counted, names_of
 Opener = Callable[[Path], Table]
 TEXT = (".csv", ".tsv", ".txt", ".dat", ".data", ".lvm")
 PARQUET = (".parquet", ".pq")  # one table may be split into folders of these
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 AUDIO = (".wav", ".flac", ".ogg", ".aif", ".aiff")
 OPENERS: dict[str, Opener] = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), open_workbook),
     **dict.fromkeys(PARQUET, open_parquet),
     **dict.fromkeys((".npz", ".npy"), open_arrays),
 }
@@ -38,7 +41,7 @@ SIGNAL_OPENERS: dict[str, Opener] = {  # the formats that hold recordings and no
     ".tdms": open_tdms,
     ".ts": open_ts,
 }
-SUFFIXES = (*TEXT, *OPENERS, *(suffix for suffix in SIGNAL_OPENERS if suffix != ".json"))
+SUFFIXES = (*TEXT, *WORKBOOKS, *OPENERS, *(suffix for suffix in SIGNAL_OPENERS if suffix != ".json"))
 RECORDINGS_HINT = "Recordings need a model that is trained on windows, as in: edgeelm train DATA --window 1024."
 
 
@@ -49,6 +52,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (EdgeElmError, Warning):
         raise
+    except UnicodeDecodeError as error:
+        raise EdgeElmError(f"{path}: not all of it is text in {error.encoding}. {NAME_THE_ENCODING}") from error
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             raise EdgeElmError(f"{path}: cannot read it: {error.strerror}.") from error
@@ -58,12 +63,14 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def open_table(path: Path, style: Style = "table") -> Table:
+def open_table(path: Path, style: Style = "table", flags: ReadFlags = NO_FLAGS) -> Table:
     """As its suffix says. Text may have any suffix, and is read in that `style`."""
     suffix = path.suffix.lower()
     if suffix in SIGNAL_OPENERS and not is_text(path, style):
         raise EdgeElmError(f"{path}: it is not a table. {RECORDINGS_HINT}")
-    return open_with(OPENERS.get(suffix, partial(open_delimited, style=style)), path)
+    if suffix in WORKBOOKS:
+        return open_with(partial(open_workbook, flags=flags), path, flags)
+    return open_with(OPENERS.get(suffix, partial(open_delimited, style=style, flags=flags)), path, flags)
 
 
 def is_text(path: Path, style: Style) -> bool:
@@ -77,15 +84,17 @@ def is_text(path: Path, style: Style) -> bool:
         return re.match(rb"\W*\{.*\}\s*\n\{", stream.read(10_000)) is not None
 
 
-def open_with(opener: Opener, path: Path) -> Table:
+def open_with(opener: Opener, path: Path, flags: ReadFlags) -> Table:
     if not path.is_file():
         raise EdgeElmError(f"{path}: it is not a regular file, and data is read more than once. Save it to a file.")
     with reading(path):
-        table = opener(path)
+        table = replace(opener(path), flags=flags)
+    stated = {name: unit_among(words_of(table.unit(i))) for i, name in enumerate(table.names) if table.unit(i)}
+    time_units = {name: stated.get(name) or flags.time_unit for name in table.names}
 
     def guarded(read: Reader, as_text: Collection[int]) -> Iterator[TableBlock]:
         with reading(path):
-            yield from read(as_text)
+            yield from (replace(block, time_units=time_units) for block in read(as_text))
 
     return replace(table, read=partial(guarded, table.read), read_all=partial(guarded, table.read_all or table.read))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgeelm.data import limits
+from edgeelm.data.flags import ReadFlags
 from edgeelm.data.sources import open_table, reading
 from edgeelm.data.table import Bookmark, TableBlock
 from edgeelm.errors import EdgeElmError
@@ -20,8 +21,8 @@ class Span:
     last_row: int = 0
     n_rows: int = 0
 
-    def read(self, as_text: Collection[int]) -> Iterator[TableBlock]:
-        table, n_rows = open_table(self.path), 0
+    def read(self, as_text: Collection[int], flags: ReadFlags) -> Iterator[TableBlock]:
+        table, n_rows = open_table(self.path, flags=flags), 0
         positions = {name: position for position, name in enumerate(table.names)}
         with reading(self.path):
             order = [positions[name] for name in self.names]

@@ -1,8 +1,8 @@
 """The one view of a table that every file format gives: column names, and blocks of rows."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cells import Cells, Texts
 from edgeelm.data.dataset import Indices, Mask
+from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.data.rates import Rate
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Floats
@@ -37,6 +38,7 @@ class TableBlock:
     empty_rows: Sequence[int] = ()  # left out: rows whose cells are all there, and all empty
     other_lines: Sequence[int] = ()  # left out: blank lines, remarks and repeats of the header
     cut_lines: Sequence[int] = ()  # left out of a log: lines with too few or too many cells
+    time_units: Mapping[str, str | None] = field(default_factory=dict)  # by name, from the header or --time-unit
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -106,6 +108,9 @@ class Table:
     units: tuple[str, ...] = ()  # of each column, if the file states any
     has_words: bool = True  # False if its first rows show that it holds numbers and dates alone
     widened: "Callable[[int], Table] | None" = None  # to that many inputs, for a format that leaves zeros out
+    flags: ReadFlags = NO_FLAGS  # with which it was opened
+    is_array: bool = False  # whether its format holds arrays of samples, and not lines
+    mixed_by: str | None = None  # a column of names with which the values jump, as if it named sensors
 
     def announce(self) -> None:
         for note in self.notes:

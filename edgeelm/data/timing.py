@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from edgeelm import progress
 from edgeelm.data.cells import Texts
 from edgeelm.data.dataset import Mask
 from edgeelm.data.dates import seconds_of
 from edgeelm.data.rates import EXACT, MEASURED, SECONDS, Rate, unit_among, words_of
 from edgeelm.data.table import TableBlock
+from edgeelm.errors import warn
 from edgeelm.ir import Floats
 from edgeelm.wording import quoted
 
@@ -18,6 +21,7 @@ TIME_NAME = re.compile(
     r"(?i)(.*[\W_])?(time|timestamp|datetime|date|epoch?|millis|micros|elapsed|uptime|zeit)([\W_].*)?"
     r"|ts?([\W_]+[mnuµμ]?s\W*)?|时间.?|日期"
 )
+COUNT_NAME = re.compile(r"(?i).*(count|packet|seq|index|number|frame|record|cycle).*")
 DATE_NAME = re.compile(r"(?i)date.?(time)?|datum|日期")
 SERIAL_DAYS = (25_569, 73_051)  # 1970 to 2100, as spreadsheets number days
 EPOCH = (1e9, 2.2e9)  # seconds since 1970, from 2001 to 2039
@@ -35,18 +39,19 @@ class Timing:
     column: int
     step: float  # the mean from one row to the next, without pauses. Negative if the newest row comes first
     longest: float  # the longest step that is not a pause
-    rate: Rate | None  # None for a mere count of rows
+    rate: Rate | None  # None unless the clock's unit is known
+    pace: Rate | None  # rows in one unit of the clock, whatever that is. None for a mere count of rows
     restarts: bool
     wrap: float  # where it regularly starts again, or 0
 
     @classmethod
-    def of(cls, block: TableBlock, column: int, unit: str = "") -> "Timing | None":
+    def of(cls, block: TableBlock, column: int) -> "Timing | None":
         """None unless the column is a clock: dates, or numbers that count up, or mostly so under a clock's name."""
         name, dates = block.names[column], _holds_dates(block, column)
         times = read_times(block, column)
         times = times[np.isfinite(times)]
         steps = np.diff(times)
-        named = dates or TIME_NAME.fullmatch(name) is not None
+        named = dates or TIME_NAME.fullmatch(name) is not None or (len(times) > FEWEST and times.min() >= EPOCH[0])
         direction = -1 if named and (steps < 0).sum() > (steps > 0).sum() else 1
         steps *= direction
         if not (steps > 0).any() or not (_counts(steps) or (named and (steps < 0).mean() <= 0.1)):
@@ -63,10 +68,13 @@ class Timing:
         if (step := kept[ticks[0] + 1 : ticks[-1] + 1].mean() if len(ticks) > 1 else kept.mean()) <= 0:
             return None
         tolerance = EXACT if jitter < EXACT else MEASURED + 2 * common / kept.sum()
-        rate = rate_of_clock(name, times, step, tolerance, "seconds" if dates else unit_among(words_of(unit)))
+        unit = "s" if dates else unit_of_clock(name, times, step, block.time_units.get(name))
+        digits = 5 if tolerance == EXACT else 3
+        rate = Rate(float(f"{1 / (step * SECONDS[unit]):.{digits}g}"), tolerance) if unit else None
+        pace = None if is_count(name, times) and not dates else Rate(float(1 / step), tolerance, per_tick=True)
         back = -steps[steps < -longest]
         wrap = back.mean() + step if len(back) > 1 and np.ptp(back) <= longest - step else 0
-        return cls(column, direction * step, longest, rate, bool(len(back)), wrap)
+        return cls(column, direction * step, longest, rate, pace, bool(len(back)), wrap)
 
     def pauses(self, times: Floats, before: float, patience: float = 1) -> Mask:
         """Which times come too long after the one before, or much earlier. `before` precedes the first."""
@@ -79,7 +87,7 @@ class Timing:
 
 
 def _counts(steps: Floats) -> bool:
-    """Whether these are the steps of a count: always up, or evenly up but for restarts, or up at even intervals."""
+    """Whether these are the steps of a count: never down, or evenly up but for restarts."""
     rises = np.flatnonzero(steps > 0)
     if len(steps) < FEWEST or len(rises) < 3:
         return False
@@ -88,14 +96,15 @@ def _counts(steps: Floats) -> bool:
         return True
     waits = np.diff(rises)
     coarse = even[rises].mean() >= 0.9 and np.mean(np.abs(waits - np.median(waits)) <= 1 + 0.2 * waits) >= 0.9
-    return not (steps < 0).any() and (coarse or len(rises) >= 0.9 * len(steps))
+    often = len(rises) >= max(0.9 * FEWEST, 0.1 * len(steps))  # samples that come in bursts share a stamp
+    return not (steps < 0).any() and (coarse or often)
 
 
 def best(timings: Iterable[Timing]) -> Timing | None:
-    """The clock that says most: one with a rate, in a known unit, with the least rounding."""
+    """The clock that says most: one in a known unit, that is no mere count, with the least rounding."""
 
     def doubts(timing: Timing) -> tuple[bool, bool, float]:
-        return not timing.rate, bool(timing.rate and timing.rate.assumption), round(timing.longest / abs(timing.step))
+        return not timing.rate, not timing.pace, round(timing.longest / abs(timing.step))
 
     return min(timings, key=doubts, default=None)
 
@@ -114,27 +123,38 @@ def are_serial_days(name: str, low: float, high: float) -> bool:
     return DATE_NAME.fullmatch(name) is not None and SERIAL_DAYS[0] <= low <= high < SERIAL_DAYS[1]
 
 
-def _unit_of(name: str, times: Floats, step: float) -> tuple[str | None, bool]:
-    """The unit of a clock of numbers, and whether that is sure. None for a mere count of rows."""
+def is_count(name: str, times: Floats) -> bool:
+    """Whether a clock of numbers only counts rows or packets."""
+    if TIME_NAME.fullmatch(name) or unit_among(words_of(name)) or (times != np.rint(times)).any():
+        return False
+    return COUNT_NAME.fullmatch(name) is not None or bool(np.quantile(np.abs(np.diff(times)), 0.8) <= 1)
+
+
+def unit_of_clock(name: str, times: Floats, step: float, stated: str | None) -> str | None:
+    """Return the unit that a clock's name, its header or --time-unit states, or that a date in numbers shows."""
+    if unit := unit_among(words_of(name)) or stated:
+        return unit
     whole = bool((times == np.rint(times)).all())
-    if unit := unit_among(words_of(name)):
-        return unit, True
     if not whole and are_serial_days(name, times.min(), times.max()):
-        return "days", False
-    for unit, size in SECONDS.items():
-        if size <= 1 and EPOCH[0] <= times[0] * size < EPOCH[1] and step * size < 1000:
-            return unit, size < 1 or not whole or step <= 1  # millis() is as large after 12 days
-    if not whole:
-        return "seconds", False
-    if np.quantile(np.abs(np.diff(times)), 0.8) <= 1 and not TIME_NAME.fullmatch(name):
-        return None, False
-    # Whole ticks are taken in the largest unit that gives more than 2 samples a second.
-    return next((unit for unit in ("milliseconds", "microseconds") if step * SECONDS[unit] < 0.5), "nanoseconds"), False
-
-
-def rate_of_clock(name: str, times: Floats, step: float, tolerance: float, unit: str | None = None) -> Rate | None:
-    unit, sure = (unit, True) if unit else _unit_of(name, times, step)
-    if unit is None:
+        return "d"
+    # millis() is as large as a Unix time after 12 days, so whole seconds need a telling name or step.
+    if whole and times[0] < EPOCH[1] and step > 1 and step % 60 and not re.search(r"(?i)unix|epoch|utc", name):
         return None
-    assumption = "" if sure else f"column {quoted(name)} is taken to be in {unit}"
-    return Rate(float(f"{1 / (step * SECONDS[unit]):.{5 if tolerance == EXACT else 3}g}"), tolerance, assumption)
+    unix = [unit for unit in ("s", "ms", "us", "ns") if EPOCH[0] <= times[0] * SECONDS[unit] < EPOCH[1]]
+    # Nanoseconds since a start pass through the same sizes, but would then put samples hours apart.
+    return unix[0] if unix and (unix[0] == "s" or step * SECONDS[unix[0]] <= SECONDS["h"]) else None
+
+
+def settled_rate(found: Rate | None, given: float | None, clock: str | None) -> dict[str, Any]:
+    """Return the fields of `Inputs` that hold the rate, from what the files show and from --sample-rate."""
+    if found and found.per_tick:
+        if not given:
+            progress.note(
+                f"No sample rate: column {quoted(clock)} rises by {1 / found.hz:.4g} a row, but states no unit. "
+                "Give its unit with --time-unit, or the rate with --sample-rate."
+            )
+        return {"sample_rate": given, "file_rate": found.hz}
+    if found and given and not found.matches(given):
+        warn(f"the files give {found}, but --sample-rate {given:g} is taken. Nothing is resampled.")
+        return {"sample_rate": given, "file_rate": found.hz}
+    return {"sample_rate": given or (found and found.hz)}

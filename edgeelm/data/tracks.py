@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from edgeelm.data import limits
 from edgeelm.data.cells import Texts, as_text, number
 from edgeelm.data.formats.delimited import lines_of
+from edgeelm.data.formats.documents import read_document
 from edgeelm.data.sources import AUDIO, reading
 from edgeelm.data.table import Table, TableBlock
 from edgeelm.errors import EdgeElmError
+from edgeelm.wording import quoted
 
 Region = tuple[int, int, str]  # its first sample, the one after its last, and its label
 _REGION = re.compile(r"(\d+(?:[.,]\d+)?)[\t ](\d+(?:[.,]\d+)?)(?:[\t ]([^\t]+))?")
@@ -48,19 +49,40 @@ def listing_of(path: Path) -> Path | None:
 
 @lru_cache(maxsize=4)
 def _listing(path: Path, _version: int) -> dict[str, str | list[Region]]:
-    limits.refuse_above(limits.MAX_DOCUMENT_BYTES, path.stat().st_size, path, "bytes", "Split the data set.")
-    labels = {entry["path"]: entry.get("label", {}) for entry in json.loads(path.read_bytes())["files"]}
-    return {
-        name: as_text(label.get("label"))
-        or [(each["startIndex"], each["endIndex"] + 1, as_text(each["label"])) for each in label.get("labels", ())]
-        for name, label in labels.items()
-    }
+    text = read_document(path).decode("utf-8-sig")
+    try:
+        documents = [json.loads(text)]
+    except json.JSONDecodeError:  # one JSON object a line
+        documents = [json.loads(line) for line in text.splitlines() if line.strip()]
+    entries = [entry for document in documents for entry in document.get("files", [document]) if "path" in entry]
+    return {entry["path"]: _label_of(entry, path) for entry in entries}
+
+
+def _label_of(entry: dict[str, Any], path: Path) -> str | list[Region]:
+    """Return a file's one label or its labelled regions, of which an unlabelled file has none."""
+    label = entry.get("label") or {}
+    if not isinstance(label, dict):
+        return as_text(label)
+    if isinstance(label.get("label"), str | int | float):
+        return as_text(label["label"])
+    regions = label.get("labels", [])
+    are_regions = isinstance(regions, list) and all("startIndex" in each for each in regions)
+    if not are_regions or label.keys() - {"type", "labels"}:
+        raise EdgeElmError(
+            f"{path}: {quoted(entry['path'])} has key-value labels, which are not supported. "
+            "Export the data with one label a file, or remove this file and label the recordings by their folders."
+        )
+    return [(each["startIndex"], each["endIndex"] + 1, as_text(each["label"])) for each in regions]
 
 
 def with_track(table: Table) -> Table:
     """With a column "label", which is empty outside the regions, if any are listed."""
     track = track_of(table.path)
-    regions = list(_regions(track, table.rate.hz)) if track and table.rate else listed_label(table.path)
+    if track and table.rate:
+        with reading(track):
+            regions = list(_regions(track, table.rate.hz, table.flags.encoding))
+    else:
+        regions = listed_label(table.path)
     if not regions or isinstance(regions, str):
         return table
     names = (*table.names, "label")
@@ -79,8 +101,8 @@ def with_track(table: Table) -> Table:
     return replace(table, names=names, read=read, notes=notes, units=table.units and (*table.units, ""))
 
 
-def _regions(track: Path, rate: float) -> Iterator[Region]:
-    for row, line in lines_of(track):
+def _regions(track: Path, rate: float, encoding: str | None) -> Iterator[Region]:
+    for row, line in lines_of(track, encoding):
         if region := _REGION.fullmatch(line):
             start, stop = (round(float(time.replace(",", ".")) * rate) for time in region.groups()[:2])
             if region[3]:

@@ -16,13 +16,16 @@ from edgeelm.errors import warn
 
 BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_24": 24, "PCM_32": 32}  # µ-law and the other codecs decode to 16
 FLOATS = ("FLOAT", "DOUBLE", "VORBIS", "OPUS", "MPEG_LAYER_III")
+CHUNK = re.compile(rb"(?s)\0?[\w ]{4}(.{4})")  # the name and size with which a part of a WAV file begins
+MOST_CHUNKS = 100  # before the samples; real files have a handful
+PADDING_BYTES = 4096  # a sector, to the end of which some recorders fill a file with zeros
 
 
 def open_audio(path: Path) -> Table:
     with _opened(path) as (sound, unfinished):
         n_channels, n_samples, rate, subtype = sound.channels, sound.frames, sound.samplerate, sound.subtype
         if unfinished:
-            warn(f"{path}: its header was never finished, as after a power loss. The samples that it has were read.")
+            warn(f"{path}: its header was never finished, as after a power loss. All of its samples were read.")
         elif re.search(r"(?m)^ *(data|SSND) : \d+ \(should be", sound.extra_info):
             warn(f"{path}: it ends before its header says it should. The samples that it has were read.")
     limits.refuse_above(limits.MAX_CHANNELS, n_channels, path, "channels", "Save the ones that matter.")
@@ -48,14 +51,31 @@ def _opened(path: Path) -> Iterator[tuple[Any, bool]]:
 
 
 class _Finished(io.FileIO):
-    """A recorder writes a WAV file's size last. If that is still 0, this shows the one that means "to the end"."""
+    """A recorder writes a WAV file's size last. If samples follow the stated end, the size is shown as "to the end"."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        head = self.read(4096)
-        at = head.find(b"data") + 4
-        self.size_at = at if head.startswith(b"RIFF") and head[at : at + 4] == bytes(4) else None
+        self.size_at = self._stale_size(path.stat().st_size)
         self.seek(0)
+
+    def _stale_size(self, file_size: int) -> int | None:
+        """Return the place of the data chunk's size, if what lies beyond it is no other chunk, tag or padding."""
+        if self.read(12)[:4] != b"RIFF":
+            return None
+        for _ in range(MOST_CHUNKS):
+            header = self.read(8)
+            size, size_at = int.from_bytes(header[4:], "little"), self.tell() - 4
+            end = self.seek(size + size % 2, io.SEEK_CUR)
+            if header[:4] == b"data":
+                break
+        else:
+            return None
+        self.seek(end - size % 2)  # not every writer pads a chunk to an even size
+        rest = self.read(PADDING_BYTES)
+        following = CHUNK.match(rest)
+        is_chunk = following is not None and end + int.from_bytes(following[1], "little") <= file_size
+        is_padding = len(rest) < PADDING_BYTES and not rest[size % 2 :].strip(b"\0")
+        return None if is_chunk or is_padding or rest.startswith((b"ID3", b"TAG")) else size_at
 
     def readinto(self, buffer: Any) -> int:
         start, count = self.tell(), super().readinto(buffer) or 0

@@ -12,6 +12,7 @@ import numpy as np
 
 from edgeelm.data import limits
 from edgeelm.data.cells import as_text, cells_of, decimal_mark
+from edgeelm.data.flags import ReadFlags
 from edgeelm.data.formats.grid import HEAD_ROWS, find_grid
 from edgeelm.data.table import Bookmark, Table, TableBlock, column_names, row_slices
 from edgeelm.errors import EdgeElmError
@@ -52,7 +53,7 @@ def _check_extent(path: Path) -> None:
                 )
 
 
-def open_workbook(path: Path) -> Table:
+def open_workbook(path: Path, flags: ReadFlags) -> Table:
     """The first visible sheet that holds a table."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
@@ -66,9 +67,11 @@ def open_workbook(path: Path) -> Table:
     sheet = next(sheet for sheet in sheets if 4 * sheet.height * sheet.width >= largest)  # not a cover sheet
     rows = sheet.to_python(skip_empty_area=True)
     first_row = sheet.start[0] + 1 if sheet.start else 1
+    n_skipped = max(0, (flags.skip_rows or 0) + 1 - first_row)
+    rows, first_row = rows[n_skipped:], first_row + n_skipped
     grid = find_grid([[as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]], path)
     typed = (cell.strip() for row in rows[grid.skip : HEAD_ROWS] for cell in row if isinstance(cell, str))
-    mark = decimal_mark(typed) or "."
+    mark = flags.decimal or decimal_mark(typed) or "."
 
     def spelled(cell: Any) -> str:
         return as_text(cell).replace(".", mark) if isinstance(cell, float) else as_text(cell)

@@ -15,20 +15,23 @@ import numpy as np
 import pandas as pd
 
 from edgeelm.data import limits
-from edgeelm.data.cells import as_text, cells_of, decimal_mark, is_ambiguous, number
+from edgeelm.data.cells import as_text, cells_of, decimal_mark, is_ambiguous
+from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.data.formats.grid import HEAD_ROWS, TOTAL, Layout, Style, find_grid
 from edgeelm.data.formats.lines import STAMP, LineForm, highest_number
 from edgeelm.data.formats.templates import SEPARATORS
 from edgeelm.data.table import Bookmark, Table, TableBlock, check_width, column_names
-from edgeelm.errors import EdgeElmError, warn
+from edgeelm.errors import EdgeElmError
 
-# A table has too few letters to tell a hundred code pages apart, so only these compete. Latin-1 stands for
-# Windows-1252 with the five bytes that it lacks, which the noise of a starting device has.
-CODE_PAGES = {"gb18030": "GBK", "cp1252": "Windows-1252"}
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *CODE_PAGES, "latin_1"]
-READ_AS = {"ascii": "utf-8-sig", "utf_8": "utf-8-sig", "latin_1": "cp1252"}
+# A table has too few letters to tell a hundred code pages apart, so only these compete. Latin-1 takes any bytes, such
+# as the noise of a starting device.
+CODE_PAGES = {"gb2312": "GB 2312", "cp1252": "Windows-1252", "latin_1": "Latin-1"}
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *CODE_PAGES]
+NAME_THE_ENCODING = "Name its encoding with --encoding, or save it as CSV in UTF-8."
 HEAD_CHARACTERS = 1 << 16
 WHITESPACE = " "
+BYTE_ORDER_MARK = "\ufeff"
+UNIVERSAL_FILE = re.compile(r" {4}-1 *\n {2,}\d{2,4}b?\s")  # its samples run on, several to a line
 CONTROL = re.compile(r"[\0-\x08]")
 # Since version 3.1 the default parser of pandas rounds correctly.
 EXACT: dict[str, Any] = (
@@ -36,54 +39,59 @@ EXACT: dict[str, Any] = (
 )
 
 
-def open_delimited(path: Path, style: Style = "table", n_inputs: int = 0) -> Table:
+def open_delimited(path: Path, style: Style = "table", flags: ReadFlags = NO_FLAGS, n_inputs: int = 0) -> Table:
     """In a log, a few cut lines are left out instead of refused. Lines of numbered values get `n_inputs` at least."""
-    encoding = _encoding(path)
-    with _opened(path, encoding) as stream:
+    encoding = flags.encoding or _encoding(path)
+    with path.open(encoding=encoding) as stream:
+        _skip_lines(stream, flags.skip_rows or 0, path)
         head = _piece(stream, HEAD_CHARACTERS, path)
         head += "".join(_line(stream, path) for _ in range(30 - head.count("\n")))
-        head = head.lstrip("\ufeff")
         if all(len(CONTROL.findall(head, at, at + 1000)) > 3 for at in (0, len(head) // 2)):  # noise may come first
-            raise EdgeElmError(f"{path}: it is not text. Save it as CSV in UTF-8.")
+            raise EdgeElmError(f"{path}: it is not text. {NAME_THE_ENCODING}")
+        if UNIVERSAL_FILE.match(head):
+            raise EdgeElmError(f"{path}: the Universal File Format is not read. Export it as CSV, WAV or MATLAB.")
         form = LineForm() if style == "bare" else LineForm.of(head, style == "log")
+        if flags.separator:  # the lines are cells, whatever else they look like
+            form = replace(form, names=(), template=None, n_numbered=0)
         if form.n_numbered:
             rest = iter(partial(_piece, stream, limits.BLOCK_CHARACTERS, path), "")
             n_inputs = max(n_inputs, *map(highest_number, chain([head], rest)))
             check_width(n_inputs + 1, path)
             form = replace(form, n_numbered=n_inputs)
-    text = _laid_out(path, encoding, form, head, style)
+    text = _laid_out(path, encoding, form, head, style, flags)
     grid = replace(text.grid.after(STAMP) if form.stamped else text.grid, is_log=style == "log")
     text = replace(text, grid=grid)
-    notes = (
-        [f"{path}: read as {CODE_PAGES[encoding]}. If names look wrong, save it as UTF-8."]
-        if encoding in CODE_PAGES
-        else []
-    )
+    notes = []
+    if encoding in CODE_PAGES and not flags.encoding:
+        notes.append(f"{path}: read as {CODE_PAGES[encoding]}. If names look wrong, give --encoding.")
+    if form.n_numbered and (annotated := re.search(r"(?m)^([-+\w.]+);\S+", head)):
+        notes.append(f'{path}: "{annotated[0]}" is read as the label {annotated[1]}. What follows the ; is left out.')
     return replace(
         grid.table(text.read, notes),
         resume=lambda keep, start: filter(len, text.read(keep, start)),
-        widened=partial(open_delimited, path, style) if form.n_numbered else None,
+        widened=partial(open_delimited, path, style, flags) if form.n_numbered else None,
     )
 
 
-def _laid_out(path: Path, encoding: str, form: LineForm, head: str, style: Style) -> "_Text":
+def _laid_out(path: Path, encoding: str, form: LineForm, head: str, style: Style, flags: ReadFlags) -> "_Text":
+    skipped = flags.skip_rows or 0
     if names := form.columns:
         grid = Layout(path, list(names), 0, len(names), range(len(names)), column_names(names, path))
-        mark = _decimal_mark(form.plain(head).split(), "\t", path) if form.names else "."
-        return _Text(grid, encoding, form, "\t", mark, 0)
+        mark = (flags.decimal or _decimal_mark(form.plain(head).split(), "\t", path)) if form.names else "."
+        return _Text(grid, encoding, form, "\t", mark, skipped)
     head = form.plain(head)
-    separator = _separator(head, path)
-    numbered = list(islice(_split(re.sub(r"\Asep=.\n", "\n", head), separator, 0, path), 5 * HEAD_ROWS))
+    separator = flags.separator or _separator(head, path, flags.decimal)
+    numbered = list(islice(_split(re.sub(r"\Asep=.\n", "\n", head), separator, skipped, path), 5 * HEAD_ROWS))
     check_width(max((len(row) for _, row in numbered), default=0), path)
     rows = [[as_text(cell) for cell in row] for _, row in numbered]
     grid = find_grid(rows, path, style)
-    mark = _decimal_mark([cell for row in rows[grid.skip :] for cell in row], separator, path)
-    return _Text(grid, encoding, form, separator, mark, numbered[grid.skip - 1][0] if grid.skip else 0)
+    mark = flags.decimal or _decimal_mark([cell for row in rows[grid.skip :] for cell in row], separator, path)
+    return _Text(grid, encoding, form, separator, mark, numbered[grid.skip - 1][0] if grid.skip else skipped)
 
 
-def lines_of(path: Path) -> Iterator[tuple[int, str]]:
+def lines_of(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped, with their numbers."""
-    with _opened(path, _encoding(path)) as stream:
+    with path.open(encoding=encoding or _encoding(path)) as stream:
         lines = enumerate(iter(partial(_line, stream, path), ""), start=1)
         yield from ((number, line.strip()) for number, line in lines if line.strip())
 
@@ -93,25 +101,23 @@ def _encoding(path: Path) -> str:
         head = stream.read(limits.ENCODING_BYTES)
     if len(head) == limits.ENCODING_BYTES:  # end the sample between characters, whatever their width
         head = head[: next((i for i in range(len(head) - 4, len(head) // 2, -4) if head[i] == ord("\n")), None)]
-    matches = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=9.0, preemptive_behaviour=False)
-    best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)  # best() takes −0.5 for Windows-1252
-    if best is None:
-        raise EdgeElmError(f"{path}: it is not text in a known encoding. Save it as CSV in UTF-8.")
-    return READ_AS.get(best.encoding, best.encoding)
+    # All of the sample must decode, but little of it is judged as prose: rows of numbers are none, and mislead.
+    match = charset_normalizer.from_bytes(head, steps=1, chunk_size=16, cp_isolation=ENCODINGS).best()
+    if match is None:
+        raise EdgeElmError(f"{path}: it is not text in a known encoding. {NAME_THE_ENCODING}")
+    return match.encoding
 
 
-def _opened(path: Path, encoding: str) -> TextIO:
-    return path.open(encoding=encoding, errors="replace" if encoding == "cp1252" else "strict")
-
-
-def _separator(head: str, path: Path) -> str:
+def _separator(head: str, path: Path, decimal: str | None) -> str:
     """The sniffer is shown rows of data alone: no titles, remarks or quoted text."""
     unquoted = re.sub(r'"[^"]*"', "x", head).replace("'", "")
     lines = [line for line in unquoted.split("\n")[:HEAD_ROWS] if line.strip() and not line.startswith("#")]
     # In a file of one column, a space in the header separates nothing.
     blanks = WHITESPACE if any(len(line.split()) > 1 for line in lines[len(lines) // 2 :]) else "\t"
-    if _has_only_decimal_commas(lines):
+    if decimal != "." and _has_only_decimal_commas(lines):
         return blanks
+    if decimal == ",":  # a comma between two digits then separates nothing
+        lines = [re.sub(r"(?<=\d),(?=\d)", "", line) for line in lines]
     lines = [re.sub(f"[^{SEPARATORS}]", "", line)[:2000] for line in lines[len(lines) // 2 :][-40:]]
     if 2 * sum(map(bool, lines)) <= len(lines):
         return blanks
@@ -121,7 +127,7 @@ def _separator(head: str, path: Path) -> str:
         # Only which separators a line has is shown, so that a ragged row is reported as such later.
         return sniffer.sniff("\n".join("".join(sorted(set(line))) for line in lines if line), SEPARATORS).delimiter
     except csv.Error as error:
-        raise EdgeElmError(f"{path}: its rows have different separators. Save it again with one.") from error
+        raise EdgeElmError(f"{path}: its rows have different separators. Name the right one with --sep.") from error
 
 
 def _has_only_decimal_commas(lines: list[str]) -> bool:
@@ -138,16 +144,14 @@ def _has_only_decimal_commas(lines: list[str]) -> bool:
 def _decimal_mark(cells: list[str], separator: str, path: Path) -> str:
     if mark := decimal_mark(cells):
         return mark
-    mark = "."
     # Semicolons come from places that write 1.234 for a thousand, unless the file shows a thousand without the point.
     doubtful = ".," if separator == ";" and not any(re.fullmatch(r"\d{5,}", cell) for cell in cells) else ","
     if example := next((cell for cell in cells if is_ambiguous(cell, doubtful)), None):
-        mark = "," if "," in example and separator != "," else "."
-        warn(
-            f'{path}: "{example}" could be read two ways, and was taken as {number(example, mark):g}. '
-            "If that is wrong, save the file with decimal points and no thousands separators."
+        raise EdgeElmError(
+            f'{path}: "{example}" could be read two ways, and no other cell shows which is meant. '
+            "Name the decimal mark with --decimal . or --decimal ,"
         )
-    return mark
+    return "."
 
 
 def _line(stream: TextIO, path: Path) -> str:
@@ -156,19 +160,22 @@ def _line(stream: TextIO, path: Path) -> str:
         raise EdgeElmError(
             f"{path}: a line is longer than the limit of {limits.MAX_LINE:,} characters. Save one example a line."
         )
-    return line
+    return line.removeprefix(BYTE_ORDER_MARK)
+
+
+def _skip_lines(stream: TextIO, count: int, path: Path) -> None:
+    for _ in range(count):
+        if not _line(stream, path):
+            raise EdgeElmError(f"{path}: it has no rows below the first {count:,}. Check --skip-rows.")
 
 
 def _piece(stream: TextIO, size: int, path: Path) -> str:
     """About `size` characters, ending with a row."""
-    try:
-        parts = [stream.read(size), _line(stream, path)]
-        quotes = sum(part.count('"') for part in parts if '"' in part)
-        while quotes % 2 and parts[-1] and len(parts) < 100:  # a quoted cell may hold line breaks
-            parts.append(_line(stream, path))
-            quotes += parts[-1].count('"')
-    except UnicodeError as error:
-        raise EdgeElmError(f"{path}: its encoding changes part of the way through. Save it as UTF-8.") from error
+    parts = [stream.read(size).removeprefix(BYTE_ORDER_MARK), _line(stream, path)]
+    quotes = sum(part.count('"') for part in parts if '"' in part)
+    while quotes % 2 and parts[-1] and len(parts) < 100:  # a quoted cell may hold line breaks
+        parts.append(_line(stream, path))
+        quotes += parts[-1].count('"')
     return "".join(parts)
 
 
@@ -207,11 +214,11 @@ class _Text:
         at_a_time = max(limits.BLOCK_CHARACTERS, limits.BLOCK_CHARACTERS_A_COLUMN * self.grid.width)
         if self.form.n_numbered:  # a line of a few characters becomes a whole row
             at_a_time = max(1000, 20 * limits.BLOCK_VALUES // self.grid.width)
-        with _opened(path, self.encoding) as stream:
+        with path.open(encoding=self.encoding) as stream:
             if start:
                 stream.seek(start.position)
-            for _ in range(0 if start else self.skip):
-                _line(stream, path)
+            else:
+                _skip_lines(stream, self.skip, path)
             line, position = start or (self.skip, stream.tell())
             while text := _piece(stream, at_a_time, path):
                 text = self.form.plain(text, self.separator)

@@ -10,16 +10,20 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from edgeelm.data.cells import DASHES, NO_NUMBER, Texts, is_date, number
+from edgeelm.data.cells import DASHES, NO_NUMBER, Texts, is_date, number, unit_of
 from edgeelm.data.rates import Rate, stated_rate
 from edgeelm.data.table import Reader, Table, TableBlock, column_names
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.wording import counted, quoted
 
 HEAD_ROWS = 200
+TITLE_CHARACTERS = 5000  # of a line above the data, in which a rate is looked for. Some hold a whole JSON object
 TOTAL = re.compile(r"(?i)(grand )?totals?|summe?|gesamt|合计|总计")
 UNIT = re.compile(r"(?i).{0,3}|[(\[].*|.{0,4}[/°%].{0,4}|deg ?[cf]|mbar|volts?|amps?|sec(ond)?s")
 FACT = re.compile(r"([^\W\d][^\d:=,;]{0,40}?)[\s:=,]+(\d[\d.,]*(?:[eE][-+]?\d+)?) ?([^\W\d]{1,8}(?![\w ]*[:=]))?")
+# "Recorded at 90 Hz". A filter or a machine is said to be at a frequency too.
+RECORDED_AT = re.compile(r"(?i)(?:sampl|record|log|acqui|captur|export|creat)(.*?)(?:\bat|@) ?(\d[\d.]*) ?(k?Hz)")
+OTHER_FREQUENCY = re.compile(r"(?i)filter|pass|notch|cut|mains|motor|pump|fan|shaft|run|speed|driv|excit|test|sine")
 Row = Sequence[str]
 # A log may have anything above its data, and cut lines. "bare" looks for nothing but titles, a header and cells.
 Style = Literal["table", "log", "bare"]
@@ -153,8 +157,9 @@ def find_grid(rows: Sequence[Row], path: Path, style: Style = "table") -> Layout
     notes = [f"{path}: skipped {counted(len(skipped), 'row')} of titles above the data."] if skipped else []
     names = column_names([titles[i] for i in kept], path)
     below = rows[at + 1] if 0 <= at < skip - 1 else []
-    units = tuple(_unit(name, below[i] if i < len(below) else "") for i, name in zip(kept, names, strict=True))
-    rate = stated_rate(_facts(rows[: skip + 20], skip))
+    below = [*below, *[""] * width]
+    units = tuple(_unit(name, below[i]) or unit_of(body[-1][i]) for i, name in zip(kept, names, strict=True))
+    rate = stated_rate(_facts(rows[: skip + 20], skip)) or stated_rate(_sentences(rows[:skip]))
     has_words = any(map(_is_word, body[-1][:50]))
     return Layout(path, header, skip, width, kept, names, tuple(notes), units, rate, has_words)
 
@@ -169,10 +174,18 @@ def _facts(rows: Sequence[Row], skip: int) -> Iterator[tuple[str, float, str]]:
     """Named numbers above the data: "fs: 12 kHz", a name beside its number, or above it. Or beside the first rows."""
     for i, row in enumerate(rows):
         below = rows[i + 1] if i + 1 < skip else ()
-        texts = [" ".join(row[:3]), *row[:50], *map(" ".join, zip(row[:50], below, strict=False))]
+        texts = [" ".join(row), *row[:50], *map(" ".join, zip(row[:50], below, strict=False))]
         for text in texts if i < skip else [" ".join(row[:2])] * (row[2:3] == [""]):
-            for name, value, unit in FACT.findall(text[:300]):
+            for name, value, unit in FACT.findall(text[:TITLE_CHARACTERS].replace('"', "")):
                 yield name, number(value) or 0.0, unit
+
+
+def _sentences(titles: Sequence[Row]) -> Iterator[tuple[str, float, str]]:
+    """Yield the rates that titles state in passing."""
+    for row in titles:
+        found = RECORDED_AT.search(" ".join(row)[:300])
+        if found and not OTHER_FREQUENCY.search(found[1]):
+            yield "sample rate", number(found[2]) or 0.0, found[3]
 
 
 def _is_title(row: Row, measured: Sequence[int]) -> bool:

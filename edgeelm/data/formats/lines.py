@@ -19,7 +19,7 @@ _CLOSING = re.compile(r"(?m)(?<=[^;\n]);[ ]*$")
 _NAME = r"[^\W\d][\w.\-/²°]*(?: ?[(\[][^()\[\]\n]{1,12}[)\]])?"  # with any unit in brackets
 _VALUE = r""""[^"\n]*"|(?![^\W\d]\w*[:=])[^\s,;|{}\[]+(?:,\d+(?![.\d]))?"""
 _PAIR = re.compile(rf"({_NAME})[\"']? ?[:=] *({_VALUE})")
-_NUMBERED = re.compile(r"[-+]?[\w.]+(\s+\d+:[-+\d.eE]+)+\s*(#.*)?")
+_NUMBERED = re.compile(r"[-+]?[\w.]+(;[-+\w.]+)*(\s+\d+:[-+\d.eE]+)+\s*(#.*)?")
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class LineForm:
             if not (index.isdecimal() and 0 < int(index) <= self.n_numbered):
                 return f"{label}\t" * (self.n_numbered + 2)  # refused, with its number, as a row of the wrong width
             cells[int(index) - 1] = value
-        return "\t".join([*cells, label]) if label else ""
+        return "\t".join([*cells, label.partition(";")[0]]) if label else ""
 
 
 def highest_number(text: str) -> int:

@@ -1,35 +1,67 @@
-"""Recordings saved as named arrays: NumPy, MATLAB, HDF5, TDMS and Edge Impulse's JSON or CBOR."""
+"""Recordings saved as named arrays: NumPy, MATLAB, HDF5 and TDMS.
 
-import json
+A variable's name is its path, with slashes. It need only have a length or shape, a dtype, and slices.
+"""
+
 import math
 import re
 import weakref
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edgeelm.data import limits
-from edgeelm.data.cells import cells_of
-from edgeelm.data.formats.containers import array_table, library, load_arrays, release
-from edgeelm.data.rates import stated_rate
+from edgeelm.data.cells import as_text, cells_of
+from edgeelm.data.formats.containers import library, load_arrays, release
+from edgeelm.data.rates import Rate, stated_rate, words_of
 from edgeelm.data.table import Table, TableBlock, column_names, row_slices
+from edgeelm.data.timing import TIME_NAME
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.wording import names_of
 
-SHORTEST = 32  # values in an array that is worth a word if it is left out
+SHORTEST = 32  # numbers in an array that is worth a word if it is left out
 SPLIT = "Split the recording."
+UNIT_KEYS = ("unit_string", "units", "unit")  # the attributes in which a variable's unit is stated
+COMMON_WORDS = {"sample", "samples", "sampling", "time", "data", "rate", "x"}  # in a name, they point to no variable
+
+
+@dataclass(frozen=True)
+class _Field:
+    """One field of an array of records, which is read a slice at a time."""
+
+    records: Any
+    name: str
+
+    @property
+    def dtype(self) -> Any:
+        return self.records.dtype[self.name].base
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.records.shape, *self.records.dtype[self.name].shape)
+
+    def __getitem__(self, index: Any) -> Any:
+        indices = index if isinstance(index, tuple) else (index,)
+        n_axes = len(self.records.shape)
+        return self.records[indices[:n_axes]][self.name][(*[slice(None)] * n_axes, *indices[n_axes:])]
+
+
+def _fields(name: str, variable: Any) -> dict[str, Any]:
+    """Return a variable under its name, or each field of an array of records under its own."""
+    fields = {}
+    for field in variable.dtype.names or ():
+        fields |= _fields(f"{name}/{field}", _Field(variable, field))
+    return fields or {name: variable}
 
 
 def open_numpy(path: Path) -> Table:
     arrays = load_arrays(path)
-    if len(arrays) == 1 and (array := next(iter(arrays.values()))).dtype.names:
-        return array_table(path, {name: array[name] for name in array.dtype.names})
-    return _table(path, arrays)
+    return _table(path, {field: each for name in arrays for field, each in _fields(name, arrays[name]).items()}, {})
 
 
 def open_matlab(path: Path) -> Table:
@@ -40,25 +72,42 @@ def open_matlab(path: Path) -> Table:
     except NotImplementedError:  # -v7.3 is HDF5
         return open_hdf5(path)
     limits.refuse_above(limits.MAX_ARRAY_BYTES, size, path, "bytes when unpacked", SPLIT)
-    return _table(path, dict(_leaves(loadmat(str(path), simplify_cells=True))))
+    return _table(path, dict(_leaves(loadmat(str(path), simplify_cells=True))), {})
 
 
 def _leaves(variables: Mapping[str, Any], parent: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the arrays in MATLAB's structs, struct arrays and cell arrays."""
     for name, value in variables.items():
+        if isinstance(value, list):
+            value = _struct_array(value)
         if isinstance(value, Mapping):
             yield from _leaves(value, f"{parent}{name}/")
         elif not name.startswith("__"):
-            yield parent + name, np.asarray(value)
+            array = np.asarray(value)
+            holds_numbers = array.dtype.kind == "O" and all(isinstance(each, int | float) for each in array.flat)
+            yield parent + name, array.astype(np.float64) if holds_numbers else array
+
+
+def _struct_array(structs: list[Any]) -> Any:
+    """Return samples as one array a field, and named channels by their names.
+
+    Anything else could hold channels or separate runs, so it becomes an array that is left out by name.
+    """
+    if structs and all(isinstance(each, Mapping) for each in structs):
+        if all(np.isscalar(value) for each in structs for value in each.values()):
+            return {key: np.array([each[key] for each in structs]) for key in structs[0]}
+        names = [next((each[key] for key in each if key.lower() == "name"), None) for each in structs]
+        if all(isinstance(name, str) for name in names) and len(set(names)) == len(names):
+            return dict(zip(names, structs, strict=True))
+    return np.full(len(structs), None)
 
 
 def open_hdf5(path: Path) -> Table:
     h5py = library("h5py", "h5py", path)
-    file, variables, packed = h5py.File(path), {}, [0]
+    file, variables, attributes, packed = h5py.File(path), {}, {}, [0]
 
     def visit(name: str, item: Any) -> None:
-        variables.update(
-            {f"{name}/{key}": np.asarray(value) for key, value in item.attrs.items() if np.size(value) == 1}
-        )
+        attributes.update({f"{name}/{key}": value for key, value in item.attrs.items()})
         if not isinstance(item, h5py.Dataset) or name.startswith("#") or item.attrs.get("MATLAB_class") == b"char":
             return
         if item.external or item.is_virtual:
@@ -69,12 +118,11 @@ def open_hdf5(path: Path) -> Table:
         limits.refuse_above(limits.MAX_ARRAY_BYTES, max(unstored, chunk), path, "bytes when unpacked", SPLIT)
         if item.compression:
             packed.append(item.chunks[item.shape.index(max(item.shape))])
-        fields = item.dtype.names or ()
-        variables.update({f"{name}/{field}": item.fields(field) for field in fields} or {name: item})
+        variables.update(_fields(name, item))
 
     visit("", file)
     file.visititems(visit)
-    return _table(path, variables, max(packed))
+    return _table(path, variables, attributes, max(packed))
 
 
 def open_tdms(path: Path) -> Table:
@@ -88,64 +136,88 @@ def open_tdms(path: Path) -> Table:
 def _tdms_table(path: Path, file: Any) -> Table:
     channels = {f"{group.name}/{each.name}": each for group in file.groups() for each in group.channels() if len(each)}
     owners = {"": file, **{group.name: group for group in file.groups()}, **channels}
-    facts = {
-        f"{name}/{key}": np.asarray(value) for name, owner in owners.items() for key, value in owner.properties.items()
-    }
-    return _table(path, channels | facts, max((len(next(each.data_chunks())) for each in channels.values()), default=0))
+    attributes = {f"{name}/{key}": value for name, owner in owners.items() for key, value in owner.properties.items()}
+    chunk = max((len(next(each.data_chunks())) for each in channels.values()), default=0)
+    return _table(path, channels, attributes, chunk)
 
 
-def open_edge_impulse(path: Path) -> Table:
-    limits.refuse_above(limits.MAX_DOCUMENT_BYTES, path.stat().st_size, path, "bytes", SPLIT)
-    loads = library("cbor2", "cbor2", path).loads if path.suffix.lower() == ".cbor" else json.loads
-    document = loads(path.read_bytes())
-    payload = document.get("payload") if isinstance(document, dict) else None
-    if not isinstance(payload, dict) or not {"values", "sensors"} <= payload.keys():
-        raise EdgeElmError(f"{path}: it has no payload with sensors and values, as Edge Impulse saves. Save it as CSV.")
-    sensors = payload["sensors"]
-    limits.refuse_above(limits.MAX_CHANNELS, len(sensors), path, "channels", "Save the ones that matter.")
-    values = np.array(payload["values"], dtype=np.float64).reshape(len(payload["values"]), len(sensors))
-    table = array_table(path, dict(zip(column_names([each["name"] for each in sensors], path), values.T, strict=True)))
-    rate = stated_rate([("interval_ms", payload.get("interval_ms", 0), "")])
-    return replace(table, rate=rate, slow=True, units=tuple(str(each.get("units", "")) for each in sensors))
+def _table(path: Path, variables: Mapping[str, Any], attributes: Mapping[str, Any], chunk: int = 0) -> Table:
+    """Return the longest variables as columns. An attribute or a single number called fs or the like gives their rate.
 
-
-def _table(path: Path, variables: Mapping[str, Any], chunk: int = 0) -> Table:
-    """The longest variables are the channels, and a single number called fs or the like gives the sample rate.
-
-    A variable's name is its path, with slashes. It need only have a length or shape, a dtype, and slices.
     A `chunk` of samples is unpacked for any slice of it, so that many are read at a time.
     """
-    shapes = {name: _shape(each) for name, each in variables.items() if each.dtype.kind in "biufU"}
-    single = {name: np.ravel(variables[name][...])[0] for name, shape in shapes.items() if math.prod(shape) == 1}
-    numbers = {name: float(value) for name, value in single.items() if not isinstance(value, str)}
-    rate = stated_rate((name.rpartition("/")[2], value, "") for name, value in numbers.items())
-    length = max((max(shape, default=0) for shape in shapes.values()), default=0)
-    signals = {name: shape for name, shape in shapes.items() if length in shape}
-    if not signals or any(sum(size != 1 for size in shape) > 2 for shape in signals.values()):
-        raise EdgeElmError(f"{path}: it holds no signal. Save real numbers as [samples] or [samples, channels].")
-    if others := [name for name, shape in shapes.items() if name not in signals and math.prod(shape) >= SHORTEST]:
-        warn(f"{path}: read {names_of(signals)}, and not the shorter {names_of(others)}. Save each in its own file.")
-    widths = {name: math.prod(shape) // max(1, length) for name, shape in signals.items()}
+    shapes = {name: _shape(each) for name, each in variables.items()}
+    singles = {name: variables[name][...] for name, shape in shapes.items() if math.prod(shape) == 1}
+    facts = {name: np.ravel(value)[0] for name, value in {**attributes, **singles}.items() if np.size(value) == 1}
+    arrays = {name: shape for name, shape in shapes.items() if math.prod(shape) > 1}
+    numeric = [name for name in arrays if variables[name].dtype.kind in "biuf"]
+    length = max((max(arrays[name]) for name in numeric), default=0)
+    longest = [name for name in arrays if length in arrays[name] and (name in numeric or _is_text(variables[name]))]
+    rates = {name: rate for name in longest if (rate := _rate_of(name, arrays, facts))}
+    rate = max(rates.values(), key=lambda each: each.hz, default=None)
+    signals = {name: arrays[name] for name in longest if name not in rates or rates[name].matches(rate and rate.hz)}
+    unread = [name for name in arrays if name not in signals]
+    left_out = [name for name in unread if name not in numeric or math.prod(arrays[name]) >= SHORTEST]
+    short = _short_names(signals)
+    measured = [name for name in signals if name in numeric and not TIME_NAME.fullmatch(short[name])]
+    if not measured or any(sum(size != 1 for size in shape) > 2 for shape in signals.values()):
+        unusable = f" {names_of(unread)} cannot be read as channels." if unread else ""
+        raise EdgeElmError(
+            f"{path}: it holds no signal.{unusable} Save real numbers as [samples] or [samples, channels]."
+        )
+    if left_out:
+        warn(
+            f"{path}: read {names_of(signals)}, and left out {names_of(left_out)}, of another length, rate or kind. "
+            "To use one, save it in a file of its own."
+        )
+    widths = {name: math.prod(shape) // length for name, shape in signals.items()}
     way_out = "Save one recording a file, as [samples, channels]."
     limits.refuse_above(limits.MAX_CHANNELS, sum(widths.values()), path, "channels", way_out)
-    named = len(signals) > 1 or variables[next(iter(signals))].dtype.kind == "U"
-    short = _short_names(signals)
+    named = len(signals) > 1 or isinstance(variables[measured[0]], _Field)
     titles = [short[name] + (f"{i + 1}" if n > 1 else "") for name, n in widths.items() for i in range(n)]
     names = column_names(titles if named else [""] * len(titles), path)
+    units = {name: as_text(facts[f"{name}/{key}"]) for name in signals for key in UNIT_KEYS if f"{name}/{key}" in facts}
 
     def read(keep_text: Collection[int]) -> Iterator[TableBlock]:
         step = max(1, limits.BLOCK_VALUES // len(names), min(chunk, limits.MAX_ARRAY_BYTES // 8 // len(names)))
         for start in range(0, length, step):
             span = slice(start, min(start + step, length))
-            arrays = [channel for name, shape in signals.items() for channel in _channels(variables[name], shape, span)]
+            channels = [each for name, shape in signals.items() for each in _channels(variables[name], shape, span)]
             for part in row_slices(span.stop - start, len(names)):
-                columns = [cells_of(array[part], i in keep_text) for i, array in enumerate(arrays)]
+                columns = [cells_of(array[part], i in keep_text) for i, array in enumerate(channels)]
                 for name in signals:
                     release(variables[name])
                 rows = start + np.arange(part.start, part.stop) + 1
                 yield TableBlock(path, names, rows, columns, rows[-1] / length)
 
-    return Table(path, names, named, read, rate=rate)
+    column_units = tuple(units.get(name, "") for name, n in widths.items() for _ in range(n))
+    return Table(path, names, named, read, rate=rate, units=column_units, is_array=True)
+
+
+def _is_text(variable: Any) -> bool:
+    """Whether a variable holds labels or dates."""
+    if variable.dtype.kind == "O":
+        return isinstance(np.ravel(variable[:1])[0], str | bytes)
+    return variable.dtype.kind in "SUM"
+
+
+def _rate_of(variable: str, arrays: Collection[str], facts: Mapping[str, Any]) -> Rate | None:
+    """Return the rate that is stated nearest to a variable: in its attributes, in its group, or under its name.
+
+    A number whose path names another of the `arrays`, as temp/fs and fs_temp do, belongs to that one.
+    """
+    own = set(words_of(variable)) - COMMON_WORDS
+    foreign = {word for name in arrays for word in words_of(name)} - own - COMMON_WORDS
+    by_nearness: dict[int, list[tuple[str, float, str]]] = {}
+    for name, value in facts.items():
+        owner, _, key = name.rpartition("/")
+        words = set(words_of(name))
+        is_foreign = owner != variable and (owner in arrays or words & foreign)
+        if isinstance(value, np.integer | np.floating) and not is_foreign:
+            plain = " ".join(word for word in words_of(key) if word not in own)
+            by_nearness.setdefault(len(words & own) + (owner == variable), []).append((plain, float(value), ""))
+    rates = (stated_rate(by_nearness[nearness]) for nearness in sorted(by_nearness, reverse=True))
+    return next(filter(None, rates), None)
 
 
 def _shape(variable: Any) -> tuple[int, ...]:

@@ -13,8 +13,8 @@ import numpy as np
 from edgeelm.data.groups import WHO
 from edgeelm.data.names import match
 from edgeelm.data.rates import Rate
-from edgeelm.data.roles import LABEL_NAME
-from edgeelm.data.survey import Profile, profiles_of
+from edgeelm.data.roles import LABEL_NAME, looks_like_labels
+from edgeelm.data.survey import FEW, Profile, profiles_of
 from edgeelm.data.table import Table, TableBlock, is_unnamed
 from edgeelm.data.timing import Timing, best
 from edgeelm.errors import EdgeElmError
@@ -26,6 +26,7 @@ HELD_NAME = re.compile(
     rf"(?i)({WHO}|run|session|trial|id|year|month|day|hour|minute|second)s?([\W_]*(id|no|nr|number))?"
 )
 HELD_FOR = 30  # samples, on average
+LABELLED_FOR = 8  # samples, on average: half the shortest usual window. A status or a still axis flickers faster
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Outline:
     ranges: list[tuple[float, float]]
     line_step: int  # lines from one sample to the next: 2 if double-spaced, 0 if a line holds many
     units: tuple[str, ...]
+    possible_labels: Mapping[str, set[object]] | None  # the columns that could be labels, with their values
 
     @classmethod
     def of(cls, table: Table) -> tuple["Outline", list[Profile]]:
@@ -57,13 +59,14 @@ class Outline:
             elif len(profiles) > 1:
                 timings = _timings(table, block, profiles)
                 doubtful = [i for i, each in enumerate(profiles) if each.whole and not _is_label(each)]
-                doubtful = [i for i in doubtful if i not in timings or not timings[i].rate]
+                doubtful = [i for i in doubtful if i not in timings or not timings[i].pace]
                 held = _held(chain([block], blocks), doubtful, profiles)
                 timings = {i: timing for i, timing in timings.items() if i not in held}
                 kinds = [_kind(each, i in timings, i in held, len(block)) for i, each in enumerate(profiles)]
         ranges = [(profile.low, profile.high) for profile in profiles]
         facts = (table.rate, table.full_scale, ranges, line_step, tuple(map(table.unit, range(len(profiles)))))
-        return cls(table.path, table.names, table.has_header, tuple(kinds), timings, *facts), profiles
+        labels = None if block is None else _possible_labels(table, block, profiles)
+        return cls(table.path, table.names, table.has_header, tuple(kinds), timings, *facts, labels), profiles
 
     def of_kind(self, *kinds: Kind) -> list[int]:
         return [i for i, kind in enumerate(self.kinds) if kind in kinds]
@@ -84,9 +87,14 @@ class Outline:
     def rate(self) -> Rate | None:
         """What the file states, unless a clock of known unit shows otherwise."""
         stated, measured = self.stated_rate, self.timing.rate if self.timing else None
-        if stated and measured and not measured.assumption and (stated.assumption or not measured.matches(stated.hz)):
+        if stated and measured and not measured.matches(stated.hz):
             return measured
         return stated or measured
+
+    @property
+    def pace(self) -> Rate | None:
+        """The samples in one unit of its clock, by which files can be compared even if that unit is not known."""
+        return self.timing.pace if self.timing else None
 
     def marked(self, kind: Kind, positions: Collection[int | None]) -> "Outline":
         return replace(self, kinds=tuple(kind if i in positions else old for i, old in enumerate(self.kinds)))
@@ -116,7 +124,24 @@ class Outline:
 
 def _timings(table: Table, block: TableBlock, profiles: Sequence[Profile]) -> dict[int, Timing]:
     candidates = (i for i, profile in enumerate(profiles) if profile.dates or not profile.is_text)
-    return {i: timing for i in candidates if (timing := Timing.of(block, i, table.unit(i)))}
+    return {i: timing for i in candidates if (timing := Timing.of(block, i))}
+
+
+def _possible_labels(table: Table, block: TableBlock, profiles: Sequence[Profile]) -> dict[str, set[object]]:
+    """Return the columns of a few words or whole numbers, with no unit, that stay the same for many samples."""
+    found: dict[str, set[object]] = {}
+    for i, profile in enumerate(profiles):
+        if profile.is_text:
+            # An instrument's settings, written beside its first samples, are not labels.
+            are_settings = is_unnamed(profile.name) and profile.texts[""] > profile.n_words
+            are_few = looks_like_labels(profile) and not are_settings
+        else:
+            are_few = profile.whole and len(profile.values) <= FEW and not profile.is_empty and not table.unit(i)
+        if are_few:
+            cells = block.texts(i)
+            if LABELLED_FOR * np.count_nonzero(np.diff(cells.codes)) <= len(block):
+                found[profile.name] = set(cells.distinct) - {""}
+    return found
 
 
 def _held(blocks: Iterable[TableBlock], doubtful: Iterable[int], profiles: Sequence[Profile]) -> set[int]:
@@ -179,21 +204,16 @@ def common_rate(outlines: Sequence[Outline]) -> Rate | None:
     for outline in outlines:
         by_width.setdefault(counted(len(outline.signals), "channel"), []).append(outline.path)
     _require_one(by_width, "channels", "Leave out the odd files, or the extra channels with --drop.")
-    rates = {outline.path: rate for outline in outlines if (rate := outline.rate)}
+    rates = {outline.path: rate for outline in outlines if (rate := outline.rate or outline.pace)}
     if not rates:
         return None
-    sure = [rate for rate in rates.values() if not rate.assumption] or list(rates.values())
+    sure = [rate for rate in rates.values() if not rate.per_tick] or list(rates.values())
     middle = sorted(sure, key=lambda rate: rate.hz)[(len(sure) - 1) // 2]
     by_rate: dict[str, list[Path]] = {}
     for path, rate in rates.items():
-        by_rate.setdefault(f"{(middle if rate.matches(middle.hz) else rate).hz:g} Hz", []).append(path)
-    _require_one(
-        by_rate,
-        "sample rate",
-        "Resample to one rate, or --drop a column that is not a clock."
-        if middle.assumption
-        else "Resample to one rate.",
-    )
+        by_rate.setdefault(str(middle if rate.matches(middle.hz) else rate), []).append(path)
+    way_out = "Resample to one rate" + (", or --drop a column that is not a clock." if middle.per_tick else ".")
+    _require_one(by_rate, "sample rate", way_out)
     return middle
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edgeelm import progress
 from edgeelm.data.cells import as_text
+from edgeelm.data.flags import ReadFlags
 from edgeelm.data.groups import WHO
 from edgeelm.data.logs import open_recording
 from edgeelm.data.names import Paths, expand, files_in, loose
@@ -29,7 +30,7 @@ NAME_PARTS: dict[str, Callable[[str], str]] = {
 }
 
 
-def recording_files(paths: Paths) -> dict[Path, list[str]]:
+def recording_files(paths: Paths, flags: ReadFlags) -> dict[Path, list[str]]:
     """Each file with the folders that might label it, the likeliest first."""
     found: dict[Path, list[str]] = {}
     for path in expand(paths):
@@ -40,23 +41,23 @@ def recording_files(paths: Paths) -> dict[Path, list[str]]:
         above = top.resolve().parts[:0:-1] if top.name in ("", "..") else top.absolute().parts[:0:-1]
         found |= {file: [*file.relative_to(top).parts[:-1], "/", *above] for file in files}
     tracks = set(map(track_of, found))
-    aside = _side_files([file for file in found if file not in tracks])
+    aside = _side_files([file for file in found if file not in tracks], flags)
     if aside:
         progress.note(f"Skipped {listed(aside, 3)}: small, and laid out unlike the recordings.")
     return {file: folders for file, folders in found.items() if file not in tracks and file not in aside}
 
 
-def _side_files(files: Sequence[Path]) -> list[Path]:
+def _side_files(files: Sequence[Path], flags: ReadFlags) -> list[Path]:
     """The notes on the device and the session that apps save with each recording."""
     sizes = {file: file.stat().st_size for file in files}
     largest = max(sizes, key=sizes.__getitem__)
     small = [file for file in files if file.suffix.lower() in (".csv", ".txt") and sizes[file] < SIDE_BYTES]
     small = [file for file in small if 4 * sizes[file] < sizes[largest]]
-    names = open_recording(largest).names if small else ()
+    names = open_recording(largest, flags=flags).names if small else ()
 
     def is_side_file(file: Path) -> bool:
         try:
-            table = open_recording(file)
+            table = open_recording(file, flags=flags)
             return set(table.names) != set(names) and any(each.n_words for each in Outline.of(table)[1])
         except EdgeElmError:
             return True
@@ -64,7 +65,7 @@ def _side_files(files: Sequence[Path]) -> list[Path]:
     return list(filter(is_side_file, small))
 
 
-def are_recordings(paths: Sequence[Path], has_target: bool) -> bool:
+def are_recordings(paths: Sequence[Path], has_target: bool, flags: ReadFlags) -> bool:
     """Whether the files cannot be tables of examples: by their format, or as bare samples in labels' folders."""
     found = {file: path for path in paths for file in (files_in(path, SUFFIXES) if path.is_dir() else [path])}
     if any(file.suffix.lower() in SIGNAL_OPENERS for file in found):
@@ -72,7 +73,8 @@ def are_recordings(paths: Sequence[Path], has_target: bool) -> bool:
     nested = [file for file, path in found.items() if file != path and file.parent != path]
     if has_target or not nested or nested[0].suffix.lower() in PARQUET:
         return False
-    outline, profiles = Outline.of(open_recording(max(nested[:20], key=lambda file: file.stat().st_size)))
+    largest = max(nested[:20], key=lambda file: file.stat().st_size)
+    outline, profiles = Outline.of(open_recording(largest, flags=flags))
     return bool(outline.signals) and not any(map(looks_like_labels, profiles))
 
 

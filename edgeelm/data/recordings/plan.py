@@ -7,26 +7,27 @@ from pathlib import Path
 from edgeelm import progress
 from edgeelm.data.cache import TableCache
 from edgeelm.data.dataset import DataOptions
+from edgeelm.data.flags import ReadFlags
 from edgeelm.data.groups import MACHINE_NAME, PERSON, groups_from, groups_in_names, note_group
 from edgeelm.data.logs import open_recording
-from edgeelm.data.names import Paths, match, resolve
-from edgeelm.data.rates import settled_rate
+from edgeelm.data.long import refuse_mixed
+from edgeelm.data.names import Paths, expand, match, resolve
 from edgeelm.data.recordings.channels import Outline, agreed, common_rate
 from edgeelm.data.recordings.labels import file_labels, name_labels, recording_files
 from edgeelm.data.recordings.levels import common_full_scale
-from edgeelm.data.recordings.remarks import doubt_folders, explain
+from edgeelm.data.recordings.remarks import check_folders, explain
 from edgeelm.data.recordings.stretches import Recording, Splitter, column_of
-from edgeelm.data.recordings.wide import WIDE, WideLayout
-from edgeelm.data.roles import CLASS_NAME, LABEL_NAME, Named, looks_like_labels
+from edgeelm.data.recordings.wide import WIDE, WideLayout, refuse_several_samples
+from edgeelm.data.roles import CLASS_NAME, LABEL_NAME, STATE_NAME, Named, flag_for, looks_like_labels
 from edgeelm.data.sources import Meter
 from edgeelm.data.survey import FEW, Profile
 from edgeelm.data.table import Table, is_unnamed
-from edgeelm.data.timing import TIME_NAME
+from edgeelm.data.timing import TIME_NAME, settled_rate
 from edgeelm.data.units import require_unit
 from edgeelm.data.windows import Piece
-from edgeelm.errors import EdgeElmError, warn
+from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Column, Inputs
-from edgeelm.wording import counted
+from edgeelm.wording import counted, quoted
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,10 @@ class Opener:
     flagged: tuple[str, ...]
     wide: WideLayout | None
     channels: int
+    flags: ReadFlags
 
     def __call__(self, file: Path) -> Table:
-        table = open_recording(file, self.flagged)
+        table = open_recording(file, self.flagged, self.flags)
         return self.wide.as_samples(table, self.channels) if self.wide else table
 
 
@@ -54,12 +56,15 @@ class RecordingPlan:
 
     @classmethod
     def of(cls, paths: Paths, options: DataOptions) -> "RecordingPlan":
-        labels = file_labels(recording_files(paths), labelled=options.task != "anomaly" and not options.target)
-        wide, options = _wide_layout(open_recording(next(iter(labels)), _flagged(options)), options)
-        opener = Opener(_flagged(options), wide, options.channels or 1)
+        files = recording_files(paths, options.flags)
+        labels = file_labels(files, labelled=options.task != "anomaly" and not options.target)
+        first = open_recording(next(iter(labels)), _flagged(options), options.flags)
+        refuse_mixed(first, options.drop)
+        wide, options = _wide_layout(first, len(labels), options)
+        opener = Opener(_flagged(options), wide, options.channels or 1, options.flags)
         outlines, widest, profiles = _outlines(list(labels), opener)
         named = Named.of(widest.names, widest.path, options)
-        target = _label_column(profiles, named, set(labels.values()), options.task, widest)
+        target = _label_column(profiles, named, labels, options.task, widest, outlines)
         quantity = target is not None and _is_quantity(profiles[target])
         task = options.task if options.task != "auto" else "regress" if quantity else "classify"
         if named.group is None and not options.group_from:
@@ -70,17 +75,23 @@ class RecordingPlan:
         explain(widest, profiles, options)
         if target is None and task == "classify" and len(set(labels.values())) == 1:
             labels = name_labels(labels) or labels
-        if target is None:
-            doubt_folders(labels, task)
+        if target is None and not set(labels) <= set(expand(paths)):  # to name the files is to vouch for them
+            check_folders(labels, task)
         target_name, group = (None if i is None else widest.names[i] for i in (target, named.group))
+        clock = widest.names[widest.timing.column] if widest.timing else None
+        if not (rate or options.sample_rate):
+            progress.note(
+                "No sample rate: the files state none, and have no clock. Give --sample-rate to see frequencies in Hz "
+                "and alarms an hour."
+            )
         inputs = Inputs(
             tuple(Column(widest.names[i], unit=widest.units[i]) for i in widest.signals),
             "recording",
-            time_column=widest.names[widest.timing.column] if widest.timing else None,
+            time_column=clock,
             full_scale=common_full_scale(outlines),
             clips=options.clips,
             group_column=group,
-            **settled_rate(rate, options.sample_rate),
+            **settled_rate(rate, options.sample_rate, clock),
         )
         recordings = {
             outline.path: Recording(
@@ -122,25 +133,31 @@ def _flagged(options: DataOptions) -> tuple[str, ...]:
     return (*options.target, options.group or "")
 
 
-def _wide_layout(first: Table, options: DataOptions) -> tuple[WideLayout | None, DataOptions]:
+def _wide_layout(first: Table, n_files: int, options: DataOptions) -> tuple[WideLayout | None, DataOptions]:
     """If each line is a clip: its layout, and the options with the names that its columns then have."""
-    if first.n_channels or (len(first.names) < WIDE and not options.channels):
+    if first.n_channels or (first.has_header and len(first.names) < WIDE and not options.channels):
         return None, options
     flagged = [(f"--{flag}", name) for flag in ("target", "drop") for name in getattr(options, flag)]
     wide = WideLayout.of(first, flagged + ([("--group", options.group)] if options.group else []))
-    numbered = wide and all(any(map(str.isdigit, first.names[i])) for i in wide.samples)
-    if not wide or not (len(wide.samples) >= 2 * options.channels + 2 if options.channels else numbered):
+    if wide is None:
         return None, options
-    if not options.clips:
-        if wide.channels and not first.has_header:
-            warn(f"{first.path}: each of its {len(wide.samples):,} columns is taken as a channel. {wide.hint}")
+    if options.channels:
+        if len(wide.samples) < 2 * options.channels + 2:
+            return None, options
+        if not options.clips:
+            raise EdgeElmError(f"{first.path}: a line holds more than --channels {options.channels}. {wide.hint}")
+    elif not (options.clips and wide.has_a_clip_a_line(first, n_files)):
+        refuse_several_samples(first, wide, options.clips)
         return None, options
+    elif wide.channels > 1:
+        raise EdgeElmError(
+            f"{first.path}: its lines look like {wide.channels} interleaved channels. "
+            f"Say which they are, with --channels {wide.channels} or --channels 1."
+        )
     channels = options.channels or 1
     progress.note(
         f"Each line is one clip: {len(wide.samples) // channels:,} samples of {counted(channels, 'channel')}."
     )
-    if not options.channels and wide.channels > 1:
-        warn(f"{first.path}: its lines look like interleaved channels. If so, add --channels {wide.channels}.")
 
     def renamed(given: str) -> str:
         return wide.name_of(resolve(given, first.names, "", first.path))
@@ -171,25 +188,41 @@ def _outlines(files: Sequence[Path], opener: Opener) -> tuple[list[Outline], Out
 
 
 def _label_column(
-    profiles: Sequence[Profile], named: Named, folders: set[str], task: str, outline: Outline
+    profiles: Sequence[Profile],
+    named: Named,
+    folders: Mapping[Path, str],
+    task: str,
+    widest: Outline,
+    outlines: Sequence[Outline],
 ) -> int | None:
+    """Return the column that a flag or its own name marks as the labels, or that holds labels in every file."""
     if named.targets or len(profiles) < 2:
         return named.targets[0] if named.targets else None
-    spare = [i for i in range(len(profiles)) if i not in (*named.drop, *named.keep, named.group, named.time)]
-    likely = [i for i in spare if looks_like_labels(profiles[i]) and outline.kinds[i] != "clock"]
-    # An instrument's settings, written beside its first samples, are not labels.
-    likely = [i for i in likely if not (is_unnamed(profiles[i].name) and profiles[i].texts[""] > profiles[i].n_words)]
-    if by_name := [i for i in likely if CLASS_NAME.fullmatch(profiles[i].name)]:
+    names = widest.names
+    spare = [i for i in range(len(names)) if i not in (*named.drop, *named.keep, named.group, named.time)]
+    likely = [i for i in spare if looks_like_labels(profiles[i]) and widest.kinds[i] != "clock"]
+    if by_name := [i for i in likely if CLASS_NAME.fullmatch(names[i])]:
         return by_name[-1]
-    if len(folders) > 1:
+    if len(set(folders.values())) > 1:
         return None
+    if by_name := [i for i in likely if LABEL_NAME.fullmatch(names[i]) and not STATE_NAME.fullmatch(names[i])]:
+        return by_name[-1]
+    in_files = [outline.possible_labels for outline in outlines if outline.possible_labels is not None]
+    everywhere = [i for i in spare if all(names[i] in possible for possible in in_files)]
+    varying = [i for i in everywhere if len(set().union(*(possible[names[i]] for possible in in_files))) > 1]
+    with progress.without_notes():
+        if name_labels(folders):  # a column with one value in all files does not tell them apart, as their names do
+            everywhere = varying
     # Who was recorded is the label only if nothing else can be.
-    for some in filter(None, ([i for i in spare if not PERSON.fullmatch(profiles[i].name)], spare)):
-        last = profiles[some[-1]]
-        if found := [i for i in likely if i in some]:
+    for some in filter(None, ([i for i in spare if not PERSON.fullmatch(names[i])], spare)):
+        found = [i for i in everywhere if i in some and i in likely]
+        if not found and (task == "regress" or (task != "anomaly" and some[-1] in everywhere)):
+            found = some[-1:]
+        if found:
+            if task != "anomaly":
+                name = names[found[-1]]
+                progress.note(f"The target is column {quoted(name)}. If it is not, use {flag_for('--drop', name)}.")
             return found[-1]
-        if task == "regress" or (task != "anomaly" and last.whole and len(last.values) <= FEW):
-            return some[-1]
     return None
 
 
@@ -215,12 +248,14 @@ def _with_flags(outline: Outline, widest: Outline, named: Named, target: int | N
 
     if task == "regress":  # a count that starts again, such as the cycles since a service, is an age
         ages = [i for i in widest.of_kind("clock") if i in widest.timings and widest.timings[i].restarts]
-        outline = outline.marked("signal", here(*(i for i in ages if not widest.timings[i].rate)))
+        outline = outline.marked("signal", here(*(i for i in ages if not widest.timings[i].pace)))
     outline = outline.marked("signal", here(*named.keep)).marked("clock", here(named.time))
+    if named.time is not None:  # no other clock counts
+        outline = replace(outline, timings={i: each for i, each in outline.timings.items() if i in here(named.time)})
     dropped = [i for i in here(*named.drop) if i is not None]
     rate = outline.rate
     outline = outline.marked("aside", [*here(target, named.group), *dropped])
-    if rate and not rate.assumption and not outline.rate:  # a dropped clock still gives the rate, but makes no breaks
+    if rate and not outline.rate:  # a dropped clock still gives the rate, but makes no breaks
         outline = replace(outline, stated_rate=rate)
     if outline.signals:
         return outline

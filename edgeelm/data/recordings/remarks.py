@@ -45,8 +45,8 @@ def explain(widest: Outline, profiles: Sequence[Profile], options: DataOptions) 
         )
 
 
-def doubt_folders(labels: Mapping[Path, str], task: str) -> None:
-    """Words that recur below several labels are the real labels, or the sensors that an app saves side by side."""
+def check_folders(labels: Mapping[Path, str], task: str) -> None:
+    """Stop if folders that look like runs would become classes, or if different sensors would become one."""
 
     def recurring(names: Mapping[Path, str]) -> list[str]:
         words = {(name, labels[file]) for file, name in names.items() if re.fullmatch(r"\D{3,}", name)}
@@ -64,15 +64,15 @@ def doubt_folders(labels: Mapping[Path, str], task: str) -> None:
     runs = len(kinds) > 1 and min(kinds.values()) > 1
     runs = runs and len({file.name for file in labels}) * len(classes) == len(labels)
     if task == "classify" and (runs or (len(classes) > 1 and all(map(INSTANCE.fullmatch, classes)))):
-        warn(
-            f"each of the folders {names_of(sorted(classes), 3)} is taken as a class. If they are runs or people, "
-            "put the recordings of each class in a folder of its own, as LABEL/RUN/FILE."
+        raise EdgeElmError(
+            f"The folders {names_of(sorted(classes), 3)} look like runs or people. Put the recordings of each class in "
+            'a folder of its own, as LABEL/RUN/FILE. If they are the classes, name the files, as in "DIR/*/*".'
         )
     nested = {file: file.stem for file in labels if file.parent.name != labels[file]}
     if len(stems := recurring(nested)) > 1 and len({file.parent for file in nested}) < len(nested):
-        warn(
-            f"{names_of(stems, 3)} are all taken as the same channels. If they are different sensors, "
-            f'give the files of one, as in "DIR/**/{stems[0]}.*".'
+        raise EdgeElmError(
+            f"The files {names_of(stems, 3)} look like different sensors. Give the files of one, as in "
+            f'"DIR/**/{stems[0]}.*". If they hold the same channels, name them all, as in "DIR/**/*.*".'
         )
 
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from edgeelm.data.chronology import Chronology, FileClock, Follower, Period, period_of
-from edgeelm.data.dataset import Rows
+from edgeelm.data.dataset import READER, Rows
 from edgeelm.data.encoding import labels_of
+from edgeelm.data.flags import flags_of
 from edgeelm.data.health import labels_by_path
 from edgeelm.data.logs import open_recording
-from edgeelm.data.matching import compare_units, recorded, target_names
+from edgeelm.data.matching import compare_units, recorded, require_header, target_names
 from edgeelm.data.names import Paths, match
 from edgeelm.data.older import is_older, needs_bare, open_bare
 from edgeelm.data.rates import MEASURED, Rate
@@ -36,7 +37,9 @@ RESERVED = ("prediction", "file", "start", "time", "score", "status", "decision"
 def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_service: bool) -> Iterator[Rows]:
     inputs, labels, needs_target = model.inputs, labels_of(model), targets and model.task != "anomaly"
     known = labels.names if labels else ()
-    files = file_labels(recording_files(paths), needs_target, known or recorded(model, "normal_labels"))
+    files = file_labels(
+        recording_files(paths, flags_of(model)), needs_target, known or recorded(model, "normal_labels")
+    )
     if targets and not needs_target:
         files = labels_by_path(files)
     path_labels = tuple(dict.fromkeys(files.values()))
@@ -91,8 +94,8 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_servi
 
 
 def _open(file: Path, model: Model) -> Table:
-    usual = partial(open_recording, file, (*target_names(model), model.inputs.group_column or ""))
-    table = open_bare(file) if needs_bare(file, model, usual) else usual()
+    usual = partial(open_recording, file, (*target_names(model), model.inputs.group_column or ""), flags_of(model))
+    table = open_bare(file, model) if needs_bare(file, model, usual) else usual()
     n_channels = len(model.inputs.columns)
     width = max(len(recorded(model, "columns")), n_channels)
     if table.n_channels or len(table.names) < 2 * width + 2 or not model.inputs.clips:
@@ -108,6 +111,8 @@ def _open(file: Path, model: Model) -> Table:
 def _recording(table: Table, label: str, model: Model) -> Recording:
     """The columns as training took them, whatever this file alone would suggest."""
     inputs, layout = model.inputs, recorded(model, "columns")
+    if not table.n_channels:
+        require_header(table, model)
     outline = Outline.of(table)[0].laid_out_as(layout)
     column, group = _label_column(outline, model), match([inputs.group_column or ""], outline.names)[0]
     outline = outline.marked("aside", [column, group])
@@ -115,15 +120,7 @@ def _recording(table: Table, label: str, model: Model) -> Recording:
     channels = outline.channels([each.name for each in inputs.columns], by_name=as_trained)
     outline = outline.marked("signal", channels)
     compare_units(table, channels, inputs.columns)
-    rate = outline.rate
-    if rate and is_older(model) and _was_misread(outline, inputs.sample_rate):
-        rate = None
-    if rate and inputs.sample_rate and not (rate.matches(inputs.sample_rate) or rate.matches(inputs.file_rate)):
-        assumed = f" if {rate.assumption}" if rate.assumption else ""
-        raise EdgeElmError(
-            f"{table.path}: it was sampled at {rate.hz:g} Hz{assumed}, but the model was trained at "
-            f"{inputs.file_rate or inputs.sample_rate:g} Hz. Resample it."
-        )
+    _require_rate(outline, model)
     if as_trained and not inputs.time_column:  # training was told to drop the clock
         outline = outline.marked("aside", outline.of_kind("clock"))
     recording = Recording(outline, channels, label if column is None else column, group)
@@ -131,10 +128,27 @@ def _recording(table: Table, label: str, model: Model) -> Recording:
     return recording.unbroken() if backwards and is_older(model) else recording
 
 
+def _require_rate(outline: Outline, model: Model) -> None:
+    """Refuse a recording whose rate, or whose clock's step, is not that of training."""
+    rate, trained, in_files = outline.rate or outline.pace, model.inputs.sample_rate, model.inputs.file_rate
+    if not rate or not (trained or in_files) or rate.matches(trained) or rate.matches(in_files, any_unit=not trained):
+        return
+    if model.training.get("reader") != READER and _was_misread(outline, trained):
+        return
+    expected = Rate(trained) if trained else Rate(in_files or 1, per_tick=True)
+    if trained and in_files and not rate.per_tick:
+        expected = Rate(in_files)
+    raise EdgeElmError(
+        f"{outline.path}: it was sampled at {rate}, but the model was trained at {expected}. "
+        "Resample it, or check --time-unit."
+    )
+
+
 def _was_misread(outline: Outline, hz: float | None) -> bool:
-    """Whether the first reader found that rate here, by taking a shaft's speed for it or any clock for seconds."""
+    """Whether an earlier reader found that rate here, in a shaft's speed or by guessing a clock's unit."""
     rivals = outline.stated_rate.rivals if outline.stated_rate else ()
-    return hz in rivals or any(Rate(1 / timing.step, MEASURED).matches(hz) for timing in outline.timings.values())
+    paces = (Rate(1 / timing.step, MEASURED, per_tick=True) for timing in outline.timings.values())
+    return hz in rivals or any(pace.matches(hz) for pace in paces)
 
 
 def _label_column(outline: Outline, model: Model) -> int | None:

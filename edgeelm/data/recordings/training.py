@@ -55,7 +55,7 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
     splitter.breaks.report(inputs.clips)
     counts = {seen.names[code]: count for code, count in per_label.items() if task == "classify"}
     labels = tuple(sorted(counts, key=natural_order))
-    _check_labels(task, seen.names, counts, title, window)
+    _check_labels(task, seen.names, counts, f"{title}, column {quoted(plan.target)}" if plan.target else title, window)
     rank = np.array([labels.index(name) if name in labels else -(name in faulty) for name in seen.names], dtype=float)
     read = partial(_batches, plan, splitter, rank, cache)
     values = {file: count * inputs.size for file, count in per_file.items()}
@@ -67,7 +67,7 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
     examples = ExampleSource(title, inputs, task, targets, labels, sizes, read, pieces, grouped_by, plan.layout)
 
     def describe(n_rows: int) -> str:
-        rate = f" at {inputs.sample_rate:g} Hz" if inputs.sample_rate else ""
+        rate = f" at {inputs.sample_rate:g} Hz" if inputs.sample_rate else ", no sample rate"
         scale = f" WAV samples are scaled to ±1: divided by {inputs.full_scale:.0f}." if inputs.full_scale else ""
         names = [column.name for column in inputs.columns]
         named = "" if names == list(plan.layout) and all(map(is_unnamed, names)) else f" ({listed(names, 12)})"

@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edgeelm.data.names import resolve
+from edgeelm.data.recordings.lengths import MANY
 from edgeelm.data.survey import Profile, profiles_of
 from edgeelm.data.table import Table, TableBlock, column_names, is_unnamed
-from edgeelm.data.timing import Timing
+from edgeelm.data.timing import TIME_NAME, Timing
 from edgeelm.errors import EdgeElmError
+from edgeelm.ir import Floats
 from edgeelm.wording import counted
 
 WIDE = 16  # columns from which a line may be a window
 SMOOTH = 0.5  # the correlation between the samples of one channel that shows them to be a signal
+LINES_JUDGED = 200
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class WideLayout:
     samples: list[int]
     others: dict[int, str]  # labels, groups and IDs, with their names
     channels: int  # as the values suggest; 0 if they do not look like a signal
+    lines_follow: bool  # whether each line is like the one before, as the samples of a recording are
+    runs_on: bool  # whether each line starts where the one before ended, as one signal in rows of several does
 
     @classmethod
     def of(cls, table: Table, flagged: Sequence[tuple[str, str]] = ()) -> "WideLayout | None":
@@ -41,7 +46,26 @@ class WideLayout:
             elif i == 0 and profile.whole and not inner.whole and Timing.of(block, i):
                 others.setdefault(i, "time")
         samples = [i for i in range(len(profiles)) if i not in others]
-        return cls(samples, others, _channels(block, samples)) if samples else None
+        if not samples:
+            return None
+        x = np.nan_to_num(np.column_stack([block.values(i)[:LINES_JUDGED] for i in samples]))
+        if len(x) < WIDE:
+            return cls(samples, others, _channels(x), False, False)
+        down = np.mean(np.diff(x, axis=0) ** 2)
+        across, wrapping = np.mean(np.diff(x) ** 2), np.mean((x[1:, 0] - x[:-1, -1]) ** 2)
+        lines_follow = bool(down < 2 * (1 - SMOOTH) * x.var(axis=0).mean())
+        return cls(samples, others, _channels(x), lines_follow, bool(max(across, wrapping) < SMOOTH * down))
+
+    def has_a_clip_a_line(self, table: Table, n_files: int) -> bool:
+        """Whether each line is a clip under --clips. If not, the columns are channels and each file is a clip."""
+        is_numbered = all(any(map(str.isdigit, table.names[i])) for i in self.samples)
+        if len(table.names) < WIDE or not is_numbered:
+            return False
+        if n_files == 1 or any(not TIME_NAME.fullmatch(name) for name in self.others.values()):
+            return True
+        if table.is_array or (self.lines_follow and n_files >= MANY):
+            return False
+        return self.channels > 0 or (n_files < MANY and not self.lines_follow)
 
     @property
     def hint(self) -> str:
@@ -74,16 +98,28 @@ class WideLayout:
         return replace(table, names=names, has_header=False, read=read, n_channels=channels, units=(), resume=None)
 
 
+def refuse_several_samples(table: Table, wide: WideLayout, clips: bool) -> None:
+    """Stop if the columns of a file with no header seem to be the samples of one signal, and not channels."""
+    if table.has_header or table.is_array or clips or not (wide.runs_on or (wide.channels and not wide.lines_follow)):
+        return
+    n_values = len(wide.samples)
+    way_out = wide.hint if n_values >= WIDE else "Save it with one sample a line."
+    raise EdgeElmError(
+        f"{table.path}: the {n_values:,} values of a line look like samples in a row, and not like channels. {way_out} "
+        f"If they are channels, use --channels {n_values}."
+    )
+
+
 def _are_codes(profile: Profile) -> bool:
     return profile.whole and not profile.is_empty and (not profile.seldom_repeats or len(profile.values) == 1)
 
 
-def _channels(block: TableBlock, samples: Sequence[int]) -> int:
+def _channels(x: Floats) -> int:
     """The shortest distance at which a line's values follow each other clearly better than at any shorter one."""
-    if len(samples) < WIDE:
+    width = x.shape[1]
+    if width < WIDE:
         return 0
-    x = np.nan_to_num(np.column_stack([block.numbers(i)[:200] for i in samples]))
-    strides = [stride for stride in range(1, 10) if len(samples) % stride == 0 and len(samples) >= 4 * stride]
+    strides = [stride for stride in range(1, 10) if width % stride == 0 and width >= 4 * stride]
     steps = [np.mean((x[:, stride:] - x[:, :-stride]) ** 2) for stride in strides]
     stride, step = next(pair for pair in zip(strides, steps, strict=True) if pair[1] <= 1.2 * min(steps))
     return stride if step < 2 * (1 - SMOOTH) * x.var() else 0

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,15 @@ from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
 from edgeelm.data.cells import Texts
 from edgeelm.data.dates import Clock, has_zone, parse_dates
+from edgeelm.data.flags import ReadFlags
 from edgeelm.data.logs import open_log
 from edgeelm.data.long import by_sensor
-from edgeelm.data.rates import Rate
+from edgeelm.data.rates import SECONDS, Rate
 from edgeelm.data.series.history import Series
 from edgeelm.data.sources import Tables
 from edgeelm.data.survey import Census, Profile
 from edgeelm.data.table import TableBlock
-from edgeelm.data.timing import PATIENCE, TIME_NAME, Timing, are_serial_days, rate_of_clock
+from edgeelm.data.timing import PATIENCE, TIME_NAME, Timing, are_serial_days, is_count, unit_of_clock
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Floats
 from edgeelm.wording import counted, listed, quoted
@@ -30,9 +32,9 @@ PERIOD_NAME = re.compile(r"(?i)year|month|week|day|hour|minute|seconds?|period|s
 LOOSE = 0.25  # how far the usual steps of two series may differ
 
 
-def open_series(files: Sequence[Path]) -> Tables:
+def open_series(files: Sequence[Path], flags: ReadFlags) -> Tables:
     """All the files as one log, with one column a sensor."""
-    tables = Tables.open(files, open_log)
+    tables = Tables.open(files, partial(open_log, flags=flags))
     joined = replace(tables.first, read=lambda as_text: tables.read(as_text, "Scanning", TableCache()))
     return tables if (wide := by_sensor(joined)) is joined else Tables(files[:1], wide)
 
@@ -70,12 +72,15 @@ def _is_time_of_day(profile: Profile) -> bool:
     return re.match(r"\d\d?:", next(iter(profile.texts), "")) is not None
 
 
-def rate_of(series: Series, name: str) -> Rate | None:
+def rate_of(series: Series, name: str, time_unit: str | None) -> Rate | None:
     """Rows a second. Months and working days have no fixed length."""
     clock = series.clock
     if clock.unit or len(clock.times) < 3:
         return Rate(1e6 / clock.step, LOOSE) if clock.unit == "microsecond" and len(clock.times) > 10 else None
-    return rate_of_clock(name, clock.times, clock.step, LOOSE)
+    if is_count(name, clock.times):
+        return None
+    unit = unit_of_clock(name, clock.times, clock.step, time_unit)
+    return Rate(1 / (clock.step * SECONDS[unit or "s"]), LOOSE, per_tick=not unit)
 
 
 def load_series(found: Census, columns: Sequence[int], time: int | None, blank_is_gap: bool = True) -> Series:
@@ -117,7 +122,7 @@ def _running_on(found: Census, column: int, times: Floats, values: Floats) -> Fl
     """A device's own clock wraps round, or starts again with the device. Sorting by it would shuffle the rows."""
     back = np.flatnonzero(times[1:] < times[:-1]) + 1
     timing = Timing.of(next(found.blocks()), column) if 0 < len(back) <= len(times) // 20 else None
-    if not (timing and timing.rate and timing.step > 0):
+    if not (timing and timing.pace and timing.step > 0):
         return times
     wrapped = ~timing.pauses(times, np.nan)[back] & (times[back - 1] - times[back] > timing.longest)
     # Rows that are merely out of order, or were exported twice, do not go over the same times with other values.

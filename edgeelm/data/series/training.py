@@ -11,6 +11,7 @@ from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.dataset import DataOptions, Dataset
 from edgeelm.data.dates import DAY
+from edgeelm.data.long import refuse_mixed
 from edgeelm.data.roles import Named, drop_hint, is_row_number
 from edgeelm.data.sampling import Batch, ExampleSource, gather
 from edgeelm.data.series.history import lagged
@@ -27,8 +28,9 @@ SEASONAL_LAGS = {("month", 1): 36, ("month", 3): 12, ("microsecond", DAY): 28, (
 
 
 def read_series_training(files: Sequence[Path], options: DataOptions) -> Dataset:
-    tables = open_series(files)
+    tables = open_series(files, options.flags)
     tables.first.announce()
+    refuse_mixed(tables.first, options.drop)
     found = survey(tables, ())
     named = Named.of(tables.names, tables.first.path, options)
     others = named.others(tables.first)
@@ -48,7 +50,7 @@ def read_series_training(files: Sequence[Path], options: DataOptions) -> Dataset
     lags = options.lags or max(1, min(max(usual, 2 * horizon), len(series.values) // 5))
     check_size(lags + horizon, len(columns), "--lags and --horizon of")
     time_name = None if time is None else tables.names[time]
-    rate = rate_of(series, time_name) if time_name else None
+    rate = rate_of(series, time_name, options.time_unit) if time_name else None
     described = tuple(Column(tables.names[i], unit=tables.first.unit(i)) for i in columns)
     inputs = Inputs(described, "series", lags, time_column=time_name, file_rate=rate.hz if rate else None)
     count = sum(len(starts) for _, _, starts in series.windows(lags, horizon))

@@ -10,6 +10,7 @@ from edgeelm import progress
 from edgeelm.data.chronology import Chronology, FileClock, Follower, Period, Placed, period_of
 from edgeelm.data.dataset import Rows
 from edgeelm.data.encoding import Labels, input_values, labels_of, target_values
+from edgeelm.data.flags import flags_of
 from edgeelm.data.health import HEALTHY, labels_by_path
 from edgeelm.data.matching import detector_labels, locate, recorded, require_targets
 from edgeelm.data.names import match
@@ -124,7 +125,8 @@ def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: b
 
 
 def _open(file: Path, model: Model) -> Table:
-    table = open_bare(file) if needs_bare(file, model, partial(open_table, file)) else open_table(file)
+    usual = partial(open_table, file, flags=flags_of(model))
+    table = open_bare(file, model) if needs_bare(file, model, usual) else usual()
     if table.widened:
         return table.widened(max(len(recorded(model, "columns")) - 1, model.inputs.size))
     return table

@@ -14,7 +14,6 @@ from edgeelm.data.encoding import Labels, group_codes, input_values, target_valu
 from edgeelm.data.groups import files_in_words, group_column, groups_from, groups_in_names
 from edgeelm.data.health import Healthy, label_column, label_texts, split_labels, warn_of_constants
 from edgeelm.data.leaks import leaking_inputs
-from edgeelm.data.rates import settled_rate
 from edgeelm.data.recordings.wide import WIDE
 from edgeelm.data.roles import (
     Named,
@@ -28,10 +27,10 @@ from edgeelm.data.roles import (
     refuse_many_texts,
 )
 from edgeelm.data.sampling import Batch, ExampleSource, gather, task_words
-from edgeelm.data.sources import Tables
+from edgeelm.data.sources import Tables, open_table
 from edgeelm.data.survey import FEW, Census, Profile, survey
 from edgeelm.data.table import TableBlock, is_unnamed
-from edgeelm.data.timing import Timing, best
+from edgeelm.data.timing import Timing, best, settled_rate
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Column, Inputs
 from edgeelm.wording import counted, names_of, quoted
@@ -41,7 +40,7 @@ class Roles:
     """A surveyed table, with the part that each column plays."""
 
     def __init__(self, files: Sequence[Path], options: DataOptions) -> None:
-        tables = Tables.open(files)
+        tables = Tables.open(files, partial(open_table, flags=options.flags))
         tables.first.announce()
         named = Named.of(tables.names, tables.first.path, options)
         others = named.others(tables.first)
@@ -218,7 +217,7 @@ def _gathered(roles: Roles, files: Sequence[Path], groups: Mapping[Path, int], o
         tuple(replace(column, unit=found.tables.first.unit(i)) for i, column in roles.columns.items()),
         time_column=names[timing.column] if timing else None,
         group_column=None if roles.group is None else names[roles.group],
-        **settled_rate(timing.rate if timing else None, options.sample_rate),
+        **settled_rate(timing and (timing.rate or timing.pace), options.sample_rate, timing and names[timing.column]),
     )
     counts = list(roles.classes.values()) or [found.n_rows]
     if healthy := roles.healthy:
@@ -231,7 +230,7 @@ def _gathered(roles: Roles, files: Sequence[Path], groups: Mapping[Path, int], o
         tuple(roles.classes),
         counts,
         partial(encoder.batches, found.blocks),
-        [partial(encoder.batches, partial(span.read, found.as_text)) for span in found.spans],
+        [partial(encoder.batches, partial(span.read, found.as_text, options.flags)) for span in found.spans],
         files_in_words(options.group_from) if groups else roles.grouped_by,
         found.tables.names,
     )
