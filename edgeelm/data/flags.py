@@ -64,5 +64,8 @@ def with_reading(model: Model, **changes: str | int | None) -> Model:
 
     None keeps what the model remembers, and "auto" forgets it.
     """
-    flags = flags_of(model).changed(**changes)
+    return with_flags(model, flags_of(model).changed(**changes))
+
+
+def with_flags(model: Model, flags: ReadFlags) -> Model:
     return model if flags == flags_of(model) else replace(model, training={**model.training, "reading": flags.given})

@@ -1,13 +1,14 @@
 """`edgeelm update` as a function: a learnable model goes on from new files, without the old ones."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from edgeelm import progress
 from edgeelm.data import Rows, read_blocks, read_series
+from edgeelm.data.flags import flags_of, with_flags, with_reading
 from edgeelm.data.health import healthy_paths
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike, exclusive
@@ -54,10 +55,12 @@ def update_file(
     hop: int | None = None,
     normal: Sequence[str] = (),
     afresh: bool = False,
+    reading: Mapping[str, str | int | None] | None = None,
 ) -> tuple[Model, Model, Effect | None]:
     """`update`, saved to `output` or in place. Returns the model that it started from, the new one and the effect.
 
     Updates of one file take turns. Unless `force`, the only copy is not replaced by a much worse model.
+    `reading` holds the changes of `with_reading`, which apply to these files and are not saved.
     """
     output = output or model_path
     in_place = output.exists() and model_path.exists() and output.samefile(model_path)
@@ -65,7 +68,8 @@ def update_file(
     with exclusive(output):
         stored = load(model_path)
         before = commissioning.afresh(stored) if afresh else stored
-        after, effect = _learned(before, paths, hop, normal)
+        after, effect = _learned(with_reading(before, **reading or {}), paths, hop, normal)
+        after = with_flags(after, flags_of(stored))
         worse = harm(stored, after, effect)
         if worse and in_place and not force:
             raise EdgeElmError(

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import PATH, hop_option, json_option, model_argument
+from edgeelm.cli.options import PATH, hop_option, json_option, model_argument, reading_options
 from edgeelm.cli.terminal import force_option, show
 
 
@@ -19,8 +19,17 @@ from edgeelm.cli.terminal import force_option, show
 @click.option("--board", "boards", multiple=True, metavar="NAME", help="Measure this board only. Repeat for several.")
 @click.option("--quick", is_flag=True, help="Leave out what needs a compiler: parity, latency and the boards.")
 @force_option
+@reading_options
 @json_option
-def command(model_path: Path, data: tuple[Path, ...], output: Path, force: bool, as_json: bool, **chosen: Any) -> None:
+def command(
+    model_path: Path,
+    data: tuple[Path, ...],
+    output: Path,
+    force: bool,
+    as_json: bool,
+    reading: dict[str, Any],
+    **chosen: Any,
+) -> None:
     """Write one HTML file to attach to a design review.
 
     It says how good the model is, how that was validated, and which boards it fits. Without --data, its charts show
@@ -32,12 +41,13 @@ def command(model_path: Path, data: tuple[Path, ...], output: Path, force: bool,
       edgeelm report pump.elm --data last_week.csv -o pump.html
     """
     from edgeelm.cli.summaries import labelled
+    from edgeelm.data import with_reading
     from edgeelm.ir import load
     from edgeelm.outputs import check_output
     from edgeelm.report.page import write_report
 
     check_output(output, "report", [model_path, *data], force)
     chosen["boards"] = chosen["boards"] or None
-    figures = write_report(load(model_path), output, data, model_file=model_path, **chosen)
+    figures = write_report(with_reading(load(model_path), **reading), output, data, model_file=model_path, **chosen)
     entries = [("Verdict", figures["verdict"]), *(("Caution", text) for text in figures["cautions"])]
     show(figures, labelled([*entries, ("Saved", str(output))]), as_json)

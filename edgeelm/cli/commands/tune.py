@@ -3,7 +3,15 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import PATH, data_argument, data_options, features_option, json_option, seed_option
+from edgeelm.cli.options import (
+    PATH,
+    data_argument,
+    data_options,
+    features_option,
+    json_option,
+    reading_options,
+    seed_option,
+)
 from edgeelm.cli.terminal import force_option, show
 
 
@@ -33,9 +41,17 @@ class Several(click.ParamType):
 @click.option("--compare", is_flag=True, help="Add a back-propagation network of the best width, an SVM and a forest.")
 @seed_option
 @force_option
+@reading_options
 @json_option
 def command(
-    data: tuple[Path, ...], output: Path, balanced: bool, compare: bool, force: bool, as_json: bool, **chosen: Any
+    data: tuple[Path, ...],
+    output: Path,
+    balanced: bool,
+    compare: bool,
+    force: bool,
+    as_json: bool,
+    reading: dict[str, Any],
+    **chosen: Any,
 ) -> None:
     """Cross-validate a grid of widths and values of C.
 
@@ -59,6 +75,6 @@ def command(
     check_output(output, "heat map", data, force)
     grid = Grid(**{field.name: value for field in fields(Grid) if (value := chosen.pop(field.name)) is not None})
     features = chosen.pop("features")
-    study = tune(data, DataOptions(**chosen), grid, balanced=balanced, features=features, compare=compare)
+    study = tune(data, DataOptions(**chosen, **reading), grid, balanced=balanced, features=features, compare=compare)
     save_heat_maps(study, output)
     show({**study, "image": output}, [*study_lines(study), f"The heat maps are in {output}."], as_json)

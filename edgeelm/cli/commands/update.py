@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import PATH, data_argument, hop_option, json_option, normal_option
+from edgeelm.cli.options import PATH, data_argument, hop_option, json_option, normal_option, reading_options
 from edgeelm.cli.terminal import show
 from edgeelm.wording import counted
 
@@ -16,6 +16,7 @@ from edgeelm.wording import counted
 @click.option("--afresh", is_flag=True, help="A detector first drops its scaling, normal and threshold.")
 @hop_option
 @normal_option
+@reading_options
 @json_option
 def command(model_path: Path, data: tuple[Path, ...], output: Path | None, as_json: bool, **chosen: Any) -> None:
     """Teach a learnable model new data, without the old.
