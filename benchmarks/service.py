@@ -22,7 +22,7 @@ from edgeelm.data import read_blocks
 from edgeelm.export.c import constant_bytes
 from edgeelm.ir.steady import UNKNOWN
 from edgeelm.jobs.evaluate import evaluate
-from edgeelm.scoring.events import decided
+from edgeelm.scoring.events import assessed
 
 BEARING, SIGNALS = TABLES.parent / "bearing", TABLES.parent / "signals"
 HEALTHY_ROWS = 400
@@ -39,7 +39,7 @@ def pump() -> Iterator[Result]:
             rest.write_text("\n".join([header, *lines[HEALTHY_ROWS:]]))
             model = train(first, DataOptions(task="anomaly"))
             monitor, blocks = Steady(model), list(read_blocks(rest, model, targets=False))
-        steady.append(np.concatenate([decided(monitor, rows) for rows in blocks]) == 1)
+        steady.append(np.concatenate([assessed(monitor, rows).result for rows in blocks]) == 1)
         alone.append(np.concatenate([model.predict(rows.x) for rows in blocks]) == 1)
         truth.append(np.array([float(line.split(";")[-2]) for line in lines[HEALTHY_ROWS:]]) > 0)
         promised.append(model.training["validation"]["score"])
@@ -81,7 +81,7 @@ def unknown() -> Iterator[Result]:
                     Path(folder, each.name).symlink_to(each)
                 model = train(folder, DataOptions(window=window))
             monitor, blocks = Steady(model), list(read_blocks(data / "test", model, targets=True))
-            decisions = np.concatenate([decided(monitor, rows) for rows in blocks])
+            decisions = np.concatenate([assessed(monitor, rows).result for rows in blocks])
             new = np.concatenate([rows.y[:, 0] for rows in blocks]) >= model.n_outputs
             called_healthy = decisions[new] == model.head.texts.index(healthy)
             shares.append([np.mean(decisions[new] == UNKNOWN), called_healthy.mean(), np.mean(decisions[~new] < 0)])

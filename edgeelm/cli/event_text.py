@@ -1,11 +1,11 @@
-"""The text that `evaluate` adds for --steady and --interval."""
+"""The text that `evaluate` adds for the monitor and for --interval."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from edgeelm.cli.summaries import labelled
-from edgeelm.report.alarms import false_alarm_bound, healthy_running
-from edgeelm.wording import counted, duration, how_often, percent
+from edgeelm.report.alarms import false_alarm_bound, false_alarm_rate, healthy_running
+from edgeelm.wording import counted, duration, percent
 
 Figures = Mapping[str, Any]
 
@@ -15,29 +15,33 @@ def steady_lines(steady: Figures, unit: str) -> list[str]:
     entries = _alarms(steady, unit) if "alarms" in steady else _labels(steady, unit)
     if faults := steady["sensor_fault_rate"]:
         entries.append(("Sensors", f"a sensor fault in {counted(round(faults * steady['rows']), unit)}"))
-    return ["", f"Steady decisions over {_length(steady['rows'], steady['hours'], unit)}", *labelled(entries)]
+    if stopped := steady["stopped_rate"]:
+        entries.append(("Stopped", f"for {counted(round(stopped * steady['rows']), unit)}, which are not scored"))
+    length = counted(steady["rows"], unit) + (f" ({duration(3600 * steady['hours'])})" if steady["hours"] else "")
+    histories = f", in {steady['histories']:,} separate histories" if steady["histories"] > 1 else ""
+    return ["", f"The monitor's decisions over {length}{histories}", *labelled(entries)]
 
 
 def interval_lines(interval: Figures) -> list[str]:
     widths = interval["half_width"]
     size = f"±{widths[0]:.4g}" if len(widths) == 1 else f"from ±{min(widths):.4g} to ±{max(widths):.4g}"
     asked, found = interval["asked"], interval["coverage"]
-    return ["", f"The {asked * 100:g}% interval, {size}, holds {found:.1%} of the true values."]
+    return ["", f"The {asked * 100:g}% interval, {size} on average, holds {found:.1%} of the true values."]
 
 
 def _alarms(steady: Figures, unit: str) -> list[tuple[str, str]]:
-    labelled_rows = steady["faults"] or steady["healthy_rows"]  # then only the rate of false alarms means anything
-    alarms = _with_rate(steady["alarms"], None if labelled_rows else steady["alarms_per_hour"])
+    alarms = f"{steady['alarms']:,}"
     if steady["alarms"] and not steady["healthy_rows"]:
         alarms += f", on for {percent(steady['alarm_rate'], 1)} of the time"
+    if steady["first_alarm"]:
+        alarms += f"; the first at {steady['first_alarm']}"
     entries = [("Alarms", alarms)]
     if steady["faults"]:
         caught = f"{steady['faults_caught']:,} of {steady['faults']:,} caught{_delay(steady, unit)}"
         entries.append(("Faults", caught))
     if (false := steady["false_alarms"]) is not None:
-        healthy = healthy_running(steady, _length(steady["healthy_rows"], steady["healthy_hours"], unit))
-        rate = _with_rate(false, steady["false_alarms_per_hour"])
-        entries.append(("False", f"{rate} in {healthy}; {false_alarm_bound(steady, unit)}"))
+        found = f"{false:,}{false_alarm_rate(steady)} in {healthy_running(steady, unit)}"
+        entries.append(("False", f"{found}; {false_alarm_bound(steady, unit)}"))
         shares = f"{steady['false_alarm_rate']:.1%} of healthy {unit}s"
         if steady["faults"]:
             shares += f" and {steady['detection_rate']:.1%} of faulty ones; F1 {steady['f1']:.3f}"
@@ -55,14 +59,6 @@ def _labels(steady: Figures, unit: str) -> list[tuple[str, str]]:
         ("Changes", f"{changes}; {steady['true_changes']:,} are real{followed}"),
         ("Unknown", "; ".join(unknown)),
     ]
-
-
-def _with_rate(count: int, per_hour: float | None) -> str:
-    return f"{count:,} ({how_often(per_hour)})" if per_hour else f"{count:,}"
-
-
-def _length(rows: int, hours: float | None, unit: str) -> str:
-    return counted(rows, unit) + (f" ({duration(3600 * hours)})" if hours else "")
 
 
 def _delay(steady: Figures, unit: str) -> str:

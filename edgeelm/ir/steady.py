@@ -14,8 +14,8 @@ from edgeelm.ir.monitor import ALARM, FAR, INT16_MAX, ONE, Monitor, checked_sett
 from edgeelm.ir.part import Floats, Ints
 from edgeelm.ir.sensors import RowSensors, WindowSensors, run_lengths
 
-UNKNOWN, SENSOR_FAULT = -2, -3
-STATUS = {UNKNOWN: "unknown", SENSOR_FAULT: "sensor fault"}
+UNKNOWN, SENSOR_FAULT, STOPPED = -2, -3, -4
+STATUS = {UNKNOWN: "unknown", SENSOR_FAULT: "sensor fault", STOPPED: "stopped"}
 MOST_EVIDENCE = 2 * ALARM  # that is remembered, so that the alarm clears soon after a gross fault ends
 MOST_RATIO = 2**23 - 1  # times ONE, it fits int32
 MOST_GAP = 32 * ONE
@@ -105,6 +105,17 @@ def output_gain(model: Model, integer: IntegerModel | None = None) -> float:
     return ONE * scale / head.temperature
 
 
+class Assessment(NamedTuple):
+    """What the monitor says of each row."""
+
+    result: Ints  # as `Steady.step` gives it
+    status: Ints  # 0, UNKNOWN, SENSOR_FAULT or STOPPED
+    level: Ints  # of a detector: 0 is normal, 1 a warning and 2 an alarm
+    severity: Floats
+    feature: Ints  # the leading one, or -1
+    channel: Ints  # the faulty one, or -1
+
+
 class Steady:
     """Feed `step` the rows in order of time, any number at once, and `reset` after a break.
 
@@ -133,6 +144,11 @@ class Steady:
             if len(sound := np.flatnonzero(~self._sensor_faults(block))):  # a fault leaves the evidence as it was
                 decisions[start + sound] = self._filter.step(*self._seen(block[sound]))
         return decisions
+
+    def assess(self, data: Any) -> Assessment:
+        result = self.step(data)
+        raised, none = (result == 1) & (self.model.task == "anomaly"), np.full(len(result), -1)
+        return Assessment(result, np.minimum(result, 0), 2 * raised, raised.astype(np.float64), none, none)
 
     def _sensor_faults(self, rows: Floats) -> NDArray[np.bool_]:
         working = self.monitor.working if self.monitor.sensors else None

@@ -1,7 +1,6 @@
 """`edgeelm evaluate` as a function."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from edgeelm import progress
@@ -10,10 +9,10 @@ from edgeelm.data.names import Paths
 from edgeelm.errors import UsageError
 from edgeelm.harness.budgeted import chosen_precision
 from edgeelm.ir import Detect, Model
-from edgeelm.ir.steady import require_monitored
+from edgeelm.ir.steady import is_monitored, require_monitored
 from edgeelm.scoring.coverage import Coverage
 from edgeelm.scoring.detection import detection
-from edgeelm.scoring.events import Timeline, blocks_in_service, event_figures, timeline_of
+from edgeelm.scoring.events import Timeline, event_figures, timeline_of
 from edgeelm.scoring.figures import EVALUATORS
 from edgeelm.scoring.healthy import healthy_test
 from edgeelm.scoring.running import Running
@@ -28,12 +27,14 @@ def evaluate(
     precision: str | None = None,
     steady: bool = False,
     interval: float | None = None,
+    extrapolate: bool = False,
 ) -> dict[str, Any]:
     """The object that `edgeelm evaluate --json` prints. For a detector, `normal` names the labels of healthy rows.
 
-    `precision` is by default the one that the model was sized for. `steady` adds the monitor's figures, which alone
-    include the windows that span a change of label. `interval` adds how many true values lie inside an interval of
-    that share.
+    `precision` is by default the one that the model was sized for. `steady` adds the monitor's figures, which a
+    detector gets in any case. They alone include the windows that span a change of label. `interval` adds how many
+    true values lie inside an interval of that share. Data that lies mostly outside that of training is refused,
+    unless `extrapolate` or `steady` is set.
     """
     if normal and not isinstance(model.head, Detect):
         raise UsageError(f"--normal is for detectors, and this model's task is {model.task}.")
@@ -42,8 +43,8 @@ def evaluate(
     normal = [normal] if isinstance(normal, str) else normal
     running = Running(model, chosen_precision(model, precision))
     figures = plain_figures(running, read_blocks(paths, model, targets=True, hop=hop), normal, interval)
-    running.warn_of_doubtful_rows()
-    if steady:
+    running.warn_of_doubtful_rows(extrapolate or steady)
+    if steady or (model.task == "anomaly" and is_monitored(model)):
         figures["steady"], _ = steady_figures(running, paths, hop, normal)
     return figures
 
@@ -68,6 +69,5 @@ def steady_figures(
     """Of the monitor. The files are read again, since the windows of the plain figures start anew with each label."""
     model = running.model
     with progress.without_notes():  # the first reading has said it all
-        timeline = timeline_of(running, blocks_in_service(paths, model, targets=True, hop=hop))
-    speed = replace(model.inputs, hop=hop or model.inputs.hop).rows_per_second
-    return event_figures(model, timeline, speed and 1 / speed, healthy_test(model, normal)), timeline
+        timeline = timeline_of(running, read_blocks(paths, model, targets=True, hop=hop, in_service=True))
+    return event_figures(model, timeline, healthy_test(model, normal)), timeline

@@ -9,11 +9,11 @@ from edgeelm.data import read_blocks, read_series
 from edgeelm.data.names import Paths
 from edgeelm.errors import UsageError
 from edgeelm.harness.budgeted import chosen_precision
-from edgeelm.ir import Classify, Detect, Floats, Forecast, Ints, Model, Regress
+from edgeelm.ir import Classify, Detect, Floats, Forecast, Model, Regress
 from edgeelm.ir.contributions import contributor_names
 from edgeelm.ir.model import intervals_of
-from edgeelm.ir.steady import STATUS, Steady
-from edgeelm.scoring.events import blocks_in_service, decided
+from edgeelm.ir.steady import STATUS, Assessment, Steady, is_monitored
+from edgeelm.scoring.events import LEVELS, assessed
 from edgeelm.scoring.running import Running
 
 Columns = dict[str, Any]
@@ -34,16 +34,17 @@ def predictions(
     """One block of columns at a time, in input order. The first column is `prediction`.
 
     A forecaster continues its series; with `hop`, it forecasts from one window after another instead.
-    `precision` is by default the one that the model was sized for. `steady` adds the monitor's `decision` and
-    `status`, and `interval` the `low` and `high` between which that share of true values should lie. Data that lies
-    mostly outside that of training is refused, unless `extrapolate` is set or `steady` is there to mark it.
+    `precision` is by default the one that the model was sized for. `steady` adds the monitor's columns, which a
+    detector gets in any case; files that form a history are then answered in order of time. `interval` adds the `low`
+    and `high` between which that share of true values should lie. Data that lies mostly outside that of training is
+    refused, unless `extrapolate` is set or `steady` is there to mark it.
     """
     if proba and not isinstance(model.head, Classify):
         raise UsageError(f"--proba is for classifiers, and this model's task is {model.task}.")
     if explain and not isinstance(model.head, Detect):
         raise UsageError(f"--explain is for detectors, and this model's task is {model.task}.")
     running = Running(model, chosen_precision(model, precision))
-    monitor = Steady(running.integer or model) if steady else None
+    monitor = Steady(running.integer or model) if steady or (model.task == "anomaly" and is_monitored(model)) else None
     if interval is not None:
         intervals_of(model).half_widths(interval)  # refuses a share that the model cannot give, before any reading
     names: list[str] = []
@@ -69,8 +70,8 @@ def _blocks(
         ends = _ends(model, forecast, interval)
         yield {"prediction": forecast, **ends, "time": series.following(horizon), "step": np.arange(1, horizon + 1)}
         return
-    for rows in (blocks_in_service if monitor else read_blocks)(paths, model, targets=False, hop=hop):
-        decisions = _decisions(model, decided(monitor, rows)) if monitor else {}
+    for rows in read_blocks(paths, model, targets=False, hop=hop, in_service=monitor is not None):
+        decisions = _decisions(model, assessed(monitor, rows)) if monitor else {}
         if isinstance(model.head, Detect):
             verdicts, parts = _verdicts(running, rows.x)
             columns = {**verdicts, **decisions, **rows.where, **(parts if explain else {})}
@@ -95,12 +96,15 @@ def _ends(model: Model, outputs: Floats, interval: float | None) -> dict[str, Fl
     return {"low": low, "high": high}
 
 
-def _decisions(model: Model, codes: Ints) -> Columns:
-    texts = model.head.texts if isinstance(model.head, Classify) else ["0", "1"]
-    return {
-        "decision": [texts[code] if code >= 0 else "" for code in codes.tolist()],
-        "status": [STATUS.get(code, "ok") for code in codes.tolist()],
-    }
+def _decisions(model: Model, found: Assessment) -> Columns:
+    """Return the monitor's columns. A row that cannot be judged has no decision, unless an alarm is still on."""
+    status = [STATUS.get(code, "ok") for code in found.status.tolist()]
+    if isinstance(model.head, Classify):
+        texts = model.head.texts
+        return {"decision": [texts[code] if code >= 0 else "" for code in found.result.tolist()], "status": status}
+    decision = np.where(found.level == LEVELS.index("alarm"), "1", np.where(found.status < 0, "", "0"))
+    levels = [LEVELS[level] for level in found.level.tolist()]
+    return {"decision": decision.tolist(), "status": status, "level": levels, "severity": found.severity.round(4)}
 
 
 def _answers(model: Model, outputs: Floats, proba: bool) -> Columns:

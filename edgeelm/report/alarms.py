@@ -4,15 +4,28 @@ from collections.abc import Mapping
 from typing import Any
 
 from edgeelm.scoring.events import CONFIDENCE, upper_bound
-from edgeelm.wording import counted, how_often, percent
+from edgeelm.wording import counted, duration, how_often, percent
 
 Figures = Mapping[str, Any]
 
 
-def healthy_running(steady: Figures, length: str) -> str:
-    """With the share of it in alarm, which a count of alarms hides."""
-    share = steady["false_alarm_rate"]
+def length_in_words(rows: int, hours: float | None, noun: str) -> str:
+    """Return the calendar time that some rows stand for or, if that is unknown, their number."""
+    return duration(3600 * hours) if hours else counted(rows, noun)
+
+
+def healthy_running(steady: Figures, noun: str) -> str:
+    """Return how much healthy running was tested, with the share of it in alarm, which a count of alarms hides."""
+    length, share = length_in_words(steady["healthy_rows"], steady["healthy_hours"], noun), steady["false_alarm_rate"]
     return f"{length} of healthy running" + (f", {percent(share, 1)} of it in alarm" if share else "")
+
+
+def false_alarm_rate(steady: Figures) -> str:
+    """Return their rate in brackets, or nothing if it is zero or unknown."""
+    if not steady["false_alarms_per_hour"]:
+        return ""
+    how = ", counting each hour that one stayed on" if steady["false_alarm_reminders"] else ""
+    return f" ({how_often(steady['false_alarms_per_hour'])}{how})"
 
 
 def false_alarm_bound(steady: Figures, noun: str) -> str:

@@ -1,85 +1,95 @@
 """How a monitor's decisions do over time: faults caught, delays, false alarms and changes of label."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.data import Rows, read_blocks
-from edgeelm.data.names import Paths
+from edgeelm.data import Rows
+from edgeelm.data.chronology import FIRST_DATE, time_texts
 from edgeelm.ir import Floats, Ints, Model
-from edgeelm.ir.steady import SENSOR_FAULT, UNKNOWN, Steady
+from edgeelm.ir.steady import SENSOR_FAULT, STOPPED, UNKNOWN, Assessment, Steady
 from edgeelm.scoring.running import Running
 
 UNLABELLED = -1
 CONFIDENCE = 0.95
+LEVELS = ("normal", "warning", "alarm")  # by the `level` of an `Assessment`
+REMINDER = 3600  # seconds after which an alarm that stays on counts as another, as a panel would sound it again
 
 Mask = NDArray[np.bool_]
 
 
 class Timeline(NamedTuple):
-    """One entry a row or window, in order."""
+    """What happened in each row or window, in order."""
 
-    decision: Ints  # as `Steady.step` gives it
+    decision: Ints  # a detector's 0 or 1; or a classifier's class, UNKNOWN or SENSOR_FAULT
+    status: Ints  # as in an `Assessment`
     alone: Ints  # the class index, or the 0 or 1, of that row by itself
     truth: Ints  # an index into `labels`, or UNLABELLED
-    begins: Mask  # the first of a file, or after a break
+    begins: Mask  # the first of a history
+    times: Floats  # as in `Rows`
+    seconds: Floats  # the calendar time that the row stands for, or NaN
+    scores: Floats  # a detector's, of that row by itself
+    severity: Floats
     labels: tuple[str, ...]
-    scores: Floats = np.zeros(0)  # a detector's
 
-    def before(self, values: NDArray[Any], start: int) -> NDArray[Any]:
-        """Each row's predecessor, or `start` where it has none."""
-        return np.where(self.begins, start, np.roll(values, 1))
+    def hours(self, rows: Mask | slice = slice(None)) -> float | None:
+        """Return the calendar time that these rows stand for, or None if any of it is unknown."""
+        return None if np.isnan(self.seconds).any() else float(self.seconds[rows].sum() / 3600)
 
-    def spells(self) -> Ints:
-        """[spells, 2]: where each run of one true label starts and stops."""
-        starts = np.flatnonzero(self.begins | (self.truth != np.roll(self.truth, 1)))
-        return np.column_stack([starts, np.r_[starts[1:], len(self.truth)]])
+    def runs(self, values: NDArray[Any], among: Mask) -> list[Ints]:
+        """Return the rows of each run of one value within one history. Rows not `among` those are passed over."""
+        rows = np.flatnonzero(among)
+        histories, values = np.cumsum(self.begins)[rows], values[rows]
+        ends = (values[1:] != values[:-1]) | (histories[1:] != histories[:-1])
+        return np.split(rows, 1 + np.flatnonzero(ends)) if len(rows) else []
+
+    def wait(self, first: int, last: int) -> float:
+        """Return the seconds from one row to a later one, with any time between them in which nothing was recorded."""
+        if np.isnan(self.seconds[last]):
+            return np.nan
+        return float(np.fmax(self.times[last] - self.times[first], self.seconds[first + 1 : last + 1].sum()))
 
 
-def blocks_in_service(paths: Paths, model: Model, *, targets: bool, hop: int | None) -> Iterator[Rows]:
-    """As a device meets them: it knows no labels, so its windows run on through a change. A clip is a whole event."""
-    return read_blocks(paths, model, targets=targets, hop=hop, in_service=True)
-
-
-def decided(steady: Steady, rows: Rows) -> Ints:
-    """The decisions for the next block, starting afresh wherever a row does not follow the one before."""
+def assessed(steady: Steady, rows: Rows) -> Assessment:
+    """Run the monitor over the next block, starting it afresh wherever a history begins."""
     firsts = np.flatnonzero(rows.begins) if rows.begins is not None else np.zeros(0, dtype=np.int64)
     parts = []
     for number, x in enumerate(np.split(rows.x, firsts)):
         if number:
             steady.reset()
-        parts.append(steady.step(x))
-    return np.concatenate(parts)
+        if len(x):
+            parts.append(steady.assess(x))
+    return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def timeline_of(running: Running, blocks: Iterable[Rows]) -> Timeline:
+    """Run the monitor over blocks that were read for service."""
     model, labels = running.model, tuple[str, ...]()
-    steady, parts, scores = Steady(running.integer or model), [], [np.zeros(0)]
+    steady, parts = Steady(running.integer or model), []
     for rows in (rows for rows in blocks if len(rows.x)):
-        outputs, labels = running.outputs(rows.x), rows.labels or labels
-        alone = model.head.decide(outputs) if model.task == "anomaly" else outputs.argmax(axis=1)
-        truth = np.full(len(rows.x), UNLABELLED) if rows.y is None else np.nan_to_num(rows.y[:, 0], nan=UNLABELLED)
-        begins = np.zeros(len(truth)) if rows.begins is None else rows.begins
-        parts.append(np.array([decided(steady, rows), alone, truth, begins]).astype(np.int32))
+        outputs, found, labels = running.outputs(rows.x), assessed(steady, rows), rows.labels or labels
         if model.task == "anomaly":
-            scores.append(outputs[:, 0])
-    decision, alone, truth, begins = np.hstack(parts).astype(np.int64)
-    return Timeline(decision, alone, truth, np.r_[True, begins[1:] > 0], labels, np.concatenate(scores))
+            decision, alone = found.level == LEVELS.index("alarm"), model.head.decide(outputs)
+        else:
+            decision, alone = found.result, outputs.argmax(axis=1)
+        truth = np.full(len(rows.x), UNLABELLED) if rows.y is None else np.nan_to_num(rows.y[:, 0], nan=UNLABELLED)
+        codes = [each.astype(np.int32) for each in (decision, found.status, alone, truth)]
+        parts.append((*codes, rows.begins, rows.times, rows.seconds, outputs[:, 0].copy(), found.severity))
+    return Timeline._make([*map(np.concatenate, zip(*parts, strict=True)), labels])
 
 
-def event_figures(
-    model: Model, timeline: Timeline, seconds: float | None, is_healthy: Callable[[str], bool]
-) -> dict[str, Any]:
-    """`seconds` is the time from one row or window to the next, if it is known."""
-    decision = timeline.decision
-    figures = _alarms(timeline, seconds, is_healthy) if model.task == "anomaly" else _labels(model, timeline, seconds)
+def event_figures(model: Model, timeline: Timeline, is_healthy: Callable[[str], bool]) -> dict[str, Any]:
+    figures = _alarms(timeline, is_healthy) if model.task == "anomaly" else _labels(model, timeline)
     return {
-        "rows": len(decision),
-        "hours": _times(len(decision) / 3600, seconds),
+        "rows": len(timeline.decision),
+        "hours": timeline.hours(),
+        "histories": int(timeline.begins.sum()),
         **figures,
-        "sensor_fault_rate": float(np.mean(decision == SENSOR_FAULT)),
+        "sensor_fault_rate": float(np.mean(timeline.status == SENSOR_FAULT)),
+        "stopped_rate": float(np.mean(timeline.status == STOPPED)),
     }
 
 
@@ -90,76 +100,112 @@ def upper_bound(count: int) -> float:
     return float(gammaincinv(count + 1, CONFIDENCE))
 
 
-def _alarms(timeline: Timeline, seconds: float | None, is_healthy: Callable[[str], bool]) -> dict[str, Any]:
-    """Without a label that means healthy, nothing is known to be a fault or a false alarm.
+def _alarms(timeline: Timeline, is_healthy: Callable[[str], bool]) -> dict[str, Any]:
+    """Score a detector. Without a label that means healthy, nothing is known to be a fault or a false alarm.
 
-    A rate is over the time in which the monitor was armed: able to raise an alarm, as none was on and the sensors
-    worked. Otherwise an alarm that never clears would pass for a rare one.
+    Two rules keep an alarm that never clears from passing for a rare one. It counts again for each hour that it stays
+    on. And a rate is over the time in which the monitor was armed: the machine ran, the sensors worked, and no alarm
+    was on.
     """
     healthy_labels = [i for i, label in enumerate(timeline.labels) if is_healthy(label)]
-    healthy, raised = np.isin(timeline.truth, healthy_labels), timeline.decision == 1
-    faulty = ~healthy & (timeline.truth != UNLABELLED) & bool(healthy_labels)
-    armed = ~timeline.before(raised, False).astype(bool) & (timeline.decision != SENSOR_FAULT)
-    raises, armed_rows = raised & armed, int((armed & healthy).sum())
-    faults = [(start, stop) for start, stop in timeline.spells() if faulty[start]]
-    delays = [int(raised[start:stop].argmax()) for start, stop in faults if raised[start:stop].any()]
-    false, hours = int((raises & healthy).sum()), _times(armed_rows / 3600, seconds)
-    hits, flagged = (raised & faulty).sum(), (raised & (faulty | healthy)).sum()
+    running, raised = timeline.status != STOPPED, timeline.decision == 1
+    judged = running & (timeline.truth != UNLABELLED) & bool(healthy_labels)
+    healthy = judged & np.isin(timeline.truth, healthy_labels)
+    faulty = judged & ~healthy
+    was_raised = np.roll(raised, 1) & ~timeline.begins
+    armed = running & ~was_raised & (timeline.status != SENSOR_FAULT)
+
+    alarms = [rows for rows in timeline.runs(raised, np.ones_like(raised)) if raised[rows[0]]]
+    n_sounded = sum(1 + _reminders(timeline, rows[running[rows]]) for rows in alarms)
+    false_counts = [_false_count(timeline, rows[judged[rows]], healthy) for rows in alarms]
+    faults = [rows for rows in timeline.runs(faulty, judged) if faulty[rows[0]]]
+    raises = raised & ~was_raised
+    catches = list(filter(None, (_catch(timeline, rows, raises) for rows in faults)))
+
+    armed_hours = timeline.hours(armed & healthy)
+    n_hits, n_flagged = (raised & faulty).sum(), (raised & judged).sum()
     return {
-        "alarms": int(raises.sum()),
-        "alarms_per_hour": _ratio(raises.sum(), _times(int(armed.sum()) / 3600, seconds)),
-        "alarm_rate": float(raised.mean()),
+        "alarms": len(alarms),
+        "first_alarm": _date(timeline.times[alarms[0][0]]) if alarms else None,
+        "alarms_per_hour": _ratio(n_sounded, timeline.hours(armed)),
+        "alarm_rate": _ratio((raised & running).sum(), running.sum()),
         "faults": len(faults),
-        "faults_caught": len(delays),
-        **_delays(delays, seconds),
-        "false_alarms": false if healthy.any() else None,
+        "faults_caught": len(catches),
+        **_delays(timeline, catches),
+        "false_alarms": int(np.count_nonzero(false_counts)) if healthy.any() else None,
+        "false_alarm_reminders": sum(max(count - 1, 0) for count in false_counts),
         "healthy_rows": int(healthy.sum()),
-        "healthy_hours": _times(int(healthy.sum()) / 3600, seconds),
-        "armed_rows": armed_rows,
-        "armed_hours": hours,
-        "false_alarms_per_hour": _ratio(false, hours),
-        "false_alarms_per_hour_bound": _ratio(upper_bound(false), hours),
+        "healthy_hours": timeline.hours(healthy),
+        "armed_rows": int((armed & healthy).sum()),
+        "armed_hours": armed_hours,
+        "false_alarms_per_hour": _ratio(sum(false_counts), armed_hours),
+        "false_alarms_per_hour_bound": _ratio(upper_bound(sum(false_counts)), armed_hours),
         "false_alarm_rate": _ratio((raised & healthy).sum(), healthy.sum()),
-        "detection_rate": _ratio(hits, faulty.sum()),
-        "f1": _ratio(2 * hits, flagged + faulty.sum()) if faults else None,
+        "detection_rate": _ratio(n_hits, faulty.sum()),
+        "f1": _ratio(2 * n_hits, n_flagged + faulty.sum()) if faults else None,
     }
 
 
-def _labels(model: Model, timeline: Timeline, seconds: float | None) -> dict[str, Any]:
-    """A row is right if the decision is its class or, for a class that training never saw, unknown."""
+def _reminders(timeline: Timeline, rows: Ints) -> int:
+    """Return how often an alarm that is on in these rows counts again: each full hour, but at most once a row."""
+    return min(int(np.nansum(timeline.seconds[rows[1:]]) // REMINDER), len(rows[1:]))
+
+
+def _false_count(timeline: Timeline, rows: Ints, healthy: Mask) -> int:
+    """Return how many false alarms one alarm counts as. One that a fault raised counts only if it long outlasts it."""
+    began_healthy = len(rows) > 0 and healthy[rows[0]]
+    return int(began_healthy) + _reminders(timeline, rows[healthy[rows]])
+
+
+def _catch(timeline: Timeline, fault: Ints, raises: Mask) -> tuple[int, int] | None:
+    """Return a fault's first row and the row at which it raised an alarm. An alarm that was on already is no catch."""
+    first = int(fault[0])
+    if not timeline.begins[first] and timeline.truth[first - 1] == UNLABELLED and raises[first - 1]:
+        return first, first  # the row whose label is missing may have been the fault's first
+    found = np.flatnonzero(raises[first : fault[-1] + 1])
+    return (first, first + int(found[0])) if len(found) else None
+
+
+def _date(time: float) -> str | None:
+    return time_texts(np.floor([time]))[0] if time >= FIRST_DATE else None
+
+
+def _labels(model: Model, timeline: Timeline) -> dict[str, Any]:
+    """Score a classifier. A row is right if the decision is its class or, for a class never taught, unknown."""
     decision, truth = timeline.decision, timeline.truth
-    taught, unknown = truth < model.n_outputs, decision == UNKNOWN
-    right, spells = decision == np.where(taught, truth, UNKNOWN), timeline.spells()
+    labelled, unknown = truth != UNLABELLED, decision == UNKNOWN
+    taught, untaught = labelled & (truth < model.n_outputs), truth >= model.n_outputs
+    right = labelled & (decision == np.where(taught, truth, UNKNOWN))
 
     def changes(values: Ints) -> int:
         return int(np.sum((values != np.roll(values, 1)) & ~timeline.begins))
 
-    delays = [int(right[a:b].argmax()) for a, b in spells if not timeline.begins[a] and right[a:b].any()]
+    histories, spells = np.cumsum(timeline.begins), timeline.runs(truth, labelled)
+    after_change = [rows for before, rows in pairwise(spells) if histories[before[0]] == histories[rows[0]]]
+    followed = [(int(rows[0]), int(rows[right[rows].argmax()])) for rows in after_change if right[rows].any()]
     return {
-        "accuracy": float(right.mean()),
+        "accuracy": _ratio(right.sum(), labelled.sum()),
         "label_changes": changes(decision),
         "label_changes_alone": changes(timeline.alone),
-        "true_changes": changes(truth),
-        "changes_followed": len(delays),
-        **_delays(delays, seconds),
+        "true_changes": len(after_change),
+        "changes_followed": len(followed),
+        **_delays(timeline, followed),
         "unknown_rate": _ratio((unknown & taught).sum(), taught.sum()),
-        "untaught_unknown_rate": _ratio((unknown & ~taught).sum(), (~taught).sum()),
+        "untaught_unknown_rate": _ratio((unknown & untaught).sum(), untaught.sum()),
     }
 
 
-def _delays(delays: list[int], seconds: float | None) -> dict[str, float | None]:
-    """The median and the longest, after the first row or window that shows the event."""
-    median, longest = (float(np.median(delays)), float(max(delays))) if delays else (None, None)
+def _delays(timeline: Timeline, events: list[tuple[int, int]]) -> dict[str, float | None]:
+    """Return the median and the longest delay, given the first row of each event and the row that answered it."""
+    rows = [last - first for first, last in events]
+    seconds = [timeline.wait(first, last) for first, last in events]
+    timed = bool(events) and not np.isnan(seconds).any()
     return {
-        "delay_rows": median,
-        "delay_seconds": _times(median, seconds),
-        "longest_delay_rows": longest,
-        "longest_delay_seconds": _times(longest, seconds),
+        "delay_rows": float(np.median(rows)) if events else None,
+        "delay_seconds": float(np.median(seconds)) if timed else None,
+        "longest_delay_rows": float(max(rows)) if events else None,
+        "longest_delay_seconds": max(seconds) if timed else None,
     }
-
-
-def _times(value: float | None, factor: float | None) -> float | None:
-    return None if value is None or factor is None else value * factor
 
 
 def _ratio(count: Any, whole: Any) -> float | None:

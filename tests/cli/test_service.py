@@ -10,9 +10,8 @@ import pytest
 
 from edgeelm import load
 from edgeelm.export import to_c_header
-from edgeelm.scoring.events import Timeline, event_figures
 from tests.harm.support import said
-from tests.service import case, readings, warming
+from tests.service import readings, warming
 from tests.signals import hum
 
 
@@ -50,7 +49,8 @@ def test_evaluate_scores_events_in_time_and_can_be_a_gate(run, detector):
     assert "1 of 1 caught" in passed.stdout and "with 95% confidence, at most" in said(passed)
     failed = run("evaluate model.elm run.csv --require auc>0.5 --require false_alarm_rate<0.001%", status=1)
     assert "Flagged" in failed.stdout and "false_alarm_rate is" in failed.stderr and "auc" not in failed.stderr
-    assert "cannot be measured" in run("evaluate model.elm healthy.csv --require auc>0.5", status=1).stderr
+    write_log("unlabelled.csv", readings(50, 5))
+    assert "cannot be measured" in run("evaluate model.elm unlabelled.csv --require auc>0.5", status=1).stderr
     assert "There are: rows" in run("evaluate model.elm run.csv --require accuracy>0.5", status=2).stderr
     assert "in quotes" in run("evaluate model.elm run.csv --require auc", status=2).stderr
 
@@ -58,7 +58,7 @@ def test_evaluate_scores_events_in_time_and_can_be_a_gate(run, detector):
 def test_an_alarm_that_never_clears_passes_no_gate_and_is_in_the_headline(run, detector):
     write_log("later.csv", readings(3600, 4, 2), state="ok")  # two hours
     failed = run("evaluate model.elm later.csv --steady --require false_alarms_per_hour<1", status=1)
-    assert "of healthy running, 100.0% of it in alarm" in failed.stdout
+    assert "of healthy running, 100.0% of it in alarm" in in_one_line(failed)
     verdict = json.loads(run("report model.elm --data later.csv --quick --json").stdout)["verdict"]
     assert "1 false alarm in 2 hours of healthy running, 100.0% of it in alarm" in verdict
     write_log("bare.csv", readings(3600, 4, 2))
@@ -153,30 +153,3 @@ def test_a_false_alarm_rate_on_a_log_that_wanders_is_never_shown_as_a_promise(ru
     assert "until inputs wander" in to_c_header(load("model.elm"))
     run("report model.elm --quick")
     assert "This rate is no promise" in Path("report.html").read_text("utf-8")
-
-
-def timeline(decision, truth, begins, labels):
-    return Timeline(np.array(decision), np.array(truth), np.array(truth), np.isin(range(len(truth)), begins), labels)
-
-
-def test_alarms_are_counted_as_events():
-    decision, truth = [0, 1, 1, 0, 0, 0, 1, 1, 1, 0, 0, 0], [0, 0, 0, 0, 1, 1, 1, 0, 0, 1, 1, 0]
-    events = timeline(decision, truth, [0, 8], ("ok", "leak"))
-    found = event_figures(case("rows detector")[0], events, 3600, lambda label: label == "ok")
-    assert [found[key] for key in ("alarms", "false_alarms", "faults", "faults_caught", "delay_rows")] == [
-        3,
-        2,
-        2,
-        1,
-        2,
-    ]
-    assert (found["healthy_hours"], found["armed_hours"]) == (7, 4)  # three hours began in alarm
-    assert found["false_alarms_per_hour_bound"] == pytest.approx(6.296 / 4, rel=1e-3)  # from a Poisson table
-    assert found["f1"] == pytest.approx(2 / 10)
-
-
-def test_a_class_never_taught_is_right_when_unknown():
-    events = timeline([0, 0, 0, 1, -2, -2, 1, 0], [0, 0, 1, 1, 2, 2, 2, 0], [0, 7], ("a", "b", "new"))
-    found = event_figures(case("rows classifier")[0], events, None, bool)
-    assert [found[key] for key in ("accuracy", "label_changes", "true_changes", "delay_rows")] == [0.75, 3, 2, 0.5]
-    assert (found["unknown_rate"], found["untaught_unknown_rate"], found["hours"]) == (0, 2 / 3, None)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from edgeelm import ELMRegressor
-from edgeelm.errors import EdgeElmWarning
+from edgeelm.data import read_blocks
 from tests.data.support import joined
 
 GAP = np.nan
@@ -46,9 +46,9 @@ def test_rows_keep_their_places_across_blocks(tmp_path, small_blocks, names, suf
     np.testing.assert_array_equal(joined(path, trained(names))[0], x)
 
 
-def test_an_empty_row_that_cannot_be_answered_is_named(write):
-    with pytest.warns(EdgeElmWarning, match=r"1 empty row \(row 3\) skipped.*Later answers move up"):
-        assert joined(write("a,b\n1,2\n,\n3,4\n"), trained("ab", gaps=False))[0].tolist() == [[1, 2], [3, 4]]
+def test_an_empty_row_that_cannot_be_answered_keeps_its_place(write):
+    [rows] = read_blocks(write("a,b\n1,2\n,\n,\n3,4\n,\n"), trained("ab", gaps=False), targets=False)
+    assert (rows.x.tolist(), rows.empty_rows) == ([[1, 2], [3, 4]], [1, 1])
 
 
 @pytest.mark.parametrize("line", ["", "# restarted", "a,b"])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from edgeelm.data import DataOptions
-from edgeelm.errors import EdgeElmError, EdgeElmWarning, UsageError
+from edgeelm.errors import EdgeElmError, UsageError
 from tests.data.support import names, read, typed_labels
 from tests.support import shared_data
 
@@ -124,8 +124,8 @@ def test_a_detector_takes_every_column_but_labels(table, notes):
     data = read(table(a=A, b=B, state="ok"), task="anomaly")
     assert (names(data), data.y.shape) == (["a", "b"], (N, 0))
     assert '"state" looks like labels' in notes.text
-    with pytest.warns(EdgeElmWarning, match='left out the rows in which "state" is "worn"'):
-        data = read(table(a=A, b=B, state=FAULT), task="anomaly")
+    data = read(table(a=A, b=B, state=FAULT), task="anomaly")
+    assert 'left out the rows in which "state" is "worn"' in notes.text
     assert (data.x[:, 0].tolist(), data.normal_labels) == (np.array(A)[np.array(FAULT) == "ok"].tolist(), ("ok",))
 
 

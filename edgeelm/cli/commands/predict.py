@@ -16,7 +16,9 @@ from edgeelm.files import atomic_writer
 @click.option("-o", "--output", type=PATH, help="Write the CSV here instead of to stdout.")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option("--explain", is_flag=True, help="Add each feature's part of a detector's score.")
-@click.option("--steady", is_flag=True, help="Add the monitor's decision and status, taking rows as consecutive.")
+@click.option(
+    "--steady", is_flag=True, help="Add a classifier's steady decision and status. A detector always has them."
+)
 @monitor_option
 @click.option("--interval", type=float, metavar="P", help="Add low and high, which hold this share of true values.")
 @click.option("--extrapolate", is_flag=True, help="Answer even if most of the data lies outside that of training.")
@@ -36,13 +38,16 @@ def command(
 
     Columns are matched by name. The target column may be present or absent.
 
+    A detector also gives its monitor's decision, status, level and severity. Files that are named by their time, or
+    whose clocks follow on, are then answered as one history, in order of time.
+
     A forecaster continues the series, one row a step. With --hop it forecasts from every Nth window instead.
 
     \b
     Examples:
       edgeelm predict model.elm today.csv --proba -o answers.csv
       edgeelm predict detector.elm today.wav --explain
-      edgeelm predict detector.elm today.csv --steady
+      edgeelm predict activity.elm today.csv --steady
       edgeelm predict life.elm engines.csv --interval 0.9
     """
     from edgeelm.data import csv_text

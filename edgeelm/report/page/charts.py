@@ -110,9 +110,12 @@ class Chart:
         outline = self._points(np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0])
         return self._with(f"area {style}", "M" + " ".join(outline), label)
 
-    def spans(self, step: float, heights: Floats, style: str, label: str = "") -> Self:
-        """Level bars for consecutive rows, each `step` long, and none for NaN. One row among millions still shows."""
-        path, edges = "", (SIZE * self.x.share(step * np.arange(len(heights) + 1))).round().astype(int)
+    def spans(self, places: Floats, heights: Floats, style: str, label: str = "") -> Self:
+        """Draw a level bar for each row, from its place to the next, and none for NaN.
+
+        One row among millions still shows.
+        """
+        path, edges = "", (SIZE * self.x.share(places)).round().astype(int)
         for height in np.unique(heights[~np.isnan(heights)]):
             rows = np.flatnonzero(heights == height)
             ends = np.maximum(edges[rows + 1], edges[rows] + 1)

@@ -80,15 +80,14 @@ def headline(facts: Facts, evidence: Evidence) -> str:
 
 def _monitor_in_words(evidence: Evidence) -> str:
     """Empty unless the data has healthy running."""
-    steady, timing = evidence.steady, evidence.timing
+    steady, noun = evidence.steady, evidence.timing.inputs.noun
     if not steady or (false := steady["false_alarms"]) is None:
         return ""
-    length = timing.of_rows(steady["healthy_rows"]) or counted(steady["healthy_rows"], timing.inputs.noun)
     caught = f"catches {steady['faults_caught']:,} of {counted(steady['faults'], 'fault')}, and "
     return (
         f"Its monitor {caught * bool(steady['faults'])}raises "
-        f"{counted(false, 'false alarm') if false else 'no false alarm'} in {healthy_running(steady, length)}; "
-        f"{false_alarm_bound(steady, timing.inputs.noun)}."
+        f"{counted(false, 'false alarm') if false else 'no false alarm'} in {healthy_running(steady, noun)}; "
+        f"{false_alarm_bound(steady, noun)}."
     )
 
 

@@ -279,7 +279,7 @@ def test_without_test_data_a_forecast_meets_its_rivals_on_held_out_windows(made)
 def test_one_row_in_a_million_shows_on_a_timeline():
     heights = np.full(1_000_000, np.nan)
     heights[[250_000, *range(500_000, 1_000_000)]] = 0
-    chart = Chart("", Axis("", 0, 1e6, ()), Axis("", -1, 1, ())).spans(1, heights, "main")
+    chart = Chart("", Axis("", 0, 1e6, ()), Axis("", -1, 1, ())).spans(np.arange(len(heights) + 1.0), heights, "main")
     assert chart.marks[0].path == "M250,500H251M500,500H1001"
 
 
