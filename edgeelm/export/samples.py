@@ -17,6 +17,7 @@ def sample(file_name: str, prefix: str, inputs: Inputs, in_counts: bool = False,
         "WINDOW": inputs.source != "table",
         "FULL_SCALE": inputs.full_scale is not None and not in_counts,
         "COUNTS_PER_UNIT": in_counts,
+        "GAIN_UNKNOWN": in_counts and inputs.counts is not None and inputs.counts.guessed,
         "TRIGGER": inputs.clips,
         "SENSOR_FAULT": monitored,
     }

@@ -5,30 +5,16 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data import Dataset
 from edgeelm.errors import warn
-from edgeelm.harness.integer_score import integer_score
-from edgeelm.harness.reference import Reference
 from edgeelm.ir import Detect, Model
 from edgeelm.ir.record import Validation
 from edgeelm.scoring.score import Score
-from edgeelm.targets.sizing import main_call
 from edgeelm.training.settings import Settings, parse_activations
 from edgeelm.wording import percent
 
-LOPSIDED = 50  # rows of the commonest class to one of the rarest
 FEW_CHANNELS, LONG_RUN = 9, 1000
 FEW_WINDOWS = 2000
 MISSED = 3  # times the false-alarm rate that was asked for
 NO_BETTER = 0.01  # the lead over the trivial baseline, as a fraction of its error, below which nothing was learned
-
-
-def warn_if_lopsided(dataset: Dataset) -> None:
-    counts = np.bincount(dataset.y[:, 0].astype(int), dataset.weight)
-    if counts.max() >= LOPSIDED * counts.min():
-        common, rare = dataset.labels[counts.argmax()], dataset.labels[counts.argmin()]
-        warn(
-            f'"{common}" has {counts.max():,.0f} rows and "{rare}" only {counts.min():,.0f}, so a model can score '
-            "well and miss the rare classes. If they matter as much, use --balanced."
-        )
 
 
 def note_if_raw_signal(dataset: Dataset, model: Model) -> None:
@@ -58,12 +44,6 @@ def warn_of_poor_score(model: Model) -> None:
         error = 1 - baseline.value if baseline.metric == "accuracy" else baseline.value
         if baseline.behind(achieved) <= NO_BETTER * error:
             warn("The model is no better than the trivial baseline. Check the target, or add inputs that explain it.")
-
-
-def warn_if_counts_lose(settings: Settings, model: Model) -> None:
-    """Validation computes the features of windows in floats, where integer firmware computes them from counts."""
-    if settings.budget and main_call(model, settings.budget.precision) == "predict_i16":
-        integer_score(model, Reference.of(model, "int"))
 
 
 def _warn_if_rate_missed(model: Model, validation: Validation) -> None:

@@ -51,7 +51,6 @@ def train(
                 progress.note("The data is small enough to fit here, so the cluster is not used.")
         model = fit_model(problem, settings, dataset.task, signals, learnable)
     advice.warn_of_poor_score(model)
-    advice.warn_if_counts_lose(settings, model)
     advice.note_unmet_settings(settings, model)
     advice.note_if_raw_signal(dataset, model)
     advice.note_if_windows_could_overlap(dataset)
@@ -69,8 +68,6 @@ def problem_of(dataset: Dataset, balanced: bool = False) -> Problem:
     classifies = dataset.task == "classify"
     if balanced and not classifies:
         raise UsageError(f"--balanced weighs classes, but the task is {dataset.task}.")
-    if classifies and not balanced:
-        advice.warn_if_lopsided(dataset)
     return Problem(
         dataset.inputs,
         dataset.x,

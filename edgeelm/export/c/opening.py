@@ -99,7 +99,9 @@ def _from_counts(integer: IntegerModel, scale: CountScale) -> list[str]:
         "    if (elm_push_i16(&stream, sample)) result = elm_predict_i16(stream.x, y);",
         "",
     ]
-    if np.all(scale.per_unit == (model.inputs.full_scale or 1)) and not scale.zero.any():
+    if scale.guessed:
+        lines.append("Training could not tell your sensor's gain, so its own counts are probably not the right ones.")
+    if np.all(scale.per_unit == (model.inputs.full_scale or 1)) and not (scale.zero.any() or scale.guessed):
         lines.append("The counts are the samples of the training files, as they are.")
     else:
         lines.append("The counts must be these, from values in the units of the training data, rounded and saturated:")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
-from edgeelm.errors import UsageError
+from edgeelm.errors import UsageError, warn
 from edgeelm.ir.counts import LEAST_COUNT, MEASURED_VALUES, MOST_COUNT, CountScale
 from edgeelm.ir.inputs import count_scale
 from edgeelm.ir.part import FLOAT32_MAX, Floats, float32
@@ -18,6 +18,7 @@ from edgeelm.training.problem import Piece, Problem, even_spans
 from edgeelm.wording import counted, listed
 
 FEWEST_LEVELS = 16  # distinct values; fewer could lie on a grid by chance
+FEW_FAINT = 0.05  # of the windows; so many may be pauses between events
 OFF_GRID = 0.3  # of a step: how far a value may have been moved when it was saved with few digits
 
 
@@ -41,8 +42,16 @@ def with_counts(problem: Problem, per_unit: Sequence[float] | None, precision: P
             "it: add --counts-per-unit."
         )
     x = np.empty(problem.x.shape, dtype=np.float32)
+    n_faint = 0
     for rows in even_spans(len(x), MEASURED_VALUES // problem.inputs.size + 1):
         x[rows] = _rounded(scale, problem.x[rows])
+        n_faint += _count_faint(scale, problem.x[rows])
+    if n_faint > FEW_FAINT * len(x):
+        warn(
+            f"{n_faint:,} of {counted(len(x), 'window')} vary by less than one count, so the device cannot tell them "
+            "apart, and the score shows that. Use a larger --counts-per-unit if the sensor has it, or --precision "
+            "float32."
+        )
     stream = None if problem.stream is None else partial(_rounded_piece, scale, problem.stream)
     pieces = [partial(_rounded_piece, scale, piece) for piece in problem.partitions]
     return replace(problem, x=x, stream=stream, partitions=pieces)
@@ -52,6 +61,13 @@ def _rounded(scale: CountScale, x: NDArray[Any]) -> Floats:
     """Return what the counts of these windows stand for. NaN and infinity stay, for training to refuse."""
     counts = np.clip(scale.unsaturated(x), LEAST_COUNT, MOST_COUNT)
     return np.where(np.abs(x) <= FLOAT32_MAX, scale.values(counts), x)
+
+
+def _count_faint(scale: CountScale, x: NDArray[Any]) -> int:
+    """Return how many windows lose their signal in the rounding: no channel of theirs varies by a count."""
+    with np.errstate(all="ignore"):
+        spread = x.reshape(len(x), -1, len(scale.per_unit)).std(axis=1) * scale.per_unit
+    return int(np.count_nonzero((spread.max(axis=1) > 0) & (spread.max(axis=1) < 1)))
 
 
 def _rounded_piece(scale: CountScale, piece: Piece) -> Iterator[tuple[Any, ...]]:
