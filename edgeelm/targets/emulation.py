@@ -86,21 +86,25 @@ def build_firmware(
     *,
     brief: bool = False,
     monitored: bool = False,
+    force: bool = False,
 ) -> Firmware:
     """Build an image for each of the header's functions and run real rows through it in the board's emulator.
 
     `board` and `precision` default to those that the model was trained for.
     `directory`, if given, receives the images and sources that build with plain `make`, unless they gave wrong answers.
     `brief` runs a dozen rows, and leaves out predict_proba, the self-tests and, unless `monitored`, the monitor.
+    `force` writes into a directory that holds another project.
     """
     board, precision = chosen_board(model, board), chosen_precision(model, precision)
     folder = None if directory is None else Path(directory)
     if folder:
         refuse_file_name(folder)
-        refuse_foreign_project(folder)
+    prefix = noted_prefix(name)
+    if folder and not force:
+        refuse_foreign_project(folder, prefix)
     board.require_tools()
     check_constants_fit(model, board, precision)
-    header = header_of(model, noted_prefix(name), precision)
+    header = header_of(model, prefix, precision)
     main = main_call(model, precision)
     monitor = MONITOR_CALLS[main]
     unwanted = {*MONITOR_CALLS.values()} - {monitor} | ({"predict_proba", *SELFTESTS} if brief else set())

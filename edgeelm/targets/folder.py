@@ -6,17 +6,22 @@ from pathlib import Path
 
 from edgeelm.errors import EdgeElmError
 from edgeelm.files import write_files
+from edgeelm.outputs import check_replaceable
 from edgeelm.progress import note
 from edgeelm.targets.project import Project
 
 AS_WRITTEN = "examples.sha256"  # tells an example that was edited from one of an earlier model
 
 
-def refuse_foreign_project(folder: Path) -> None:
+def refuse_foreign_project(folder: Path, prefix: str) -> None:
+    """Raise if writing the project of the header `prefix` here could replace a file of the user."""
+    check_replaceable(folder / f"{prefix}.h", "C export")
     if folder.is_dir() and not (folder / "elm.h").exists():
         sources = [path.name for path in folder.iterdir() if path.name == "Makefile" or path.suffix in (".c", ".mk")]
         if sources:
-            raise EdgeElmError(f"{folder} holds another project ({min(sources)}). Choose a new folder with -o.")
+            raise EdgeElmError(
+                f"{folder} holds another project ({min(sources)}). Choose a new folder with -o, or use --force."
+            )
 
 
 def keep_project(project: Project, folder: Path, examples: Iterable[str]) -> None:

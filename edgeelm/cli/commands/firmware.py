@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edgeelm.cli.options import PATH, board_option, json_option, model_argument, precision_option
-from edgeelm.cli.terminal import aligned, show
+from edgeelm.cli.terminal import aligned, force_option, show
 from edgeelm.errors import EdgeElmError
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @click.option("--frozen", is_flag=True, help="Leave out the learning code of a --learnable model.")
 @click.option("--name", metavar="NAME", help="Of the header and its symbols (default: the model file's).")
 @click.option("-o", "--output", "directory", metavar="DIR", type=PATH, help="Where to write (default: NAME-BOARD).")
+@force_option
 @json_option
 def command(
     model_path: Path,
@@ -27,6 +28,7 @@ def command(
     frozen: bool,
     name: str | None,
     directory: Path | None,
+    force: bool,
     as_json: bool,
 ) -> None:
     """Build the model for a board and prove it in an emulator.
@@ -43,7 +45,7 @@ def command(
 
     model = load(model_path).frozen() if frozen else load(model_path)
     target, name = chosen_board(model, board), name or model_path.stem
-    firmware = build_firmware(model, target, precision, directory or f"{name}-{target.name}", name)
+    firmware = build_firmware(model, target, precision, directory or f"{name}-{target.name}", name, force=force)
     show(asdict(firmware), _lines(firmware), as_json)
     if not firmware.parity.passed:
         raise EdgeElmError(f"On {target.name}: {'; '.join(firmware.parity.problems)}. Do not deploy this build.")

@@ -56,7 +56,7 @@ class Roles:
         self.clocks = [i for i, profile in enumerate(profiles) if is_time(profile)]
         self.healthy: Healthy | None = None
         if options.task == "anomaly" or not self.targets:
-            self._leave_out_labels(bool(named.targets), others)
+            self._leave_out_labels(bool(named.targets), others, options.normal)
             others = self._without_annotations([i for i in others if i not in self.targets], named.keep)
         candidates = [i for i in others if i not in self.targets]
         if self.group is None and not options.group_from:
@@ -99,7 +99,7 @@ class Roles:
         check = partial(refuse_many_texts, inputs=inputs, target=target, title=self.title)
         return survey(tables, as_text, set(self.targets[:1]) - as_text, check)
 
-    def _leave_out_labels(self, named: bool, others: Sequence[int]) -> None:
+    def _leave_out_labels(self, named: bool, others: Sequence[int], normal: Sequence[str]) -> None:
         if not named:
             column = label_column(self.found.profiles, others)
             if column is None:
@@ -112,7 +112,7 @@ class Roles:
             )
         profiles = [self.found.profiles[i] for i in self.targets]
         self.normal_labels = label_texts(profiles[0])
-        healthy, faulty = split_labels(self.normal_labels, self.title, profiles[0].name)
+        healthy, faulty = split_labels(self.normal_labels, self.title, profiles[0].name, normal)
         if faulty:
             self.normal_labels, self.healthy = healthy, Healthy(self.targets[0], faulty)
 
