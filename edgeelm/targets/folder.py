@@ -15,7 +15,7 @@ AS_WRITTEN = "examples.sha256"  # tells an example that was edited from one of a
 
 def refuse_foreign_project(folder: Path, prefix: str) -> None:
     """Raise if writing the project of the header `prefix` here could replace a file of the user."""
-    check_replaceable(folder / f"{prefix}.h", "C export")
+    check_replaceable(folder / "model" / f"{prefix}.h", "C export")
     if folder.is_dir() and not (folder / "elm.h").exists():
         sources = [path.name for path in folder.iterdir() if path.name == "Makefile" or path.suffix in (".c", ".mk")]
         if sources:

@@ -90,6 +90,6 @@ def test_each_of_several_files_is_guarded(run, name, line):
 
 def test_firmware_keeps_a_header_of_the_user(run):
     installed("cortex-m0")
-    Path("app").mkdir()
-    Path("app/model.h").write_text("#define MINE 1\n")
-    assert refused(run, "firmware --board cortex-m0 -o app", "app/model.h")
+    Path("app/model").mkdir(parents=True)
+    Path("app/model/model.h").write_text("#define MINE 1\n")
+    assert refused(run, "firmware --board cortex-m0 -o app", "app/model/model.h")
