@@ -30,6 +30,7 @@ from edgeelm.wording import listed
     metavar="EXPRESSION",
     help="Exit with 1 unless this holds: 'accuracy>=0.95', 'steady.f1>0.8'. Names are the keys of --json.",
 )
+@click.option("--extrapolate", is_flag=True, help="Score the data even if most of it lies outside that of training.")
 @hop_option
 @normal_option
 @precision_option

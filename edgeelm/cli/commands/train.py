@@ -215,7 +215,7 @@ def command(
         lines += ["", differences_in_words(facts["like"], like)]
     if test:
         try:
-            facts["test"] = evaluate(model, [test])
+            facts["test"] = evaluate(model, [test], extrapolate=True)
         except EdgeElmError as error:
             show(facts, lines, as_json)
             raise EdgeElmError(f"{output} is saved, but not tested. {error}") from error

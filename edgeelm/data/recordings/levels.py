@@ -42,11 +42,14 @@ class LevelWatch:
 
     def __init__(self, model: Model) -> None:
         self._inputs, self._warned = model.inputs, False
+        self._is_blank = model.learning is not None and not model.learning.ready  # it has no level to compare with
         low, high = training_range(model)
         self._peak = np.maximum(-low, high)
         self._least = np.maximum(np.maximum(low, -high), 0)  # above 0 for a channel with an offset, such as gravity
 
     def look(self, recording: Recording, windows: Floats) -> None:
+        if self._is_blank:
+            return
         samples = windows[:MEASURED_WINDOWS].reshape(-1, len(self._peak))
         path, peak = recording.outline.path, np.abs(samples).max(axis=0)
         full_scale, is_wav = self._inputs.full_scale, recording.outline.full_scale is not None

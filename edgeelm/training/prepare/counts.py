@@ -19,6 +19,7 @@ from edgeelm.wording import counted, listed
 
 FEWEST_LEVELS = 16  # distinct values; fewer could lie on a grid by chance
 FEW_FAINT = 0.05  # of the windows; so many may be pauses between events
+CLOSE_STEPS = 8  # a gap of so few steps is counted rightly from a rough step
 OFF_GRID = 0.3  # of a step: how far a value may have been moved when it was saved with few digits
 
 
@@ -109,6 +110,9 @@ def gain_of_steps(values: Floats) -> float | None:
         return None
     gaps = np.diff(levels)
     step = gaps[gaps < 1.6 * gaps.min()].mean()
+    # Rounding blurs single gaps, so the step is taken again over the longest run of values that lie close together.
+    run = max(np.split(levels, 1 + np.flatnonzero(gaps > CLOSE_STEPS * step)), key=len)
+    step = np.polyfit(np.r_[0, np.cumsum(np.rint(np.diff(run) / step))], run, 1)[0]
     # An error in the step grows with the count, so the step is refined on the values near zero first.
     reach = np.abs(levels).min() + 4 * step
     while reach < 4 * np.abs(levels).max():

@@ -24,6 +24,7 @@ from edgeelm.training.prepare.splits import (
 from edgeelm.training.problem import Problem
 
 N_LATER = 3  # of N_FOLDS stretches, which are scored from what came before them
+N_LATEST = 2  # of those for a classifier or a regressor; early stretches have seen little drift yet, and flatter it
 FEWEST_ROWS = 4 * N_FOLDS
 WANDERS = 0.2  # of a feature's variance
 SLIGHT_WANDER = 0.02  # of a feature's variance; less costs no score, however sure it is
@@ -67,7 +68,7 @@ def service_split(problem: Problem, sample: Sample, split: Split, rng: np.random
     stretch = _stretches(problem, sample, runs)
     if len(np.unique(stretch[stretch >= 0])) < N_FOLDS:
         return None
-    return _forward(stretch, BY_TIME if has_windows else BY_ROWS_IN_ORDER)
+    return _forward(stretch, BY_TIME if has_windows else BY_ROWS_IN_ORDER, N_LATER if detects else N_LATEST)
 
 
 def _stretches(problem: Problem, sample: Sample, runs: list[Ints]) -> Ints:
@@ -138,8 +139,8 @@ def _runs(position: Ints, classes: Ints, files: Ints) -> list[Ints]:
     return np.split(order, 1 + np.flatnonzero(np.diff(classes[order]) | np.diff(files[order])))
 
 
-def _forward(stretch: Ints, method: str) -> Split:
+def _forward(stretch: Ints, method: str, n_scored: int = N_LATER) -> Split:
     """Stretches count up in time, and folds down from the latest."""
     fold = N_FOLDS - 1 - stretch
-    fold = np.where(stretch < 0, UNUSED, np.where(fold < N_LATER, fold, NEVER_SCORED))
-    return Split(fold, N_LATER, method, forward=True)
+    fold = np.where(stretch < 0, UNUSED, np.where(fold < n_scored, fold, NEVER_SCORED))
+    return Split(fold, n_scored, method, forward=True)
