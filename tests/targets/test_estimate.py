@@ -1,4 +1,4 @@
-"""Estimate ≥ footprint ≥ what the emulator measures, on random shapes. EDGEELM_SHAPES=20 tries more of them."""
+"""The safe cost ≥ footprint ≥ what the emulator measures, on random shapes. EDGEELM_SHAPES=20 tries more of them."""
 
 import os
 from dataclasses import replace
@@ -7,8 +7,8 @@ from itertools import cycle
 import pytest
 
 from edgeelm.firmware import board_names, build_firmware, footprint
-from edgeelm.targets.estimate import estimate, monitor_bound
-from edgeelm.targets.sizing import MONITOR_CALLS, main_call
+from edgeelm.targets.cost import cost
+from edgeelm.targets.sizing import deciding_call, main_call
 from tests.service import CASES, case
 from tests.targets.installed import installed
 from tests.targets.shapes import KINDS, random_shape
@@ -21,31 +21,33 @@ def cases(name, kind, largest):
     for turn in ROUNDS:
         seed = 100 + turn * len(board_names()) + board_names().index(name)
         model = random_shape(kind, seed, largest // 3 if name == "atmega328p" else largest)
+        model = replace(model, monitored=False)
         yield from ((model, precision) for precision in ("float32", "int")[: 1 if model.learning else 2])
+
+
+def assert_estimates_hold(model, board, precision, linked):
+    likely, safe = (cost(model, board, precision, safe=safe) for safe in (False, True))
+    assert linked.flash <= safe.flash and linked.ram <= safe.ram, (model, precision)
+    # The compiler can fold most of a tiny model away, which no estimate foresees.
+    assert safe.flash <= 2 * linked.flash + 1500 * board.code_scale, (model, precision)
+    assert safe.ram <= 2 * linked.ram + 700, (model, precision)
+    assert abs(likely.flash - linked.flash) <= 0.3 * linked.flash + 600 * board.code_scale, (model, precision)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", board_names())
-def test_the_estimate_is_safe_but_not_wasteful(name, kind):
+def test_the_estimate_is_close_and_its_bound_is_safe(name, kind):
     board = installed(name)
     for model, precision in cases(name, kind, 200):
-        guess, linked = estimate(model, board, precision), footprint(model, board, precision)
-        assert linked.flash <= guess.flash and linked.ram <= guess.ram, (model, precision)
-        # The compiler can fold most of a tiny model away, which no estimate foresees.
-        assert guess.flash <= 2 * linked.flash + 1500 * board.code_scale, (model, precision)
-        assert guess.ram <= 2 * linked.ram + 700, (model, precision)
+        assert_estimates_hold(model, board, precision, footprint(model, board, precision))
 
 
 @pytest.mark.parametrize(("name", "which"), list(zip(board_names(), cycle(CASES))))
 @pytest.mark.parametrize("precision", ["float32", "int"])
-def test_the_estimate_of_the_monitor_is_safe_but_not_wasteful(name, which, precision):
-    board, trained = installed(name), case(which)[0]
-    call = main_call(trained, precision)
-    alone = footprint(trained, board, precision, call)
-    for model in (trained, replace(trained, monitor=None)):
-        guess, linked = monitor_bound(model, board, precision), footprint(model, board, precision, MONITOR_CALLS[call])
-        assert linked.flash - alone.flash <= guess.flash <= 2 * (linked.flash - alone.flash) + 600 * board.code_scale
-        assert linked.ram - alone.ram <= guess.ram
+def test_the_estimate_counts_the_monitor(name, which, precision):
+    board, model = installed(name), replace(case(which)[0], monitored=True)
+    assert_estimates_hold(model, board, precision, footprint(model, board, precision, deciding_call(model, precision)))
+    assert cost(replace(model, monitor=None), board, precision) == cost(model, board, precision)
 
 
 @pytest.mark.parametrize(("name", "kind"), list(zip(board_names(), cycle(KINDS[1:] + KINDS[:1]))))
@@ -55,4 +57,4 @@ def test_the_footprint_is_that_of_the_emulated_image(name, kind):
         firmware, linked = build_firmware(model, board, precision, brief=True), footprint(model, board, precision)
         measured = firmware.calls["learn" if model.learning else main_call(model, precision)]
         assert firmware.parity.problems == [] and measured.flash == linked.flash
-        assert measured.ram <= linked.ram <= estimate(model, board, precision).ram
+        assert measured.ram <= linked.ram <= cost(model, board, precision).ram

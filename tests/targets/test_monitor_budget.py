@@ -1,23 +1,26 @@
-"""What is shipped keeps the budget, monitor included. The compiler is the judge."""
+"""What is scored is what is shipped, and that keeps the budget. The compiler is the judge."""
 
-import warnings
+import re
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
-from edgeelm import EdgeElmError, EdgeElmWarning, SignalOptions, chip_budget
+from edgeelm import EdgeElmError, SignalOptions, Steady, chip_budget, load, with_monitor
 from edgeelm.cli.summaries import model_lines
+from edgeelm.export import to_c_header
 from edgeelm.firmware import Board, build_firmware, footprint
-from edgeelm.ir.monitor import Monitor
-from edgeelm.ir.steady import is_monitored
+from edgeelm.ir.steady import SENSOR_FAULT, is_monitored
+from edgeelm.jobs.evaluate import evaluate
 from edgeelm.report.description import describe
+from edgeelm.training.learnable import Learnable
 from tests.service import QUICK, WINDOW, fitted, readings, windows
 from tests.signals import recording_inputs
 from tests.targets.installed import installed
 
 BOARD = "cortex-m4f"
+FREE = replace(QUICK, n_hidden="auto")
 
 
 @pytest.fixture(autouse=True)
@@ -25,91 +28,110 @@ def _board():
     installed(BOARD)
 
 
-def sized(make=windows, classifies=True, settings=QUICK, monitor=None, **limits):
-    x, y = np.vstack([make(200, 0), make(200, 1, int(classifies))]), np.arange(400) // 200 if classifies else None
+def sized(make=windows, classifies=True, settings=FREE, monitor=None, features=None, learnable=None, **limits):
+    """A model of two simulated states in random order, or a detector of the first."""
+    order = np.random.default_rng(0).permutation(400)
+    x = np.vstack([make(200, 0), make(200, 1, int(classifies))])[order]
     facts = {"inputs": recording_inputs(WINDOW), "starts": np.arange(400) * WINDOW} if make is windows else {}
-    signals = SignalOptions("stats,bands" if facts else None, monitor=monitor or {})
-    budget = chip_budget(board=BOARD, precision="int", **limits)
-    return fitted(x, y, settings=replace(settings, budget=budget), signals=signals, **facts)
+    budget = chip_budget(board=BOARD, precision="float32" if learnable else "int", **limits)
+    options = {"settings": replace(settings, budget=budget), "signals": SignalOptions(features, monitor=monitor)}
+    return fitted(x, order // 200 if classifies else None, learnable=learnable, **options, **facts)
 
 
 @cache
-def ample(classifies=True):
-    return sized(classifies=classifies)
+def ample():
+    return sized(features="stats,bands")
 
 
-def stepping(model):
-    return footprint(model, BOARD, "int", "monitor_step_i16")
+def application_of(model, folder):
+    build_firmware(model, directory=folder, brief=True)
+    return (folder / "application.c").read_text()
 
 
-def told(model):
-    return " ".join(" ".join(model_lines(describe(model))).split())
+def written(folder, rows, label):
+    lines = [",".join(map(repr, row)) + f",{label}" for row in rows.tolist()]
+    (folder / "rows.csv").write_text("\n".join(["x1,x2,x3,x4,y", *lines]))
+    return [folder / "rows.csv"]
 
 
-@pytest.mark.parametrize(("classifies", "lost"), [(True, "unknown"), (False, "lasting shifts")])
-def test_the_monitor_of_windows_is_counted_and_gives_up_what_does_not_fit(classifies, lost):
-    whole = ample(classifies)
-    assert whole.monitor.looks_for == [lost, "sensor faults"] and "with the monitor" in told(whole)
-    assert whole.training["budget"]["flash_bytes"] == stepping(whole).flash
-    limit = stepping(whole).flash - 150
-    with pytest.warns(EdgeElmWarning, match=f"does not look for {lost}\\. "):
-        model = sized(classifies=classifies, flash=limit)
-    assert model.monitor.looks_for == ["sensor faults"] and f"no room to look for {lost}" in told(model)
-    assert stepping(model).flash == model.training["budget"]["flash_bytes"] <= limit
+def test_a_table_detector_in_1800_bytes_ships_the_monitor_that_is_scored(tmp_path):
+    model = sized(readings, classifies=False, flash=1800)
+    assert footprint(model, BOARD, "int", "monitor_step").flash == model.training["budget"]["flash_bytes"] <= 1800
+    assert "model_monitor_step(" in application_of(model, tmp_path)
+    assert Steady(model).step(readings(20, 2, state=2))[-1] == 1
+    assert "with the monitor" in " ".join(model_lines(describe(model)))
 
 
-def test_sensor_faults_give_way_to_an_instruction_budget():
-    limit = ample().training["budget"]["instructions"] - 100
-    with pytest.warns(EdgeElmWarning, match="does not look for sensor faults.*--monitor sensors=1"):
-        model = sized(instructions=limit)
-    assert build_firmware(model, brief=True, monitored=True).calls["monitor_step_i16"].max_count <= limit
+def test_a_window_classifier_in_3k_still_finds_a_dead_sensor(tmp_path):
+    model = sized(flash=3072)
+    assert footprint(model, BOARD, "int", "monitor_step_i16").flash <= 3072
+    assert "model_monitor_step_i16(" in application_of(model, tmp_path)
+    assert Steady(model).step(np.zeros((3, WINDOW)))[-1] == SENSOR_FAULT
 
 
-def test_the_network_gives_way_to_what_the_user_insists_on():
-    free = replace(QUICK, n_hidden="auto")
-    whole = sized(settings=free)
-    limit = stepping(whole).flash - 20
-    model = sized(settings=free, monitor={"unknown": 1, "sensors": 1}, flash=limit)
-    assert model.monitor.looks_for == whole.monitor.looks_for and stepping(model).flash <= limit
+@pytest.mark.parametrize(("option", "key"), [("flash", "flash_bytes"), ("instructions", "instructions")])
+def test_the_network_gives_way_and_the_monitor_stays_whole(option, key):
+    whole = ample()
+    limit = whole.training["budget"][key] - 20
+    model = sized(features="stats,bands", **{option: limit})
+    step = build_firmware(model, brief=True, monitored=True).calls["monitor_step_i16"]
+    assert {"flash": step.flash, "instructions": step.max_count}[option] <= limit
+    assert model.monitor.looks_for == whole.monitor.looks_for
 
 
-def test_a_classifier_of_windows_only_predicts_rather_than_shrink():
-    model = sized(flash=(limit := footprint(ample(), BOARD, "int").flash))
-    assert model.training["budget"]["flash_bytes"] == limit and not is_monitored(model) and is_monitored(ample())
-    assert "past the budget" in told(model)
+def test_a_refusal_names_two_ways_out_and_both_work():
+    table = {"make": readings, "classifies": False, "settings": QUICK}
+    limit = sized(**table).training["budget"]["flash_bytes"] - 50
+    with pytest.raises(EdgeElmError, match="--monitor off") as refusal:
+        sized(**table, flash=limit)
+    needed = int(re.search(r"needs --flash (\d+)", str(refusal.value))[1])
+    assert footprint(sized(**table, flash=needed), BOARD, "int", "monitor_step").flash <= needed
+    assert footprint(sized(**table, flash=limit, monitor="off"), BOARD, "int").flash <= limit
 
 
-def test_a_detector_of_windows_shrinks_rather_than_lose_its_monitor():
-    free = replace(QUICK, n_hidden="auto")
-    whole = sized(classifies=False, settings=free)
-    model = sized(classifies=False, settings=free, flash=(limit := footprint(whole, BOARD, "int").flash))
-    assert is_monitored(model) and stepping(model).flash <= limit
+def test_with_the_monitor_off_none_is_charged_called_or_scored(tmp_path):
+    sized(readings, classifies=False, settings=QUICK, monitor="off").save(tmp_path / "off.elm")
+    model = load(tmp_path / "off.elm")
+    assert model.training["budget"]["flash_bytes"] == footprint(model, BOARD, "int").flash
+    assert "monitor_step" not in to_c_header(model) + application_of(model, tmp_path / "firmware")
+    rows = written(tmp_path, readings(20, 2), "ok")
+    for use in (Steady, lambda model: evaluate(model, rows, steady=True), lambda model: with_monitor(model, memory=2)):
+        with pytest.raises(EdgeElmError, match="--monitor on"):
+            use(model)
 
 
-def test_a_monitor_that_was_asked_for_and_cannot_fit_is_refused_with_a_budget_that_holds_the_barest():
-    with pytest.raises(EdgeElmError, match=r"needs --flash \d+\.$") as refusal:
-        sized(flash=footprint(ample(), BOARD, "int").flash + 20, monitor={"switch": 2})
-    needed = int(str(refusal.value).split()[-1].rstrip("."))
-    with pytest.warns(EdgeElmWarning, match="sensor faults or unknown"):
-        assert stepping(sized(flash=needed, monitor={"switch": 2})).flash <= needed
+def test_a_classifier_of_rows_in_no_order_is_monitored_only_on_request(tmp_path):
+    plain, asked = (sized(readings, settings=QUICK, monitor=monitor) for monitor in (None, "on"))
+    rows = written(tmp_path, readings(20, 2), "a")
+    assert plain.training["budget"]["flash_bytes"] == footprint(plain, BOARD, "int").flash
+    assert "monitor_step" not in application_of(plain, tmp_path / "plain")
+    assert "model_monitor_step(" in to_c_header(plain), "a program that calls it still compiles"
+    with pytest.raises(EdgeElmError, match="--monitor on"):
+        evaluate(plain, rows, steady=True)
+    assert asked.training["budget"]["flash_bytes"] == footprint(asked, BOARD, "int", "monitor_step").flash
+    assert evaluate(asked, rows, steady=True)["steady"]["accuracy"] > 0.9
+
+
+def test_a_model_that_learns_is_charged_for_its_monitor():
+    watched, alone = (sized(readings, False, QUICK, monitor, learnable=Learnable()) for monitor in (None, "off"))
+    assert watched.training["budget"]["flash_bytes"] > alone.training["budget"]["flash_bytes"] + 100
+
+
+def test_a_stored_model_whose_budget_left_the_monitor_out_is_not_scored_with_it(tmp_path):
+    budget = ample().training["budget"] | {"monitor_fits": False, "monitor_left_out": ["unknown"]}
+    replace(ample(), training={**ample().training, "budget": budget}).save(tmp_path / "stored.elm")
+    assert is_monitored(ample()) and not is_monitored(load(tmp_path / "stored.elm"))
 
 
 def test_with_no_compiler_the_estimate_covers_the_monitor(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Board, "missing_tools", lambda *args, **kwargs: ["gcc"])
-        model = sized()
-    claimed, linked = model.training["budget"], stepping(model)
+        model = sized(features="stats,bands")
+    claimed, linked = model.training["budget"], footprint(model, BOARD, "int", "monitor_step_i16")
     assert linked.flash <= claimed["flash_bytes"] and linked.ram <= claimed["ram_bytes"] and not claimed["compiled"]
 
 
-def test_a_table_loses_nothing_to_its_monitor_and_the_application_keeps_the_budget(tmp_path):
-    roomy = sized(readings)
-    predicting, monitored = (footprint(roomy, BOARD, "int", call).flash for call in ("predict", "monitor_step"))
-    with warnings.catch_warnings(action="error", category=EdgeElmWarning):
-        tight = sized(readings, flash=predicting)
-    assert tight.monitor.looks_for == roomy.monitor.looks_for != Monitor().looks_for
-    for model, fits, verdict in ((roomy, True, "which fits too"), (tight, False, "past the budget")):
-        assert model.training["budget"]["flash_bytes"] == predicting
-        assert f"adds {monitored - predicting:,} bytes of flash" in told(model) and verdict in told(model)
-        build_firmware(model, directory=tmp_path / verdict, brief=True)
-        assert ("monitor_step" in (tmp_path / verdict / "application.c").read_text()) == fits
+@pytest.mark.parametrize("monitor", ["sometimes", 3])
+def test_the_monitor_is_on_or_off_or_has_settings(monitor):
+    with pytest.raises(EdgeElmError, match="on, off"):
+        SignalOptions(monitor=monitor)
