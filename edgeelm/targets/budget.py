@@ -11,7 +11,7 @@ from edgeelm.ir import Model
 from edgeelm.ir.record import Precision, Spent, precision_named
 from edgeelm.ir.steady import is_monitored
 from edgeelm.targets.boards import load_board
-from edgeelm.targets.cost import cost, instructions_for_work
+from edgeelm.targets.cost import cost, cost_of_features, instructions_for_work
 from edgeelm.targets.emulation import most_counted
 from edgeelm.targets.project import DoesNotFitError
 from edgeelm.targets.sizing import deciding_call, footprint, input_bytes, main_call
@@ -86,6 +86,16 @@ class ChipBudget:
     def allowance(self, ample: Allowance, precision: Precision) -> Allowance:
         work = self._limits.get("instructions", inf) / instructions_for_work(self.board, precision)
         return Allowance(min(ample.flash, self._limits["flash_bytes"]), min(ample.work, work))
+
+    def left_for_features(self, shape: Model) -> Allowance:
+        board, precision = self.board, self.precision
+        whole, features = (
+            cost(shape, board, precision, safe=not self.compiles),
+            cost_of_features(shape, board, precision),
+        )
+        flash = self._limits["flash_bytes"] - (whole.flash - features.flash)
+        instructions = self._limits.get("instructions", inf) - (whole.instructions - features.instructions)
+        return Allowance(max(flash, 1), max(instructions, 1) / instructions_for_work(board, precision))
 
     def limits(self, shape: Model) -> Costs:
         """Return the limits. Unless the user named the RAM, the caller's window has to fit beside the model."""

@@ -46,14 +46,14 @@ CODE = {
     "encode": 80,
     "compress": 60,
     "warp": 180,
-    "byte of int features": 1.0,
-    "byte of float features": 1.0,
+    "byte of int features": 0.55,
+    "byte of float features": 0.55,
     "detector": 100,
     "recursion": 400,
     "learning": 2400,
     "commissioning": 1200,
-    "classifier's monitor": 1000,
-    "detector's monitor": 700,
+    "classifier's monitor": 700,
+    "detector's monitor": 400,
 }
 MOST_UNROLLED_NEURONS, MOST_UNROLLED_OUTPUTS = 16, 12  # in the float kernel
 FLOAT_TABLE_FACTOR = 2  # the tables of window features hold floats where those for counts hold int16
@@ -87,8 +87,8 @@ TIME = {
     "int curve": Time(20, 40, 200),
     "float curve": Time(20, 1500, 3000),
     "scaled feature": Time(20, 300, 600),
-    "int work": Time(0.35, 1, 5),  # for each unit of `WindowFeatures.work`
-    "float work": Time(0.45, 17, 50),
+    "int work": Time(0.75, 1, 5),  # for each unit of `WindowFeatures.work`
+    "float work": Time(0.7, 17, 50),
     "monitor's weight": Time(8, 15, 80),
     "int sample watched": Time(8, 12, 40),
     "float sample watched": Time(10, 100, 200),
@@ -122,6 +122,18 @@ def cost(shape: Model, board: Board, precision: str, *, safe: bool = False) -> E
     flash = array_bytes(shape, board, precision) + library_bytes(shape, board, precision) + board.code_scale * code
     time = sum(TIME[part].on(board) * count for part, count in timed_parts(shape, precision).items())
     return Estimate(round(flash), _ram_bytes(shape, board, precision), round(time))
+
+
+def cost_of_features(shape: Model, board: Board, precision: str) -> Estimate:
+    """Return the part of `cost` that a model of windows spends on its features and on the network's weights."""
+    window, numbers = _window_stage(shape), _numbers(precision)
+    assert window
+    code = board.code_scale * CODE[f"byte of {numbers} features"] * window.code
+    arrays = array_bytes(shape, board, precision) - INT16 * _monitor_size(shape).stored
+    time = (
+        instructions_for_work(board, precision) * window.work + TIME[f"{numbers} weight"].on(board) * shape.n_parameters
+    )
+    return Estimate(round(code + arrays), window.scratch, round(time))
 
 
 def instructions_for_work(board: Board, precision: str) -> float:

@@ -31,6 +31,9 @@ class Budget(Protocol):
     def allowance(self, ample: Allowance, precision: Precision) -> Allowance:
         """`ample`, within the limits."""
 
+    def left_for_features(self, shape: Model) -> Allowance:
+        """Return what a model of windows leaves for its features and weights, after its other code and its monitor."""
+
     def limits(self, shape: Model) -> Costs:
         """Return the most that a model of these inputs may take."""
 
