@@ -36,28 +36,30 @@ FLOAT, INT32, INT16 = 4, 4, 2  # bytes
 
 # Bytes of Thumb-2 code for each part, at -O2 with an FPU. A board scales them by its `code_scale`.
 CODE = {
-    "float network": 300,
-    "int network": 400,
-    "unrolled int network": 500,
-    "unrolled neuron": 10,
+    "one matrix": 130,
+    "float network": 50,
+    "int network": 280,
+    "unrolled int network": 1000,
+    "unrolled neuron": 32,
     "unrolled output": 12,
-    "further activation": 40,
-    "curve": 150,
-    "encode": 80,
-    "compress": 60,
+    "further activation": 80,
+    "curve": 130,
+    "encode": 50,
+    "compress": 100,
     "warp": 180,
-    "byte of int features": 0.55,
-    "byte of float features": 0.55,
-    "detector": 100,
-    "recursion": 400,
-    "learning": 2400,
-    "commissioning": 1200,
-    "classifier's monitor": 700,
-    "detector's monitor": 400,
+    "byte of int features": 0.52,
+    "byte of float features": 0.52,
+    "detector": 60,
+    "recursion": 300,
+    "learning": 2300,
+    "commissioning": 1800,
+    "classifier's monitor": 680,
+    "detector's monitor": 320,
 }
 MOST_UNROLLED_NEURONS, MOST_UNROLLED_OUTPUTS = 16, 12  # in the float kernel
 FLOAT_TABLE_FACTOR = 2  # the tables of window features hold floats where those for counts hold int16
 SENSOR_VALUES = 6  # int16 values of flash for each channel of a window: the limits of a working sensor
+MOST_SUMMED_CHANNELS = 3  # by one counting kernel
 SPLINE_KNOTS = 64  # in the table of an activation that is a curve, in integers
 
 # With no compiler to confirm a size, code is taken to be this much larger: times, and then bytes of Thumb-2 more.
@@ -81,17 +83,18 @@ class Time(NamedTuple):
 
 
 TIME = {
-    "int weight": Time(2.3, 6, 14),
-    "float weight": Time(4, 110, 280),
-    "int neuron": Time(10, 20, 50),
-    "int curve": Time(20, 40, 200),
-    "float curve": Time(20, 1500, 3000),
-    "scaled feature": Time(20, 300, 600),
-    "int work": Time(0.75, 1, 5),  # for each unit of `WindowFeatures.work`
-    "float work": Time(0.7, 17, 50),
-    "monitor's weight": Time(8, 15, 80),
-    "int sample watched": Time(8, 12, 40),
-    "float sample watched": Time(10, 100, 200),
+    "int weight": Time(2.2, 6.5, 14),
+    "float weight": Time(4.6, 190, 280),
+    "int weight of one matrix": Time(4, 6, 30),
+    "int neuron": Time(8, 45, 50),
+    "int curve": Time(57, 100, 200),
+    "float curve": Time(50, 1700, 3000),
+    "scaled feature": Time(40, 390, 600),
+    "int work": Time(0.75, 1.2, 5),  # for each unit of `WindowFeatures.work`
+    "float work": Time(0.7, 8, 50),
+    "monitor's weight": Time(9, 12, 80),
+    "int sample watched": Time(5, 16, 40),
+    "float sample watched": Time(5.5, 160, 200),
 }
 
 
@@ -130,9 +133,8 @@ def cost_of_features(shape: Model, board: Board, precision: str) -> Estimate:
     assert window
     code = board.code_scale * CODE[f"byte of {numbers} features"] * window.code
     arrays = array_bytes(shape, board, precision) - INT16 * _monitor_size(shape).stored
-    time = (
-        instructions_for_work(board, precision) * window.work + TIME[f"{numbers} weight"].on(board) * shape.n_parameters
-    )
+    weights = sum(TIME[part].on(board) * count for part, count in _timed_weights(shape, precision).items())
+    time = instructions_for_work(board, precision) * window.work + weights
     return Estimate(round(code + arrays), window.scratch, round(time))
 
 
@@ -144,12 +146,12 @@ def instructions_for_work(board: Board, precision: str) -> float:
 def code_parts(shape: Model, board: Board, precision: str) -> Counter[str]:
     """Return how many of each row of `CODE` the model has."""
     activations = [name for name, _ in shape.activation.runs]
-    parts = Counter([f"{_numbers(precision)} network"])
+    parts = Counter(["one matrix" if shape.is_one_matrix else f"{_numbers(precision)} network"])
     parts["further activation"] = len(activations) - 1
     parts["curve"] = sum(not ACTIVATIONS[name].homogeneous for name in activations)
     if precision == "int":
         parts["unrolled int network"] = unrolls(shape)
-    elif board.fpu:
+    elif board.fpu and not shape.is_one_matrix:
         parts["unrolled neuron"] = min(shape.n_hidden, MOST_UNROLLED_NEURONS)
         parts["unrolled output"] = min(shape.readout.n_out, MOST_UNROLLED_OUTPUTS)
     for stage in shape.front:
@@ -173,7 +175,7 @@ def timed_parts(shape: Model, precision: str) -> dict[str, float]:
     numbers, in_counts = _numbers(precision), _in_counts(shape, precision)
     repeats = shape.n_outputs if _is_recursive(shape) else 1
     parts: dict[str, float] = {
-        f"{numbers} weight": repeats * shape.n_parameters,
+        **_timed_weights(shape, precision, repeats),
         f"{numbers} curve": repeats * _curved_neurons(shape),
         "int neuron": repeats * shape.n_hidden * (precision == "int"),
         "scaled feature": 0 if in_counts else repeats * shape.hidden.n_in,
@@ -184,6 +186,12 @@ def timed_parts(shape: Model, precision: str) -> dict[str, float]:
         parts[f"{samples} work"] = window.work
         parts[f"{samples} sample watched"] = shape.n_inputs * is_monitored(shape)
     return parts
+
+
+def _timed_weights(shape: Model, precision: str, repeats: int = 1) -> dict[str, float]:
+    if not shape.is_one_matrix:
+        return {f"{_numbers(precision)} weight": repeats * shape.n_parameters}
+    return {"int weight of one matrix" if precision == "int" else "float weight": repeats * shape.hidden.weights.size}
 
 
 def array_bytes(shape: Model, board: Board, precision: str) -> int:
@@ -226,6 +234,8 @@ def _index_bytes(indices: Ints) -> int:
 
 def _float_network_bytes(shape: Model, lanes: int) -> int:
     """Each row of W and β is padded to whole vectors."""
+    if shape.is_one_matrix:
+        return FLOAT * (shape.hidden.weights.size + shape.n_hidden + 2 * shape.readout.n_out)
     layers = (shape.hidden, shape.readout)
     values = sum((layer.n_in + 1) * _rounded_up(layer.n_out, lanes) for layer in layers)
     return FLOAT * (values + shape.hidden.n_in * isinstance(shape.head, Detect))
@@ -233,6 +243,8 @@ def _float_network_bytes(shape: Model, lanes: int) -> int:
 
 def _int_network_bytes(shape: Model) -> int:
     n_features, n_hidden, n_readout = shape.hidden.n_in, shape.n_hidden, shape.readout.n_out
+    if shape.is_one_matrix:
+        return n_features * n_hidden + INT32 * n_hidden + (INT16 + INT32) * n_readout
     hidden = n_features * _rounded_up(n_hidden, BLOCK) + INT16 * n_hidden
     readout = INT16 * n_hidden * n_readout + INT32 * n_readout
     n_curves = sum(not ACTIVATIONS[name].homogeneous for name, _ in shape.activation.runs)
@@ -287,10 +299,11 @@ def _ram_bytes(shape: Model, board: Board, precision: str) -> int:
 
 
 def _float_scratch(window: WindowFeatures) -> int:
-    """From floats, counting kernels read a channel's samples as counts, and dropped features are computed first."""
+    """From floats, counting kernels read their channels' samples as counts, and dropped features are computed first."""
     has_counts = any(isinstance(family, Counts) for family in window.families)
+    converted = INT16 * window.window * min(window.n_channels, MOST_SUMMED_CHANNELS) * has_counts
     dropped = FLOAT * int(np.diff(window.offsets).max()) if window.kept else 0
-    return window.scratch + INT16 * window.window * has_counts + dropped
+    return window.scratch + converted + dropped
 
 
 def _window_stage(shape: Model) -> WindowFeatures | None:
