@@ -1,5 +1,7 @@
 """The whole fit: make the plan, find the task that it calls for, and run the selection loop."""
 
+from dataclasses import replace
+
 from edgeelm.errors import UsageError
 from edgeelm.ir import Model
 from edgeelm.solvers.cores import one_blas_thread
@@ -14,9 +16,7 @@ from edgeelm.training.settings import Settings, SignalOptions
 from edgeelm.training.tasks.anomaly.task import Detection
 from edgeelm.training.tasks.forecast.regression import regression_problem
 from edgeelm.training.tasks.forecast.task import Forecasting
-from edgeelm.training.tasks.supervised.diagnosis import Diagnosis
 from edgeelm.training.tasks.supervised.task import Supervised
-from edgeelm.training.tasks.windows.search import FeatureSearch
 from edgeelm.training.tasks.windows.watching import BudgetedDetection
 
 
@@ -47,7 +47,7 @@ def task_of(problem: Problem, plan: Plan, chooses_features: bool = False) -> Tas
     if plan.task == "anomaly":
         return (BudgetedDetection if chooses_features and plan.budget else Detection)(problem, plan)
     if plan.task != "forecast":
-        return _supervised(problem, plan, chooses_features)
+        return _supervised(problem, with_search(plan) if chooses_features else plan)
     forecasting = Forecasting(problem, plan)
     if not (plan.method or plan.names_solver):
         return forecasting
@@ -56,11 +56,15 @@ def task_of(problem: Problem, plan: Plan, chooses_features: bool = False) -> Tas
     return regression
 
 
-def _supervised(problem: Problem, plan: Plan, chooses_features: bool = False) -> Supervised:
+def with_search(plan: Plan) -> Plan:
+    """Return the plan with a search for window features, unless it is one pass or must keep every feature."""
+    one_pass = plan.is_fixed and plan.features != "auto"
+    return replace(plan, searches_features=not (one_pass or plan.keeps_all))
+
+
+def _supervised(problem: Problem, plan: Plan) -> Supervised:
     if plan.method:
         return plan.method.task(problem, plan)
     if needs_other_solver(problem, plan):
         return Direct(problem, plan)
-    if chooses_features and not (plan.is_fixed or plan.keeps_all):
-        return FeatureSearch(problem, plan)
-    return (Diagnosis if problem.window_stage and problem.labels else Supervised)(problem, plan)
+    return Supervised(problem, plan)

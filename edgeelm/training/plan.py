@@ -48,6 +48,7 @@ class Plan:
     monitor: Mapping[str, float]  # overrides of its settings
     recursive: bool
     counts_per_unit: Sequence[float] | None
+    searches_features: bool = False  # of windows
 
     @property
     def is_fixed(self) -> bool:
@@ -61,6 +62,12 @@ class Plan:
     @property
     def names_solver(self) -> bool:
         return self.solver != "auto" or inf == self.C
+
+    @property
+    def may_be_linear(self) -> bool:
+        """Return whether a model of windows may do without a hidden layer."""
+        wants_layer = self.width or self.learning or self.method or self.names_solver or self.least_squares
+        return not wants_layer and self.activations in (None, ("linear",))
 
     @property
     def thrift(self) -> float:

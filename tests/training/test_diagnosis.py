@@ -2,7 +2,6 @@ import numpy as np
 
 from edgeelm.training import Problem, Settings, fit_model
 from edgeelm.training.prepare.windows import FeaturePlan
-from edgeelm.training.tasks.supervised.diagnosis import CAUTIOUS_C, CAUTIOUS_WIDTH
 from tests.signals import hum, recording_inputs
 
 
@@ -15,9 +14,9 @@ def recordings(*signals):
     return FeaturePlan().applied_to(problem)
 
 
-def test_perfect_validation_keeps_the_cautious_setting():
+def test_perfect_validation_keeps_a_linear_model():
     model = fit_model(recordings(hum(6400, 0.05), hum(6400, 0.1, 1)), Settings())
-    assert model.n_hidden == CAUTIOUS_WIDTH and model.training["C"] <= CAUTIOUS_C
+    assert model.training["steps"] == ["linear model"]
     assert model.training["validation"]["method"] == "stretches of time"
 
 

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sklearn.pipeline import make_pipeline
 
 from edgeelm import EdgeElmError, EdgeElmWarning, ELMClassifier, SignalOptions, WindowTransformer, chip_budget, load
@@ -11,10 +9,7 @@ from edgeelm.cli.summaries import frontier_lines, model_lines
 from edgeelm.firmware import build_firmware
 from edgeelm.harness import export_model
 from edgeelm.report.description import describe
-from edgeelm.solvers.elimination import MAX_SOLVED, Shared, elimination_order
 from edgeelm.training import Problem, Settings, fit_model
-from edgeelm.training.tasks.windows.offers import LEAST_POSITIONS, PLAINEST, with_time
-from edgeelm.training.tasks.windows.search import _how_many
 from tests.signals import hum, recording_inputs
 from tests.support import need
 from tests.targets.installed import installed
@@ -112,34 +107,3 @@ def test_a_pipeline_can_choose_its_features():
     assert accuracy(pipeline[0].before(pipeline[1]), *later) == pipeline.score(*later) > 0.95
     with pytest.raises(EdgeElmError, match="give y"):
         WindowTransformer("auto").fit(windows)
-
-
-@settings(max_examples=20)
-@given(st.integers(0, 99), st.sampled_from([12, 400]))
-def test_of_two_equal_features_the_dearer_goes_first_and_noise_before_both(seed, n_rows):
-    rng = np.random.default_rng(seed)
-    z = rng.normal(size=(n_rows, 30)) * np.r_[1, 1, np.full(28, 0.2)]
-    z[:, 1] = z[:, 0]
-    dear, y = seed % 2, z[:, :1]
-    prices = Shared(np.arange(30), np.where(np.arange(30) == dear, 1.0, 0.0))
-    order = elimination_order(z, y, np.ones(n_rows), 1.0, [prices], 0.15)
-    assert order[:2].tolist() == [1 - dear, dear] and sorted(order) == list(range(30))
-
-
-def test_a_pool_too_wide_to_solve_keeps_the_feature_that_matters():
-    z = np.random.default_rng(0).normal(size=(60, MAX_SOLVED + 500)).astype(np.float32)
-    order = elimination_order(z, z[:, -1:].astype(np.float64), np.ones(60), 1.0, [], 0.15)
-    assert order[0] == z.shape[1] - 1 and sorted(order) == list(range(z.shape[1]))
-
-
-@given(st.integers(1, 25), st.data())
-def test_the_count_that_fits_is_found_from_any_guess(length, data):
-    count, guess = data.draw(st.integers(0, length)), data.draw(st.integers(0, length - 1))
-    assert _how_many(lambda i: i < count, length, guess) == count
-
-
-@pytest.mark.parametrize("window", [48, 128, 191, 200, 1024])
-def test_a_chip_with_little_time_gets_fewer_kernels_and_not_kernels_that_count_few_positions(window):
-    inputs, x = recording_inputs(window, 1), np.random.default_rng(0).normal(size=(8, window))
-    counts = with_time(PLAINEST, inputs, 1000, len(x)).stage(inputs, x).families[-1]
-    assert min(window, LEAST_POSITIONS) <= window / counts.step < 3 * LEAST_POSITIONS

@@ -74,7 +74,7 @@ class _Growing(Scouted):
         plan = replace(self.plan, activations=self.plan.activations or ("relu",))
         if (scouted := self.scouted(room, plan if plan.budget else replace(plan, width=32))) is None:
             return []
-        inputs = Candidate((), 0, compressed=scouted.compressed, n_kept=scouted.n_kept)
+        inputs = Candidate((), 0, compressed=scouted.compressed, n_kept=scouted.n_kept, pool=scouted.pool)
         return [self.tried(self._grown(self._neurons(inputs, room), room))]
 
     def default(self, room: Room) -> Candidate:

@@ -17,7 +17,7 @@ from edgeelm.ir.part import FLOAT32_MAX, float32
 from edgeelm.training.problem import Problem
 
 DEFAULT_FEATURES = "stats,bands"
-MAX_BANDS, MAX_KERNELS = 256, 1024
+MAX_BANDS, MAX_KERNELS = 256, 2048
 MEASURED_VALUES = 1 << 20
 SPECTROGRAM_BANDS = 20
 FRAMES = 24  # a spectrogram cuts a window into at least about this many
@@ -44,7 +44,7 @@ class FeaturePlan:
         """The stage for raw windows like `x`."""
         kinds, windows, span, n_bands = families_in(self.features), _some_windows(inputs, x), self.span, self.n_bands
         if Spectrogram in kinds and span is None:
-            span, n_bands = frame_span(inputs.window), min(n_bands, SPECTROGRAM_BANDS)
+            span, n_bands = _frame_span(inputs.window), min(n_bands, SPECTROGRAM_BANDS)
         scale = count_scale(inputs, x)
         sizes = n_bands, self.n_kernels, seed, windows, scale, span, self.n_segments, self.n_positions
         layout = FamilyOptions(inputs.window, inputs.sample_rate, *sizes)
@@ -54,15 +54,7 @@ class FeaturePlan:
         return replace(problem, window_stage=self.stage(problem.inputs, problem.x, seed))
 
 
-@dataclass(frozen=True)
-class Offer:
-    """A pool of features to choose from, and the ridge penalty for each feature under which they are ranked."""
-
-    features: FeaturePlan
-    penalty: float = 0.15
-
-
-def frame_span(window: int) -> int:
+def _frame_span(window: int) -> int:
     """The length of a spectrogram's FFT."""
     return int(np.clip(1 << (window // FRAMES).bit_length() >> 1, 32, 1024))
 

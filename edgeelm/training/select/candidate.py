@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgeelm.solvers.layer import Layer, Network, direct_links, joined, random_layer
-from edgeelm.training.prepare.windows import Offer
+from edgeelm.solvers.layer import Layer, Network, direct_links, joined, linear_network, random_layer
+from edgeelm.training.prepare.windows import FeaturePlan
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,12 @@ class Candidate:
     # The inputs.
     compressed: bool = False
     n_kept: int | None = None  # features; None keeps them all
-    pool: Offer | None = None  # the window features that those are kept from, if not the problem's own
+    pool: FeaturePlan | None = None  # the window features that those are kept from, if not the problem's own
     warped: bool = False
 
     # The linear neurons that come first.
     links: int = 0
+    linear: bool = False  # they are the whole model, which is solved directly: there is no hidden layer
     link_C: float | None = None  # if they have a penalty of their own
     anchored: bool = False  # they read each lag less the latest sample
     leading: bool = False  # they hold the linear model's leading directions, not all of it
@@ -54,6 +55,8 @@ class Candidate:
 
     @property
     def steps(self) -> list[str]:
+        if self.linear:
+            return [*self.input_steps, "linear model"]
         neurons = ["level-free neurons"] * self.level_free + ["selected neurons" if self.selected else "random layer"]
         return [
             *self.input_steps,
@@ -69,7 +72,7 @@ class Candidate:
     @property
     def shape(self) -> "Candidate":
         """What the cost on a chip depends on, apart from the width."""
-        inputs = {name: getattr(self, name) for name in ("compressed", "n_kept", "pool", "warped")}
+        inputs = {name: getattr(self, name) for name in ("compressed", "n_kept", "pool", "warped", "linear")}
         return Candidate(self.activations, 0, links=self.links, **inputs)
 
     def at_width(self, width: int) -> "Candidate":
@@ -77,16 +80,17 @@ class Candidate:
             return replace(self, width=width, members=min(self.members, width))
         return replace(self, width=width, links=width, leading=True, whitens=False)
 
-    def keeping(self, n_kept: int) -> "Candidate":
-        fewer = replace(self, n_kept=n_kept)
-        return fewer.at_width(min(n_kept, self.width)) if self.leading else fewer
-
     def plain_layer(self, n_features: int, seed: int) -> Layer:
         layer = random_layer(n_features, self.width, self.activations, self.scale, seed)
         return joined([direct_links(n_features), layer]).take(slice(self.width)) if self.links else layer
 
     def sketch(self, n_features: int, n_outputs: int) -> Network:
         """A network of this shape and no meaning, to find out what it would cost."""
+        if self.linear:
+            weights = random_layer(n_features, self.width, self.activations, 1.0, 0).weights
+            if self.width < n_outputs:  # two classes share one neuron
+                weights = np.hstack([weights, -weights])
+            return linear_network(weights, np.zeros(n_outputs))
         runs = (self.width - self.n_neurons, ("linear",)), (self.n_neurons, self.activations)
         layer = joined([random_layer(n_features, count, names, 1.0, 0) for count, names in runs if count])
         return Network(layer, np.ones((self.width, n_outputs)) / self.width, np.zeros(n_outputs))

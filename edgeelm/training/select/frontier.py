@@ -1,6 +1,7 @@
 """What more or fewer bytes would buy."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 from edgeelm.ir.record import FrontierPoint
@@ -54,10 +55,10 @@ def _try_other_sizes(task: Task, room: Room, winner: Trial) -> None:
     own, *sizes = (room.costs(trial.candidate)["flash_bytes"] for trial in [winner, *_rivals(task, winner)])
     if len({size for size in sizes if size < own}) < 2:
         if candidate.pool and (count := candidate.n_kept):
-            others += [candidate.keeping(count // parts) for parts in (4, 2) if count >= parts]
-        else:
+            others += [replace(candidate, n_kept=count // parts) for parts in (4, 2) if count >= parts]
+        elif not candidate.linear:
             others += [candidate.at_width(width // parts) for parts in (4, 2) if width >= parts]
-    if candidate.pool is None and width >= room.widest(candidate):
+    if candidate.pool is None and not candidate.linear and width >= room.widest(candidate):
         others.append(candidate.at_width(max(width + 4, int(1.5 * width))))
     task.trials.begin("Trying other sizes", len(others))
     for other in others:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from edgeelm.training.prepare.windows import Offer
+from edgeelm.training.prepare.windows import FeaturePlan
 from edgeelm.training.select import Candidate, Room, Trial, descend
 from edgeelm.training.select.fitter import WIDE
 from edgeelm.training.tasks.supervised.trials import TableTrials
@@ -27,7 +27,7 @@ MAX_LOGISTIC_VALUES = 1 << 25  # of H, which only this read-out holds
 
 
 class Ladder:
-    def __init__(self, trials: TableTrials, room: Room, pool: Offer | None = None) -> None:
+    def __init__(self, trials: TableTrials, room: Room, pool: FeaturePlan | None = None) -> None:
         self.pool = pool
         self.trials, self.room, self.plan, self.whole = trials, room, room.plan, trials.whole
         self.n_features = self.whole.views[0].shape[1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,19 @@ from edgeelm.training.passes.memory import room_for_grams
 from edgeelm.training.plan import Plan
 from edgeelm.training.prepare.drift import random_split, service_split, wander, wandering
 from edgeelm.training.prepare.glitches import screened
-from edgeelm.training.prepare.sampling import Sample, as_examples, draw_sample, example_count, extreme_rows
+from edgeelm.training.prepare.sampling import (
+    MAX_SEARCH_ROWS,
+    Sample,
+    as_examples,
+    draw_sample,
+    example_count,
+    extreme_rows,
+)
 from edgeelm.training.prepare.scaling import feature_names, standard_front, standard_targets
 from edgeelm.training.prepare.splits import BY_ROWS_IN_ORDER, Split, classes_of, split_rows
 from edgeelm.training.prepare.survey import survey
 from edgeelm.training.prepare.tails import compressing_front, warn_of_wild_values, wild_rows, wild_values
+from edgeelm.training.prepare.windows import FeaturePlan
 from edgeelm.training.problem import Block, Problem
 from edgeelm.training.select import Candidate, Room
 from edgeelm.training.select.task import UNVALIDATED, Task
@@ -34,12 +42,15 @@ from edgeelm.training.service.familiar import familiar, switching_cost
 from edgeelm.training.service.intervals import held_out_intervals
 from edgeelm.training.service.sensors import working_sensors
 from edgeelm.training.service.validation import warn_of_drift
+from edgeelm.training.settings import Allowance
 from edgeelm.training.tasks.supervised.fitter import TableFitter
 from edgeelm.training.tasks.supervised.inputs import feasible_inputs, worth_keeping
 from edgeelm.training.tasks.supervised.ladder import AUTO_ACTIVATIONS, Ladder
 from edgeelm.training.tasks.supervised.rare import rare_classes
 from edgeelm.training.tasks.supervised.summit import N_REPEATS, Summit
 from edgeelm.training.tasks.supervised.trials import TableTrials, export_risk
+from edgeelm.training.tasks.windows.pool import Pool, WindowFitter, allowance, most_windows, pool_layout
+from edgeelm.training.tasks.windows.search import WindowSearch, linear_candidate
 
 TOLERABLE_RISK = 1.2
 
@@ -63,7 +74,7 @@ class Supervised(Task):
 
     @property
     def validates(self) -> bool:
-        return self.plan.validates or not self.plan.is_fixed
+        return self.plan.validates or self.plan.searches_features or not self.plan.is_fixed
 
     @property
     def rows_have_order(self) -> bool:
@@ -75,7 +86,23 @@ class Supervised(Task):
     @cached_property
     def sample(self) -> Sample:
         rng = np.random.default_rng([self.plan.seed, 6])
-        return draw_sample(self.problem, self.front, self.targets, self.survey.n_rows, rng)
+        most = most_windows(self.problem) if self.plan.searches_features else MAX_SEARCH_ROWS
+        return draw_sample(self.problem, self.front, self.targets, self.survey.n_rows, rng, most)
+
+    @cached_property
+    def pool(self) -> FeaturePlan | None:
+        """The window features to choose from, if they are to be chosen."""
+        if not self.plan.searches_features:
+            return None
+        return pool_layout(self.problem.inputs, len(self.sample), self._allowance.work)
+
+    @cached_property
+    def _allowance(self) -> Allowance:
+        shape = self.shaped(linear_candidate(self.whole, None, None))
+        return allowance(replace(shape, monitored=self.monitored), self.plan.budget)
+
+    def _computed_pool(self, layout: FeaturePlan) -> Pool:
+        return Pool(layout, self.problem, self.sample.position, self.plan, self._allowance)
 
     @cached_property
     def fronts(self) -> list[Front]:
@@ -96,7 +123,10 @@ class Supervised(Task):
     @cached_property
     def whole(self) -> TableFitter:
         views = [front.scaled(self.sample.unscaled) for front in self.fronts]
-        return TableFitter(views, self.sample.y, self.sample.weight, self.plan.seed, bool(self.problem.labels))
+        rows = views, self.sample.y, self.sample.weight, self.plan.seed, bool(self.problem.labels)
+        if not self.problem.window_stage:
+            return TableFitter(*rows)
+        return WindowFitter(*rows, pools=cache(self._computed_pool), rows=np.arange(len(self.sample)))
 
     @cached_property
     def split(self) -> Split | None:
@@ -121,6 +151,8 @@ class Supervised(Task):
         return [self.tried(self.given())] if self.plan.is_fixed else self.searched(self.trials, room)
 
     def searched(self, trials: TableTrials, room: Room) -> list[Trial]:
+        if self.pool or (self.problem.window_stage and self.problem.labels):
+            return WindowSearch(trials, room, self.pool).finalists()
         plan, search = room.plan, trials.for_search()
         ladder = Ladder(search, room)
         feasible = feasible_inputs(room, self._cheapest(plan), self._n_droppable)
@@ -136,7 +168,11 @@ class Supervised(Task):
     def given(self) -> Candidate:
         """The user's settings, and middling values for the rest."""
         plan = self.plan
-        return Candidate(plan.activations or AUTO_ACTIVATIONS[:1], plan.width or 16, plan.C or 1.0, plan.scale or 1.0)
+        given = Candidate(plan.activations or AUTO_ACTIVATIONS[:1], plan.width or 16, plan.C or 1.0, plan.scale or 1.0)
+        if self.pool and self.split:
+            scout, room = TableTrials(self.whole, self.split), Room(replace(plan, C=None), self.shaped)
+            return WindowSearch(scout, room, self.pool).with_features(given)
+        return given
 
     def default(self, room: Room) -> Candidate:
         if self.plan.budget:
@@ -147,8 +183,17 @@ class Supervised(Task):
 
     def smallest(self, room: Room) -> Candidate:
         plain = self._cheapest(self.plan)
+        if self.pool:
+            network = linear_candidate(self.whole, None, None) if self.plan.may_be_linear else plain
+            return replace(network, pool=FeaturePlan("stats"), n_kept=1)
         options = [plain, replace(plain, n_kept=1)] if self._n_droppable > 1 else [plain]
         return min(options, key=lambda candidate: room.costs(candidate)["flash_bytes"])
+
+    def narrowed(self, candidate: Candidate, steps: int) -> Candidate | None:
+        if candidate.pool and candidate.n_kept:
+            count = candidate.n_kept - steps * (1 + candidate.n_kept // 50)
+            return replace(candidate, n_kept=count) if count > 0 else None
+        return None if candidate.linear else super().narrowed(candidate, steps)
 
     def shaped(self, candidate: Candidate) -> Model:
         front = self.front_of(candidate)
@@ -157,11 +202,13 @@ class Supervised(Task):
         return self.dress(self.targets.lower(front, network, example, 1.0, {}))
 
     def front_of(self, candidate: Candidate) -> Front:
+        if candidate.pool and isinstance(self.whole, WindowFitter):
+            return self.whole.pools(candidate.pool).front.keeping(self.whole.kept(candidate))
         front = self.fronts[candidate.compressed].keeping(self.whole.kept(candidate))
         return front.followed_by(self.whole.warp(candidate))
 
     def finish(self, candidate: Candidate, trial: Trial | None) -> Model:
-        if trial and not self.plan.is_fixed:
+        if trial and (candidate.pool or not self.plan.is_fixed):
             return self._on_every_row(trial)
         layer = candidate.plain_layer(self.front.standardize.n_in, self.plan.seed)
         sums = readout.accumulate(self.problem, self.front, self.targets, layer)
@@ -200,6 +247,8 @@ class Supervised(Task):
 
     def as_seen_by(self, model: Model, candidate: Candidate) -> Floats:
         """What the candidate's finished model makes of the sample, before its hidden layer."""
+        if candidate.pool:
+            return self.whole.features(candidate)
         features = self.sample.unscaled[:, self.whole.kept(candidate)]
         for stage in model.front[bool(self.front_of(candidate).first) :]:
             features = stage.apply(features)
@@ -266,7 +315,9 @@ class Supervised(Task):
         progress.advance("Fitting the chosen model", 0, 1)
         front, features = self.front_of(candidate), whole.features(candidate)
         network, extremes = whole.network(candidate, thoroughly=True), [self.extremes(candidate)]
-        if candidate.logistic and not self.sample.complete:
+        if candidate.linear:
+            pass  # it has few enough weights to be settled by the sample
+        elif candidate.logistic and not self.sample.complete:
             from edgeelm.training.passes.logistic import logistic_on_every_row
 
             rows, centre = Block(features, whole.y, whole.weight), network.beta if candidate.decay else 0.0

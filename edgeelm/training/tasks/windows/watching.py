@@ -19,7 +19,6 @@ from edgeelm.training.prepare.windows import FeaturePlan
 from edgeelm.training.problem import Problem
 from edgeelm.training.select import Candidate, Room, Trial
 from edgeelm.training.tasks.anomaly.task import Detection
-from edgeelm.training.tasks.windows.offers import PLAINEST
 
 COARSER = ((2, 24), (4, 16), (8, 12), (16, 8))  # how many times shorter the FFT is, and its bands
 SHORTEST_SPAN = 16
@@ -65,7 +64,7 @@ def _ever_cheaper(window: int) -> Iterator[FeaturePlan]:
             yield (plan := FeaturePlan(n_bands=n_bands, span=span, n_segments=-(-window // span)))
     while plan.n_segments and plan.n_segments > 2:
         yield (plan := replace(plan, n_segments=max(2, plan.n_segments // 2)))
-    yield PLAINEST
+    yield FeaturePlan("stats")
 
 
 def _sketch(problem: Problem, stage: WindowFeatures, candidate: Candidate) -> Model:

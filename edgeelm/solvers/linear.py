@@ -1,0 +1,118 @@
+"""A linear model of many features, and the ranking of those features by what they are worth to it.
+
+A regression is ridge. A classifier is the linear discriminant with the same penalty, which shrinks the covariance
+within its classes towards the identity. Both solve (RᵀR + I/C) W = B:
+
+- For a regression, R is the centred features and B is RᵀY.
+- For a classifier, R is each row less the mean of its class, and B holds those means.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_solve
+
+from edgeelm.ir import Floats, Ints
+from edgeelm.solvers.ridge import cholesky
+
+SURVIVING = 0.75  # of the features in each round of elimination; more rounds rank no better, and take longer
+
+
+class Price(NamedTuple):
+    """A price that a group of features pays once, for as long as any of them is kept."""
+
+    group: Ints  # of each feature
+    amount: Floats  # of each group
+
+
+class LinearSystem:
+    """The equations of a linear model on some rows, which can be solved for many values of C.
+
+    With fewer rows than features, they are solved through the smaller matrix RRᵀ, by Woodbury's identity.
+    """
+
+    def __init__(self, z: NDArray[np.floating], y: Floats, weight: Floats, classifies: bool) -> None:
+        self.classifies, self.total_weight = classifies, weight.sum()
+        self.mean_y = weight @ y / self.total_weight
+        self.mean = (weight / self.total_weight).astype(z.dtype) @ z
+        self.residuals = z - self.mean
+        weighted_y = weight[:, None] * y
+        self.right: Floats = (self.residuals.T @ weighted_y.astype(z.dtype)).astype(np.float64)
+        if classifies:
+            class_weight = weighted_y.sum(axis=0)
+            self.right /= np.where(class_weight > 0, class_weight, 1)
+            self.residuals -= self.right.T.astype(z.dtype)[y.argmax(axis=1)]
+        self.residuals *= np.sqrt(weight)[:, None].astype(z.dtype)
+        self.gram = self._gram()
+
+    @property
+    def is_wide(self) -> bool:
+        return self.residuals.shape[1] > len(self.residuals)
+
+    def weights(self, C: float) -> Floats:
+        """Return W, as [features, outputs]."""
+        factor = cholesky(self.gram, C), False
+        if self.is_wide:
+            residuals = self.residuals
+            by_row = cho_solve(factor, residuals @ self.right.astype(residuals.dtype), check_finite=False)
+            weights = C * (self.right - residuals.T @ by_row.astype(residuals.dtype))
+        else:
+            weights = cho_solve(factor, self.right, check_finite=False)
+        return weights
+
+    def solve(self, C: float) -> tuple[Floats, Floats]:
+        """Return the weights and the intercept. A classifier's outputs are log odds."""
+        weights = self.weights(C)
+        if not self.classifies:
+            return weights, self.mean_y - self.mean @ weights
+        weights *= self.total_weight  # RᵀR is a sum over the rows, and a covariance is their mean
+        prior = np.log(np.maximum(self.mean_y, 1e-9))
+        intercept = prior - (weights * self.right).sum(axis=0) / 2 - self.mean @ weights
+        # Adding one number to every class changes no answer, and the smallest weights lose least when rounded.
+        return weights - weights.mean(axis=1, keepdims=True), intercept - intercept.mean()
+
+    def keep(self, kept: NDArray[np.bool_]) -> None:
+        """Drop the other features from the equations."""
+        was_wide, dropped = self.is_wide, self.residuals[:, ~kept]
+        self.residuals, self.right, self.mean = self.residuals[:, kept], self.right[kept], self.mean[kept]
+        if self.is_wide:
+            self.gram -= dropped @ dropped.T
+        elif was_wide:
+            self.gram = self._gram()
+        else:
+            self.gram = self.gram[np.ix_(kept, kept)]
+
+    def _gram(self) -> Floats:
+        rows = self.residuals.T if self.is_wide else self.residuals
+        return (rows.T @ rows).astype(np.float64)
+
+
+def shrinking_C(shrinkage: float, weight: Floats, n_features: int) -> float:
+    """Return the C that shrinks a model of standardised features by about as much whatever its size.
+
+    The eigenvalues of RᵀR that are not zero are about as large as the number of rows plus that of features.
+    """
+    return float(1 / (shrinkage * weight.mean() * (len(weight) + n_features)))
+
+
+def ranking(system: LinearSystem, weight: Floats, prices: Sequence[Price], shrinkage: float) -> Ints:
+    """Return every feature, the most worth for its price first. This uses the system up.
+
+    Each round solves the model and drops the features that cost most for their worth, which is their squared weights.
+    A feature bears each shared price in proportion to its worth, so a poor group goes as a whole.
+    """
+    alive, dropped = np.arange(len(system.right)), []
+    while len(alive) > 1:
+        weights = system.weights(shrinking_C(shrinkage, weight, len(alive)))
+        worth = (weights**2).sum(axis=1) + 1e-100
+        dearness = np.zeros(len(alive))
+        for group, amount in prices:
+            dearness += amount[group[alive]] / np.bincount(group[alive], worth)[group[alive]]
+        poorest = np.argsort(dearness, kind="stable")[int(SURVIVING * len(alive)) :]
+        dropped.append(alive[poorest])
+        kept = ~np.isin(np.arange(len(alive)), poorest)
+        system.keep(kept)
+        alive = alive[kept]
+    return np.concatenate([alive, *dropped[::-1]])
