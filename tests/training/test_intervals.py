@@ -10,7 +10,8 @@ import pandas as pd
 from edgeelm import load
 from edgeelm.export import to_c_header
 from edgeelm.ir.intervals import Intervals
-from tests.support import compile_c, random_model, shared_data
+from tests.export.c.compiled import compile_c
+from tests.support import random_model, shared_data
 
 
 def coverage_by_tenth(answers, truth):
