@@ -11,6 +11,7 @@ from edgeelm.cli.options import (
     monitor_option,
     normal_option,
     precision_option,
+    reading_options,
 )
 from edgeelm.cli.terminal import show
 from edgeelm.errors import EdgeElmError, UsageError
@@ -34,6 +35,7 @@ from edgeelm.wording import listed
 @hop_option
 @normal_option
 @precision_option
+@reading_options
 @json_option
 def command(
     model_path: Path,
@@ -42,6 +44,7 @@ def command(
     steady: bool,
     require: tuple[str, ...],
     as_json: bool,
+    reading: dict[str, Any],
     **chosen: Any,
 ) -> None:
     """Score a model on data with known answers.
@@ -55,6 +58,7 @@ def command(
       edgeelm evaluate detector.elm runs/ --steady --require 'false_alarms_per_hour<0.5'
     """
     from edgeelm.cli.scorecards import scorecard
+    from edgeelm.data import with_reading
     from edgeelm.ir import load
     from edgeelm.ir.steady import with_monitor
     from edgeelm.jobs.evaluate import evaluate
@@ -62,7 +66,7 @@ def command(
     from edgeelm.scoring.requirements import Requirement
 
     requirements = [Requirement.parse(text) for text in require]
-    model = with_monitor(load(model_path), **monitor)
+    model = with_monitor(with_reading(load(model_path), **reading), **monitor)
     if seen := trained_on(model, data):
         cause = f"The model was trained on {listed(seen, 3)}, so its score there says nothing of new data."
         if requirements:

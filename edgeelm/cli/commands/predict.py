@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import PATH, data_argument, hop_option, monitor_option, precision_option
+from edgeelm.cli.options import PATH, data_argument, hop_option, monitor_option, precision_option, reading_options
 from edgeelm.cli.terminal import force_option
 from edgeelm.files import atomic_writer
 
@@ -24,6 +24,7 @@ from edgeelm.files import atomic_writer
 @click.option("--extrapolate", is_flag=True, help="Answer even if most of the data lies outside that of training.")
 @hop_option
 @precision_option
+@reading_options
 @force_option
 def command(
     model_path: Path,
@@ -32,6 +33,7 @@ def command(
     monitor: dict[str, float],
     steady: bool,
     force: bool,
+    reading: dict[str, Any],
     **chosen: Any,
 ) -> None:
     """Write a model's answers as CSV, one row for each input row or window.
@@ -50,7 +52,7 @@ def command(
       edgeelm predict activity.elm today.csv --steady
       edgeelm predict life.elm engines.csv --interval 0.9
     """
-    from edgeelm.data import csv_text
+    from edgeelm.data import csv_text, with_reading
     from edgeelm.ir import load
     from edgeelm.ir.steady import with_monitor
     from edgeelm.jobs.predict import predictions
@@ -58,7 +60,12 @@ def command(
 
     if output:
         check_output(output, "table of predictions", [model_path, *data], force)
-    blocks = predictions(with_monitor(load(model_path), **monitor), data, steady=steady or bool(monitor), **chosen)
+    blocks = predictions(
+        with_monitor(with_reading(load(model_path), **reading), **monitor),
+        data,
+        steady=steady or bool(monitor),
+        **chosen,
+    )
     with atomic_writer(output) if output else nullcontext(sys.stdout.buffer) as stream:
         for number, columns in enumerate(blocks):
             stream.write(csv_text(columns, header=number == 0).encode())
