@@ -14,6 +14,9 @@ COUNT.name = "whole number"
 READING = "sep decimal skip_rows encoding time_unit"
 
 model_argument = click.argument("model_path", metavar="[MODEL]", default="model.elm", type=PATH)
+keep_examples_option = click.option(
+    "--keep-examples", is_flag=True, help="Store up to 1,000 real rows in the model file, for the report's charts."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
 precision_option = click.option(
     "--precision",

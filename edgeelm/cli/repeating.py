@@ -14,7 +14,8 @@ from edgeelm.wording import quoted
 if TYPE_CHECKING:
     from edgeelm.ir import Model
 
-UNRECORDED = ("like", "output", "test", "as_json", "force", "scheduler", "help")  # they leave the model as it is
+# These leave the model's answers as they are.
+UNRECORDED = ("like", "output", "test", "as_json", "force", "scheduler", "keep_examples", "help")
 OPTIONS, EARLIER = "edgeelm.options", "edgeelm.earlier"
 
 like_option = click.option(

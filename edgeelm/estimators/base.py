@@ -19,6 +19,7 @@ from edgeelm.export.pipeline import ConvertsToOnnx
 from edgeelm.ir import Column, Floats, Inputs, Label, Model
 from edgeelm.training import Problem
 from edgeelm.training.problem import balanced_weights
+from edgeelm.training.summary import for_saving
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -50,18 +51,26 @@ def lazy_for_dask(method: Method) -> Method:
 
 
 class ModelEstimator(ConvertsToOnnx, BaseEstimator):
-    """An estimator whose fitted state is `model_`."""
+    """An estimator whose fitted state is a Model. Its real rows are taken out only when the model is asked for."""
 
-    model_: Model
+    _model: Model
     random_state: Any
 
-    def to_model(self) -> Model:
-        """The fitted model, to save or to export."""
+    @property
+    def model_(self) -> Model:
+        """The fitted model, which holds none of the training rows."""
+        return for_saving(self._model)
+
+    def to_model(self, keep_examples: bool = False) -> Model:
+        """Return the fitted model, to save or to export. With `keep_examples` it holds up to 1,000 training rows."""
+        return for_saving(self._fitted_model(), keep_examples)
+
+    def _fitted_model(self) -> Model:
         check_is_fitted(self)
-        return self.model_
+        return self._model
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
+        return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -78,7 +87,7 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
         return partitioned_problem(self, is_classifier(self), X, y, sample_weight, groups)
 
     def _example_row(self) -> Floats:
-        return self.model_.examples.x[:1]
+        return self._model.examples.x[:1]
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
@@ -100,7 +109,7 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
         return Inputs.numbered(x.shape[1]) if names is None else Inputs(tuple(map(Column, names))), x
 
     def _outputs(self, X: Any) -> Floats:
-        model = self.to_model()
+        model = self._fitted_model()
         has_text = any(column.categories for column in model.inputs.columns)
         return model.outputs(validate_data(self, X, reset=False, skip_check_array=has_text, ensure_all_finite=False))
 
@@ -148,7 +157,7 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities, calibrated on rows that the read-out had not seen."""
         scores = self._outputs(X)
-        return self.model_.head.probabilities(scores)  # type: ignore[attr-defined]
+        return self._model.head.probabilities(scores)  # type: ignore[attr-defined]
 
 
 class ModelRegressor(MultiOutputMixin, RegressorMixin, ModelEstimator):

@@ -29,9 +29,9 @@ class BatchEstimator(ModelEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Start afresh. Rows with the same value in `groups` are never on both sides of a validation split."""
         settings = self._settings()
-        self.model_ = fit_model(self._problem(X, y, sample_weight, groups), settings)
-        self.n_hidden_, self.validation_ = self.model_.n_hidden, self.model_.training.get("validation")
-        self._describe(self.model_.training)
+        self._model = fit_model(self._problem(X, y, sample_weight, groups), settings)
+        self.n_hidden_, self.validation_ = self._model.n_hidden, self._model.training.get("validation")
+        self._describe(self._model.training)
         return self
 
 
@@ -40,7 +40,7 @@ class PythonOnly:
 
     _why_not: str
 
-    def to_model(self) -> NoReturn:
+    def to_model(self, keep_examples: bool = False) -> NoReturn:
         raise EdgeElmError(
             f"{type(self).__name__} runs in Python only and cannot be exported: {self._why_not}. "
             "For a model to deploy, use ELMClassifier."

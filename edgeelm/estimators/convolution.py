@@ -103,9 +103,9 @@ class ConvELMClassifier(PythonOnly, ModelClassifier):
         require_count("n_filters × grid²", self.features_._n_features_out, MAX_HIDDEN)
         h = np.asarray(self.features_.transform(X))
         on_features = replace(problem, inputs=Inputs.numbered(h.shape[1]), x=h, stream=None, partitions=())
-        self.model_ = fit_linear(on_features, settings)
-        self.n_hidden_, self.C_ = self.model_.n_hidden, self.model_.training["C"] or float("inf")
-        self.validation_ = self.model_.training.get("validation")
+        self._model = fit_linear(on_features, settings)
+        self.n_hidden_, self.C_ = self._model.n_hidden, self._model.training["C"] or float("inf")
+        self.validation_ = self._model.training.get("validation")
         return self
 
     def _example_row(self) -> Floats:
@@ -113,7 +113,7 @@ class ConvELMClassifier(PythonOnly, ModelClassifier):
 
     def _outputs(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self.model_.outputs(np.asarray(self.features_.transform(X)))
+        return self._model.outputs(np.asarray(self.features_.transform(X)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

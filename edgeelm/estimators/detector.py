@@ -65,7 +65,7 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
         """Every row is taken as healthy, and `y` is ignored. Rows of one of `groups` are held out together."""
         settings = Settings(self.n_hidden, self.activation, self.C, self.weight_scale, self.effort, self._seed())
         signals = SignalOptions(false_alarm_rate=self.false_alarm_rate)
-        self.model_ = model = fit_model(self._healthy(X, groups, settings.seed), settings, "anomaly", signals)
+        self._model = model = fit_model(self._healthy(X, groups, settings.seed), settings, "anomaly", signals)
         assert isinstance(model.head, Detect)
         self.threshold_, self.offset_ = model.head.threshold, -model.head.threshold
         self.contribution_names_ = np.array(contributor_names(model), dtype=object)
@@ -76,12 +76,12 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
     @lazy_for_dask
     def anomaly_score(self, X: Any) -> Floats:
         """Higher is stranger. Healthy rows average under 1."""
-        return self._outputs(flat_windows(X, self.to_model().inputs))[:, 0]
+        return self._outputs(flat_windows(X, self._fitted_model().inputs))[:, 0]
 
     @lazy_for_dask
     def contributions(self, X: Any) -> Floats:
         """Each feature's part of `anomaly_score`, in the order of `contribution_names_`."""
-        model = self.to_model()
+        model = self._fitted_model()
         return contributions(
             model, validate_data(self, flat_windows(X, model.inputs), reset=False, skip_check_array=True)
         )

@@ -62,14 +62,14 @@ class ELMForecaster(ModelEstimator):
         inputs = Inputs(tuple(map(Column, names or _numbered(values.shape[1]))), "series", int(self.lags))
         x, future, starts = _windows(values, inputs.window, int(self.horizon))
         problem = Problem(inputs, x, future, (inputs.columns[0].name,), starts=starts)
-        self.model_ = model = fit_model(problem, settings, "forecast", SignalOptions(recursive=bool(self.recursive)))
+        self._model = model = fit_model(problem, settings, "forecast", SignalOptions(recursive=bool(self.recursive)))
         self.n_hidden_, self.C_ = model.n_hidden, model.training["C"] or float("inf")
         self.validation_, self._latest = model.training.get("validation"), values[-inputs.window :].copy()
         return self
 
     def predict(self, X: Any = None, y: Any = None) -> Floats:
         """The `horizon` values that follow the given series, or else the one that was fitted."""
-        model = self.to_model()
+        model = self._fitted_model()
         latest = (self._latest if X is None else self._known_series(X, y))[-model.inputs.window :]
         if len(latest) < model.inputs.window or np.isnan(latest).any():
             raise EdgeElmError(f"The series must end in {model.inputs.window} samples with no gap. Give more history.")
@@ -77,7 +77,7 @@ class ELMForecaster(ModelEstimator):
 
     def backtest(self, X: Any, y: Any = None) -> dict[str, Any]:
         """The errors from every window of a series, beside the naive and linear ones, as in `edgeelm evaluate`."""
-        model = self.to_model()
+        model = self._fitted_model()
         x, future, _ = _windows(self._known_series(X, y), model.inputs.window, model.n_outputs)
         spans = even_spans(len(x), BLOCK_VALUES // (model.n_inputs + model.n_outputs) + 1)
         return backtest_figures(Running(model), ((x[rows], future[rows]) for rows in spans))
@@ -88,7 +88,7 @@ class ELMForecaster(ModelEstimator):
 
     def _known_series(self, X: Any, y: Any) -> Floats:
         names, values = _series(X, y)
-        wanted = [column.name for column in self.model_.inputs.columns]
+        wanted = [column.name for column in self._model.inputs.columns]
         if names and set(wanted) <= set(names):
             return values[:, [names.index(name) for name in wanted]]
         if values.shape[1] != len(wanted) or (names and len(wanted) > 1 and wanted != _numbered(len(wanted))):

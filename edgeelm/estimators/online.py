@@ -65,7 +65,7 @@ class BaseOnlineELM(_Learning):
         return self
 
     @property
-    def model_(self) -> Model:  # type: ignore[override]
+    def _model(self) -> Model:  # type: ignore[override]
         return self._learner.model()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -18,6 +18,7 @@ from edgeelm.ir.part import FLOAT32_MAX, float32
 from edgeelm.training import Problem, Settings, fit_model
 from edgeelm.training.prepare.sampling import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
 from edgeelm.training.prepare.windows import DEFAULT_FEATURES, FeaturePlan
+from edgeelm.training.summary import for_saving
 
 
 @dataclass(eq=False, repr=False)
@@ -76,10 +77,10 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
             raise ValueError(f"input_features should have length equal to number of features ({self.n_features_in_}).")
         return np.array(self.stage_.names(self.inputs_.names()), dtype=object)
 
-    def before(self, estimator: Any) -> Model:
+    def before(self, estimator: Any, keep_examples: bool = False) -> Model:
         """One Model that takes raw windows, from an edgeelm estimator that was fitted to this transformer's output."""
         check_is_fitted(self)
-        model, (x, y) = estimator.to_model(), self._examples
+        model, (x, y) = estimator.to_model(keep_examples=True), self._examples
         if model.n_inputs != self.stage_.n_out or model.inputs.window > 1 or model.gaps_allowed.any():
             raise EdgeElmError(f"The estimator must be fitted to the {self.stage_.n_out} features of this transformer.")
         if not model.examples.y.shape[1]:
@@ -93,7 +94,8 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         examples = Examples(x, y.reshape(len(x), model.examples.y.shape[1]).astype(np.float64))
         stages = self.stage_, *model.stages
         monitor = replace(model.monitor, working=None) if model.monitor else None  # it watched features, not sensors
-        return replace(model, inputs=self.inputs_, stages=stages, examples=examples, monitor=monitor)
+        model = replace(model, inputs=self.inputs_, stages=stages, examples=examples, monitor=monitor)
+        return for_saving(model, keep_examples)
 
     def onnx_shape_calculator(self) -> Callable[..., None]:
         def calculate(operator: Any) -> None:

@@ -36,7 +36,7 @@ def to_onnx(model: "Model | Estimator", *, path: PathLike | None = None, plain: 
     """The model as an ONNX graph, also written to `path` if one is given.
 
     A `plain` one is for other runtimes than onnxruntime: it takes one row, and gives only `scores`.
-    `edgeelm.harness.export_model` does this and checks the result on real rows first.
+    `edgeelm.harness.export_model` does this and checks the result first.
     """
     from edgeelm.export.cancellation import warn_if_beyond_float32
     from edgeelm.export.onnx.document import build, build_plain

@@ -12,7 +12,7 @@ MAX_ROWS = 256
 
 def float32_error(model: Model) -> float:
     """In σ, of the network run in float32 on its own examples. The intercept cancels nothing: it is left out."""
-    features = model.features(model.examples.x[:: len(model.examples.x) // MAX_ROWS + 1])
+    features = model.example_features()[:: len(model.examples.x) // MAX_ROWS + 1]
     hidden, beta = model.hidden, model.readout.weights
     exact = model.neurons(features) @ beta
     with np.errstate(over="ignore", invalid="ignore"):

@@ -36,6 +36,7 @@ def _extreme_input(model: Model, reference: Reference, row: int) -> str:
     if far[i := int(far.argmax())] < EXTREME:
         return ""
     return (
-        f"That training row has {quoted(model.inputs.names()[i])} = {x[row, i]:.7g}, where {middle[i]:.4g} is usual. "
-        "If that stands for a missing or bad reading, empty the cell or drop the row, and train again."
+        f"That example has {quoted(model.inputs.names()[i])} = {x[row, i]:.7g}, where {middle[i]:.4g} is usual. "
+        "If the training data marks a missing or bad reading by such a value, empty the cell or drop the row,"
+        " and train again."
     )

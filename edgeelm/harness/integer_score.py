@@ -7,6 +7,7 @@ from edgeelm.harness.reference import Reference
 from edgeelm.ir import Model
 from edgeelm.ir.stages import ColumnStage
 from edgeelm.progress import note
+from edgeelm.quantize import quantize
 from edgeelm.scoring.score import Score, score
 
 # Smaller losses are a row or two changing sides.
@@ -15,7 +16,7 @@ NOTABLE_LOSS = {"accuracy": 0.0025, "false_alarms": 0.0025, "rmse_sigma": 0.005}
 
 @dataclass(frozen=True)
 class IntegerScore:
-    """Both scores are on the training rows that the model file keeps: compare them, but expect less on new data."""
+    """Both scores are on a sample of the real training rows: compare them, but expect less on new data."""
 
     float32: Score
     integer: Score
@@ -26,18 +27,32 @@ class IntegerScore:
 
 
 def integer_score(model: Model, reference: Reference) -> IntegerScore | None:
-    """Score an integer export's full reference, and warn if it fell. None for a float export."""
+    """Return what integers cost on real rows, and warn if that is much. None for floats, or if it is not known."""
     if reference.int_outputs is None:
         return None
-    outputs = reference.int_outputs if reference.i16_outputs is None else reference.i16_outputs
-    if reference.counts is None and not all(isinstance(stage, ColumnStage) for stage in model.front):
+    from_counts = reference.counts is not None
+    if not from_counts and not all(isinstance(stage, ColumnStage) for stage in model.front):
         note("The window features stay float; the network after them is integer.")
-    before, after = (score(model.head, out, model.examples.y) for out in (reference.outputs, outputs))
-    if after.behind(before) > NOTABLE_LOSS[after.metric]:
-        of_counts = ", or with a larger --counts-per-unit if the sensor has them. Validation does not start from counts"
+    found = known_integer_score(model)
+    if found is None:
+        note("What integers cost this model is not known. To measure it, use: edgeelm evaluate --precision int")
+    elif found.integer.behind(found.float32) > NOTABLE_LOSS[found.integer.metric]:
+        of_counts = ", or with a larger --counts-per-unit if the sensor has them" if from_counts else ""
         warn(
-            f"As integers the model is worse: {after}, against {before.figure}, on {len(outputs):,} training "
-            f"{model.inputs.noun}s. Export it as float32, or train again with a smaller --C"
-            f"{of_counts * (reference.counts is not None)}."
+            f"As integers the model is worse: {found.integer}, against {found.float32.figure}, on {found.rows:,} "
+            f"training {model.inputs.noun}s. Export it as float32, or train again with a smaller --C{of_counts}."
         )
-    return IntegerScore(before, after, len(reference.x))
+    return found
+
+
+def known_integer_score(model: Model) -> IntegerScore | None:
+    """Return the scores that training stored, or else those on the real rows that the model keeps."""
+    examples = model.examples
+    as_floats = score(model.head, model.example_outputs(), examples.y)
+    if examples.summary and len(examples.summary.integer_scores):
+        before, after = (Score(as_floats.metric, float(value)) for value in examples.summary.integer_scores)
+        return IntegerScore(before, after, examples.summary.n_rows)
+    if not model.keeps_real_rows:
+        return None
+    as_integers = score(model.head, quantize(model.frozen()).device_outputs(examples.x), examples.y)
+    return IntegerScore(as_floats, as_integers, len(examples.x))

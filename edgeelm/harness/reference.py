@@ -1,4 +1,4 @@
-"""Real rows and the model's answers to them, and the check file `NAME.check.npz` that carries them to a device."""
+"""Generated rows and the model's answers to them, and the check file `NAME.check.npz` that carries them to a device."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from edgeelm.export.cancellation import ONE_HOT_SIGMA
 from edgeelm.export.identity import model_id
 from edgeelm.ir import Classify, Detect, Floats, Model
 from edgeelm.ir.archive import NewerFormatError, opened, pack
+from edgeelm.ir.generated import generated_examples
 from edgeelm.ir.learning_start import NEVER
 from edgeelm.ir.part import FLOAT32_MAX
 
@@ -50,7 +51,7 @@ class Reference:
 
     @classmethod
     def of(cls, model: Model, precision: str = "float32") -> "Reference":
-        x, head = model.examples.x.astype(np.float32), model.head
+        x, head = generated_examples(model).x.astype(np.float32), model.head
         rows = x.astype(np.float64)
         outputs = model.outputs(rows)
         reference = cls(

@@ -1,4 +1,4 @@
-"""What a model's guards start from. They come from its examples, so a file of any age has them."""
+"""What a model's guards start from. A file that does not store them has real examples to derive them from."""
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def gate_of(model: Model) -> Gate:
     learning = learning_of(model)
     if learning.gate:
         return learning.gate
-    features, targets = model.features(model.examples.x), _example_targets(model)
+    features, targets = model.example_features(), _example_targets(model)
     limit = (CLASS_LIMIT if isinstance(model.head, Classify) else LIMIT) * (1 + UNSURE_ROWS / len(features))
     middle, unit = np.median(targets, axis=0), learning.unit[: targets.shape[1]]
     return Gate(
@@ -50,7 +50,7 @@ def balance_of(model: Model) -> Balance | None:
     if learning.balance or not isinstance(model.head, Classify):
         return learning.balance
     classes = model.examples.y[:, 0].astype(int)
-    missed = model.network(model.features(model.examples.x)).argmax(axis=1) != classes
+    missed = model.example_outputs().argmax(axis=1) != classes
     rows, misses = (np.bincount(classes, weight, model.n_outputs) for weight in (None, missed))
     return Balance.of(class_shares(model), misses / np.maximum(rows, 1))
 

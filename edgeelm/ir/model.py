@@ -7,8 +7,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike
+from edgeelm.ir.examples import Examples
 from edgeelm.ir.heads import Classify, Detect, Forecast, Head, Regress
 from edgeelm.ir.inputs import Inputs
 from edgeelm.ir.intervals import Intervals
@@ -20,21 +21,6 @@ from edgeelm.ir.record import misshapen
 from edgeelm.ir.stages import Activation, Dense, Encode, Stage
 
 BLOCK_VALUES = 1 << 18  # values of the widest stage that are held at a time
-
-
-class Examples(Part, kind="examples"):
-    """Real training rows, rounded to float32, so that export can check parity and find ranges without the data.
-
-    They are a random sample plus the most extreme rows. `y` holds each row's class index in one column, or its
-    targets; for a detector it has no columns.
-    """
-
-    x: Floats
-    y: Floats
-
-    def check(self) -> None:
-        self.require(self.x.ndim == self.y.ndim == 2 and len(self.x) == len(self.y) > 0, "one target a row")
-        self.require_finite(self.x[~np.isnan(self.x)], self.y)
 
 
 class Model(Part, kind="model"):
@@ -64,6 +50,7 @@ class Model(Part, kind="model"):
         expected = [*(stage.n_in for stage in self.stages), self.head.network_width(self.inputs, self.hidden.n_in)]
         self.require(widths == expected, f"its stages give {widths} values where {expected} are expected")
         self.require(self.examples.x.shape[1] == self.n_inputs, "its examples must be input rows")
+        self.require(self.examples.features.shape[1] in (0, self.hidden.n_in), "its examples must fit its features")
         wrong = misshapen(self.training)
         self.require(not wrong, f"its training record has unreadable entries: {', '.join(wrong)}")
         if self.monitor:
@@ -151,6 +138,25 @@ class Model(Part, kind="model"):
     def network(self, features: Floats) -> Floats:
         return self.readout.apply(self.neurons(features))
 
+    @property
+    def keeps_real_rows(self) -> bool:
+        """Whether the examples are rows that it has learned from, so that a score on them means something."""
+        # Older releases did not mark the placeholders of a detector that is commissioned on site.
+        commissioned = "steps" in self.training and "rows" not in self.training
+        return bool(self.examples.is_real.all()) and not commissioned
+
+    def example_features(self, examples: Examples | None = None) -> Floats:
+        """Return the features of the model's examples, or of those of a model with the same front stages."""
+        examples = examples or self.examples
+        return examples.features if examples.features.size else self.features(examples.x)
+
+    def example_outputs(self, examples: Examples | None = None) -> Floats:
+        """Return the outputs that belong to `example_features`."""
+        examples = examples or self.examples
+        if not examples.features.size:
+            return self.outputs(examples.x)
+        return self.head.run(_FromFeatures(self), examples.features)
+
     def refused(self, rows: Floats) -> NDArray[np.bool_]:
         """The values that every back end refuses: infinite in float32, or NaN where no gaps are allowed."""
         return ~(np.abs(rows) <= FLOAT32_MAX) & ~(np.isnan(rows) & self.gaps_allowed)
@@ -191,6 +197,12 @@ class Model(Part, kind="model"):
 
     def save(self, path: PathLike) -> None:
         write_part(self, path)
+        if self.learning and self.learning.warm_up:
+            rows = self.learning.warm_up
+            warn(
+                f"{path} holds all {len(rows.x):,} training rows, because the estimator needs them until its warm-up "
+                f"of {rows.limit:,} is over. To hand the model on without them, save model.frozen()."
+            )
 
     def _checked_block(self, rows: NDArray[Any], block: slice) -> Floats:
         values = rows[block].astype(np.float64, copy=False)
@@ -208,6 +220,16 @@ class Model(Part, kind="model"):
 
     def __repr__(self) -> str:
         return f"<Model: {self.task}, {self.n_inputs} inputs, {self.activation.describe()}, {self.n_outputs} outputs>"
+
+
+class _FromFeatures:
+    """A model's chain for rows that are features already."""
+
+    def __init__(self, model: Model) -> None:
+        self.network = model.network
+
+    def features(self, rows: Floats) -> Floats:
+        return rows
 
 
 def learning_of(model: Model) -> Learning:

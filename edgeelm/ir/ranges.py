@@ -30,6 +30,26 @@ def covering_examples(model: Model) -> Model:
     return replace(model, training={**model.training, "ranges": ranges})
 
 
+def feature_peak(model: Model) -> float:
+    """Return the largest size that a feature had in the real rows."""
+    summary = model.examples.summary
+    if summary is None:
+        return float(np.abs(model.example_features()).max())
+    since = model.example_features()[model.examples.is_real]
+    return float(np.abs(since).max(initial=summary.feature_peak))
+
+
+def clip_peak(model: Model) -> Floats:
+    """Return, for each channel, how far from rest the quietest real clips moved."""
+    examples = model.examples
+    if examples.summary and len(examples.summary.clip_peak) == len(model.inputs.columns):
+        return examples.summary.clip_peak
+    clips = examples.x.reshape(len(examples.x), model.inputs.window, -1)
+    peaks = np.abs(clips - np.median(clips, axis=1, keepdims=True)).max(axis=1)
+    # A channel that some clips hardly move must not start them all.
+    return np.maximum(np.quantile(peaks, 0.05, axis=0), 0.1 * np.median(peaks, axis=0))
+
+
 def trusted_range(model: Model) -> tuple[Floats, Floats]:
     """The training range and its own width again on either side. Text, and what never varied, may be anything."""
     low, high = training_range(model)

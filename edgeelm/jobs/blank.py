@@ -57,7 +57,7 @@ def blank(
             inputs,
             (*front, Standardize(np.zeros(count), np.ones(count)), *network.stages()),
             Detect(np.full(count, SCORE_SCALE / count), 1.0, rate),
-            Examples(x, x[:, :0]),
+            Examples(x, x[:, :0], generated=np.ones(N_EXAMPLES, dtype=np.int64)),
             {"edgeelm": __version__, "seed": seed, "steps": ["random projection", "learning on site"]},
             _learning(count, width, forgetting, watched=bool(window)),
         )

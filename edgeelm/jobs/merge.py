@@ -11,7 +11,8 @@ from edgeelm import progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.state import DeviceState, read_state
 from edgeelm.files import PathLike
-from edgeelm.ir import Classify, Dense, Detect, Floats, Ints, Model
+from edgeelm.ir import Classify, Dense, Detect, Examples, Floats, Ints, Model, Standardize
+from edgeelm.ir.generated import generated_examples
 from edgeelm.ir.learning import root_of
 from edgeelm.ir.learning_start import class_shares, gate_of
 from edgeelm.ir.model import learning_of
@@ -20,19 +21,27 @@ from edgeelm.solvers.online import Estimate, merged
 from edgeelm.solvers.ridge import solve_upper
 from edgeelm.training.online.commissioning import rescaled, without_training
 from edgeelm.training.online.learner import Learner, extended
+from edgeelm.training.summary import for_saving
 from edgeelm.wording import counted
 
+N_SITE_EXAMPLES = 256
 ROUNDING = 1e-4  # of all that a state knows: what float32 may have lost in any direction
 
 
 def merge(
-    model: Model, states: PathLike | Sequence[PathLike], *, labels: Sequence[str] = (), force: bool = False
+    model: Model,
+    states: PathLike | Sequence[PathLike],
+    *,
+    labels: Sequence[str] = (),
+    force: bool = False,
+    keep_examples: bool = False,
 ) -> Model:
     """`model` as it would be had it learned every device's rows. `states` are files of what NAME_save wrote.
 
     Each device must have started from `model`. Two states that seem to be of one device are refused, unless `force`.
     `labels` names the spare class slots, in order.
     With forgetting there can be only one state, and the result is that device's model.
+    If `model` holds real rows, the result does so only with `keep_examples`.
     """
     paths, learning = [states] if isinstance(states, str | os.PathLike) else list(states), learning_of(model)
     if not paths:
@@ -71,7 +80,9 @@ def merge(
     if learned.balance:
         balance = replace(learned.balance, shares=class_shares(result))
         result = replace(result, learning=replace(learned, balance=balance))
-    return _with_threshold(result, devices) if isinstance(model.head, Detect) else result
+    if isinstance(model.head, Detect):
+        result = _with_threshold(result, devices)
+    return for_saving(result, keep_examples)
 
 
 def _commissioned(model: Model, paths: Sequence[PathLike], devices: Sequence[DeviceState]) -> Model:
@@ -97,7 +108,19 @@ def _commissioned(model: Model, paths: Sequence[PathLike], devices: Sequence[Dev
         gate=gate_of(model),
     )
     stages = (*scaled.stages[:-1], Dense(theta[1:], theta[0]))
-    return replace(scaled, stages=stages, head=replace(model.head, threshold=device.threshold), learning=learning)
+    head = replace(model.head, threshold=device.threshold)
+    return replace(scaled, stages=stages, head=head, examples=_site_examples(scaled), learning=learning)
+
+
+def _site_examples(model: Model) -> Examples:
+    """Return examples for a detector whose rows were never here. All that is known is that it standardised them."""
+    features = float32(np.random.default_rng(0).normal(size=(N_SITE_EXAMPLES, model.hidden.n_in)))
+    scaling = model.front[0]
+    if len(model.front) == 1 and isinstance(scaling, Standardize):
+        x = float32(scaling.mean + features / np.where(scaling.scale != 0, scaling.scale, 1))
+    else:
+        x = generated_examples(model).x[:N_SITE_EXAMPLES]
+    return Examples(x, x[:, :0], np.ones(len(x), dtype=np.int64), features[: len(x)])
 
 
 def _estimate(learner: Learner, devices: Sequence[DeviceState], columns: Ints) -> Estimate:

@@ -19,6 +19,7 @@ from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.problem import balanced_weights
 from edgeelm.training.settings import SignalOptions
+from edgeelm.training.summary import for_saving
 
 
 def train(
@@ -30,11 +31,13 @@ def train(
     signals: SignalOptions | None = None,
     learnable: Learnable | None = None,
     scheduler: str | None = None,
+    keep_examples: bool = False,
 ) -> Model:
     """Read the files, and fit a model with a validation score and a record of its data and of the libraries' versions.
 
     `balanced` gives each class the same weight. `scheduler` is the address of a Dask cluster whose workers see the
-    files under the same paths; they then make the passes over every row.
+    files under the same paths; they then make the passes over every row. The model holds none of the
+    rows, unless `keep_examples` is set.
     """
     from edgeelm.training.passes.cluster import connected
 
@@ -50,6 +53,7 @@ def train(
             if not dataset.pieces:
                 progress.note("The data is small enough to fit here, so the cluster is not used.")
         model = fit_model(problem, settings, dataset.task, signals, learnable)
+    model = for_saving(model, keep_examples)
     advice.warn_of_poor_score(model)
     advice.note_unmet_settings(settings, model)
     advice.note_if_raw_signal(dataset, model)

@@ -22,6 +22,7 @@ from edgeelm.training.online import commissioning
 from edgeelm.training.online.learner import Learner, WildValueError, extended
 from edgeelm.training.online.left_out import LeftOut, warn_of_left_out
 from edgeelm.training.online.warm_up import resume
+from edgeelm.training.summary import for_saving
 from edgeelm.wording import counted, names_of
 
 FAR = 5  # times the farthest that any earlier row lay out
@@ -34,16 +35,18 @@ def update(
     hop: int | None = None,
     normal: Sequence[str] = (),
     afresh: bool = False,
+    keep_examples: bool = False,
 ) -> Model:
     """The model after it has learned every row, in order. The files are read a block at a time.
 
     A new label becomes a new class, after the known ones. A detector takes unlabelled rows as healthy; of labelled
     ones it learns those that are healthy by `normal`, or by default those that `train` would. With `afresh` it first
     drops its scaling, normal and threshold. A warning says if the model became much worse.
+    The result holds real rows only with `keep_examples`.
     """
     updated, effect = _learned(commissioning.afresh(model) if afresh else model, paths, hop, normal)
     _warn_of_harm(harm(model, updated, effect))
-    return updated
+    return for_saving(updated, keep_examples)
 
 
 def update_file(
@@ -56,6 +59,7 @@ def update_file(
     normal: Sequence[str] = (),
     afresh: bool = False,
     reading: Mapping[str, str | int | None] | None = None,
+    keep_examples: bool = False,
 ) -> tuple[Model, Model, Effect | None]:
     """`update`, saved to `output` or in place. Returns the model that it started from, the new one and the effect.
 
@@ -77,6 +81,7 @@ def update_file(
                 "really changed, repeat with --force, or keep both models with -o."
             )
         _warn_of_harm(worse)
+        after = for_saving(after, keep_examples)
         after.save(output)
     return before, after, effect
 
@@ -131,7 +136,7 @@ def _tell_of_threshold(before: Model, after: Model) -> None:
 
 def _warn_if_far(before: Model, after: Model) -> None:
     """The scaling is fixed, so rows far from training need weights that cancel, and exports may not carry those."""
-    known, now = (np.abs(before.features(model.examples.x)).max(axis=0) for model in (before, after))
+    known, now = (np.abs(model.example_features()).max(axis=0) for model in (before, after))
     if (now > FAR * np.maximum(known, 1)).any():
         worst = (now / np.maximum(known, 1)).argmax()
         warn(

@@ -1,4 +1,4 @@
-"""What an update did to a model: its score on the new rows beforehand, and on the examples that it kept."""
+"""What an update did to a model: its score on the new rows beforehand, and on its examples of earlier data."""
 
 from dataclasses import dataclass
 
@@ -49,20 +49,26 @@ class Effect:
     kept_before: Score
     kept_after: Score
     harm: str
+    generated: bool  # whether the examples are, so that only the change in their score means anything
 
     @classmethod
     def of(cls, before: Model, after: Model, on_new_rows: Score | None) -> "Effect | None":
         """None for a detector that had nothing to judge with."""
         if not learning_of(before).ready:
             return None
-        x, y = before.examples.x, before.examples.y
+        examples, y = before.examples, before.examples.y
         head = after.head if isinstance(after.head, Detect) else before.head
-        was, now = score(before.head, before.outputs(x), y), score(head, after.outputs(x), y)
+        was, now = score(before.head, before.example_outputs(), y), score(head, after.example_outputs(examples), y)
         if isinstance(head, Detect):  # a new normal rightly alarms on the old one; the harm is to grow dull
-            return cls(on_new_rows, was, now, _dullness(before, after))
+            return cls(on_new_rows, was, now, _dullness(before, after), not before.keeps_real_rows)
         error, loss = 1 - was.value if was.metric == "accuracy" else was.value, now.behind(was)
         worse = loss > max((WORSE - 1) * error, NOTABLE[was.metric])
-        return cls(on_new_rows, was, now, f"on its kept examples, {was} became {now.figure}" * worse)
+        harm = f"on {examples_in_words(not before.keeps_real_rows)}, {was} became {now.figure}" if worse else ""
+        return cls(on_new_rows, was, now, harm, not before.keeps_real_rows)
+
+
+def examples_in_words(generated: bool) -> str:
+    return "generated examples like its earlier data" if generated else "the kept examples"
 
 
 def harm(stored: Model, after: Model, effect: Effect | None) -> str:
@@ -84,6 +90,6 @@ def _dullness(before: Model, after: Model) -> str:
 
 def _caught(model: Model) -> float:
     assert isinstance(model.head, Detect)
-    features = model.features(model.examples.x)
+    features = model.example_features().copy()
     features[np.arange(len(features)), np.arange(len(features)) % features.shape[1]] += TEST_FAULT
     return float(np.mean((model.network(features) - features) ** 2 @ model.head.weight > model.head.threshold))

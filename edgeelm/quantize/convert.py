@@ -6,7 +6,9 @@ from itertools import product
 import numpy as np
 
 from edgeelm.ir import ACTIVATIONS, Classify, Detect, Floats, Ints, Model
+from edgeelm.ir.generated import generated_examples
 from edgeelm.ir.integer import INT16_MAX, IntegerModel, to_int16
+from edgeelm.ir.ranges import feature_peak
 from edgeelm.quantize.front import quantize_front
 from edgeelm.quantize.hidden import quantize_hidden
 from edgeelm.quantize.readout import quantize_readout
@@ -25,7 +27,8 @@ def quantize(model: Model) -> IntegerModel:
 
 
 def _network(model: Model) -> IntegerModel:
-    features = model.features(model.examples.x)
+    # The files of older releases have no summary, and their integers must go on coming from their real rows.
+    features = model.example_features(generated_examples(model) if model.examples.summary else model.examples)
     input_scale = float(np.float32(INT16_MAX / _feature_range(model, features)))
     q = to_int16(features[:: len(features) // MAX_ROWS + 1], input_scale)
     needs_tables = not all(ACTIVATIONS[name].homogeneous for name, _ in model.activation.runs)
@@ -45,7 +48,7 @@ def _feature_range(model: Model, features: Floats) -> float:
     Headroom is free while typical values keep about 11 bits; heavy tails have used those bits already. A detector
     exists for rows that lie far out, so it always gets headroom.
     """
-    peak = float(np.abs(features).max()) or 1.0
+    peak = feature_peak(model) or 1.0
     if isinstance(model.head, Detect):
         return 8 * peak
     typical = float(np.median(np.sqrt(np.mean(features**2, axis=1))))

@@ -7,7 +7,7 @@ from edgeelm.export.state import saved_bytes, state_bytes, state_id
 from edgeelm.ir import Classify, Detect, Model
 from edgeelm.ir.learning_start import rows_until_ready
 from edgeelm.ir.model import learning_of
-from edgeelm.jobs.update_effect import Effect
+from edgeelm.jobs.update_effect import Effect, examples_in_words
 from edgeelm.scoring.score import Score
 from edgeelm.wording import counted
 
@@ -62,6 +62,7 @@ def effect_facts(effect: Effect | None) -> dict[str, Any] | None:
         "new_rows_before": effect.on_new_rows and effect.on_new_rows.value,
         "kept_examples_before": effect.kept_before.value,
         "kept_examples_after": effect.kept_after.value,
+        "generated_examples": effect.generated,
         "much_worse": bool(effect.harm),
     }
 
@@ -72,7 +73,7 @@ def change_lines(facts: Mapping[str, Any]) -> list[str]:
         was, now = (Score(effect["metric"], effect[f"kept_examples_{when}"]) for when in ("before", "after"))
         if effect["new_rows_before"] is not None:
             lines.append(f"On the new data, before learning it: {Score(effect['metric'], effect['new_rows_before'])}")
-        lines.append(f"On the kept examples: {was} → {now.figure}")
+        lines.append(f"On {examples_in_words(effect['generated_examples'])}: {was} → {now.figure}")
     if not facts["learning"]["ready"]:
         wanted = facts["learning"]["rows_until_ready"]
         return [*lines, f"Saved {facts['model']}. It is not ready: update it with {wanted:,} more healthy examples."]

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from edgeelm.arrays import row_hashes
 from edgeelm.errors import warn
 from edgeelm.ir import Floats, Forecast, Model
-from edgeelm.ir.part import float32
 from edgeelm.scoring.running import Running
+from edgeelm.scoring.seen import identities, training_identities
 
-SEEN_SHARE = 0.05  # of the training windows that the model keeps; fewer may recur by chance
+SEEN_SHARE = 0.05  # of the training windows that the model knows; fewer may recur by chance
 
 
 def backtest_figures(running: Running, blocks: Iterable[tuple[Floats, Floats]]) -> dict[str, Any]:
@@ -22,7 +21,7 @@ def backtest_figures(running: Running, blocks: Iterable[tuple[Floats, Floats]]) 
     """
     model, head = running.model, running.model.head
     assert isinstance(head, Forecast)
-    period = min(range(1, model.inputs.window + 1), key=lambda period: _training_error(model, period))
+    period = seasonal_period(model)
     forecasts: dict[str, Callable[[Floats], Floats]] = {
         "model": running.counted_outputs,
         "naive": partial(_repeated, model, 1),
@@ -32,15 +31,15 @@ def backtest_figures(running: Running, blocks: Iterable[tuple[Floats, Floats]]) 
     if head.linear.shape == (1 + model.n_inputs, head.horizon):
         forecasts["linear"] = lambda x: x @ head.linear[1:] + head.linear[0]
     squares, distances, count = np.zeros((len(forecasts), head.horizon)), np.zeros(len(forecasts)), 0
-    trained_on = row_hashes(model.examples.x)
+    trained_on = training_identities(model)
     met = np.zeros(len(trained_on), dtype=bool)
     for x, future in blocks:
         errors = np.stack([forecast(x) - future for forecast in forecasts.values()])
         squares += (errors**2).sum(axis=1)
         distances += np.abs(errors).sum(axis=(1, 2))
         count += len(x)
-        met |= np.isin(trained_on, row_hashes(float32(x)))
-    if met.mean() > SEEN_SHARE and met.sum() > 1:
+        met |= np.isin(trained_on, identities(x))
+    if met.sum() > max(1, SEEN_SHARE * len(met)):
         warn("The model was trained on some of these windows, so its errors are too small. Backtest on later data.")
 
     def figures(i: int) -> dict[str, Any]:
@@ -62,6 +61,13 @@ def backtest_figures(running: Running, blocks: Iterable[tuple[Floats, Floats]]) 
         "seasonal": {**found["seasonal"], "period": period} if period > 1 else None,
         "linear": found.get("linear"),
     }
+
+
+def seasonal_period(model: Model) -> int:
+    """Return the length of the cycle whose repetition forecast the training windows best. 1 is the last value."""
+    if model.examples.summary:
+        return min(model.examples.summary.period, model.inputs.window)
+    return min(range(1, model.inputs.window + 1), key=lambda period: _training_error(model, period))
 
 
 def _repeated(model: Model, period: int, x: Floats) -> Floats:

@@ -11,6 +11,7 @@ from edgeelm.harness.causes import likely_cause
 from edgeelm.harness.integer_score import integer_score
 from edgeelm.harness.parity import Answers, compare
 from edgeelm.harness.reference import Reference
+from edgeelm.training.summary import without_rows
 from tests.export.models import ill_conditioned
 from tests.support import random_model
 
@@ -66,10 +67,11 @@ def test_integers_are_bit_exact_and_only_a_requantised_row_gets_more_room():
 
 
 def test_an_integer_model_that_scores_worse_gets_a_warning():
-    model = random_model(task="regress")
-    exact = Reference.of(model)
+    model = without_rows(random_model(task="regress"))
+    summary = replace(model.examples.summary, integer_scores=np.array([0, 0.01]))
+    model = replace(model, examples=replace(model.examples, summary=summary))
     with pytest.warns(EdgeElmWarning, match="worse: RMSE 0.010 σ, against 0.000 σ"):
-        integer_score(model, replace(exact, int_outputs=exact.outputs + 0.01))
+        integer_score(model, Reference.of(model, "int"))
 
 
 def test_the_error_that_is_reported_is_the_true_one():

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from edgeelm.cli.options import PATH, json_option
+from edgeelm.cli.options import PATH, json_option, keep_examples_option
 from edgeelm.cli.terminal import show
 from edgeelm.wording import counted
 
@@ -13,9 +13,16 @@ from edgeelm.wording import counted
 @click.option("-o", "--output", type=PATH, required=True, help="The model file to write.")
 @click.option("--label", "labels", multiple=True, metavar="NAME", help="Of a spare class slot. Repeat, in slot order.")
 @click.option("--force", is_flag=True, help="Merge states that seem to come from one device, and replace any file.")
+@keep_examples_option
 @json_option
 def command(
-    model_path: Path, states: tuple[Path, ...], output: Path, labels: tuple[str, ...], force: bool, as_json: bool
+    model_path: Path,
+    states: tuple[Path, ...],
+    output: Path,
+    labels: tuple[str, ...],
+    force: bool,
+    keep_examples: bool,
+    as_json: bool,
 ) -> None:
     """Combine what devices learned into one model, without their data.
 
@@ -33,7 +40,7 @@ def command(
 
     check_output(output, "model", [model_path, *states], force)
     before = load(model_path)
-    after = merge(before, states, labels=labels, force=force)
+    after = merge(before, states, labels=labels, force=force, keep_examples=keep_examples)
     facts = {"model": output, "states": len(states), **change_facts(before, after)}
     after.save(output)
     show(facts, [f"Merged {counted(len(states), 'state')} with {facts['rows']:,} rows.", *change_lines(facts)], as_json)

@@ -32,8 +32,8 @@ def command(
 ) -> None:
     """Write one HTML file to attach to a design review.
 
-    It says how good the model is, how that was validated, and which boards it fits. Without --data, its charts show
-    the training examples that the model file keeps, and say so.
+    It says how good the model is, how that was validated, and which boards it fits. The charts of its answers and
+    mistakes need --data, or a model that was trained with --keep-examples.
 
     \b
     Examples:

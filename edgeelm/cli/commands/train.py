@@ -13,6 +13,7 @@ from edgeelm.cli.options import (
     data_options,
     features_option,
     json_option,
+    keep_examples_option,
     monitor_choice_option,
     precision_option,
     seed_option,
@@ -141,6 +142,7 @@ def _share_or_rate(text: str) -> float | str:
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Have this Dask cluster make the passes over a large input.")
 @seed_option
+@keep_examples_option
 @force_option
 @json_option
 def command(
@@ -149,6 +151,7 @@ def command(
     like: Path | None,
     test: Path | None,
     balanced: bool,
+    keep_examples: bool,
     scheduler: str | None,
     force: bool,
     as_json: bool,
@@ -202,6 +205,7 @@ def command(
         DataOptions(**chosen),
         settings,
         balanced=balanced,
+        keep_examples=keep_examples,
         signals=signals,
         learnable=learnable,
         scheduler=scheduler,

@@ -3,7 +3,15 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import PATH, data_argument, hop_option, json_option, normal_option, reading_options
+from edgeelm.cli.options import (
+    PATH,
+    data_argument,
+    hop_option,
+    json_option,
+    keep_examples_option,
+    normal_option,
+    reading_options,
+)
 from edgeelm.cli.terminal import show
 from edgeelm.wording import counted
 
@@ -17,6 +25,7 @@ from edgeelm.wording import counted
 @hop_option
 @normal_option
 @reading_options
+@keep_examples_option
 @json_option
 def command(model_path: Path, data: tuple[Path, ...], output: Path | None, as_json: bool, **chosen: Any) -> None:
     """Teach a learnable model new data, without the old.

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgeelm.export.c.code import Code, Constant, render
 from edgeelm.ir import Floats, Ints, Model
+from edgeelm.ir.generated import generated_examples
 
 N_ROWS = 3
 MAX_STORED_WINDOW = 128  # longer windows are made from noise, in the same way here and in C
@@ -37,8 +38,8 @@ def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float
 
 
 def _typical_rows(model: Model) -> Floats:
-    """Examples near the middle, where rounding is not amplified. C has no portable NaN constant, so gaps are filled."""
-    rows = model.examples.x
+    """Return generated rows near the middle, where rounding is not amplified. C has no portable NaN, so no gaps."""
+    rows = generated_examples(model).x
     if model.gaps_allowed.any():
         rows = np.where(np.isnan(rows), model.stages[0].fill, rows)  # type: ignore[attr-defined]
     rows = rows.astype(np.float32).astype(np.float64)

@@ -16,6 +16,7 @@ from edgeelm.export.c.text import float_literal, initialiser
 from edgeelm.ir import Bands, Conv, Correlations, Counts, Envelope, Ranges, Slices, Spectrogram, Stats, WindowFeatures
 from edgeelm.ir.feature_families import CONV_DEPTH, SLICE_DEPTH
 from edgeelm.ir.features import FAINT, SILENCE, ChannelFamily, Family
+from edgeelm.ir.ranges import clip_peak
 from edgeelm.ir.spectral_families import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, LEAST_SPREAD, Spectral
 
 SHORT_SUM = 256  # terms that float32 adds well enough in one go
@@ -187,10 +188,7 @@ def _stream(build: Build) -> Code | None:
 def _triggers(build: Build) -> list[tuple[str, object, str]]:
     """Low enough for the quietest clips of training to cross early on."""
     model = build.model
-    clips = model.examples.x.reshape(len(model.examples.x), model.inputs.window, -1)
-    peaks = np.abs(clips - np.median(clips, axis=1, keepdims=True)).max(axis=1)
-    # A channel that some clips hardly move must not start them all.
-    levels = TRIGGER_SHARE * np.maximum(np.quantile(peaks, 0.05, axis=0), 0.1 * np.median(peaks, axis=0))
+    levels = TRIGGER_SHARE * clip_peak(model)
     macros = [("TRIGGER", initialiser(map(float_literal, levels)), "how far from rest a channel is as a clip starts")]
     if build.integer and build.integer.front:
         counts = np.clip(levels * build.integer.front.scale.per_unit, 1, 2**16).astype(np.int64)

@@ -47,15 +47,15 @@ def _problem(model: Model, evidence: Evidence) -> Problem:
         )
     labels = tuple(head.texts) if isinstance(head, Classify) else ()
     targets = head.targets if isinstance(head, Regress) else tuple(map(str, range(1 if labels else model.n_outputs)))
-    if inputs.source == "table":
+    if inputs.source == "table" and model.keeps_real_rows:
         return Problem(inputs, model.examples.x, model.examples.y, targets, labels)
     if not evidence.files:
-        raise EdgeElmError(
-            "The width × C grid needs --data here: the model file does not record which of its windows overlap, "
-            "so they cannot be split honestly."
-        )
+        raise EdgeElmError("The width × C grid needs --data here. edgeelm tune draws it for the training data.")
     if np.ptp(evidence.y) == 0:
         raise EdgeElmError("The width × C grid needs data with more than one answer.")
+    if inputs.source == "table":
+        rows = slice(None, None, len(evidence.x) // MAX_ROWS + 1)
+        return Problem(inputs, evidence.x[rows], evidence.y[rows], targets, evidence.labels if labels else ())
     if inputs.source == "series":
         x, y = evidence.x[-MAX_ROWS:], evidence.y[-MAX_ROWS:]
         return Problem(inputs, x, y, targets, starts=np.arange(len(x)), look_ahead=model.n_outputs)

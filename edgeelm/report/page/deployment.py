@@ -14,6 +14,7 @@ from edgeelm.export import to_c_header, to_onnx
 from edgeelm.export.c import constant_bytes
 from edgeelm.files import write_files
 from edgeelm.harness import bench, check
+from edgeelm.harness.integer_score import known_integer_score
 from edgeelm.harness.reference import Reference, check_file_of
 from edgeelm.ir import Floats, Model
 from edgeelm.ir.record import PRECISIONS
@@ -37,7 +38,7 @@ def for_precision(model: Model, precision: str) -> Model:
 
 
 def integer_cost(model: Model, evidence: Evidence) -> dict[str, Any]:
-    """The float and the integer model on the same rows."""
+    """The float and the integer model on the same rows. In place of generated rows, it gives what training measured."""
     rows = slice(None, None, len(evidence.x) // MAX_INTEGER_ROWS + 1)
     x, y, head = evidence.x[rows], evidence.y[rows], model.head
     floats = model.outputs(x)  # those of the evidence are the integer model's, if it was sized for that
@@ -47,16 +48,21 @@ def integer_cost(model: Model, evidence: Evidence) -> dict[str, Any]:
     except EdgeElmError as error:
         return {"obstacle": str(error)}
     before, after = score(head, floats, y), score(head, integers, y)
-    decides = before.metric != "rmse_sigma"
+    decides, n_rows = before.metric != "rmse_sigma", len(x)
+    if evidence.generated:
+        known = known_integer_score(model)
+        if known is None:
+            return {"obstacle": "", "rows": 0, "float32": {"bytes": sizes[0]}, "int": {"bytes": sizes[1]}, "loss": 0.0}
+        before, after, n_rows, decides = known.float32, known.integer, known.rows, False
     return {
         "obstacle": "",
-        "rows": len(x),
+        "rows": n_rows,
         "metric": before.metric,
         "float32": {"score": before.value, "bytes": sizes[0]},
         "int": {"score": after.value, "bytes": sizes[1]},
         "loss": after.behind(before),
         "changed": int((head.decide(floats) != head.decide(integers)).sum()) if decides else None,
-        "difference": None if decides else score(head, integers, floats).value,
+        "difference": None if decides or evidence.generated else score(head, integers, floats).value,
     }
 
 

@@ -40,6 +40,7 @@ from edgeelm.training.study import landscape
 from edgeelm.wording import counted, duration, how_often, listed, percent
 
 ANSWERS = {"classify": class_answers, "regress": value_answers, "anomaly": alarm_answers, "forecast": forecast_answers}
+NEED_REAL_ROWS = ("answers", "timeline", "contrast", "spectra")
 
 
 def write_report(
@@ -78,7 +79,7 @@ def write_report(
         }
         for key, study in studies.items():
             progress.advance("Studying the model", len(sections), len(studies))
-            sections[key] = study(model, evidence)
+            sections[key] = None if evidence.generated and key in NEED_REAL_ROWS else study(model, evidence)
         sections["exports"] = [] if quick else on_host(model, prefix)
         sections["boards"] = [] if quick else on_boards(model, prefix, targets, precision)
     progress.advance("Writing the report", 1, 1)
@@ -104,6 +105,7 @@ def write_report(
         "prefix": prefix,
         "precision": precision,
         "facts": facts,
+        "keeps_rows": model.keeps_real_rows,
         "source": model.inputs.source,
         "scale_in_words": model.inputs.scale_in_words,
         "evidence": evidence,

@@ -10,13 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
-from edgeelm.arrays import row_hashes
 from edgeelm.data import Rows, read_blocks
 from edgeelm.errors import EdgeElmWarning, UsageError
 from edgeelm.files import PathLike
 from edgeelm.harness.budgeted import chosen_precision
 from edgeelm.ir import Classify, Floats, Model
-from edgeelm.ir.part import float32
 from edgeelm.ir.record import Sources
 from edgeelm.ir.steady import is_monitored as calls_monitor
 from edgeelm.jobs.evaluate import plain_figures, steady_figures
@@ -25,6 +23,7 @@ from edgeelm.report.page.timing import Timing
 from edgeelm.scoring.events import Timeline
 from edgeelm.scoring.healthy import healthy_test
 from edgeelm.scoring.running import Running
+from edgeelm.scoring.seen import identities, training_identities
 from edgeelm.wording import names_of
 
 MAX_ROWS = 20_000
@@ -54,6 +53,7 @@ class Evidence:
     # What the monitor decides, where the rows follow each other in time. It includes windows that span two labels.
     steady: dict[str, Any] | None
     timeline: Timeline | None
+    generated: bool  # the rows are made up, so they may show what the model does but never how well
 
     @property
     def unit(self) -> str:
@@ -61,7 +61,7 @@ class Evidence:
 
 
 def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, normal: Sequence[str] = ()) -> Evidence:
-    """With no paths, the rows are the training examples in the model file."""
+    """With no paths, the rows are the examples in the model file."""
     if (hop or normal) and not paths:
         raise UsageError("--hop and --normal say how to read the data, so they need --data.")
     if normal and model.task not in ("anomaly", "classify"):
@@ -87,8 +87,8 @@ def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, norm
     if model.inputs.source == "recording" and hop not in (None, model.inputs.hop):
         with progress.listening(None):  # only windows that are cut as in training can be recognised
             for rows in read_blocks(paths, model, targets=False):
-                keeper.met |= np.isin(keeper.examples, _identities(rows.x))
-    held_out = max(keeper.seen, keeper.met.mean()) < (MANY if model.inputs.source == "table" else FEW)
+                keeper.met |= np.isin(keeper.examples, identities(rows.x))
+    held_out = bool(paths) and max(keeper.seen, keeper.share_met) < (MANY if model.inputs.source == "table" else FEW)
     timing = Timing(replace(model.inputs, hop=hop or model.inputs.hop), model.training.get("spacing"))
     steady, timeline = steady_figures(running, paths, hop, normal) if paths and is_monitored(model) else (None, None)
     return Evidence(
@@ -107,6 +107,7 @@ def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, norm
         interval,
         steady,
         timeline,
+        not paths and not model.keeps_real_rows,
     )
 
 
@@ -120,7 +121,7 @@ class _Keeper:
 
     def __init__(self, model: Model) -> None:
         self.model, self.limit = model, max(200, min(MAX_ROWS, MAX_VALUES // (model.n_inputs + model.n_outputs)))
-        self.examples = _identities(model.examples.x)
+        self.examples = np.unique(training_identities(model))
         self.met = np.zeros(len(self.examples), dtype=bool)
         self.parts: list[dict[str, NDArray[Any]]] = []
         self.labels: tuple[str, ...] = ()
@@ -137,9 +138,9 @@ class _Keeper:
             where = {name: np.asarray(values) for name, values in rows.where.items()}
             self.parts.append({"x": rows.x, "y": y, "priority": priority, **where})
             self.labels, self.n_rows, self.n_kept = tuple(rows.labels), self.n_rows + count, self.n_kept + count
-            identities = _identities(rows.x)
-            self.n_examples += int(np.isin(identities, self.examples).sum())
-            self.met |= np.isin(self.examples, identities)
+            passing = identities(rows.x)
+            self.n_examples += int(np.isin(passing, self.examples).sum())
+            self.met |= np.isin(self.examples, passing)
             if self.n_kept > 2 * self.limit:
                 self.parts, self.n_kept = [self.kept()], self.limit
             yield rows
@@ -150,10 +151,11 @@ class _Keeper:
         return {name: values[chosen] for name, values in joined.items()}
 
     @property
+    def share_met(self) -> float:
+        """Of the training rows that the model knows, the share that has passed."""
+        return float(self.met.sum() / max(1, len(self.met)))
+
+    @property
     def seen(self) -> float:
-        stands_for = max(1.0, self.model.training.get("rows", 0) / len(self.examples))
+        stands_for = max(1.0, self.model.training.get("rows", 0) / max(1, len(self.examples)))
         return min(1.0, self.n_examples * stands_for / self.n_rows)
-
-
-def _identities(x: Floats) -> NDArray[Any]:
-    return row_hashes(np.nan_to_num(float32(x), nan=np.inf))

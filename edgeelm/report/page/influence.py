@@ -28,7 +28,11 @@ def influence(model: Model, evidence: Evidence) -> dict[str, Any]:
     if isinstance(model.head, Detect):
         flagged = evidence.outputs[:, 0] > model.head.threshold
         blames = bool(evidence.files and flagged.any())
-        parts = contributions(model, evidence.x[flagged if blames else slice(None)])
+        if evidence.generated and model.inputs.source == "recording":
+            features = model.example_features()
+            parts = model.head.weight * (model.network(features) - features) ** 2
+        else:
+            parts = contributions(model, evidence.x[flagged if blames else slice(None)])
         shares = (parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-300)).mean(axis=0)
         names, effects = contributor_names(model), [Effect(share, None) for share in shares]
     else:
@@ -63,7 +67,8 @@ def _shuffled(model: Model, evidence: Evidence, groups: list[Any]) -> list[Effec
     rng, head = np.random.default_rng(0), model.head
     recursive = isinstance(head, Forecast) and head.recursive
     rows = rng.permutation(len(evidence.x))[: _n_shuffled(model, evidence, len(groups))]
-    features, y = model.features(evidence.x[rows]), evidence.y[rows]
+    features = model.example_features()[rows] if evidence.generated else model.features(evidence.x[rows])
+    y, is_scored = evidence.y[rows], isinstance(head, Classify | Regress) and not evidence.generated
     z, change = model.hidden.apply(features), np.roll(features, 1, axis=0) - features
 
     def outputs(z: Floats) -> Floats:
@@ -79,6 +84,6 @@ def _shuffled(model: Model, evidence: Evidence, groups: list[Any]) -> list[Effec
     effects = []
     for group in groups:
         after = outputs(z + change[:, group] @ model.hidden.weights[group])
-        loss = score(head, after, y).behind(score(head, before, y)) if isinstance(head, Classify | Regress) else None
+        loss = score(head, after, y).behind(score(head, before, y)) if is_scored else None
         effects.append(Effect(float(np.sqrt(np.mean(comparable(after - before) ** 2 / variance))), loss))
     return effects

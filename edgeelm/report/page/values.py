@@ -72,9 +72,9 @@ def forecast_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
     return {
         "errors": {name: found for name, (found, _) in reversed(lines.items())} if tests else _validated(model),
         "by_step": by_step if tests else None,
-        # The windows in a model file are not consecutive, so they make no line.
+        # The windows in a model file are not consecutive, and they are never drawn.
         "backtests": [_backtest(evidence, step) for step in sorted({1, horizon}) if evidence.files],
-        "examples": [_one_forecast(model, evidence, row) for row in rows],
+        "examples": [_one_forecast(model, evidence, row) for row in rows if evidence.files],
     }
 
 
@@ -103,7 +103,7 @@ def _one_forecast(model: Model, evidence: Evidence, row: int) -> Chart:
     low = high = forecast
     if evidence.interval:
         low, high = intervals_of(model).around(forecast, evidence.interval["asked"])
-    title = f"From {evidence.where['time'][row]}" if evidence.files else "A training window"
+    title = f"From {evidence.where['time'][row]}"
     chart = Chart(title, Axis.over("steps", at, whole=True), Axis.over("", actual, low, high))
     if evidence.interval:
         chart.between(at[len(past) - 1 :], np.r_[past[-1], low], np.r_[past[-1], high], "band")

@@ -182,7 +182,7 @@ def _on_exports(facts: Facts, sections: Facts) -> Iterator[str]:
     if wrong:
         yield f"Do not deploy these, which disagree with the model: {'; '.join(wrong)}."
     integer = sections["integer"]
-    if integer["obstacle"] or facts["task"] == "anomaly":
+    if integer["obstacle"] or not integer["rows"] or facts["task"] == "anomaly":
         return
     two_rows = 2 / integer["rows"] if facts["task"] == "classify" else 0
     if integer["loss"] > max(NOTABLE_LOSS[integer["metric"]], two_rows):

@@ -1,11 +1,13 @@
-"""Keeping a learning model's examples current, so that export checks it on the rows that it now meets."""
+"""Keeping a learning model's examples current, so that export checks it on rows like those that it now meets."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from edgeelm.arrays import row_hashes
 from edgeelm.ir import Examples, Floats, Ints, Model
-from edgeelm.training.prepare.sampling import MAX_EXAMPLE_VALUES, MAX_EXAMPLES, as_examples
-from edgeelm.training.problem import Block
+from edgeelm.ir.part import float32
+from edgeelm.training.prepare.sampling import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
 
 N_FARTHEST = 32
 
@@ -14,28 +16,38 @@ class ExampleKeeper:
     """The farthest rows, then the `latest` or else those of highest hash: a sample that no chunking can change."""
 
     def __init__(self, model: Model, latest: bool) -> None:
-        self.model, self.latest = model, latest
+        self.start, self.latest = model.examples, latest
         self.count = max(32, min(MAX_EXAMPLES, MAX_EXAMPLE_VALUES // model.n_inputs))
-        self.blocks, self.waiting = [Block(model.examples.x, model.examples.y, None)], 0
+        # Each block holds rows, their targets, their features, and whether they are generated.
+        self.blocks = [(self.start.x, self.start.y, model.example_features(), ~self.start.is_real)]
+        self.waiting = 0
 
-    def add(self, x: Floats, y: Floats) -> None:
+    def add(self, x: Floats, y: Floats, features: Floats) -> None:
         # A recursive forecast learns from one step, while its examples hold the whole horizon.
-        if y.shape[1] == self.model.examples.y.shape[1]:
-            self.blocks.append(Block(x.copy(), y.copy(), None))
+        if y.shape[1] == self.start.y.shape[1]:
+            self.blocks.append((float32(x), y.copy(), features.copy(), np.zeros(len(x), dtype=bool)))
             self.waiting += len(x)
         if self.waiting > self.count:
-            kept = self.kept()
-            self.blocks, self.waiting = [Block(kept.x, kept.y, None)], 0
+            self._thin()
 
     def renumber(self, moved: Ints) -> None:
         """Class i becomes class moved[i]."""
-        self.blocks = [block._replace(y=moved[block.y.astype(int)].astype(np.float64)) for block in self.blocks]
+        self.blocks = [(x, moved[y.astype(int)].astype(np.float64), f, marks) for x, y, f, marks in self.blocks]
 
     def kept(self) -> Examples:
-        every = as_examples(*self.blocks)
-        order = np.arange(len(every.x)) if self.latest else np.argsort(row_hashes(every.x))
-        x, y = every.x[order], every.y[order]
-        wanted = np.arange(len(x)) >= len(x) - self.count
-        if not wanted.all():
-            wanted[np.argsort(-np.square(self.model.features(x)).sum(axis=1), kind="stable")[:N_FARTHEST]] = True
-        return Examples(x[wanted], y[wanted])
+        self._thin()
+        x, y, features, generated = self.blocks[0]
+        summary = self.start.summary
+        if summary:  # the read-out that was scored has changed
+            summary = replace(summary, integer_scores=np.zeros(0))
+        return Examples(x, y, generated, features if self.start.features.size else self.start.features, summary)
+
+    def _thin(self) -> None:
+        x, y, features, generated = (np.concatenate(parts) for parts in zip(*self.blocks, strict=True))
+        order = np.unique(row_hashes(x), return_index=True)[1]
+        if self.latest:
+            order = np.sort(order)
+        wanted = np.arange(len(order)) >= len(order) - self.count
+        wanted[np.argsort(-np.square(features[order]).sum(axis=1), kind="stable")[:N_FARTHEST]] = True
+        rows = order[wanted]
+        self.blocks, self.waiting = [(x[rows], y[rows], features[rows], generated[rows])], 0

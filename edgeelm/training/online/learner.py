@@ -94,8 +94,8 @@ class Learner:
         self.left_out = []
         if not taken.all():
             self._note_left_out(features, targets, outlier, ~taken & ~outlier)
-            x, y = x[taken], y[taken]
-        self.examples.add(x, y)
+            x, y, features = x[taken], y[taken], features[taken]
+        self.examples.add(x, y, features)
         self.rows += len(x)
         return self
 
@@ -159,7 +159,10 @@ class Learner:
         # A temperature from validation is better founded than one from the examples.
         if not isinstance(self.head, Classify) or "validation" in self.start.training:
             return self.head
-        x, y = examples.x[-CALIBRATION_ROWS:], examples.y[-CALIBRATION_ROWS:]
+        real = np.flatnonzero(examples.is_real)[-CALIBRATION_ROWS:]
+        if examples.summary and len(real) < CALIBRATION_ROWS:  # the stored temperature rests on more rows
+            return self.head
+        x, y = examples.x[real], examples.y[real]
         features = self.features(x)
         targets = self._targets(features, y)
         left_out = self.estimate.left_out(with_ones(self.start.neurons(features)), targets) + self.centre
