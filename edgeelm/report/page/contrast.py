@@ -1,6 +1,8 @@
 """Which features set a group of rows apart from the healthy ones, and in which direction."""
 
 import re
+from collections import Counter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,14 +36,20 @@ def groups_of(model: Model, evidence: Evidence) -> dict[str, Floats]:
 
 
 def healthy_rows(model: Model, evidence: Evidence) -> Floats | None:
-    """Those of the data or, where it has none, of training. None if no class is known to be healthy."""
-    if isinstance(model.head, Detect):
-        return model.examples.x
-    if not isinstance(model.head, Classify):
+    """Return real healthy rows: those of the data, or those that the model keeps. None if there are none."""
+    if not isinstance(model.head, Classify | Detect):
         return None
+    if isinstance(model.head, Detect) and model.keeps_real_rows:
+        return model.examples.x
     codes = [i for i, label in enumerate(evidence.labels) if label in evidence.healthy]
-    sources = ((evidence.x, evidence.y), (model.examples.x, model.examples.y))
-    return next((x[rows] for x, y in sources if (rows := np.isin(y[:, 0], codes)).any()), None)
+    sources = [(evidence.x, evidence.y)]
+    if model.keeps_real_rows:
+        sources.append((model.examples.x, model.examples.y))
+    for x, y in sources:
+        is_healthy = np.isin(y[:, 0], codes)
+        if is_healthy.any():
+            return x[is_healthy]
+    return None
 
 
 def _readable(model: Model) -> NDArray[np.bool_]:
@@ -50,3 +58,28 @@ def _readable(model: Model) -> NDArray[np.bool_]:
         return np.ones(model.hidden.n_in, dtype=bool)
     plain = np.array([family.option not in ("conv", "counts") for family in stage.families])
     return plain[stage.family_of] | (not plain.any())
+
+
+def contrast(model: Model, evidence: Evidence) -> dict[str, Any] | None:
+    """For each group, its most distinct features as (name, "higher" or "lower"). The healthy group has none."""
+    if not isinstance(model.head, Classify | Detect):
+        return None
+
+    def features(x: Floats) -> Floats:
+        return model.features(x[:: len(x) // MAX_ROWS + 1])
+
+    healthy, names = healthy_rows(model, evidence), model.feature_names()
+    readable = _readable(model) & np.isin(names, [name for name, count in Counter(names).items() if count == 1])
+    groups = {name: features(x) for name, x in list(groups_of(model, evidence).items())[:MAX_GROUPS]}
+    normal, signs = None if healthy is None else features(healthy), {}
+    if normal is None and isinstance(model.head, Detect):  # its examples are spread like the healthy rows of training
+        normal = model.example_features()
+    for label, own in groups.items():
+        others = [rows for name, rows in groups.items() if name != label] if normal is None else [normal]
+        if not others or label in evidence.healthy:
+            continue
+        usual = np.vstack(others)
+        gaps = (own.mean(axis=0) - usual.mean(axis=0)) / np.sqrt((own.var(axis=0) + usual.var(axis=0)) / 2 + 1e-6)
+        leading = [i for i in np.argsort(-np.abs(gaps)) if abs(gaps[i]) >= LEAST_GAP and readable[i]]
+        signs[label] = [(in_plain_units(names[i]), "higher" if gaps[i] > 0 else "lower") for i in leading[:N_SIGNS]]
+    return {"signs": signs, "from_healthy": normal is not None}

@@ -9,6 +9,7 @@ from edgeelm.ir import Floats, Ints
 from edgeelm.ir.integer import to_int16
 from edgeelm.ir.monitor import FAR, INT16_MAX, ONE, UNIT_LENGTH, Familiar
 
+FEWEST_ROWS = 3  # of a class
 MAX_FEATURES = 2048  # to choose among: the work grows with the square
 N_CHOSEN = 40  # each costs flash for every class, and more found no more on held-out recordings
 MOST_MEANS = 400  # of all classes together: with many classes, fewer features leave the flash to the network
@@ -32,6 +33,9 @@ def most_features(n_classes: int) -> int:
 
 
 def familiar(features: Floats, classes: Ints, labels: list[str]) -> Familiar | None:
+    # The mean of a row or two would give them away in the header. Such a class is treated as one that was never seen.
+    is_common = np.bincount(classes)[classes] >= FEWEST_ROWS
+    features, classes = features[is_common], classes[is_common]
     n_rows, size = features.shape
     present = np.bincount(classes, minlength=len(labels))
     freedom = n_rows - np.count_nonzero(present)
