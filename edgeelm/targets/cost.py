@@ -26,6 +26,7 @@ from edgeelm.ir import (
     Standardize,
     WindowFeatures,
 )
+from edgeelm.ir.counting import MOST_CHANNELS
 from edgeelm.ir.stages import NUMERIC, ColumnStage, Warp
 from edgeelm.ir.steady import is_monitored
 from edgeelm.quantize import has_int16_path
@@ -59,7 +60,6 @@ CODE = {
 MOST_UNROLLED_NEURONS, MOST_UNROLLED_OUTPUTS = 16, 12  # in the float kernel
 FLOAT_TABLE_FACTOR = 2  # the tables of window features hold floats where those for counts hold int16
 SENSOR_VALUES = 6  # int16 values of flash for each channel of a window: the limits of a working sensor
-MOST_SUMMED_CHANNELS = 3  # by one counting kernel
 SPLINE_KNOTS = 64  # in the table of an activation that is a curve, in integers
 
 # With no compiler to confirm a size, code is taken to be this much larger: times, and then bytes of Thumb-2 more.
@@ -301,7 +301,7 @@ def _ram_bytes(shape: Model, board: Board, precision: str) -> int:
 def _float_scratch(window: WindowFeatures) -> int:
     """From floats, counting kernels read their channels' samples as counts, and dropped features are computed first."""
     has_counts = any(isinstance(family, Counts) for family in window.families)
-    converted = INT16 * window.window * min(window.n_channels, MOST_SUMMED_CHANNELS) * has_counts
+    converted = INT16 * window.window * min(window.n_channels, MOST_CHANNELS) * has_counts
     dropped = FLOAT * int(np.diff(window.offsets).max()) if window.kept else 0
     return window.scratch + converted + dropped
 
