@@ -7,6 +7,7 @@ import click
 from edgeelm.cli.options import (
     COUNT,
     PATH,
+    READING,
     AutoOr,
     ByteCount,
     board_option,
@@ -16,6 +17,7 @@ from edgeelm.cli.options import (
     keep_examples_option,
     monitor_choice_option,
     precision_option,
+    reading_options,
     seed_option,
 )
 from edgeelm.cli.repeating import Repeatable, data_to_read, earlier_model, like_option, with_options
@@ -24,6 +26,7 @@ from edgeelm.errors import EdgeElmError
 
 SECTIONS = {
     "Reading the data": "target drop keep task group group_from balanced test",
+    "Reading text files": READING,
     "Recordings": "window hop sample_rate clips channels features",
     "Anomalies and forecasts": "normal false_alarm_rate monitor lags horizon time recursive",
     "The model": "effort hidden activation C weight_scale seed",
@@ -144,6 +147,7 @@ def _share_or_rate(text: str) -> float | str:
 @seed_option
 @keep_examples_option
 @force_option
+@reading_options
 @json_option
 def command(
     data: tuple[Path, ...],
@@ -155,6 +159,7 @@ def command(
     scheduler: str | None,
     force: bool,
     as_json: bool,
+    reading: dict[str, Any],
     **chosen: Any,
 ) -> None:
     """Train a model on tables, recordings or a series.
@@ -202,7 +207,7 @@ def command(
     )
     model = train(
         data,
-        DataOptions(**chosen),
+        DataOptions(**chosen, **reading),
         settings,
         balanced=balanced,
         keep_examples=keep_examples,
