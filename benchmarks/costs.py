@@ -2,9 +2,9 @@
 
     python benchmarks/costs.py [--shapes 3] [BOARD...]
 
-It compiles and runs models of random shapes, and prints the estimate divided by the measured cost. Run it after a change
-to the generated C, and refit the tables of edgeelm/targets/cost.py if a median has moved. Exits with 1 if a median is
-out by more than MOST_ERROR, or if the bound that is used with no compiler is ever too low.
+It compiles and runs models of random shapes, and prints the estimate divided by the measured cost. Run it after a
+change to the generated C, and refit the tables of edgeelm/targets/cost.py if a median has moved. It exits with 1 if a
+median is out by more than MOST_ERROR, or if the bound that is used with no compiler is ever too low.
 """
 
 import argparse
