@@ -59,7 +59,11 @@ def trusted_range(model: Model) -> tuple[Floats, Floats]:
 
 def blurred(model: Model) -> NDArray[np.bool_]:
     """For each column, whether float32 has so few values in its range that rounding to them changes answers."""
-    low, high = training_range(model)
+    return blurred_between(*training_range(model))
+
+
+def blurred_between(low: Floats, high: Floats) -> NDArray[np.bool_]:
+    """Return for each of these ranges whether float32 has few values in it."""
     step = np.spacing(np.minimum(np.maximum(-low, high), FLOAT32_MAX / 2).astype(np.float32))
     return (high > low) & (high - low < FEW_STEPS * step.astype(np.float64))
 

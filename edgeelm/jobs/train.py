@@ -12,6 +12,8 @@ from edgeelm.data import DataOptions, Dataset, read_training
 from edgeelm.errors import UsageError
 from edgeelm.files import PathLike
 from edgeelm.ir import Model
+from edgeelm.ir.part import float32
+from edgeelm.ir.ranges import blurred_between
 from edgeelm.jobs import advice
 from edgeelm.jobs.origin import origin_of
 from edgeelm.training import Problem, Settings
@@ -72,9 +74,11 @@ def problem_of(dataset: Dataset, balanced: bool = False) -> Problem:
     classifies = dataset.task == "classify"
     if balanced and not classifies:
         raise UsageError(f"--balanced weighs classes, but the task is {dataset.task}.")
+    # A device holds its inputs in float32, and must not be validated on digits that it will not have.
+    blurred = blurred_between(dataset.low, dataset.high)
     return Problem(
         dataset.inputs,
-        dataset.x,
+        np.where(blurred, float32(dataset.x), dataset.x) if blurred.any() else dataset.x,
         dataset.y,
         dataset.targets,
         dataset.labels if classifies else (),

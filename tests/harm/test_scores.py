@@ -29,7 +29,9 @@ def test_an_integer_regressor_gives_its_integer_answers_and_warns_where_it_satur
     write("train.csv", x, 2.5 * x[:, 0])
     far = np.array([[1.0, 0, 0, 0], [30, 0, 0, 0]])
     write("far.csv", far, 2.5 * far[:, 0])
-    assert "saturates on 1 of 2 rows" in said(cli("train", "train.csv", *QUICK, *SIZED, "--test", "far.csv"))
+    assert "saturates on 1 of 2 rows" in said(
+        cli("train", "train.csv", *QUICK, *SIZED, "--keep", "s0", "--test", "far.csv")
+    )
     model, result = load("model.elm"), cli("predict", "model.elm", "far.csv")
     np.testing.assert_allclose(answers(result), quantize(model).predict(far), rtol=1e-6)
     assert "saturates" in result.stderr
@@ -71,15 +73,18 @@ def faint_hums():
 WINDOWS = ("--window", 64, "--hop", 64, "--features", "stats,bands", *QUICK, "--precision", "int")
 
 
-@pytest.mark.parametrize(("gain", "coarse"), [(1, True), (10_000, False)])
-def test_a_window_classifier_is_scored_from_the_counts_of_its_sensor(cli, gain, coarse):
+def test_counts_too_coarse_for_any_window_are_refused(cli):
+    faint_hums()
+    assert "larger --counts-per-unit" in said(cli("train", "taught.csv", *WINDOWS, "--counts-per-unit", 1, status=1))
+
+
+def test_a_window_classifier_is_scored_from_the_counts_of_its_sensor(cli):
     x = faint_hums()
-    trained = cli("train", "taught.csv", *WINDOWS, "--counts-per-unit", gain, "--test", "later.csv", "--json")
-    assert ("larger --counts-per-unit" in trained.stderr) == coarse
+    trained = cli("train", "taught.csv", *WINDOWS, "--counts-per-unit", 100, "--test", "later.csv", "--json")
     model = load("model.elm")
     on_device = model.head.decide(quantize(model).device_outputs(x))
     accuracy = np.mean(on_device == np.repeat(["slow", "fast"], 50))
-    assert accuracy == 0.5 if coarse else accuracy > 0.95
+    assert accuracy > 0.95
     assert answers(cli("predict", "model.elm", "later.csv")).tolist() == on_device.tolist()
     figures = json.loads(cli("evaluate", "model.elm", "later.csv", "--steady", "--json").stdout)
     assert figures["accuracy"] == json.loads(trained.stdout)["test"]["accuracy"] == accuracy
@@ -89,7 +94,7 @@ def test_a_window_classifier_is_scored_from_the_counts_of_its_sensor(cli, gain, 
 def test_a_window_detector_is_scored_from_counts(cli):
     x = faint_hums()
     write("healthy.csv", 0.1 * hum(12_800))
-    cli("train", "healthy.csv", "--task", "anomaly", *WINDOWS, "--counts-per-unit", 8)
+    cli("train", "healthy.csv", "--task", "anomaly", *WINDOWS, "--counts-per-unit", 40)
     write("later.csv", x.ravel())
     on_device = quantize(load("model.elm")).device_outputs(x)[:, 0]
     np.testing.assert_allclose(answers(cli("predict", "model.elm", "later.csv"), "score"), on_device, rtol=1e-6)
@@ -98,10 +103,11 @@ def test_a_window_detector_is_scored_from_counts(cli):
 def test_intervals_are_checked_against_the_answers_from_counts(cli):
     level = np.repeat(np.random.default_rng(0).uniform(0.05, 0.2, 200), 64)
     write("log.csv", x := level * hum(len(level)), level)
-    cli("train", "log.csv", "--target", "y", "--task", "regress", *WINDOWS, "--counts-per-unit", 4)
+    cli("train", "log.csv", "--target", "y", "--task", "regress", *WINDOWS, "--counts-per-unit", 16)
     found = json.loads(cli("evaluate", "model.elm", "log.csv", "--interval", 0.9, "--json").stdout)["interval"]
-    errors = quantize(load("model.elm")).device_outputs(x.reshape(-1, 64))[:, 0] - level[::64]
-    assert found["coverage"] == np.mean(np.abs(errors) <= found["half_width"][0]) < 0.7
+    model = load("model.elm")
+    low, high = model.intervals.around(quantize(model).device_outputs(x.reshape(-1, 64)), 0.9)
+    assert found["coverage"] == np.mean((low[:, 0] <= level[::64]) & (level[::64] <= high[:, 0])) > 0.8
 
 
 def test_a_tiny_false_alarm_rate_keeps_its_digits(cli):
@@ -144,7 +150,7 @@ int main(void)
 def test_the_header_lists_each_range_and_in_range_tests_it_as_python_does(cli, tmp_path, precision):
     x = normal_rows(3000) * [1, 100, 1, 1]
     write("train.csv", x, 2.5 * x[:, 0])
-    cli("train", "train.csv", *QUICK)
+    cli("train", "train.csv", *QUICK, "--keep", "s0")
     model, rows = load("model.elm"), np.vstack([x[:1], [30, 0, 0, 0], 2 * x[:99], 8 * x[:99]])
     assert f"s1, {x[:, 1].min():.7g} to {x[:, 1].max():.7g} in training" in to_c_header(model, "pump", precision)
     found = in_range(tmp_path, model, precision, rows)

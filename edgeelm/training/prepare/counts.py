@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
-from edgeelm.errors import UsageError, warn
+from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.ir.counts import LEAST_COUNT, MEASURED_VALUES, MOST_COUNT, CountScale
 from edgeelm.ir.inputs import count_scale
 from edgeelm.ir.part import FLOAT32_MAX, Floats, float32
@@ -47,6 +47,11 @@ def with_counts(problem: Problem, per_unit: Sequence[float] | None, precision: P
     for rows in even_spans(len(x), MEASURED_VALUES // problem.inputs.size + 1):
         x[rows] = _rounded(scale, problem.x[rows])
         n_faint += _count_faint(scale, problem.x[rows])
+    if n_faint == len(x):
+        raise EdgeElmError(
+            "Every window varies by less than one count, so the device would see no signal. Use a larger "
+            "--counts-per-unit if the sensor has it, or --precision float32."
+        )
     if n_faint > FEW_FAINT * len(x):
         warn(
             f"{n_faint:,} of {counted(len(x), 'window')} vary by less than one count, so the device cannot tell them "
