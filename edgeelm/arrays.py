@@ -7,6 +7,7 @@ from operator import add
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeelm.ir import Floats
 
@@ -89,3 +90,10 @@ def _centred_squares(values: Floats, mean: Floats, constant: np.ndarray) -> Floa
         return squares
     centred = values - mean
     return np.einsum("ij,ij->j", centred, centred)
+
+
+def rows_by_value(values: NDArray[Any]) -> list[tuple[Any, NDArray[np.int64]]]:
+    """Return each distinct value with the positions at which it stands, in order."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    positions = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return list(zip(distinct.tolist(), positions, strict=True))

@@ -11,10 +11,9 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgeelm import progress
 from edgeelm.data.cells import Texts
@@ -30,6 +29,7 @@ from edgeelm.wording import duration
 
 LONG_PAUSE = 3600.0  # seconds. After a longer pause within a file, the machine may be in any state
 FILE_CHANGE = 60.0  # seconds that a logger may lose between closing one file and opening the next
+REGULAR = 0.1  # the share by which the waits of one schedule may differ
 SNAPSHOTS = 1.5  # times the length of a file. Files that come further apart leave time between them
 DAY = 86_400.0
 FIRST_DATE = 1e8  # seconds since 1970. A clock below it counts from a start or from midnight, and tells no date
@@ -148,6 +148,8 @@ class Chronology:
 
     def dated(self, dataset: Dataset) -> Dataset:
         """Add its histories, and the time that a row stands for, to training data that was read from `self.files`."""
+        if dataset.task == "anomaly" and dataset.inputs.group_column:
+            dataset = _machine_by_machine(dataset)
         assert dataset.files is not None
         inputs, numbers = dataset.inputs, np.array([self.numbers[file] for file in self.files])
         begins = np.r_[True, np.diff(numbers[dataset.files]) != 0]
@@ -161,6 +163,15 @@ class Chronology:
             if not inputs.rows_per_second or seconds * inputs.rows_per_second > SNAPSHOTS:
                 inputs = replace(inputs, row_seconds=seconds)
         return replace(dataset, inputs=inputs, begins=begins)
+
+
+def _machine_by_machine(dataset: Dataset) -> Dataset:
+    """Put each group's rows together, in case several machines took turns to write to one log."""
+    if dataset.groups is None or (np.diff(dataset.groups) >= 0).all():
+        return dataset
+    order = np.argsort(dataset.groups, kind="stable")
+    by_row = {name: getattr(dataset, name) for name in ("x", "y", "groups", "files", "starts", "weight")}
+    return replace(dataset, **{name: values[order] for name, values in by_row.items() if values is not None})
 
 
 def _usual_spacing(starts: Sequence[float]) -> float:
@@ -204,7 +215,7 @@ def _joined_by_schedule(histories: list[list[Path]], periods: Mapping[Path, Peri
     for files in _grouped(dated, lambda file: (file.parent, re.sub(r"\d+(?=\D*$)", "", file.stem))):
         starts = [periods[file].first for file in files]
         spacing, longest = _usual_spacing(starts), max(periods[file].last - periods[file].first for file in files)
-        n_regular = np.isclose(np.diff(starts), spacing, rtol=0.1).sum()
+        n_regular = np.isclose(np.diff(starts), spacing, rtol=REGULAR).sum()
         if n_regular > len(files) / 2 and PATIENCE * longest < spacing:
             scheduled.append(files)
     taken = {file for files in scheduled for file in files}
@@ -239,7 +250,7 @@ class Placed(NamedTuple):
 
 
 class Follower:
-    """Goes through the rows or windows of a chronology's files, a block at a time, and places them in time.
+    """Goes through one machine's rows or windows in a chronology's files, a block at a time, and places them in time.
 
     `hop` is the number of samples from one row or window to the next.
     """
@@ -248,20 +259,18 @@ class Follower:
         self._chronology, self._inputs, self._hop = chronology, inputs, hop
         # These describe the last row that was placed.
         self._file: Path | None = None
-        self._group: object = None
         self._time = np.nan  # in its own file
         self._date = np.nan
+        self._long_wait = np.nan  # the last that was longer than a pause may be
         self._offset = 0.0  # what turns the file's own time into a date
         self._step, self._zoned = 1.0, False
         self.tells_time = bool(chronology.named)  # whether any file has told the time so far
 
-    def place(
-        self, file: Path, clock: FileClock | None, readings: Floats, pauses: Mask, groups: NDArray[Any]
-    ) -> Placed:
+    def place(self, file: Path, clock: FileClock | None, readings: Floats, pauses: Mask) -> Placed:
         """Place the next rows of `file`.
 
         `readings` are those of the clock at each row's first sample or, with no clock, that sample's position in the
-        file. `pauses` marks the rows before which samples are missing, and `groups` gives each row's machine.
+        file. `pauses` marks the rows before which samples are missing.
         """
         chronology, rate = self._chronology, self._inputs.sample_rate
         number, is_new = chronology.numbers[file], file != self._file
@@ -276,8 +285,11 @@ class Follower:
             self._offset = self._offset_to_date(file, own[0] if clock and has_unit else 0.0)
         waits = np.diff(own, prepend=self._time)
         long_pause = max(LONG_PAUSE, PATIENCE * step)
-        begins = pauses & ((waits > long_pause) | (waits < -PATIENCE * sample_step))
-        seconds = np.where((waits >= 0) & (waits <= long_pause), waits, step)
+        if is_new:
+            waits[0] = step
+        outages = self._outages(waits, long_pause)
+        begins = pauses & (outages | (waits < -PATIENCE * sample_step))
+        seconds = np.where((waits >= 0) & ~outages, waits, step)
         times = self._offset + own
         if not has_unit:
             times, seconds = np.full(len(own), self._offset), np.zeros(len(own))
@@ -286,13 +298,21 @@ class Follower:
             # Time in which no file came when one was due was not watched, so it does not count as running.
             wait = min(times[0] - self._date, max(long_pause, 2 * chronology.spacings[number])) if self._file else 0
             seconds[0] = wait if wait > 0 and not begins[0] else step * has_unit
-        begins |= groups != np.r_[np.array([self._group], dtype=object), groups[:-1]]
-        self._file, self._group, self._time, self._date = file, groups[-1], own[-1], times[-1]
+        self._file, self._time, self._date = file, own[-1], times[-1]
         if not (has_unit or (file in chronology.named and chronology.spacings[number])):
             seconds = np.full(len(own), np.nan)
         if not (file in chronology.named or (clock and has_unit)):
             times = np.full(len(own), np.nan)
         return Placed(begins, times, seconds)
+
+    def _outages(self, waits: Floats, long_pause: float) -> Mask:
+        """Mark the waits that are too long for a pause. One as long as the last such is the logger's schedule."""
+        outages = waits > long_pause
+        if outages.any():
+            long_waits = np.r_[self._long_wait, waits[outages]]
+            self._long_wait = long_waits[-1]
+            outages[outages] = ~np.isclose(long_waits[1:], long_waits[:-1], rtol=REGULAR)
+        return outages
 
     def texts(self, times: Floats) -> list[str]:
         """Write the times of the rows that were placed last."""

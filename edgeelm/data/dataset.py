@@ -148,5 +148,6 @@ class Rows:
     begins: Mask | None = None  # the rows at which a monitor starts afresh, since they start a history
     times: Floats | None = None  # in seconds, since 1970 if the date is known. NaN where nothing tells the time
     seconds: Floats | None = None  # the calendar time that each row stands for. NaN where it is not known
+    machines: Indices | None = None  # the number of each row's group in a table. Each has a monitor of its own
     empty_rows: Sequence[int] = ()  # for each empty row of a table that was left out, the position that it had
     path_labels: tuple[str, ...] = ()  # if these rows are labelled by their file's path, the labels of all the files

@@ -12,8 +12,8 @@ from edgeelm.harness.budgeted import chosen_precision
 from edgeelm.ir import Classify, Detect, Floats, Forecast, Model, Regress
 from edgeelm.ir.contributions import contributor_names
 from edgeelm.ir.model import intervals_of
-from edgeelm.ir.steady import STATUS, Assessment, Steady, is_monitored
-from edgeelm.scoring.events import LEVELS, assessed
+from edgeelm.ir.steady import STATUS, Assessment, is_monitored
+from edgeelm.scoring.events import LEVELS, Monitors
 from edgeelm.scoring.running import Running
 
 Columns = dict[str, Any]
@@ -44,7 +44,7 @@ def predictions(
     if explain and not isinstance(model.head, Detect):
         raise UsageError(f"--explain is for detectors, and this model's task is {model.task}.")
     running = Running(model, chosen_precision(model, precision))
-    monitor = Steady(running.integer or model) if steady or (model.task == "anomaly" and is_monitored(model)) else None
+    monitor = Monitors(running) if steady or (model.task == "anomaly" and is_monitored(model)) else None
     if interval is not None:
         intervals_of(model).half_widths(interval)  # refuses a share that the model cannot give, before any reading
     names: list[str] = []
@@ -60,7 +60,7 @@ def _blocks(
     proba: bool,
     explain: bool,
     hop: int | None,
-    monitor: Steady | None,
+    monitor: Monitors | None,
     interval: float | None,
 ) -> Iterator[Columns]:
     model = running.model
@@ -71,7 +71,7 @@ def _blocks(
         yield {"prediction": forecast, **ends, "time": series.following(horizon), "step": np.arange(1, horizon + 1)}
         return
     for rows in read_blocks(paths, model, targets=False, hop=hop, in_service=monitor is not None):
-        decisions = _decisions(model, assessed(monitor, rows)) if monitor else {}
+        decisions = _decisions(model, monitor.assess(rows)) if monitor else {}
         if isinstance(model.head, Detect):
             verdicts, parts = _verdicts(running, rows.x)
             columns = {**verdicts, **decisions, **rows.where, **(parts if explain else {})}

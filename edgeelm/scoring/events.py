@@ -1,12 +1,14 @@
 """How a monitor's decisions do over time: faults caught, delays, false alarms and changes of label."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeelm.arrays import rows_by_value
 from edgeelm.data import Rows
 from edgeelm.data.chronology import FIRST_DATE, time_texts
 from edgeelm.ir import Floats, Ints, Model
@@ -65,12 +67,35 @@ def assessed(steady: Steady, rows: Rows) -> Assessment:
     return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+class Monitors:
+    """Runs a model's monitor over blocks that were read for service, with separate evidence for each machine."""
+
+    def __init__(self, running: Running) -> None:
+        self._fresh = Steady(running.integer or running.model)
+        self._of_machine: dict[int, Steady] = {}
+
+    def assess(self, rows: Rows) -> Assessment:
+        assert rows.begins is not None
+        parts, groups = [], rows_by_value(_machines(rows))
+        for machine, own in groups:
+            if machine not in self._of_machine:
+                self._of_machine[machine] = copy(self._fresh)
+                self._of_machine[machine].reset()
+            parts.append(assessed(self._of_machine[machine], Rows(rows.x[own], begins=rows.begins[own])))
+        order = np.concatenate([own for _, own in groups]).argsort()
+        return Assessment(*(np.concatenate(field)[order] for field in zip(*parts, strict=True)))
+
+
+def _machines(rows: Rows) -> Ints:
+    return np.zeros(len(rows.x), dtype=np.int64) if rows.machines is None else rows.machines
+
+
 def timeline_of(running: Running, blocks: Iterable[Rows]) -> Timeline:
-    """Run the monitor over blocks that were read for service."""
+    """Run the monitor over blocks that were read for service. The result has each machine's rows together."""
     model, labels = running.model, tuple[str, ...]()
-    steady, parts = Steady(running.integer or model), []
+    monitors, parts, machines = Monitors(running), [], []
     for rows in (rows for rows in blocks if len(rows.x)):
-        outputs, found, labels = running.outputs(rows.x), assessed(steady, rows), rows.labels or labels
+        outputs, found, labels = running.outputs(rows.x), monitors.assess(rows), rows.labels or labels
         if model.task == "anomaly":
             decision, alone = found.level == LEVELS.index("alarm"), model.head.decide(outputs)
         else:
@@ -78,7 +103,9 @@ def timeline_of(running: Running, blocks: Iterable[Rows]) -> Timeline:
         truth = np.full(len(rows.x), UNLABELLED) if rows.y is None else np.nan_to_num(rows.y[:, 0], nan=UNLABELLED)
         codes = [each.astype(np.int32) for each in (decision, found.status, alone, truth)]
         parts.append((*codes, rows.begins, rows.times, rows.seconds, outputs[:, 0].copy(), found.severity))
-    return Timeline._make([*map(np.concatenate, zip(*parts, strict=True)), labels])
+        machines.append(_machines(rows))
+    order = np.concatenate(machines).argsort(kind="stable")
+    return Timeline._make([*(np.concatenate(field)[order] for field in zip(*parts, strict=True)), labels])
 
 
 def event_figures(model: Model, timeline: Timeline, is_healthy: Callable[[str], bool]) -> dict[str, Any]:

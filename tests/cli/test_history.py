@@ -104,6 +104,23 @@ def test_a_table_row_with_no_label_still_feeds_the_monitor(run):
     assert (steady["rows"], steady["healthy_rows"]) == (100, 50)
 
 
+def test_machines_that_share_a_log_each_have_their_own_monitor(run):
+    def log(n_rows, seed):
+        rows = pd.DataFrame(np.random.default_rng(seed).normal(size=(4 * n_rows, 3)), columns=list("abc"))
+        times = pd.date_range("2024-03-01", periods=n_rows, freq="min").repeat(4)
+        return rows.assign(time=times, pump=["p1", "p2", "p3", "p4"] * n_rows)
+
+    log(150, 0).to_csv("healthy.csv", index=False)
+    run("train healthy.csv --task anomaly --group pump --hidden 4 --effort fast")
+    shared = log(60, 1)
+    shared.loc[shared.pump == "p2", "a"] += 6
+    shared.to_csv("shared.csv", index=False)
+    shared[shared.pump == "p2"].to_csv("alone.csv", index=False)
+    together, steady = answers(run, "shared.csv"), scores(run, "shared.csv")["steady"]
+    assert together.severity[shared.pump == "p2"].tolist() == answers(run, "alone.csv").severity.tolist()
+    assert (steady["alarms"], steady["histories"], steady["hours"]) == (1, 4, pytest.approx(4, rel=0.02))
+
+
 @pytest.mark.parametrize(
     ("healthy", "faulty", "flags"),
     [

@@ -113,6 +113,12 @@ def test_a_long_outage_starts_afresh_and_is_no_running_time(log):
     assert begins == [0, 200] and seconds.sum() == pytest.approx(500)
 
 
+def test_bursts_on_a_schedule_in_one_file_keep_their_evidence(log):
+    file = log("log.csv", "2024-03-01", (6 * 3600 * np.arange(6)[:, None] + np.arange(80)).ravel())
+    begins, seconds, _ = in_service([file], read(file, task="anomaly", window=8))
+    assert begins == [0, 10] and seconds[10:].sum() == pytest.approx(24 * 3600 + 80)  # one wait shows no schedule
+
+
 def test_rows_that_go_back_in_time_are_judged_alone(log):
     data = read(log("log.csv", "2024-03-01"), task="anomaly")
     with pytest.warns(EdgeElmWarning, match="not in order of time"):

@@ -62,6 +62,7 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_servi
             splitter.breaks, whole = before, recording.unbroken()
             yield from windows_of(splitter.pieces(whole.timed(table), whole, meter.show), inputs, hop)
 
+    last_group = None
     for file in chronology.files:
         table = _open(file, model)
         recording, last_stretch = _recording(table, files[file], model), None
@@ -72,7 +73,9 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_servi
             pauses = np.zeros(len(x), dtype=bool)
             pauses[0], last_stretch = stretch != last_stretch, stretch
             readings = extra[:, TIME] - (inputs.window - 1) * clock.timing.step if clock else starts.astype(float)
-            begins, times, seconds = follower.place(file, clock, readings, pauses, extra[:, GROUP])
+            begins, times, seconds = follower.place(file, clock, readings, pauses)
+            begins[0] |= extra[0, GROUP] != last_group
+            last_group = extra[0, GROUP]
             where: dict[str, Any] = {"file": [str(file)] * len(x), "start": starts}
             if name := inputs.group_column:
                 group = "" if recording.group is None else list(splitter.groups)[int(extra[0, GROUP])]

@@ -1,14 +1,16 @@
 """Rows of a table for a trained model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.arrays import rows_by_value
 from edgeelm.data.chronology import Chronology, FileClock, Follower, Period, Placed, period_of
-from edgeelm.data.dataset import Rows
+from edgeelm.data.dataset import Indices, Rows
 from edgeelm.data.encoding import Labels, input_values, labels_of, target_values
 from edgeelm.data.flags import flags_of
 from edgeelm.data.health import HEALTHY, labels_by_path
@@ -45,34 +47,70 @@ def model_blocks(
         yield block, x, target_values(block, outputs, labels)
 
 
+class _Machine:
+    """Follows the rows of one group through the tables. With no groups, all rows are one machine's."""
+
+    def __init__(self, number: int, follower: Follower) -> None:
+        self.number, self.follower = number, follower
+        self._file: Path | None = None
+        self._n_rows, self._reading = 0, np.nan  # so far in that file, and the last of its clock
+
+    def place(self, file: Path, clock: FileClock | None, readings: Floats) -> Placed:
+        """Place its next rows. With no clock, only the number of `readings` counts."""
+        if file != self._file:
+            self._file, self._n_rows, self._reading = file, 0, np.nan
+        if clock:
+            pauses = clock.timing.pauses(readings, self._reading)
+        else:
+            readings, pauses = self._n_rows + np.arange(len(readings), dtype=float), np.zeros(len(readings), dtype=bool)
+        self._n_rows, self._reading = self._n_rows + len(readings), readings[-1]
+        return self.follower.place(file, clock, readings, pauses)
+
+
 class _Sequence:
-    """Places the rows of one table in time, a block after another."""
+    """Places the rows of tables in time, a block after another. In service, each group is followed by itself."""
 
-    def __init__(self, table: Table, inputs: Inputs, follower: Follower) -> None:
-        self._file, self._inputs, self._follower = table.path, inputs, follower
-        self._trained_clock, self._group = match([inputs.time_column or "", inputs.group_column or ""], table.names)
+    def __init__(self, chronology: Chronology, inputs: Inputs, in_service: bool) -> None:
+        self._chronology, self._inputs, self._in_service = chronology, inputs, in_service
+        self._machines: dict[str, _Machine] = {}
+        self._file: Path | None = None
         self._clock: FileClock | None = None
-        self._n_rows, self._reading = 0, np.nan
-        self.is_disordered = False  # whether its clock shows that the rows are not in order of time
+        self._is_disordered = False  # whether the file's clock shows that its rows are not in order of time
 
-    def place(self, block: TableBlock) -> Placed:
-        if not self._n_rows:
-            self._clock = FileClock.find(block, self._inputs)
-            self.is_disordered = self._goes_back(block)
-        readings, pauses = self._n_rows + np.arange(len(block), dtype=float), np.zeros(len(block), dtype=bool)
-        if self._clock:
-            readings = read_times(block, self._clock.timing.column)
-            pauses = self._clock.timing.pauses(readings, self._reading)
-        self._n_rows, self._reading = self._n_rows + len(block), readings[-1]
-        groups = np.zeros(len(block)) if self._group is None else block.texts(self._group).cells()
-        placed = self._follower.place(self._file, self._clock, readings, pauses, groups)
-        return placed._replace(begins=placed.begins | self.is_disordered)
+    def placed(self, file: Path, block: TableBlock, rows: Rows) -> Rows:
+        """Return the rows of this block with their times, their machines and the starts of their histories."""
+        if file != self._file:
+            self._open(file, block)
+        readings = read_times(block, self._clock.timing.column) if self._clock else np.zeros(len(block))
+        begins, machines = np.zeros(len(block), dtype=bool), np.zeros(len(block), dtype=np.int64)
+        times, seconds = np.zeros((2, len(block)))
+        for name, own in self._groups(block):
+            if name not in self._machines:
+                self._machines[name] = _Machine(len(self._machines), Follower(self._chronology, self._inputs, hop=1))
+            machine = self._machines[name]
+            begins[own], times[own], seconds[own] = machine.place(file, self._clock, readings[own])
+            machines[own] = machine.number
+        where = dict(rows.where)
+        if rows.y is None and machine.follower.tells_time:
+            where["time"] = machine.follower.texts(times)
+        begins |= self._is_disordered
+        return replace(rows, where=where, begins=begins, times=times, seconds=seconds, machines=machines)
 
-    def _goes_back(self, block: TableBlock) -> bool:
+    def _open(self, file: Path, block: TableBlock) -> None:
+        self._file, self._clock = file, FileClock.find(block, self._inputs)
+        trained = match([self._inputs.time_column or ""], block.names)[0]
         if self._clock:
-            return self._clock.timing.step < 0
-        # The column was a clock in training, and goes back too often to be taken for one here.
-        return self._trained_clock is not None and bool((np.diff(read_times(block, self._trained_clock)) < 0).any())
+            self._is_disordered = self._clock.timing.step < 0
+        else:  # a column that goes back often is not taken for a clock
+            self._is_disordered = trained is not None and bool((np.diff(read_times(block, trained)) < 0).any())
+        if self._is_disordered and self._in_service:
+            warn(f"{file}: its rows are not in order of time, so the monitor judges each alone. Sort it, oldest first.")
+
+    def _groups(self, block: TableBlock) -> Iterable[tuple[str, Indices]]:
+        column = match([self._inputs.group_column or ""], block.names)[0]
+        if column is None or not self._in_service:
+            return [("", np.arange(len(block)))]
+        return rows_by_value(block.texts(column).cells())
 
 
 def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: bool) -> Iterator[Rows]:
@@ -86,7 +124,7 @@ def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: b
         chronology.announce()
     in_order = chronology.files if in_service or targets else list(files)
     names_files = in_order != list(files) and not targets
-    labels, meter, follower = labels_of(model), Meter(in_order), Follower(chronology, model.inputs, hop=1)
+    labels, meter, sequence = labels_of(model), Meter(in_order), _Sequence(chronology, model.inputs, in_service)
     by_path = _health_by_path(files) if targets and model.task == "anomaly" else {}
     keeps_unlabelled = in_service or model.task == "anomaly"
     n_rows = n_unlabelled = 0
@@ -94,7 +132,6 @@ def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: b
         table = _open(file, model)
         table.announce()
         alignment = Alignment(file, bool(model.gaps_allowed.all()))
-        sequence = _Sequence(table, model.inputs, follower)
         for block, x, y in model_blocks(table, model, targets, labels):
             empty_rows = [] if targets else alignment.empty_before(block).tolist()
             meter.show(file, block.done)
@@ -107,17 +144,13 @@ def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: b
                 y = np.full((len(x), 1), float(labels.index(by_path[file])))
             if not kept.all():
                 block, x, y = block.take(kept), x[kept], y[kept]
-            placed = sequence.place(block)
             where = {"file": [str(file)] * len(x)} if names_files else {}
-            if not targets and follower.tells_time:
-                where["time"] = follower.texts(placed.times)
             names = labels.names if labels else ()
-            rows = Rows(x, y if y.shape[1] else None, names, where, *placed, empty_rows, path_labels)
+            rows = Rows(x, y if y.shape[1] else None, names, where, empty_rows=empty_rows, path_labels=path_labels)
+            rows = sequence.placed(file, block, rows)
             yield from _with_empty_rows(rows) if empty_rows and alignment.answers_gaps else [rows]
         alignment.report()
         meter.show(file, 1)
-        if in_service and sequence.is_disordered:
-            warn(f"{file}: its rows are not in order of time, so the monitor judges each alone. Sort it, oldest first.")
     if n_unlabelled:
         progress.note(f"Skipped {counted(n_unlabelled, 'row')} with no target.")
     if not n_rows:
@@ -141,11 +174,13 @@ def _health_by_path(files: Sequence[Path]) -> dict[Path, str]:
 
 def _with_empty_rows(rows: Rows) -> Iterator[Rows]:
     """Put the empty rows back, as examples with a gap in every input, a bounded number at a time."""
-    assert rows.begins is not None
+    assert rows.begins is not None and rows.machines is not None
     n_rows, width = rows.x.shape
     sources = np.insert(np.arange(n_rows), rows.empty_rows, n_rows)
     x, begins = np.vstack([rows.x, np.full(width, np.nan)]), np.r_[rows.begins, False]
+    machines = np.r_[rows.machines, rows.machines[-1]]
     where = {name: np.array([*cells, ""], dtype=object) for name, cells in rows.where.items()}
     for part in row_slices(len(sources), width):
         chosen = sources[part]
-        yield Rows(x[chosen], None, rows.labels, {name: cells[chosen] for name, cells in where.items()}, begins[chosen])
+        shown = {name: cells[chosen] for name, cells in where.items()}
+        yield Rows(x[chosen], None, rows.labels, shown, begins[chosen], machines=machines[chosen])
