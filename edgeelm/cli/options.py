@@ -18,6 +18,9 @@ keep_examples_option = click.option(
     "--keep-examples", is_flag=True, help="Store up to 1,000 real rows in the model file, for the report's charts."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
+force_option = click.option(
+    "--force", is_flag=True, help="Replace even another kind of file, or a model that has learned since it was trained."
+)
 precision_option = click.option(
     "--precision",
     type=click.Choice(["float32", "int"]),

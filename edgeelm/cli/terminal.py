@@ -105,8 +105,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value if isinstance(value, str | int | float | None) else str(value)
-
-
-force_option = click.option(
-    "--force", is_flag=True, help="Replace even another kind of file, or a model that has learned since it was trained."
-)

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import COUNT, PATH, hop_option, json_option, seed_option
-from edgeelm.cli.terminal import force_option, show
+from edgeelm.cli.options import COUNT, PATH, force_option, hop_option, json_option, seed_option
+from edgeelm.cli.terminal import show
 
 
 @click.command()

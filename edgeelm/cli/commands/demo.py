@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edgeelm.cli.terminal import force_option
+from edgeelm.cli.options import force_option
 from edgeelm.files import write_files
 
 STEPS = (

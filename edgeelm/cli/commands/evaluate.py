@@ -22,7 +22,7 @@ from edgeelm.wording import listed
 @click.command()
 @click.argument("model_path", metavar="MODEL", type=PATH)
 @data_argument
-@click.option("--steady", is_flag=True, help="Also score the monitor: faults caught, delays, false alarms, changes.")
+@click.option("--steady", is_flag=True, help="Also score a classifier's monitor. A detector's is always scored.")
 @monitor_option
 @click.option("--interval", type=float, metavar="P", help="Also count the true values inside an interval of share P.")
 @click.option(
@@ -55,7 +55,7 @@ def command(
     Examples:
       edgeelm evaluate model.elm last_week.csv
       edgeelm evaluate detector.elm recordings/ --normal "new bearing"
-      edgeelm evaluate detector.elm runs/ --steady --require 'false_alarms_per_hour<0.5'
+      edgeelm evaluate detector.elm runs/ --require 'false_alarms_per_hour<0.5'
     """
     from edgeelm.cli.scorecards import scorecard
     from edgeelm.data import with_reading

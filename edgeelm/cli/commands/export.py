@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from edgeelm.cli.options import PATH, board_option, json_option, model_argument, precision_option
-from edgeelm.cli.terminal import aligned, force_option, show
+from edgeelm.cli.options import PATH, board_option, force_option, json_option, model_argument, precision_option
+from edgeelm.cli.terminal import aligned, show
 
 
 @click.command()

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgeelm.cli.options import PATH, board_option, json_option, model_argument, precision_option
-from edgeelm.cli.terminal import aligned, force_option, show
+from edgeelm.cli.options import PATH, board_option, force_option, json_option, model_argument, precision_option
+from edgeelm.cli.terminal import aligned, show
 from edgeelm.errors import EdgeElmError
 
 if TYPE_CHECKING:

@@ -5,8 +5,15 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import PATH, data_argument, hop_option, monitor_option, precision_option, reading_options
-from edgeelm.cli.terminal import force_option
+from edgeelm.cli.options import (
+    PATH,
+    data_argument,
+    force_option,
+    hop_option,
+    monitor_option,
+    precision_option,
+    reading_options,
+)
 from edgeelm.files import atomic_writer
 
 

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import PATH, hop_option, json_option, model_argument, reading_options
-from edgeelm.cli.terminal import force_option, show
+from edgeelm.cli.options import PATH, force_option, hop_option, json_option, model_argument, reading_options
+from edgeelm.cli.terminal import show
 
 
 @click.command()

@@ -13,6 +13,7 @@ from edgeelm.cli.options import (
     board_option,
     data_options,
     features_option,
+    force_option,
     json_option,
     keep_examples_option,
     monitor_choice_option,
@@ -21,7 +22,7 @@ from edgeelm.cli.options import (
     seed_option,
 )
 from edgeelm.cli.repeating import Repeatable, data_to_read, earlier_model, like_option, with_options
-from edgeelm.cli.terminal import force_option, show
+from edgeelm.cli.terminal import show
 from edgeelm.errors import EdgeElmError
 
 SECTIONS = {

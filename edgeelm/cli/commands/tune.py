@@ -8,11 +8,12 @@ from edgeelm.cli.options import (
     data_argument,
     data_options,
     features_option,
+    force_option,
     json_option,
     reading_options,
     seed_option,
 )
-from edgeelm.cli.terminal import force_option, show
+from edgeelm.cli.terminal import show
 
 
 class Several(click.ParamType):
