@@ -8,7 +8,7 @@ from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.ir.part import FLOAT32_MAX, Floats, Part, float32
 
 COVERAGES = np.array([0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 0.99, 0.995, 0.999])
-N_BINS = 10
+N_BINS = 32  # at most; the outer ones must be narrow, since errors change fastest at the ends of the range
 ROWS_A_BIN = 100  # from which the bound of nine errors in ten is known to about a tenth
 BIN_COVERAGE = 0.9  # the share of the errors whose bound sets a bin's factor
 LEAST_FACTOR = 0.05  # so that a bin with no errors at all keeps some width
