@@ -8,13 +8,14 @@ from edgeelm.export.c.code import Code, Constant
 from edgeelm.export.c.int16_families import code, table
 from edgeelm.export.c.selftest import INCREMENT, MAX_FLASH_WINDOW, MULTIPLIER, noise
 from edgeelm.ir.counts import MOST_COUNT
+from edgeelm.ir.generated import generated_examples
 from edgeelm.ir.integer import IntegerModel
 
 
 def int16_selftest(integer: IntegerModel) -> Code:
     assert integer.front
     model = integer.model
-    samples = integer.front.scale.apply(model.examples.x[:64]).reshape(-1, len(model.inputs.columns))
+    samples = integer.front.scale.apply(generated_examples(model).x[:64]).reshape(-1, len(model.inputs.columns))
     # About the size of real windows, so that no feature saturates and hides an error.
     reach = np.clip(2 * samples.std(axis=0), 4, MOST_COUNT // 2).astype(np.int64)
     middle = np.clip(samples.mean(axis=0), reach - MOST_COUNT, MOST_COUNT - reach).astype(np.int64)

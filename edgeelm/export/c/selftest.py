@@ -19,7 +19,7 @@ def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float
     synthetic = model.inputs.window > 1 and model.n_inputs > MAX_STORED_WINDOW
     rows, recipe = _noise_windows(model) if synthetic else (_typical_rows(model), [])
     expected = outputs(rows)
-    spread = np.vstack([outputs(model.examples.x[:64]), expected]).std(axis=0)
+    spread = np.vstack([model.example_outputs(generated_examples(model))[:64], expected]).std(axis=0)
     spread = np.maximum(spread, getattr(model.head, "sigma", spread.max()))
     limit = tolerance * spread + 1e-5 * np.abs(expected).max(axis=0)
     text = render(
@@ -57,7 +57,7 @@ def noise(count: int) -> Ints:
 
 
 def _noise_windows(model: Model) -> tuple[Floats, list[Constant]]:
-    samples = np.nan_to_num(model.examples.x).reshape(-1, len(model.inputs.columns))
+    samples = np.nan_to_num(generated_examples(model).x).reshape(-1, len(model.inputs.columns))
     level = samples.mean(axis=0).astype(np.float32)
     # A power of two, so that the product is exact and a fused multiply-add gives the same window.
     step = np.ldexp(1.0, np.frexp(samples.std(axis=0) / 128)[1]).astype(np.float32)

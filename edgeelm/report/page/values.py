@@ -18,7 +18,7 @@ BAND_POINTS = 40
 
 def value_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
     targets = []
-    for k, name in enumerate(evidence.figures["targets"][:MAX_TARGETS]):
+    for k, name in enumerate(list(evidence.figures["targets"])[:MAX_TARGETS]):
         targets.append(_target(name, evidence.y[:, k], evidence.outputs[:, k], _error_band(model, evidence, k)))
     return {"targets": targets}
 
