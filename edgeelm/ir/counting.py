@@ -21,7 +21,7 @@ TAPS = 9
 PATTERNS = np.array(list(combinations(range(TAPS), 3)))  # every choice of the three taps that weigh 2
 MOST_CHANNELS = 3  # that one kernel sums
 NO_CHANNEL = -1
-MAX_RESPONSE = MOST_CHANNELS * 6 * 2**16
+MAX_RESPONSE = 6 * 2**16
 MOST_THRESHOLDS = 7  # of one kernel: the C keeps their number in three bits
 
 N_THRESHOLDS = 4  # that are drawn for each kernel
@@ -34,12 +34,14 @@ EXTREME_RESOLUTION = 4.0  # in counts: rounding nine samples moves a response by
 
 BLOCK_POSITIONS = 255  # at a time, so that a tally fits one byte
 BLOCK_RESPONSES = 1 << 17  # at a time, which keeps them in cache
-DEVICE_BLOCK = 16  # positions at a time in C; more would save little time, and each takes 44 bytes of stack
+DEVICE_BLOCK = 64  # positions at a time in C; more would save little time, and each takes stack
 
-# Cortex-M0 instructions at each position, and bytes of flash. `benchmarks/feature_costs.py` measures them.
-SUM_WORK, EDGE_WORK, RESPONSE_WORK, POOL_WORK = 55, 60, 14, 7
-FEATURE_WORK = 70  # once for each feature
-RUN_BYTES, KERNEL_BYTES, THRESHOLD_BYTES = 6, 2, 2
+# What the integer C costs. `benchmarks/feature_costs.py` checks the figures. Work is in instructions of a Cortex-M0.
+SUM_WORK, SLID_SUM_WORK = 31, 11  # at each position: for summing nine taps, or for updating an earlier sum
+COPY_WORK, ADDED_CHANNEL_WORK = 16, 6  # for each sample that is copied
+RESPONSE_WORK, SHARE_WORK, EXTREME_WORK = 17, 5, 6  # at each position
+FEATURE_WORK = 90  # once for each feature
+RUN_BYTES, KERNEL_BYTES, THRESHOLD_BYTES, COPYING_BYTES = 5, 2, 2, 270
 
 
 class Run(NamedTuple):
@@ -49,6 +51,16 @@ class Run(NamedTuple):
     dilation: int
     padded: bool
     kernels: slice
+
+    @property
+    def divisor(self) -> int:
+        """The sum of the channels is divided by this and rounded down, so that it still fits int16."""
+        return 1 << len(self.channels) - 1
+
+    @property
+    def copies(self) -> bool:
+        """Whether a device must copy samples before it applies the kernels, to pad them or to sum channels."""
+        return self.padded or len(self.channels) > 1
 
     def n_positions(self, window: int, step: int) -> int:
         length = window if self.padded else window - (TAPS - 1) * self.dilation
@@ -60,6 +72,18 @@ class Run(NamedTuple):
         starts = first + step * np.arange(self.n_positions(window, step))
         return np.clip(starts + self.dilation * np.arange(TAPS)[:, None], 0, window - 1)
 
+    def work(self, window: int, step: int) -> float:
+        """Return the instructions that copying and summing the taps take."""
+        count, block = self.n_positions(window, step), DEVICE_BLOCK // 2
+        # At every sample, positions that are one dilation apart within a block have eight taps in common.
+        fresh = min(self.dilation / block, 1.0) if step == 1 else 1.0
+        summing = count * (fresh * SUM_WORK + (1 - fresh) * SLID_SUM_WORK)
+        if not self.copies:
+            return summing
+        copied = count if len(self.channels) > 1 else min(count, (TAPS - 1) * self.dilation // step + block)
+        each_sample = COPY_WORK + ADDED_CHANNEL_WORK * (len(self.channels) - 1)
+        return summing + copied * (1 + (TAPS - 1) * fresh) * each_sample
+
 
 def _unset() -> Any:
     """The default of a field that older model files lack. It stands for the same plain value for every kernel."""
@@ -70,16 +94,16 @@ class Counts(JointFamily, kind="counts"):
     """How often and how strongly patterns occur.
 
     Kernel k has nine taps, `dilations[k]` samples apart. The three in `raised[k]` weigh 2 and the rest −1, so an offset
-    changes nothing. It reads the sum of `channels[k]` and of those in `added[k]`, at every `step`th position where it
-    fits. If `padded[k]` is 1, it is centred on every `step`th sample instead, and the first and last samples repeat
-    beyond the window's ends.
+    changes nothing. It reads `channels[k]`, summed with those in `added[k]` as `Run.divisor` describes, at every
+    `step`th position where it fits. If `padded[k]` is 1, it is centred on every `step`th sample instead, and the first
+    and last samples repeat beyond the window's ends.
 
     Its features are the shares of its responses that exceed each of the next `n_thresholds[k]` of `thresholds`, then
     its largest response if `extremes[k, 0]` is 1, and then its smallest if `extremes[k, 1]` is 1.
     """
 
     option: ClassVar[str] = "counts"
-    code_bytes: ClassVar[int] = 700
+    code_bytes: ClassVar[int] = 950
     scale: CountScale
     channels: Ints
     dilations: Ints
@@ -202,17 +226,19 @@ class Counts(JointFamily, kind="counts"):
 
     def costs(self, window: int) -> list[Cost]:
         positions = self.n_positions(window)
-        gathering = []
-        for run in self.runs:
-            count = run.n_positions(window, self.step)
-            at_edges = min(count, (TAPS - 1) * run.dilation // self.step) if run.padded else 0
-            gathering.append(len(run.channels) * (SUM_WORK * count + EDGE_WORK * at_edges))
-        pooling = POOL_WORK * positions[self.kernel_of] + FEATURE_WORK
+        run_of = self.run_of[self.kernel_of]
+        pooling = np.where(self.is_share, SHARE_WORK, EXTREME_WORK) * positions[self.kernel_of] + FEATURE_WORK
+        copies = np.array([run.copies for run in self.runs], dtype=np.int64)
         return [
             Cost.of_groups(np.arange(len(self.kernel_of)), THRESHOLD_BYTES * self.is_share, pooling),
             Cost.of_groups(self.kernel_of, KERNEL_BYTES, RESPONSE_WORK * positions),
-            Cost.of_groups(self.run_of[self.kernel_of], RUN_BYTES, gathering),
+            Cost.of_groups(run_of, RUN_BYTES, [run.work(window, self.step) for run in self.runs]),
+            Cost(copies[run_of], np.array([0.0, COPYING_BYTES]), np.zeros(2)),
         ]
+
+    @property
+    def copies(self) -> bool:
+        return any(run.copies for run in self.runs)
 
     @property
     def longest_run(self) -> int:
@@ -220,8 +246,14 @@ class Counts(JointFamily, kind="counts"):
         return int(np.bincount(self.run_of[self.kernel_of]).max())
 
     @property
+    def device_block(self) -> int:
+        """How many positions a device takes at a time. Copies need more stack for each."""
+        return DEVICE_BLOCK // 2 if self.copies else DEVICE_BLOCK
+
+    @property
     def scratch_bytes(self) -> int:
-        return 4 * (self.longest_run + (TAPS + 2) * DEVICE_BLOCK)
+        for_each_position = 8 + 2 * TAPS if self.copies else 8
+        return 4 * self.longest_run + for_each_position * self.device_block
 
     @property
     def sources(self) -> Ints:
@@ -268,7 +300,8 @@ class Counts(JointFamily, kind="counts"):
         lines = counts.transpose(2, 1, 0).astype(np.float32, order="C")
         pooled = np.empty((self.slots.shape[1], len(counts), len(self.channels)), dtype=np.int32)
         for run in self.runs:
-            line, taps = lines[list(run.channels)].sum(axis=0), run.taps(counts.shape[1], self.step)
+            line = np.floor(lines[list(run.channels)].sum(axis=0) / run.divisor)
+            taps = run.taps(counts.shape[1], self.step)
             weights, limits = self.weights[run.kernels], self.limits[run.kernels]
             at_once = max(1, BLOCK_RESPONSES // (len(weights) * min(taps.shape[1], BLOCK_POSITIONS)))
             for start in range(0, len(counts), at_once):
@@ -320,7 +353,7 @@ def _draw(counts: Ints, seed: int, number: int) -> list[tuple[tuple[int, ...], I
 
     taps = run.taps(window, window // THRESHOLD_POSITIONS | 1)
     rows = rng.integers(n_windows, size=(KERNELS_A_DRAW, N_THRESHOLDS, 1, 1))
-    samples = sum(counts[rows, taps, channel] for channel in channels)
+    samples = sum(counts[rows, taps, channel] for channel in channels) // run.divisor
     ranked = np.sort(_weights(PATTERNS[patterns])[:, None, None] @ samples)[:, :, 0]
     quantiles = (np.arange(N_THRESHOLDS) + rng.random((KERNELS_A_DRAW, N_THRESHOLDS))) / N_THRESHOLDS
     ranks = (quantiles * taps.shape[1]).astype(np.int64)
@@ -333,9 +366,9 @@ def _draw(counts: Ints, seed: int, number: int) -> list[tuple[tuple[int, ...], I
 
 
 def threshold_shifts(limits: Ints) -> Ints:
-    """Return for each row the least shift to the right, of 0, 2, 4 or 6 bits, after which it fits int16.
+    """Return for each row the least shift to the right, of 0, 2 or 4 bits, after which it fits int16.
 
     Thresholds are drawn with those low bits clear, so that a device can keep each in two bytes.
     """
     largest = np.maximum(limits, ~limits).max(axis=1, initial=0)
-    return 2 * np.searchsorted([2**15, 2**17, 2**19], largest, side="right")
+    return 2 * np.searchsorted([2**15, 2**17], largest, side="right")

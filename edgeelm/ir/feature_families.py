@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edgeelm.errors import UsageError
 from edgeelm.ir.counting import Counts
-from edgeelm.ir.features import FAINT, LOUDNESS, ChannelFamily, Family, FamilyOptions, Signal
+from edgeelm.ir.features import FAINT, FEATURE_WORK, LOUDNESS, ChannelFamily, Family, FamilyOptions, Signal
 from edgeelm.ir.joint_families import Correlations
 from edgeelm.ir.part import Floats, Ints, float32
 from edgeelm.ir.spectral_families import Bands, Envelope, Spectrogram
@@ -28,8 +28,8 @@ class Stats(ChannelFamily, kind="stats"):
     """RMS and peak are measured about the mean. The kurtosis of Gaussian noise is 3."""
 
     option: ClassVar[str] = "stats"
-    code_bytes: ClassVar[int] = 400
-    work_a_sample: ClassVar[float] = 25
+    code_bytes: ClassVar[int] = 310
+    work_a_sample: ClassVar[float] = 24
 
     @property
     def loudness(self) -> Sequence[int]:
@@ -59,7 +59,7 @@ class Ranges(ChannelFamily, kind="ranges"):
     """
 
     option: ClassVar[str] = "ranges"
-    code_bytes: ClassVar[int] = 250
+    code_bytes: ClassVar[int] = 180
     work_a_sample: ClassVar[float] = 18
 
     @property
@@ -87,8 +87,9 @@ class Slices(ChannelFamily, kind="slices"):
     of the best straight line over the whole window, and the last sample."""
 
     option: ClassVar[str] = "slices"
-    code_bytes: ClassVar[int] = 500
-    work_a_sample: ClassVar[float] = 16
+    code_bytes: ClassVar[int] = 430
+    work_a_sample: ClassVar[float] = 21
+    work_a_feature: ClassVar[float] = 2 * FEATURE_WORK
     edges: Ints
 
     @classmethod
@@ -148,7 +149,7 @@ class Conv(ChannelFamily, kind="conv"):
     """
 
     option: ClassVar[str] = "conv"
-    code_bytes: ClassVar[int] = 1500
+    code_bytes: ClassVar[int] = 750
     kernels: Floats
     dilations: Ints
 
@@ -200,7 +201,11 @@ class Conv(ChannelFamily, kind="conv"):
         return np.log(np.hstack([power / overall, peak / power, overall * signal.size**2])) / 2
 
     def work(self, window: int) -> float:
-        return (4 * self.kernels.size + 12 * self.n_kernels) * window
+        return (6 * self.kernels.size + 15 * self.n_kernels) * window
+
+    @property
+    def table_bytes(self) -> int:
+        return 2 * self.kernels.size
 
     @property
     def scratch_bytes(self) -> int:

@@ -19,11 +19,13 @@ from edgeelm.ir.stages import Stage
 SILENCE = 1e-5  # in units; added to the size, so that a constant window has finite logarithms
 FAINT = 2.0**-13  # of the size; added to a mean magnitude that could be 0
 LOUDNESS = 0.2  # the resolution of a log amplitude: a change of load or mounting moves it this much
-FEATURE_WORK, SPLIT_WORK = 100, 9  # for a logarithm or a division; for each sample of a channel
-# Bytes of flash in the integer path.
-SCALING_BYTES = 4  # the factor and the offset of one feature
-PATH_BYTES, SPLIT_BYTES, FFT_BYTES = 250, 900, 1700  # the code that all features, channel families and spectra share
 BLOCK_VALUES = 1 << 16  # samples at a time, which keeps the temporaries in cache
+
+# What the integer path costs, here and in each family. `benchmarks/feature_costs.py` checks the figures.
+FEATURE_WORK = 170  # instructions of a Cortex-M0 for a logarithm or a division, and for scaling the result
+SPLIT_WORK = 12  # the same for each sample of a channel that is split into its mean, size and shape
+SCALING_BYTES = 4  # the factor and the offset of one feature
+PATH_BYTES, SPLIT_BYTES, FFT_BYTES = 200, 600, 710  # the code that all features, channel families and spectra share
 
 
 class Signal(NamedTuple):
@@ -106,6 +108,11 @@ class Family(Part):
         return 0
 
     @property
+    def table_bytes(self) -> int:
+        """The flash of the other tables that all its features share."""
+        return 0
+
+    @property
     def scratch_bytes(self) -> int:
         """The stack that the local arrays of its integer C take."""
         return 0
@@ -115,10 +122,11 @@ class ChannelFamily(Family):
     """The same features of each channel."""
 
     work_a_sample: ClassVar[float]
+    work_a_feature: ClassVar[float] = FEATURE_WORK
 
     def work(self, window: int) -> float:
         """Return the instructions of a Cortex-M0 that it takes for one channel."""
-        return self.work_a_sample * window + FEATURE_WORK * len(self.resolution)
+        return self.work_a_sample * window + self.work_a_feature * len(self.resolution)
 
     @property
     def names(self) -> list[str]:
@@ -269,7 +277,7 @@ class WindowFeatures(Stage, kind="window_features"):
         costs = [
             Cost.of_groups(np.arange(self.n_out), SCALING_BYTES, 0),
             Cost.of_groups(np.zeros(self.n_out, dtype=np.int64), PATH_BYTES, 0),
-            Cost.of_groups(self.family_of, [family.code_bytes for family in self.families], 0),
+            Cost.of_groups(self.family_of, [family.code_bytes + family.table_bytes for family in self.families], 0),
             Cost(is_spectral.astype(np.int64), np.array([0.0, fft_bytes]), np.zeros(2)),
             Cost(splits.astype(np.int64), np.array([0.0, SPLIT_BYTES]), np.zeros(2)),
         ]

@@ -17,7 +17,7 @@ from edgeelm.ir.part import Ints
 
 MAX_WINDOW = 1 << 16
 COUNT_BITS = 12  # after the point, in a feature that is in counts
-EXTREME_BITS = 8  # the same in a kernel's extreme, which can be 36 times as large as a count
+EXTREME_BITS = 8  # the same in a kernel's extreme, which can be 12 times as large as a count
 
 F = TypeVar("F", bound=Family)
 

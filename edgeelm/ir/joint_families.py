@@ -11,14 +11,14 @@ from edgeelm.ir.features import FEATURE_WORK, Cost, FamilyOptions, JointFamily
 from edgeelm.ir.part import Floats, Ints
 
 FARTHEST_PAIR = 8  # channels apart; beyond it the pairs would grow with the square of the channels
-PAIR_WORK = 40  # for each sample
+PAIR_WORK = 28  # instructions for each sample, with a share of those for the channels' own variances
 
 
 class Correlations(JointFamily, kind="correlations"):
     """Pearson's correlation between the two channels of each pair, and 0 if either is constant."""
 
     option: ClassVar[str] = "correlations"
-    code_bytes: ClassVar[int] = 600
+    code_bytes: ClassVar[int] = 570
     pairs: Ints
 
     @classmethod

@@ -109,7 +109,7 @@ class Spectral(ChannelFamily):
 
     @property
     def segment_work(self) -> float:
-        return self.n_fft * (30 + 9 * (self.n_fft.bit_length() - 1)) + 60 * self.n_bands
+        return self.n_fft * (45 + 9 * (self.n_fft.bit_length() - 1)) + 110 * self.n_bands
 
     def work(self, window: int) -> float:
         return len(self.starts) * self.segment_work + FEATURE_WORK * self.n_bands
@@ -134,7 +134,7 @@ class Bands(Spectral, kind="bands"):
     machine that only runs harder moves one feature rather than all."""
 
     option: ClassVar[str] = "bands"
-    code_bytes: ClassVar[int] = 450
+    code_bytes: ClassVar[int] = 310
 
     @property
     def names(self) -> list[str]:
@@ -158,7 +158,7 @@ class Spectrogram(Spectral, kind="spectrogram"):
     """
 
     option: ClassVar[str] = "spectrogram"
-    code_bytes: ClassVar[int] = 900
+    code_bytes: ClassVar[int] = 660
     n_stretches: int = 1
 
     @classmethod
@@ -188,7 +188,8 @@ class Spectrogram(Spectral, kind="spectrogram"):
         return super().scratch_bytes + 14 * self.n_bands
 
     def work(self, window: int) -> float:
-        return len(self.starts) * (self.segment_work + 16 * self.span + 2 * FEATURE_WORK * self.n_bands)
+        each_segment = self.segment_work + 16 * self.span + 200 * self.n_bands
+        return len(self.starts) * each_segment + FEATURE_WORK * len(self.resolution)
 
     def apply(self, signal: Signal) -> Floats:
         segments, count = self.segments(signal.shape), self.n_stretches
@@ -209,7 +210,7 @@ class Envelope(Spectral, kind="envelope"):
     """
 
     option: ClassVar[str] = "envelope"
-    code_bytes: ClassVar[int] = 600
+    code_bytes: ClassVar[int] = 530
     block: int = 1
 
     @classmethod
@@ -238,7 +239,7 @@ class Envelope(Spectral, kind="envelope"):
         return max(super().reach, self.block * self.span)
 
     def work(self, window: int) -> float:
-        return self.segment_work + 20 * window + FEATURE_WORK * self.n_bands
+        return self.segment_work + 11 * window + 48 * self.span + FEATURE_WORK * self.n_bands
 
     def apply(self, signal: Signal) -> Floats:
         steps = np.abs(np.diff(signal.shape[:, : self.block * self.span], prepend=signal.shape[:, :1]))

@@ -1,13 +1,6 @@
 /* A logarithm is to base 2, with 16 bits after the point. Ratios and roots are taken between logarithms. */
 #define ELM_OCTAVE INT32_C(65536)
 
-/* Hides a loop's variable from the optimiser, which would derive more from it than there are registers for. */
-#if defined(ELM_ARM_DSP) || defined(ELM_THUMB1)
-#define ELM_AS_IT_IS(variable) __asm__("" : "+r"(variable))
-#else
-#define ELM_AS_IT_IS(variable) (void)(variable)
-#endif
-
 /* log2(1 + fraction / 32768). */
 ELM_INLINE int32_t elm_log_one_plus(uint16_t fraction)
 {

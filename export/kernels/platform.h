@@ -39,6 +39,13 @@ ELM_PROCESSORS
 #define ELM_UNROLL(times)
 #endif
 
+/* Hides a loop's variable from the optimiser, which would derive more from it than there are registers for. */
+#if defined(ELM_ARM_DSP) || defined(ELM_THUMB1)
+#define ELM_AS_IT_IS(variable) __asm__("" : "+r"(variable))
+#else
+#define ELM_AS_IT_IS(variable) (void)(variable)
+#endif
+
 ELM_INLINE uint32_t elm_bits(float value)
 {
     uint32_t bits;

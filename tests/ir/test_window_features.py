@@ -103,7 +103,7 @@ def test_counts_are_what_their_names_say(window):
         ).groups()
         kernel = np.zeros(int(length) + 1)
         kernel[:: int(length) // 8] = [2 if tap == "+" else -1 for tap in pattern]
-        line = sum(x[:, int(channel[1:])] for channel in summed.split(" + "))
+        line = sum(x[:, int(channel[1:])] for channel in summed.split(" + ")) // 2 ** summed.count("+")
         line = np.pad(line, int(length) // 2 if padded else 0, mode="edge")
         responses = np.correlate(line, kernel)[:: stage.families[0].step]
         if pool.startswith("above"):

@@ -80,7 +80,6 @@ class Code:
     defines: Sequence[tuple[str, object, str]] = ()  # public macros: the name after ELM_, the value, the meaning
     public: str = ""  # a stage's functions for the user
     scratch_bytes: int = 0  # the stack that a stage's local arrays take
-    code_bytes: int = 0  # an upper bound on its Thumb-2 code, for sizing with no compiler
     in_place: bool = False  # whether a stage's `in` and `out` may be the same array
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgeelm.export.c.code import Code, Constant, render
 from edgeelm.ir import Counts, Ints
-from edgeelm.ir.counting import DEVICE_BLOCK, threshold_shifts
+from edgeelm.ir.counting import threshold_shifts
 from edgeelm.ir.integer_families import COUNT_BITS, EXTREME_BITS
 
 
@@ -24,13 +24,12 @@ def counts_code(family: Counts, window: int, scaling: Sequence[Constant] = ()) -
         suffix=suffix,
         widest=widest,
         shifted=bool(shifts.any()),
-        block=DEVICE_BLOCK,
         share_gain=2**COUNT_BITS,
         extreme_gain=2**EXTREME_BITS,
     )
     if scaling:
         scratch_bytes = family.scratch_bytes + 2 * widest * window
-        return Code(text, tables, ["nearest_count.h"], scratch_bytes=scratch_bytes, code_bytes=1300)
+        return Code(text, tables, ["nearest_count.h"], scratch_bytes=scratch_bytes)
     return Code(text, tables)
 
 

@@ -64,7 +64,7 @@ def _encode(stage: Encode, site: Site) -> Code:
     if np.any(stage.category != NUMERIC):
         meaning = "0 for a feature that is a number, or 1 + the code of the category that it indicates."
         constants.append(Constant.indices(site.symbol("category"), stage.category + 1, meaning))
-    return site.code("encode.j2", stage, constants, {"gaps": gaps.any()}, code_bytes=130)
+    return site.code("encode.j2", stage, constants, {"gaps": gaps.any()})
 
 
 @stage_code.register
@@ -80,7 +80,7 @@ def _standardize(stage: Standardize, site: Site) -> Code:
 def _compress(stage: Compress, site: Site) -> Code:
     meaning = "Draws heavy tails in: x / (1 + softness * |x|)."
     softness = Constant(site.symbol("softness"), stage.softness, meaning, foldable=True)
-    return site.code("compress.j2", stage, [softness], code_bytes=100, in_place=True)
+    return site.code("compress.j2", stage, [softness], in_place=True)
 
 
 @stage_code.register
@@ -89,7 +89,7 @@ def _warp(stage: Warp, site: Site) -> Code:
         Constant.indices(site.symbol("warped"), stage.columns, "The features that are warped."),
         Constant(site.symbol("knots"), stage.knots, "For each of them, the values that land equal steps apart."),
     ]
-    return site.code("warp.j2", stage, constants, code_bytes=240, in_place=True)
+    return site.code("warp.j2", stage, constants, in_place=True)
 
 
 @dataclass(frozen=True)

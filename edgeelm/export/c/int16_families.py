@@ -27,11 +27,10 @@ def table(name: str, values: Ints, meaning: str) -> Constant:
 
 
 def code(template: str, constants: Sequence[Constant] = (), borrowed: Sequence[Constant] = (), **values: Any) -> Code:
-    """`borrowed` constants are read here and declared further up. `code_bytes` and `scratch_bytes` go to the Code."""
+    """`borrowed` constants are read here and declared further up."""
     read = {each.name.removeprefix("elm_").removesuffix("_i16"): each.read for each in (*constants, *borrowed)}
-    sizes = {name: values.pop(name, 0) for name in ("code_bytes", "scratch_bytes")}
     literals = {"long": lambda value: f"INT32_C({value})", "log": lambda value: f"INT32_C({log_of(value)})"}
-    return Code(render(f"i16/{template}.j2", constants=constants, read=read, **literals, **values), constants, **sizes)
+    return Code(render(f"i16/{template}.j2", constants=constants, read=read, **literals, **values), constants)
 
 
 def silence_table(window: IntegerWindow) -> Constant:
@@ -54,7 +53,7 @@ def spectrum_code(form: spectra.IntegerSpectral[Any], segmented: bool) -> Code:
         table("reciprocals", form.reciprocals, f"2^{spectra.SHARE_BITS} over the bins from each centre to the next."),
         *[_starts(form)] * segmented,
     ]
-    return code("spectrum", constants, family=family, share_bits=spectra.SHARE_BITS, depth=BAND_DEPTH, code_bytes=1500)
+    return code("spectrum", constants, family=family, share_bits=spectra.SHARE_BITS, depth=BAND_DEPTH)
 
 
 def _starts(form: spectra.IntegerSpectral[Any]) -> Constant:
@@ -74,18 +73,18 @@ def family_code(form: forms.IntegerFamily[Any], window: IntegerWindow) -> Code:
 
 @family_code.register
 def _stats(form: forms.IntegerStats, window: IntegerWindow) -> Code:
-    return _of(form, window, code_bytes=400)
+    return _of(form, window)
 
 
 @family_code.register
 def _ranges(form: forms.IntegerRanges, window: IntegerWindow) -> Code:
-    return _of(form, window, faint=FAINT, code_bytes=250)
+    return _of(form, window, faint=FAINT)
 
 
 @family_code.register
 def _slices(form: forms.IntegerSlices, window: IntegerWindow) -> Code:
     sizes = table("part_sizes", np.diff(form.family.edges), "The samples in each part of the window.")
-    return _of(form, window, sizes, depth=SLICE_DEPTH, code_bytes=500)
+    return _of(form, window, sizes, depth=SLICE_DEPTH)
 
 
 @family_code.register
@@ -93,7 +92,7 @@ def _conv(form: forms.IntegerConv, window: IntegerWindow) -> Code:
     _, per_set, taps = form.kernels.shape
     kernels = table("conv_kernels", form.kernels.reshape(-1, taps), f"Random kernels, {per_set} for each dilation.")
     dilations = table("conv_dilations", form.family.dilations, "The samples from one tap to the next.")
-    return _of(form, window, kernels, dilations, depth=CONV_DEPTH, code_bytes=900)
+    return _of(form, window, kernels, dilations, depth=CONV_DEPTH)
 
 
 @family_code.register
@@ -103,8 +102,7 @@ def _correlations(form: forms.IntegerCorrelations, window: IntegerWindow) -> Cod
         table("paired", paired, "The channels that are correlated with another."),
         table("pairs", pairs.reshape(-1, 2), "Pairs of positions in that list."),
     )
-    needs = {"borrowed": [silence_table(window)], "code_bytes": 350}
-    return _of(form, window, *tables, paired=paired, **needs)
+    return _of(form, window, *tables, paired=paired, borrowed=[silence_table(window)])
 
 
 @family_code.register
@@ -114,14 +112,14 @@ def _counts(form: forms.IntegerCounts, window: IntegerWindow) -> Code:
 
 @family_code.register
 def _bands(form: spectra.IntegerBands, window: IntegerWindow) -> Code:
-    return _of(form, window, least=LEAST_POWER, code_bytes=450)
+    return _of(form, window, least=LEAST_POWER)
 
 
 @family_code.register
 def _spectrogram(form: spectra.IntegerSpectrogram, window: IntegerWindow) -> Code:
-    return _of(form, window, borrowed=[_starts(form)], depth=FRAME_DEPTH, code_bytes=900)
+    return _of(form, window, borrowed=[_starts(form)], depth=FRAME_DEPTH)
 
 
 @family_code.register
 def _envelope(form: spectra.IntegerEnvelope, window: IntegerWindow) -> Code:
-    return _of(form, window, least=LEAST_MODULATION, code_bytes=600)
+    return _of(form, window, least=LEAST_MODULATION)

@@ -30,7 +30,6 @@ def int16_path(front: IntegerFront, network: Code) -> Code:
             ("COUNTS_ZERO", initialiser(map(float_literal, scale.zero)), "the value that 0 counts stand for"),
         ],
         scratch_bytes=scratch,
-        code_bytes=450 + sum(piece.code_bytes for piece in codes),
     )
 
 
@@ -39,7 +38,7 @@ def _shared(window: IntegerWindow) -> list[Code]:
     if stage.uses or any(isinstance(family, Correlations) for family in stage.families):
         levels = [table("levels", window.level, "Each channel's typical mean in training.")] * bool(stage.uses)
         tables = [silence_table(window), *levels]
-        codes.append(code("signal", tables, stage=stage, silence=SILENCE, code_bytes=400 * bool(stage.uses)))
+        codes.append(code("signal", tables, stage=stage, silence=SILENCE))
     if spectral := [form for form in window.forms.values() if isinstance(form, IntegerSpectral)]:
         codes.append(spectrum_code(spectral[0], any(isinstance(f, Bands | Spectrogram) for f in stage.families)))
     return codes
@@ -62,8 +61,7 @@ def _emit(front: IntegerFront) -> Code:
     if not (kept := _kept(stage)).all():
         bits = np.packbits(kept, bitorder="little").astype(np.int64)
         tables.append(table("kept", bits, "One bit for each feature that is computed: whether the model uses it."))
-    size = 130 + 40 * len(tables)
-    return code("emit", tables, most_down=MOST_DOWN, knee_bits=KNEE_BITS, offset_step=step, code_bytes=size)
+    return code("emit", tables, most_down=MOST_DOWN, knee_bits=KNEE_BITS, offset_step=step)
 
 
 def _kept(stage: WindowFeatures) -> np.ndarray:

@@ -50,14 +50,13 @@ def _window_features(stage: WindowFeatures, site: Site) -> Code:
         ["difference.h", *(kernel for code in codes for kernel in code.kernels)],
         [f"The window's features are {options}.", "From floats, they are computed on ELM_SCRATCH_BYTES of stack."],
         scratch_bytes=4 * widest + max(code.scratch_bytes for code in codes),
-        code_bytes=100 + 250 * bool(stage.kept) + sum(code.code_bytes for code in codes),
     )
 
 
 def _code(template: str, constants: Sequence[Constant] = (), /, **values: Any) -> Code:
     """`borrowed` constants are read here and declared further up."""
     read = {each.name.removeprefix("elm_"): each.read for each in (*constants, *values.pop("borrowed", ()))}
-    needs = {name: values.pop(name) for name in ("kernels", "scratch_bytes", "code_bytes") if name in values}
+    needs = {name: values.pop(name) for name in ("kernels", "scratch_bytes") if name in values}
     return Code(render(template, constants=constants, read=read, **values), constants, **needs)
 
 
@@ -80,7 +79,6 @@ def _signal(stage: WindowFeatures) -> Code:
         faint=FAINT * _has(stage, Ranges, Spectrogram, Envelope),
         steps=_has(stage, Ranges, Envelope),
         kernels=["logarithm.h"],
-        code_bytes=750,
     )
 
 
@@ -88,7 +86,7 @@ def _spectrum(family: Spectral, stage: WindowFeatures) -> Code:
     segmented = _has(stage, Bands, Spectrogram)
     constants = [each for each in _spectrum_constants(family) if segmented or each.name != "elm_starts"]
     needs = {"segmented": segmented, "shares": _has(stage, Bands, Envelope)}
-    return _code("window_spectrum.j2", constants, bands=family, depth=BAND_DEPTH, code_bytes=1900, **needs)
+    return _code("window_spectrum.j2", constants, bands=family, depth=BAND_DEPTH, **needs)
 
 
 def _spectrum_constants(family: Spectral) -> list[Constant]:
@@ -114,41 +112,41 @@ def _family(family: Family, stage: WindowFeatures) -> Code:
 
 @_family.register
 def _stats(family: Stats, stage: WindowFeatures) -> Code:
-    return _code("window_stats.j2", kernels=["inverse_root.h"], code_bytes=450)
+    return _code("window_stats.j2", kernels=["inverse_root.h"])
 
 
 @_family.register
 def _ranges(family: Ranges, stage: WindowFeatures) -> Code:
-    return _code("window_ranges.j2", code_bytes=500)
+    return _code("window_ranges.j2")
 
 
 @_family.register
 def _slices(family: Slices, stage: WindowFeatures) -> Code:
     edges = Constant.indices("elm_edges", family.edges, "Where each part of the window starts, and the last ends.")
     rise = 12 / max(1, stage.window**2 - 1)
-    return _code("window_slices.j2", [edges], family=family, depth=SLICE_DEPTH, rise=rise, code_bytes=600)
+    return _code("window_slices.j2", [edges], family=family, depth=SLICE_DEPTH, rise=rise)
 
 
 @_family.register
 def _bands(family: Bands, stage: WindowFeatures) -> Code:
-    return _spectral(family, least=LEAST_POWER, code_bytes=300)
+    return _spectral(family, least=LEAST_POWER)
 
 
 @_family.register
 def _spectrogram(family: Spectrogram, stage: WindowFeatures) -> Code:
     floors = {"depth": FRAME_DEPTH, "least": LEAST_SPREAD}
-    return _spectral(family, 2 * family.n_bands, kernels=["inverse_root.h"], code_bytes=1100, **floors)
+    return _spectral(family, 2 * family.n_bands, kernels=["inverse_root.h"], **floors)
 
 
 @_family.register
 def _envelope(family: Envelope, stage: WindowFeatures) -> Code:
-    return _spectral(family, least=LEAST_MODULATION, undo=len(family.starts) ** 0.5, code_bytes=700)
+    return _spectral(family, least=LEAST_MODULATION, undo=len(family.starts) ** 0.5)
 
 
 @_family.register
 def _correlations(family: Correlations, stage: WindowFeatures) -> Code:
     pairs = Constant.indices("elm_pairs", family.pairs, "The channels that are correlated.")
-    return _code("window_correlations.j2", [pairs], family=family, kernels=["inverse_root.h"], code_bytes=400)
+    return _code("window_correlations.j2", [pairs], family=family, kernels=["inverse_root.h"])
 
 
 @_family.register
@@ -165,7 +163,7 @@ def _conv(family: Conv, stage: WindowFeatures) -> Code:
         Constant("elm_kernels", family.kernels.reshape(-1, taps), f"Random kernels, {per_set} for each dilation."),
         Constant.indices("elm_dilations", family.dilations, "The samples from one tap to the next."),
     ]
-    needs = {"scratch_bytes": 4 * (taps + 3 * per_set), "code_bytes": 1500}
+    needs = {"scratch_bytes": 4 * (taps + 3 * per_set)}
     return _code("window_conv.j2", constants, conv=family, per_set=per_set, taps=taps, depth=CONV_DEPTH, **needs)
 
 

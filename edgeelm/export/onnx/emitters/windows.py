@@ -196,6 +196,8 @@ def _counts(family: Counts, graph: Graph, signal: SignalTensors) -> str:
     counts, parts = graph.op("Round", _clipped(graph, exact, LEAST_COUNT, MOST_COUNT)), []
     for run in family.runs:
         line = reduce(partial(graph.op, "Add"), [_taken(graph, counts, [channel], 1) for channel in run.channels])
+        if run.divisor > 1:
+            line = graph.op("Floor", graph.op("Mul", line, graph.const(1 / run.divisor)))
         if run.padded:
             margin = TAPS // 2 * run.dilation
             line = _taken(graph, line, np.pad(np.arange(signal.window), margin, mode="edge"), 2)
