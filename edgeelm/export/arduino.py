@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.c import avr_obstacle, to_c_header
-from edgeelm.export.samples import sample
+from edgeelm.export.samples import is_blank, sample
 from edgeelm.ir import Model
 from edgeelm.ir.steady import is_monitored
 from edgeelm.quantize import has_int16_path
@@ -53,9 +53,10 @@ def arduino_library(
         "platforms": "*",
         "headers": f"{prefix}.h",
     }
+    sketch = sample("Predict.ino", prefix, model.inputs, in_counts, is_monitored(model), is_blank(model))
     return {
         "library.properties": "".join(f"{key}={value}\n" for key, value in properties.items()),
         "library.json": json.dumps(manifest, indent=2) + "\n",
         f"src/{prefix}.h": to_c_header(model, prefix, precision, processors=processors),
-        "examples/Predict/Predict.ino": sample("Predict.ino", prefix, model.inputs, in_counts, is_monitored(model)),
+        "examples/Predict/Predict.ino": sketch,
     }

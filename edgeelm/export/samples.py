@@ -4,13 +4,21 @@ import re
 from collections.abc import Iterator, Mapping
 
 from edgeelm.files import shipped
-from edgeelm.ir import Inputs
+from edgeelm.ir import Inputs, Model
 
 
-def sample(file_name: str, prefix: str, inputs: Inputs, in_counts: bool = False, monitored: bool = False) -> str:
+def is_blank(model: Model) -> bool:
+    """Return whether the model knows nothing until it has learned on site, so that an example has to commission it."""
+    return model.learning is not None and not model.learning.ready
+
+
+def sample(
+    file_name: str, prefix: str, inputs: Inputs, in_counts: bool = False, monitored: bool = False, blank: bool = False
+) -> str:
     """An example's text, for the model with this C prefix, without the branches that are for other kinds of input.
 
     `in_counts` says that the header has the int16 path, and `monitored` that the example calls its monitor.
+    `blank` says that the model is a detector that has yet to learn what is normal.
     """
     text = (shipped("firmware_stubs") / "examples" / file_name).read_text(encoding="utf-8")
     defined = {
@@ -20,6 +28,7 @@ def sample(file_name: str, prefix: str, inputs: Inputs, in_counts: bool = False,
         "GAIN_UNKNOWN": in_counts and inputs.counts is not None and inputs.counts.guessed,
         "TRIGGER": inputs.clips,
         "SENSOR_FAULT": monitored,
+        "NOT_READY": blank,
     }
     text = "".join(_resolved(text, {f"#ifdef PUMP_{name}\n": holds for name, holds in defined.items()}))
     names = {"pump": prefix, "PUMP": prefix.upper()}

@@ -16,6 +16,7 @@ from edgeelm.targets.emulation import most_counted
 from edgeelm.targets.project import DoesNotFitError
 from edgeelm.targets.sizing import deciding_call, footprint, input_bytes, main_call
 from edgeelm.training.settings import Allowance, Chip, Costs
+from edgeelm.training.summary import without_rows
 
 DEFAULT_BOARD = "cortex-m4f"
 MODEL_SHARE = 0.75  # of a board's memory, where the user names no limit
@@ -112,14 +113,17 @@ class ChipBudget:
     def measure(self, model: Model) -> Spent:
         board, limits, costs = self.board, self.limits(model), self.cost(model)
         spent: dict[str, object] = {"board": board.name, "precision": self.precision, "compiled": self.compiles}
+        shipped = without_rows(model)  # the rows that it keeps can change its integers
         call, takes_windows = deciding_call(model, self.precision), model.inputs.source == "recording"
         if self.compiles:
-            size = footprint(model, board, self.precision, "learn" if model.learning else call)
+            size = footprint(shipped, board, self.precision, "learn" if model.learning else call)
             costs |= {"flash_bytes": size.flash, "ram_bytes": size.ram}
             spent["compiler"] = board.toolchain(to_run=False).compiler()
         if ("instructions" in limits or takes_windows) and board.unit and not board.missing_tools():
             with suppress(DoesNotFitError):  # too large for the board, so that the estimate has to stand
-                costs["instructions"] = most_counted(model, board, self.precision, call)
+                # Real rows show what service takes, and the shipped model's generated ones what `firmware` will report.
+                on_rows = [model, shipped] if "instructions" in limits else [shipped]
+                costs["instructions"] = max(most_counted(each, board, self.precision, call) for each in on_rows)
         if "instructions" in costs:
             spent["unit"] = board.unit
         if takes_windows:

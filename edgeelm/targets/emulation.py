@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.naming import noted_prefix, refuse_file_name
-from edgeelm.export.samples import sample
+from edgeelm.export.samples import is_blank, sample
 from edgeelm.files import PathLike, shipped
 from edgeelm.harness.budgeted import budgeted, chosen_precision
 from edgeelm.harness.c_protocol import Reports, read_answers
@@ -20,7 +20,7 @@ from edgeelm.ir.steady import is_monitored
 from edgeelm.progress import advance, note
 from edgeelm.targets.boards import Board, board_names, load_board
 from edgeelm.targets.folder import keep_project, refuse_foreign_project
-from edgeelm.targets.learning import LearningTrial, learning_files, learning_trial
+from edgeelm.targets.learning import LearningTrial, learning_trial
 from edgeelm.targets.monitoring import check_decisions
 from edgeelm.targets.project import Project, Run, scratch_project
 from edgeelm.targets.refusals import FLOAT_BYTES, check_calls_fit, check_constants_fit, check_image_fits
@@ -29,6 +29,7 @@ from edgeelm.targets.sizing import (
     Footprint,
     call_files,
     calls_of,
+    deciding_call,
     footprints,
     header_of,
     input_bytes,
@@ -75,6 +76,7 @@ class Firmware:
     learning: LearningTrial | None
     directory: Path | None
     compiler: str = ""  # that gave the figures, with its version
+    application: str = "application.c"  # the example to start from
 
 
 def build_firmware(
@@ -110,19 +112,19 @@ def build_firmware(
     unwanted = {*MONITOR_CALLS.values()} - {monitor} | ({"predict_proba", *SELFTESTS} if brief else set())
     unwanted |= {monitor} if brief and not monitored else set()
     calls = [call for call in calls_of(header) if call not in unwanted]
-    examples = _examples(model, header.prefix, main == "predict_i16", is_monitored(model))
+    examples = _examples(model, header.prefix, main == "predict_i16")
     applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]
     with scratch_project(board, [*calls, "counter"], applications) as project:
         counter = (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")
         project.add(call_files(model, header, calls) | examples | {"counter.c": counter})
         sizes = footprints(project, calls)
-        optional = {call: sizes.pop(call) for call in calls if _is_optional(call, main)}
+        optional = {
+            call: sizes.pop(call) for call in calls if _is_optional(call, main, deciding_call(model, precision))
+        }
         check_calls_fit(model, board, precision, sizes)
         reference = Reference.of(model, precision)
         score = integer_score(model, reference)
         sizes |= _those_that_fit(project, model, header.prefix, optional)
-        if monitor in calls and monitor not in sizes:  # there is no room for it, so the application predicts instead
-            project.add(_examples(model, header.prefix, main == "predict_i16", False))
         reference = reference.thinned(min(BRIEF_ROWS if brief else MAX_ROWS, _rows_that_fit(board, model, sizes)))
         project.add({"rows.c": _rows_source(reference, sizes)})
         runs = _run_all(project, sizes)
@@ -151,6 +153,7 @@ def build_firmware(
         learning=learning,
         directory=folder,
         compiler=project.toolchain.compiler(),
+        application=f"{applications[-1]}.c",
     )
 
 
@@ -186,19 +189,27 @@ def check_counter(run: Run) -> None:
         )
 
 
-def _examples(model: Model, prefix: str, in_counts: bool, monitored: bool) -> dict[str, str]:
-    """The files that are for the user to edit."""
-    application = sample("application.c", prefix, model.inputs, in_counts, monitored)
-    application = application.replace('#include "', '#include "model/')
-    return {"application.c": application} | (learning_files(model, prefix) if model.learning else {})
+def _examples(model: Model, prefix: str, in_counts: bool) -> dict[str, str]:
+    """Return the files that are for the user to edit. A blank detector's only application is the one that learns."""
+    sources = {"application.c": "application.c"}
+    if model.learning:
+        sources["two_slots.h"] = "../learning/two_slots.h"
+        sources["application.c" if is_blank(model) else "learning_application.c"] = "../learning/learning_application.c"
+    files = {}
+    for name, source in sources.items():
+        text = sample(source, prefix, model.inputs, in_counts, is_monitored(model), is_blank(model))
+        files[name] = text.replace(f'#include "{prefix}.h"', f'#include "model/{prefix}.h"')
+    return files
 
 
 def _takes_floats(call: str) -> bool:
     return call not in ("predict_int", "selftest") and not call.endswith("_i16")
 
 
-def _is_optional(call: str, main: str) -> bool:
-    """A model is of use without self-tests and monitor, and one that takes counts without its functions of floats."""
+def _is_optional(call: str, main: str, deciding: str) -> bool:
+    """Return whether the application can do without this function, if the board has no room for it."""
+    if call == deciding:
+        return False
     return call in (*SELFTESTS, *MONITOR_CALLS.values()) or (main == "predict_i16" and _takes_floats(call))
 
 

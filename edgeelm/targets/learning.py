@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeelm.export.samples import sample
 from edgeelm.export.state import saved_bytes
 from edgeelm.ir import Classify, Detect, Floats, Model
 from edgeelm.ir.model import learning_of
@@ -62,13 +61,6 @@ def learning_trial(model: Model, rows: Floats, run: Run) -> LearningTrial:
         refuses_bad_row=refuses,
         passed=bool(taught.any()) and refuses and error <= TOLERANCE,
     )
-
-
-def learning_files(model: Model, prefix: str) -> dict[str, str]:
-    """Storage that survives a power loss, and an application that uses it, for a project that `firmware` writes."""
-    names = ("two_slots.h", "learning_application.c")
-    files = {name: sample(f"../learning/{name}", prefix, model.inputs) for name in names}
-    return {name: text.replace(f'"{prefix}.h"', f'"model/{prefix}.h"') for name, text in files.items()}
 
 
 def _lesson(model: Model, x: Floats) -> Floats:

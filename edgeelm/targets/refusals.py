@@ -7,7 +7,7 @@ from edgeelm.export.c.learning import learning_bytes
 from edgeelm.ir import Model
 from edgeelm.targets.boards import Board
 from edgeelm.targets.project import DoesNotFitError
-from edgeelm.targets.sizing import Footprint, input_bytes
+from edgeelm.targets.sizing import MONITOR_CALLS, Footprint, input_bytes
 
 FLOAT_BYTES = 4
 CODE_ALLOWANCE = 0.8  # of the flash, left for weights when suggesting a width
@@ -35,6 +35,8 @@ def check_calls_fit(model: Model, board: Board, precision: str, sizes: Mapping[s
         if size.flash > board.flash or size.ram + buffers > board.ram:
             advice = _less_flash(model, board, precision, size.flash) if size.flash > board.flash else _LESS_RAM
             advice = _LESS_LEARNING if call == "learn" else advice
+            if call in MONITOR_CALLS.values():
+                advice += " Or train with --monitor off, to do without steady decisions."
             raise DoesNotFitError(
                 f"The model does not fit {board.name}: {call} takes {size.flash:,} bytes of flash and "
                 f"{size.ram + buffers:,} of RAM with its input and output, and the board has {board.flash:,} and "

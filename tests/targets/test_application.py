@@ -1,6 +1,7 @@
 """What a window model's generated application and self-tests ask of the stack."""
 
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -32,9 +33,9 @@ def test_no_window_is_put_on_the_stack(name, precision, tmp_path):
 def test_a_selftest_that_an_avr_cannot_run_is_left_out_and_the_folder_still_builds(tmp_path, monkeypatch):
     monkeypatch.setattr("edgeelm.targets.emulation.HARNESS_RAM", 1900)
     with pytest.warns(EdgeElmWarning, match=r"model_selftest(_in)? was not run.*of RAM"):
-        firmware = build_firmware(window_model(64, 1, "stats"), installed("atmega328p"), directory=tmp_path)
+        model = replace(window_model(64, 1, "stats"), monitored=False)
+        firmware = build_firmware(model, installed("atmega328p"), directory=tmp_path)
     assert firmware.parity.passed and "selftest" not in firmware.calls
-    assert "monitor_step" not in firmware.calls and "monitor" not in (tmp_path / "application.c").read_text()
     subprocess.run(["make", "-s"], cwd=tmp_path, check=True)
 
 

@@ -54,7 +54,7 @@ def command(
 
 
 def _lines(firmware: "Firmware") -> list[str]:
-    unit, application = firmware.unit, "learning_application.c" if firmware.learning else "application.c"
+    unit = firmware.unit
     rows = [["", "Flash", "RAM", "Stack", *([f"Mean {unit}", "Most"] if unit else []), "Image flash", "Image RAM"]]
     for name, call in firmware.calls.items():
         counts = (call.mean_count, call.max_count) if unit else ()
@@ -73,7 +73,7 @@ def _lines(firmware: "Firmware") -> list[str]:
         f"The {unit} are counted in an emulator, and are not a time on the device."
         if unit
         else "This emulator counts nothing. For speed, run edgeelm bench on the device.",
-        f"Wrote {firmware.directory}/: start from {application}. Its Makefile builds with GCC."
+        f"Wrote {firmware.directory}/: start from {firmware.application}. Its Makefile builds with GCC."
         if firmware.directory
         else "Nothing was written.",
     ]
