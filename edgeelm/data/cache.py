@@ -36,6 +36,16 @@ class TableCache:
         table = opener(path)
         return replace(table, read=partial(self._storing, table)) if table.slow else table
 
+    def whole(self, table: Table) -> Table:
+        """Parse all of a table now, and return it as stored. It is still `slow` if it has dates or text to convert."""
+        blocks = list(self._storing(table, ()))
+        has_text = any(isinstance(cells, Texts) for block in blocks for cells in block.columns)
+
+        def read(as_text: Collection[int]) -> Iterator[TableBlock]:
+            return self._stored.get(table.path, table).read(as_text)
+
+        return replace(table, read=read, resume=None, slow=has_text)
+
     def _storing(self, table: Table, as_text: Collection[int]) -> Iterator[TableBlock]:
         index: list[tuple[int, TableBlock]] = []
         for block in table.read(as_text):
@@ -51,7 +61,7 @@ class TableCache:
         try:
             self._file.seek(self._size)
             for array in _arrays(block):
-                np.save(self._file, array, allow_pickle=False)
+                _save(self._file, array)
             self._file.flush()
             self._size = self._file.tell()
             expected = table_start + (self._size - table_start) / block.done
@@ -69,6 +79,19 @@ def _discard(file: IO[bytes]) -> None:
         file.close()
 
 
+def _save(file: IO[bytes], array: Any) -> None:
+    """Write an array after a line with its type and shape. np.load takes longer over its header than a small file."""
+    file.write(json.dumps([array.dtype.str, array.shape]).encode() + b"\n")
+    file.write(array.tobytes())
+
+
+def _load(file: IO[bytes]) -> Any:
+    dtype, shape = json.loads(file.readline())
+    array = np.empty(shape, dtype)
+    file.readinto(array.reshape(-1).view(np.uint8))  # type: ignore[attr-defined]
+    return array
+
+
 def _arrays(block: TableBlock) -> Iterator[Any]:
     texts = {i: cells for i, cells in enumerate(block.columns) if isinstance(cells, Texts)}
     layout = [(i, cells.distinct, cells.mark, "parsed" in vars(cells)) for i, cells in texts.items()]
@@ -81,7 +104,7 @@ def _arrays(block: TableBlock) -> Iterator[Any]:
 
 
 def _load_all(file: IO[bytes], index: Sequence[tuple[int, TableBlock]], _: Collection[int]) -> Iterator[TableBlock]:
-    load = partial(np.load, file, allow_pickle=False)
+    load = partial(_load, file)
     for position, block in index:
         file.seek(position)
         layout, rows = json.loads(load().tobytes()), load()

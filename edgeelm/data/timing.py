@@ -89,10 +89,10 @@ class Timing:
 def _counts(steps: Floats) -> bool:
     """Whether these are the steps of a count: never down, or evenly up but for restarts."""
     rises = np.flatnonzero(steps > 0)
-    if len(steps) < FEWEST or len(rises) < 3:
+    if len(steps) < FEWEST or len(rises) < 3 or (steps < 0).mean() > 0.125:
         return False
     even = np.abs(steps / np.median(steps[rises]) - 1) <= 0.5
-    if even.mean() >= 0.85 and (steps < 0).mean() <= 0.125:
+    if even.mean() >= 0.85:
         return True
     waits = np.diff(rises)
     coarse = even[rises].mean() >= 0.9 and np.mean(np.abs(waits - np.median(waits)) <= 1 + 0.2 * waits) >= 0.9

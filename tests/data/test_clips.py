@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edgeelm.errors import EdgeElmError, EdgeElmWarning, UsageError
+from edgeelm.errors import EdgeElmError, UsageError
 from tests.data.support import joined, model_for, names, read, typed_labels
 
 RNG = np.random.default_rng(0)
@@ -51,10 +51,25 @@ def test_each_line_of_a_wide_table_is_a_clip(write, label_at):
         read(path, clips=True, channels=5)
 
 
-def test_interleaved_lines_get_a_hint(write):
+def test_interleaved_lines_are_refused_until_their_channels_are_given(write):
     wave = np.sin(np.arange(16)[:, None] / 4 + RNG.uniform(0, 6, (40, 1, 3))) + np.array([0, 3, -2])
-    with pytest.warns(EdgeElmWarning, match="--clips --channels 3"):
-        read(write(lines(wave.reshape(40, -1), " ")), window=8, task="anomaly")
+    path = write(lines(wave.reshape(40, -1), " "))
+    with pytest.raises(EdgeElmError, match=r"--clips --channels 3.*--channels 48"):
+        read(path, window=8, task="anomaly")
+    with pytest.raises(EdgeElmError, match="--channels 3 or --channels 1"):
+        read(path, clips=True, task="anomaly")
+    assert len(names(read(path, window=8, channels=48, task="anomaly"))) == 48
+
+
+@pytest.mark.parametrize(("suffix", "n_files"), [("npy", 4), ("npy", 24), ("csv", 4), ("csv", 24)])
+def test_a_file_of_many_channels_is_one_clip(tmp_path, write, suffix, n_files):
+    clips = RNG.normal(size=(n_files, 51, 24)).cumsum(axis=1).round(3)
+    for i, samples in enumerate(clips):
+        name = f"{'ab'[2 * i // n_files]}/{i}.{suffix}"
+        save(tmp_path, name, samples) if suffix == "npy" else write(lines(samples), name)
+    data = read(tmp_path, clips=True)
+    assert data.x.tolist() == clips.reshape(n_files, -1).tolist()
+    assert joined(tmp_path, model_for(data))[0].tolist() == data.x.tolist()
 
 
 def test_short_files_suggest_clips(tmp_path):
@@ -75,12 +90,13 @@ def test_a_window_is_picked_for_what_can_only_be_recordings(tmp_path, notes, n_f
     assert f"--window {window}" in notes.text
 
 
-def test_groups_come_from_paths_and_are_suggested(tmp_path, notes):
+def test_groups_come_from_paths(tmp_path, notes):
     for label in ("sit", "walk"):
         for user in (1, 2, 3):
             save(tmp_path, f"{label}/user{user}_a.npy", RNG.normal(size=16))
-    assert read(tmp_path, window=16).groups.tolist() == [0, 1, 2, 3, 4, 5]
-    assert r"--group-from 'user\d+'" in notes.text
+    assert read(tmp_path, window=16).groups.tolist() == [0, 1, 2, 0, 1, 2]
+    assert "--group-from '.*'" in notes.text
+    assert read(tmp_path, window=16, group_from=".*").groups.tolist() == [0, 1, 2, 3, 4, 5]
     assert read(tmp_path, window=16, group_from=r"user\d+").groups.tolist() == [0, 1, 2, 0, 1, 2]
     with pytest.raises(EdgeElmError, match=r"user1_a.npy: --group-from .* matches nothing"):
         read(tmp_path, window=16, group_from="nobody")

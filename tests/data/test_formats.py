@@ -85,7 +85,7 @@ def test_footers_are_skipped_aloud(write, footer):
 @pytest.mark.parametrize(
     ("encoding", "name", "label"),
     [
-        *[(each, "温度", "外圈故障") for each in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk")],
+        *[(each, "温度", "外圈故障") for each in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "gbk")],
         ("utf-8", "temp", "Loë Ségî-Laçsânü"),
         ("utf-8", "m/s²", "износ"),
         ("gbk", "temp", "正常"),
@@ -114,6 +114,13 @@ def test_floats_are_rounded_correctly(tmp_path, values, dialect):
     assert data.x[:, 0].tolist() == data.y[:, 0].tolist() == values
 
 
+def test_utf_16_without_its_mark_needs_the_flag(write):
+    path = write(CLEAN, encoding="utf-16-le")
+    with pytest.raises(EdgeElmError, match="--encoding"):
+        read(path)
+    assert_clean(read(path, encoding="utf-16-le"))
+
+
 def test_windows_1252_that_ranks_as_latin_1_keeps_its_letters(write):
     rows = "".join(f"{a:.3f},{b:.2f},a\n" for a, b in np.random.default_rng(1).random((200, 2)))
     assert names(read(write("t,Škoda,y\n" + rows, encoding="cp1252"), task="anomaly")) == ["t", "Škoda"]
@@ -125,9 +132,12 @@ def test_a_typographic_minus_does_not_change_the_encoding(write):
     assert read(write(text), task="anomaly").x.tolist() == x.tolist()
 
 
-def test_ambiguous_numbers_are_named(write):
-    with pytest.warns(EdgeElmWarning, match='"1,234" could be read two ways, and was taken as 1.234'):
-        read(write("a\tb\n1,234\tx\n2,500\ty\n"))
+@pytest.mark.parametrize(("decimal", "values"), [(",", [1.234, 2.5]), (".", [1234, 2500])])
+def test_ambiguous_numbers_need_their_decimal_mark(write, decimal, values):
+    path = write("a\tb\n1,234\tx\n2,500\ty\n")
+    with pytest.raises(EdgeElmError, match=r'"1,234" could be read two ways.*--decimal'):
+        read(path)
+    assert read(path, decimal=decimal).x.ravel().tolist() == values
 
 
 def test_workbook_with_a_cover_sheet_and_a_title(tmp_path, notes):
@@ -223,4 +233,6 @@ def test_damaged_text_gives_data_or_a_message(tmp_path, edits, options):
 )
 def test_public_files_as_their_authors_saved_them(name, how):
     path = shared_data(f"as_saved/{name}")
-    np.testing.assert_allclose(read(path).x, pd.read_csv(path, **how).iloc[:, :-1], rtol=1e-15)
+    expected = pd.read_csv(path, **how).iloc[:, :-1]
+    every_input = tuple(str(i + 1) for i in range(expected.shape[1]))
+    np.testing.assert_allclose(read(path, keep=every_input).x, expected, rtol=1e-15)

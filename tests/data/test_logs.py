@@ -1,6 +1,5 @@
 """Text as loggers, apps, instruments and serial monitors save it gives the samples of a clean file."""
 
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ from hypothesis import strategies as st
 
 from edgeelm.data import read_blocks, read_series
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
-from edgeelm.ir import Examples
 from tests.data.support import joined, model_for, names, read, typed_labels
 
 N = 96
@@ -92,6 +90,13 @@ PLAIN = {
 }
 
 
+UNITS = {  # of the forms that state none
+    **dict.fromkeys(["clock last", "no names", "hour and minute", "log prefix", "ticks and a colon", "coloured"], "ms"),
+    **dict.fromkeys(["json with a list", "rounded", "seconds in brackets"], "s"),
+    "unit on the ticks": "us",
+}
+
+
 def clocked(form, rate):
     line, head = CLOCKED[form]
     return log(line, rate, head.format(step=1 / rate, khz=rate / 1000, period=1000 / rate))
@@ -100,7 +105,7 @@ def clocked(form, rate):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("form", CLOCKED)
 def test_a_clock_is_no_channel_and_its_rate_is_checked(write, form):
-    data = watched(path := write(clocked(form, 100)))
+    data = watched(path := write(clocked(form, 100)), time_unit=UNITS.get(form))
     rate = pytest.approx(100, rel=0.02 if form == "rounded" else 0)  # a tenth of a second resolves no more
     assert (data.x.reshape(-1, 3).tolist(), data.inputs.sample_rate) == (X.tolist(), rate)
     assert joined(path, model_for(data))[0].tolist() == data.x.tolist()
@@ -170,16 +175,6 @@ def test_settings_beside_the_first_samples(write):
     assert (data.x.ravel().tolist(), data.inputs.sample_rate, data.targets) == (X[:, 0].tolist(), 100, ())
 
 
-def test_an_assumed_unit_is_said_and_can_be_overridden(write, notes):
-    path = write(log("{ms},{a},{b},{c}", 62.5, "timestamp,x,y,z\n"))
-    assert watched(path).inputs.sample_rate == 62.5
-    assert "milliseconds. If that is wrong, give --sample-rate" in notes.text
-    model = model_for(watched(path, sample_rate=2048))
-    assert (model.inputs.sample_rate, len(joined(path, model)[0])) == (2048, 6)
-    with pytest.raises(EdgeElmError, match="250 Hz"):
-        joined(write(log("{ms},{a},{b},{c}", 250, "timestamp,x,y,z\n")), model)
-
-
 @pytest.mark.parametrize(
     "times",
     [
@@ -205,7 +200,7 @@ BREAKS = {
 @given(st.sampled_from(list(BREAKS)), st.integers(3, N - 3))
 def test_no_window_spans_a_break(write, notes, small_blocks, kind, at):
     notes.text = ""
-    path = write("time,n,x\n" + "".join(BREAKS[kind]([f"{i / 100},{i},0.5\n" for i in range(N)], at)))
+    path = write("time_s,n,x\n" + "".join(BREAKS[kind]([f"{i / 100},{i},0.5\n" for i in range(N)], at)))
     data = read(path, window=8, hop=1, keep=("n",), task="anomaly")
     after = at + (kind in ("missing sample", "cut line"))
     assert data.x[:, 0].tolist() == [*range(at - 7), *range(after, N - 7)]
@@ -259,13 +254,12 @@ def test_a_training_file_is_valid_input_whatever_was_dropped(write):
     assert joined(path, model_for(data))[0].reshape(-1, 2).tolist() == X[:, ::2].tolist()
 
 
-@pytest.mark.parametrize(("scale", "unit", "warning"), [(9.81, "g", "Check the units"), (1, "mg", 'is in "mg"')])
-def test_other_units_are_noticed(write, scale, unit, warning):
-    x = X / 10 + [0, 0, 1]
-    data = watched(write(log("{a},{b},{c}", head="x,y,z\ng,g,g\n", x=x)))
-    model = replace(model_for(data), examples=Examples(data.x, data.y))
-    with pytest.warns(EdgeElmWarning, match=warning):
-        joined(write(log("{a},{b},{c}", head=f"x,y,z\n{unit},{unit},{unit}\n", x=scale * x)), model)
+@pytest.mark.parametrize(("form", "head"), [("{a},{b}", "x,y\nUNIT,UNIT\n"), ("{a} UNIT,{b} UNIT", "x,y\n")])
+def test_other_units_are_refused(write, form, head):
+    text = log(form, head=head)
+    model = model_for(watched(write(text.replace("UNIT", "g"))))
+    with pytest.raises(EdgeElmError, match='is in "mg"'):
+        joined(write(text.replace("UNIT", "mg")), model)
 
 
 def test_a_detector_leaves_out_clocks_annotations_and_faulty_rows(write):
@@ -276,8 +270,7 @@ def test_a_detector_leaves_out_clocks_annotations_and_faulty_rows(write):
     with pytest.warns(match='"valve" never changed'):
         data = read(path, task="anomaly")
     assert (names(data), data.x[:, 0].tolist(), data.clocked) == (["flow", "valve"], X[:80, 0].tolist(), True)
-    with pytest.warns(EdgeElmWarning, match="left out the rows"):
-        assert len(watched(path, drop=("valve", "change")).x) == 5
+    assert len(watched(path, drop=("valve", "change")).x) == 5
 
 
 def test_rows_tell_their_file_their_rate_and_where_a_stretch_begins(write):
@@ -356,7 +349,7 @@ def test_sensors_with_several_values_a_row(write):
 
 
 def test_a_long_table_as_a_recording(write):
-    data = watched(write(log("{t},ax,{a}\n{t},ay,{b}\n{t},az,{c}", head="t,what,v\n")))
+    data = watched(write(log("{t},ax,{a}\n{t},ay,{b}\n{t},az,{c}", head="t_s,what,v\n")))
     assert (names(data), data.x.reshape(-1, 3).tolist(), data.inputs.sample_rate) == (
         ["ax", "ay", "az"],
         X.tolist(),
@@ -377,10 +370,13 @@ def test_switches_in_a_long_table_are_left_out(write, notes):
     assert 'Left out "fan"' in notes.text
 
 
-def test_sensors_that_take_turns_under_an_unknown_name_are_pointed_out(write):
+def test_sensors_that_take_turns_under_an_unknown_name_are_refused(write):
     rows = "".join(f"{2 * i},air,{a}\n{2 * i + 1},damp,{50 + b}\n" for i, (a, b, _) in enumerate(X))
-    with pytest.warns(EdgeElmWarning, match='jump with column "what"'):
-        read(write("time,what,v\n" + rows), lags=4)
+    path = write("time,what,v\n" + rows)
+    for options in ({"lags": 4}, {"window": 16}):
+        with pytest.raises(EdgeElmError, match=r'jump with column "what".*--drop what'):
+            read(path, **options)
+    assert names(read(path, lags=4, drop=("what",))) == ["v"]
 
 
 @pytest.mark.filterwarnings("ignore:.*gap")

@@ -24,7 +24,7 @@ def wav24(path, samples):
 
 
 def timed(samples, rate=8000):
-    return pd.DataFrame({"time": np.arange(len(samples)) / rate, "ax": samples[:, 0], "ay": samples[:, 1]})
+    return pd.DataFrame({"time_s": np.arange(len(samples)) / rate, "ax": samples[:, 0], "ay": samples[:, 1]})
 
 
 WRITERS = {
@@ -95,7 +95,7 @@ def test_a_long_table_is_cut_where_the_label_changes(write):
     assert (data.starts.tolist(), data.groups.tolist()) == ([0, 20, 45, 75], [0, 0, 1, 2])
     x, y, _, where = joined(path, model_for(data), True)
     assert (x.tolist(), y.tolist(), where["start"]) == (data.x.tolist(), data.y.tolist(), [0, 20, 45, 75])
-    by_name = write(frame.rename(columns={"site": "pump"}).to_csv(index=False), "pumps.csv")
+    by_name = write(frame.rename(columns={"site": "pump"}).to_csv(index=False), "named.csv")
     for grouped in (read(path, window=20, group="site"), read(by_name, window=20)):
         assert (grouped.starts.tolist(), grouped.groups.tolist()) == ([0, 20, 50, 75], [0, 0, 1, 1])
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tracemalloc
 
 import cbor2
 import h5py
@@ -89,19 +90,32 @@ def test_a_small_file_cannot_declare_endless_data(tmp_path):
 
 def test_a_shorter_variable_is_not_lost_without_a_word(tmp_path):
     savemat(tmp_path / "a.mat", {"X097_DE": X[:, 0], "X098_DE": X[:50, 1]})
-    with pytest.warns(EdgeElmWarning, match='not the shorter "X098_DE"'):
+    with pytest.warns(EdgeElmWarning, match='left out "X098_DE"'):
         watched(tmp_path)
 
 
 @pytest.mark.parametrize(
     ("damage", "n_samples", "warning"),
-    [(lambda wav: wav[:-5], 48, "ends before"), (lambda wav: wav[:40] + bytes(4) + wav[44:], 64, "power loss")],
+    [
+        (lambda wav: wav[:-5], 48, "ends before"),
+        (lambda wav: wav[:40] + bytes(4) + wav[44:], 64, "power loss"),
+        (lambda wav: wav[:40] + (100).to_bytes(4, "little") + wav[44:], 64, "power loss"),
+        (lambda wav: b"RIFF\x88\0\0\0" + wav[8:40] + (100).to_bytes(4, "little") + wav[44:], 64, "power loss"),
+    ],
 )
 def test_a_wav_file_that_was_not_closed(tmp_path, damage, n_samples, warning):
     soundfile.write(path := tmp_path / "a.wav", X, 1000, "PCM_16")
     path.write_bytes(damage(path.read_bytes()))
     with pytest.warns(EdgeElmWarning, match=warning):
         assert watched(path).x.reshape(-1, 2).tolist() == X[:n_samples].tolist()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("tail", [b"LIST\x64\0\0\0INFO" + bytes(96), b"TAG" + b"x" * 125, bytes(212)])
+def test_what_follows_the_samples_of_a_wav_file_is_not_read_as_samples(tmp_path, tail):
+    soundfile.write(path := tmp_path / "a.wav", X, 1000, "PCM_16")
+    path.write_bytes(path.read_bytes() + tail)
+    assert watched(path).x.reshape(-1, 2).tolist() == X.tolist()
 
 
 def test_mu_law(tmp_path):
@@ -135,7 +149,7 @@ def test_doubtful_folders_are_pointed_out(tmp_path, write, notes):
     for label in ("sit", "walk"):
         write(CSV, f"app/{label}/run1/Accel.csv"), write(CSV, f"app/{label}/run1/Gyro.csv")
         write(CSV, f"who/ann/{label}/1.csv"), write(CSV, f"who/bob/{label}/1.csv")
-    with pytest.warns(EdgeElmWarning, match="different sensors"):
+    with pytest.raises(EdgeElmError, match="different sensors"):
         read(tmp_path / "app", window=64)
     assert len(read(tmp_path / "app/**/Accel.*", window=256).x) == 2
     assert read(tmp_path / "who", window=64).labels == ("ann", "bob") and "upper folders" in notes.text
@@ -148,16 +162,17 @@ def test_a_detector_is_judged_by_the_names_of_files(tmp_path, write):
     assert joined(tmp_path, model, True)[2] == ("normal", "worn")
 
 
-def test_people_are_labels_if_nothing_else_is(tmp_path, write):
+def test_people_are_labels_only_if_their_files_are_named(tmp_path, write):
     write(CSV, "user1/a.csv"), write(CSV, "user2/a.csv")
-    with pytest.warns(EdgeElmWarning, match="runs or people"):
-        assert read(tmp_path, window=256).labels == ("user1", "user2")
+    with pytest.raises(EdgeElmError, match="runs or people"):
+        read(tmp_path, window=256)
+    assert read(tmp_path / "*/*", window=256).labels == ("user1", "user2")
 
 
-def test_numbered_exports_that_each_become_a_class_are_pointed_out(tmp_path, write):
+def test_numbered_exports_that_each_become_a_class_are_refused(tmp_path, write):
     for folder in ("sit_1", "sit_2", "walk_1", "walk_2"):
         write(CSV, f"{folder}/Raw Data.csv")
-    with pytest.warns(EdgeElmWarning, match="LABEL/RUN/FILE"):
+    with pytest.raises(EdgeElmError, match="LABEL/RUN/FILE"):
         read(tmp_path, window=256)
 
 
@@ -181,6 +196,42 @@ def test_edge_impulse_lists_its_labels(tmp_path, write, regions):
     write(json.dumps({"files": files}), "training/info.labels")
     data = read(tmp_path, window=64)
     assert (typed_labels(data), names(data)) == (["wave", "idle"], ["a", "b"])
+
+
+def test_labels_listed_as_json_lines(tmp_path, write):
+    write(json.dumps(DOCUMENT), "1.json"), write(json.dumps(DOCUMENT), "2.json")
+    entries = [{"path": f"{i}.json", "label": {"type": "label", "label": name}} for i, name in ((1, "up"), (2, "idle"))]
+    write("\n".join(map(json.dumps, [{"version": 1}, *entries])), "info.labels")
+    assert typed_labels(read(tmp_path, window=64)) == ["up", "idle"]
+
+
+def test_forms_of_edge_impulse_that_are_not_supported_are_named(tmp_path, write):
+    appended = cbor2.dumps({"payload": {**DOCUMENT["payload"], "values": ["Ref-BINARY-i16"]}}) + bytes(256)
+    with pytest.raises(EdgeElmError, match=r"Ref-BINARY. are not supported"):
+        watched(write(appended, "a.cbor"))
+    label = {"type": "keyvalue-labels", "labels": {"speed": "low"}}
+    write(json.dumps({"files": [{"path": "1.json", "label": label}]}), "info.labels")
+    with pytest.raises(EdgeElmError, match="key-value labels, which are not supported"):
+        watched(write(json.dumps(DOCUMENT), "1.json"))
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "item"), [("a.cbor", b"\x9f", b"\x80"), ("a.cbor", b"\x9f", b"\xa0"), ("a.json", b"[", b"[],")]
+)
+def test_a_document_of_empty_lists_is_refused_before_it_is_loaded(write, name, start, item):
+    path = write(start + item * (12_000_000 // len(item)), name)
+    tracemalloc.start()
+    with pytest.raises(EdgeElmError, match="without numbers than the limit"):
+        watched(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * path.stat().st_size
+
+
+def test_a_long_cbor_recording_is_within_the_limit(write):
+    values = np.random.default_rng(0).integers(-300, 300, (32_000, 2)).tolist()
+    path = write(cbor2.dumps({"payload": {**DOCUMENT["payload"], "values": values}}), "a.cbor")
+    assert watched(path).x.reshape(-1, 2).tolist() == values
 
 
 def test_a_ts_file_has_a_clip_a_line(write):

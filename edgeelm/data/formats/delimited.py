@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, cast
 
@@ -24,11 +24,14 @@ from edgeelm.data.table import Bookmark, Table, TableBlock, check_width, column_
 from edgeelm.errors import EdgeElmError
 
 # A table has too few letters to tell a hundred code pages apart, so only these compete. Latin-1 takes any bytes, such
-# as the noise of a starting device.
+# as the noise of a starting device. So would UTF-16, which therefore needs its byte-order mark.
 CODE_PAGES = {"gb2312": "GB 2312", "cp1252": "Windows-1252", "latin_1": "Latin-1"}
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *CODE_PAGES]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", *CODE_PAGES]
 NAME_THE_ENCODING = "Name its encoding with --encoding, or save it as CSV in UTF-8."
 HEAD_CHARACTERS = 1 << 16
+ALIKE_ROWS = 20  # that are judged, where all the rest are written in the same way
+WITHOUT_NUMBERS = str.maketrans("", "", "0123456789.+-eE")
+PROVES_MARK = re.compile(r"(?<!\d)0[.,]\d|\d[.,](\d\d?|\d{4,})(?![\d.])")  # unlike 1.234, which may be a thousand
 WHITESPACE = " "
 BYTE_ORDER_MARK = "\ufeff"
 UNIVERSAL_FILE = re.compile(r" {4}-1 *\n {2,}\d{2,4}b?\s")  # its samples run on, several to a line
@@ -48,6 +51,7 @@ def open_delimited(path: Path, style: Style = "table", flags: ReadFlags = NO_FLA
         head += "".join(_line(stream, path) for _ in range(30 - head.count("\n")))
         if all(len(CONTROL.findall(head, at, at + 1000)) > 3 for at in (0, len(head) // 2)):  # noise may come first
             raise EdgeElmError(f"{path}: it is not text. {NAME_THE_ENCODING}")
+        head = _without_more_of_the_same(head)
         if UNIVERSAL_FILE.match(head):
             raise EdgeElmError(f"{path}: the Universal File Format is not read. Export it as CSV, WAV or MATLAB.")
         form = LineForm() if style == "bare" else LineForm.of(head, style == "log")
@@ -71,6 +75,17 @@ def open_delimited(path: Path, style: Style = "table", flags: ReadFlags = NO_FLA
         resume=lambda keep, start: filter(len, text.read(keep, start)),
         widened=partial(open_delimited, path, style, flags) if form.n_numbered else None,
     )
+
+
+def _without_more_of_the_same(head: str) -> str:
+    """Cut the start of a file short where only full rows of numbers follow, since finding a layout is slow."""
+    shapes = head.rstrip("\n").translate(WITHOUT_NUMBERS).split("\n")
+    n_alike = sum(1 for _ in takewhile(shapes[-1].__eq__, reversed(shapes)))
+    n_kept = 2 * (len(shapes) - n_alike) + ALIKE_ROWS  # so that rows of numbers are still the larger half
+    lines = head.split("\n", n_kept)[:n_kept]
+    is_full_row = re.fullmatch(r"(?:[-+\d.eE:/TZ]+(?:[,;\t ] *|$))+", lines[-1].lstrip()[:2000]) is not None
+    shows_mark = PROVES_MARK.search(" ".join(lines[-ALIKE_ROWS:])) or not re.search(r"\d[.,]\d{3}", lines[-1])
+    return "\n".join(lines) + "\n" if n_kept < len(shapes) and is_full_row and shows_mark else head
 
 
 def _laid_out(path: Path, encoding: str, form: LineForm, head: str, style: Style, flags: ReadFlags) -> "_Text":
@@ -102,7 +117,7 @@ def _encoding(path: Path) -> str:
     if len(head) == limits.ENCODING_BYTES:  # end the sample between characters, whatever their width
         head = head[: next((i for i in range(len(head) - 4, len(head) // 2, -4) if head[i] == ord("\n")), None)]
     # All of the sample must decode, but little of it is judged as prose: rows of numbers are none, and mislead.
-    match = charset_normalizer.from_bytes(head, steps=1, chunk_size=16, cp_isolation=ENCODINGS).best()
+    match = charset_normalizer.from_bytes(head, steps=1, chunk_size=16, threshold=9.0, cp_isolation=ENCODINGS).best()
     if match is None:
         raise EdgeElmError(f"{path}: it is not text in a known encoding. {NAME_THE_ENCODING}")
     return match.encoding
@@ -121,11 +136,14 @@ def _separator(head: str, path: Path, decimal: str | None) -> str:
     lines = [re.sub(f"[^{SEPARATORS}]", "", line)[:2000] for line in lines[len(lines) // 2 :][-40:]]
     if 2 * sum(map(bool, lines)) <= len(lines):
         return blanks
+    # Only which separators a line has is shown, so that a ragged row is reported as such later.
+    kinds = ["".join(sorted(set(line))) for line in lines if line]
+    if len(everywhere := set("".join(kinds))) == 1:
+        return everywhere.pop()
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     try:
-        # Only which separators a line has is shown, so that a ragged row is reported as such later.
-        return sniffer.sniff("\n".join("".join(sorted(set(line))) for line in lines if line), SEPARATORS).delimiter
+        return sniffer.sniff("\n".join(kinds), SEPARATORS).delimiter
     except csv.Error as error:
         raise EdgeElmError(f"{path}: its rows have different separators. Name the right one with --sep.") from error
 
@@ -142,6 +160,8 @@ def _has_only_decimal_commas(lines: list[str]) -> bool:
 
 
 def _decimal_mark(cells: list[str], separator: str, path: Path) -> str:
+    if separator == "," and not any("," in cell for cell in cells):
+        return "."
     if mark := decimal_mark(cells):
         return mark
     # Semicolons come from places that write 1.234 for a thousand, unless the file shows a thousand without the point.
@@ -279,7 +299,9 @@ class _Text:
             return None
         if frame.shape != (n_rows, grid.width) or not self._is_all_data(frame, text):
             return None
-        numeric = frame.select_dtypes(["number", "bool"])  # together, since pandas is slow to hand out one column
+        numeric = frame  # taken together, since pandas is slow to hand out one column
+        if not all(dtype.kind in "biuf" for dtype in frame.dtypes):
+            numeric = frame.select_dtypes(["number", "bool"])
         numbers = dict(zip(numeric.columns, numeric.to_numpy(np.float64).T, strict=True))
         columns = [numbers[i] if i in numbers else cells_of(frame[i], mark=self.mark) for i in grid.kept]
         return TableBlock(grid.path, grid.names, np.arange(line + 1, line + 1 + n_rows), columns, done)
@@ -293,10 +315,11 @@ class _Text:
         last = grid.kept[-1]
         if any(frame[i].notna().any() for i in range(last + 1, grid.width)):
             return False
-        if len(grid.header) > last and frame[last].dtype.kind == "O" and (frame[last] == grid.header[last]).any():
+        cells = frame[last]
+        if len(grid.header) > last and cells.dtype.kind == "O" and (cells == grid.header[last]).any():
             return False
-        if not frame[last].hasnans:
+        if not cells.hasnans:
             return True
         # pandas pads a short row without a word.
         whole = self.separator != WHITESPACE and text.count(self.separator) == len(frame) * (grid.width - 1)
-        return whole and bool((frame[frame[last].isna()].count(axis=1) > 1).all())
+        return whole and bool((frame[cells.isna()].count(axis=1) > 1).all())

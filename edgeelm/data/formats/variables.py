@@ -157,7 +157,9 @@ def _table(path: Path, variables: Mapping[str, Any], attributes: Mapping[str, An
     rate = max(rates.values(), key=lambda each: each.hz, default=None)
     signals = {name: arrays[name] for name in longest if name not in rates or rates[name].matches(rate and rate.hz)}
     unread = [name for name in arrays if name not in signals]
-    left_out = [name for name in unread if name not in numeric or math.prod(arrays[name]) >= SHORTEST]
+    # A few numbers with no rate of their own are settings, such as gains.
+    settings = [name for name in unread if name in numeric and math.prod(arrays[name]) < SHORTEST]
+    left_out = [name for name in unread if name not in settings or _rate_of(name, arrays, facts) not in (None, rate)]
     short = _short_names(signals)
     measured = [name for name in signals if name in numeric and not TIME_NAME.fullmatch(short[name])]
     if not measured or any(sum(size != 1 for size in shape) > 2 for shape in signals.values()):

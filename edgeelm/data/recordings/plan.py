@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgeelm import progress
+from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
 from edgeelm.data.dataset import DataOptions
 from edgeelm.data.flags import ReadFlags
@@ -53,6 +54,7 @@ class RecordingPlan:
     layout: tuple[str, ...]  # every column
     groups: Mapping[Path, int]  # of the files, by --group-from or by the machines that their names show
     opener: Opener
+    parsed: Mapping[Path, Table]  # the small files, which are not parsed again
 
     @classmethod
     def of(cls, paths: Paths, options: DataOptions) -> "RecordingPlan":
@@ -62,7 +64,8 @@ class RecordingPlan:
         refuse_mixed(first, options.drop)
         wide, options = _wide_layout(first, len(labels), options)
         opener = Opener(_flagged(options), wide, options.channels or 1, options.flags)
-        outlines, widest, profiles = _outlines(list(labels), opener)
+        parsed: dict[Path, Table] = {}
+        outlines, widest, profiles = _outlines(list(labels), opener, parsed)
         named = Named.of(widest.names, widest.path, options)
         target = _label_column(profiles, named, labels, options.task, widest, outlines)
         quantity = target is not None and _is_quantity(profiles[target])
@@ -110,12 +113,16 @@ class RecordingPlan:
             groups = groups_from(options.group_from, labels)
         elif group is None:
             groups = groups_in_names(labels)
-        return cls(recordings, inputs, task, target_name, widest.names, groups, opener)
+        if target is not None or group is not None:  # labels are read again as they are spelled, so that 01 is not 1
+            parsed = {}
+        return cls(recordings, inputs, task, target_name, widest.names, groups, opener, parsed)
 
     def only(self, files: Sequence[Path]) -> "RecordingPlan":
         """For some of the files, by their absolute paths."""
         groups = {file.absolute(): self.groups[file] for file in files if file in self.groups}
-        return replace(self, recordings={file.absolute(): self.recordings[file] for file in files}, groups=groups)
+        return replace(
+            self, recordings={file.absolute(): self.recordings[file] for file in files}, groups=groups, parsed={}
+        )
 
     def read(
         self, splitter: Splitter, activity: str, cache: TableCache | None
@@ -125,8 +132,11 @@ class RecordingPlan:
             table = cache.open(file, self._open) if cache else self._open(file)
             yield file, splitter.pieces(table, recording, meter.show)
 
+    def table(self, file: Path) -> Table:
+        return self.parsed.get(file) or self.opener(file)
+
     def _open(self, file: Path) -> Table:
-        return self.recordings[file].timed(self.opener(file))
+        return self.recordings[file].timed(self.table(file))
 
 
 def _flagged(options: DataOptions) -> tuple[str, ...]:
@@ -166,13 +176,18 @@ def _wide_layout(first: Table, n_files: int, options: DataOptions) -> tuple[Wide
     return wide, replace(options, channels=channels, target=tuple(map(renamed, options.target)), drop=(), group=group)
 
 
-def _outlines(files: Sequence[Path], opener: Opener) -> tuple[list[Outline], Outline, list[Profile]]:
-    """Every file's outline, and the widest one with its profiles."""
+def _outlines(
+    files: Sequence[Path], opener: Opener, parsed: dict[Path, Table]
+) -> tuple[list[Outline], Outline, list[Profile]]:
+    """Every file's outline, and the widest one with its profiles. Small text files are added to `parsed`."""
+    cache = TableCache()
     meter, outlines, has_rows = Meter(files, "Scanning"), [], False
     notes: list[str] = []
     widest: list[Profile] = []
     for file in files:
         table = opener(file)
+        if table.slow and file.stat().st_size <= limits.BLOCK_CHARACTERS:
+            table = parsed[file] = cache.whole(table)
         outline, profiles = Outline.of(table)
         outlines.append(outline)
         widest = max(widest, profiles, key=len)

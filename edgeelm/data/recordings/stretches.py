@@ -150,8 +150,16 @@ def column_of(outline: Outline, name: str, purpose: str) -> int:
     return position
 
 
-def report_short(short: Sequence[Path], n_files: int, window: int, breaks: Breaks, training: bool = False) -> None:
-    cause = f"shorter than one window of {window:,} samples (or its label is empty or changes sooner)"
+def report_short(
+    short: Sequence[Path],
+    n_files: int,
+    window: int,
+    breaks: Breaks,
+    training: bool = False,
+    label_column: str | None = None,
+) -> None:
+    label = f"its label in column {quoted(label_column)}" if label_column else "its label"
+    cause = f"shorter than one window of {window:,} samples (or {label} is empty or changes sooner)"
     if breaks.counts and 2 * len(short) > n_files:
         cause += f", between {breaks}"
     if training and 2 * len(short) > n_files:

@@ -51,7 +51,8 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
     inputs = replace(plan.inputs, window=window, hop=options.hop or window)
     plan = replace(plan, inputs=inputs)
     per_file, per_label = lengths.windows(inputs)
-    report_short([file for file in files if file not in per_file], len(files), window, splitter.breaks, training=True)
+    short = [file for file in files if file not in per_file]
+    report_short(short, len(files), window, splitter.breaks, training=True, label_column=plan.target)
     splitter.breaks.report(inputs.clips)
     counts = {seen.names[code]: count for code, count in per_label.items() if task == "classify"}
     labels = tuple(sorted(counts, key=natural_order))
@@ -92,7 +93,7 @@ def _in_order(plan: RecordingPlan, normal: Sequence[str]) -> tuple[RecordingPlan
         recordings = {file: replace(recordings[file], target=label) for file, label in labels.items()}
 
     def period(file: Path) -> Period | None:
-        return period_of(plan.opener(file), plan.inputs)
+        return period_of(plan.table(file), plan.inputs)
 
     chronology = Chronology(list(recordings), period if detects and plan.inputs.time_column else None)
     if detects:
