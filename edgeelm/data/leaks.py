@@ -1,4 +1,4 @@
-"""Finding the inputs of a table that only give the answer away.
+"""Finding the inputs that only give the answer away.
 
 A model that leans on such a column validates perfectly and then fails in service, where the column is unknown or
 has other values.
@@ -9,27 +9,38 @@ from collections.abc import Collection
 
 import numpy as np
 
+from edgeelm import progress
 from edgeelm.data.dataset import Dataset
+from edgeelm.data.roles import flag_for
 from edgeelm.ir import Floats
 from edgeelm.wording import quoted
 
 ANSWER_NAME = re.compile(r"(?i)is_\w+|(.*[\W_])?(label|class|fault|faulty|failure|anomaly|diagnosis)([\W_].*)?")
+# In lower case only, since dT is a difference of temperatures.
+TIME_STEP_NAME = re.compile(r"(dt|delta_?t|(?i:delta[\W_]*time|time[\W_]*(delta|diff)))([\W_]+[mnu]?s\W*)?")
 MEASURED_ROWS = 2000
 FEWEST_ROWS = 10  # with fewer, a column may follow the target by chance
 FEWEST_COUNTED = 30  # so many readings from twice as many values all differ once in 5,000 times
 COPY_CORRELATION = 1 - 1e-7  # a copy in other units still reaches this after it is rounded to four digits
 
 
-def leaking_inputs(dataset: Dataset, keep: Collection[str]) -> dict[str, str]:
-    """Return the reason to leave out each input that gives the answer away, by name. At least one input stays."""
+def leaking_inputs(dataset: Dataset, keep: Collection[str]) -> list[str]:
+    """Return the names of the inputs that give the answer away, with a note on each. At least one input stays.
+
+    The channels of a recording are judged by each window's last sample, where its target is taken too.
+    """
+    columns, is_table = dataset.inputs.columns, dataset.inputs.source == "table"
     classes = dataset.y[:, 0] if dataset.task == "classify" else None
     sorted_by_class = classes is not None and np.count_nonzero(np.diff(classes)) < len(dataset.labels)
     rows = _measured_rows(dataset)
     reasons = {}
-    for name, values in zip(dataset.inputs.names(), dataset.x.T, strict=True):
+    for column, values in zip(columns, dataset.x[:, -len(columns) :].T, strict=True):
+        name = column.name
         if name in keep:
             continue
-        if _numbers_the_rows(values, dataset.n_rows) or (sorted_by_class and _counts_up(values)):
+        if TIME_STEP_NAME.fullmatch(name):
+            reasons[name] = "it holds times, which describe the logger"
+        if is_table and (_numbers_the_rows(values, dataset.n_rows) or (sorted_by_class and _counts_up(values))):
             reasons[name] = "it only numbers the rows"
         for target, answers in zip(dataset.targets, dataset.y[rows].T, strict=False):
             if classes is None:
@@ -38,7 +49,13 @@ def leaking_inputs(dataset: Dataset, keep: Collection[str]) -> dict[str, str]:
                 copies = _copies_classes(values[rows], answers, ANSWER_NAME.fullmatch(name) is not None)
             if copies:
                 reasons[name] = f"it copies the target {quoted(target)}"
-    return reasons if len(reasons) < dataset.inputs.size else {}
+    if len(reasons) == len(columns):
+        return []
+    for name, reason in reasons.items():
+        progress.note(
+            f"Dropped column {quoted(name)}: {reason}. If it is a real input, use {flag_for('--keep', name)}."
+        )
+    return list(reasons)
 
 
 def _measured_rows(dataset: Dataset) -> np.ndarray:

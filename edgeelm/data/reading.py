@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from edgeelm import progress
 from edgeelm.data.chronology import Chronology, period_of
 from edgeelm.data.dataset import DataOptions, Dataset, Rows
 from edgeelm.data.health import healthy_files
-from edgeelm.data.names import Paths, expand
+from edgeelm.data.leaks import leaking_inputs
+from edgeelm.data.names import Paths, expand, resolve
 from edgeelm.data.recordings.labels import are_recordings
 from edgeelm.data.recordings.rows import recording_rows
 from edgeelm.data.recordings.training import read_recordings
@@ -15,6 +17,7 @@ from edgeelm.data.roles import LABEL_NAME
 from edgeelm.data.series.rows import backtest_rows, read_series
 from edgeelm.data.series.training import read_series_training
 from edgeelm.data.sources import open_table, table_files
+from edgeelm.data.table import is_unnamed
 from edgeelm.data.tables.rows import table_rows
 from edgeelm.data.tables.training import read_tables
 from edgeelm.errors import UsageError
@@ -31,9 +34,20 @@ def _read_training(paths: list[Path], options: DataOptions) -> Dataset:
     if options.forecasts:
         return read_series_training(table_files(paths), options)
     if options.window or options.clips or are_recordings(paths, bool(options.target), options.flags):
-        return read_recordings(paths, options)
+        return _recordings_without_leaks(paths, options)
     chronology = _tables_in_order(table_files(paths), options)
     return chronology.dated(read_tables(chronology.files, options))
+
+
+def _recordings_without_leaks(paths: list[Path], options: DataOptions) -> Dataset:
+    """Read the recordings, and read them again without any named channel that gives the answer away."""
+    dataset = read_recordings(paths, options)
+    unnamed = [column.name for column in dataset.inputs.columns if is_unnamed(column.name)]
+    keep = [dataset.columns[resolve(name, dataset.columns, "--keep", paths[0])] for name in options.keep]
+    if leaks := leaking_inputs(dataset, keep + unnamed):
+        with progress.without_notes():
+            return read_recordings(paths, replace(options, drop=(*options.drop, *leaks)))
+    return dataset
 
 
 def _tables_in_order(files: list[Path], options: DataOptions) -> Chronology:

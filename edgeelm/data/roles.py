@@ -27,8 +27,6 @@ STAMP_NAME = re.compile(
     r"(?i)(time|time.?stamp|date.?time|date|epoch|millis|micros|ts|uptime|(\w+_)?elapsed|时间.?|日期)([\W_]+[mu]?s\W*)?"
 )
 CLASS_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|fault)(_?(id|code|type))?|标签|类别")
-# In lower case only, since dT is a difference of temperatures.
-TIME_STEP_NAME = re.compile(r"(dt|delta_?t|(?i:delta[\W_]*time|time[\W_]*(delta|diff)))([\W_]+[mnu]?s\W*)?")
 TARGET_NAME = re.compile(r"(?i)label|target|(class|fault)([\W_]?(label|id|code|type|name))?|标签|类别")
 LABEL_NAME = re.compile(r"(?i)(.*[\W_])?(label|class|target|fault|anomaly|outlier|condition|state|status)|标签|类别")
 STATE_NAME = re.compile(r"(?i)(.*[\W_])?(condition|state|status)")  # labels, or the mode of operation
@@ -153,8 +151,6 @@ def _useless(profile: Profile, position: int) -> str | None:
         return "time stamps" if profile.dates else "time stamps (use --keep if it is an input)"
     if is_row_number(profile, position):
         return "row numbers or IDs"
-    if TIME_STEP_NAME.fullmatch(profile.name):
-        return "times, which describe the logger (use --keep if it is an input)"
     if is_identity(profile):
         return "IDs, which new machines will not share (use --keep if it is an input)"
     if is_remarks(profile):

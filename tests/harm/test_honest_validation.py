@@ -184,6 +184,15 @@ def test_a_column_that_gives_the_class_away_is_left_out_unless_it_is_kept(tmp_pa
     assert inputs_of(frame, tmp_path, keep=(name,))[0] == [name, "a"]
 
 
+def test_a_channel_that_gives_the_class_away_is_left_out_unless_it_is_kept(tmp_path):
+    rng, worn = np.random.default_rng(0), np.repeat([0, 1, 0, 1, 0, 1], 100)
+    frame = pd.DataFrame({"x": rng.normal(size=600), "dt": 0.01 + 1e-4 * (worn + rng.random(600)), "code": 2.5 * worn})
+    frame.assign(label=np.where(worn, "worn", "ok")).to_csv(tmp_path / "log.csv", index=False)
+    for keep in ((), ("code",)):
+        dataset = read_training([tmp_path / "log.csv"], DataOptions(window=20, keep=keep))
+        assert [column.name for column in dataset.inputs.columns] == ["x", *keep]
+
+
 def test_a_reading_that_the_table_is_sorted_by_stays_an_input(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"wear": np.sort(rng.uniform(size=120)), "a": rng.normal(size=120), "state": STATE})

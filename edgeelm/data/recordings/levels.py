@@ -14,7 +14,7 @@ from edgeelm.wording import listed, quoted
 
 FAR = 30  # beyond any float WAV, and below the least full scale of counts, which is 128
 WAV_HEADROOM = 4  # times full scale, which a float WAV or a resampled one may pass a little
-FAR_QUIETER = 500  # than the loudest training sample; healthy running is seldom a hundredth of the worst fault
+FAR_QUIETER = 30  # times less than the quietest window of training, which a change of load seldom gives
 BEYOND = 5  # times less than an offset ever was: 1 g is 9.8 m/s²
 MEASURED_WINDOWS = 64
 
@@ -45,6 +45,8 @@ class LevelWatch:
         self._is_blank = model.learning is not None and not model.learning.ready  # it has no level to compare with
         low, high = training_range(model)
         self._peak = np.maximum(-low, high)
+        examples = model.examples.x.reshape(len(model.examples.x), -1, len(low))
+        self._quietest = np.abs(examples).max(axis=1).min(axis=0)
         self._least = np.maximum(np.maximum(low, -high), 0)  # above 0 for a channel with an offset, such as gravity
 
     def look(self, recording: Recording, windows: Floats) -> None:
@@ -64,10 +66,10 @@ class LevelWatch:
                 f"{path}: integer WAV samples are scaled to ±1, but the training data reached {self._peak.max():.6g}. "
                 "Save it as the training data was saved."
             )
-        too_quiet = (peak < self._peak / FAR_QUIETER) | (peak < self._least / BEYOND)
+        too_quiet = (peak < self._quietest / FAR_QUIETER) | (peak < self._least / BEYOND)
         if too_quiet.any() and not self._warned:
             self._warned, i = True, int(too_quiet.argmax())
             warn(
-                f"{path}: {quoted(self._inputs.columns[i].name)} reaches only {peak[i]:.4g}, against "
-                f"{self._peak[i]:.4g} in training. Unless the machine stood, check the units, the gain and the sensor."
+                f"{path}: {quoted(self._inputs.columns[i].name)} reaches only {peak[i]:.4g}, far less than "
+                "in training. Unless the machine stood, check the units, the gain and the sensor."
             )

@@ -192,9 +192,6 @@ def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
         groups = groups_in_names(dict.fromkeys(files, ""))
     dataset = _gathered(roles, files, groups, options)
     if leaks := leaking_inputs(dataset, roles.keep):
-        for name, reason in leaks.items():
-            way_out = flag_for("--keep", name)
-            progress.note(f"Dropped column {quoted(name)}: {reason}. If the device will know it too, use {way_out}.")
         roles.columns = {i: column for i, column in roles.columns.items() if column.name not in leaks}
         dataset = _gathered(roles, files, groups, options)
     if dataset.n_rows < roles.found.n_rows and not roles.healthy:
