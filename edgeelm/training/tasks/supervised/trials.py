@@ -15,7 +15,7 @@ from edgeelm.training.tasks.supervised.rare import lacking_share
 ENOUGH_HELD_OUT = 2500  # rows; a large table needs only its first fold
 MAX_ANSWERS = 250_000  # held-out rows times outputs, as each trial holds several such arrays
 MAX_FIT_ROWS = 20_000
-MARGIN_ROWS, MARGIN_DRAWS = 256, 16
+MARGIN_ROWS, MARGIN_DRAWS = 256, 4
 MINOR_SHARE = 0.05  # rare classes that weigh less than this cannot sway a search
 
 
@@ -72,11 +72,10 @@ class TableTrials(Trials[TableFitter]):
     def margin(self, trial: Trial) -> float:
         """Return how far the features of a held-out row can drift before another class wins, in their deviations.
 
-        It is the mean over the rows, where a mistake counts as a negative distance. Unlike accuracy, it still tells
-        classifiers apart when all are right. The distance is the true class's lead, divided by how much that lead
-        moves when every feature is given noise of one deviation.
+        It is the true class's mean lead over the next, divided by how much that lead moves when every feature is given
+        noise of one deviation. Unlike accuracy, it still tells classifiers apart when all of them are right.
         """
-        rng, distances = np.random.default_rng(0), []
+        rng, leads, moves = np.random.default_rng(0), [], []
         for (fitted, held), network in zip(self.folds, self.networks_of(trial), strict=True):
             some = held.part(slice(MARGIN_ROWS))
             features = fitted.features(trial.candidate, some)
@@ -84,12 +83,11 @@ class TableTrials(Trials[TableFitter]):
             outputs = network(features)
             rival = np.where(some.y > 0, -np.inf, outputs).argmax(axis=1)
             lead = outputs[rows, truth] - outputs[rows, rival]
-            squared_moves = np.zeros(len(rows))
+            leads.append(lead)
             for _ in range(MARGIN_DRAWS):
                 shaken = network(features + rng.standard_normal(features.shape, np.float32))
-                squared_moves += (shaken[rows, truth] - shaken[rows, rival] - lead) ** 2
-            distances.append(lead / np.sqrt(squared_moves / MARGIN_DRAWS + 1e-30))
-        return float(np.concatenate(distances).mean())
+                moves.append(shaken[rows, truth] - shaken[rows, rival] - lead)
+        return float(np.concatenate(leads).mean() / max(np.concatenate(moves).std(), 1e-30))
 
     def of_teacher(self, candidate: Candidate) -> Trial:
         """How the teacher that holds this network does. It is no model, so it is not among the trials seen."""
