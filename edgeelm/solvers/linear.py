@@ -26,6 +26,9 @@ class Price(NamedTuple):
     group: Ints  # of each feature
     amount: Floats  # of each group
 
+    def of(self, features: Ints) -> float:
+        return float(self.amount[np.unique(self.group[features])].sum())
+
 
 class LinearSystem:
     """The equations of a linear model on some rows, which can be solved for many values of C.
@@ -97,11 +100,16 @@ def shrinking_C(shrinkage: float, weight: Floats, n_features: int) -> float:
     return float(1 / (shrinkage * weight.mean() * (len(weight) + n_features)))
 
 
-def ranking(system: LinearSystem, weight: Floats, prices: Sequence[Price], shrinkage: float) -> Ints:
+def ranking(
+    system: LinearSystem, weight: Floats, prices: Sequence[Price], shrinkage: float, plentiful: NDArray[np.bool_]
+) -> Ints:
     """Return every feature, the most worth for its price first. This uses the system up.
 
     Each round solves the model and drops the features that cost most for their worth, which is their squared weights.
     A feature bears each shared price in proportion to its worth, so a poor group goes as a whole.
+
+    While the features that `plentiful` marks cost more than 1 together, only they are dropped. Among thousands of
+    them, a few others would seem to be worth little, however well they do once there is room for no more than a few.
     """
     alive, dropped = np.arange(len(system.right)), []
     while len(alive) > 1:
@@ -110,7 +118,10 @@ def ranking(system: LinearSystem, weight: Floats, prices: Sequence[Price], shrin
         dearness = np.zeros(len(alive))
         for group, amount in prices:
             dearness += amount[group[alive]] / np.bincount(group[alive], worth)[group[alive]]
-        poorest = np.argsort(dearness, kind="stable")[int(SURVIVING * len(alive)) :]
+        ranked = np.argsort(dearness, kind="stable")
+        if sum(price.of(alive[plentiful[alive]]) for price in prices) > 1:
+            ranked = ranked[plentiful[alive[ranked]]]
+        poorest = ranked[int(SURVIVING * len(ranked)) :]
         dropped.append(alive[poorest])
         kept = ~np.isin(np.arange(len(alive)), poorest)
         system.keep(kept)

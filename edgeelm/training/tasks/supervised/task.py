@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError, warn
-from edgeelm.ir import Examples, Floats, Forecast, Model
+from edgeelm.ir import Examples, Floats, Forecast, Model, Standardize, WindowFeatures
 from edgeelm.ir.monitor import Monitor
 from edgeelm.ir.record import Validation
 from edgeelm.solvers.gram import Gram
@@ -89,12 +89,16 @@ class Supervised(Task):
         most = most_windows(self.problem) if self.plan.searches_features else MAX_SEARCH_ROWS
         return draw_sample(self.problem, self.front, self.targets, self.survey.n_rows, rng, most)
 
-    @cached_property
-    def pool(self) -> FeaturePlan | None:
-        """The window features to choose from, if they are to be chosen."""
+    def pool(self, room: Room) -> FeaturePlan | None:
+        """Return the window features to choose from, or None if they are not to be chosen."""
         if not self.plan.searches_features:
             return None
-        return pool_layout(self.problem.inputs, len(self.sample), self._allowance.work)
+
+        def fits(stage: WindowFeatures) -> bool:
+            front = Front(stage, Standardize(np.zeros(stage.n_out), np.ones(stage.n_out)))
+            return room.of_shapes(partial(self._sketch, front)).fits(linear_candidate(self.whole, None, None))
+
+        return pool_layout(self.problem, len(self.sample), self._allowance.work, fits)
 
     @cached_property
     def _allowance(self) -> Allowance:
@@ -151,8 +155,8 @@ class Supervised(Task):
         return [self.tried(self.given())] if self.plan.is_fixed else self.searched(self.trials, room)
 
     def searched(self, trials: TableTrials, room: Room) -> list[Trial]:
-        if self.pool or (self.problem.window_stage and self.problem.labels):
-            return WindowSearch(trials, room, self.pool).finalists()
+        if self.plan.searches_features or (self.problem.window_stage and self.problem.labels):
+            return WindowSearch(trials, room, self.pool(room)).finalists()
         plan, search = room.plan, trials.for_search()
         ladder = Ladder(search, room)
         feasible = feasible_inputs(room, self._cheapest(plan), self._n_droppable)
@@ -169,9 +173,9 @@ class Supervised(Task):
         """The user's settings, and middling values for the rest."""
         plan = self.plan
         given = Candidate(plan.activations or AUTO_ACTIVATIONS[:1], plan.width or 16, plan.C or 1.0, plan.scale or 1.0)
-        if self.pool and self.split:
+        if plan.searches_features and self.split:
             scout, room = TableTrials(self.whole, self.split), Room(replace(plan, C=None), self.shaped)
-            return WindowSearch(scout, room, self.pool).with_features(given)
+            return WindowSearch(scout, room, self.pool(room)).with_features(given)
         return given
 
     def default(self, room: Room) -> Candidate:
@@ -183,9 +187,9 @@ class Supervised(Task):
 
     def smallest(self, room: Room) -> Candidate:
         plain = self._cheapest(self.plan)
-        if self.pool:
+        if self.plan.searches_features:
             network = linear_candidate(self.whole, None, None) if self.plan.may_be_linear else plain
-            return replace(network, pool=FeaturePlan("stats"), n_kept=1)
+            return replace(network, pool=FeaturePlan("ranges"), n_kept=1)
         options = [plain, replace(plain, n_kept=1)] if self._n_droppable > 1 else [plain]
         return min(options, key=lambda candidate: room.costs(candidate)["flash_bytes"])
 
@@ -196,7 +200,9 @@ class Supervised(Task):
         return None if candidate.linear else super().narrowed(candidate, steps)
 
     def shaped(self, candidate: Candidate) -> Model:
-        front = self.front_of(candidate)
+        return self._sketch(self.front_of(candidate), candidate)
+
+    def _sketch(self, front: Front, candidate: Candidate) -> Model:
         network = candidate.sketch(front.standardize.n_in, self.problem.n_outputs)
         example = as_examples(self.problem.rows(self.sample.position[:1]))
         return self.dress(self.targets.lower(front, network, example, 1.0, {}))

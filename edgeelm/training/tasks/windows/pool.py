@@ -1,15 +1,15 @@
 """The pool of window features that the search chooses from, and the path through it from few features to many."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from math import isqrt
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
-from edgeelm.ir import Floats, Inputs, Ints, Model, Standardize
+from edgeelm.ir import Counts, Floats, Ints, Model, Standardize, WindowFeatures
 from edgeelm.ir.counting import TAPS
 from edgeelm.ir.part import float32
 from edgeelm.ir.spectral_families import MAX_STRETCHES
@@ -32,8 +32,9 @@ MOST_KERNEL_ROWS = 1 << 22  # kernels times windows
 MOST_RESPONSES = 1 << 30  # of every kernel, at every position of every window
 RANKING_ROWS = 3000
 # These lay out the pool for a chip with little time, in instructions of a Cortex-M0.
-FFT_WORK = 150  # for each sample that the spectrum covers; it takes about 100, which leaves a third for the rest
+FFT_WORK = 80  # for each sample that the spectrum covers
 KERNELS_WORK = 1000  # for each position, of about 30 kernels: fewer are too few to choose among
+WORK_A_KERNEL = 100  # for each kernel of the pool, which then holds about 20 times as many as there is time for
 LEAST_POSITIONS = 64  # a share of fewer responses is mostly noise
 RANKING_SHRINKAGE = 0.3
 
@@ -55,35 +56,42 @@ def linear_width(n_outputs: int, classifies: bool) -> int:
     return 1 if classifies and n_outputs == 2 else n_outputs
 
 
-def pool_layout(inputs: Inputs, n_rows: int, work: float) -> FeaturePlan:
-    """Return every family that suits the window, laid out for the `work` that the chip has time for."""
-    window, n_channels = inputs.window, len(inputs.columns)
-    families = ["stats", "ranges", "slices"]
-    if n_channels > 1:
-        families.append("correlations")
-    if window < TAPS:
-        return FeaturePlan(tuple(families))
+def pool_layout(problem: Problem, n_rows: int, work: float, fits: Callable[[WindowFeatures], bool]) -> FeaturePlan:
+    """Return every family that suits the window and the chip, laid out for the `work` that the chip has time for.
 
-    # A model holds one FFT. Its length grows with the root of the samples, which balances detail in frequency
-    # against the number of segments that are averaged.
-    covered = int(np.clip(work / FFT_WORK, TAPS, window))
-    span = min(window, 1 << (4 * isqrt(covered)).bit_length() - 1)
-    n_segments = max(1, covered // span) if covered < window else None
-    families += ["bands", "envelope", "counts"]
-    if (n_segments or 2 * window // span - 1) >= 2 * MAX_STRETCHES:
-        families.append("spectrogram")
-
-    n_kernels = min(MOST_KERNELS, MOST_KERNEL_ROWS // n_rows)
+    `fits` tells whether a linear model of some features is within the budget.
+    """
+    inputs, window = problem.inputs, problem.inputs.window
+    n_kernels = int(np.clip(min(MOST_KERNEL_ROWS / n_rows, work / WORK_A_KERNEL), 1, MOST_KERNELS))
     positions = max(LEAST_POSITIONS, min(work / KERNELS_WORK, MOST_RESPONSES / (n_kernels * n_rows)))
     longest_step = max(0, int(window / positions) - 1) | 1  # steps are odd, and one too long would lose a third
-    return FeaturePlan(
-        tuple(families),
-        n_bands=SPECTROGRAM_BANDS,
-        n_kernels=max(1, n_kernels // n_channels),
-        span=span,
-        n_segments=n_segments,
-        n_positions=-(-window // longest_step),
-    )
+    # A model holds one FFT. Its length grows with the root of the samples that there is time for, which balances
+    # detail in frequency against the number of segments that are averaged.
+    samples = int(np.clip(work / FFT_WORK, 1, window))
+    span = min(window, 2 ** int(np.log2(4 * np.sqrt(samples))))
+    layout = FeaturePlan(n_bands=SPECTROGRAM_BANDS, n_kernels=1, span=span, n_positions=-(-window // longest_step))
+
+    def fits_alone(family: str, n_segments: int) -> bool:
+        """Return whether some features fit: all the bands of one channel, or one feature of another family."""
+        stage = replace(layout, features=family, n_segments=n_segments).stage(inputs, problem.x[:1])
+        count = stage.n_out // stage.n_channels if family == "bands" else 1
+        return fits(stage.keeping(np.arange(count)))
+
+    half_overlapping = range(1, -(-2 * window // span))
+    n_segments = bisect_left(half_overlapping, True, key=lambda count: not fits_alone("bands", count))
+    suits = {
+        "stats": True,
+        "ranges": True,
+        "slices": True,
+        "correlations": len(inputs.columns) > 1,
+        "counts": window >= TAPS,
+        "bands": n_segments > 0,
+        "envelope": n_segments > 0,
+        "spectrogram": n_segments >= 2 * MAX_STRETCHES,
+    }
+    families = tuple(family for family in suits if suits[family] and fits_alone(family, n_segments))
+    n_kernels = max(1, n_kernels // len(inputs.columns))
+    return replace(layout, features=families or ("ranges",), n_segments=n_segments, n_kernels=n_kernels)
 
 
 class Pool:
@@ -110,6 +118,7 @@ class Pool:
         weights = Price(np.arange(stage.n_out), np.full(stage.n_out, weight_bytes / allowance.flash))
         self._flash = [weights, *(Price(cost.group, cost.flash / allowance.flash) for cost in stage.costs)]
         self._work = [Price(cost.group, cost.work / allowance.work) for cost in stage.costs]
+        self._is_kernel = np.array([isinstance(family, Counts) for family in stage.families])[stage.family_of]
         self._paths: dict[bytes, Ints] = {}
 
     def path(self, rows: Ints, y: Floats, weight: Floats, classifies: bool) -> Ints:
@@ -118,7 +127,7 @@ class Pool:
         key = rows.tobytes()
         if key not in self._paths:
             system = LinearSystem(self.z[rows], y, weight, classifies)
-            order = ranking(system, weight, self._flash + self._work, RANKING_SHRINKAGE)
+            order = ranking(system, weight, self._flash + self._work, RANKING_SHRINKAGE, self._is_kernel)
             self._paths[key] = affordable(affordable(order, self._work), self._flash)
         return self._paths[key]
 
@@ -127,20 +136,20 @@ def affordable(order: Ints, prices: list[Price]) -> Ints:
     """Return the features that are bought, in order, by spending 1 on `prices`.
 
     A feature that costs more than is left is passed over, so one dear feature cannot shut out the cheap ones after it.
-    If none can be bought, the cheapest is returned.
+    The first is always bought, since every family in a pool is known to fit alone.
     """
     first_group = np.cumsum([0, *(len(price.amount) for price in prices)])
     groups = np.column_stack([first + price.group[order] for first, price in zip(first_group, prices, strict=False)])
     unpaid = np.concatenate([price.amount for price in prices])
-    cheapest = order[unpaid[groups].sum(axis=1).argmin()]
-    bought, left = [], 1.0
+    bought: list[int] = []
+    left = 1.0
     for feature, its_groups in zip(order, groups, strict=True):
         due = unpaid[its_groups].sum()
-        if due <= left:
+        if due <= left or not bought:
             bought.append(feature)
-            left -= due
+            left = max(0.0, left - due)
             unpaid[its_groups] = 0
-    return np.array(bought or [cheapest])
+    return np.array(bought)
 
 
 @dataclass(eq=False, kw_only=True)

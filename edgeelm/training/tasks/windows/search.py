@@ -38,11 +38,11 @@ class WindowSearch:
         self.trials.begin("Choosing features", 12)
         linear = self._linear_models()
         if not self.plan.may_be_linear:
-            tried = self._hidden_layers(self._pool_of(linear), None)
-        elif linear and (self.has_little_data or self._is_faultless(leader(linear))):
+            tried = self._hidden_layers(self._pool_of(linear), [])
+        elif linear and (self.has_little_data or self._is_faultless(linear)):
             tried = linear
         else:
-            tried = linear + self._hidden_layers(self._pool_of(linear), leader(linear) if linear else None)
+            tried = linear + self._hidden_layers(self._pool_of(linear), linear)
         return [self._steadiest(tried)] if tried else []
 
     def with_features(self, candidate: Candidate) -> Candidate:
@@ -51,23 +51,27 @@ class WindowSearch:
         return replace(candidate, pool=pool, n_kept=self._most_features(candidate, pool, HIDDEN_FEATURES))
 
     def _linear_models(self) -> list[Trial]:
-        """Return the trials of linear models that fit: of the problem's own features, and along the pool's path."""
-        plain = linear_candidate(self.whole, None, None)
-        tried = self._over_penalties(plain) if self.room.fits(plain) else []
-        if self.pool is None:
+        """Return the trials of linear models that fit: of plain features and, unless those suffice, of the pool."""
+        own, tried = linear_candidate(self.whole, None, None), []
+        if self.room.fits(own):
+            tried = self._over_penalties(own)
+        elif self.pool and "bands" in self.pool.features:
+            tried = self._along_path(replace(self.pool, features="bands"))
+        if self.pool is None or (tried and self._is_faultless(tried)):
             return tried
-        if tried and self._is_faultless(leader(tried)):
-            return tried
-        count = self._most_features(plain, self.pool)
-        if count and self.has_little_data:
-            return self._over_penalties(linear_candidate(self.whole, self.pool, count))
-        along_path: list[Trial] = []
+        along_path = self._along_path(self.pool)
+        return along_path if self.has_little_data and along_path else tried + along_path
+
+    def _along_path(self, pool: FeaturePlan) -> list[Trial]:
+        """Return trials of as many features as fit, and then of half as many for as long as that does better."""
+        count = self._most_features(linear_candidate(self.whole, None, None), pool)
+        tried: list[Trial] = []
         while count:
-            trials = self._over_penalties(linear_candidate(self.whole, self.pool, count))
-            is_worse = along_path and leader(trials).rank >= leader(along_path).rank
-            along_path += trials
-            count = 0 if is_worse else count // 2
-        return tried + along_path
+            tried += self._over_penalties(linear_candidate(self.whole, pool, count))
+            if self.has_little_data or leader(tried).candidate.n_kept != count:
+                break
+            count //= 2
+        return tried
 
     def _over_penalties(self, candidate: Candidate) -> list[Trial]:
         """Return trials from the firmest penalty on, for as long as a lighter one does better."""
@@ -80,23 +84,24 @@ class WindowSearch:
                 break
         return tried
 
-    def _hidden_layers(self, pool: FeaturePlan | None, linear: Trial | None) -> list[Trial]:
-        """Return the trials of hidden layers. After a quick try, they are tuned only if it beats the `linear` one."""
+    def _hidden_layers(self, pool: FeaturePlan | None, linear: list[Trial]) -> list[Trial]:
+        """Return the trials of hidden layers. After a quick try, they are tuned only if it beats the `linear` ones."""
         plan, ladder = self.plan, Ladder(self.trials, self.room, pool)
         activations = plan.activations or AUTO_ACTIVATIONS[:1]
         narrow = Candidate(
             activations, plan.width or min(LEAST_NEURONS, plan.max_width), selected=plan.effort != "fast"
         )
         count = self._most_features(narrow, pool, HIDDEN_FEATURES)
-        if count == 0 and linear is None:
+        if count == 0 and not linear:
             count = 1
         first = replace(narrow, pool=pool, n_kept=count)
         if count == 0 or not self.room.widest(first):
             return []
         counts = [count >> halvings for halvings in range(count.bit_length())] if count else [count]
         best = descend(counts, count, lambda n_kept: ladder.probe(replace(first, n_kept=n_kept)))
-        if linear is None or best.rank < linear.rank or plan.effort == "best":
-            ladder.finalists(best.candidate.n_kept)
+        if not all(trial.score.behind(best.score) > 0 for trial in linear) and plan.effort != "best":
+            return []
+        ladder.finalists(best.candidate.n_kept)
         seen = self.trials.seen.values()
         return [trial for trial in seen if not trial.candidate.linear and self.room.fits(trial.candidate)]
 
@@ -111,8 +116,10 @@ class WindowSearch:
         """Return the pool, unless a linear model does better on the problem's own features."""
         return self._steadiest(linear).candidate.pool if linear else self.pool
 
-    def _is_faultless(self, trial: Trial) -> bool:
-        return self.whole.classifies and not self.has_little_data and trial.score.value >= 1 - LEAST_LEAD
+    def _is_faultless(self, tried: list[Trial]) -> bool:
+        if not self.whole.classifies or self.has_little_data:
+            return False
+        return max(trial.score.value for trial in tried) >= 1 - LEAST_LEAD
 
     def _steadiest(self, tried: list[Trial]) -> Trial:
         """Return the widest margin among those within a standard error of the best accuracy.
