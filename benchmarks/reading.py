@@ -1,10 +1,12 @@
-"""CPU time and peak memory of reading a long simulated recording for training, beside one bare pass of pandas.
+"""CPU time and peak memory of reading a long simulated recording for training, beside one bare pass of pandas,
+and the CPU time that the same samples take as many small files and as one.
 
-python benchmarks/reading.py
+python benchmarks/reading.py [recording] [files]
 """
 
 import multiprocessing
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +20,7 @@ from targets import Result, run
 from edgeelm.data import DataOptions, read_training
 
 MILLIONS, MOST_TIME, MOST_GROWTH = 10, 3.0, 1.15
+N_FILES, FILE_ROWS, MOST_FOR_FILES = 600, 2560, 2.0
 
 
 def append_samples(path: Path, millions: range) -> None:
@@ -43,7 +46,7 @@ def recording() -> Iterator[Result]:
         tempfile.TemporaryDirectory() as folder,
         multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool,
     ):
-        (path := Path(folder, "log.csv")).write_text("time,x,y,z\n")
+        (path := Path(folder, "log.csv")).write_text("time_s,x,y,z\n")
         pool.apply(append_samples, (path, range(MILLIONS // 2)))
         _, half = pool.apply(cost, (path, False))
         pool.apply(append_samples, (path, range(MILLIONS // 2, MILLIONS)))
@@ -57,5 +60,34 @@ def recording() -> Iterator[Result]:
     )
 
 
+def training_seconds(data: Path) -> float:
+    """Return the CPU time of the command that trains a detector on `data`."""
+    command = [sys.executable, "-m", "edgeelm", "train", str(data), "--task", "anomaly", "--window", str(FILE_ROWS)]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([*command, "-o", str(data.with_suffix(".elm"))], check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def files() -> Iterator[Result]:
+    samples = np.random.default_rng(0).normal(size=(N_FILES * FILE_ROWS, 3)).round(3)
+    frame = pd.DataFrame(samples, columns=["x", "y", "z"]).rename_axis("time_ms")
+    with tempfile.TemporaryDirectory() as folder:
+        one, many = Path(folder, "one.csv"), Path(folder, "many")
+        many.mkdir()
+        frame.to_csv(one)
+        for i in range(N_FILES):
+            frame[i * FILE_ROWS : (i + 1) * FILE_ROWS].to_csv(many / f"{i}.csv")
+        measures = {"Reading": lambda data: cost(data, bare=False)[0], "All of `train` on": training_seconds}
+        for what, seconds in measures.items():
+            apart, together = seconds(many), seconds(one)
+            yield Result(
+                f"{what} {N_FILES} small CSV files",
+                f"{apart:.1f} s; {together:.1f} s as one file",
+                f"at most {MOST_FOR_FILES:g}×",
+                apart <= MOST_FOR_FILES * together,
+            )
+
+
 if __name__ == "__main__":
-    sys.exit(run(recording))
+    sys.exit(run(recording, files))

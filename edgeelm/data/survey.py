@@ -70,7 +70,7 @@ class Profile:
         if not len(values):
             return
         if not self.n_numbers:
-            share = len(pd.unique(values[:1000])) / len(values[:1000])
+            share = len(np.unique(values[:1000])) / len(values[:1000])
             self.unique, self.seldom_repeats = share == 1, share >= 0.5
         self.n_numbers += len(values)
         self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
@@ -79,7 +79,8 @@ class Profile:
             self.rising = bool((values[1:] >= values[:-1]).all())
             self.counting = self.counting and self.rising and bool((values[1:] == values[:-1] + 1).all())
         if len(self.values) <= FEW:
-            self.values.update(pd.unique(values)[: FEW + 1].tolist())
+            start = set(values[: FEW + 1].tolist())  # in a measurement these already differ, which saves a search
+            self.values.update(start if len(start) > FEW else pd.unique(values)[: FEW + 1].tolist())
 
     @property
     def is_empty(self) -> bool:

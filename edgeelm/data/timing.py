@@ -54,14 +54,14 @@ class Timing:
         named = dates or TIME_NAME.fullmatch(name) is not None or (len(times) > FEWEST and times.min() >= EPOCH[0])
         direction = -1 if named and (steps < 0).sum() > (steps > 0).sum() else 1
         steps *= direction
-        if not (steps > 0).any() or not (_counts(steps) or (named and (steps < 0).mean() <= 0.1)):
+        if not (steps > 0).any() or not ((named and (steps < 0).mean() <= 0.1) or _counts(steps)):
             return None
         ordinary = steps[(steps >= 0) | named]
-        ordinary = ordinary[np.abs(ordinary) <= 5 * np.quantile(steps[steps > 0], 0.9, method="lower")]
-        usual = np.median(ordinary[ordinary > 0])
+        ordinary = ordinary[np.abs(ordinary) <= 5 * _quantile(steps[steps > 0], 0.9)]
+        usual = _quantile(ordinary[ordinary > 0], 0.5)
         # Jitter, bursts and rounding make long steps common. A pause or a lost row is rare.
-        common = np.quantile(ordinary[ordinary > 0], 0.98, method="lower")
-        jitter = np.quantile(np.abs(ordinary - usual), 0.9) / usual
+        common = _quantile(ordinary[ordinary > 0], 0.98)
+        jitter = _quantile(np.abs(ordinary - usual), 0.9) / usual
         longest = common * (1.5 if jitter < 0.1 else 2.5)
         kept = ordinary[np.abs(ordinary) <= longest]
         ticks = np.flatnonzero(kept)  # a coarse clock is timed from its first tick to its last
@@ -84,6 +84,12 @@ class Timing:
         wraps = np.r_[self.wrap, WRAPS[20 * self.longest < WRAPS]]
         odd[back] = ~(np.abs(steps[back, None] + wraps - self.step) <= self.longest - self.step).any(axis=1)
         return odd
+
+
+def _quantile(values: Floats, share: float) -> float:
+    """Return the lower quantile. np.quantile takes ten times as long on the few values of a small file."""
+    rank = int(share * (len(values) - 1))
+    return float(np.partition(values, rank)[rank])
 
 
 def _counts(steps: Floats) -> bool:
@@ -127,16 +133,16 @@ def is_count(name: str, times: Floats) -> bool:
     """Whether a clock of numbers only counts rows or packets."""
     if TIME_NAME.fullmatch(name) or unit_among(words_of(name)) or (times != np.rint(times)).any():
         return False
-    return COUNT_NAME.fullmatch(name) is not None or bool(np.quantile(np.abs(np.diff(times)), 0.8) <= 1)
+    return COUNT_NAME.fullmatch(name) is not None or _quantile(np.abs(np.diff(times)), 0.8) <= 1
 
 
 def unit_of_clock(name: str, times: Floats, step: float, stated: str | None) -> str | None:
     """Return the unit that a clock's name, its header or --time-unit states, or that a date in numbers shows."""
     if unit := unit_among(words_of(name)) or stated:
         return unit
-    whole = bool((times == np.rint(times)).all())
-    if not whole and are_serial_days(name, times.min(), times.max()):
+    if are_serial_days(name, times.min(), times.max()):
         return "d"
+    whole = bool((times == np.rint(times)).all())
     # millis() is as large as a Unix time after 12 days, so whole seconds need a telling name or step.
     if whole and times[0] < EPOCH[1] and step > 1 and step % 60 and not re.search(r"(?i)unix|epoch|utc", name):
         return None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice, takewhile
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, cast
 
@@ -30,7 +30,6 @@ ENCODINGS = ["utf_8", "utf_16", "utf_32", *CODE_PAGES]
 NAME_THE_ENCODING = "Name its encoding with --encoding, or save it as CSV in UTF-8."
 HEAD_CHARACTERS = 1 << 16
 ALIKE_ROWS = 20  # that are judged, where all the rest are written in the same way
-WITHOUT_NUMBERS = str.maketrans("", "", "0123456789.+-eE")
 PROVES_MARK = re.compile(r"(?<!\d)0[.,]\d|\d[.,](\d\d?|\d{4,})(?![\d.])")  # unlike 1.234, which may be a thousand
 WHITESPACE = " "
 BYTE_ORDER_MARK = "\ufeff"
@@ -79,8 +78,8 @@ def open_delimited(path: Path, style: Style = "table", flags: ReadFlags = NO_FLA
 
 def _without_more_of_the_same(head: str) -> str:
     """Cut the start of a file short where only full rows of numbers follow, since finding a layout is slow."""
-    shapes = head.rstrip("\n").translate(WITHOUT_NUMBERS).split("\n")
-    n_alike = sum(1 for _ in takewhile(shapes[-1].__eq__, reversed(shapes)))
+    shapes = head.rstrip("\n").encode().translate(None, b"0123456789.+-eE").split(b"\n")
+    n_alike = len(list(next(groupby(reversed(shapes)))[1]))
     n_kept = 2 * (len(shapes) - n_alike) + ALIKE_ROWS  # so that rows of numbers are still the larger half
     lines = head.split("\n", n_kept)[:n_kept]
     is_full_row = re.fullmatch(r"(?:[-+\d.eE:/TZ]+(?:[,;\t ] *|$))+", lines[-1].lstrip()[:2000]) is not None
