@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from edgeelm.errors import UsageError
 from edgeelm.ir.counts import CountScale
-from edgeelm.ir.features import Cost, FamilyOptions, JointFamily
+from edgeelm.ir.features import SCALING_BYTES, Cost, FamilyOptions, JointFamily
 from edgeelm.ir.part import Floats, Ints
 
 TAPS = 9
@@ -232,7 +232,7 @@ class Counts(JointFamily, kind="counts"):
         return [
             Cost.of_groups(np.arange(len(self.kernel_of)), THRESHOLD_BYTES * self.is_share, pooling),
             Cost.of_groups(self.kernel_of, KERNEL_BYTES, RESPONSE_WORK * positions),
-            Cost.of_groups(run_of, RUN_BYTES, [run.work(window, self.step) for run in self.runs]),
+            Cost.of_groups(run_of, RUN_BYTES + SCALING_BYTES, [run.work(window, self.step) for run in self.runs]),
             Cost(copies[run_of], np.array([0.0, COPYING_BYTES]), np.zeros(2)),
         ]
 

@@ -23,7 +23,8 @@ BLOCK_VALUES = 1 << 16  # samples at a time, which keeps the temporaries in cach
 
 # What the integer path costs, here and in each family. `benchmarks/feature_costs.py` checks the figures.
 FEATURE_WORK = 170  # instructions of a Cortex-M0 for a logarithm or a division, and for scaling the result
-SPLIT_WORK = 12  # the same for each sample of a channel that is split into its mean, size and shape
+SPLIT_WORK, LONG_SPLIT_WORK = 12, 7  # the same for each sample that is split into a mean, a size and a shape
+LONG_WINDOW = 256  # samples, from which the split is worth unrolling
 SCALING_BYTES = 4  # the factor and the offset of one feature
 PATH_BYTES, SPLIT_BYTES, FFT_BYTES = 200, 600, 710  # the code that all features, channel families and spectra share
 
@@ -149,8 +150,13 @@ class JointFamily(Family):
         """The channels that each feature reads: [features, up to 3]."""
         raise NotImplementedError
 
+    @property
+    def is_share(self) -> NDArray[np.bool_]:
+        """For each feature, whether it lies between 0 and 1, so that it can do without a scaling of its own."""
+        return np.zeros(len(self.resolution), dtype=bool)
+
     def costs(self, window: int) -> list[Cost]:
-        """Return what its features cost, apart from its code and their scaling, at each level of sharing."""
+        """Return what its features cost, apart from its code and their own scaling, at each level of sharing."""
         raise NotImplementedError
 
     def fits(self, n_channels: int) -> bool:
@@ -173,14 +179,6 @@ class Use(NamedTuple):
     channel: int
     family: ChannelFamily
     features: Ints
-
-
-class Piece(NamedTuple):
-    """Consecutive outputs whose work is done for all of them or not at all: a channel's FFT, or a kernel."""
-
-    family: Family
-    n_features: int
-    work: float
 
 
 class WindowFeatures(Stage, kind="window_features"):
@@ -260,6 +258,10 @@ class WindowFeatures(Stage, kind="window_features"):
         marks = [np.isin(features, np.mod(f.loudness, len(f.resolution))) for _, f, features in self.uses]
         return np.concatenate([*marks, np.zeros(self.n_out - len(self.picks), dtype=bool)])
 
+    @property
+    def is_share(self) -> NDArray[np.bool_]:
+        return np.concatenate([np.zeros(len(self.picks), dtype=bool), *(each.is_share for each in self.joint_families)])
+
     @cached_property
     def family_of(self) -> Ints:
         """For each output, the position of its family in `families`."""
@@ -269,13 +271,16 @@ class WindowFeatures(Stage, kind="window_features"):
 
     @cached_property
     def costs(self) -> list[Cost]:
-        """What the outputs cost, at each level of sharing. The weights that read them are not included."""
+        """What the outputs cost, at each level of sharing. The weights that read them are not included.
+
+        Shares are taken to have one scaling between them. Where they have not, each takes SCALING_BYTES more.
+        """
         spectra = [family for family in self.families if family.spectrum]
         is_spectral = np.array([family in spectra for family in self.families])[self.family_of]
         fft_bytes = FFT_BYTES + spectra[0].spectrum_bytes if spectra else 0
         splits = np.arange(self.n_out) < len(self.picks)
         costs = [
-            Cost.of_groups(np.arange(self.n_out), SCALING_BYTES, 0),
+            Cost.of_groups(np.arange(self.n_out), SCALING_BYTES * ~self.is_share, 0),
             Cost.of_groups(np.zeros(self.n_out, dtype=np.int64), PATH_BYTES, 0),
             Cost.of_groups(self.family_of, [family.code_bytes + family.table_bytes for family in self.families], 0),
             Cost(is_spectral.astype(np.int64), np.array([0.0, fft_bytes]), np.zeros(2)),
@@ -285,7 +290,8 @@ class WindowFeatures(Stage, kind="window_features"):
             use_of = np.repeat(np.arange(len(self.uses)), [len(use.features) for use in self.uses])
             channel_of = np.array([use.channel for use in self.uses])[use_of]
             computing = Cost.of_groups(use_of, 0, [use.family.work(self.window) for use in self.uses])
-            splitting = Cost.of_groups(channel_of, 0, SPLIT_WORK * self.window)
+            each_sample = LONG_SPLIT_WORK if self.window >= LONG_WINDOW else SPLIT_WORK
+            splitting = Cost.of_groups(channel_of, 0, each_sample * self.window)
             costs += [self._for_all_outputs(computing, splits), self._for_all_outputs(splitting, splits)]
         for family in self.joint_families:
             own = self.family_of == self.families.index(family)
@@ -317,20 +323,6 @@ class WindowFeatures(Stage, kind="window_features"):
     def work(self) -> float:
         """The instructions of a Cortex-M0 that compute and scale the features."""
         return sum(cost.of(np.arange(self.n_out))[1] for cost in self.costs)
-
-    @cached_property
-    def pieces(self) -> list[Piece]:
-        """In the order of the outputs."""
-        pieces = [Piece(use.family, len(use.features), use.family.work(self.window)) for use in self.uses]
-        for family in self.joint_families:
-            costs = family.costs(self.window)
-            work = sum((c.work / np.bincount(c.group))[c.group] for c in costs)
-            owners = costs[len(costs) // 2].group
-            pieces += [
-                Piece(family, *each)
-                for each in zip(np.bincount(owners).tolist(), np.bincount(owners, work).tolist(), strict=True)
-            ]
-        return pieces
 
     def keeping(self, outputs: Ints) -> "WindowFeatures":
         """The stage with these outputs only, which must be in order."""

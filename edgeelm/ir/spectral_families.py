@@ -109,7 +109,7 @@ class Spectral(ChannelFamily):
 
     @property
     def segment_work(self) -> float:
-        return self.n_fft * (45 + 9 * (self.n_fft.bit_length() - 1)) + 110 * self.n_bands
+        return self.n_fft * (38 + 9 * (self.n_fft.bit_length() - 1)) + 110 * self.n_bands
 
     def work(self, window: int) -> float:
         return len(self.starts) * self.segment_work + FEATURE_WORK * self.n_bands

@@ -27,6 +27,7 @@ from edgeelm.ir import (
     WindowFeatures,
 )
 from edgeelm.ir.counting import MOST_CHANNELS
+from edgeelm.ir.features import SCALING_BYTES
 from edgeelm.ir.stages import NUMERIC, ColumnStage, Warp
 from edgeelm.ir.steady import is_monitored
 from edgeelm.quantize import has_int16_path
@@ -198,6 +199,8 @@ def array_bytes(shape: Model, board: Board, precision: str) -> int:
     """Return the flash that the model's constants take."""
     in_counts = _in_counts(shape, precision)
     front = sum(_stage_bytes(stage, in_counts) for stage in shape.front)
+    if in_counts:
+        front += SCALING_BYTES * _shares_scaled_apart(shape)
     network = _int_network_bytes(shape) if precision == "int" else _float_network_bytes(shape, board.lanes)
     learning = learning_bytes(shape)[0] if shape.learning else 0
     return front + network + learning + INT16 * _monitor_size(shape).stored
@@ -226,6 +229,16 @@ def _stage_bytes(stage: Stage, in_counts: bool) -> int:
     if np.any(stage.category != NUMERIC):
         n_bytes += _index_bytes(stage.category + 1)
     return n_bytes
+
+
+def _shares_scaled_apart(shape: Model) -> int:
+    """Return how many shares keep a scaling of their own, which `WindowFeatures.tables` does not count."""
+    window, scaling = _window_stage(shape), shape.front[1]
+    if window is None:
+        return 0
+    shares = window.is_share
+    is_folded = len(shape.front) == 2 and isinstance(scaling, Standardize) and len(set(scaling.mean[shares])) == 1
+    return 0 if is_folded else int(shares.sum())
 
 
 def _index_bytes(indices: Ints) -> int:

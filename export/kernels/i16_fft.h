@@ -139,6 +139,17 @@ ELM_INLINE void elm_butterflies(elm_point z[], int first, int apart, const int32
 #endif
 }
 
+/* The butterflies whose factors are all 1. */
+ELM_INLINE void elm_plain_butterflies(elm_point z[], int apart)
+{
+    for (int first = 0; first < ELM_POINTS; first += 4 * apart) {
+        elm_point *const p = &z[first];
+        const elm_point b = {p[apart].re >> 2, p[apart].im >> 2}, c = {p[2 * apart].re >> 2, p[2 * apart].im >> 2};
+        const elm_point d = {p[3 * apart].re >> 2, p[3 * apart].im >> 2};
+        elm_combine(p, apart, b, c, d);
+    }
+}
+
 /* The DFT over its length, of ELM_POINTS points in bit-reversed order. */
 ELM_KERNEL void elm_fft_i16(elm_point z[])
 {
@@ -154,15 +165,16 @@ ELM_KERNEL void elm_fft_i16(elm_point z[])
     }
 #else
     int apart = 4;
-    for (int first = 0; first < ELM_POINTS; first += 4) {
-        elm_point *const p = &z[first];
-        const elm_point b = {p[1].re >> 2, p[1].im >> 2}, c = {p[2].re >> 2, p[2].im >> 2};
-        const elm_point d = {p[3].re >> 2, p[3].im >> 2};
-        elm_combine(p, 1, b, c, d);
-    }
+    elm_plain_butterflies(z, 1);
 #endif
     for (int step = ELM_POINTS / (4 * apart); step > 0; step /= 4) {
-        for (int first = 0; first < apart; first++) {
+#if defined(ELM_THUMB1) /* where products are dear enough to be worth the code */
+        elm_plain_butterflies(z, apart);
+        int first = 1;
+#else
+        int first = 0;
+#endif
+        for (; first < apart; first++) {
             elm_butterflies(z, first, apart, elm_twiddles_i16[first * step]);
         }
         apart *= 4;

@@ -10,8 +10,11 @@ from edgeelm.ir.counting import threshold_shifts
 from edgeelm.ir.integer_families import COUNT_BITS, EXTREME_BITS
 
 
-def counts_code(family: Counts, window: int, scaling: Sequence[Constant] = ()) -> Code:
-    """Return `elm_counts_i16`, or `elm_counts` for floats if `scaling` holds the tables that turn them into counts."""
+def counts_code(family: Counts, window: int, by_runs: bool = False, scaling: Sequence[Constant] = ()) -> Code:
+    """Return `elm_counts_i16`, or `elm_counts` for floats if `scaling` holds the tables that turn them into counts.
+
+    `by_runs` says that `elm_emit`'s tables have one row for all the shares of a run.
+    """
     suffix = "" if scaling else "_i16"
     widest = max(len(run.channels) for run in family.runs)
     shifts = _exact_shifts(family.limits)
@@ -22,6 +25,7 @@ def counts_code(family: Counts, window: int, scaling: Sequence[Constant] = ()) -
         read={table.name.removeprefix("elm_count_").removesuffix(suffix): table.read for table in tables},
         family=family,
         suffix=suffix,
+        by_runs=by_runs,
         widest=widest,
         shifted=bool(shifts.any()),
         share_gain=2**COUNT_BITS,

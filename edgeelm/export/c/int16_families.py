@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from edgeelm.export.c.code import Code, Constant, render
-from edgeelm.export.c.counting import counts_code
 from edgeelm.ir import Ints
 from edgeelm.ir import integer_families as forms
 from edgeelm.ir import integer_spectra as spectra
@@ -103,11 +102,6 @@ def _correlations(form: forms.IntegerCorrelations, window: IntegerWindow) -> Cod
         table("pairs", pairs.reshape(-1, 2), "Pairs of positions in that list."),
     )
     return _of(form, window, *tables, paired=paired, borrowed=[silence_table(window)])
-
-
-@family_code.register
-def _counts(form: forms.IntegerCounts, window: IntegerWindow) -> Code:
-    return counts_code(form.family, form.window)
 
 
 @family_code.register

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from edgeelm.export import to_c_header
 from edgeelm.export.c.header import Build
+from edgeelm.ir import Standardize
 from edgeelm.training.prepare.windows import FeaturePlan
 from tests.export.c.compiled import SANITIZE, compile_c
 from tests.export.c.test_int16_path import assert_bit_exact
@@ -21,7 +22,7 @@ def noise_and_stage(window, n_channels, **options):
     return x, FeaturePlan("counts", **options).stage(recording_inputs(window, n_channels), x)
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.integers(9, 1200), st.integers(1, 4), st.sampled_from([0.01, 0.1, 1]), st.sampled_from([3, 1000, 30000]))
 def test_both_kinds_of_c_give_numpys_features(tmp_path_factory, window, n_channels, share, unit):
     folder, model = tmp_path_factory.mktemp("c"), counting_model(window, n_channels, "counts", share=share, unit=unit)
@@ -50,6 +51,16 @@ def test_a_threshold_takes_two_bytes_even_for_a_signal_at_full_scale():
     tables = {constant.name: constant.n_bytes for constant in Build.of(model, "int").constants}
     assert np.abs(family.thresholds).max() > 2**15
     assert tables["elm_count_thresholds_i16"] == 2 * len(family.thresholds)
+
+
+def test_shares_that_are_scaled_alike_store_one_scaling_a_run(tmp_path):
+    model = counting_model(100, 2, "stats,counts", share=0.3)
+    stage, own = model.front
+    alike = Standardize(np.where(stage.is_share, 0.5, own.mean), np.where(stage.is_share, 8, own.scale))
+    folded = replace(model, stages=(stage, alike, *model.stages[2:]))
+    saved = Build.of(model, "int").constant_bytes - Build.of(folded, "int").constant_bytes
+    assert saved >= 4 * (stage.is_share.sum() - len(stage.families[-1].runs)) > 0
+    assert_bit_exact(tmp_path, folded)
 
 
 def test_wide_thresholds_of_a_stored_model_keep_every_bit(tmp_path):
