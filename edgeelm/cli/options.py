@@ -43,7 +43,7 @@ features_option = click.option(
     "--features",
     metavar="NAME[,NAME...]|auto",
     help="What to compute from each window: any of stats, ranges, slices, bands, spectrogram, envelope, conv, "
-    "correlations, counts. By default train chooses, and a detector or tune takes stats,bands.",
+    "correlations, counts. By default train and tune choose, and a detector takes stats,bands.",
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="The same seed gives the same model."

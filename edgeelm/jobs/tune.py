@@ -40,8 +40,11 @@ def tune(
     if dataset.task == "forecast":
         figures = forecast_study(problem, grid, compare=compare)
     else:
-        figures = study(problem, grid, compare=compare)
-        figures["command_validation"] = command_validation(problem, grid, figures)
+        searches = problem.inputs.source == "recording" and features in (None, "auto")
+        if searches:
+            features = "auto"  # a fit with fixed settings searches only if it is told to
+        figures = study(problem, grid, compare=compare, searches_features=searches)
+        figures["command_validation"] = command_validation(problem, grid, figures, searches)
     given = {field.name: value for field in fields(options) if (value := getattr(options, field.name)) != field.default}
     given |= {"features": features} if features else {}
     cell = {

@@ -84,10 +84,6 @@ class ChipBudget:
                 f"stays unused. {self.board.install_advice}"
             )
 
-    def allowance(self, ample: Allowance, precision: Precision) -> Allowance:
-        work = self._limits.get("instructions", inf) / instructions_for_work(self.board, precision)
-        return Allowance(min(ample.flash, self._limits["flash_bytes"]), min(ample.work, work))
-
     def left_for_features(self, shape: Model) -> Allowance:
         board, precision = self.board, self.precision
         whole, features = (

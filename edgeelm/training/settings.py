@@ -28,9 +28,6 @@ class Allowance(NamedTuple):
 class Budget(Protocol):
     """Limits on what the application's decision takes, monitor included, and the means to tell what that is."""
 
-    def allowance(self, ample: Allowance, precision: Precision) -> Allowance:
-        """`ample`, within the limits."""
-
     def left_for_features(self, shape: Model) -> Allowance:
         """Return what a model of windows leaves for its features and weights, after its other code and its monitor."""
 

@@ -1,7 +1,6 @@
 """What more or fewer bytes would buy."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, cast
 
 from edgeelm.ir.record import FrontierPoint
@@ -12,7 +11,7 @@ from edgeelm.training.select.trials import Trial
 
 def frontier(task: Task, room: Room, winner: Trial, spent: Mapping[str, Any]) -> list[FrontierPoint]:
     """The trials that no smaller one beats, and the chosen one. Its true costs, in `spent`, correct the estimates."""
-    if task.plan.width is None:
+    if task.plan.width is None and not task.has_window_search:
         _try_other_sizes(task, room, winner)
     error = {key: spent[key] - cost for key, cost in room.costs(winner.candidate).items()}
     sized = [
@@ -34,17 +33,17 @@ def frontier(task: Task, room: Room, winner: Trial, spent: Mapping[str, Any]) ->
                 "fits": trial is winner or room.fits(trial.candidate),
                 "chosen": trial is winner,
             }
+            margin = task.margin(trial)
+            if margin is not None:
+                facts["margin"] = margin
             points.append(cast(FrontierPoint, costs | facts))
     return points
 
 
 def _rivals(task: Task, winner: Trial) -> list[Trial]:
-    """Those of another pool of features are left out, since each would cost a compilation."""
     assert task.trials
     return [
-        trial
-        for candidate, trial in task.trials.seen.items()
-        if trial.exportable and candidate != winner.candidate and candidate.pool in (None, winner.candidate.pool)
+        trial for candidate, trial in task.trials.seen.items() if trial.exportable and candidate != winner.candidate
     ]
 
 
@@ -54,11 +53,8 @@ def _try_other_sizes(task: Task, room: Room, winner: Trial) -> None:
     candidate, width, others = winner.candidate, winner.candidate.width, []
     own, *sizes = (room.costs(trial.candidate)["flash_bytes"] for trial in [winner, *_rivals(task, winner)])
     if len({size for size in sizes if size < own}) < 2:
-        if candidate.pool and (count := candidate.n_kept):
-            others += [replace(candidate, n_kept=count // parts) for parts in (4, 2) if count >= parts]
-        elif not candidate.linear:
-            others += [candidate.at_width(width // parts) for parts in (4, 2) if width >= parts]
-    if candidate.pool is None and not candidate.linear and width >= room.widest(candidate):
+        others += [candidate.at_width(width // parts) for parts in (4, 2) if width >= parts]
+    if width >= room.widest(candidate):
         others.append(candidate.at_width(max(width + 4, int(1.5 * width))))
     task.trials.begin("Trying other sizes", len(others))
     for other in others:

@@ -64,6 +64,15 @@ class Task(ABC):
         """The chosen model with its monitor or its intervals, and the score that service should show."""
         return model
 
+    @property
+    def has_window_search(self) -> bool:
+        """Return whether the search for a model of windows chooses, which tries every size that it wants."""
+        return False
+
+    def margin(self, trial: Trial) -> float | None:
+        """Return the measure that breaks ties between scores, if the task has one."""
+        return None
+
     def tried(self, candidate: Candidate) -> Trial:
         assert self.trials
         return self.trials.run(candidate)

@@ -83,6 +83,10 @@ class Supervised(Task):
             return True
         return self.validates and self.split is not None and self.split.method == BY_ROWS_IN_ORDER
 
+    @property
+    def has_window_search(self) -> bool:
+        return self.plan.searches_features or bool(self.problem.window_stage and self.problem.labels)
+
     @cached_property
     def sample(self) -> Sample:
         rng = np.random.default_rng([self.plan.seed, 6])
@@ -155,7 +159,7 @@ class Supervised(Task):
         return [self.tried(self.given())] if self.plan.is_fixed else self.searched(self.trials, room)
 
     def searched(self, trials: TableTrials, room: Room) -> list[Trial]:
-        if self.plan.searches_features or (self.problem.window_stage and self.problem.labels):
+        if self.has_window_search:
             return WindowSearch(trials, room, self.pool(room)).finalists()
         plan, search = room.plan, trials.for_search()
         ladder = Ladder(search, room)
@@ -168,6 +172,11 @@ class Supervised(Task):
             return finalists
         trials.begin("Validating on the rare classes", 1)
         return [trials.run(trial.candidate) for trial in search.good(finalists, plan.thrift)]
+
+    def margin(self, trial: Trial) -> float | None:
+        if self.trials and self.has_window_search and self.problem.labels:
+            return self.trials.margin(trial)
+        return None
 
     def given(self) -> Candidate:
         """The user's settings, and middling values for the rest."""

@@ -52,6 +52,8 @@ class WindowSearch:
 
     def _linear_models(self) -> list[Trial]:
         """Return the trials of linear models that fit: of plain features and, unless those suffice, of the pool."""
+        if self.pool and self.has_little_data:
+            return self._along_path(self.pool)
         own, tried = linear_candidate(self.whole, None, None), []
         if self.room.fits(own):
             tried = self._over_penalties(own)
@@ -59,8 +61,7 @@ class WindowSearch:
             tried = self._along_path(replace(self.pool, features="bands"))
         if self.pool is None or (tried and self._is_faultless(tried)):
             return tried
-        along_path = self._along_path(self.pool)
-        return along_path if self.has_little_data and along_path else tried + along_path
+        return tried + self._along_path(self.pool)
 
     def _along_path(self, pool: FeaturePlan) -> list[Trial]:
         """Return trials of as many features as fit, and then of half as many for as long as that does better."""
