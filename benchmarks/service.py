@@ -1,7 +1,8 @@
 """Decisions in service on public data, each beside its target: alarms, unknown faults, steady labels and intervals.
 
-    python benchmarks/service.py [pump] [promise] [unknown] [activity] [intervals] [size]
+    python benchmarks/service.py [PART...]
 
+The parts are ims, femto, gearbox, process, pump, promise, unknown, activity, intervals and size. By default all run.
 Exits with 1 if a target is missed.
 """
 
@@ -12,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from machines import femto, gearbox, ims, process, pump
 from numpy.lib.stride_tricks import sliding_window_view
 from public_data import TABLES
 from scipy.signal import lfilter
@@ -25,37 +27,6 @@ from edgeelm.jobs.evaluate import evaluate
 from edgeelm.scoring.events import assessed
 
 BEARING, SIGNALS = TABLES.parent / "bearing", TABLES.parent / "signals"
-HEALTHY_ROWS = 400
-
-
-def pump() -> Iterator[Result]:
-    """A detector for each run from its first rows, scored row by row on the rest, pooled."""
-    steady, alone, truth, promised, caught = [], [], [], [], 0
-    for file in sorted((SIGNALS / "pump").glob("*.csv")):
-        header, *lines = file.read_text().splitlines()
-        with tempfile.TemporaryDirectory() as folder:
-            first, rest = Path(folder, "first.csv"), Path(folder, "rest.csv")
-            first.write_text("\n".join([header, *lines[:HEALTHY_ROWS]]))
-            rest.write_text("\n".join([header, *lines[HEALTHY_ROWS:]]))
-            model = train(first, DataOptions(task="anomaly"))
-            monitor, blocks = Steady(model), list(read_blocks(rest, model, targets=False))
-        steady.append(np.concatenate([assessed(monitor, rows).result for rows in blocks]) == 1)
-        alone.append(np.concatenate([model.predict(rows.x) for rows in blocks]) == 1)
-        truth.append(np.array([float(line.split(";")[-2]) for line in lines[HEALTHY_ROWS:]]) > 0)
-        promised.append(model.training["validation"]["score"])
-        caught += bool((steady[-1] & truth[-1]).any())
-    faulty = np.concatenate(truth)
-
-    def scores(flags: list[np.ndarray]) -> tuple[float, float]:
-        raised = np.concatenate(flags)
-        return 2 * (raised & faulty).sum() / (raised.sum() + faulty.sum()), raised[~faulty].mean()
-
-    f1, false = scores(steady)
-    yield Result("Pump, `decision`: F1", f"{f1:.3f}", "≥ 0.84", f1 >= 0.84)
-    yield Result("… healthy rows in alarm", f"{false:.1%}", "≤ 15%", false <= 0.15)
-    yield Result("… faults caught", f"{caught} of {len(truth)}", "≥ 16", caught >= 16)
-    f1, false = scores(alone)
-    yield Result("… `prediction`: F1; false alarms (validated)", f"{f1:.3f}; {false:.1%} ({np.mean(promised):.1%})")
 
 
 def promise() -> Iterator[Result]:
@@ -123,4 +94,4 @@ def size() -> Iterator[Result]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", EdgeElmWarning)
-    sys.exit(run(pump, promise, unknown, activity, intervals, size))
+    sys.exit(run(ims, femto, gearbox, process, pump, promise, unknown, activity, intervals, size))

@@ -15,7 +15,7 @@ from tests.support import float32
 
 CASES = ["rows detector", "rows classifier", "windows detector", "windows classifier", "wide classifier"]
 QUICK = Settings(n_hidden=16, activation="relu", effort="fast", always_validate=True)
-WINDOW = 64
+WINDOW, NOISE_WINDOW = 64, 256
 CENTRES = np.array([[0, 0, 0, 0], [4, 0, 0, 4], [0, 30, -30, 0]])
 
 
@@ -50,6 +50,16 @@ def fitted(x, y=None, task=None, learnable=None, settings=QUICK, signals=None, *
     targets = np.zeros((len(x), 0)) if y is None else np.reshape(y, (len(x), -1)).astype(float)
     problem = Problem(inputs, x, targets, ("y",) * targets.shape[1], labels, **facts)
     return fit_model(problem, settings, "anomaly" if y is None else task, signals, learnable)
+
+
+def noise(count, sigma, seed, channels=1):
+    """Windows of a machine whose vibration is white noise."""
+    return float32(np.random.default_rng(seed).normal(0, sigma, (count, NOISE_WINDOW * channels)))
+
+
+def noise_detector(x, channels=1, **options):
+    inputs = Inputs(Inputs.numbered(channels).columns, "recording", NOISE_WINDOW, NOISE_WINDOW)
+    return fitted(x, inputs=inputs, starts=np.arange(len(x)) * NOISE_WINDOW, clocked=True, **options)
 
 
 @cache

@@ -10,7 +10,13 @@ from edgeelm.report.description import budget_in_words, rare_classes_in_words, s
 from edgeelm.report.features import kept_in_words, speed_in_words
 from edgeelm.report.learning import learning_text
 from edgeelm.report.methods import method_in_words
-from edgeelm.report.service import drift_in_words, intervals_in_words, monitor_cost_in_words, monitor_in_words
+from edgeelm.report.service import (
+    drift_in_words,
+    false_alarms_in_words,
+    intervals_in_words,
+    monitor_cost_in_words,
+    monitor_in_words,
+)
 from edgeelm.scoring.score import Score
 from edgeelm.wording import counted, percent
 
@@ -39,7 +45,7 @@ def model_lines(facts: Facts) -> list[str]:
         f"{neurons} neuron{'s' * (facts['n_hidden'] > 1)}",
         counted(facts["n_outputs"], "output"),
     ]
-    (verdict, method), drift = validation_in_words(facts), drift_in_words(facts)
+    verdict, method = validation_in_words(facts)
     return labelled(
         [
             ("Model", " → ".join(chain)),
@@ -55,10 +61,11 @@ def model_lines(facts: Facts) -> list[str]:
             ("", monitor_cost_in_words(facts.get("budget", {}))),
             ("Speed", speed_in_words(facts)),
             ("Learning", learning_text(facts["learning"])),
-            ("Validation", verdict + " within the training log only" * bool(drift)),
+            ("Validation", verdict),
             ("", method),
-            ("", drift),
             ("", rare_classes_in_words(facts)),
+            ("Alarms", false_alarms_in_words(facts)),
+            ("", drift_in_words(facts)),
         ]
     )
 
@@ -74,7 +81,6 @@ def interface_lines(facts: Facts) -> list[str]:
         window = f"{facts['window']:,} samples, oldest first"
         window += f", at {facts['sample_rate']:g} Hz" if facts["sample_rate"] else ""
     threshold = facts.get("threshold") if (facts["learning"] or {}).get("ready", True) else None
-    where = " within the training log" * bool(drift_in_words(facts))
     return labelled(
         [
             (
@@ -88,7 +94,7 @@ def interface_lines(facts: Facts) -> list[str]:
             ("Labels", ", ".join(map(str, facts.get("labels", ())))),
             (
                 "Threshold",
-                f"{threshold:.4g}, for {percent(facts['false_alarm_rate'])} false alarms{where}" if threshold else "",
+                f"{threshold:.4g}, for {percent(facts['false_alarm_rate'])} false alarms" if threshold else "",
             ),
             ("Monitor", monitor_in_words(facts)),
             ("Intervals", intervals_in_words(facts)),

@@ -5,6 +5,7 @@ import struct
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from edgeelm.ir.learning import MAX_SLACK
 from edgeelm.ir.learning_start import scores_needed_on_site
 from edgeelm.ir.learning_threshold import N_BINS
 from edgeelm.ir.model import learning_of
+from edgeelm.ir.monitor import HealthyRange, Monitor
+from edgeelm.ir.monitor_learning import opened, unlearned
+from edgeelm.ir.sensors import RowSensors, WindowSensors
+from edgeelm.ir.steady import has_monitor, monitor_of
 
 MAGIC, VERSION = b"ELMS", 3
 HEAD = struct.Struct("<4sII8s")  # the magic, the version, the length of the whole, and the state id
@@ -39,6 +44,7 @@ class DeviceState:
     ready: bool = True
     scaling: Standardize | None = None  # of the model's features, where the device started afresh
     fingerprint: tuple[int, ...] = ()  # a hash for each of FINGERPRINT_ROWS that the device has reached
+    monitor: Monitor | None = None  # a detector's, as the device has learned it
 
 
 def state_id(model: Model) -> bytes:
@@ -100,6 +106,50 @@ def _added_in_3(model: Model) -> list[tuple[str, str, tuple[int, ...]]]:
         members += [("fingerprinted", "<u4", ()), ("fingerprint", "<u4", (len(FINGERPRINT_ROWS),))]
         if isinstance(model.head, Classify):
             members += [("class_share", "<f4", (n_targets(model),)), ("class_misses", "<f4", (n_targets(model),))]
+    return members + [(each.name, each.dtype, each.shape) for each in monitor_members(model)]
+
+
+class Member(NamedTuple):
+    """A member of NAME_state."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    meaning: str
+
+    @property
+    def declaration(self) -> str:
+        c_type = {"<f4": "float", "<i4": "int32_t", "<u4": "uint32_t"}[self.dtype]
+        return f"{c_type} {self.name}{''.join(f'[{size}]' for size in self.shape)};"
+
+
+def monitor_members(model: Model) -> list[Member]:
+    """Return the members in which a detector's monitor keeps what it has learned. Other models have none."""
+    if not (isinstance(model.head, Detect) and has_monitor(model)):
+        return []
+    working, row = monitor_of(model).working, (model.hidden.n_in,)
+    members = [
+        Member("healthy_rows", "<i4", (), "those that the members below rest on"),
+        Member("low", "<f4", row, "the least of each averaged feature"),
+        Member("high", "<f4", row, "and the most"),
+        Member("recent", "<f4", row, "its average now"),
+    ]
+    if isinstance(working, WindowSensors):
+        channels = (len(working),)
+        members += [
+            Member("louder", "<i4", (), "the latest windows that were far louder than all before"),
+            Member("quiet", "<f4", channels, "the range below which a channel is quiet"),
+            Member("loud", "<f4", channels, "the range above which it may be clipped"),
+            Member("loudest", "<f4", channels, "its largest RMS"),
+            Member("pile", "<i4", channels, "the samples that may sit at one end of its range"),
+        ]
+    elif working and working.stuck.any():
+        watched = (int(np.count_nonzero(working.stuck)),)
+        members += [
+            Member("last", "<u4", watched, "the bits of each watched input"),
+            Member("same", "<i4", watched, "for how many rows it has had them"),
+            Member("stuck", "<i4", watched, "after how many it is stuck"),
+        ]
     return members
 
 
@@ -156,6 +206,8 @@ def parse_state(data: bytes, model: Model) -> DeviceState:
     u.T[np.tril_indices(len(u), -1)] = stored["u"]
     d, change = stored["d"].astype(np.float64), stored["change"].astype(np.float64)
     state = DeviceState(int(stored["rows"]), min(float(stored["slack"]), MAX_SLACK), d, u, change, threshold)
+    if monitor_members(model):
+        state = replace(state, monitor=_learned_monitor(stored, monitor_of(model)))
     if version == 1:
         return state
     if threshold is not None and stored["site_rows"]:
@@ -165,6 +217,25 @@ def parse_state(data: bytes, model: Model) -> DeviceState:
         complete = stored["fingerprinted"] >= np.array(FINGERPRINT_ROWS)
         state = replace(state, fingerprint=tuple(stored["fingerprint"][complete].tolist()))
     return replace(state, left_out=int(stored["left_out"]))
+
+
+def _learned_monitor(stored: np.void, monitor: Monitor) -> Monitor:
+    """Return the model's monitor with what a state has learned, as NAME_restore would leave it."""
+    names = stored.dtype.names or ()
+    if "healthy_rows" not in names:
+        if "site_rows" in names and stored["site_rows"]:
+            return unlearned(monitor)
+        return opened(monitor) if stored["rows"] else monitor
+    working = monitor.working
+    if isinstance(working, WindowSensors):
+        limits = {name: stored[name] for name in ("quiet", "loud", "loudest")}
+        working = replace(working, pile=np.maximum(stored["pile"], 1), **limits)
+    elif working and "stuck" in names:
+        stuck = working.stuck.copy()
+        stuck[stuck > 0] = stored["stuck"]
+        working = RowSensors(stuck)
+    healthy = HealthyRange(stored["low"], stored["high"], stored["recent"])
+    return replace(monitor, working=working, healthy=healthy, rows=int(stored["healthy_rows"]))
 
 
 def _checked_head(data: bytes) -> tuple[int, int]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from edgeelm.export.cancellation import TOLERANCE
 from edgeelm.harness.reference import Reference
 from edgeelm.ir import Classify, Detect, Floats, Forecast, Regress
+from edgeelm.ir.learning_start import NEVER, NOT_READY
 
 FLOAT32_STEP = 2.0**-23
 MAX_OUTPUT_STEP = 0.02  # in σ: the coarsest spacing of float32 that a target may have
@@ -169,6 +170,9 @@ def _decisions(
         chosen = np.arange(expected.shape[1]) == decisions[:, None]
         near_best = expected >= expected.max(axis=1, keepdims=True) - margin
         return decisions == expected.argmax(axis=1), (chosen & near_best).any(axis=1)
+    if reference.task == Detect.task and reference.threshold == NEVER:
+        # The header of a blank detector gives no verdict. That of an earlier release said 0.
+        return np.isin(decisions, (NOT_READY, 0)), np.zeros(len(decisions), dtype=bool)
     if reference.task == Detect.task:
         above = expected[:, 0] - reference.threshold
         return decisions == (above > 0), np.isin(decisions, (0, 1)) & (np.abs(above) <= margin[:, 0])

@@ -7,7 +7,8 @@ from edgeelm.ir.features import WindowFeatures
 from edgeelm.ir.heads import Classify, Detect, Forecast, Head, Label, Regress
 from edgeelm.ir.inputs import Column, Inputs
 from edgeelm.ir.joint_families import Correlations
-from edgeelm.ir.model import Examples, Model, load
+from edgeelm.ir.loading import load
+from edgeelm.ir.model import Examples, Model
 from edgeelm.ir.part import Floats, Ints, Part
 from edgeelm.ir.spectral_families import Bands, Envelope, Spectrogram
 from edgeelm.ir.stages import Activation, Compress, Dense, Encode, Stage, Standardize

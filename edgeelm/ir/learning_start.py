@@ -20,6 +20,7 @@ LEAST_PATIENCE, MOST_PATIENCE = 16, 128
 KEENNESS = 4  # how much finer than a classifier a detector resolves loudness, which is often the first sign of wear
 SITE_ROWS, SITE_WINDOWS = 100, 32
 NEVER = 1e25  # the threshold of a detector that is not ready
+NOT_READY = -6  # what its header returns in place of a verdict
 LEAST_ON_SITE = 0.05  # of a column's deviation in training
 
 

@@ -14,7 +14,7 @@ from edgeelm.ir.heads import Classify, Detect, Forecast, Head, Regress
 from edgeelm.ir.inputs import Inputs
 from edgeelm.ir.intervals import Intervals
 from edgeelm.ir.learning import Learning
-from edgeelm.ir.modelfile import read_part, write_part
+from edgeelm.ir.modelfile import write_part
 from edgeelm.ir.monitor import Monitor
 from edgeelm.ir.part import FLOAT32_MAX, Floats, Part
 from edgeelm.ir.record import misshapen
@@ -192,8 +192,7 @@ class Model(Part, kind="model"):
 
     def frozen(self) -> "Model":
         """The same predictions, without the means to go on learning."""
-        monitor, learned = self.monitor, self.learning and self.learning.rows
-        return replace(self, learning=None, monitor=monitor.after_learning() if monitor and learned else monitor)
+        return replace(self, learning=None)
 
     def save(self, path: PathLike) -> None:
         write_part(self, path)
@@ -244,8 +243,3 @@ def intervals_of(model: Model) -> Intervals:
     if model.intervals is None:
         raise EdgeElmError("This model keeps no errors of held-out rows to give an interval from. Train it again.")
     return model.intervals
-
-
-def load(path: PathLike) -> Model:
-    """Read a model file. Nothing in it is ever executed."""
-    return read_part(path, Model)

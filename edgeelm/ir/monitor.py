@@ -13,7 +13,7 @@ import numpy as np
 
 from edgeelm.errors import UsageError
 from edgeelm.ir.inputs import Inputs
-from edgeelm.ir.part import Ints, Part
+from edgeelm.ir.part import Floats, Ints, Part
 from edgeelm.ir.sensors import RowSensors, WindowSensors
 
 ONE = 256  # a deviation of a feature, a nat of a class's odds, or a distance at its limit
@@ -21,6 +21,8 @@ ALARM = 8192  # a detector's evidence at which it raises the alarm
 UNIT_LENGTH = 16384  # of a direction
 FAR = 2**30  # where a squared distance saturates
 INT16_MAX = 2**15 - 1
+SETTLING_ROWS = 64  # the healthy rows that a monitor learns on site before it trusts their range
+MANY_ROWS = 2**16 - 1  # where its count of them stops, and what training counts as
 
 
 def divided(values: Ints, divisor: int) -> Ints:
@@ -105,12 +107,29 @@ class Familiar(Part, kind="familiar"):
         return replace(self, labels=tuple(labels), means=means, limits=limits)
 
 
-class Monitor(Part, kind="monitor"):
-    """The defaults serve a model that was made without the data to choose better. `SETTINGS` explains six fields.
+class HealthyRange(Part, kind="healthy_range"):
+    """The `low` and `high` of each averaged feature over the rows learned since training, and its `recent` average.
 
-    A detector averages two things over time, and either is evidence. One is its score, which raises the alarm at
-    `score_level` thresholds. The other is each feature times its `level_gain`, squared only after the averaging, so
-    that a small shift that lasts stands out of noise. A feature that wandered in training has little gain.
+    All are in deviations from the mean in training.
+    """
+
+    low: Floats
+    high: Floats
+    recent: Floats
+
+    def check(self) -> None:
+        self.require(self.low.ndim == 1 and self.low.shape == self.high.shape == self.recent.shape, "one a feature")
+        self.require(np.all(self.low <= self.high), "no low may be above its high")
+        self.require_finite(self.low, self.high, self.recent)
+
+
+class Monitor(Part, kind="monitor"):
+    """What turns a model's answers for consecutive rows into a decision. `SETTINGS` explains the first six fields.
+
+    A classifier may have `familiar`, and either kind of model the limits of `working` sensors. The rest is a
+    detector's, and `alarm.py` shows how it is used. Its averaged score raises the alarm at `score_level` thresholds.
+    A feature's deviations from healthy running, times a gain, give evidence that raises it at ALARM: `level_gain` is
+    for the feature's average, and is small if it wandered in training; `gross_gain` is for a single step.
     """
 
     memory: int = 8
@@ -120,41 +139,70 @@ class Monitor(Part, kind="monitor"):
     unknown: float = 1.0
     sensors: int = 1
 
-    score_level: float = 1.25
-    level_gain: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     familiar: Familiar | None = None
     working: WindowSensors | RowSensors | None = None
+
+    score_level: float = 1.25
+    level_gain: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    gross_gain: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     alarms_per_hour: float | None = None  # the most false alarms that training was asked for
+
+    healthy: HealthyRange | None = None  # of a detector that has learned since training
+    rows: int = MANY_ROWS  # the healthy rows that its range and its sensors' limits rest on
+    louder: int = 0  # the latest windows that were far louder than those rows, while it was still new
 
     def check(self) -> None:
         for name, setting in SETTINGS.items():
             self.require(setting.low <= getattr(self, name) <= setting.high, f"its {name} is out of range")
         self.require(0.01 <= self.score_level <= 1e6, "its score level is out of range")
-        gain = self.level_gain
-        self.require(gain.ndim == 1 and np.all((gain >= 0) & (gain <= INT16_MAX)), "its gains must fit int16")
+        for gain in (self.level_gain, self.gross_gain):
+            self.require(gain.ndim == 1 and np.all((gain >= 0) & (gain <= INT16_MAX)), "its gains must fit int16")
+        self.require(0 <= self.rows <= MANY_ROWS and self.louder >= 0, "its counts are out of range")
 
     def fits(self, inputs: Inputs, n_features: int, classifies: bool) -> bool:
-        sized = len(self.level_gain) in (0, n_features) and (self.familiar is None or self.familiar.fits(n_features))
-        channels = len(inputs.columns) if isinstance(self.working, WindowSensors) else inputs.size
-        misplaced = len(self.level_gain) if classifies else self.familiar
-        return sized and not misplaced and (self.working is None or len(self.working) == channels)
+        """Return whether it is the monitor of a model with these inputs and features."""
+        lengths = {len(self.level_gain), len(self.gross_gain), len(self.healthy.low) if self.healthy else 0}
+        if classifies:
+            fits_features = lengths == {0} and (self.familiar is None or self.familiar.fits(n_features))
+        else:
+            both_gains = len(self.level_gain) >= len(self.gross_gain)
+            fits_features = lengths <= {0, n_features} and both_gains and self.familiar is None
+        if isinstance(self.working, WindowSensors):
+            return fits_features and len(self.working) == len(inputs.columns) and self.working.end <= inputs.window
+        return fits_features and (self.working is None or len(self.working) == inputs.size)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has seen enough healthy rows to judge by their range, and not by the score alone."""
+        return self.rows >= SETTLING_ROWS
 
     @property
     def looks_for(self) -> list[str]:
-        """Beyond steadying the answers."""
+        """The names of what it reports, besides making the model's answers steady."""
+        watches = self.working is not None and self.sensors
         parts = {
             "unknown": self.familiar is not None and self.unknown,
-            "lasting shifts": len(self.level_gain),
-            "sensor faults": self.working is not None and self.sensors,
+            "lasting shifts": self.is_settled and self.level_gain.any(),
+            "gross faults": self.is_settled and self.gross_gain.any(),
+            "stops": watches and isinstance(self.working, WindowSensors),
+            "sensor faults": watches,
         }
         return [name for name, present in parts.items() if present]
 
     def whole(self, name: str) -> int:
+        """Return a setting as the arithmetic takes it."""
         return in_whole_units(name, getattr(self, name))
 
-    def after_learning(self) -> "Monitor":
-        """A detector that has learned a new normal no longer has the levels of training."""
-        return replace(self, score_level=Monitor.score_level, level_gain=self.level_gain[:0])
+    def gains(self) -> tuple[Ints, Ints]:
+        """Return a detector's `level_gain` and `gross_gain` as they apply now."""
+        return self.level_gain * self.is_settled, self.gross_gain * self.is_settled
+
+    def healthy_range(self) -> tuple[Ints, Ints]:
+        """Return the ends of each feature's healthy range, in 256ths of a deviation. Training leaves it a point."""
+        if self.healthy is None:
+            return 0 * self.level_gain, 0 * self.level_gain
+        low, high = np.clip(np.round(ONE * np.array([self.healthy.low, self.healthy.high])), -INT16_MAX, INT16_MAX)
+        return low.astype(np.int64), high.astype(np.int64)
 
 
 def checked_settings(task: str, settings: Mapping[str, float]) -> dict[str, float]:

@@ -31,6 +31,14 @@ class Ranges(TypedDict):
     high: list[float]
 
 
+class MonitorTrial(TypedDict):
+    """How the last `rows` of training fared under a monitor that was fitted to those before them."""
+
+    rows: int
+    alarms: int
+    alarm_rate: float  # the share of them that were in alarm
+
+
 class Validation(TypedDict):
     metric: Literal["accuracy", "rmse_sigma", "false_alarms"]
     score: float
@@ -41,6 +49,7 @@ class Validation(TypedDict):
     method: str
     forward: NotRequired[bool]  # each stretch was scored from the rows before it alone
     random_score: NotRequired[float]  # what random rows of a log would have shown
+    monitor: NotRequired[MonitorTrial]
     wandering: NotRequired[list[str]]
     rare_classes: NotRequired[list[RareClass]]
 
@@ -122,6 +131,7 @@ class Record(TypedDict, total=False):
     solver: str
     validation: Validation
     budget: Spent
+    stopped_rows: int  # the windows of a detector's training in which the machine stood
     unwatched: str  # what a budget made a detector give up
     frontier: list[FrontierPoint]
     growth: GrowthCurve

@@ -4,20 +4,28 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgeelm.errors import UsageError
+from edgeelm.ir.alarm import ALARMED, MOST_SCORE, NO_FEATURE, Alarm
 from edgeelm.ir.heads import Classify, Detect
 from edgeelm.ir.integer import IntegerModel, to_int16
+from edgeelm.ir.learning_start import require_ready
 from edgeelm.ir.model import Model
-from edgeelm.ir.monitor import ALARM, FAR, INT16_MAX, ONE, Monitor, checked_settings, divided
+from edgeelm.ir.monitor import ALARM, INT16_MAX, ONE, Monitor, checked_settings
+from edgeelm.ir.monitor_learning import site_monitor
 from edgeelm.ir.part import Floats, Ints
-from edgeelm.ir.sensors import RowSensors, WindowSensors, run_lengths
+from edgeelm.ir.sensors import (
+    SENSOR_FAULT,
+    STOPPED,
+    UNKNOWN,
+    RowSensors,
+    SensorCheck,
+    WindowSensors,
+    measure,
+    run_lengths,
+)
 
-UNKNOWN, SENSOR_FAULT, STOPPED = -2, -3, -4
 STATUS = {UNKNOWN: "unknown", SENSOR_FAULT: "sensor fault", STOPPED: "stopped"}
-MOST_EVIDENCE = 2 * ALARM  # that is remembered, so that the alarm clears soon after a gross fault ends
-MOST_RATIO = 2**23 - 1  # times ONE, it fits int32
 MOST_GAP = 32 * ONE
 STRANGE_AT_ONCE = 8  # limits past its own at which one row is enough to be unknown; any eight in a row are
 TRUSTED = 3  # times the usual distance, beyond which a row's class scores fall with the cube of it
@@ -81,7 +89,7 @@ def require_monitored(model: Model) -> None:
 def monitor_of(model: Model) -> Monitor:
     """The monitor as it applies to the model now."""
     require_monitor(model)
-    monitor = model.frozen().monitor or Monitor()
+    monitor = model.monitor or _unfitted(model)
     if monitor.familiar and isinstance(model.head, Classify):
         return replace(monitor, familiar=monitor.familiar.in_order_of(model.head.texts))
     return monitor
@@ -93,7 +101,12 @@ def with_monitor(model: Model, **settings: float) -> Model:
     if not overrides:
         return model
     require_monitor(model)
-    return replace(model, monitor=replace(model.monitor or Monitor(), **overrides))
+    return replace(model, monitor=replace(model.monitor or _unfitted(model), **overrides))
+
+
+def _unfitted(model: Model) -> Monitor:
+    """Return the monitor of a model for which training fitted none."""
+    return site_monitor(model.inputs, model.hidden.n_in) if isinstance(model.head, Detect) else Monitor()
 
 
 def output_gain(model: Model, integer: IntegerModel | None = None) -> float:
@@ -106,65 +119,89 @@ def output_gain(model: Model, integer: IntegerModel | None = None) -> float:
 
 
 class Assessment(NamedTuple):
-    """What the monitor says of each row."""
+    """What the monitor says of each row. `NAME_monitor_step` returns `result`, and `NAME_monitor_why` the last four."""
 
     result: Ints  # as `Steady.step` gives it
     status: Ints  # 0, UNKNOWN, SENSOR_FAULT or STOPPED
-    level: Ints  # of a detector: 0 is normal, 1 a warning and 2 an alarm
-    severity: Floats
-    feature: Ints  # the leading one, or -1
+    level: Ints  # of a detector, as an index into `alarm.LEVELS`. A stop keeps it, and a sensor fault never lowers it
+    severity: Floats  # a detector's evidence, divided by the alarm level
+    feature: Ints  # the one that lies farthest from healthy running, or -1
     channel: Ints  # the faulty one, or -1
 
 
 class Steady:
-    """Feed `step` the rows in order of time, any number at once, and `reset` after a break.
+    """A model's monitor, which turns its answers for consecutive rows or windows into decisions to act on.
 
-    An integer model of windows takes the int16 path, as firmware does, unless `from_counts` is False.
+    Feed `step` or `assess` the rows in order of time, any number at once. Call `reset` before those of another
+    machine. An integer model of windows takes the int16 path, as firmware does, unless `from_counts` is False.
+
+        monitor = Steady(model)
+        alarmed = monitor.step(windows) == 1
     """
 
     def __init__(self, model: Model | IntegerModel, from_counts: bool = True) -> None:
         self.integer = model if isinstance(model, IntegerModel) else None
         self.model = model.model if isinstance(model, IntegerModel) else model
+        require_ready(self.model)
         self.monitor, self.gain = monitor_of(self.model), output_gain(self.model, self.integer)
         self.counts = self.integer.front.scale if self.integer and self.integer.front and from_counts else None
         self.reset()
 
     def reset(self) -> None:
+        """Forget the evidence so far."""
         model = self.model
-        self._filter = _Alarm(self.monitor) if model.task == "anomaly" else _Class(self.monitor, model.n_outputs)
+        self._filter = Alarm(self.monitor) if model.task == "anomaly" else _Class(self.monitor, model.n_outputs)
         self._last, self._runs = np.zeros(model.n_inputs), np.zeros(model.n_inputs, dtype=np.int64)
 
     def step(self, data: Any) -> Ints:
-        """For each row the steady class index, or a detector's 0 or 1; otherwise UNKNOWN or SENSOR_FAULT."""
-        rows = self.model.checked_rows(data)
-        rows = self.counts.apply(rows).astype(np.float64) if self.counts else rows
-        decisions = np.full(len(rows), SENSOR_FAULT)
-        for start in range(0, len(rows), BLOCK_ROWS):
-            block = rows[start : start + BLOCK_ROWS]
-            if len(sound := np.flatnonzero(~self._sensor_faults(block))):  # a fault leaves the evidence as it was
-                decisions[start + sound] = self._filter.step(*self._seen(block[sound]))
-        return decisions
+        """Return for each row the steady class index, or a detector's 0 or 1; or UNKNOWN, SENSOR_FAULT or STOPPED.
+
+        A detector gives 1 for as long as its alarm is on and the machine runs, even during a sensor fault.
+        """
+        return self.assess(data).result
 
     def assess(self, data: Any) -> Assessment:
-        result = self.step(data)
-        raised, none = (result == 1) & (self.model.task == "anomaly"), np.full(len(result), -1)
-        return Assessment(result, np.minimum(result, 0), 2 * raised, raised.astype(np.float64), none, none)
+        """Take the rows as `step` does, and return all that the monitor says of each."""
+        rows = self.model.checked_rows(data)
+        if not len(rows):
+            none = np.zeros(0, dtype=np.int64)
+            return Assessment(none, none, none, np.zeros(0), none, none)
+        blocks = [self._assessed(rows[start : start + BLOCK_ROWS]) for start in range(0, len(rows), BLOCK_ROWS)]
+        return Assessment(*map(np.concatenate, zip(*blocks, strict=True)))
 
-    def _sensor_faults(self, rows: Floats) -> NDArray[np.bool_]:
-        working = self.monitor.working if self.monitor.sensors else None
+    def _assessed(self, rows: Floats) -> Assessment:
+        rows = self.counts.apply(rows).astype(np.float64) if self.counts else rows
+        check = self._checked_sensors(rows)
+        if not self.monitor.sensors:
+            check = SensorCheck.sound(len(rows))._replace(loudness=check.loudness)
+        if isinstance(self._filter, Alarm):
+            features, scores = self._seen(rows)
+            level, severity, feature = self._filter.step(features, scores[:, 0], check)
+            result = np.where((level == ALARMED) & (check.status != STOPPED), 1, check.status)
+            return Assessment(result, check.status, level, severity / ONE, feature, check.channel)
+        result, zeros = check.status.copy(), np.zeros(len(rows), dtype=np.int64)
+        if len(sound := np.flatnonzero(check.status == 0)):  # the other rows leave the evidence as it was
+            result[sound] = self._filter.step(*self._seen(rows[sound]))
+        return Assessment(result, np.minimum(result, 0), zeros, zeros / ONE, zeros + NO_FEATURE, check.channel)
+
+    def _checked_sensors(self, rows: Floats) -> SensorCheck:
+        working = self.monitor.working
         if isinstance(working, WindowSensors):
-            limits = working.in_counts(self.counts.per_unit) if self.counts else working
-            return np.count_nonzero(limits.faults(rows), axis=1) > 0
+            extent = measure(rows, len(working), working.end)
+            if not self.counts:
+                return working.judge(extent, working.loudness(extent.rms))
+            limits = working.in_counts(self.counts.per_unit, self.model.inputs.window)
+            return limits.judge(extent, limits.loudness_of_counts(rows))
         if isinstance(working, RowSensors) and not self.counts:
             runs = run_lengths(rows, self._last, self._runs)
             self._last, self._runs = rows[-1].copy(), runs[-1]
-            return np.count_nonzero((runs >= working.stuck) & (working.stuck > 0), axis=1) > 0
-        return np.zeros(len(rows), dtype=bool)
+            return working.judge(runs, self.monitor.rows)
+        return SensorCheck.sound(len(rows))
 
     def _seen(self, rows: Floats) -> tuple[Ints, Ints]:
         """The features, and a detector's score or each class's lag, all in the monitor's units."""
         model, integer, head = self.model, self.integer, self.model.head
-        most = MOST_RATIO if isinstance(head, Detect) else MOST_GAP
+        most = MOST_SCORE if isinstance(head, Detect) else MOST_GAP
         if integer:
             q = (integer.quantize_i16(rows) if self.counts else integer.quantize(rows)).astype(np.int64)
             y = integer.predict_int(q).astype(np.int64)
@@ -175,28 +212,6 @@ class Steady:
         out = model.network(f)
         lags = (out - f) ** 2 @ head.weight[:, None] if isinstance(head, Detect) else out.max(axis=1)[:, None] - out
         return to_int16(f, ONE), np.minimum(lags * self.gain, most).astype(np.int64)
-
-
-class _Alarm:
-    """Moving averages, and an alarm with hysteresis on the larger evidence."""
-
-    def __init__(self, monitor: Monitor) -> None:
-        self.monitor, self.raised = monitor, False
-        self.averages = np.zeros(1 + len(monitor.level_gain), dtype=np.int64)  # the score's, then the features'
-
-    def step(self, features: Ints, scores: Ints) -> Ints:
-        monitor, alarm = self.monitor, self.monitor.whole("alarm")
-        shifts = features[:, : len(monitor.level_gain)] * monitor.level_gain
-        history = np.hstack([scores * ONE // alarm, divided(shifts, alarm)])
-        for row in history:
-            moved = self.averages + ((row - self.averages) / monitor.memory).astype(np.int64)
-            row[:] = self.averages = np.maximum(np.minimum(moved, MOST_EVIDENCE), -MOST_EVIDENCE)
-        levels = np.minimum((history[:, 1:] ** 2 // ONE).sum(axis=1), FAR) // (ALARM // ONE)
-        clear, decisions = monitor.whole("clear") * (ALARM // ONE), []
-        for evidence in np.maximum(history[:, 0], levels).tolist():
-            self.raised = evidence > (clear if self.raised else ALARM)
-            decisions.append(self.raised)
-        return np.array(decisions, dtype=np.int64)
 
 
 class _Class:

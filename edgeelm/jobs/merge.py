@@ -16,6 +16,7 @@ from edgeelm.ir.generated import generated_examples
 from edgeelm.ir.learning import root_of
 from edgeelm.ir.learning_start import class_shares, gate_of
 from edgeelm.ir.model import learning_of
+from edgeelm.ir.monitor_learning import joined
 from edgeelm.ir.part import float32
 from edgeelm.solvers.online import Estimate, merged
 from edgeelm.solvers.ridge import solve_upper
@@ -109,7 +110,9 @@ def _commissioned(model: Model, paths: Sequence[PathLike], devices: Sequence[Dev
     )
     stages = (*scaled.stages[:-1], Dense(theta[1:], theta[0]))
     head = replace(model.head, threshold=device.threshold)
-    return replace(scaled, stages=stages, head=head, examples=_site_examples(scaled), learning=learning)
+    return replace(
+        scaled, stages=stages, head=head, examples=_site_examples(scaled), learning=learning, monitor=device.monitor
+    )
 
 
 def _site_examples(model: Model) -> Examples:
@@ -181,4 +184,6 @@ def _with_threshold(model: Model, devices: Sequence[DeviceState]) -> Model:
     if len(devices) > 1:
         progress.note("The threshold is the highest of the devices'. Check it on healthy data with `edgeelm evaluate`.")
     head = replace(model.head, threshold=max(device.threshold or 0.0 for device in devices))
-    return replace(model, head=head, learning=replace(learning_of(model), scores=None))
+    monitors = [device.monitor for device in devices if device.monitor]
+    monitor = joined(monitors) if monitors else None
+    return replace(model, head=head, learning=replace(learning_of(model), scores=None), monitor=monitor)

@@ -6,7 +6,7 @@ from typing import Any
 from edgeelm.ir import Model
 from edgeelm.ir.monitor import settings_of
 from edgeelm.ir.steady import has_monitor, monitor_of
-from edgeelm.wording import how_often, listed, names_of
+from edgeelm.wording import counted, duration, how_often, listed, names_of, percent
 
 Facts = Mapping[str, Any]
 SHOWN_COVERAGES = (0.5, 0.9, 0.99)
@@ -21,6 +21,7 @@ def service_facts(model: Model) -> dict[str, Any]:
             "settings": settings,
             "looks_for": monitor.looks_for,
             "alarms_per_hour": monitor.alarms_per_hour,
+            "rows_per_hour": model.inputs.rows_per_hour,
         }
     if intervals := model.intervals:
         facts["intervals"] = {"coverage": intervals.coverage.tolist(), "half_width": intervals.half_width.tolist()}
@@ -33,7 +34,7 @@ def monitor_in_words(facts: Facts) -> str:
         return ""
     said = [", ".join(f"{name} = {value:g}" for name, value in monitor["settings"].items())]
     if monitor["looks_for"]:
-        said.append(f"looks for {' and '.join(monitor['looks_for'])}")
+        said.append(f"looks for {', '.join(monitor['looks_for'])}")
     if monitor["alarms_per_hour"]:
         said.append(f"set for false alarms of at most {how_often(monitor['alarms_per_hour'])}")
     return "; ".join(said)
@@ -44,15 +45,27 @@ def monitor_cost_in_words(budget: Facts) -> str:
     return "with the monitor" if budget.get("monitor_fits") and "monitor_adds" not in budget else ""
 
 
+def false_alarms_in_words(facts: Facts) -> str:
+    """Say how a detector's monitor did on the last healthy rows of training, which it was not fitted to."""
+    trial = (facts.get("validation") or {}).get("monitor")
+    if not trial or not facts["monitor"]:
+        return ""
+    rows = counted(trial["rows"], "window" if "window" in facts else "row")
+    if per_hour := facts["monitor"]["rows_per_hour"]:
+        rows += f" ({duration(3600 * trial['rows'] / per_hour)})"
+    share = f", on for {percent(trial['alarm_rate'])} of them" if trial["alarms"] else ""
+    return (
+        f"{counted(trial['alarms'], 'false alarm')} of the monitor in the last {rows} of training{share}, "
+        "with its levels set on those before"
+    )
+
+
 def drift_in_words(facts: Facts) -> str:
-    """A detector takes whatever has wandered beyond its training for a fault, which no fold of that log can show."""
+    """Name the features in which a detector allows for drift, and so sees only a large change."""
     validation = facts.get("validation") or {}
     if validation.get("metric") != "false_alarms" or not (names := validation.get("wandering")):
         return ""
-    return (
-        f"This rate is no promise: wander in {names_of(names, 3)} can make single predictions raise false alarms "
-        "many times as often later on. Act on the monitor (--steady), which allows for wander."
-    )
+    return f"The monitor allows for the wander of {names_of(names, 3)} with time, so it sees only large changes there."
 
 
 def intervals_in_words(facts: Facts) -> str:

@@ -38,7 +38,7 @@ class Problem:
     look_ahead: int = 0  # samples past its window that a row's targets come from
     stream: Piece | None = None  # every row, if x and y are only a sample
     partitions: Sequence[Any] = ()  # every row again, as pieces (or delayed pieces) for Dask to read
-    screen: Callable[[Block], NDArray[np.bool_]] | None = None  # which rows of the stream or the pieces to keep
+    screens: tuple[Callable[[Block], NDArray[np.bool_]], ...] = ()  # which rows of the stream or the pieces to keep
     files: Ints | None = None  # the file of each row
     clocked: bool = False  # whether the rows of a file are known to follow each other in time
     begins: NDArray[np.bool_] | None = None  # the rows that start a history. None if all rows are one
@@ -63,8 +63,8 @@ class Problem:
             weight = weights[0] if weights else None
             for rows in even_spans(len(x), most):
                 block = self._block(x[rows], y[rows], None if weight is None else weight[rows])
-                if self.stream and self.screen and len(block.x):
-                    kept = self.screen(block)
+                if self.stream and self.screens and len(block.x):
+                    kept = np.all([screen(block) for screen in self.screens], axis=0)
                     block = Block(block.x[kept], block.y[kept], None if block.weight is None else block.weight[kept])
                 if len(block.x):
                     yield block

@@ -126,5 +126,10 @@ ELM_PUBLIC int elm_restore(elm_state *s, const void *buffer, size_t size)
         const uint32_t word = elm_stored_word(buffer, ELM_N_HEAD + i);
         (void)memcpy((uint8_t *)s + 4u * i, &word, 4);
     }
+{% if monitor_members %}
+    if ((elm_stored_word(buffer, 1) < 3u) && ((s->rows != 0u) || (s->site_rows != 0u))) {
+        elm_open_monitor(s);
+    }
+{% endif %}
     return 0;
 }

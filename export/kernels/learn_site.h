@@ -14,7 +14,7 @@ ELM_PUBLIC int elm_ready(const elm_state *s)
 }
 
 /* Drops all that was trained and learned. elm_learn_normal then finds this machine's own scaling, normal and
- * threshold. Until elm_ready, every score is 0 and nothing is an anomaly. */
+ * threshold. Until elm_ready, the functions that judge return ELM_NOT_READY. */
 ELM_PUBLIC void elm_start_afresh(elm_state *s)
 {
     (void)memset(s, 0, sizeof *s);

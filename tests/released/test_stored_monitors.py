@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from edgeelm import Steady, load, merge
+from edgeelm.ir.sensors import SENSOR_FAULT
 from edgeelm.quantize import quantize
 from tests.learning import Device
 
@@ -26,6 +27,24 @@ def test_a_stored_classifier_makes_the_decisions_that_it_made(name):
     model, rows = load(FOLDER / f"{name}.elm"), STORED[f"{name}.rows"]
     np.testing.assert_array_equal(Steady(model).step(rows), STORED[f"{name}.decisions"])
     np.testing.assert_array_equal(Steady(quantize(model)).step(rows), STORED[f"{name}.integer_decisions"])
+
+
+@pytest.mark.parametrize("name", DETECTORS)
+def test_a_stored_detector_keeps_its_settings_and_alarms_about_where_it_did(name, tmp_path):
+    model, rows, before = load(FOLDER / f"{name}.elm"), STORED[f"{name}.rows"], STORED[f"{name}.decisions"]
+    model.save(tmp_path / "again.elm")
+    now = Steady(load(tmp_path / "again.elm")).assess(rows)
+    np.testing.assert_array_equal(now.severity, Steady(model).assess(rows).severity)
+    np.testing.assert_array_equal(now.status == SENSOR_FAULT, before == SENSOR_FAULT)
+    judged = before >= 0
+    assert (before == 1).any() and np.mean((now.result == before)[judged]) > 0.85
+
+
+@pytest.mark.parametrize("file", ["second/windows_detector", "second/watcher", "first/watcher"])
+def test_a_stored_detector_of_windows_alarms_at_once_on_a_gross_fault(file):
+    model = load(FOLDER.parent / f"{file}.elm")
+    assert Steady(model).step(model.examples.x[:20]).tolist() == [0] * 20
+    assert Steady(model).step(10 * model.examples.x[:1]).tolist() == [1]
 
 
 def test_the_state_of_a_commissioned_device_is_restored_and_merged():

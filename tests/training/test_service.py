@@ -11,10 +11,10 @@ from scipy.signal import lfilter
 from edgeelm import EdgeElmError, EdgeElmWarning, SignalOptions, Steady, load, with_monitor
 from edgeelm.errors import UsageError
 from edgeelm.ir import Inputs
-from edgeelm.ir.steady import SENSOR_FAULT, UNKNOWN
+from edgeelm.ir.steady import SENSOR_FAULT, STOPPED, UNKNOWN
 from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
-from tests.service import CASES, QUICK, WINDOW, case, fitted, readings, warming, wide_readings, windows
+from tests.service import CASES, QUICK, WINDOW, case, fitted, readings, wide_readings, windows
 from tests.signals import predator_and_prey, recording_inputs, series_problem
 
 AUTO = Settings(effort="fast")
@@ -47,17 +47,8 @@ def test_on_steady_data_the_promised_rate_is_kept(memory):
     assert Steady(model).step(rows[2400:2600] + np.array([0, 0, 5 * rows.std(), 0]))[20:].all()
 
 
-def test_wander_is_named_and_allowed_for():
-    with pytest.warns(EdgeElmWarning, match='"x4" wanders with time'):
-        model = fitted(warming(400, 0), settings=AUTO)
-    later = warming(600, 1, 400)
-    assert model.training["validation"]["forward"] and model.predict(later).mean() > 0.3
-    assert not Steady(model).step(later).any() and Steady(model).step(later + np.array([0, 0, 0.04, 0]))[20:].all()
-
-
 def test_a_state_that_comes_late_in_the_log_does_not_blind_the_detector():
-    with pytest.warns(EdgeElmWarning):
-        model = fitted(np.vstack([readings(700, 0), readings(300, 1, 2)]), settings=AUTO, clocked=True)
+    model = fitted(np.vstack([readings(700, 0), readings(300, 1, 2)]), settings=AUTO, clocked=True)
     assert model.predict(readings(300, 2, 2)).mean() < 0.05 and model.predict(readings(300, 3, 1)).mean() > 0.5
 
 
@@ -122,10 +113,13 @@ def test_one_unusual_row_does_not_change_the_class_but_a_run_of_them_does():
     assert Steady(model).step(rows)[30] == 1 and decisions[30] == 0 and decisions[-1] == 1
 
 
-@pytest.mark.parametrize("broken", [lambda x: 0 * x + 0.3, lambda x: x / 200, lambda x: np.minimum(x, 0.5)])
-def test_a_stuck_silent_or_clipped_channel_is_a_fault_unless_training_showed_it(broken):
+@pytest.mark.parametrize(
+    ("broken", "status"),
+    [(lambda x: 0 * x + 0.3, SENSOR_FAULT), (lambda x: x / 200, STOPPED), (lambda x: np.minimum(x, 0.5), SENSOR_FAULT)],
+)
+def test_a_stuck_quiet_or_clipped_channel_gives_no_class_unless_training_showed_it(broken, status):
     rows = broken(windows(20, 5))
-    assert np.all(Steady(case("windows classifier")[0]).step(rows) == SENSOR_FAULT)
+    assert np.all(Steady(case("windows classifier")[0]).step(rows) == status)
     x, facts = np.vstack([windows(100, 0), broken(windows(100, 1))]), {"starts": np.arange(200) * WINDOW}
     model = fitted(x, np.arange(200) // 100, inputs=recording_inputs(WINDOW), signals=SignalOptions("stats"), **facts)
     assert np.all(Steady(model).step(rows) == 1)

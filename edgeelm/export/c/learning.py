@@ -8,7 +8,7 @@ from edgeelm.export.c.code import BYTES, Code, Constant
 from edgeelm.export.c.header import AVR_ARRAY_BYTES, Build, section
 from edgeelm.ir import Classify, Detect, Forecast, Model, learning_gate, learning_site, learning_threshold
 from edgeelm.ir.learning import LEEWAY, MAX_SLACK, NEAR_ALARM, SETTLED, SMOOTHING, STILL, WILD
-from edgeelm.ir.learning_start import balance_of, empty_site, gate_of, require_ready, scores_needed_on_site
+from edgeelm.ir.learning_start import NOT_READY, balance_of, empty_site, gate_of, require_ready, scores_needed_on_site
 from edgeelm.ir.model import learning_of
 
 UPDATE_FRAME_BYTES = 160  # saved registers and loop counters
@@ -46,6 +46,7 @@ def learning_code(build: Build) -> Code | None:
         words_by_version=[state.state_bytes(model, version) // state.WORD for version in range(1, state.VERSION + 1)],
         whole_words=state.whole_words(model)[1:],
         fingerprint_rows=state.FINGERPRINT_ROWS,
+        monitor_members=state.monitor_members(model),
         gate=gate_of(model),
         gates=learning_gate,
         balance=balance_of(model),
@@ -60,7 +61,7 @@ def learning_code(build: Build) -> Code | None:
     if not learning.ready:
         notes += [
             "It starts blank: after elm_init, call elm_learn_normal on the healthy machine until elm_ready, and judge",
-            "with elm_predict_with. elm_predict has nothing to go by, and never reports an anomaly.",
+            "with elm_monitor_step_with or elm_predict_with. The functions that take no state return ELM_NOT_READY.",
         ]
     kernels = ["difference.h", *["inverse_root.h"] * isinstance(head, Detect)]
     return Code(text, constants, kernels=kernels, notes=notes, defines=_defines(model))
@@ -125,6 +126,8 @@ def _defines(model: Model) -> list[tuple[str, object, str]]:
         ("SAVED_BYTES", state.saved_bytes(model), "what elm_save writes"),
         ("BLANK", int(not learning_of(model).ready), "1 if it knows nothing until it has learned on site"),
     ]
+    if isinstance(head, Detect):
+        macros.append(("NOT_READY", f"({NOT_READY})", "returned in place of a verdict until it has learned enough"))
     if isinstance(head, Classify):
         macros.insert(0, ("N_SLOTS", "ELM_N_TARGETS", "the classes and then the spare slots"))
     if isinstance(head, Forecast) and head.recursive:

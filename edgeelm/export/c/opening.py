@@ -83,8 +83,6 @@ def defines(model: Model) -> list[tuple[str, object, str]]:
         macros.append(("TEMPERATURE", float_literal(head.temperature), "probabilities are softmax(y / temperature)"))
     if isinstance(head, Detect):
         meaning = f"about {percent(head.false_alarm_rate)} of healthy rows score higher"
-        if model.training.get("validation", {}).get("wandering"):
-            meaning += ", until inputs wander"
         macros.append(("THRESHOLD", float_literal(head.threshold), meaning))
     return macros
 

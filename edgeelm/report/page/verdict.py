@@ -133,7 +133,7 @@ def _on_scores(facts: Facts, evidence: Evidence) -> Iterator[str]:
             f"It does clearly worse on the test data ({in_units(facts, test.score)}) than in validation "
             f"({in_units(facts, validation.score)}). The conditions may differ from those of training."
         )
-    if not test and (drift := drift_in_words(facts)):
+    if drift := drift_in_words(facts):
         yield drift
     if (learning := facts.get("learning")) and learning["rows"] and not test:
         yield f"It has learned {learning['rows']:,} more {unit} since it was validated, and may score otherwise now."

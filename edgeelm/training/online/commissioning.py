@@ -13,7 +13,9 @@ from edgeelm.ir.learning_site import GUARDED_AFTER, LARGEST
 from edgeelm.ir.learning_start import NEVER, empty_site, gate_of, scores_needed_on_site
 from edgeelm.ir.learning_threshold import ScoreHistogram
 from edgeelm.ir.model import learning_of
+from edgeelm.ir.monitor_learning import unlearned
 from edgeelm.ir.part import float32
+from edgeelm.ir.steady import has_monitor, monitor_of
 from edgeelm.training.online.learner import Learner, WildValueError
 from edgeelm.training.online.left_out import LeftOut
 
@@ -44,10 +46,10 @@ def afresh(model: Model, blank: bool = False) -> Model:
 
 
 def without_training(model: Model) -> Model:
-    """The record and the monitor's levels no longer hold once a detector has started afresh."""
+    """Return the model without its record and its monitor's limits, which no longer hold once it starts afresh."""
     training = {key: value for key, value in model.training.items() if key in KEPT_FACTS}
     training["ranges"] = dict.fromkeys(("low", "high"), [0.0] * len(model.inputs.columns))  # none are known
-    return replace(model, training=training, monitor=model.monitor and model.monitor.after_learning())
+    return replace(model, training=training, monitor=unlearned(monitor_of(model)) if has_monitor(model) else None)
 
 
 def rescaled(model: Model, scaling: Standardize) -> Model:

@@ -63,6 +63,7 @@ class Learner:
         self.balance = None if every_row and not learning.forgets else balance_of(model)
         self.n_surplus = 0  # rows that were passed over, because their class had its share
         self.left_out: list[LeftOut] = []  # of the latest call
+        self.accepted = np.zeros((0, model.hidden.n_in))  # the features of that call's other rows
         self._model: Model | None = None
 
     @property
@@ -91,7 +92,7 @@ class Learner:
         for span in even_spans(len(x), SCORED_ROWS if self.scores else span_size(self.start)):
             if len(rows := span.start + np.flatnonzero(taken[span])):
                 taken[rows] = self._add(features[rows], y[rows], None if weight is None else weight[rows], stuck[rows])
-        self.left_out = []
+        self.left_out, self.accepted = [], features[taken]
         if not taken.all():
             self._note_left_out(features, targets, outlier, ~taken & ~outlier)
             x, y, features = x[taken], y[taken], features[taken]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from edgeelm import progress
 from edgeelm.errors import warn
 from edgeelm.wording import counted, quoted
 
@@ -15,7 +16,7 @@ REASONS = {
 class LeftOut(NamedTuple):
     """Rows with one cause. `name` is the value to blame in the `first`, which counts from 0."""
 
-    cause: Literal["outlier", "stuck"]
+    cause: Literal["outlier", "stuck", "stopped"]
     first: int
     n_rows: int
     name: str
@@ -27,6 +28,11 @@ class LeftOut(NamedTuple):
 def warn_of_left_out(found: Iterable[LeftOut], place: str = "") -> None:
     """One warning a cause, which names its first row."""
     every = list(found)
+    if n_stopped := sum(each.n_rows for each in every if each.cause == "stopped"):
+        progress.note(
+            f"{place}{counted(n_stopped, 'window')} left out, as the machine had stopped. If it really runs so much "
+            "more quietly now, use --afresh."
+        )
     for cause, reason in REASONS.items():
         if parts := [each for each in every if each.cause == cause]:
             rows, first = counted(sum(each.n_rows for each in parts), "example"), parts[0]

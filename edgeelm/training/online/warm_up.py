@@ -18,10 +18,12 @@ from edgeelm.ir import Activation, Classify, Dense, Floats, Inputs, Label, Model
 from edgeelm.ir.learning import WarmUp
 from edgeelm.ir.model import learning_of
 from edgeelm.ir.part import float32
+from edgeelm.ir.steady import has_monitor
 from edgeelm.solvers.layer import Network, random_layer
 from edgeelm.solvers.online import Estimate, with_ones
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.online.commissioning import ScalingLearner
+from edgeelm.training.online.detector import DetectorLearner
 from edgeelm.training.online.learner import Learner, WildValueError
 from edgeelm.training.online.left_out import LeftOut
 from edgeelm.training.plan import Plan
@@ -123,10 +125,12 @@ class WarmingLearner:
         return rows._replace(y=np.array([float(labels.index(label)) for label in self.labels])[rows.y.astype(int)])
 
 
-def resume(model: Model, every_row: bool = False) -> WarmingLearner | ScalingLearner | Learner:
+def resume(model: Model, every_row: bool = False) -> WarmingLearner | ScalingLearner | DetectorLearner | Learner:
     """A learner that goes on exactly where the one that made `model` stopped. `Learner` explains `every_row`."""
     learning, head = learning_of(model), model.head
     rows = learning.warm_up
+    if model.task == "anomaly" and has_monitor(model):
+        return DetectorLearner(model)
     if rows is None:
         return ScalingLearner(model) if learning.site else Learner(model, every_row)
     model.require(isinstance(head, Classify | Regress) and model.training.get("C"), "its warm-up is incomplete")

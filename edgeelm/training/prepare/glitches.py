@@ -80,7 +80,7 @@ def screened(problem: Problem, found: Survey, *, input_codes: bool = True) -> tu
         return problem, found
     weight = np.ones(len(problem.x)) if problem.weight is None else problem.weight.copy()
     weight[counting[left_out]] = 0
-    problem = replace(problem, weight=weight, screen=screen)
+    problem = replace(problem, weight=weight, screens=(*problem.screens, screen))
     tame = survey(problem)
     _warn(problem, screen.columns, farthest, n_features, found.n_rows - tame.n_rows)
     return problem, tame

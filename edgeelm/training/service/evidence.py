@@ -1,100 +1,128 @@
-"""How much evidence a detector's monitor waits for: more than healthy running gives, wander included."""
+"""Fitting a detector's monitor: how far its averaged features and its averaged score go in healthy running.
+
+The rule is the same for both. The alarm level is a margin above what healthy rows reach, and `ir/alarm.py` applies it.
+Each feature counts in units of its own healthy spread, plus an allowance if it wandered.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from edgeelm.ir import Detect, Floats, Model
-from edgeelm.ir.monitor import ALARM, INT16_MAX, Monitor
+from edgeelm.ir import Floats, Ints
+from edgeelm.ir.alarm import ALARMED, MOST_SCORE, Alarm
+from edgeelm.ir.integer import to_int16
+from edgeelm.ir.monitor import ALARM, INT16_MAX, ONE, Monitor
+from edgeelm.ir.monitor_learning import gross_gains
+from edgeelm.ir.record import MonitorTrial
+from edgeelm.ir.sensors import SensorCheck, WindowSensors
 from edgeelm.solvers.threshold import alarm_threshold
-from edgeelm.training.prepare.drift import WANDERS
-from edgeelm.training.problem import Problem
 
-MAX_VALUES = 1 << 21
-REACH = 8  # deviations by which a feature that does nothing but wander may yet move
-TOGETHER = 0.99  # the correlation from which two features wander as one
-SHOWN_RATE = 0.01
-LEVEL_MARGIN, SCORE_MARGIN, SPIKE_MARGIN = 2.0, 1.25, 3.0
-# Deviations by which any feature may shift. Those of windows move with every change of load or speed.
-LEAST_SHIFT = {"table": 0.15, "recording": 1.0}
+# These margins and the reach were chosen on five kinds of machine at once: docs/benchmarks.md has the figures.
+SHIFT_MARGIN, SCORE_MARGIN = 2.4, 2.0  # times the evidence that 99% of healthy steps stay below
+REACH = 16  # deviations by which a feature may yet move, for each unit of variance by which it wandered
+USUAL_SHARE = 0.99
+CLEARANCE = 1.25  # times the worst healthy step, so that an alarm would clear even there
+LEAST_SPREAD = 0.05  # deviations: the least that an averaged feature is taken to move
+LEAST_SCORE_LEVEL = 0.25  # thresholds
+
+N_QUARTERS, N_PARTS = 4, 16
+SUDDEN = 3  # times the usual change from one part of the log to the next, beyond which it is a change of load
+CHANCE_WANDER = 0.1  # of a feature's variance: slow noise moves the mean of a quarter this much
+MOST_TRIAL_ROWS = 20_000
 
 
 class Healthy(NamedTuple):
-    """What training found out about healthy running."""
+    """Healthy running in order of time, with one row of each array for each step."""
 
-    held_out: Floats  # the scores of held-out rows, in order of time
-    wander: Floats  # each feature's variance between long stretches
-    rate: float  # the share of steps that may raise the alarm
+    features: Floats  # in deviations from their means
+    scores: Floats  # in thresholds, and from networks that were not fitted to the row where that matters
+    rms: Floats  # of each channel of a window. A table has no columns here
 
-
-def calibrated(monitor: Monitor, model: Model, problem: Problem, healthy: Healthy, seed: int) -> Monitor:
-    from scipy.signal import lfilter  # most of a second, which other tasks need not wait for
-
-    head, inputs, z = model.head, model.inputs, _features_in_order(model, problem)
-    assert isinstance(head, Detect)
-    steps_a_window = max(1.0, inputs.window / inputs.hop)
-
-    def averaged(values: Floats) -> Floats:
-        return lfilter([1 / monitor.memory], [1, 1 / monitor.memory - 1], values - values.mean(0), 0) + values.mean(0)
-
-    def rare(evidence: Floats, spikes: Floats, margin: float) -> float:
-        """Above the averaged `evidence`, and above what one step adds to it, whose tail averaging would hide.
-
-        It is also high enough for the alarm to clear on all but the worst healthy running.
-        """
-        lasting = _exceeded(evidence, healthy.rate, max(1.0, len(evidence) / max(monitor.memory, steps_a_window)))
-        sudden = alarm_threshold(spikes, np.ones(len(spikes)), healthy.rate, max(1.0, len(spikes) / steps_a_window))
-        return max(
-            margin * lasting,
-            min(SPIKE_MARGIN, monitor.memory) * sudden,
-            float(np.quantile(evidence, 0.95)) / monitor.clear,
-        )
-
-    shifts, allowed = averaged(z), REACH * healthy.wander
-    noise = shifts.var(axis=0) + 1e-4
-    level = max(rare(shifts**2 @ (1 / noise), z**2 @ (1 / noise) / monitor.memory**2, LEVEL_MARGIN), 9.0)
-    gain = ALARM / np.sqrt(level * (noise + LEAST_SHIFT[inputs.source] ** 2 + allowed**2))
-
-    moved = z + _wandering(z, allowed * (healthy.wander > WANDERS), 4 * monitor.memory, seed)
-    own = np.concatenate([(model.network(part) - part) ** 2 @ head.weight for part in np.array_split(moved, 16)])
-    ratios = healthy.held_out / head.threshold, own / head.threshold
-    score = max(rare(averaged(each), each / monitor.memory, SCORE_MARGIN) for each in ratios)
-    least = 1.0 if inputs.source == "recording" else 0.25
-    return replace(monitor, score_level=float(np.clip(score, least, 1e6)), level_gain=np.minimum(gain, INT16_MAX))
+    def part(self, rows: slice) -> "Healthy":
+        return Healthy(*(values[rows] for values in self))
 
 
-def _exceeded(evidence: Floats, rate: float, n_independent: float) -> float:
-    """An average has a lighter tail than a single score. Far beyond the data, a power law would miss gross faults and
-    an exponential would trip on spikes, so the level is taken between the two.
+def wander(features: Floats) -> Floats:
+    """Return the variance between the means of the four quarters of a log, for each feature that drifts.
+
+    A sudden step is a change of load, which will come again and goes no further. So it counts only as much as the
+    usual change does.
     """
-    weight, shown = np.ones(len(evidence)), max(rate, min(SHOWN_RATE, 1 / n_independent))
-    start, heavy = (alarm_threshold(evidence, weight, each, n_independent) for each in (shown, rate))
-    if rate >= shown:
-        return heavy
-    light = start * (1 + np.log(heavy / start))  # the exponential that touches the power law at `shown`
-    return float(np.sqrt(heavy * light))
+    if len(features) < 2 * N_PARTS:
+        return np.zeros(features.shape[1])
+    means = np.array([part.mean(axis=0) for part in np.array_split(features, N_PARTS)])
+    changes = np.diff(means, axis=0, prepend=means[:1])
+    most = SUDDEN * np.median(np.abs(changes[1:]), axis=0)
+    gradual = np.cumsum(np.clip(changes, -most, most), axis=0)
+    variances = [each.reshape(N_QUARTERS, -1, features.shape[1]).mean(axis=1).var(axis=0) for each in (means, gradual)]
+    return np.maximum(np.minimum(*variances) - CHANCE_WANDER, 0)
 
 
-def _features_in_order(model: Model, problem: Problem) -> Floats:
-    """Of too many rows, evenly spaced blocks are kept whole: averaging needs neighbours."""
-    kept: list[Floats] = []
-    stride = 1
-    for number, block in enumerate(problem.blocks()):
-        if number % stride == 0:
-            kept.append(model.features(block.x))
-            if len(kept) % 2 == 0 and sum(part.size for part in kept) > MAX_VALUES:
-                kept, stride = kept[::2], 2 * stride
-    return np.vstack(kept)
+def share_of_score(wandered: Floats) -> Floats:
+    """Return how much each feature's error counts in the score. The network cannot follow one that wanders on."""
+    return 1 / (1 + (REACH * wandered) ** 2)
 
 
-def _wandering(z: Floats, reach: Floats, length: int, seed: int) -> Floats:
-    """Offsets that each last `length` rows. Features that have always moved together go on doing so."""
-    offsets, which = np.zeros_like(z), np.flatnonzero(reach)
-    if len(which):
-        correlation = np.atleast_2d(np.corrcoef(z[:, which], rowvar=False))
-        leader = (np.abs(correlation) > TOGETHER).argmax(axis=1)
-        draws = np.random.default_rng([seed, 16]).standard_normal((len(z) // length + 1, len(which)))
-        signs = np.sign(correlation[np.arange(len(which)), leader])
-        offsets[:, which] = np.repeat((draws * reach[which])[:, leader] * signs, length, axis=0)[: len(z)]
-    return offsets
+def fitted(monitor: Monitor, healthy: Healthy, rate: float, overlap: float) -> Monitor:
+    """Return the monitor with its gains and levels.
+
+    At most the share `rate` of healthy steps may be in alarm, and `overlap` steps share each sample.
+    """
+    features, memory = healthy.features, monitor.memory
+    n_independent = max(1.0, len(features) / max(memory, overlap))
+    _, spread = _spread(features, memory)
+    lengths = [np.linalg.norm(_averaged(features, memory) / spread, axis=1)]
+    if healthy.rms.size and len(features) >= 2 * N_QUARTERS:
+        # The features of windows move with every load and speed. Judging each quarter of training by the other
+        # three shows how far one that was not recorded may lie.
+        held_out = []
+        for quarter in np.array_split(np.arange(len(features)), N_QUARTERS):
+            centre, others = _spread(np.delete(features, quarter, axis=0), memory)
+            held_out.append(np.linalg.norm(_averaged(features[quarter] - centre, memory) / others, axis=1))
+        lengths.append(np.concatenate(held_out))
+    shift_level = max(1.0, *(_level(each, SHIFT_MARGIN, rate, n_independent) for each in lengths))
+    roots = np.sqrt(_averaged(healthy.scores, memory))
+    score_level = _level(roots, SCORE_MARGIN, rate, n_independent) ** 2
+    return replace(
+        monitor,
+        score_level=float(np.clip(score_level, LEAST_SCORE_LEVEL, 1e6)),
+        level_gain=np.clip(ALARM / (shift_level * spread), 1, INT16_MAX),
+        gross_gain=gross_gains(np.abs(features).max(axis=0)),
+    )
+
+
+def trial(monitor: Monitor, healthy: Healthy, rate: float, overlap: float) -> MonitorTrial:
+    """Return how the last quarter of the rows fares under a monitor that is fitted to the rest."""
+    cut = len(healthy.scores) - min(max(1, len(healthy.scores) // N_QUARTERS), MOST_TRIAL_ROWS)
+    earlier, later = healthy.part(slice(cut)), healthy.part(slice(cut, None))
+    monitor, check = fitted(monitor, earlier, rate, overlap), SensorCheck.sound(len(later.scores))
+    if isinstance(monitor.working, WindowSensors):
+        # A channel that was constant so far has no limit of its own yet.
+        loudest = earlier.rms.max(axis=0)
+        sensors = replace(monitor.working, loudest=np.where(loudest > 0, loudest, monitor.working.loudest))
+        check = check._replace(loudness=sensors.loudness(later.rms).max(axis=1))
+    scores: Ints = np.minimum(later.scores * ALARM / monitor.score_level, MOST_SCORE).astype(np.int64)
+    alarmed = Alarm(monitor).step(to_int16(later.features, ONE), scores, check).level == ALARMED
+    n_alarms = np.count_nonzero(np.diff(alarmed.astype(int), prepend=0) == 1)
+    return {"rows": len(alarmed), "alarms": int(n_alarms), "alarm_rate": float(alarmed.mean())}
+
+
+def _averaged(values: Floats, memory: int) -> Floats:
+    """Return the moving average that the monitor keeps, which starts from 0."""
+    from scipy.signal import lfilter  # importing it takes most of a second, which other tasks need not wait for
+
+    return lfilter([1 / memory], [1, 1 / memory - 1], values, axis=0)
+
+
+def _spread(features: Floats, memory: int) -> tuple[Floats, Floats]:
+    """Return each feature's mean, and how far its average may lie from that: its noise, and its wander."""
+    centre = features.mean(axis=0)
+    noise = np.mean(_averaged(features - centre, memory) ** 2, axis=0)
+    return centre, np.sqrt(noise + LEAST_SPREAD**2 + (REACH * wander(features)) ** 2)
+
+
+def _level(evidence: Floats, margin: float, rate: float, n_independent: float) -> float:
+    """Return the level for one kind of evidence. A rate that the rows are too few to show is extrapolated."""
+    rare = alarm_threshold(evidence, np.ones(len(evidence)), rate, n_independent)
+    return max(margin * float(np.quantile(evidence, USUAL_SHARE)), CLEARANCE * float(evidence.max()), rare)

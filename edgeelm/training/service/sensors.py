@@ -1,42 +1,55 @@
-"""Limits for sensor faults, well clear of everything that training showed."""
+"""Limits for sensor faults and stops, well clear of all that a running machine showed in training."""
 
 import numpy as np
 
 from edgeelm.ir import Floats
 from edgeelm.ir.part import FLOAT32_MAX, float32
 from edgeelm.ir.sensors import (
-    FEWEST_STEPS,
+    FEWEST_STUCK,
     LONGEST_RUN,
     LOUD_STEPS,
-    SILENT,
+    QUIET_SHARE,
+    RUN_MARGIN,
     RowSensors,
     WindowSensors,
-    extent,
+    measure,
+    pile_limit,
     run_lengths,
 )
 from edgeelm.training.prepare.splits import BY_ROWS_IN_ORDER, Split
+from edgeelm.training.prepare.stops import Stops
 from edgeelm.training.problem import Problem
 
-PILE_SHARE = 0.005  # of a window, which may always sit at one end
-FEWEST_STUCK = 16
-RUN_MARGIN = 4
+FEWEST_STEPS = 2.5  # a channel whose range was ever fewer steps of its resolution may well stand still
+NEAREST_QUIET = 0.75  # of the least range while running: the highest that loud stops raise the quiet limit
 
 
-def working_sensors(problem: Problem, split: Split) -> WindowSensors | RowSensors | None:
+def working_sensors(problem: Problem, split: Split, stops: Stops | None = None) -> WindowSensors | RowSensors | None:
+    """Return the limits for a model's monitor. With `stops`, they are a detector's, and hold the largest RMS too."""
     in_time = problem.clocked or split.method == BY_ROWS_IN_ORDER
-    return _of_rows(problem, in_time) if problem.inputs.window == 1 else _of_windows(problem)
+    return _of_rows(problem, in_time) if problem.inputs.window == 1 else _of_windows(problem, stops)
 
 
-def _of_windows(problem: Problem) -> WindowSensors:
-    shape = -1, problem.inputs.window, len(problem.inputs.columns)
-    step = _steps(float32(problem.x[:: len(problem.x) // 64 + 1]).reshape(shape))
+def _of_windows(problem: Problem, stops: Stops | None) -> WindowSensors:
+    window, n_channels = problem.inputs.window, len(problem.inputs.columns)
+    some = problem.counting[:: len(problem.counting) // 64 + 1]
+    step = _steps(float32(problem.x[some]).reshape(-1, window, n_channels))
     loud = float32(np.minimum(LOUD_STEPS * step, FLOAT32_MAX))
-    least, most = np.full(shape[2], FLOAT32_MAX), np.ones(shape[2], dtype=np.int64)
+    least, most, loudest = np.full(n_channels, FLOAT32_MAX), np.ones(n_channels, dtype=np.int64), step
     for block in problem.blocks():
-        span, pile = extent(block.x.astype(np.float32).reshape(shape))
-        least, most = np.fmin(least, np.fmin.reduce(span)), np.maximum(most, (pile * (span > loud)).max(axis=0))
-    quiet = np.where(least >= FEWEST_STEPS * step, SILENT * least, 0)
-    return WindowSensors(float32(quiet), loud, 2 * most + 2 + int(PILE_SHARE * shape[1]))
+        extent = measure(block.x, n_channels, stops.end if stops else 0)
+        least = np.fmin(least, np.fmin.reduce(extent.ends))
+        most = np.maximum(most, (extent.pile * (extent.range > loud)).max(axis=0))
+        loudest = np.maximum(loudest, extent.rms.max(axis=0))
+    quiet = QUIET_SHARE * least
+    if stops:
+        between = np.minimum(np.sqrt(stops.loudest * least), NEAREST_QUIET * least)
+        quiet = np.maximum(quiet, between)
+    quiet = float32(np.where(least >= FEWEST_STEPS * step, quiet, 0))
+    if stops is None:
+        return WindowSensors(quiet, loud, pile_limit(most, window))
+    loudest = float32(np.minimum(loudest, FLOAT32_MAX))
+    return WindowSensors(quiet, loud, pile_limit(most, window), stops.end, stops.rests, loudest)
 
 
 def _steps(windows: Floats) -> Floats:

@@ -14,13 +14,10 @@ def warn_of_drift(validation: Validation) -> None:
     found = Score(metric, validation["score"])
     random = Score(metric, validation.get("random_score", found.value))
     wrong = 1 - found.value if metric == "accuracy" else found.value
-    said = []
-    if found.behind(random) > max(FLATTERY * wrong, LEAST_FLATTERY):
-        where = "other files" if validation["method"] == "file" else "later rows"
-        said.append(f"The data drifts: random rows would show {random}, but {where} give {found.figure}.")
-    if wandering and (said or metric == "false_alarms"):
+    if found.behind(random) <= max(FLATTERY * wrong, LEAST_FLATTERY):
+        return
+    where = "other files" if validation["method"] == "file" else "later rows"
+    said = [f"The data drifts: random rows would show {random}, but {where} give {found.figure}."]
+    if wandering:
         said.append(f"{names_of(wandering, 4)} wander{'s' * (len(wandering) == 1)} with time.")
-    if said and metric == "false_alarms":
-        warn(" ".join([*said, "Act on the monitor (--steady), which allows for wander, and not on single rows."]))
-    elif said:
-        warn(" ".join([*said, "Train on data that covers more conditions, or --drop what wanders."]))
+    warn(" ".join([*said, "Train on data that covers more conditions, or --drop what wanders."]))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,28 +12,29 @@ from edgeelm.ir import Detect, Examples, Floats, Model, Standardize, WindowFeatu
 from edgeelm.ir.learning_site import STEADY
 from edgeelm.ir.learning_start import KEENNESS
 from edgeelm.ir.monitor import Monitor
+from edgeelm.ir.monitor_learning import SITE_SCORE_LEVEL
 from edgeelm.ir.part import float32
 from edgeelm.ir.record import Validation
-from edgeelm.ir.steady import monitor_of, with_monitor
+from edgeelm.ir.sensors import measure
 from edgeelm.solvers.layer import Network
 from edgeelm.solvers.threshold import alarm_threshold
 from edgeelm.training.framing import Front
 from edgeelm.training.passes.gram import gram_of_every_row
 from edgeelm.training.passes.memory import room_for_grams
 from edgeelm.training.plan import Plan
-from edgeelm.training.prepare.drift import random_split, service_split, wander, wandering
+from edgeelm.training.prepare.drift import service_split, wandering
 from edgeelm.training.prepare.glitches import screened
 from edgeelm.training.prepare.sampling import as_examples, draw_sample, example_count, extreme_rows
 from edgeelm.training.prepare.scaling import feature_names, standard_front, standard_targets
 from edgeelm.training.prepare.splits import EVERY_FOLD, Split, split_rows
+from edgeelm.training.prepare.stops import without_stops
 from edgeelm.training.prepare.survey import survey
 from edgeelm.training.prepare.tails import warn_of_wild_values, wild_values
 from edgeelm.training.problem import Block, Problem
 from edgeelm.training.select import Candidate, Room, Task, Trial, leader
-from edgeelm.training.service.evidence import Healthy, calibrated
+from edgeelm.training.service import evidence
 from edgeelm.training.service.rates import alarm_share, warn_if_too_little
 from edgeelm.training.service.sensors import working_sensors
-from edgeelm.training.service.validation import warn_of_drift
 from edgeelm.training.tasks.anomaly.candidates import FINEST, USUAL_ACTIVATION, kinds
 from edgeelm.training.tasks.anomaly.decoys import DecoyTrials
 from edgeelm.training.tasks.anomaly.errors import feature_weights
@@ -41,6 +43,7 @@ from edgeelm.training.tasks.anomaly.later import Later
 
 CLEARANCE = 1.01  # lifts the threshold off the scores of rows that recur, which rounding would put on either side
 LEAST_THRESHOLD = 1e-3
+MAX_ORDERED_VALUES = 1 << 21  # features that are held to fit the monitor
 
 
 class Detection(Task):
@@ -52,6 +55,7 @@ class Detection(Task):
         if plan.width:
             room_for_grams(plan.width, 1)
         problem = replace(problem, y=problem.y[:, :0], labels=(), class_weight=None)
+        problem, self.stops = without_stops(problem)
         problem, self.survey = screened(problem, survey(problem))
         self.problem, self.plan, self.rate = problem, plan, plan.false_alarm_rate
         self.front = _watchful(standard_front(problem, self.survey), self.survey.features.deviation)
@@ -72,7 +76,7 @@ class Detection(Task):
                 f"{self.survey.n_rows}) are too few or too alike for that. Give it more healthy data."
             )
         self.later = service_split(problem, sample, self.split, np.random.default_rng([plan.seed, 16]))
-        self.wander = wander(problem, sample, self.z) * (not self.split.by_rows)
+        self.wander = evidence.wander(self.z[sample.position.argsort()]) * (not self.split.by_rows)
         self.alarm_share = alarm_share(plan, problem.inputs)
         count = example_count(problem)
         rows = np.r_[np.arange(min(count, len(sample))), extreme_rows(self.z, count // 8)]
@@ -133,10 +137,14 @@ class Detection(Task):
             network = self.whole.solved(candidate, layer, gram.centred())
         record = self.plan.record(self.survey.n_rows, candidate.steps, candidate.C, candidate.scale)
         head, record["validation"] = self._calibrated(network, held_out)
+        # The threshold stays that of the whole score, so the rate of false alarms can only fall.
+        head = replace(head, weight=float32(head.weight * evidence.share_of_score(self.wander)))
         if self.later:
             head, record["validation"] = self._allowing_for_drift(candidate, head, self.later)
         if names := wandering(feature_names(self.problem, self.front.first), self.wander):
             record["validation"]["wandering"] = names
+        if self.stops and self.stops.n_windows:
+            record["stopped_rows"] = self.stops.n_windows
         return Model(self.problem.inputs, self.front.stages + network.stages(), head, self.examples, record)
 
     def _calibrated(self, network: Network, held_out: list[Floats]) -> tuple[Detect, Validation]:
@@ -170,20 +178,48 @@ class Detection(Task):
             "folds": len(held_out),
             "method": self.split.method,
         }
-        self.held_out = scores[self.sample.position[rows].argsort(kind="stable")]
+        self.held_out = self.sample.position[rows], scores
         return Detect(weights, float(np.float32(level)), self.rate), validation
 
     def for_service(self, model: Model, trial: Trial) -> Model:
+        """Return the model with its monitor, and a record of how such a monitor does on rows that it has not seen."""
         assert self.split
-        problem, plan = self.problem, self.plan
-        warn_if_too_little(plan, problem.inputs, self.survey.n_rows, self.independent)
-        warn_of_drift(model.training["validation"])
-        start = Monitor(working=working_sensors(problem, self.split), alarms_per_hour=plan.alarms_per_hour)
-        if problem.inputs.clips:  # each is an event of its own
-            start = replace(start, memory=1)
-        model = with_monitor(replace(model, monitor=start), **plan.monitor)
-        healthy = Healthy(self.held_out, self.wander, self.alarm_share)
-        return replace(model, monitor=calibrated(monitor_of(model), model, problem, healthy, plan.seed))
+        problem, plan, inputs = self.problem, self.plan, self.problem.inputs
+        warn_if_too_little(plan, inputs, self.survey.n_rows, self.independent)
+        working = working_sensors(problem, self.split, self.stops)
+        monitor = Monitor(working=working, alarms_per_hour=plan.alarms_per_hour)
+        if inputs.clips:  # each is an event of its own
+            monitor = replace(monitor, memory=1)
+        overrides: dict[str, Any] = dict(plan.monitor)
+        monitor = replace(monitor, **overrides)
+        rule = self._healthy_running(model), self.alarm_share, max(1.0, inputs.window / inputs.hop)
+        validation = {**model.training["validation"], "monitor": evidence.trial(monitor, *rule)}
+        monitor = evidence.fitted(monitor, *rule)
+        if model.learning:  # its threshold will follow the scores, so the level cannot rest on the trained one
+            monitor = replace(monitor, score_level=max(monitor.score_level, SITE_SCORE_LEVEL))
+        return replace(model, monitor=monitor, training={**model.training, "validation": validation})
+
+    def _healthy_running(self, model: Model) -> evidence.Healthy:
+        """Return the rows in order of time. Of too many, evenly spaced blocks are kept: averaging needs neighbours."""
+        head, inputs = model.head, model.inputs
+        assert isinstance(head, Detect)
+        whole_weight = head.weight / evidence.share_of_score(self.wander)
+        kept: list[evidence.Healthy] = []
+        stride = 1
+        for number, block in enumerate(self.problem.blocks()):
+            if number % stride:
+                continue
+            z = model.features(block.x)
+            rms = measure(block.x, len(inputs.columns)).rms if inputs.window > 1 else z[:, :0]
+            kept.append(evidence.Healthy(z, (model.network(z) - z) ** 2 @ whole_weight / head.threshold, rms))
+            if len(kept) % 2 == 0 and sum(part.features.size for part in kept) > MAX_ORDERED_VALUES:
+                kept, stride = kept[::2], 2 * stride
+        healthy = evidence.Healthy(*map(np.concatenate, zip(*kept, strict=True)))
+        if stride == 1 and not self.problem.stream:
+            # A network rebuilds the rows that it was fitted to better than new ones. With more rows it hardly does.
+            positions, scores = self.held_out
+            healthy.scores[np.searchsorted(self.problem.counting, positions)] = scores / head.threshold
+        return healthy
 
     def _allowing_for_drift(self, candidate: Candidate, head: Detect, split: Split) -> tuple[Detect, Validation]:
         inputs = self.problem.inputs
@@ -198,12 +234,6 @@ class Detection(Task):
             "forward": split.forward,
             "method": split.method,
         }
-        if validation["score"] > 2 * self.rate and inputs.window == 1:
-            shuffled = random_split(self.problem, self.sample, np.random.default_rng([self.plan.seed, 17]))
-            scores = np.concatenate(self._scores(candidate, head, shuffled))
-            validation["random_score"] = float(np.mean(scores > head.threshold))
-        if later.threshold > head.threshold:
-            self.held_out = later.drifted
         return replace(head, threshold=float(np.float32(later.threshold))), validation
 
     def _scores(self, candidate: Candidate, head: Detect, split: Split) -> list[Floats]:

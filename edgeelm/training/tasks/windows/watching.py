@@ -43,7 +43,7 @@ class BudgetedDetection(Detection):
             if room.of_shapes(partial(_sketch, problem, stage)).fits(self.smallest(room)):
                 break
         task = BudgetedDetection(replace(problem, window_stage=stage), plan, left)
-        task.broadest = self.broadest
+        task.broadest, task.stops = self.broadest, self.stops
         return task
 
     def for_service(self, model: Model, trial: Trial) -> Model:
