@@ -24,7 +24,7 @@ NORMAL, WARNING, ALARMED = range(len(LEVELS))
 NO_FEATURE = -1
 
 WARNING_SEVERITY = 2 * ONE // 3  # the severity is in 256ths of the alarm level
-# Above twice the alarm level the averages forget quickly, so that the alarm clears soon after a gross fault ends.
+# Above twice the alarm level the features' averages forget quickly, so that the alarm clears soon after a gross fault ends.
 HIGH_SEVERITY, SHORT_MEMORY = 2 * ONE, 2
 MOST_EVIDENCE = ONE * ALARM - 1
 MOST_SCORE = 2**30
@@ -84,7 +84,9 @@ class Alarm:
         """Move the averages on by one step, and return their evidence."""
         memory = min(self.monitor.memory, SHORT_MEMORY) if self.severity > HIGH_SEVERITY else self.monitor.memory
         self.averages += ((row - self.averages) / memory).astype(np.int64)  # C divides toward 0
-        self.score += int((score - self.score) / memory)
+        # A score can be vast, so its average is kept no higher than the latest one, or than twice the alarm level.
+        twice_the_level = 2 * ALARM * self.alarm**2 // ONE**2
+        self.score = min(self.score + int((score - self.score) / self.monitor.memory), max(score, twice_the_level))
         shifts = self._beyond((self.averages / ONE).astype(np.int64)) * self.shift_gain // ONE
         squares = int(shifts @ shifts)
         self.feature = int(shifts.argmax()) if squares else NO_FEATURE
