@@ -218,7 +218,7 @@ class Supervised(Task):
 
     def front_of(self, candidate: Candidate) -> Front:
         if candidate.pool and isinstance(self.whole, WindowFitter):
-            return self.whole.pools(candidate.pool).front.keeping(self.whole.kept(candidate))
+            return self.whole.front(candidate)
         front = self.fronts[candidate.compressed].keeping(self.whole.kept(candidate))
         return front.followed_by(self.whole.warp(candidate))
 

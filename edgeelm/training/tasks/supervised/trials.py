@@ -80,12 +80,12 @@ class TableTrials(Trials[TableFitter]):
             some = held.part(slice(MARGIN_ROWS))
             features = fitted.features(trial.candidate, some)
             rows, truth = np.arange(len(some.y)), some.y.argmax(axis=1)
-            outputs = network(features)
+            outputs, deviation = network(features), features.std(axis=0)
             rival = np.where(some.y > 0, -np.inf, outputs).argmax(axis=1)
             lead = outputs[rows, truth] - outputs[rows, rival]
             leads.append(lead)
             for _ in range(MARGIN_DRAWS):
-                shaken = network(features + rng.standard_normal(features.shape, np.float32))
+                shaken = network(features + deviation * rng.standard_normal(features.shape, np.float32))
                 moves.append(shaken[rows, truth] - shaken[rows, rival] - lead)
         return float(np.concatenate(leads).mean() / max(np.concatenate(moves).std(), 1e-30))
 

@@ -22,6 +22,7 @@ from edgeelm.training.problem import BLOCK_VALUES, Problem, even_spans
 from edgeelm.training.select import Candidate, Fitter
 from edgeelm.training.settings import Allowance, Budget
 from edgeelm.training.tasks.supervised.fitter import TableFitter
+from edgeelm.training.tasks.windows.folding import Folding
 
 # What a model may take where the user sets no lower limit: bytes, and Cortex-M0 instructions for each sample.
 AMPLE_FLASH, AMPLE_WORK = 32 * 1024, 20_000
@@ -111,7 +112,8 @@ class Pool:
         scale = float32(np.where(np.ptp(z, axis=0) > 0, 1 / np.maximum(spread, stage.resolution), 0))
         z *= scale.astype(np.float32)
         self.z: NDArray[np.float32] = z
-        self.front = Front(stage, Standardize(mean, scale))
+        self.stage, self.standardize = stage, Standardize(mean, scale)
+        self.folding = Folding.of(stage, self.standardize)
 
         # Prices are shares of the allowance, so that bytes and instructions can be added.
         weight_bytes = linear_width(problem.n_outputs, bool(problem.labels)) * (1 if plan.precision == "int" else 4)
@@ -176,17 +178,37 @@ class WindowFitter(TableFitter):
             return super().kept(candidate)
         return np.sort(self.path(candidate.pool)[: candidate.n_kept])
 
+    def front(self, candidate: Candidate) -> Front:
+        """Return the stages that compute and scale the features of a candidate that has a pool."""
+        assert candidate.pool
+        pool = self.pools(candidate.pool)
+        standardize = pool.folding.standardize if self._is_folded(candidate) else pool.standardize
+        return Front(pool.stage, standardize).keeping(self.kept(candidate))
+
     def features(self, candidate: Candidate, rows_of: Fitter | None = None) -> Floats:
-        if candidate.pool is None:
-            return super().features(candidate, rows_of)
-        source = rows_of or self
-        assert isinstance(source, WindowFitter)
-        return self.pools(candidate.pool).z[np.ix_(source.rows, self.kept(candidate))].astype(np.float64)
+        features = self._standardised(candidate, rows_of).astype(np.float64, copy=False)
+        return self._folding(candidate).features(features) if self._is_folded(candidate) else features
 
     def network(self, candidate: Candidate, thoroughly: bool = False) -> Network:
         if not candidate.linear:
             return super().network(candidate, thoroughly)
         if candidate.shape not in self._system:  # the last is remembered, for other values of C
-            features = self.features(candidate).astype(np.float32)
-            self._system = {candidate.shape: LinearSystem(features, self.y, self.weight, self.classifies)}
-        return linear_network(*self._system[candidate.shape].solve(candidate.C))
+            system = LinearSystem(self._standardised(candidate), self.y, self.weight, self.classifies)
+            self._system = {candidate.shape: system}
+        solution = self._system[candidate.shape].solve(candidate.C)
+        return self._folding(candidate).network(*solution) if self._is_folded(candidate) else linear_network(*solution)
+
+    def _standardised(self, candidate: Candidate, rows_of: Fitter | None = None) -> NDArray[np.floating]:
+        if candidate.pool is None:
+            return super().features(candidate, rows_of)
+        source = rows_of or self
+        assert isinstance(source, WindowFitter)
+        return self.pools(candidate.pool).z[np.ix_(source.rows, self.kept(candidate))]
+
+    def _is_folded(self, candidate: Candidate) -> bool:
+        """Return whether scaling is folded into the weights. A regressor could not spare the precision."""
+        return candidate.pool is not None and candidate.linear and self.classifies
+
+    def _folding(self, candidate: Candidate) -> Folding:
+        assert candidate.pool
+        return self.pools(candidate.pool).folding.keeping(self.kept(candidate))
