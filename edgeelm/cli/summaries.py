@@ -108,6 +108,7 @@ def frontier_lines(facts: Facts) -> list[str]:
     metric = frontier_metric(facts)
     heading = "decoys caught" if metric == "decoys_caught" else "validation"
     timed = "instructions" in facts["frontier"][0]
+    has_margins = "margin" in facts["frontier"][0]
     rows = [
         [
             f"{point['flash_bytes']:,}",
@@ -115,12 +116,13 @@ def frontier_lines(facts: Facts) -> list[str]:
             point["n_features"],
             point["n_hidden"],
             Score(metric, point["score"]).figure,
+            *([f"{point.get('margin', 0):.2f}"] if has_margins else []),
             "chosen" if point["chosen"] else "" if point["fits"] else "too large",
         ]
         for point in facts["frontier"]
     ]
-    table = aligned(
-        [["flash bytes", *[facts.get("budget", {}).get("unit")] * timed, "features", "neurons", heading, ""], *rows],
-        left=0,
-    )
+    headings = ["flash bytes", *[facts.get("budget", {}).get("unit")] * timed, "features", "neurons", heading]
+    table = aligned([[*headings, *(["margin"] if has_margins else []), ""], *rows], left=0)
+    if has_margins and len(rows) > 1:
+        table.append("Among scores within noise of the best, the widest margin is chosen: it bears the most drift.")
     return ["", "Score against estimated size, as the search saw it:", *(f"  {line}" for line in table)]

@@ -80,6 +80,7 @@ class FrontierPoint(TypedDict):
     n_features: int
     score: float
     metric: NotRequired[Literal["accuracy", "rmse_sigma", "decoys_caught"]]  # by default the validation's
+    margin: NotRequired[float]  # of a classifier of windows, in deviations of its features; it breaks ties
     fits: bool
     chosen: bool
 
