@@ -261,7 +261,7 @@ class Follower:
         self._file: Path | None = None
         self._time = np.nan  # in its own file
         self._date = np.nan
-        self._long_wait = np.nan  # the last that was longer than a pause may be
+        self._long_wait = np.nan  # the file's last that was longer than a pause may be
         self._offset = 0.0  # what turns the file's own time into a date
         self._step, self._zoned = 1.0, False
         self.tells_time = bool(chronology.named)  # whether any file has told the time so far
@@ -286,7 +286,7 @@ class Follower:
         waits = np.diff(own, prepend=self._time)
         long_pause = max(LONG_PAUSE, PATIENCE * step)
         if is_new:
-            waits[0] = step
+            waits[0], self._long_wait = step, np.nan
         outages = self._outages(waits, long_pause)
         begins = pauses & (outages | (waits < -PATIENCE * sample_step))
         seconds = np.where((waits >= 0) & ~outages, waits, step)

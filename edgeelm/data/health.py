@@ -1,15 +1,13 @@
 """Which of a detector's labels mean healthy, and so which files and rows it learns from."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from edgeelm import progress
 from edgeelm.data.cells import NO_LABEL, as_text
 from edgeelm.data.dataset import Mask
 from edgeelm.data.encoding import Vocabulary
-from edgeelm.data.recordings.labels import name_labels
 from edgeelm.data.roles import LABEL_NAME, STATE_NAME, flag_for, looks_like_labels
 from edgeelm.data.survey import Profile
 from edgeelm.data.table import TableBlock, is_unnamed
@@ -59,35 +57,6 @@ def split_labels(
             f"Name each healthy label with --normal, or use {flag_for('--drop', column)} if all of them are."
         )
     return healthy, faulty
-
-
-def labels_by_path(labels: Mapping[Path, str]) -> dict[Path, str]:
-    """Return a detector's label for each file: its folder's, or in one folder the start of its name, as in ok_1.wav."""
-    if len(set(labels.values())) == 1:
-        return name_labels(labels, HEALTHY) or dict(labels)
-    return dict(labels)
-
-
-def healthy_paths(labels: Collection[str], normal: Sequence[str] = ()) -> tuple[str, ...]:
-    """Return the labels of folders or files that a detector learns. Numbers other than 0 and 1 are loads or runs."""
-    if not normal and all(map(str.isdecimal, labels)) and set(labels) != {"0", "1"}:
-        return tuple(labels)
-    return healthy_labels(labels, normal)
-
-
-def healthy_files(folders: Mapping[Path, str], normal: Sequence[str] = ()) -> dict[Path, str]:
-    """Return the files that a detector learns, with their labels. `folders` gives the folder that labels each file."""
-    labels = labels_by_path(folders)
-    names = list(dict.fromkeys(labels.values()))
-    healthy = healthy_paths(names, normal)
-    if faulty := [name for name in names if name not in healthy]:
-        progress.note(
-            f"Left out the files of {names_of(faulty, 4)}, since a detector learns from healthy ones. "
-            "To choose what it learns, name each healthy label with --normal."
-        )
-    elif len(names) > 1 and not normal:
-        progress.note(f"All of {names_of(names, 4)} are learned as healthy. If only some are, name them with --normal.")
-    return {file: label for file, label in labels.items() if label in healthy}
 
 
 @dataclass(frozen=True)

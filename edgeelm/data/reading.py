@@ -7,10 +7,9 @@ from pathlib import Path
 from edgeelm import progress
 from edgeelm.data.chronology import Chronology, period_of
 from edgeelm.data.dataset import DataOptions, Dataset, Rows
-from edgeelm.data.health import healthy_files
 from edgeelm.data.leaks import leaking_inputs
 from edgeelm.data.names import Paths, expand, resolve
-from edgeelm.data.recordings.labels import are_recordings
+from edgeelm.data.recordings.labels import are_recordings, healthy_files
 from edgeelm.data.recordings.rows import recording_rows
 from edgeelm.data.recordings.training import read_recordings
 from edgeelm.data.roles import LABEL_NAME
@@ -62,13 +61,13 @@ def _tables_in_order(files: list[Path], options: DataOptions) -> Chronology:
 
 
 def read_blocks(
-    paths: Paths, model: Model, *, targets: bool, hop: int | None = None, in_service: bool = False
+    paths: Paths, model: Model, *, targets: bool, hop: int | None = None, across_labels: bool = False
 ) -> Iterator[Rows]:
     """Read data for `model` in order, a bounded block at a time.
 
     With `targets`, rows that have none are skipped with a note. A detector needs none: `y` is None without labels.
 
-    With `in_service`, the rows come as a device would meet them. Files whose clocks follow on are joined, rows with no
+    With `across_labels`, the rows come as a device would meet them. Files whose clocks follow on are joined, rows with no
     label are kept, and windows run on through a change of label and take that of their last sample.
     """
     if hop is not None and model.inputs.source == "table":
@@ -78,7 +77,7 @@ def read_blocks(
     if hop is not None and hop < 1:
         raise UsageError(f"--hop must be at least 1, not {hop}.")
     if model.inputs.source == "recording":
-        return recording_rows(paths, model, targets, hop or model.inputs.hop, in_service)
+        return recording_rows(paths, model, targets, hop or model.inputs.hop, across_labels)
     if model.inputs.source == "series":
         return backtest_rows(read_series(paths, model), model, targets, hop or 1)
-    return table_rows(table_files(paths), model, targets, in_service)
+    return table_rows(table_files(paths), model, targets, across_labels)

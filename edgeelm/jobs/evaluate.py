@@ -69,5 +69,5 @@ def steady_figures(
     """Of the monitor. The files are read again, since the windows of the plain figures start anew with each label."""
     model = running.model
     with progress.without_notes():  # the first reading has said it all
-        timeline = timeline_of(running, read_blocks(paths, model, targets=True, hop=hop, in_service=True))
+        timeline = timeline_of(running, read_blocks(paths, model, targets=True, hop=hop, across_labels=True))
     return event_figures(model, timeline, healthy_test(model, normal)), timeline

@@ -70,11 +70,13 @@ def _blocks(
         ends = _ends(model, forecast, interval)
         yield {"prediction": forecast, **ends, "time": series.following(horizon), "step": np.arange(1, horizon + 1)}
         return
-    for rows in read_blocks(paths, model, targets=False, hop=hop, in_service=monitor is not None):
+    for rows in read_blocks(paths, model, targets=False, hop=hop, across_labels=monitor is not None):
         decisions = _decisions(model, monitor.assess(rows)) if monitor else {}
         if isinstance(model.head, Detect):
             verdicts, parts = _verdicts(running, rows.x)
-            columns = {**verdicts, **decisions, **rows.where, **(parts if explain else {})}
+            columns = {**verdicts, **rows.where, **(parts if explain else {}), **decisions}
+            if "time" in columns:
+                columns["time"] = columns.pop("time")  # last, as for other models
         else:
             outputs = running.counted_outputs(rows.x)
             ends = {}

@@ -9,7 +9,7 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data import Rows, read_blocks, read_series
 from edgeelm.data.flags import flags_of, with_flags, with_reading
-from edgeelm.data.health import healthy_paths
+from edgeelm.data.recordings.labels import healthy_paths
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike, exclusive
 from edgeelm.ir import Classify, Detect, Forecast, Model, load

@@ -80,12 +80,13 @@ def harm(stored: Model, after: Model, effect: Effect | None) -> str:
 
 def _dullness(before: Model, after: Model) -> str:
     assert isinstance(before.head, Detect) and isinstance(after.head, Detect)
+    was, now = _caught(before), _caught(after)
+    if was > 0.5 and now < was / 2:
+        return f"it finds {percent(now)} of simulated faults of {TEST_FAULT:g} deviations, and found {percent(was)}"
     rise = after.head.threshold / before.head.threshold
     if rise > DULLED:
         return f"its threshold is {rise:.3g} times as high, so it will miss more. The rows may have held faults"
-    was, now = _caught(before), _caught(after)
-    words = f"it finds {percent(now)} of simulated faults of {TEST_FAULT:g} deviations, where it found {percent(was)}"
-    return words * (was > 0.5 and now < was / 2)
+    return ""
 
 
 def _caught(model: Model) -> float:

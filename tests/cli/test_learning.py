@@ -143,7 +143,7 @@ def test_a_class_that_one_device_was_taught_reaches_the_merged_model(cli):
     result = cli("merge", "model.elm", *files, "-o", "all.elm", "--label", "leak", "--label", "cavitation")
     assert "No device was taught leak" in result.stderr
     assert np.mean(load("all.elm").predict(novel) == "cavitation") > 0.9 and load("all.elm").n_outputs == 4
-    assert "--label" in cli("merge", "model.elm", *files, "-o", "all.elm").stderr
+    assert "--label" in cli("merge", "model.elm", *files, "-o", "unnamed.elm").stderr
 
 
 def test_a_merge_that_would_be_wrong_is_refused(cli):

@@ -84,7 +84,7 @@ def log(write):
 
 
 def in_service(files, data):
-    blocks = list(read_blocks(files, model_for(data), targets=False, in_service=True))
+    blocks = list(read_blocks(files, model_for(data), targets=False, across_labels=True))
     begins, seconds = (np.concatenate([getattr(rows, name) for rows in blocks]) for name in ("begins", "seconds"))
     return np.flatnonzero(begins).tolist(), seconds, [time for rows in blocks for time in rows.where["time"]]
 

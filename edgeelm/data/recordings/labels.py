@@ -8,6 +8,7 @@ from edgeelm import progress
 from edgeelm.data.cells import as_text
 from edgeelm.data.flags import ReadFlags
 from edgeelm.data.groups import WHO
+from edgeelm.data.health import HEALTHY, healthy_labels
 from edgeelm.data.logs import open_recording
 from edgeelm.data.names import Paths, expand, files_in, loose
 from edgeelm.data.recordings.channels import Outline
@@ -15,7 +16,7 @@ from edgeelm.data.roles import looks_like_labels
 from edgeelm.data.sources import PARQUET, SIGNAL_OPENERS, SUFFIXES
 from edgeelm.data.tracks import listed_label, track_of
 from edgeelm.errors import EdgeElmError
-from edgeelm.wording import listed, quoted
+from edgeelm.wording import listed, names_of, quoted
 
 SPLIT_NAME = re.compile(r"(?i)train(ing)?|test(ing)?|val(id(ation)?)?")
 # One of a series, as run2, user07 or a date is.
@@ -138,3 +139,32 @@ def name_labels(files: Collection[Path], needed: re.Pattern[str] | None = None) 
             progress.note(f"The label is each file's name {words}.")
             return labels
     return None
+
+
+def labels_by_path(labels: Mapping[Path, str]) -> dict[Path, str]:
+    """Return a detector's label for each file: its folder's, or in one folder the start of its name, as in ok_1.wav."""
+    if len(set(labels.values())) == 1:
+        return name_labels(labels, HEALTHY) or dict(labels)
+    return dict(labels)
+
+
+def healthy_paths(labels: Collection[str], normal: Sequence[str] = ()) -> tuple[str, ...]:
+    """Return the labels of folders or files that a detector learns. Numbers other than 0 and 1 are loads or runs."""
+    if not normal and all(map(str.isdecimal, labels)) and set(labels) != {"0", "1"}:
+        return tuple(labels)
+    return healthy_labels(labels, normal)
+
+
+def healthy_files(folders: Mapping[Path, str], normal: Sequence[str] = ()) -> dict[Path, str]:
+    """Return the files that a detector learns, with their labels. `folders` gives the folder that labels each file."""
+    labels = labels_by_path(folders)
+    names = list(dict.fromkeys(labels.values()))
+    healthy = healthy_paths(names, normal)
+    if faulty := [name for name in names if name not in healthy]:
+        progress.note(
+            f"Left out the files of {names_of(faulty, 4)}, since a detector learns from healthy ones. "
+            "To choose what it learns, name each healthy label with --normal."
+        )
+    elif len(names) > 1 and not normal:
+        progress.note(f"All of {names_of(names, 4)} are learned as healthy. If only some are, name them with --normal.")
+    return {file: label for file, label in labels.items() if label in healthy}

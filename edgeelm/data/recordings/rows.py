@@ -12,14 +12,13 @@ from edgeelm.data.chronology import Chronology, FileClock, Follower, Period, per
 from edgeelm.data.dataset import READER, Rows
 from edgeelm.data.encoding import labels_of
 from edgeelm.data.flags import flags_of
-from edgeelm.data.health import labels_by_path
 from edgeelm.data.logs import open_recording
 from edgeelm.data.matching import compare_units, recorded, require_header, target_names
 from edgeelm.data.names import Paths, match
 from edgeelm.data.older import is_older, needs_bare, open_bare
 from edgeelm.data.rates import MEASURED, Rate
 from edgeelm.data.recordings.channels import Outline
-from edgeelm.data.recordings.labels import file_labels, recording_files
+from edgeelm.data.recordings.labels import file_labels, labels_by_path, recording_files
 from edgeelm.data.recordings.levels import LevelWatch
 from edgeelm.data.recordings.stretches import GROUP, TARGET, TIME, Recording, Splitter, report_short, windows_of
 from edgeelm.data.recordings.wide import WideLayout

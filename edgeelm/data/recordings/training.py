@@ -14,8 +14,9 @@ from edgeelm.data.chronology import Chronology, Period, period_of
 from edgeelm.data.dataset import DataOptions, Dataset
 from edgeelm.data.encoding import Labels
 from edgeelm.data.groups import files_in_words
-from edgeelm.data.health import healthy_files, split_labels, warn_of_constants
+from edgeelm.data.health import split_labels, warn_of_constants
 from edgeelm.data.names import Paths, natural_order
+from edgeelm.data.recordings.labels import healthy_files
 from edgeelm.data.recordings.lengths import Lengths
 from edgeelm.data.recordings.plan import RecordingPlan
 from edgeelm.data.recordings.stretches import GROUP, RUN, TARGET, Splitter, report_short, windows_of
@@ -40,11 +41,10 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
     splitter = Splitter(None if task == "regress" else seen, options.clips, task != "anomaly")
     for file, stretches in plan.read(splitter, "Counting windows", cache):
         lengths.add(file, stretches, task != "regress")
-    normal, faulty = ((), ())
-    if task == "anomaly":
-        normal, faulty = (
-            split_labels(seen.names, title, plan.target, options.normal) if plan.target else (seen.names, ())
-        )
+    normal: tuple[str, ...] = seen.names if task == "anomaly" else ()
+    faulty: tuple[str, ...] = ()
+    if task == "anomaly" and plan.target:
+        normal, faulty = split_labels(seen.names, title, plan.target, options.normal)
     lengths.leave_out([seen.index(label) for label in faulty])
     window = options.window or lengths.pick_window(plan.inputs)
     check_size(window, len(plan.inputs.columns), "--window")

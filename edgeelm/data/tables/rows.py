@@ -13,10 +13,11 @@ from edgeelm.data.chronology import Chronology, FileClock, Follower, Period, Pla
 from edgeelm.data.dataset import Indices, Rows
 from edgeelm.data.encoding import Labels, input_values, labels_of, target_values
 from edgeelm.data.flags import flags_of
-from edgeelm.data.health import HEALTHY, labels_by_path
+from edgeelm.data.health import HEALTHY
 from edgeelm.data.matching import detector_labels, locate, recorded, require_targets
 from edgeelm.data.names import match
 from edgeelm.data.older import needs_bare, open_bare
+from edgeelm.data.recordings.labels import labels_by_path
 from edgeelm.data.sources import Meter, open_table
 from edgeelm.data.table import Table, TableBlock, row_slices
 from edgeelm.data.tables.alignment import Alignment
@@ -135,7 +136,7 @@ def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: b
         for block, x, y in model_blocks(table, model, targets, labels):
             empty_rows = [] if targets else alignment.empty_before(block).tolist()
             meter.show(file, block.done)
-            kept = keeps_unlabelled | ~np.isnan(y).any(axis=1)
+            kept = np.full(len(y), True) if keeps_unlabelled else ~np.isnan(y.sum(axis=1))
             n_rows, n_unlabelled = n_rows + int(kept.sum()), n_unlabelled + int((~kept).sum())
             if not kept.any():
                 continue
