@@ -18,6 +18,7 @@ from edgeelm.targets.boards import load_board
 from edgeelm.targets.emulation import most_counted
 from edgeelm.targets.sizing import footprint
 from edgeelm.training.prepare.windows import FeaturePlan
+from edgeelm.training.tasks.windows.folding import Folding
 
 TOLERANCE = 0.15
 NETWORK_BYTES, WEIGHT_WORK = 100, 6  # of the one linear neuron that reads the features, beside a byte a weight
@@ -32,7 +33,7 @@ def model_of(plan: FeaturePlan, window: int, n_channels: int, n_kept: int | None
     stage = stage.keeping(np.sort(rng.permutation(stage.n_out)[:n_kept]))
     features = stage.apply(x)
     spread = np.maximum(features.std(axis=0), stage.resolution)
-    scaling = Standardize(float32(features.mean(axis=0)), float32(1 / spread))
+    scaling = Folding.of(stage, Standardize(float32(features.mean(axis=0)), float32(1 / spread))).standardize
     network = linear_network(rng.normal(size=(stage.n_out, 1)), np.zeros(1))
     return Model(inputs, (stage, scaling, *network.stages()), Regress(("y",), np.ones(1)), Examples(x, x[:, :1]))
 

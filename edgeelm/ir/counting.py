@@ -40,8 +40,8 @@ DEVICE_BLOCK = 64  # positions at a time in C; more would save little time, and 
 SUM_WORK, SLID_SUM_WORK = 31, 11  # at each position: for summing nine taps, or for updating an earlier sum
 COPY_WORK, ADDED_CHANNEL_WORK = 16, 6  # for each sample that is copied
 RESPONSE_WORK, SHARE_WORK, EXTREME_WORK = 17, 5, 6  # at each position
-FEATURE_WORK = 90  # once for each feature
-RUN_BYTES, KERNEL_BYTES, THRESHOLD_BYTES, COPYING_BYTES = 5, 2, 2, 270
+FEATURE_WORK = 130  # once for each feature
+RUN_BYTES, KERNEL_BYTES, THRESHOLD_BYTES, COPYING_BYTES = 5, 2, 2, 350
 
 
 class Run(NamedTuple):
@@ -103,7 +103,7 @@ class Counts(JointFamily, kind="counts"):
     """
 
     option: ClassVar[str] = "counts"
-    code_bytes: ClassVar[int] = 950
+    code_bytes: ClassVar[int] = 1050
     scale: CountScale
     channels: Ints
     dilations: Ints

@@ -18,7 +18,7 @@ MEANINGS = {
     "envelope": "how often a fault strikes",
     "conv": "responses to random kernels",
     "correlations": "how channels move together",
-    "counts": "how often a pattern occurs",
+    "counts": "how often and how strongly a pattern occurs",
 }
 
 
