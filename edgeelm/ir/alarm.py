@@ -29,10 +29,13 @@ HIGH_SEVERITY, SHORT_MEMORY = 2 * ONE, 2
 MOST_EVIDENCE = ONE * ALARM - 1
 MOST_SCORE = 2**30
 
-# Wear makes a machine louder, while running in, a new load and the weather change it in other ways. So while no
-# channel is louder than it ever was in healthy running, the lasting evidence sinks to half its weight.
-FULL_WEIGHT, MOST_DISCOUNT = 2**15, 2**14
+FULL_WEIGHT = 2**15
 AS_LOUD_AS_EVER = LOUDNESS_AT_ALARM // GROSS_LOUDNESS
+
+
+def most_discount(monitor: Monitor) -> int:
+    """Return how far below FULL_WEIGHT the averaged evidence sinks while no channel is louder than it ever was."""
+    return round(FULL_WEIGHT * (1 - monitor.quiet_weight))
 
 
 class Verdicts(NamedTuple):
@@ -91,7 +94,7 @@ class Alarm:
         squares = int(shifts @ shifts)
         self.feature = int(shifts.argmax()) if squares else NO_FEATURE
         if self.discounts and loudness <= AS_LOUD_AS_EVER:
-            self.discount += (MOST_DISCOUNT - self.discount) // self.monitor.memory
+            self.discount += (most_discount(self.monitor) - self.discount) // self.monitor.memory
         else:
             self.discount = 0
         evidence = min(math.isqrt(max(squares, self.score * ALARM)), MOST_EVIDENCE)

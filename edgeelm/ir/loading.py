@@ -9,7 +9,7 @@ from edgeelm.ir.heads import Detect
 from edgeelm.ir.model import Model
 from edgeelm.ir.modelfile import read_part
 from edgeelm.ir.monitor import Monitor
-from edgeelm.ir.monitor_learning import SITE_SCORE_LEVEL, gross_gains, opened, site_monitor, unlearned
+from edgeelm.ir.monitor_learning import gross_gains, opened, site_monitor, unlearned
 from edgeelm.ir.part import FLOAT32_MAX, float32
 from edgeelm.ir.sensors import WindowSensors, measure
 
@@ -32,8 +32,10 @@ def _migrated_monitor(model: Model) -> Monitor:
     stored, site = model.monitor or Monitor(), site_monitor(model.inputs, model.hidden.n_in)
     level_gain = stored.level_gain if stored.level_gain.size else site.level_gain
     monitor = replace(stored, level_gain=level_gain, gross_gain=site.gross_gain)
-    if model.learning or not _is_as_trained(model):
-        monitor = replace(monitor, score_level=max(stored.score_level, SITE_SCORE_LEVEL))
+    if not _is_as_trained(model):
+        monitor = replace(monitor, score_level=Monitor.score_level)
+    elif model.learning:  # its threshold will follow the scores, and then the trained level may be too low
+        monitor = replace(monitor, score_level=max(stored.score_level, Monitor.score_level))
     if "validation" not in model.training:  # it is blank, or has learned everything on site
         return unlearned(replace(monitor, working=stored.working or site.working))
     # The stored rows are in no order, so they do not show how long a column of a table stands still.

@@ -145,6 +145,7 @@ class Monitor(Part, kind="monitor"):
     score_level: float = 1.25
     level_gain: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     gross_gain: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    quiet_weight: float = 1.0  # what averaged evidence counts for while no channel is louder than it ever was
     alarms_per_hour: float | None = None  # the most false alarms that training was asked for
 
     healthy: HealthyRange | None = None  # of a detector that has learned since training
@@ -155,6 +156,7 @@ class Monitor(Part, kind="monitor"):
         for name, setting in SETTINGS.items():
             self.require(setting.low <= getattr(self, name) <= setting.high, f"its {name} is out of range")
         self.require(0.01 <= self.score_level <= 1e6, "its score level is out of range")
+        self.require(0.25 <= self.quiet_weight <= 1, "its quiet weight is out of range")
         for gain in (self.level_gain, self.gross_gain):
             self.require(gain.ndim == 1 and np.all((gain >= 0) & (gain <= INT16_MAX)), "its gains must fit int16")
         self.require(0 <= self.rows <= MANY_ROWS and self.louder >= 0, "its counts are out of range")

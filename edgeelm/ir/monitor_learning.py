@@ -24,6 +24,9 @@ from edgeelm.ir.sensors import (
 
 # Thresholds at which a learned detector's averaged score raises the alarm: about what training gives on steady data.
 SITE_SCORE_LEVEL = 2.0
+# Wear makes a machine louder, while running in, a new load and the weather change it in other ways. So a change that
+# makes no channel louder than it ever was must be twice as large.
+QUIET_WEIGHT = 0.5
 GROSS_PEAKS = 6  # times the farthest that a feature lay from its mean, at which it is a gross fault
 USUAL_PEAK = 3  # deviations: how far the healthy features of a blank detector are taken to reach
 END_SHARE, SHORTEST_END = 8, 16  # a window's ends are an eighth of it each, if that is at least so many samples
@@ -60,6 +63,7 @@ def site_monitor(inputs: Inputs, n_features: int) -> Monitor:
         score_level=SITE_SCORE_LEVEL,
         level_gain=np.full(n_features, ALARM / np.sqrt(n_features + 8)),
         gross_gain=gross_gains(np.full(n_features, USUAL_PEAK)),
+        quiet_weight=QUIET_WEIGHT,
         working=working,
         rows=0,
     )

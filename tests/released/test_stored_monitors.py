@@ -37,7 +37,7 @@ def test_a_stored_detector_keeps_its_settings_and_alarms_about_where_it_did(name
     np.testing.assert_array_equal(now.severity, Steady(model).assess(rows).severity)
     np.testing.assert_array_equal(now.status == SENSOR_FAULT, before == SENSOR_FAULT)
     judged = before >= 0
-    assert (before == 1).any() and np.mean((now.result == before)[judged]) > 0.85
+    assert (before == 1).any() and np.mean((now.result == before)[judged]) > 0.9
 
 
 @pytest.mark.parametrize("file", ["second/windows_detector", "second/watcher", "first/watcher"])

@@ -13,7 +13,7 @@ from edgeelm.ir import Floats, Ints
 from edgeelm.ir.alarm import ALARMED, MOST_SCORE, Alarm
 from edgeelm.ir.integer import to_int16
 from edgeelm.ir.monitor import ALARM, INT16_MAX, ONE, Monitor
-from edgeelm.ir.monitor_learning import gross_gains
+from edgeelm.ir.monitor_learning import QUIET_WEIGHT, gross_gains
 from edgeelm.ir.record import MonitorTrial
 from edgeelm.ir.sensors import SensorCheck, WindowSensors
 from edgeelm.solvers.threshold import alarm_threshold
@@ -89,6 +89,7 @@ def fitted(monitor: Monitor, healthy: Healthy, rate: float, overlap: float) -> M
         score_level=float(np.clip(score_level, LEAST_SCORE_LEVEL, 1e6)),
         level_gain=np.clip(ALARM / (shift_level * spread), 1, INT16_MAX),
         gross_gain=gross_gains(np.abs(features).max(axis=0)),
+        quiet_weight=QUIET_WEIGHT,
     )
 
 
