@@ -4,7 +4,8 @@ Every file is opened as a `Table` of blocks, by one of `formats/`. What a device
 tolerates cut lines and outages, turns `long` tables and adds label `tracks`. Clocks are found and followed in `timing`,
 with `dates` and `rates`. `tables/`, `recordings/` and `series/` then each have two ways in: `training`, which gives
 columns their roles and gathers or samples examples (`sampling`), and `rows`, which reads them as a trained model did.
-`older` keeps that true of the models that the first reader trained.
+`older` keeps that true of the models that the first reader trained. `flags` holds what users can say to overrule
+the readers.
 """
 
 from edgeelm.data.dataset import DataOptions, Dataset, Rows

@@ -28,6 +28,7 @@ EPOCH = (1e9, 2.2e9)  # seconds since 1970, from 2001 to 2039
 WRAPS = np.array(
     [60, 256, 1e3, 3600, 2**16, 86_400, 1e6, 2**24, 1e9, 2**32]
 )  # where counters and times of day start again
+LOGGING_STEPS = {60 * minutes for minutes in (1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 720, 1440)}  # seconds
 PATIENCE = 10  # times the longest step: the pause that ends a clip or a run of examples, which a lost row does not
 FEWEST = 20  # values that show a column with no telling name to be a clock
 
@@ -142,13 +143,15 @@ def unit_of_clock(name: str, times: Floats, step: float, stated: str | None) -> 
         return unit
     if are_serial_days(name, times.min(), times.max()):
         return "d"
-    whole = bool((times == np.rint(times)).all())
-    # millis() is as large as a Unix time after 12 days, so whole seconds need a telling name or step.
-    if whole and times[0] < EPOCH[1] and step > 1 and step % 60 and not re.search(r"(?i)unix|epoch|utc", name):
-        return None
-    unix = [unit for unit in ("s", "ms", "us", "ns") if EPOCH[0] <= times[0] * SECONDS[unit] < EPOCH[1]]
-    # Nanoseconds since a start pass through the same sizes, but would then put samples hours apart.
-    return unix[0] if unix and (unix[0] == "s" or step * SECONDS[unix[0]] <= SECONDS["h"]) else None
+    unix = next((unit for unit in ("s", "ms", "us", "ns") if EPOCH[0] <= times[0] * SECONDS[unit] < EPOCH[1]), None)
+    if unix is None or re.search(r"(?i)unix|epoch|utc", name) or (times != np.rint(times)).any():
+        return unix
+    # A finer clock that counts from a start passes through the same sizes, as millis() does after 12 days. Taken for a
+    # Unix time, it would put the samples an odd, long time apart.
+    seconds = step * SECONDS[unix]
+    is_quick = seconds <= (1 if unix == "s" else SECONDS["min"])
+    is_scheduled = round(seconds) in LOGGING_STEPS
+    return unix if is_quick or is_scheduled else None
 
 
 def settled_rate(found: Rate | None, given: float | None, clock: str | None) -> dict[str, Any]:

@@ -21,6 +21,7 @@ RNG = np.random.default_rng(0)
         ('# {"a": {"remark": "' + "long " * 99 + '", "sampling rate": 1000, "label": ["x"]}}', 1000),
         ("Measurement Frequency,85.7 Hz", 85.7),
         ("Samples per second: 512", 512),
+        ("Sample Rate: 1,000 Hz", 1000),
         ("Sampled @ 2 kHz", 2000),
         ("Recorded with a low-pass filter at 40 Hz", None),
         ("Pump at 50 Hz", None),
@@ -42,6 +43,7 @@ def test_a_rate_is_read_from_titles_only_where_they_state_it(write, notes, title
         ("time", np.arange(N) / 4, "ms", 4000),
         ("tick", 60_000 + 39 * np.arange(N), "us", 25_641),
         ("Packet number", 2 * np.arange(N), "ms", 500),
+        ("timestamp", 1_500_000_000_000 + 2_000_000 * np.arange(N), "ns", 500),
         ("t", 1_500_000_000 + 10 * np.arange(N), "ms", 100),
     ],
 )

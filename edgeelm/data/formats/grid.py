@@ -10,7 +10,7 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from edgeelm.data.cells import DASHES, NO_NUMBER, Texts, is_date, number, unit_of
+from edgeelm.data.cells import DASHES, NO_NUMBER, Texts, decimal_mark, is_date, number, unit_of
 from edgeelm.data.rates import Rate, stated_rate
 from edgeelm.data.table import Reader, Table, TableBlock, column_names
 from edgeelm.errors import EdgeElmError, warn
@@ -159,7 +159,8 @@ def find_grid(rows: Sequence[Row], path: Path, style: Style = "table") -> Layout
     below = rows[at + 1] if 0 <= at < skip - 1 else []
     below = [*below, *[""] * width]
     units = tuple(_unit(name, below[i]) or unit_of(body[-1][i]) for i, name in zip(kept, names, strict=True))
-    rate = stated_rate(_facts(rows[: skip + 20], skip)) or stated_rate(_sentences(rows[:skip]))
+    mark = decimal_mark(body[-1][:50]) or "."
+    rate = stated_rate(_facts(rows[: skip + 20], skip, mark)) or stated_rate(_sentences(rows[:skip], mark))
     has_words = any(map(_is_word, body[-1][:50]))
     return Layout(path, header, skip, width, kept, names, tuple(notes), units, rate, has_words)
 
@@ -170,22 +171,27 @@ def _unit(name: str, below: str) -> str:
     return inside[1] if inside else below.strip("()[]") if below.strip("-=") and _is_word(below) else ""
 
 
-def _facts(rows: Sequence[Row], skip: int) -> Iterator[tuple[str, float, str]]:
+def _joined(title: Row) -> str:
+    """Return a title as one text, in which 1,000 Hz is whole again if its comma was taken for a separator."""
+    return re.sub(r"(?i)(?<=\d) (?=\d{3} ?(hz|sps|s/s|samples))", "", " ".join(title))
+
+
+def _facts(rows: Sequence[Row], skip: int, mark: str) -> Iterator[tuple[str, float, str]]:
     """Named numbers above the data: "fs: 12 kHz", a name beside its number, or above it. Or beside the first rows."""
     for i, row in enumerate(rows):
         below = rows[i + 1] if i + 1 < skip else ()
-        texts = [" ".join(row), *row[:50], *map(" ".join, zip(row[:50], below, strict=False))]
+        texts = [_joined(row), *row[:50], *map(" ".join, zip(row[:50], below, strict=False))]
         for text in texts if i < skip else [" ".join(row[:2])] * (row[2:3] == [""]):
             for name, value, unit in FACT.findall(text[:TITLE_CHARACTERS].replace('"', "")):
-                yield name, number(value) or 0.0, unit
+                yield name, number(value, mark) or 0.0, unit
 
 
-def _sentences(titles: Sequence[Row]) -> Iterator[tuple[str, float, str]]:
+def _sentences(titles: Sequence[Row], mark: str) -> Iterator[tuple[str, float, str]]:
     """Yield the rates that titles state in passing."""
     for row in titles:
-        found = RECORDED_AT.search(" ".join(row)[:300])
+        found = RECORDED_AT.search(_joined(row)[:300])
         if found and not OTHER_FREQUENCY.search(found[1]):
-            yield "sample rate", number(found[2]) or 0.0, found[3]
+            yield "sample rate", number(found[2], mark) or 0.0, found[3]
 
 
 def _is_title(row: Row, measured: Sequence[int]) -> bool:

@@ -53,7 +53,7 @@ class _Field:
 
 def _fields(name: str, variable: Any) -> dict[str, Any]:
     """Return a variable under its name, or each field of an array of records under its own."""
-    fields = {}
+    fields: dict[str, Any] = {}
     for field in variable.dtype.names or ():
         fields |= _fields(f"{name}/{field}", _Field(variable, field))
     return fields or {name: variable}
@@ -155,7 +155,8 @@ def _table(path: Path, variables: Mapping[str, Any], attributes: Mapping[str, An
     longest = [name for name in arrays if length in arrays[name] and (name in numeric or _is_text(variables[name]))]
     rates = {name: rate for name in longest if (rate := _rate_of(name, arrays, facts))}
     rate = max(rates.values(), key=lambda each: each.hz, default=None)
-    signals = {name: arrays[name] for name in longest if name not in rates or rates[name].matches(rate and rate.hz)}
+    slower = [name for name in rates if rate and not rates[name].matches(rate.hz)]
+    signals = {name: arrays[name] for name in longest if name not in slower}
     unread = [name for name in arrays if name not in signals]
     # A few numbers with no rate of their own are settings, such as gains.
     settings = [name for name in unread if name in numeric and math.prod(arrays[name]) < SHORTEST]

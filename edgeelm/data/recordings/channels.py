@@ -43,7 +43,7 @@ class Outline:
     ranges: list[tuple[float, float]]
     line_step: int  # lines from one sample to the next: 2 if double-spaced, 0 if a line holds many
     units: tuple[str, ...]
-    possible_labels: Mapping[str, set[object]] | None  # the columns that could be labels, with their values
+    possible_labels: Mapping[str, set[str]] | None  # the columns that could be labels, with their values
 
     @classmethod
     def of(cls, table: Table) -> tuple["Outline", list[Profile]]:
@@ -127,9 +127,9 @@ def _timings(table: Table, block: TableBlock, profiles: Sequence[Profile]) -> di
     return {i: timing for i in candidates if (timing := Timing.of(block, i))}
 
 
-def _possible_labels(table: Table, block: TableBlock, profiles: Sequence[Profile]) -> dict[str, set[object]]:
+def _possible_labels(table: Table, block: TableBlock, profiles: Sequence[Profile]) -> dict[str, set[str]]:
     """Return the columns of a few words or whole numbers, with no unit, that stay the same for many samples."""
-    found: dict[str, set[object]] = {}
+    found: dict[str, set[str]] = {}
     for i, profile in enumerate(profiles):
         if profile.is_text:
             # An instrument's settings, written beside its first samples, are not labels.

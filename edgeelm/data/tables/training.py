@@ -210,11 +210,12 @@ def _gathered(roles: Roles, files: Sequence[Path], groups: Mapping[Path, int], o
     names = found.tables.names
     stamps = [i for i in roles.clocks if i not in roles.columns]
     timing = best(filter(None, (Timing.of(next(found.blocks()), i) for i in stamps)))
+    clock = names[timing.column] if timing else None
     inputs = Inputs(
         tuple(replace(column, unit=found.tables.first.unit(i)) for i, column in roles.columns.items()),
-        time_column=names[timing.column] if timing else None,
+        time_column=clock,
         group_column=None if roles.group is None else names[roles.group],
-        **settled_rate(timing and (timing.rate or timing.pace), options.sample_rate, timing and names[timing.column]),
+        **settled_rate((timing.rate or timing.pace) if timing else None, options.sample_rate, clock),
     )
     counts = list(roles.classes.values()) or [found.n_rows]
     if healthy := roles.healthy:
