@@ -49,14 +49,14 @@ CODE = {
     "encode": 50,
     "compress": 100,
     "warp": 180,
-    "byte of int features": 0.52,
-    "byte of float features": 0.52,
+    "byte of int features": 0.78,
+    "byte of float features": 1.1,
     "detector": 60,
     "recursion": 300,
     "learning": 2300,
     "commissioning": 1800,
-    "classifier's monitor": 680,
-    "detector's monitor": 320,
+    "classifier's monitor": 850,
+    "detector's monitor": 1100,
 }
 MOST_UNROLLED_NEURONS, MOST_UNROLLED_OUTPUTS = 16, 12  # in the float kernel
 FLOAT_TABLE_FACTOR = 2  # the tables of window features hold floats where those for counts hold int16
@@ -91,8 +91,8 @@ TIME = {
     "int curve": Time(57, 100, 200),
     "float curve": Time(50, 1700, 3000),
     "scaled feature": Time(40, 390, 600),
-    "int work": Time(0.75, 1.2, 5),  # for each unit of `WindowFeatures.work`
-    "float work": Time(0.7, 8, 50),
+    "int work": Time(0.75, 1.1, 5),  # for each unit of `WindowFeatures.work`
+    "float work": Time(0.6, 8, 50),
     "monitor's weight": Time(9, 12, 80),
     "int sample watched": Time(5, 16, 40),
     "float sample watched": Time(5.5, 160, 200),
@@ -157,7 +157,9 @@ def code_parts(shape: Model, board: Board, precision: str) -> Counter[str]:
         parts["unrolled output"] = min(shape.readout.n_out, MOST_UNROLLED_OUTPUTS)
     for stage in shape.front:
         if isinstance(stage, WindowFeatures):
-            parts["byte of int features" if _in_counts(shape, precision) else "byte of float features"] = stage.code
+            parts["byte of int features" if _in_counts(shape, precision) else "byte of float features"] = round(
+                stage.code
+            )
         elif stage.kind in CODE:
             parts[stage.kind] += 1
     detects = isinstance(shape.head, Detect)
@@ -215,7 +217,9 @@ def library_bytes(shape: Model, board: Board, precision: str) -> int:
 def _stage_bytes(stage: Stage, in_counts: bool) -> int:
     """From counts, the stages after the window's are folded into a few int16 values for each feature."""
     if isinstance(stage, WindowFeatures):
-        return stage.tables if in_counts else FLOAT_TABLE_FACTOR * stage.tables
+        if in_counts:
+            return round(stage.tables)
+        return round(FLOAT_TABLE_FACTOR * (stage.tables - SCALING_BYTES * np.count_nonzero(~stage.is_share)))
     if isinstance(stage, Standardize):
         return 0 if in_counts else 2 * FLOAT * stage.n_out  # `WindowFeatures.tables` has those of counts
     if isinstance(stage, Compress):
@@ -275,7 +279,8 @@ def _monitor_size(shape: Model) -> MonitorSize:
         return MonitorSize(0, 0, 0)
     n_features, n_outputs = shape.hidden.n_in, shape.n_outputs
     if isinstance(shape.head, Detect):
-        stored = read = averaged = n_features
+        stored = 2 * n_features  # a centre and a gain
+        read, averaged = n_features, 2 * n_features  # an average is an int32
     else:
         averaged = 0
         n_read = min(n_features, familiar.most_features(n_outputs))

@@ -8,7 +8,7 @@
 #define READY 1
 #endif
 
-enum action { LEARN, LEARN_SCORES, PREDICT, MONITOR, INIT, SAVE, RESTORE };
+enum action { LEARN, LEARN_SCORES, PREDICT, MONITOR, WHY, INIT, SAVE, RESTORE };
 
 struct request {
     enum action action;
@@ -37,6 +37,7 @@ int call(const void *in, void *out)
     case PREDICT: return ELM(predict_with)(&state, asked->x, out);
 #if ELM_IS_MONITORED
     case MONITOR: return ELM(monitor_step_with)(&monitor, &state, asked->x);
+    case WHY: ELM(monitor_why)(&monitor, out); return 0;
 #endif
     case INIT: ELM(init)(&state); return 0;
     case SAVE: return ELM(save)(&state, out, asked->size);

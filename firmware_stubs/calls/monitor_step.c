@@ -4,17 +4,20 @@ static ELM(monitor) monitor;
 
 int call(const void *in, void *out)
 {
-    (void)out;
-    return ELM(monitor_step)(&monitor, in);
+    const int decision = ELM(monitor_step)(&monitor, in);
+
+    ELM(monitor_why)(&monitor, out);
+    return decision;
 }
 
 int main(void)
 {
     static float x[ELM_MACRO(N_INPUTS)];
+    ELM(why) why;
 
     for (size_t row = 0; row < n_rows; row++) {
         LOAD_ROW(x, x_rows, row);
-        const int32_t decision = board_measure("monitor_step", call, x, NULL);
+        const int32_t decision = board_measure("monitor_step", call, x, &why);
         board_report("decisions", &decision, sizeof decision);
     }
     return 0;

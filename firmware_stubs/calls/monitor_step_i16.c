@@ -4,17 +4,20 @@ static ELM(monitor) monitor;
 
 int call(const void *in, void *out)
 {
-    (void)out;
-    return ELM(monitor_step_i16)(&monitor, in);
+    const int decision = ELM(monitor_step_i16)(&monitor, in);
+
+    ELM(monitor_why)(&monitor, out);
+    return decision;
 }
 
 int main(void)
 {
     static int16_t x[ELM_MACRO(N_INPUTS)];
+    ELM(why) why;
 
     for (size_t row = 0; row < n_rows; row++) {
         LOAD_ROW(x, count_rows, row);
-        const int32_t decision = board_measure("monitor_step_i16", call, x, NULL);
+        const int32_t decision = board_measure("monitor_step_i16", call, x, &why);
         board_report("decisions", &decision, sizeof decision);
     }
     return 0;

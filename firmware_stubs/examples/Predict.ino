@@ -22,6 +22,11 @@ static pump_stream stream;  // collects one window
 #endif
 #endif
 
+#ifdef PUMP_NOT_READY
+// What the detector has learned, which a reset loses. edgeelm firmware writes an application that keeps it in flash.
+static pump_state state;
+
+#endif
 #ifdef PUMP_WINDOW
 // HARDWARE: return when the next sample is due, at the rate of training.
 static void waitForSample() {
@@ -57,21 +62,37 @@ static void show(int decision) {
 #ifdef PUMP_SENSOR_FAULT
 static void answer(const Reading x[]) {
   static pump_monitor monitor;  // the evidence so far
+  pump_why why;
 
 #ifdef PUMP_TRIGGER
   pump_monitor_init(&monitor);  // each clip is an event of its own
 #endif
+#ifdef PUMP_NOT_READY
+  if (!pump_ready(&state)) {  // the machine must be running and healthy meanwhile
+    pump_learn_normal(&state, x);
+    Serial.println(F("learning what is normal"));
+    return;
+  }
+  const int decision = pump_monitor_step_with(&monitor, &state, x);
+#else
 #ifdef PUMP_COUNTS_PER_UNIT
   const int decision = pump_monitor_step_i16(&monitor, x);
 #else
   const int decision = pump_monitor_step(&monitor, x);
 #endif
+#endif
+  pump_monitor_why(&monitor, &why);
   if (decision == PUMP_BAD_INPUT) {
     Serial.println(F("A reading is NaN or infinite."));
+  } else if (decision == PUMP_STOPPED) {
+    Serial.println(F("stopped"));
   } else if (decision == PUMP_SENSOR_FAULT) {
-    Serial.println(F("A sensor is stuck, silent or clipped."));
+    Serial.print(F("A sensor is stuck, silent or clipped: channel "));
+    Serial.println((long)why.channel);
   } else if (decision == PUMP_UNKNOWN) {
     Serial.println(F("unknown"));
+  } else if (why.level == PUMP_WARNING) {
+    Serial.println(F("warning"));
   } else {
     show(decision);
   }
@@ -107,6 +128,9 @@ static void answer(const Reading x[]) {
 
 void setup() {
   Serial.begin(9600);
+#ifdef PUMP_NOT_READY
+  pump_init(&state);
+#endif
 #ifdef PUMP_COUNTS_PER_UNIT
   if (pump_selftest_i16(stream.x) != 0) {
 #else

@@ -1,4 +1,4 @@
-/* Read the sensors, decide, act. Fill in the four functions marked HARDWARE; the rest can stay as it is. */
+/* Read the sensors, decide, act. Fill in the functions marked HARDWARE; the rest can stay as it is. */
 #include "pump.h"
 
 #ifdef PUMP_GAIN_UNKNOWN
@@ -59,6 +59,15 @@ static void act(int decision)
 
     actuator = actuator + decision;
 }
+
+/* HARDWARE: log or send what the monitor saw. decision is as for act, or PUMP_STOPPED, PUMP_SENSOR_FAULT or
+ * PUMP_BAD_INPUT. why->severity is the number to plot as a trend, and why->channel names a faulty sensor. */
+static void report_state(int decision, const pump_why *why)
+{
+    static volatile int32_t message; /* stands in for a radio */
+
+    message = message + decision + why->level + why->severity + why->feature + why->channel;
+}
 #else
 /* HARDWARE: drive a relay or send a message. result is the class index, or 1 for an anomaly; y holds the outputs. */
 static void act(int result, const output y[PUMP_N_OUTPUTS])
@@ -104,7 +113,8 @@ static int in_clip(const reading sample[])
 #ifdef PUMP_SENSOR_FAULT
 static void decide(const reading values[])
 {
-    static pump_monitor monitor; /* the evidence so far; after a break in the readings, call pump_monitor_init */
+    static pump_monitor monitor; /* the evidence so far; after a repair, call pump_monitor_init */
+    pump_why why;
 
 #ifdef PUMP_TRIGGER
     pump_monitor_init(&monitor); /* each clip is an event of its own */
@@ -114,9 +124,13 @@ static void decide(const reading values[])
 #else
     const int decision = pump_monitor_step(&monitor, values);
 #endif
-    if (decision == PUMP_SENSOR_FAULT || decision == PUMP_BAD_INPUT)
+    pump_monitor_why(&monitor, &why);
+    report_state(decision, &why);
+    if (decision == PUMP_STOPPED) /* a stop is no fault, and leaves the last decision in force */
+        return;
+    if (decision == PUMP_BAD_INPUT || why.channel >= 0)
         report_fault();
-    else
+    if (decision != PUMP_BAD_INPUT && decision != PUMP_SENSOR_FAULT) /* an alarm is raised even if a sensor is faulty */
         act(decision);
 }
 #else

@@ -1,7 +1,15 @@
-/* Predict, learn when the right answer is known, and keep what was learned. Fill in the functions marked HARDWARE. */
+#ifdef PUMP_NOT_READY
+/* Learn what is normal on this machine, save it, and from then on watch the machine. Fill in what is marked HARDWARE.
+ * After a reset it goes on from the saved state. To commission it again, erase both slots. */
+#else
+/* Decide, learn when the right answer is known, and keep what was learned. Fill in the functions marked HARDWARE. */
+#endif
 #include "two_slots.h"
 
+/* Flash wears out, so choose a number of rows or windows that takes some hours. */
 #define ROWS_BETWEEN_SAVES 10000u
+
+static pump_state state;
 
 /* HARDWARE: two areas of SLOT_BYTES that are mapped into memory and can be erased separately. */
 const uint8_t *slot_address(int slot)
@@ -50,41 +58,130 @@ static int read_answer(float target[PUMP_N_TARGETS])
     return button != 0;
 }
 
-/* HARDWARE: drive a relay or send a message. A negative result means a bad reading, or a save that failed. */
+#ifdef PUMP_NOT_READY
+/* HARDWARE: return 0 while the machine is stopped or not known to be healthy, so that commissioning waits. As it
+ * stands, whatever the sensors read after the first start is taken as normal. */
+static int may_commission(void)
+{
+    return 1;
+}
+
+#endif
+/* HARDWARE: go to a safe state. A reading was unusable, or a save failed. */
+static void report_fault(void)
+{
+}
+
+#ifdef PUMP_SENSOR_FAULT
+/* HARDWARE: drive a relay or send a message. decision is the steady class index or PUMP_UNKNOWN; or for a detector,
+ * 1 while the alarm is raised. */
+static void act(int decision)
+{
+    static volatile int actuator; /* stands in for a register */
+
+    actuator = actuator + decision;
+}
+
+/* HARDWARE: log or send what the monitor saw. decision is as for act, or PUMP_STOPPED, PUMP_SENSOR_FAULT or
+ * PUMP_BAD_INPUT. why->severity is the number to plot as a trend, and why->channel names a faulty sensor. */
+static void report_state(int decision, const pump_why *why)
+{
+    static volatile int32_t message; /* stands in for a radio */
+
+    message = message + decision + why->level + why->severity + why->feature + why->channel;
+}
+
+/* Acts on x, and returns whether it comes from a running machine and working sensors, so that it may be learned. */
+static int decide(const float x[])
+{
+    static pump_monitor monitor; /* the evidence so far; after a repair, call pump_monitor_init */
+    pump_why why;
+
+#ifdef PUMP_TRIGGER
+    pump_monitor_init(&monitor); /* each clip is an event of its own */
+#endif
+    const int decision = pump_monitor_step_with(&monitor, &state, x);
+    pump_monitor_why(&monitor, &why);
+    report_state(decision, &why);
+    if (decision == PUMP_STOPPED) /* a stop is no fault, and leaves the last decision in force */
+        return 0;
+    const int is_faulty = decision == PUMP_BAD_INPUT || why.channel >= 0;
+    if (is_faulty)
+        report_fault();
+    if (decision != PUMP_BAD_INPUT && decision != PUMP_SENSOR_FAULT) /* an alarm is raised even if a sensor is faulty */
+        act(decision);
+    return !is_faulty;
+}
+#else
+/* HARDWARE: drive a relay or send a message. result is the class index, or 1 for an anomaly; y holds the outputs. */
 static void act(int result, const float y[])
 {
     static volatile float actuator; /* stands in for a register */
 
-    actuator = actuator + (result < 0 ? 0.0f : y[0]);
+    actuator = actuator + y[0] + (float)result;
+}
+
+/* Acts on x, and returns whether it could be used, so that it may be learned. */
+static int decide(const float x[])
+{
+    static float y[PUMP_N_TARGETS > PUMP_N_OUTPUTS ? PUMP_N_TARGETS : PUMP_N_OUTPUTS];
+
+    const int result = pump_predict_with(&state, x, y);
+    if (result < 0)
+        report_fault();
+    else
+        act(result, y);
+    return result >= 0;
+}
+#endif
+
+static void step(const float x[])
+{
+    static float target[PUMP_N_TARGETS];
+    static uint32_t rows_since_save;
+    static int has_unsaved_rows;
+    int is_save_due = ++rows_since_save >= ROWS_BETWEEN_SAVES;
+
+#ifdef PUMP_NOT_READY
+    if (!pump_ready(&state)) {
+        if (may_commission() && pump_learn_normal(&state, x) == 0)
+            has_unsaved_rows = 1;
+        if (pump_ready(&state)) /* a reset must not start commissioning again, on a machine that may be worn by then */
+            is_save_due = 1;
+    } else if (decide(x) && read_answer(target) && pump_learn_normal(&state, x) == 0) {
+        has_unsaved_rows = 1;
+    }
+#else
+    if (decide(x) && read_answer(target) && pump_learn(&state, x, target) == 0)
+        has_unsaved_rows = 1;
+#endif
+    if (is_save_due && has_unsaved_rows) {
+        rows_since_save = 0;
+        if (slots_save(&state) == 0)
+            has_unsaved_rows = 0;
+        else
+            report_fault();
+    }
 }
 
 int main(void)
 {
-    static pump_state state;
 #ifdef PUMP_WINDOW
     static pump_stream stream;
-    static float sample[PUMP_N_CHANNELS], target[PUMP_N_TARGETS];
-    const float *const x = stream.x;
+    static float sample[PUMP_N_CHANNELS];
 #else
-    static float x[PUMP_N_INPUTS], target[PUMP_N_TARGETS];
+    static float x[PUMP_N_INPUTS];
 #endif
-    static float y[PUMP_N_TARGETS > PUMP_N_OUTPUTS ? PUMP_N_TARGETS : PUMP_N_OUTPUTS];
-    uint32_t unsaved = 0;
 
     slots_load(&state);
     for (;;) {
 #ifdef PUMP_WINDOW
         read_sensors(sample, PUMP_N_CHANNELS);
-        if (!pump_push(&stream, sample))
-            continue; /* no new window yet */
+        if (pump_push(&stream, sample)) /* a new window is ready */
+            step(stream.x);
 #else
         read_sensors(x, PUMP_N_INPUTS);
+        step(x);
 #endif
-        act(pump_predict_with(&state, x, y), y);
-        if (read_answer(target) && pump_learn(&state, x, target) == 0 && ++unsaved == ROWS_BETWEEN_SAVES) {
-            unsaved = 0;
-            if (slots_save(&state) != 0)
-                act(-1, y);
-        }
     }
 }

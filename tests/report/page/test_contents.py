@@ -146,7 +146,7 @@ def test_an_integer_window_model_is_called_with_counts_and_compared_with_its_flo
 
 
 def compile_example(lines, tmp_path):
-    own = "void sensor_fault(void), show(const char *), set_alarm(int), use(const float *);\n"
+    own = "void sensor_fault(void), show(const char *), set_alarm(int), trend(int), use(const float *);\n"
     command = ["gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-xc", f"-I{tmp_path}", "-"]
     subprocess.run(command, input=own + lines, encoding="utf-8", check=True)
 
