@@ -30,7 +30,8 @@ def largest_errors(name: str, model: Model) -> np.ndarray:
     x, errors = x.astype(np.float32), []
     with tempfile.TemporaryDirectory() as folder:
         for rows in np.array_split(np.arange(len(x)), -(-len(x) // 1000)):
-            export = export_model(replace(model, examples=Examples(x[rows], y[rows])), folder)
+            examples = Examples(x[rows], y[rows], generated=np.ones(len(rows)))  # so that export takes them as they are
+            export = export_model(replace(model, examples=examples), folder)
             errors.append([file.parity.max_error for file in export.files])
     return np.max(errors, axis=0)
 

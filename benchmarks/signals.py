@@ -43,7 +43,9 @@ def export_agreement(model: Model, x: np.ndarray, y: np.ndarray) -> list[float]:
     """The share of rows on which ONNX and C give Python's label. Every row takes a turn as an example."""
     with tempfile.TemporaryDirectory() as folder:
         parts = np.array_split(np.arange(len(x)), -(-len(x) // 256))
-        exports = [export_model(replace(model, examples=Examples(x[rows], y[rows])), folder) for rows in parts]
+        # Export takes rows that are marked as generated just as they are.
+        batches = [Examples(x[rows], y[rows], generated=np.ones(len(rows))) for rows in parts]
+        exports = [export_model(replace(model, examples=examples), folder) for examples in batches]
     agreement = [[file.parity.label_agreement for file in export.files] for export in exports]
     return list(np.average(agreement, axis=0, weights=list(map(len, parts))))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from edgeelm.errors import warn
+from edgeelm.errors import EdgeElmError, warn
 from edgeelm.harness.reference import Reference
 from edgeelm.ir import Model
 from edgeelm.ir.stages import ColumnStage
@@ -12,6 +12,8 @@ from edgeelm.scoring.score import Score, score
 
 # Smaller losses are a row or two changing sides.
 NOTABLE_LOSS = {"accuracy": 0.0025, "false_alarms": 0.0025, "rmse_sigma": 0.005}
+# From this loss on, the validation score that the user has seen no longer describes the export.
+GRAVE_LOSS = 0.05
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,11 @@ class IntegerScore:
         return f"As integers: {self.integer}, against {self.float32.figure} as floats, on {self.rows:,} training rows."
 
 
-def integer_score(model: Model, reference: Reference) -> IntegerScore | None:
-    """Return what integers cost on real rows, and warn if that is much. None for floats, or if it is not known."""
+def integer_score(model: Model, reference: Reference, refuse: bool = False) -> IntegerScore | None:
+    """Return what integers cost on real rows, and warn if that is much. None for floats, or if it is not known.
+
+    With `refuse`, a grave loss is an error, unless the model was trained and validated as integers.
+    """
     if reference.int_outputs is None:
         return None
     from_counts = reference.counts is not None
@@ -38,10 +43,14 @@ def integer_score(model: Model, reference: Reference) -> IntegerScore | None:
         note("What integers cost this model is not known. To measure it, use: edgeelm evaluate --precision int")
     elif found.integer.behind(found.float32) > NOTABLE_LOSS[found.integer.metric]:
         of_counts = ", or with a larger --counts-per-unit if the sensor has them" if from_counts else ""
-        warn(
+        message = (
             f"As integers the model is worse: {found.integer}, against {found.float32.figure}, on {found.rows:,} "
             f"training {model.inputs.noun}s. Export it as float32, or train again with a smaller --C{of_counts}."
         )
+        validated_as_integers = model.training.get("budget", {}).get("precision") == "int"
+        if refuse and not validated_as_integers and found.integer.behind(found.float32) > GRAVE_LOSS:
+            raise EdgeElmError(f"{message} Nothing was written. To have it all the same, use --force.")
+        warn(message)
     return found
 
 

@@ -13,7 +13,7 @@ from edgeelm.harness.checking import open_pair
 
 @dataclass(frozen=True)
 class Latency:
-    """The percentiles are of `calls` warm calls with one row each, cycling through real rows."""
+    """The percentiles are of `calls` warm calls with one row each, cycling through the check file's rows."""
 
     p50_us: float
     p90_us: float

@@ -1,4 +1,4 @@
-"""Export that proves itself: everything is built and checked on real rows before any file is replaced."""
+"""Export that proves itself: everything is built and checked before any file is replaced."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -57,7 +57,7 @@ def export_model(
     `precision` is that of the C: "float32" or "int"; by default the one that the model was trained for.
     `plain` makes the ONNX graph one for other runtimes. `board` leaves only its kernels, and the portable ones.
     If an export disagrees with the model, this raises EdgeElmError and writes nothing. Unless `force`, so it
-    does rather than replace a file that edgeelm did not write.
+    does rather than replace a file that edgeelm did not write, or export integers that spoil the answers.
     """
     model = as_model(model)
     _check_name(name)
@@ -99,7 +99,7 @@ def export_model(
             written.append(
                 Written(Path(directory, prefix), sum(len(text.encode()) for text in library.values()), parity)
             )
-    score = integer_score(model, reference)
+    score = integer_score(model, reference, refuse=not force)
     if score and onnx:
         note(f"{onnx_path} stays float32: --precision int applies to C.")
     stale = [path for path in (onnx_path, header_path) if path.exists() and path not in contents]

@@ -90,12 +90,12 @@ def build_firmware(
     monitored: bool = False,
     force: bool = False,
 ) -> Firmware:
-    """Build an image for each of the header's functions and run real rows through it in the board's emulator.
+    """Build an image for each of the header's functions and run generated rows through it in the board's emulator.
 
     `board` and `precision` default to those that the model was trained for.
     `directory`, if given, receives the images and sources that build with plain `make`, unless they gave wrong answers.
     `brief` runs a dozen rows, and leaves out predict_proba, the self-tests and, unless `monitored`, the monitor.
-    `force` writes into a directory that holds another project.
+    `force` writes into a directory that holds another project, or although integers spoil the answers.
     """
     board, precision = chosen_board(model, board), chosen_precision(model, precision)
     folder = None if directory is None else Path(directory)
@@ -123,7 +123,7 @@ def build_firmware(
         }
         check_calls_fit(model, board, precision, sizes)
         reference = Reference.of(model, precision)
-        score = integer_score(model, reference)
+        score = integer_score(model, reference, refuse=folder is not None and not force)
         sizes |= _those_that_fit(project, model, header.prefix, optional)
         reference = reference.thinned(min(BRIEF_ROWS if brief else MAX_ROWS, _rows_that_fit(board, model, sizes)))
         project.add({"rows.c": _rows_source(reference, sizes)})
@@ -253,7 +253,7 @@ def _rows_source(reference: Reference, calls: Iterable[str]) -> str:
         )
 
     parts = [
-        '/* Real rows from the training data. */\n#include <math.h>\n\n#include "board.h"\n',
+        '/* Generated rows, spread like those of training. */\n#include <math.h>\n\n#include "board.h"\n',
         f"const size_t n_rows = {len(reference.x)};\n",
     ]
     if any(_takes_floats(call) and call not in SELFTESTS for call in calls):

@@ -6,7 +6,7 @@
 
 int call(const void *in, void *out);
 
-/* Real rows, from rows.c. q_rows is x_rows as the integer reference quantises it, and count_rows the same in
+/* Test rows, from rows.c. q_rows is x_rows as the integer reference quantises it, and count_rows the same in
  * counts. */
 extern const size_t n_rows;
 extern const float x_rows[] BOARD_FLASH;

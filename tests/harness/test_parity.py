@@ -74,6 +74,17 @@ def test_an_integer_model_that_scores_worse_gets_a_warning():
         integer_score(model, Reference.of(model, "int"))
 
 
+def test_an_export_that_integers_would_spoil_needs_force(tmp_path):
+    model = without_rows(random_model())
+    summary = replace(model.examples.summary, integer_scores=np.array([0.99, 0.67]))
+    model = replace(model, examples=replace(model.examples, summary=summary))
+    with pytest.raises(EdgeElmError, match=r"67.*--force"):
+        export_model(model, tmp_path, c_header=True, precision="int")
+    assert not list(tmp_path.iterdir())
+    with pytest.warns(EdgeElmWarning, match="worse"):
+        export_model(model, tmp_path, c_header=True, precision="int", force=True)
+
+
 def test_the_error_that_is_reported_is_the_true_one():
     parity = compare(reference("regress", [[101325.003]], sigma=5), Answers(np.zeros(1), True, np.float32([[101325]])))
     assert parity.max_error == pytest.approx(0.003 / 5) and parity.output_step == 2**-7 / 5

@@ -14,7 +14,7 @@ from edgeelm.cli.terminal import aligned, show
 def command(path: Path, threads: int, as_json: bool) -> None:
     """Measure an exported file's latency and throughput here.
 
-    It times the real rows in FILE.check.npz, which export wrote beside the file. A header is compiled with $CC and
+    It times the rows in FILE.check.npz, which export wrote beside the file. A header is compiled with $CC and
     $CFLAGS (default: cc -O3 -march=native).
 
     \b

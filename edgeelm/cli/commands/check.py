@@ -14,7 +14,7 @@ from edgeelm.errors import EdgeElmError
 def command(path: Path, as_json: bool) -> None:
     """Check that an exported file gives the model's answers here.
 
-    It runs the real rows in FILE.check.npz, which export wrote beside the file, and exits with status 1 on a
+    It runs the rows in FILE.check.npz, which export wrote beside the file, and exits with status 1 on a
     mismatch. A header is compiled with $CC and $CFLAGS (default: cc -O2).
 
     \b

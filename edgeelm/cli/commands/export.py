@@ -34,11 +34,12 @@ def command(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Write the model as ONNX or C, checked on real rows.
+    """Write the model as ONNX or C, and check the result.
 
     With no format chosen, it writes NAME.onnx and NAME.h. If either disagrees with the model, nothing is written.
     NAME.check.npz, written beside them, lets check and bench run on the device.
     --board leaves only that processor's kernels in the header, beside the portable ones.
+    An integer header that is far less accurate than the model needs --force.
 
     \b
     Example:

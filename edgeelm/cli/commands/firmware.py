@@ -33,7 +33,7 @@ def command(
 ) -> None:
     """Build the model for a board and prove it in an emulator.
 
-    It runs real rows through real images, and reports parity, flash, RAM with the measured stack, and instructions
+    It runs test rows through real images, and reports parity, flash, RAM with the measured stack, and instructions
     (cycles on AVR) an inference. It leaves a folder that builds with make, with an application to fill in.
 
     \b

@@ -1,4 +1,4 @@
-"""Bounded sets of rows: those that settings are chosen on, and those that a model file keeps as examples."""
+"""Bounded sets of rows: those that settings are chosen on, and those that a model's examples are made from."""
 
 from dataclasses import dataclass
 
