@@ -19,7 +19,7 @@ from edgeelm.ir.steady import has_monitor, monitor_of
 from edgeelm.training.online.learner import Learner, WildValueError
 from edgeelm.training.online.left_out import LeftOut
 
-KEPT_FACTS = ("edgeelm", "seed", "steps", "columns", "targets", "reader", "budget")
+KEPT_FACTS = ("edgeelm", "seed", "steps", "columns", "targets", "reader", "reading", "budget")
 
 
 def afresh(model: Model, blank: bool = False) -> Model:
