@@ -56,14 +56,15 @@ def merge(
             "they have in common, and their sum would be wrong. Give one state to get that device's model. To pool "
             "devices, train with --learnable and no --forgetting."
         )
-    if not force:
+    commissioned = any(device.scaling for device in devices)
+    if not (force or commissioned):
         _refuse_one_device_twice(paths, devices)
     for path, device in zip(paths, devices, strict=True):
         if not device.rows:
             progress.note(f"{path} has learned nothing.")
         if device.left_out:
             progress.note(f"{path}: the device left out {counted(device.left_out, 'row')}, as outliers or as stuck.")
-    if any(device.scaling for device in devices):
+    if commissioned:
         return _commissioned(model, paths, devices)
     learner = Learner(model)
     columns = _open_taught_slots(learner, devices, labels)
@@ -152,7 +153,7 @@ def _is_one_device(earlier: DeviceState, later: DeviceState) -> bool:
         return earlier.fingerprint[n_common - 1] == later.fingerprint[n_common - 1]
     # Rows only ever add certainty, so a later state is at least as sure in every direction. Another device's state
     # falls short in some direction by chance, unless it has several times √(terms · rows) more rows.
-    if (later.rows - earlier.rows) ** 2 > len(earlier.d) * earlier.rows or earlier.scaling or later.scaling:
+    if (later.rows - earlier.rows) ** 2 > len(earlier.d) * earlier.rows:
         return False
     return _least_certainty(root_of(later.u, later.d), root_of(earlier.u, earlier.d)) > 1 - ROUNDING
 

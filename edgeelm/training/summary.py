@@ -27,11 +27,12 @@ _done: WeakKeyDictionary[Model, Model] = WeakKeyDictionary()  # an estimator is 
 
 def for_saving(model: Model, keep_examples: bool = False) -> Model:
     """Return the model as it is handed to the user. Whether it keeps its rows makes no difference to its exports."""
-    result = without_rows(model)
-    if not keep_examples or result is model:
-        return result
-    examples = replace(model.examples, summary=result.examples.summary)
-    return replace(result, examples=examples)
+    if not keep_examples:
+        return without_rows(model)
+    if not model.examples.is_real.any():
+        return model
+    summarized = _with_generated_examples(model)
+    return replace(summarized, examples=replace(model.examples, summary=summarized.examples.summary))
 
 
 def without_rows(model: Model) -> Model:

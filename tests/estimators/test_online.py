@@ -12,6 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from edgeelm import EdgeElmError, ELMClassifier, OnlineELMClassifier, OnlineELMRegressor, load
 from tests.learning import World, batch_outputs
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*until its warm-up:edgeelm.EdgeElmWarning")
+
 CUTS = st.lists(st.integers(1, 199), max_size=6, unique=True).map(sorted)
 
 
@@ -25,11 +27,11 @@ def problem(kind, count=200):
     return x, y[:, 0].astype(int) if kind is OnlineELMClassifier else y
 
 
-def in_chunks(estimator, x, y, cuts, path=None):
+def in_chunks(estimator, x, y, cuts, path=None, keep_examples=False):
     for rows in np.split(np.arange(len(x)), cuts):
         estimator.partial_fit(x[rows], y[rows])
         if path:
-            estimator.to_model().save(path)
+            estimator.to_model(keep_examples).save(path)
             estimator = type(estimator).from_model(load(path))
     return estimator
 
@@ -48,8 +50,15 @@ def test_probabilities_do_not_depend_on_the_chunking_either(tmp_path, cuts, forg
     x, y = problem(OnlineELMClassifier)
     x[90:120], y[90:120] = x[89] + 1e-4 * x[90:120], y[89]
     whole, parts = (OnlineELMClassifier(16, forgetting=forgetting, warm_up=40) for _ in "12")
-    parts = in_chunks(parts, x, y, cuts, tmp_path / "m.elm")
+    parts = in_chunks(parts, x, y, cuts, tmp_path / "m.elm", keep_examples=True)
     np.testing.assert_allclose(parts.predict_proba(x), whole.fit(x, y).predict_proba(x), atol=1e-8)
+
+
+def test_probabilities_stay_calibrated_across_saves_that_drop_the_rows(tmp_path):
+    x, y = problem(OnlineELMClassifier, 1000)
+    whole, parts = (OnlineELMClassifier(16, warm_up=40) for _ in "12")
+    parts = in_chunks(parts, x, y, range(100, 1000, 100), tmp_path / "m.elm")
+    assert np.abs(parts.predict_proba(x) - whole.fit(x, y).predict_proba(x)).mean() < 0.03
 
 
 def test_iris_sorted_by_class_and_fed_row_by_row_equals_the_batch_fit():

@@ -115,11 +115,11 @@ def test_update_shows_its_effect_and_keeps_a_model_that_it_would_make_much_worse
         ("kept_examples_before", "model.elm", "logs"),
         ("kept_examples_after", "new.elm", "logs"),
     ):
-        assert effect[key] == pytest.approx(
-            json.loads(cli("evaluate", model, data, "--json").stdout)["rmse_sigma"], 1e-4
-        )
+        true = json.loads(cli("evaluate", model, data, "--json").stdout)["rmse_sigma"]
+        # The examples of earlier data are generated, so their scores are only estimates of those on the logs.
+        assert effect[key] == pytest.approx(true, 1e-4 if key == "new_rows_before" else 0.1)
     words = said(cli("update", "model.elm", "swapped.csv", "--force"))
-    assert "before learning it" in words and "On the kept examples" in words
+    assert "before learning it" in words and "On generated examples" in words
     assert Path("model.elm").read_bytes() != before
 
 
@@ -127,4 +127,4 @@ def test_update_keeps_a_detector_that_it_would_make_dull(cli):
     write("healthy.csv", normal_rows(600))
     write("shaking.csv", 5 * normal_rows(600, seed=1))
     cli("train", "healthy.csv", "--task", "anomaly", "--learnable", "--effort", "fast")
-    assert "simulated faults" in said(cli("update", "model.elm", "shaking.csv", status=1))
+    assert "it will miss more" in said(cli("update", "model.elm", "shaking.csv", status=1))

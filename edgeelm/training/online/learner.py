@@ -161,13 +161,16 @@ class Learner:
         if not isinstance(self.head, Classify) or "validation" in self.start.training:
             return self.head
         real = np.flatnonzero(examples.is_real)[-CALIBRATION_ROWS:]
-        if examples.summary and len(real) < CALIBRATION_ROWS:  # the stored temperature rests on more rows
+        if not len(real):
             return self.head
         x, y = examples.x[real], examples.y[real]
         features = self.features(x)
         targets = self._targets(features, y)
         left_out = self.estimate.left_out(with_ones(self.start.neurons(features)), targets) + self.centre
-        return replace(self.head, temperature=fit_temperature(left_out, targets + self.centre, np.ones(len(x))))
+        temperature = fit_temperature(left_out, targets + self.centre, np.ones(len(x)))
+        # Rows from before the model was saved are gone, but the temperature that they gave still counts for them.
+        share = len(real) / min(len(examples.x), CALIBRATION_ROWS)
+        return replace(self.head, temperature=temperature**share * self.head.temperature ** (1 - share))
 
     def _targets(self, features: Floats, y: Floats) -> Floats:
         if self.labels:
