@@ -101,7 +101,8 @@ def groups_in_names(labels: Mapping[Path, str]) -> dict[Path, int]:
         classes = defaultdict(set)
         for file, name in names.items():
             classes[name].add(labels[file])
-        if None in classes or not 1 < len(classes) < len(labels):
+        are_the_labels = all(name is not None and name in labels[file] for file, name in names.items())
+        if None in classes or are_the_labels or not 1 < len(classes) < len(labels):
             continue
         n_shared = sum(len(each) > 1 for each in classes.values())
         if is_machine or (len(classes) > 2 and 2 * n_shared > len(classes)):
@@ -127,6 +128,6 @@ def _match(pattern: str, path: str) -> str | None:
 def _patterns(path: str) -> Iterator[tuple[str, bool]]:
     """Yield the patterns that may find the group in paths like this one, and whether each names a machine."""
     number = r"\d+(?![\d.]*(?i:rpm|hz|hp|kw))"  # "motor_1500rpm" is a speed
-    for machine in re.findall(rf"(?i)((?:{MACHINES})[_-]?){number}", path):
+    for machine in re.findall(rf"(?i)(?<![a-z])((?:{MACHINES})[_-]?){number}", path):
         yield machine + number, True
     yield r"([A-Za-z]{3,})[_-]\d+\.\w+$", False

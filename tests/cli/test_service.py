@@ -141,7 +141,8 @@ def test_info_shows_the_intervals_that_predict_gives(run):
     table = pd.read_csv(io.StringIO(run("predict model.elm rows.csv --interval 0.9").stdout))
     facts, text = json.loads(run("info model.elm --json").stdout), in_one_line(run("info model.elm"))
     [half] = facts["intervals"]["half_width"][facts["intervals"]["coverage"].index(0.9)]
-    np.testing.assert_allclose(table.high - table.low, 2 * half, rtol=1e-3)
+    np.testing.assert_allclose((table.high - table.low).mean(), 2 * half, rtol=0.02)
+    assert "on average" in text
     assert f"90%: ±{half:.4g};" in text and facts["monitor"] is None and "Monitor" not in text
 
 

@@ -70,13 +70,12 @@ def test_the_test_file_has_no_say_in_the_model(cli, pumps):
     assert Path("a.elm").read_bytes() == Path("b.elm").read_bytes()
 
 
-def test_lopsided_classes_get_a_warning_that_names_balanced(cli):
+def test_lopsided_classes_show_the_recall_of_the_rare_one(cli):
     rare = np.arange(3003) < 3
     pd.DataFrame({"x": np.random.default_rng(0).normal(size=3003) + 5 * rare, "y": np.where(rare, "bad", "ok")}).to_csv(
         "d.csv", index=False
     )
-    assert "--balanced" in cli("train", "d.csv", *QUICK).stderr
-    assert "--balanced" not in cli("train", "d.csv", "--balanced", *QUICK).stderr
+    assert 'of 3 "bad"' in cli("train", "d.csv", *QUICK).stdout
 
 
 def test_a_model_that_learned_nothing_says_so(cli):
@@ -105,7 +104,8 @@ def test_bad_input_gets_one_message_and_changes_no_file(cli, pumps, arguments, s
     pumps[:0].to_csv("empty.csv", index=False)
     Path("model.elm").write_text("the earlier model")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    result = cli(*arguments.split(), status=status)
+    force = ["--force"] if arguments.startswith("train") else []
+    result = cli(*arguments.split(), *force, status=status)
     assert result.stderr.count("Error:") == 1 and message in result.stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
@@ -116,7 +116,7 @@ def test_ctrl_c_leaves_the_earlier_model(cli, pumps, monkeypatch):
 
     Path("model.elm").write_text("the earlier model")
     monkeypatch.setattr("edgeelm.progress.advance", interrupt)
-    cli("train", "pumps.csv", status=1)
+    cli("train", "pumps.csv", "--force", status=1)
     assert Path("model.elm").read_text() == "the earlier model"
 
 
