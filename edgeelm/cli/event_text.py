@@ -68,4 +68,6 @@ def _delay(steady: Figures, unit: str) -> str:
 
     if steady["delay_rows"] is None:
         return ""
+    if steady["delay_rows"] == steady["longest_delay_rows"]:
+        return f", after {text('longest_delay')}"
     return f", after a median of {text('delay')} and at most {text('longest_delay')}"

@@ -67,8 +67,9 @@ def read_blocks(
 
     With `targets`, rows that have none are skipped with a note. A detector needs none: `y` is None without labels.
 
-    With `across_labels`, the rows come as a device would meet them. Files whose clocks follow on are joined, rows with no
-    label are kept, and windows run on through a change of label and take that of their last sample.
+    With `across_labels`, the rows come as a device would meet them, which knows no labels. Windows run on through a
+    change of label and take that of their last sample, rows with no label are kept, and files whose clocks follow on
+    are joined.
     """
     if hop is not None and model.inputs.source == "table":
         raise UsageError("--hop is the step between windows, and this model takes the rows of a table.")

@@ -146,7 +146,7 @@ def _warn_if_blurred(model: Model) -> None:
     if names := [column.name for column, coarse in zip(model.inputs.columns, blurred(model), strict=True) if coarse]:
         warn(
             f"float32 has few values in the range of {names_of(names)}, so exports answer some rows differently from "
-            "the model in Python, and validation flatters them. Subtract the offset, in the data and on the device."
+            "Model.predict in Python. The scores allow for that. Subtract the offset, in the data and on the device."
         )
 
 

@@ -89,8 +89,11 @@ def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, norm
             for rows in read_blocks(paths, model, targets=False):
                 keeper.met |= np.isin(keeper.examples, identities(rows.x))
     held_out = bool(paths) and max(keeper.seen, keeper.share_met) < (MANY if model.inputs.source == "table" else FEW)
-    timing = Timing(replace(model.inputs, hop=hop or model.inputs.hop), model.training.get("spacing"))
     steady, timeline = steady_figures(running, paths, hop, normal) if paths and is_monitored(model) else (None, None)
+    inputs = replace(model.inputs, hop=hop or model.inputs.hop)
+    if steady:  # the test data may be snapshots where training was not, or the reverse
+        inputs = replace(inputs, row_seconds=3600 * steady["hours"] / steady["rows"] if steady["hours"] else None)
+    timing = Timing(inputs, model.training.get("spacing"))
     return Evidence(
         files,
         figures,

@@ -36,6 +36,9 @@ class Timing:
         return f"{number(1000 * seconds)} ms" if seconds < 1 else duration(seconds)
 
     def of_rows(self, count: float) -> str:
+        """Return the calendar time of so many rows or windows, or nothing if it is unknown."""
+        if self.inputs.row_seconds and count:
+            return duration(count * self.inputs.row_seconds)
         return self.of_samples(count * (self.inputs.window if self.inputs.clips else self.inputs.hop))
 
     def of_steps(self, count: int) -> str:
