@@ -40,7 +40,7 @@ FLOAT, INT32, INT16 = 4, 4, 2  # bytes
 CODE = {
     "one matrix": 130,
     "float network": 50,
-    "int network": 280,
+    "int network": 340,
     "unrolled int network": 1000,
     "unrolled neuron": 32,
     "unrolled output": 12,
@@ -49,18 +49,21 @@ CODE = {
     "encode": 50,
     "compress": 100,
     "warp": 180,
-    "byte of int features": 0.78,
+    "byte of int features": 0.85,
     "byte of float features": 1.1,
+    "byte of features that are learned": 0.5,  # the compiler inlines some of them twice
     "detector": 60,
     "recursion": 300,
-    "learning": 2300,
-    "commissioning": 1800,
-    "classifier's monitor": 850,
-    "detector's monitor": 1100,
+    "learning": 2450,
+    "commissioning": 2000,
+    "classifier's monitor": 720,
+    "detector's monitor": 730,
+    "watching windows": 550,
+    "learning monitor": 650,
 }
 MOST_UNROLLED_NEURONS, MOST_UNROLLED_OUTPUTS = 16, 12  # in the float kernel
 FLOAT_TABLE_FACTOR = 2  # the tables of window features hold floats where those for counts hold int16
-SENSOR_VALUES = 6  # int16 values of flash for each channel of a window: the limits of a working sensor
+SENSOR_VALUES = 8  # int16 values of flash for each channel of a window: the limits of a working sensor
 SPLINE_KNOTS = 64  # in the table of an activation that is a curve, in integers
 
 # With no compiler to confirm a size, code is taken to be this much larger: times, and then bytes of Thumb-2 more.
@@ -155,13 +158,10 @@ def code_parts(shape: Model, board: Board, precision: str) -> Counter[str]:
     elif board.fpu and not shape.is_one_matrix:
         parts["unrolled neuron"] = min(shape.n_hidden, MOST_UNROLLED_NEURONS)
         parts["unrolled output"] = min(shape.readout.n_out, MOST_UNROLLED_OUTPUTS)
-    for stage in shape.front:
-        if isinstance(stage, WindowFeatures):
-            parts["byte of int features" if _in_counts(shape, precision) else "byte of float features"] = round(
-                stage.code
-            )
-        elif stage.kind in CODE:
-            parts[stage.kind] += 1
+    parts.update(stage.kind for stage in shape.front if stage.kind in CODE)
+    if window := _window_stage(shape):
+        parts["byte of int features" if _in_counts(shape, precision) else "byte of float features"] = round(window.code)
+        parts["byte of features that are learned"] = round(window.code) if shape.learning else 0
     detects = isinstance(shape.head, Detect)
     parts["detector"] = detects
     parts["recursion"] = _is_recursive(shape)
@@ -170,6 +170,8 @@ def code_parts(shape: Model, board: Board, precision: str) -> Counter[str]:
         parts["commissioning"] = detects
     if is_monitored(shape):
         parts["detector's monitor" if detects else "classifier's monitor"] = 1
+        parts["watching windows"] = shape.inputs.window > 1
+        parts["learning monitor"] = detects and shape.learning is not None
     return parts
 
 
