@@ -1,6 +1,7 @@
 """The entries of `Model.training` that edgeelm reads back. Any other entry is free."""
 
 from collections.abc import Mapping
+from functools import cache
 from types import UnionType
 from typing import Any, Literal, NotRequired, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
@@ -144,7 +145,8 @@ class Record(TypedDict, total=False):
     class_rows: dict[str, int]
 
 
-_SHAPES = get_type_hints(Record)
+_fields_of = cache(get_type_hints)  # a record may list thousands of files, and each new Model checks them
+_SHAPES = _fields_of(Record)
 
 
 def frontier_metric(training: Mapping[str, Any]) -> Any:
@@ -163,7 +165,7 @@ def _conforms(value: Any, shape: Any) -> bool:
     if is_typeddict(shape):
         return isinstance(value, Mapping) and all(
             _conforms(value[key], part) if key in value else key in shape.__optional_keys__
-            for key, part in get_type_hints(shape).items()
+            for key, part in _fields_of(shape).items()
         )
     origin, parts = get_origin(shape), get_args(shape)
     if origin is list:

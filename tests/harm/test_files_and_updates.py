@@ -127,4 +127,4 @@ def test_update_keeps_a_detector_that_it_would_make_dull(cli):
     write("healthy.csv", normal_rows(600))
     write("shaking.csv", 5 * normal_rows(600, seed=1))
     cli("train", "healthy.csv", "--task", "anomaly", "--learnable", "--effort", "fast")
-    assert "it will miss more" in said(cli("update", "model.elm", "shaking.csv", status=1))
+    assert "simulated faults" in said(cli("update", "model.elm", "shaking.csv", status=1))

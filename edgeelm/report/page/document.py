@@ -40,7 +40,6 @@ from edgeelm.training.study import landscape
 from edgeelm.wording import counted, duration, how_often, listed, percent
 
 ANSWERS = {"classify": class_answers, "regress": value_answers, "anomaly": alarm_answers, "forecast": forecast_answers}
-NEED_REAL_ROWS = ("answers", "timeline", "contrast", "spectra")
 
 
 def write_report(
@@ -77,9 +76,10 @@ def write_report(
             "capacity": capacity,
             "integer": integer_cost,
         }
+        left_out = _sections_without_rows(model) if evidence.generated else set()
         for key, study in studies.items():
             progress.advance("Studying the model", len(sections), len(studies))
-            sections[key] = None if evidence.generated and key in NEED_REAL_ROWS else study(model, evidence)
+            sections[key] = None if key in left_out else study(model, evidence)
         sections["exports"] = [] if quick else on_host(model, prefix)
         sections["boards"] = [] if quick else on_boards(model, prefix, targets, precision)
     progress.advance("Writing the report", 1, 1)
@@ -126,6 +126,13 @@ def write_report(
     text = templates.get_template("report.html").render(context, example=example)
     write_file(path, text.encode(errors="replace"))  # a file's name need not be valid text
     return figures
+
+
+def _sections_without_rows(model: Model) -> set[str]:
+    """Return the sections that would mislead if they were drawn from generated rows."""
+    sections = {"timeline", "contrast", "spectra"}
+    answers_are_recorded = model.task == "forecast" and "validation" in model.training
+    return sections if answers_are_recorded else sections | {"answers"}
 
 
 def _templates() -> Environment:

@@ -66,8 +66,8 @@ def test_training_rows_never_pass_for_held_out_ones(made, kind, given_again, tmp
     assert re.search(rf"{case.model.training['validation']['rows']} (healthy )?held-out", figures["verdict"])
     assert page.count('class="tag') == page.count("not a test") > 0
     assert any("trained on" in caution for caution in figures["cautions"]) == given_again
-    # Without their places in time, windows cannot be split honestly.
-    assert ('class="heat"' in page) == (kind in ("classifier", "regressor") or (given_again and kind != "detector"))
+    # The model file has only generated rows, on which no study is made.
+    assert ('class="heat"' in page) == (given_again and kind != "detector")
 
 
 def test_nor_does_a_training_recording_that_is_cut_at_other_places(made):
