@@ -71,7 +71,7 @@ class Cost(NamedTuple):
     def of_groups(cls, group: Ints, flash: ArrayLike, work: ArrayLike) -> "Cost":
         """Return a cost whose `flash` and `work` may each be one number for all the groups."""
         count = group.max(initial=-1) + 1
-        return cls(group, np.zeros(count) + flash, np.zeros(count) + work)
+        return cls(group, np.full(count, flash, dtype=np.float64), np.full(count, work, dtype=np.float64))
 
     def of(self, features: Ints) -> tuple[float, float]:
         """Return the flash and the work that these features pay."""
@@ -265,7 +265,7 @@ class WindowFeatures(Stage, kind="window_features"):
     @cached_property
     def family_of(self) -> Ints:
         """For each output, the position of its family in `families`."""
-        sizes = [(use.family, len(use.features)) for use in self.uses]
+        sizes: list[tuple[Family, int]] = [(use.family, len(use.features)) for use in self.uses]
         sizes += [(family, len(family.resolution)) for family in self.joint_families]
         return np.concatenate([np.full(size, self.families.index(family)) for family, size in sizes])
 

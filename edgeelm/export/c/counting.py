@@ -33,8 +33,8 @@ def counts_code(family: Counts, window: int, by_runs: bool = False, scaling: Seq
     )
     if scaling:
         scratch_bytes = family.scratch_bytes + 2 * widest * window
-        return Code(text, tables, ["nearest_count.h"], scratch_bytes=scratch_bytes)
-    return Code(text, tables)
+        return Code(text, tables, ["count_code.h", "nearest_count.h"], scratch_bytes=scratch_bytes)
+    return Code(text, tables)  # an integer header also has the function for floats, and so count_code.h
 
 
 def _exact_shifts(limits: Ints) -> Ints:
