@@ -9,7 +9,7 @@ ELM_FUNCTION int elm_balance(elm_state *s, const float target[], const float err
         own = (target[k] > target[own]) ? k : own;
         best = ((target[k] - error[k]) > (target[best] - error[best])) ? k : best;
     }
-    const int is_full = (s->class_share[own] > ELM_FLOAT(elm_most_share[own])) ? 1 : 0;
+    const int is_full = (int)(s->class_share[own] > ELM_FLOAT(elm_most_share[own]));
 {% if learning.forgets %}
     if (s->repeats < 1.0f) { /* an idle machine's one point says nothing about its class */
 {% else %}

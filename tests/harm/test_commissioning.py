@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from edgeelm import blank, load
 from edgeelm.export.state import state_bytes
+from edgeelm.ir.learning_start import NOT_READY
 from edgeelm.training.online.commissioning import afresh
 from edgeelm.training.online.warm_up import resume
 from tests.harm.support import normal_rows, said, write
@@ -53,12 +54,12 @@ def assert_python_agrees(model, device, x, later):
 
 
 @pytest.mark.parametrize("forgetting", [1.0, 0.999])
-def test_a_blank_detector_is_silent_until_it_is_ready_and_then_keen(forgetting):
+def test_a_blank_detector_gives_no_verdict_until_it_is_ready_and_then_keen(forgetting):
     model, device = blank_device(channels=4, forgetting=forgetting)
     x = machine(620, 1)
     assert not device.init().learn(x[:550]).any() and not device.ready
     verdicts, scores = device.predict(machine(9, 2, fault=50))
-    assert not verdicts.any() and not scores.any()
+    assert (verdicts == NOT_READY).all() and not scores.any()
     device.learn(x[550:])
     assert_keen(device)
     assert_python_agrees(model, device, x, machine(50, 3))

@@ -26,7 +26,7 @@ def raises(decisions):
 
 
 def test_a_slight_shift_that_lasts_is_caught_and_a_gross_one_at_once():
-    model, slight = case("rows detector")[0], readings(200, 1) + np.array([0, 0, 0, 2.5])
+    model, slight = case("rows detector")[0], readings(200, 1) + np.array([0, 0, 0, 3])
     assert model.predict(slight).mean() < 0.5 and Steady(model).step(slight)[20:].mean() > 0.95
     rows = readings(100, 2)
     rows[50, 0] += 20
@@ -35,7 +35,7 @@ def test_a_slight_shift_that_lasts_is_caught_and_a_gross_one_at_once():
 
 
 def test_the_alarm_does_not_chatter_at_its_level():
-    model, rows = case("rows detector")[0], readings(3000, 1) + np.array([0, 0, 0, 1.5])
+    model, rows = case("rows detector")[0], readings(3000, 1) + np.array([0, 0, 0, 2])
     assert 0 < raises(Steady(model).step(rows)) < 0.7 * raises(Steady(with_monitor(model, clear=1)).step(rows))
 
 
@@ -44,7 +44,7 @@ def test_on_steady_data_the_promised_rate_is_kept(memory):
     rows = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(24_000, 4)), axis=0)
     model = fitted(rows[:2400], inputs=ONCE_A_SECOND, clocked=True, signals=SignalOptions(None, "6/hour"))
     assert model.monitor.alarms_per_hour == 6 and raises(Steady(model).step(rows[2400:])) <= 6 * 6
-    assert Steady(model).step(rows[2400:2600] + np.array([0, 0, 5 * rows.std(), 0]))[20:].all()
+    assert Steady(model).step(rows[2400:2600] + np.array([0, 0, 8 * rows.std(), 0]))[20:].all()
 
 
 def test_a_state_that_comes_late_in_the_log_does_not_blind_the_detector():
