@@ -67,7 +67,7 @@ SENSOR_VALUES = 8  # int16 values of flash for each channel of a window: the lim
 SPLINE_KNOTS = 64  # in the table of an activation that is a curve, in integers
 
 # With no compiler to confirm a size, code is taken to be this much larger: times, and then bytes of Thumb-2 more.
-SAFE_CODE_FACTOR, SAFE_CODE_EXTRA = 1.3, 300
+SAFE_CODE_FACTOR, SAFE_CODE_EXTRA = 1.4, 300
 
 # Bytes of stack beside the arrays: saved registers and scalars. These are upper bounds.
 NETWORK_STACK, UNROLLED_INT_STACK, WINDOW_STACK, MONITOR_STACK = 256, 64, 360, 160
