@@ -17,7 +17,10 @@ from scipy.linalg import cho_solve
 from edgeelm.ir import Floats, Ints
 from edgeelm.solvers.ridge import cholesky
 
-SURVIVING = 0.75  # of the features in each round of elimination; more rounds rank no better, and take longer
+# These three were chosen on 16 public sets of recordings.
+ROWS_A_FEATURE = 0.25  # a feature adds as much to the penalty as this many rows
+RANKING_SHRINKAGE = 0.3
+SURVIVING = 0.75  # of the features, in each round of elimination
 
 
 class Price(NamedTuple):
@@ -60,10 +63,8 @@ class LinearSystem:
         if self.is_wide:
             residuals = self.residuals
             by_row = cho_solve(factor, residuals @ self.right.astype(residuals.dtype), check_finite=False)
-            weights = C * (self.right - residuals.T @ by_row.astype(residuals.dtype))
-        else:
-            weights = cho_solve(factor, self.right, check_finite=False)
-        return weights
+            return C * (self.right - residuals.T @ by_row.astype(residuals.dtype))
+        return cho_solve(factor, self.right, check_finite=False)
 
     def solve(self, C: float) -> tuple[Floats, Floats]:
         """Return the weights and the intercept. A classifier's outputs are log odds."""
@@ -93,27 +94,27 @@ class LinearSystem:
 
 
 def shrinking_C(shrinkage: float, weight: Floats, n_features: int) -> float:
-    """Return the C that shrinks a model of standardised features by about as much whatever its size.
-
-    The eigenvalues of RᵀR that are not zero are about as large as the number of rows plus that of features.
-    """
-    return float(1 / (shrinkage * weight.mean() * (len(weight) + n_features)))
+    """Return the C that adds `shrinkage` to the variance of each standardised feature, and more if they are many."""
+    return float(1 / (shrinkage * weight.mean() * (len(weight) + ROWS_A_FEATURE * n_features)))
 
 
 def ranking(
-    system: LinearSystem, weight: Floats, prices: Sequence[Price], shrinkage: float, plentiful: NDArray[np.bool_]
+    z: NDArray[np.floating], y: Floats, weight: Floats, prices: Sequence[Price], plentiful: NDArray[np.bool_]
 ) -> Ints:
-    """Return every feature, the most worth for its price first. This uses the system up.
+    """Return every column of z, the most worth for its price first.
 
-    Each round solves the model and drops the features that cost most for their worth, which is their squared weights.
+    Each round solves ridge and drops the features that cost most for their worth, which is their squared weights.
     A feature bears each shared price in proportion to its worth, so a poor group goes as a whole.
+
+    Classes are ranked for by ridge too, because a discriminant gives its largest weights to the easiest classes.
 
     While the features that `plentiful` marks cost more than 1 together, only they are dropped. Among thousands of
     them, a few others would seem to be worth little, however well they do once there is room for no more than a few.
     """
-    alive, dropped = np.arange(len(system.right)), []
+    system = LinearSystem(z, y, weight, classifies=False)
+    alive, dropped = np.arange(z.shape[1]), []
     while len(alive) > 1:
-        weights = system.weights(shrinking_C(shrinkage, weight, len(alive)))
+        weights = system.weights(shrinking_C(RANKING_SHRINKAGE, weight, len(alive)))
         worth = (weights**2).sum(axis=1) + 1e-100
         dearness = np.zeros(len(alive))
         for group, amount in prices:

@@ -16,7 +16,7 @@ def each_costs(amounts):
 def ranked(z, y, prices, plentiful=None):
     weight = np.ones(len(z))
     marks = np.zeros(z.shape[1], dtype=bool) if plentiful is None else plentiful
-    return ranking(LinearSystem(z, y, weight, False), weight, prices, 0.3, marks)
+    return ranking(z, y, weight, prices, marks)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -29,15 +29,14 @@ def test_a_regression_is_weighted_ridge(shape):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_classifier_gives_the_log_odds_of_gaussians_with_one_shrunk_covariance(shape):
-    from scipy.stats import multivariate_normal
-
     rng = np.random.default_rng(0)
     classes = np.arange(shape[0]) % 4 % 3
     z = rng.normal(size=shape) + classes[:, None]
     means = np.array([z[classes == k].mean(axis=0) for k in range(3)])
     residuals = z - means[classes]
     covariance = (residuals.T @ residuals + 10 * np.eye(shape[1])) / len(z)
-    densities = np.column_stack([multivariate_normal(mean, covariance).logpdf(z) for mean in means])
+    offsets = z[:, None] - means
+    densities = -(offsets @ np.linalg.inv(covariance) * offsets).sum(axis=2) / 2
     expected = densities + np.log(np.bincount(classes))
 
     weights, intercept = LinearSystem(z, np.eye(3)[classes], np.ones(len(z)), True).solve(0.1)

@@ -24,27 +24,23 @@ from edgeelm.training.settings import Allowance, Budget
 from edgeelm.training.tasks.supervised.fitter import TableFitter
 from edgeelm.training.tasks.windows.folding import Folding
 
-# What a model may take where the user sets no lower limit: bytes, and Cortex-M0 instructions for each sample.
-AMPLE_FLASH, AMPLE_WORK = 32 * 1024, 20_000
-MOST_KERNELS = 1200  # a pool of twice as many scores no better in 16 KB
+AMPLE = Allowance(flash=32 * 1024, work=np.inf)  # what features may take where the user sets no lower limit
+MOST_KERNELS = 1200  # they give about 7,000 features, several times as many as 16 KB holds
 # These bound the time and the memory of training, where there are many windows.
 MOST_WINDOWS, MOST_SAMPLES = 12_000, 1 << 25
 MOST_KERNEL_ROWS = 1 << 22  # kernels times windows
 MOST_RESPONSES = 1 << 30  # of every kernel, at every position of every window
-RANKING_ROWS = 3000
+RANKING_ROWS = 2000
 # These lay out the pool for a chip with little time, in instructions of a Cortex-M0.
 FFT_WORK = 80  # for each sample that the spectrum covers
 KERNELS_WORK = 1000  # for each position, of about 30 kernels: fewer are too few to choose among
 WORK_A_KERNEL = 100  # for each kernel of the pool, which then holds about 20 times as many as there is time for
 LEAST_POSITIONS = 64  # a share of fewer responses is mostly noise
-RANKING_SHRINKAGE = 0.3
 
 
 def allowance(shape: Model, budget: Budget | None) -> Allowance:
     """Return the flash and the work that the features and their weights may take in a model like `shape`."""
-    ample = Allowance(AMPLE_FLASH, AMPLE_WORK * shape.inputs.window)
-    left = budget.left_for_features(shape) if budget else ample
-    return Allowance(*np.clip(left, 1, ample))
+    return Allowance(*np.minimum(budget.left_for_features(shape), AMPLE)) if budget else AMPLE
 
 
 def most_windows(problem: Problem) -> int:
@@ -123,13 +119,13 @@ class Pool:
         self._is_kernel = np.array([isinstance(family, Counts) for family in stage.families])[stage.family_of]
         self._paths: dict[bytes, Ints] = {}
 
-    def path(self, rows: Ints, y: Floats, weight: Floats, classifies: bool) -> Ints:
+    def path(self, rows: Ints, y: Floats, weight: Floats) -> Ints:
         """Return the features that the allowance holds, the best for their cost first, as these rows alone tell."""
         rows, y, weight = rows[:RANKING_ROWS], y[:RANKING_ROWS], weight[:RANKING_ROWS]
         key = rows.tobytes()
         if key not in self._paths:
-            system = LinearSystem(self.z[rows], y, weight, classifies)
-            order = ranking(system, weight, self._flash + self._work, RANKING_SHRINKAGE, self._is_kernel)
+            prices = [price for price in self._flash + self._work if price.amount.any()]
+            order = ranking(self.z[rows], y, weight, prices, self._is_kernel)
             self._paths[key] = affordable(affordable(order, self._work), self._flash)
         return self._paths[key]
 
@@ -171,7 +167,7 @@ class WindowFitter(TableFitter):
     def path(self, pool: FeaturePlan) -> Ints:
         if isinstance(self.ranked_by, WindowFitter):
             return self.ranked_by.path(pool)
-        return self.pools(pool).path(self.rows, self.y, self.weight, self.classifies)
+        return self.pools(pool).path(self.rows, self.y, self.weight)
 
     def kept(self, candidate: Candidate) -> Ints:
         if candidate.pool is None:
