@@ -100,13 +100,13 @@ class Supervised(Task):
 
         def fits(stage: WindowFeatures) -> bool:
             front = Front(stage, Standardize(np.zeros(stage.n_out), np.ones(stage.n_out)))
-            return room.of_shapes(partial(self._sketch, front)).fits(linear_candidate(self.whole, None, None))
+            return room.of_shapes(partial(self._sketch, front)).fits(linear_candidate(self.whole))
 
         return pool_layout(self.problem, len(self.sample), self._allowance.work, fits)
 
     @cached_property
     def _allowance(self) -> Allowance:
-        shape = self.shaped(linear_candidate(self.whole, None, None))
+        shape = self.shaped(linear_candidate(self.whole))
         return allowance(replace(shape, monitored=self.monitored), self.plan.budget)
 
     def _computed_pool(self, layout: FeaturePlan) -> Pool:
@@ -197,7 +197,7 @@ class Supervised(Task):
     def smallest(self, room: Room) -> Candidate:
         plain = self._cheapest(self.plan)
         if self.plan.searches_features:
-            network = linear_candidate(self.whole, None, None) if self.plan.may_be_linear else plain
+            network = linear_candidate(self.whole) if self.plan.may_be_linear else plain
             return replace(network, pool=FeaturePlan("ranges"), n_kept=1)
         options = [plain, replace(plain, n_kept=1)] if self._n_droppable > 1 else [plain]
         return min(options, key=lambda candidate: room.costs(candidate)["flash_bytes"])
