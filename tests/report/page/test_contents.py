@@ -51,6 +51,7 @@ def test_each_kind_gets_its_sections_and_a_score_on_the_test_data(made, kind):
         case.model.task == "classify"
     )
     figures = evaluate(case.model, [case.test], normal=case.labels[:1] * (kind == "detector"))
+    figures.pop("steady", None)  # the report gives the monitor's figures a section of their own
     assert case.figures["test"] == figures
     expected = f"{figures['rmse']:.3g}" if "rmse" in figures else f"{figures.get('accuracy', 1):.1%}"
     assert ("catches 3 of 3 faults" if kind == "detector" else expected) in case.figures["verdict"]
@@ -209,8 +210,8 @@ def test_bad_input_leaves_the_files_as_they_were(made, cli):
     made("classifier").model.save("model.elm")
     Path("report.html").write_text("earlier")
     Path("other.csv").write_text("u,v\n1,2\n")
-    assert "other.csv" in cli("report", "--data", "other.csv", status=1).stderr
-    assert "no board" in cli("report", "--board", "z80", status=2).stderr
+    assert "other.csv" in cli("report", "--force", "--data", "other.csv", status=1).stderr
+    assert "no board" in cli("report", "--force", "--board", "z80", status=2).stderr
     cli("report", "-o", "model.elm", status=2)
     assert (Path("report.html").read_text(), load("model.elm").task) == ("earlier", "classify")
 
