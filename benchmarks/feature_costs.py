@@ -18,7 +18,7 @@ from edgeelm.targets.boards import load_board
 from edgeelm.targets.emulation import most_counted
 from edgeelm.targets.sizing import footprint
 from edgeelm.training.prepare.windows import FeaturePlan
-from edgeelm.training.tasks.windows.folding import Folding
+from edgeelm.training.tasks.supervised.folding import Folding
 
 TOLERANCE = 0.15
 NETWORK_BYTES, WEIGHT_WORK = 100, 6  # of the one linear neuron that reads the features, beside a byte a weight

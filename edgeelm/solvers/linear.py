@@ -101,26 +101,31 @@ def shrinking_C(shrinkage: float, weight: Floats, n_features: int) -> float:
 def ranking(
     z: NDArray[np.floating], y: Floats, weight: Floats, prices: Sequence[Price], plentiful: NDArray[np.bool_]
 ) -> Ints:
-    """Return every column of z, the most worth for its price first.
+    """Return every column of z, the most worth for its price first. Prices are shares of what may be spent.
 
-    Each round solves ridge and drops the features that cost most for their worth, which is their squared weights.
-    A feature bears each shared price in proportion to its worth, so a poor group goes as a whole.
+    Each round solves ridge and drops the features that cost most for their worth, which is their squared weights. A
+    feature bears each shared price in proportion to its worth, so a poor group goes as a whole. Once those that are
+    left cost no more than 1, there is nothing to save, and worth alone counts. Ridge serves for classes too, because a
+    discriminant gives its largest weights to the classes that are easiest to tell apart.
 
-    Classes are ranked for by ridge too, because a discriminant gives its largest weights to the easiest classes.
-
-    While the features that `plentiful` marks cost more than 1 together, only they are dropped. Among thousands of
+    While the features that `plentiful` marks cost more than 1 by themselves, only they are dropped. Among thousands of
     them, a few others would seem to be worth little, however well they do once there is room for no more than a few.
     """
+
+    def are_too_dear(features: Ints) -> bool:
+        return sum(price.of(features) for price in prices) > 1
+
     system = LinearSystem(z, y, weight, classifies=False)
     alive, dropped = np.arange(z.shape[1]), []
     while len(alive) > 1:
         weights = system.weights(shrinking_C(RANKING_SHRINKAGE, weight, len(alive)))
         worth = (weights**2).sum(axis=1) + 1e-100
-        dearness = np.zeros(len(alive))
-        for group, amount in prices:
-            dearness += amount[group[alive]] / np.bincount(group[alive], worth)[group[alive]]
+        dearness = 1 / worth
+        if are_too_dear(alive):
+            shares = [amount[group[alive]] / np.bincount(group[alive], worth)[group[alive]] for group, amount in prices]
+            dearness = np.sum(shares, axis=0)
         ranked = np.argsort(dearness, kind="stable")
-        if sum(price.of(alive[plentiful[alive]]) for price in prices) > 1:
+        if are_too_dear(alive[plentiful[alive]]):
             ranked = ranked[plentiful[alive[ranked]]]
         poorest = ranked[int(SURVIVING * len(ranked)) :]
         dropped.append(alive[poorest])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeelm.ir import Standardize
-from edgeelm.training.tasks.windows.folding import Folding
+from edgeelm.training.tasks.supervised.folding import Folding
 from tests.signals import counting_model
 
 

@@ -46,11 +46,11 @@ from edgeelm.training.settings import Allowance
 from edgeelm.training.tasks.supervised.fitter import TableFitter
 from edgeelm.training.tasks.supervised.inputs import feasible_inputs, worth_keeping
 from edgeelm.training.tasks.supervised.ladder import AUTO_ACTIVATIONS, Ladder
+from edgeelm.training.tasks.supervised.pool import Pool, WindowFitter, allowance, most_windows, pool_layout
 from edgeelm.training.tasks.supervised.rare import rare_classes
 from edgeelm.training.tasks.supervised.summit import N_REPEATS, Summit
 from edgeelm.training.tasks.supervised.trials import TableTrials, export_risk
-from edgeelm.training.tasks.windows.pool import Pool, WindowFitter, allowance, most_windows, pool_layout
-from edgeelm.training.tasks.windows.search import WindowSearch, linear_candidate
+from edgeelm.training.tasks.supervised.window_search import WindowSearch, linear_candidate
 
 TOLERABLE_RISK = 1.2
 

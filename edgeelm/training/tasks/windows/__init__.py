@@ -1,1 +1,1 @@
-"""Classifiers and regressors of windows, whose features are chosen along with their networks."""
+"""A detector of windows, whose features must fit a budget."""

@@ -22,7 +22,7 @@ from edgeelm.training.problem import BLOCK_VALUES, Problem, even_spans
 from edgeelm.training.select import Candidate, Fitter
 from edgeelm.training.settings import Allowance, Budget
 from edgeelm.training.tasks.supervised.fitter import TableFitter
-from edgeelm.training.tasks.windows.folding import Folding
+from edgeelm.training.tasks.supervised.folding import Folding
 
 AMPLE = Allowance(flash=32 * 1024, work=np.inf)  # what features may take where the user sets no lower limit
 MOST_KERNELS = 1200  # they give about 7,000 features, several times as many as 16 KB holds

@@ -15,8 +15,8 @@ from edgeelm.solvers.linear import shrinking_C
 from edgeelm.training.prepare.windows import FeaturePlan
 from edgeelm.training.select import Candidate, Fitter, Room, Trial, descend, leader
 from edgeelm.training.tasks.supervised.ladder import AUTO_ACTIVATIONS, Ladder
+from edgeelm.training.tasks.supervised.pool import WindowFitter, linear_width
 from edgeelm.training.tasks.supervised.trials import TableTrials
-from edgeelm.training.tasks.windows.pool import WindowFitter, linear_width
 
 LITTLE_DATA = 64  # windows; with fewer, even a faultless validation allows 5% of mistakes
 SHRINKAGES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001, 3e-4, 1e-4)  # on bearings, the first holds best at another load
