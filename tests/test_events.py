@@ -55,8 +55,9 @@ def test_an_alarm_that_is_on_before_a_fault_is_no_catch():
     assert figures([0, 1, 0, 1] * 10, truth)["faults_caught"] == 10  # it cleared, and the fault raised it again
 
 
-def test_a_fault_that_changes_its_label_is_one_fault():
-    assert some(figures([0, 1, 1, 1], [0, 1, 2, 2]), "faults", "faults_caught") == [1, 1]
+def test_a_true_alarm_also_catches_a_fault_that_follows_directly():
+    assert some(figures([0, 1, 1, 1], [0, 1, 2, 2]), "faults", "faults_caught") == [2, 2]
+    assert some(figures([1, 1, 1, 1], [0, 1, 2, 2]), "faults", "faults_caught") == [2, 0]
 
 
 @given(st.integers(0, 39))

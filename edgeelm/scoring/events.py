@@ -145,9 +145,9 @@ def _alarms(timeline: Timeline, is_healthy: Callable[[str], bool]) -> dict[str, 
     alarms = [rows for rows in timeline.runs(raised, np.ones_like(raised)) if raised[rows[0]]]
     n_sounded = sum(1 + _reminders(timeline, rows[running[rows]]) for rows in alarms)
     false_counts = [_false_count(timeline, rows[judged[rows]], healthy) for rows in alarms]
-    faults = [rows for rows in timeline.runs(faulty, judged) if faulty[rows[0]]]
-    raises = raised & ~was_raised
-    catches = list(filter(None, (_catch(timeline, rows, raises) for rows in faults)))
+    faults = [rows for rows in timeline.runs(timeline.truth, judged) if faulty[rows[0]]]
+    true_alarms = _raised_by_faults(timeline, judged, faulty, raised & ~was_raised) & raised
+    catches = [(int(rows[0]), int(rows[true_alarms[rows].argmax()])) for rows in faults if true_alarms[rows].any()]
 
     armed_hours = timeline.hours(armed & healthy)
     n_hits, n_flagged = (raised & faulty).sum(), (raised & judged).sum()
@@ -184,13 +184,20 @@ def _false_count(timeline: Timeline, rows: Ints, healthy: Mask) -> int:
     return int(began_healthy) + _reminders(timeline, rows[healthy[rows]])
 
 
-def _catch(timeline: Timeline, fault: Ints, raises: Mask) -> tuple[int, int] | None:
-    """Return a fault's first row and the row at which it raised an alarm. An alarm that was on already is no catch."""
-    first = int(fault[0])
-    if not timeline.begins[first] and timeline.truth[first - 1] == UNLABELLED and raises[first - 1]:
-        return first, first  # the row whose label is missing may have been the fault's first
-    found = np.flatnonzero(raises[first : fault[-1] + 1])
-    return (first, first + int(found[0])) if len(found) else None
+def _raised_by_faults(timeline: Timeline, judged: Mask, faulty: Mask, raises: Mask) -> Mask:
+    """Mark the faulty rows by which an alarm has been raised since the machine was last healthy.
+
+    An alarm that was on already catches nothing. One that a fault raised also catches a fault that follows directly.
+    """
+    marked = np.zeros_like(faulty)
+    for rows in timeline.runs(faulty, judged):
+        first, stop = int(rows[0]), int(rows[-1]) + 1
+        if not faulty[first]:
+            continue
+        if not timeline.begins[first] and timeline.truth[first - 1] == UNLABELLED:
+            first -= 1  # the row whose label is missing may have been the fault's first
+        marked[first:stop] = np.logical_or.accumulate(raises[first:stop])
+    return marked
 
 
 def _date(time: float) -> str | None:
