@@ -9,7 +9,13 @@ from edgeelm.cli.summaries import frontier_lines, model_lines
 from edgeelm.firmware import build_firmware
 from edgeelm.harness import export_model
 from edgeelm.report.description import describe
+from edgeelm.solvers.linear import Price
 from edgeelm.training import Problem, Settings, fit_model
+from edgeelm.training.methods.ensemble import Ensemble
+from edgeelm.training.prepare.windows import FeaturePlan
+from edgeelm.training.study.grid import Grid
+from edgeelm.training.study.table_grid import study
+from edgeelm.training.tasks.supervised.pool import affordable
 from tests.signals import hum, recording_inputs
 from tests.support import need
 from tests.targets.installed import installed
@@ -107,3 +113,38 @@ def test_a_pipeline_can_choose_its_features():
     assert accuracy(pipeline[0].before(pipeline[1]), *later) == pipeline.score(*later) > 0.95
     with pytest.raises(EdgeElmError, match="give y"):
         WindowTransformer("auto").fit(windows)
+
+
+def test_a_few_dozen_windows_are_not_searched_but_fill_the_budget():
+    need("arm-none-eabi-gcc")
+    budget = chip_budget(flash=6000, board="cortex-m4f", precision="int")
+    model = fit_model(problem_of(*sawteeth(24, 0)), Settings(budget=budget))
+    assert len(model.training["frontier"]) == 1 and 4500 < model.training["budget"]["flash_bytes"] <= 6000
+    assert accuracy(model, *sawteeth(300, 1)) > 0.95
+
+
+def test_a_hidden_layer_is_taken_where_no_linear_model_will_do():
+    def opposite_levels(seed):
+        rng = np.random.default_rng(seed)
+        signs = rng.choice([-1, 1], size=(200, 1, 2))
+        return 4 * signs + rng.normal(size=(200, 8, 2)), (signs.prod(axis=2)[:, 0] > 0).astype(int)
+
+    model = fit_model(problem_of(*opposite_levels(0)), Settings(**FAST), signals=SignalOptions("stats"))
+    assert accuracy(model, *opposite_levels(1)) > 0.95
+
+
+def test_an_ensemble_reads_the_searched_features():
+    model = fit_model(problem_of(*sawteeth(100, 0)), Settings(16, "relu", variant=Ensemble(2), **FAST))
+    assert accuracy(model, *sawteeth(300, 1)) > 0.95
+
+
+@pytest.mark.parametrize(("windows", "least", "most"), [(sawteeth(100, 0)[0], 0.9, 1), (sawteeth(100, 1)[0], 0, 0.68)])
+def test_a_grid_scores_searched_features_on_windows_that_did_not_choose_them(windows, least, most):
+    problem = FeaturePlan().applied_to(problem_of(windows, sawteeth(100, 0)[1]))
+    found = study(problem, Grid([40], [0.01], n_seeds=1), searches_features=True)
+    assert least <= found["best"]["validation"] <= most
+
+
+def test_a_feature_that_costs_more_than_is_left_does_not_shut_out_those_after_it():
+    prices = [Price(np.array([0, 1, 1, 2, 0]), np.array([0.5, 0.6, 0.3]))]
+    assert affordable(np.arange(5), prices).tolist() == [0, 3, 4]

@@ -14,6 +14,7 @@ import numpy as np
 from edgeelm.solvers.linear import shrinking_C
 from edgeelm.training.prepare.windows import FeaturePlan
 from edgeelm.training.select import Candidate, Fitter, Room, Trial, descend, leader
+from edgeelm.training.service import familiar
 from edgeelm.training.tasks.supervised.ladder import AUTO_ACTIVATIONS, Ladder
 from edgeelm.training.tasks.supervised.pool import WindowFitter, linear_width
 from edgeelm.training.tasks.supervised.trials import TableTrials
@@ -73,7 +74,7 @@ class WindowSearch:
 
     def _along_path(self, pool: FeaturePlan) -> list[Trial]:
         """Return trials of as many features as fit, and then of half as many for as long as that does better."""
-        count = self._most_features(self.linear, pool)
+        count = self._most_features(self.linear, pool, familiar.MAX_FEATURES)  # more would lose `unknown`
         tried: list[Trial] = []
         while count:
             tried += self._over_penalties(replace(self.linear, pool=pool, n_kept=count))
@@ -112,7 +113,7 @@ class WindowSearch:
         layers = [trial for trial in self.trials.seen.values() if not trial.candidate.linear]
         return [trial for trial in layers if self.room.fits(trial.candidate)]
 
-    def _most_features(self, network: Candidate, pool: FeaturePlan, limit: int | None = None) -> int:
+    def _most_features(self, network: Candidate, pool: FeaturePlan, limit: int) -> int:
         """Return how many features of the pool's path fit under this network."""
         counts = range(1, len(self.whole.path(pool)[:limit]) + 1)
         return bisect_left(counts, True, key=lambda n: not self.room.fits(replace(network, pool=pool, n_kept=n)))
