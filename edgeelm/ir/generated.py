@@ -100,7 +100,7 @@ def _is_plausible(model: Model, x: Floats) -> NDArray[np.bool_]:
     """Return which rows get an answer like the real ones. Far beyond those, rounding alone could fail an export."""
     outputs, real = model.head.run(model, x), model.example_outputs()
     if isinstance(model.head, Detect):
-        return np.isfinite(outputs).all(axis=1)
+        return np.isfinite(outputs[:, 0])
     room = np.ptp(real, axis=0)
     return ((outputs >= real.min(axis=0) - room) & (outputs <= real.max(axis=0) + room)).all(axis=1)
 

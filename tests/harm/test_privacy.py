@@ -148,6 +148,17 @@ def test_an_update_leaves_neither_the_old_rows_nor_the_new_in_the_model(cli, cas
     assert "On generated examples" in cli("update", "out/plain.elm", "new.csv").stdout
 
 
+@pytest.mark.parametrize("n_rows", [60, 300])
+def test_a_detector_that_is_being_commissioned_holds_no_row(cli, n_rows):
+    rows = write_table(np.random.default_rng(0))[:n_rows]
+    pd.DataFrame(rows, columns=[f"x{i + 1}" for i in range(8)]).to_csv("site.csv", index=False)
+    Path("out").mkdir()
+    cli("blank", "--channels", 8, "-o", "out/model.elm")
+    cli("update", "out/model.elm", "site.csv")
+    assert not files_that_hold(rows, "out")
+    assert not files_that_hold(load("out/model.elm").features(rows), "out")
+
+
 @pytest.mark.parametrize("name", ["regressor", "rows_classifier", "windows_classifier", "forecaster"])
 def test_a_stored_model_keeps_its_rows_and_no_export_of_it_holds_them(cli, name):
     path = ROOT / "tests/released/second" / f"{name}.elm"

@@ -40,7 +40,8 @@ class ExampleKeeper:
         summary = self.start.summary
         if summary:  # the read-out that was scored has changed
             summary = replace(summary, integer_scores=np.zeros(0))
-        return Examples(x, y, generated, features if self.start.features.size else self.start.features, summary)
+        stored = features if self.start.features.size else self.start.features
+        return Examples(x, y, generated.astype(np.int64), stored, summary)
 
     def _thin(self) -> None:
         x, y, features, generated = (np.concatenate(parts) for parts in zip(*self.blocks, strict=True))
