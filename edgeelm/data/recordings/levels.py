@@ -10,6 +10,7 @@ from edgeelm.data.recordings.stretches import Recording
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Floats, Model
 from edgeelm.ir.ranges import training_range
+from edgeelm.ir.steady import is_monitored
 from edgeelm.wording import listed, quoted
 
 FAR = 30  # beyond any float WAV, and below the least full scale of counts, which is 128
@@ -41,7 +42,8 @@ class LevelWatch:
     """
 
     def __init__(self, model: Model) -> None:
-        self._inputs, self._warned = model.inputs, False
+        self._inputs = model.inputs
+        self._warned = model.task == "anomaly" and is_monitored(model)  # whose `status` tells of a quiet machine
         self._is_blank = model.learning is not None and not model.learning.ready  # it has no level to compare with
         low, high = training_range(model)
         self._peak = np.maximum(-low, high)

@@ -29,7 +29,9 @@ VARIANTS = {
     "avr": "avr-gcc -mmcu=atmega328p",
 }
 DEFINITION = re.compile(
-    r"^#define ((?:ELM|elm)_\w+)|^(?:ELM_[A-Z]+|static|typedef) [^(=;]*?\b(elm_\w+) ?[(\[;]|^\} (elm_\w+);",
+    r"^#define ((?:ELM|elm)_\w+)|"
+    r"^(?:ELM_[A-Z]+|static|typedef) [^(=;]*?\b(elm_\w+) ?(?:[\[;]|\((?!.*\);$))|"  # a prototype defines nothing
+    r"^\} (elm_\w+);",
     re.MULTILINE,
 )
 # Files that never meet: a header has one precision, and the preprocessor picks one kernel of a kind.
