@@ -17,7 +17,8 @@ static void on_sample(const int16_t counts[])
     for (int i = 0; i < BEARING_N_CHANNELS; i++) sample[i] = (float)counts[i] / BEARING_FULL_SCALE;
     if (!bearing_push(&stream, sample)) return;
     const int fault = bearing_monitor_step(&monitor, stream.x);
-    puts(fault >= 0 ? bearing_label(fault) : fault == BEARING_UNKNOWN ? "unknown" : "sensor fault");
+    if (fault >= 0) puts(bearing_label(fault));
+    else puts(fault == BEARING_UNKNOWN ? "unknown" : fault == BEARING_STOPPED ? "stopped" : "sensor fault");
 }
 
 int main(void)

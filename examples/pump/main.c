@@ -25,7 +25,7 @@ static void on_sample(const float sample[PUMP_N_CHANNELS])
         return;
     }
     const int now = pump_monitor_step_with(&monitor, &state, stream.x);
-    if (now != shown) puts(now == 1 ? "alarm" : now == 0 ? "clear" : "sensor fault");
+    if (now != shown) puts(now == 1 ? "alarm" : now == 0 ? "clear" : now == PUMP_STOPPED ? "stopped" : "sensor fault");
     shown = now;
 }
 

@@ -22,6 +22,7 @@ RUNS = {
     "service/cavitation/day55": (15, 0.0, 0.2),
 }
 SHAFT_HZ, VANES = 49, 6
+COUNTS_PER_G = 2048  # the files hold the accelerometer's counts, as the firmware will get them
 
 
 def simulate(folder: Path, rate: float, channels: int) -> Path:
@@ -31,7 +32,7 @@ def simulate(folder: Path, rate: float, channels: int) -> Path:
         hum = (0.5 + unbalance) * np.sin(turns) + 0.4 * np.sin(VANES * turns)
         noise = rng.normal(0, 0.2, turns.shape) + np.diff(rng.normal(0, hiss, turns.shape), axis=0, prepend=0)
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        np.savetxt(folder / f"{name}.csv", hum + noise, "%.3f", ",")
+        np.savetxt(folder / f"{name}.csv", np.round(COUNTS_PER_G * (hum + noise)), "%d", ",")
     print(f"Wrote simulated recordings to {folder}.")
     return folder
 
@@ -49,7 +50,7 @@ def main(recordings: Path | None, rate: float, channels: int, output: Path) -> N
     edgeelm("export", blank, "--c-header", "-o", output)
     # What the device will do, rehearsed on files.
     edgeelm("update", blank, recordings / "healthy", "-o", commissioned)
-    edgeelm("evaluate", commissioned, recordings / "service", "--steady")
+    edgeelm("evaluate", commissioned, recordings / "service")
     print(f"\n{Path(__file__).with_name('main.c')} does the same on the device, with pump.h.")
 
 
