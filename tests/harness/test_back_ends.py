@@ -9,6 +9,7 @@ import edgeelm.ir
 from edgeelm.errors import EdgeElmError
 from edgeelm.harness import export_model
 from edgeelm.ir import Head, Part, Stage
+from edgeelm.ir.generated import generated_examples
 from tests.export.models import HOLDING
 from tests.support import need
 
@@ -39,4 +40,4 @@ def test_parity_or_an_explicit_refusal(kind, back_end, tmp_path):
             export_model(model, tmp_path, **BACK_ENDS[back_end])
     else:
         (file,) = export_model(model, tmp_path, **BACK_ENDS[back_end]).files
-        assert file.parity.passed and file.parity.rows == len(model.examples.x)
+        assert file.parity.passed and file.parity.rows == len(generated_examples(model).x) >= 32
