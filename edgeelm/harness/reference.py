@@ -50,8 +50,11 @@ class Reference:
     i16_outputs: Floats | None = None
 
     @classmethod
-    def of(cls, model: Model, precision: str = "float32") -> "Reference":
+    def of(cls, model: Model, precision: str = "float32", most_rows: int | None = None) -> "Reference":
+        """Return the model's answers for its generated rows, or for at most `most_rows` of them."""
         x, head = generated_examples(model).x.astype(np.float32), model.head
+        if most_rows is not None:
+            x = x[_evenly_spread(most_rows, len(x))]
         rows = x.astype(np.float64)
         outputs = model.outputs(rows)
         reference = cls(
@@ -81,7 +84,7 @@ class Reference:
 
     def thinned(self, n_rows: int) -> "Reference":
         """At most `n_rows`, evenly spread."""
-        keep = np.linspace(0, len(self.x) - 1, min(max(n_rows, 1), len(self.x))).round().astype(int)
+        keep = _evenly_spread(n_rows, len(self.x))
         by_row: dict[str, Any] = {name: array[keep] for name, array in self.arrays().items() if name != "sigma"}
         return replace(self, **by_row)
 
@@ -134,6 +137,10 @@ def _is_sound(reference: Reference) -> bool:
         and len(reference.labels) == (len(sigma) if reference.task == Classify.task else 0)
         and all(isinstance(label, str) for label in reference.labels)
     )
+
+
+def _evenly_spread(count: int, n_rows: int) -> NDArray[np.int64]:
+    return np.linspace(0, n_rows - 1, min(max(count, 1), n_rows)).round().astype(np.int64)
 
 
 def _sigma(model: Model, outputs: Floats) -> Any:
