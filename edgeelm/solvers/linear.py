@@ -30,7 +30,9 @@ class Price(NamedTuple):
     amount: Floats  # of each group
 
     def of(self, features: Ints) -> float:
-        return float(self.amount[np.unique(self.group[features])].sum())
+        """Return what these features pay together."""
+        is_paid = np.bincount(self.group[features], minlength=len(self.amount)) > 0
+        return float(self.amount[is_paid].sum())
 
 
 class LinearSystem:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.linalg.blas import dger
 
 from edgeelm.ir import Floats, Ints
 from edgeelm.ir.integer import to_int16
@@ -72,7 +73,9 @@ def _telling(features: Floats, residuals: Floats, count: int) -> Ints:
     shows a window that spans a change.
     """
     floor = FINEST**2 * np.eye(features.shape[1])
-    total, within = (np.cov(each, rowvar=False, bias=True) + floor for each in (features, residuals))
+    total, within = (
+        np.ascontiguousarray(np.cov(each, rowvar=False, bias=True) + floor) for each in (features, residuals)
+    )
     free = np.ones(len(floor), dtype=bool)
     for turn in range(count):
         left = np.flatnonzero(free)
@@ -80,7 +83,9 @@ def _telling(features: Floats, residuals: Floats, count: int) -> Ints:
         spread = (within if turn < count / 2 else total).diagonal()
         free[best := left[np.argmax(explained[left] / spread[left])]] = False
         for covariance in (total, within):
-            covariance -= np.outer(covariance[best], covariance[best] / covariance[best, best])
+            row = covariance[best].copy()
+            # BLAS subtracts the outer product in place, which is several times faster with thousands of features.
+            dger(-1 / row[best], row, row, a=covariance.T, overwrite_a=True)
     return np.flatnonzero(~free)
 
 

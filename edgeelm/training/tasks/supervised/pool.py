@@ -136,6 +136,8 @@ def affordable(order: Ints, prices: list[Price]) -> Ints:
     A feature that costs more than is left is passed over, so one dear feature cannot shut out the cheap ones after it.
     The first is always bought, since every family in a pool is known to fit alone.
     """
+    if sum(price.of(order) for price in prices) <= 1:
+        return order
     first_group = np.cumsum([0, *(len(price.amount) for price in prices)])
     groups = np.column_stack([first + price.group[order] for first, price in zip(first_group, prices, strict=False)])
     unpaid = np.concatenate([price.amount for price in prices])
