@@ -192,8 +192,9 @@ def test_a_budget_is_met_with_the_detectors_own_head():
     from edgeelm.firmware import footprint
 
     need("arm-none-eabi-gcc")
-    model = fit_detector(healthy(plant(500)), Settings(budget=chip_budget(2000, board="cortex-m4f")))
-    assert 1500 < footprint(model, "cortex-m4f", "float32").flash == model.training["budget"]["flash_bytes"] <= 2000
+    model = fit_detector(healthy(plant(500)), Settings(budget=chip_budget(2600, board="cortex-m4f")))
+    monitored = footprint(model, "cortex-m4f", "float32", "monitor_step")
+    assert 2100 < monitored.flash == model.training["budget"]["flash_bytes"] <= 2600
 
 
 def test_too_little_data_is_said():
