@@ -1,7 +1,6 @@
 """Short names for what a model does, which also tie exported files to their check file."""
 
 import hashlib
-from dataclasses import MISSING
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,7 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, Part):
         # Fields at their default are left out, so that a release that adds one keeps the ids of older models.
         fields = {name: _canonical(getattr(value, name)) for name in value.field_types()}
-        defaults = {name: _canonical(getattr(type(value), name, MISSING)) for name in fields}
+        defaults = {name: _canonical(default) for name, default in value.defaults().items()}
         return value.kind, {name: field for name, field in fields.items() if field != defaults[name]}
     if isinstance(value, np.ndarray):
         return value.shape, hashlib.sha256(value.astype("<f8").tobytes()).hexdigest()

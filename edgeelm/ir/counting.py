@@ -117,16 +117,18 @@ class Counts(JointFamily, kind="counts"):
     extremes: Ints = _unset()
 
     def __post_init__(self) -> None:
+        for name in ("added", "padded", "extremes"):
+            if not np.size(getattr(self, name)):
+                object.__setattr__(self, name, self.defaults()[name])
+        super().__post_init__()
+
+    def defaults(self) -> dict[str, Any]:
         count = np.size(self.channels)
-        plain = {
+        return super().defaults() | {
             "added": np.full((count, MOST_CHANNELS - 1), NO_CHANNEL),
             "padded": np.zeros(count),
             "extremes": np.zeros((count, 2)),
         }
-        for name, values in plain.items():
-            if not np.size(getattr(self, name)):
-                object.__setattr__(self, name, values)
-        super().__post_init__()
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:

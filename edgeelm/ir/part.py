@@ -1,6 +1,6 @@
 """The base of everything in a model: an immutable record that checks itself and that the model file can store."""
 
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from typing import Any, ClassVar, dataclass_transform, get_type_hints
 
@@ -50,6 +50,10 @@ class Part:
     def field_types(cls) -> dict[str, Any]:
         hints = get_type_hints(cls)
         return {field.name: hints[field.name] for field in fields(cls)}  # type: ignore[arg-type]
+
+    def defaults(self) -> dict[str, Any]:
+        """Return what each field holds if a file lacks it, or MISSING."""
+        return {name: getattr(type(self), name, MISSING) for name in self.field_types()}
 
     def check(self) -> None:
         """Raise, through `require`, unless the fields fit together."""

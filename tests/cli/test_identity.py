@@ -4,7 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from edgeelm import with_monitor
+from edgeelm import load, with_monitor
+from edgeelm.export.identity import network_id
 from tests.support import need, random_model
 
 
@@ -20,3 +21,8 @@ def test_info_shows_the_id_of_each_header_and_one_check_file_serves_both(cli):
             assert facts[key] == ids[-1] and ids[-1] in text
         cli("check", "model.h")
     assert len(set(ids)) == 4
+
+
+def test_a_stored_network_keeps_the_id_by_which_its_devices_states_are_recognised():
+    model = load(Path(__file__).parents[1] / "released/second/every_family.elm")
+    assert network_id(model) == "0d8f9f720264b628"  # as the release that wrote the file gave it
