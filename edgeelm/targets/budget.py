@@ -117,9 +117,7 @@ class ChipBudget:
             spent["compiler"] = board.toolchain(to_run=False).compiler()
         if ("instructions" in limits or takes_windows) and board.unit and not board.missing_tools():
             with suppress(DoesNotFitError):  # too large for the board, so that the estimate has to stand
-                # Real rows show what service takes, and the shipped model's generated ones what `firmware` will report.
-                on_rows = [model, shipped] if "instructions" in limits else [shipped]
-                costs["instructions"] = max(most_counted(each, board, self.precision, call) for each in on_rows)
+                costs["instructions"] = most_counted(shipped, board, self.precision, call)
         if "instructions" in costs:
             spent["unit"] = board.unit
         if takes_windows:

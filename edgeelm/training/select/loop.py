@@ -16,7 +16,6 @@ from edgeelm.training.select.frontier import frontier
 from edgeelm.training.select.room import Room
 from edgeelm.training.select.task import Task
 from edgeelm.training.select.trials import Trial
-from edgeelm.training.summary import without_rows
 
 MOST_SEARCHES = 3  # the second may choose other features, whose estimates are out by another amount
 
@@ -81,7 +80,7 @@ def _measured(task: Task, candidate: Candidate, trial: Trial | None) -> _Attempt
     finished = _finish(task, candidate, trial)
     with warnings.catch_warnings(record=True) as said:
         model = _for_service(task, finished, trial)
-    model = replace(model, training={**model.training, "budget": task.plan.budget.measure(without_rows(model))})
+    model = replace(model, training={**model.training, "budget": task.plan.budget.measure(model)})
     return _Attempt(candidate, trial, model, said)
 
 
