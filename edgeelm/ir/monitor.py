@@ -199,11 +199,15 @@ class Monitor(Part, kind="monitor"):
         """Return a detector's `level_gain` and `gross_gain` as they apply now."""
         return self.level_gain * self.is_settled, self.gross_gain * self.is_settled
 
+    @property
+    def known_range(self) -> HealthyRange:
+        """The range that it has learned. Training leaves each feature's a point, at its mean."""
+        return self.healthy or HealthyRange(*np.zeros((3, len(self.level_gain))))
+
     def healthy_range(self) -> tuple[Ints, Ints]:
-        """Return the ends of each feature's healthy range, in 256ths of a deviation. Training leaves it a point."""
-        if self.healthy is None:
-            return 0 * self.level_gain, 0 * self.level_gain
-        low, high = np.clip(np.round(ONE * np.array([self.healthy.low, self.healthy.high])), -INT16_MAX, INT16_MAX)
+        """Return the ends of each feature's healthy range, in 256ths of a deviation."""
+        known = self.known_range
+        low, high = np.clip(np.round(ONE * np.array([known.low, known.high])), -INT16_MAX, INT16_MAX)
         return low.astype(np.int64), high.astype(np.int64)
 
 

@@ -93,7 +93,7 @@ def opened(monitor: Monitor) -> Monitor:
 
 def with_features(monitor: Monitor, features: Floats, forgetting: float) -> Monitor:
     """Return the monitor after these healthy rows have stretched the range of its averaged features."""
-    known = monitor.healthy or HealthyRange(*np.zeros((3, features.shape[1])))
+    known = monitor.known_range
     low, high, recent = known.low, known.high, known.recent
     for row in features:
         recent = recent + (row - recent) / RANGE_MEMORY
@@ -153,8 +153,7 @@ def joined(monitors: list[Monitor]) -> Monitor:
         )
     elif working:
         working = RowSensors(np.max([part.stuck for part in parts if isinstance(part, RowSensors)], axis=0))
-    point = HealthyRange(*np.zeros((3, len(first.level_gain))))
-    ranges = [each.healthy or point for each in monitors]
+    ranges = [each.known_range for each in monitors]
     low, high = np.min([each.low for each in ranges], axis=0), np.max([each.high for each in ranges], axis=0)
     healthy = HealthyRange(low, high, ranges[0].recent)
     return replace(first, working=working, healthy=healthy, rows=max(each.rows for each in monitors))

@@ -10,10 +10,11 @@ from edgeelm.data.names import Paths
 from edgeelm.errors import UsageError
 from edgeelm.harness.budgeted import chosen_precision
 from edgeelm.ir import Classify, Detect, Floats, Forecast, Model, Regress
+from edgeelm.ir.alarm import ALARMED, LEVELS
 from edgeelm.ir.contributions import contributor_names
 from edgeelm.ir.model import intervals_of
 from edgeelm.ir.steady import STATUS, Assessment, is_monitored
-from edgeelm.scoring.events import LEVELS, Monitors
+from edgeelm.scoring.events import Monitors
 from edgeelm.scoring.running import Running
 
 Columns = dict[str, Any]
@@ -104,7 +105,7 @@ def _decisions(model: Model, found: Assessment) -> Columns:
     if isinstance(model.head, Classify):
         texts = model.head.texts
         return {"decision": [texts[code] if code >= 0 else "" for code in found.result.tolist()], "status": status}
-    decision = np.where(found.level == LEVELS.index("alarm"), "1", np.where(found.status < 0, "", "0"))
+    decision = np.where(found.level == ALARMED, "1", np.where(found.status < 0, "", "0"))
     levels = [LEVELS[level] for level in found.level.tolist()]
     return {"decision": decision.tolist(), "status": status, "level": levels, "severity": found.severity.round(4)}
 

@@ -11,16 +11,15 @@ from numpy.typing import NDArray
 from edgeelm.arrays import rows_by_value
 from edgeelm.data import Rows
 from edgeelm.data.chronology import FIRST_DATE, time_texts
+from edgeelm.data.dataset import Mask
 from edgeelm.ir import Floats, Ints, Model
+from edgeelm.ir.alarm import ALARMED
 from edgeelm.ir.steady import SENSOR_FAULT, STOPPED, UNKNOWN, Assessment, Steady
 from edgeelm.scoring.running import Running
 
 UNLABELLED = -1
 CONFIDENCE = 0.95
-LEVELS = ("normal", "warning", "alarm")  # by the `level` of an `Assessment`
 REMINDER = 3600  # seconds after which an alarm that stays on counts as another, as a panel would sound it again
-
-Mask = NDArray[np.bool_]
 
 
 class Timeline(NamedTuple):
@@ -97,7 +96,7 @@ def timeline_of(running: Running, blocks: Iterable[Rows]) -> Timeline:
     for rows in (rows for rows in blocks if len(rows.x)):
         outputs, found, labels = running.outputs(rows.x), monitors.assess(rows), rows.labels or labels
         if model.task == "anomaly":
-            decision, alone = found.level == LEVELS.index("alarm"), model.head.decide(outputs)
+            decision, alone = found.level == ALARMED, model.head.decide(outputs)
         else:
             decision, alone = found.result, outputs.argmax(axis=1)
         truth = np.full(len(rows.x), UNLABELLED) if rows.y is None else np.nan_to_num(rows.y[:, 0], nan=UNLABELLED)

@@ -15,7 +15,6 @@ from edgeelm.ir.monitor import (
     ONE,
     SETTLING_ROWS,
     UNIT_LENGTH,
-    HealthyRange,
     Monitor,
     in_whole_units,
     settings_of,
@@ -146,7 +145,7 @@ def _alarm_constants(monitor: Monitor, learns: bool) -> list[Constant]:
     ]
     meaning = "The range of each averaged feature in the healthy rows that were learned since training."
     if learns:
-        healthy = monitor.healthy or HealthyRange(*np.zeros((3, len(monitor.level_gain))))
+        healthy = monitor.known_range
         constants += [
             Constant("elm_low", healthy.low, meaning, foldable=True),
             Constant("elm_high", healthy.high, "", foldable=True),
