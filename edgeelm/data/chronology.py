@@ -16,14 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeelm import progress
-from edgeelm.data.cells import Texts
 from edgeelm.data.dataset import Dataset, Mask
 from edgeelm.data.dates import has_zone
 from edgeelm.data.file_times import FileTime, times_in_names
 from edgeelm.data.names import match
 from edgeelm.data.rates import SECONDS
 from edgeelm.data.table import Table, TableBlock
-from edgeelm.data.timing import PATIENCE, TIME_NAME, Timing, best, read_times
+from edgeelm.data.timing import PATIENCE, TIME_NAME, Timing, best, holds_dates, read_times
 from edgeelm.ir import Floats, Inputs
 from edgeelm.wording import duration
 
@@ -62,7 +61,7 @@ class FileClock:
         if trained is None:
             taken = match([column.name for column in inputs.columns], block.names) if inputs else []
             spare = [i for i in range(len(block.names)) if i not in taken]
-            columns = [i for i in spare if TIME_NAME.fullmatch(block.names[i]) or _dates(block, i)]
+            columns = [i for i in spare if TIME_NAME.fullmatch(block.names[i]) or holds_dates(block, i)]
         else:
             columns = [trained]
         timing = best(filter(None, (Timing.of(block, column) for column in columns)))
@@ -85,14 +84,8 @@ class FileClock:
         return abs(self.timing.step) * self.tick
 
 
-def _dates(block: TableBlock, column: int) -> Texts | None:
-    cells = block.columns[column]
-    return cells if isinstance(cells, Texts) and cells.are_dates else None
-
-
 def _is_zoned(block: TableBlock, column: int) -> bool:
-    dates = _dates(block, column)
-    return dates is not None and has_zone(dates.text(0))
+    return holds_dates(block, column) and has_zone(block.texts(column).text(0))
 
 
 class Period(NamedTuple):

@@ -99,11 +99,16 @@ def open_with(opener: Opener, path: Path, flags: ReadFlags) -> Table:
     return replace(table, read=partial(guarded, table.read), read_all=partial(guarded, table.read_all or table.read))
 
 
+def data_files(path: Path) -> list[Path]:
+    """Return the data files in a folder, or else the path itself."""
+    return files_in(path, SUFFIXES) if path.is_dir() else [path]
+
+
 def table_files(paths: Paths) -> list[Path]:
     """The files that were named. A folder stands for the tables in it."""
     files = []
     for path in expand(paths):
-        inside = files_in(path, SUFFIXES) if path.is_dir() else [path]
+        inside = data_files(path)
         if not inside:
             raise EdgeElmError(f"{path}: there is no data file in this folder. Check the name.")
         if path.is_dir() and any(file.parent != path and file.suffix.lower() not in PARQUET for file in inside):

@@ -48,7 +48,7 @@ class Timing:
     @classmethod
     def of(cls, block: TableBlock, column: int) -> "Timing | None":
         """None unless the column is a clock: dates, or numbers that count up, or mostly so under a clock's name."""
-        name, dates = block.names[column], _holds_dates(block, column)
+        name, dates = block.names[column], holds_dates(block, column)
         times = read_times(block, column)
         times = times[np.isfinite(times)]
         steps = np.diff(times)
@@ -118,10 +118,10 @@ def best(timings: Iterable[Timing]) -> Timing | None:
 
 def read_times(block: TableBlock, column: int) -> Floats:
     """Numbers as they are, and dates or times of day in seconds. NaN for any other cell."""
-    return seconds_of(block.texts(column)) if _holds_dates(block, column) else block.values(column)
+    return seconds_of(block.texts(column)) if holds_dates(block, column) else block.values(column)
 
 
-def _holds_dates(block: TableBlock, column: int) -> bool:
+def holds_dates(block: TableBlock, column: int) -> bool:
     cells = block.columns[column]
     return isinstance(cells, Texts) and cells.are_dates
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from edgeelm import __version__
-from edgeelm.data.names import Paths, expand, files_in
-from edgeelm.data.sources import SUFFIXES
+from edgeelm.data.names import Paths, expand
+from edgeelm.data.sources import data_files
 from edgeelm.data.tracks import listing_of, track_of
 from edgeelm.errors import UsageError
 from edgeelm.export.identity import model_id
@@ -85,14 +85,14 @@ def trained_on(model: Model, paths: Paths) -> list[Path]:
     """Return the files among `paths` that the model was trained on, under whatever name they have now."""
     known = {(file["bytes"], file["sha256"]) for file in model.training.get("data", {}).get("files", [])}
     sizes = {size for size, _ in known}
-    files = [file for path in expand(paths) for file in (files_in(path, SUFFIXES) if path.is_dir() else [path])]
+    files = [file for path in expand(paths) for file in data_files(path)]
     alike = {file: _data_file(file, "") for file in files if file.is_file() and file.stat().st_size in sizes}
     return [file for file, found in alike.items() if (found["bytes"], found["sha256"]) in known]
 
 
 def _files_read(path: Path) -> list[Path]:
     """With those beside them that hold their labels."""
-    files = [file.absolute() for file in (files_in(path, SUFFIXES) if path.is_dir() else [path]) if file.is_file()]
+    files = [file.absolute() for file in data_files(path) if file.is_file()]
     beside = (found for file in files for found in (track_of(file), listing_of(file)) if found)
     return list(dict.fromkeys([*files, *beside]))
 

@@ -10,10 +10,10 @@ from edgeelm.data.flags import ReadFlags
 from edgeelm.data.groups import WHO
 from edgeelm.data.health import HEALTHY, healthy_labels
 from edgeelm.data.logs import open_recording
-from edgeelm.data.names import Paths, expand, files_in, loose
+from edgeelm.data.names import Paths, expand, loose
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.roles import looks_like_labels
-from edgeelm.data.sources import PARQUET, SIGNAL_OPENERS, SUFFIXES
+from edgeelm.data.sources import PARQUET, SIGNAL_OPENERS, data_files
 from edgeelm.data.tracks import listed_label, track_of
 from edgeelm.errors import EdgeElmError
 from edgeelm.wording import listed, names_of, quoted
@@ -35,7 +35,7 @@ def recording_files(paths: Paths, flags: ReadFlags) -> dict[Path, list[str]]:
     """Each file with the folders that might label it, the likeliest first."""
     found: dict[Path, list[str]] = {}
     for path in expand(paths):
-        files = files_in(path, SUFFIXES) if path.is_dir() else [path]
+        files = data_files(path)
         if not files:
             raise EdgeElmError(f"{path}: there is no recording in this folder. Use WAV, npy, CSV or MATLAB files.")
         top = path if path.is_dir() else path.parent
@@ -68,7 +68,7 @@ def _side_files(files: Sequence[Path], flags: ReadFlags) -> list[Path]:
 
 def are_recordings(paths: Sequence[Path], has_target: bool, flags: ReadFlags) -> bool:
     """Whether the files cannot be tables of examples: by their format, or as bare samples in labels' folders."""
-    found = {file: path for path in paths for file in (files_in(path, SUFFIXES) if path.is_dir() else [path])}
+    found = {file: path for path in paths for file in data_files(path)}
     if any(file.suffix.lower() in SIGNAL_OPENERS for file in found):
         return True
     nested = [file for file, path in found.items() if file != path and file.parent != path]
