@@ -71,6 +71,7 @@ class Spent(TypedDict):
     instructions_limit: NotRequired[int]
     unit: NotRequired[str]
     monitor_fits: NotRequired[bool]  # whether a program that calls the monitor keeps the limits
+    monitor_adds: NotRequired[dict[str, int]]  # to each cost above, where those do not count it
 
 
 class FrontierPoint(TypedDict):

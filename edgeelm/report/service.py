@@ -41,8 +41,10 @@ def monitor_in_words(facts: Facts) -> str:
 
 
 def monitor_cost_in_words(budget: Facts) -> str:
-    """Say that a budget's figures include the monitor, if they do. A stored table's may have left it out."""
-    return "with the monitor" if budget.get("monitor_fits") and "monitor_adds" not in budget else ""
+    """Say whether a budget's figures include the monitor, and if they do not, what it would add."""
+    if adds := budget.get("monitor_adds"):
+        return f"a monitor is not counted, and would add {adds['flash_bytes']:,} bytes of flash"
+    return "with the monitor" if budget.get("monitor_fits") else ""
 
 
 def false_alarms_in_words(facts: Facts) -> str:

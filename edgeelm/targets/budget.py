@@ -1,6 +1,7 @@
 """`--flash`, `--ram` and `--instructions`: the limits on a board, and how a model is held to them."""
 
 from contextlib import suppress
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple, cast
 
@@ -9,12 +10,12 @@ from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike
 from edgeelm.ir import Model
 from edgeelm.ir.record import Precision, Spent, precision_named
-from edgeelm.ir.steady import is_monitored
+from edgeelm.ir.steady import has_monitor, is_monitored
 from edgeelm.targets.boards import load_board
-from edgeelm.targets.cost import cost, cost_of_features, instructions_for_work
+from edgeelm.targets.cost import Estimate, cost, cost_of_features, instructions_for_work
 from edgeelm.targets.emulation import most_counted
 from edgeelm.targets.project import DoesNotFitError
-from edgeelm.targets.sizing import deciding_call, footprint, input_bytes, main_call
+from edgeelm.targets.sizing import Footprint, deciding_call, footprint, input_bytes, main_call
 from edgeelm.training.settings import Allowance, Chip, Costs
 from edgeelm.training.summary import without_rows
 
@@ -111,9 +112,8 @@ class ChipBudget:
         spent: dict[str, object] = {"board": board.name, "precision": self.precision, "compiled": self.compiles}
         shipped = without_rows(model)  # the rows that it keeps can change its integers
         call, takes_windows = deciding_call(model, self.precision), model.inputs.source == "recording"
+        costs |= self._size(shipped)
         if self.compiles:
-            size = footprint(shipped, board, self.precision, "learn" if model.learning else call)
-            costs |= {"flash_bytes": size.flash, "ram_bytes": size.ram}
             spent["compiler"] = board.toolchain(to_run=False).compiler()
         if ("instructions" in limits or takes_windows) and board.unit and not board.missing_tools():
             with suppress(DoesNotFitError):  # too large for the board, so that the estimate has to stand
@@ -124,6 +124,8 @@ class ChipBudget:
             spent["window_bytes"] = self._window_bytes(model)
         if is_monitored(model):
             spent["monitor_fits"] = True
+        elif has_monitor(model):
+            spent |= self._monitor_on_request(shipped, costs)
         return cast(Spent, spent | costs | {COSTS[key].limit_key: limit for key, limit in limits.items()})
 
     def refusal(self, smallest: Model, costs: Costs) -> Exception:
@@ -140,6 +142,25 @@ class ChipBudget:
         if is_monitored(smallest):
             sentences.append("That includes the monitor. To do without its steady decisions, add --monitor off.")
         return EdgeElmError(" ".join(sentences))
+
+    def _size(self, model: Model) -> Costs:
+        """Return the model's flash and RAM as compiled, or with no compiler their upper bounds."""
+        size: Estimate | Footprint
+        if self.compiles:
+            call = "learn" if model.learning else deciding_call(model, self.precision)
+            size = footprint(model, self.board, self.precision, call)
+        else:
+            size = cost(model, self.board, self.precision, safe=True)
+        return {"flash_bytes": size.flash, "ram_bytes": size.ram}
+
+    def _monitor_on_request(self, model: Model, costs: Costs) -> dict[str, object]:
+        """Return what a program would add by calling a monitor that the header offers and the budget does not count."""
+        calling = replace(model, monitored=True)
+        adds = {key: max(0, size - costs[key]) for key, size in self._size(calling).items()}
+        if "instructions" in self._limits:
+            adds["instructions"] = self.cost(calling)["instructions"] - self.cost(model)["instructions"]
+        fits = all(costs[key] + adds[key] <= limit for key, limit in self.limits(model).items())
+        return {"monitor_fits": fits, "monitor_adds": adds}
 
     def _window_bytes(self, shape: Model) -> int:
         return input_bytes(shape, main_call(shape, self.precision))

@@ -109,6 +109,8 @@ def test_a_classifier_of_rows_in_no_order_is_monitored_only_on_request(tmp_path)
     with pytest.raises(EdgeElmError, match="--monitor on"):
         evaluate(plain, rows, steady=True)
     assert asked.training["budget"]["flash_bytes"] == footprint(asked, BOARD, "int", "monitor_step").flash
+    adds = asked.training["budget"]["flash_bytes"] - plain.training["budget"]["flash_bytes"]
+    assert plain.training["budget"]["monitor_adds"]["flash_bytes"] == adds
     assert evaluate(asked, rows, steady=True)["steady"]["accuracy"] > 0.9
 
 
