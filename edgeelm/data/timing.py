@@ -116,6 +116,15 @@ def best(timings: Iterable[Timing]) -> Timing | None:
     return min(timings, key=doubts, default=None)
 
 
+def of_one_group(block: TableBlock, group: int | None) -> TableBlock:
+    """Return the rows on which to judge a clock: those of the largest group, as machines may take turns in a log."""
+    if group is None or not len(block):
+        return block
+    codes = block.texts(group).codes
+    is_own = codes == np.bincount(codes).argmax()
+    return block.take(is_own) if is_own.sum() > FEWEST else block
+
+
 def read_times(block: TableBlock, column: int) -> Floats:
     """Numbers as they are, and dates or times of day in seconds. NaN for any other cell."""
     return seconds_of(block.texts(column)) if holds_dates(block, column) else block.values(column)

@@ -83,6 +83,18 @@ def log(write):
     return save
 
 
+def test_machines_that_take_turns_in_one_log_each_have_their_own_rate(write):
+    minutes, pumps = np.divmod(np.arange(160), 4)
+    times = pd.Timestamp("2024-03-01") + pd.to_timedelta(60 * minutes + 7 * pumps, "s")
+    values = np.random.default_rng(0).normal(size=(160, 2))
+    frame = pd.DataFrame({"time": times, "pump_id": pumps, "a": values[:, 0], "b": values[:, 1]})
+    file = write(frame.to_csv(index=False), "fleet.csv")
+    data = read(file, task="anomaly")
+    assert data.inputs.rows_per_hour == pytest.approx(60, rel=0.01)
+    begins, seconds, _ = in_service([file], data)
+    assert begins == [0, 1, 2, 3] and seconds.sum() == pytest.approx(160 * 60)
+
+
 def in_service(files, data):
     blocks = list(read_blocks(files, model_for(data), targets=False, across_labels=True))
     begins, seconds = (np.concatenate([getattr(rows, name) for rows in blocks]) for name in ("begins", "seconds"))

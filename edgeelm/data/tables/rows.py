@@ -21,7 +21,7 @@ from edgeelm.data.recordings.labels import labels_by_path
 from edgeelm.data.sources import Meter, open_table
 from edgeelm.data.table import Table, TableBlock, row_slices
 from edgeelm.data.tables.alignment import Alignment
-from edgeelm.data.timing import read_times
+from edgeelm.data.timing import of_one_group, read_times
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Floats, Inputs, Model
 from edgeelm.wording import counted
@@ -98,6 +98,7 @@ class _Sequence:
         return replace(rows, where=where, begins=begins, times=times, seconds=seconds, machines=machines)
 
     def _open(self, file: Path, block: TableBlock) -> None:
+        block = of_one_group(block, self._group_column(block))
         self._file, self._clock = file, FileClock.find(block, self._inputs)
         trained = match([self._inputs.time_column or ""], block.names)[0]
         if self._clock:
@@ -107,8 +108,11 @@ class _Sequence:
         if self._is_disordered and self._in_service:
             warn(f"{file}: its rows are not in order of time, so the monitor judges each alone. Sort it, oldest first.")
 
+    def _group_column(self, block: TableBlock) -> int | None:
+        return match([self._inputs.group_column or ""], block.names)[0]
+
     def _groups(self, block: TableBlock) -> Iterable[tuple[str, Indices]]:
-        column = match([self._inputs.group_column or ""], block.names)[0]
+        column = self._group_column(block)
         if column is None or not self._in_service:
             return [("", np.arange(len(block)))]
         return rows_by_value(block.texts(column).cells())

@@ -30,7 +30,7 @@ from edgeelm.data.sampling import Batch, ExampleSource, gather, task_words
 from edgeelm.data.sources import Tables, open_table
 from edgeelm.data.survey import FEW, Census, Profile, survey
 from edgeelm.data.table import TableBlock, is_unnamed
-from edgeelm.data.timing import Timing, best, settled_rate
+from edgeelm.data.timing import Timing, best, of_one_group, settled_rate
 from edgeelm.errors import EdgeElmError
 from edgeelm.ir import Column, Inputs
 from edgeelm.wording import counted, names_of, quoted
@@ -209,7 +209,7 @@ def _gathered(roles: Roles, files: Sequence[Path], groups: Mapping[Path, int], o
     encoder = Encoder(roles.columns, roles.targets, labels, roles.group, numbers, file_groups, roles.healthy)
     names = found.tables.names
     stamps = [i for i in roles.clocks if i not in roles.columns]
-    timing = best(filter(None, (Timing.of(next(found.blocks()), i) for i in stamps)))
+    timing = best(filter(None, (Timing.of(of_one_group(next(found.blocks()), roles.group), i) for i in stamps)))
     clock = names[timing.column] if timing else None
     inputs = Inputs(
         tuple(replace(column, unit=found.tables.first.unit(i)) for i, column in roles.columns.items()),
