@@ -85,7 +85,7 @@ def test_capture_train_export_and_firmware(cli, device):
         assert result.stderr.count("Warning") == 1
     assert sorted(file.name for file in Path("recordings/fast").iterdir()) == ["run1.txt", "run2.txt"]
     trained = cli("train", "recordings", "--window", 32, "--features", "stats,bands", "--effort", "fast", "--json")
-    assert "2 channels at 100 Hz (x, y)" in trained.stderr
+    assert "2 channels (x, y) at 100 Hz" in trained.stderr
     assert json.loads(cli("evaluate", "model.elm", "recordings", "--json").stdout)["accuracy"] > 0.95
     cli("export", "--c-header")
     assert "model_predict" in cli("firmware", "--board", "cortex-m0").stdout

@@ -75,7 +75,7 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
         step = "" if inputs.clips else f"one every {inputs.hop:,}, "
         return (
             f"{title}: {counted(n_rows, 'clip' if inputs.clips else 'window')} of {window:,} samples, {step}"
-            f"{counted(len(names), 'channel')}{rate}{named}.{scale}\n{task_words(examples)}"
+            f"{counted(len(names), 'channel')}{named}{rate}.{scale}\n{task_words(examples)}"
         )
 
     dataset = gather(examples, describe)
