@@ -32,18 +32,21 @@ def as_model(source: "Model | Estimator") -> "Model":
     return source.to_model()
 
 
-def to_onnx(model: "Model | Estimator", *, path: PathLike | None = None, plain: bool = False) -> "ModelProto":
+def to_onnx(
+    model: "Model | Estimator", *, path: PathLike | None = None, plain: bool = False, force: bool = False
+) -> "ModelProto":
     """The model as an ONNX graph, also written to `path` if one is given.
 
     A `plain` one is for other runtimes than onnxruntime: it takes one row, and gives only `scores`.
+    A model whose weights float32 cannot carry is refused, unless `force` is set.
     `edgeelm.harness.export_model` does this and checks the result first.
     """
-    from edgeelm.export.cancellation import warn_if_beyond_float32
+    from edgeelm.export.cancellation import require_float32
     from edgeelm.export.onnx.document import build, build_plain
 
     model = as_model(model)
     proto = build_plain(model) if plain else build(model)
-    warn_if_beyond_float32(model)
+    require_float32(model, force)
     if path is not None:
         write_file(path, proto.SerializeToString())
     return proto
@@ -56,19 +59,21 @@ def to_c_header(
     *,
     path: PathLike | None = None,
     processors: Collection[str] | None = None,
+    force: bool = False,
 ) -> str:
     """The model as one C header, also written to `path` if one is given.
 
     `name` starts every symbol. It defaults to the stem of `path`, or else to "model".
     `processors`, such as `load_board(name).processors`, are those whose kernels it holds; by default, all.
+    A model whose weights float32 cannot carry is refused, unless `force` is set.
     """
     from edgeelm.export import c
-    from edgeelm.export.cancellation import warn_if_beyond_float32
+    from edgeelm.export.cancellation import require_float32
 
     model = as_model(model)
     name = name or ("model" if path is None else c.c_prefix(Path(path).stem))
     header = c.to_c_header(model, name, precision, processors=processors)
-    warn_if_beyond_float32(model)
+    require_float32(model, force)
     if path is not None:
         write_file(path, header)
     return header

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgeelm.errors import warn
+from edgeelm.errors import EdgeElmError, warn
 from edgeelm.ir import Model
 
 TOLERANCE = 1e-4  # in σ: how far an export may be from the float64 model
@@ -22,11 +22,16 @@ def float32_error(model: Model) -> float:
     return float(np.max(np.abs(rounded - exact) / sigma))
 
 
-def warn_if_beyond_float32(model: Model) -> None:
-    if not (error := float32_error(model)) <= TOLERANCE:
-        beta = model.readout.weights
-        warn(
-            f"float32 cannot carry this model: its read-out has weights up to {np.abs(beta).max():.1e} that cancel, "
-            f"so exported answers are off by about {error:.1e} σ (limit {TOLERANCE:.0e}). "
-            "Train again with a smaller, finite C, or with fewer neurons."
-        )
+def require_float32(model: Model, force: bool = False) -> None:
+    """Raise if an export would give other answers than the model. With `force`, only warn."""
+    error = float32_error(model)
+    if error <= TOLERANCE:
+        return
+    message = (
+        f"float32 cannot carry this model: its read-out has weights up to {np.abs(model.readout.weights).max():.1e} "
+        f"that cancel, so exported answers are off by about {error:.1e} σ (limit {TOLERANCE:.0e}). "
+        "Train again with a smaller, finite C, or with fewer neurons."
+    )
+    if not force:
+        raise EdgeElmError(f"{message} edgeelm's to_onnx and to_c_header export it all the same with force=True.")
+    warn(message)

@@ -76,13 +76,15 @@ def export_model(
     reference = Reference.of(model, precision)
     contents: dict[Path, bytes | str] = {}
     written = []
+    # The exporters only estimate what float32 loses. They are forced, because here each file is run and compared.
     if onnx:
-        contents[onnx_path] = graph = to_onnx(model, plain=plain).SerializeToString()
+        contents[onnx_path] = graph = to_onnx(model, plain=plain, force=True).SerializeToString()
         written.append(Written(onnx_path, len(graph), _verified(onnx_path, graph, model, reference)))
     if c_header or arduino:
         prefix = noted_prefix(name)
-        header = to_c_header(model, prefix, precision, processors=processors)
-        parity = _verified(header_path, header.encode(), model, reference) if _can_compile() else None
+        can_check = _can_compile()
+        header = to_c_header(model, prefix, precision, processors=processors, force=can_check)
+        parity = _verified(header_path, header.encode(), model, reference) if can_check else None
         if c_header:
             contents[header_path] = header
             written.append(Written(header_path, len(header.encode()), parity))

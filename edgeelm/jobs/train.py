@@ -9,6 +9,7 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data import DataOptions, Dataset, read_training
+from edgeelm.data.temperatures import require_one_scale
 from edgeelm.errors import UsageError
 from edgeelm.files import PathLike
 from edgeelm.ir import Model
@@ -44,9 +45,11 @@ def train(
     from edgeelm.training.passes.cluster import connected
 
     paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    options = options or DataOptions()
     settings = replace(settings or Settings(), always_validate=True)
     with connected(scheduler) if scheduler else nullcontext():
-        dataset = read_training(paths, options or DataOptions())
+        dataset = read_training(paths, options)
+        require_one_scale(dataset, options.keep)
         origin = origin_of(paths)
         progress.note(dataset.description)
         problem = problem_of(dataset, balanced)

@@ -10,6 +10,7 @@ from edgeelm import progress
 from edgeelm.data import Rows, read_blocks, read_series
 from edgeelm.data.flags import flags_of, with_flags, with_reading
 from edgeelm.data.recordings.labels import healthy_paths
+from edgeelm.data.temperatures import require_scale_of
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike, exclusive
 from edgeelm.ir import Classify, Detect, Forecast, Model, load
@@ -36,15 +37,17 @@ def update(
     normal: Sequence[str] = (),
     afresh: bool = False,
     keep_examples: bool = False,
+    force: bool = False,
 ) -> Model:
     """The model after it has learned every row, in order. The files are read a block at a time.
 
     A new label becomes a new class, after the known ones. A detector takes unlabelled rows as healthy; of labelled
     ones it learns those that are healthy by `normal`, or by default those that `train` would. With `afresh` it first
     drops its scaling, normal and threshold. A warning says if the model became much worse.
-    The result holds real rows only with `keep_examples`.
+    The result holds real rows only with `keep_examples`. Temperatures on another scale than those of training are
+    learned only with `force`.
     """
-    updated, effect = _learned(commissioning.afresh(model) if afresh else model, paths, hop, normal)
+    updated, effect = _learned(commissioning.afresh(model) if afresh else model, paths, hop, normal, force)
     _warn_of_harm(harm(model, updated, effect))
     return for_saving(updated, keep_examples)
 
@@ -72,7 +75,7 @@ def update_file(
     with exclusive(output):
         stored = load(model_path)
         before = commissioning.afresh(stored) if afresh else stored
-        after, effect = _learned(with_reading(before, **reading or {}), paths, hop, normal)
+        after, effect = _learned(with_reading(before, **reading or {}), paths, hop, normal, force)
         after = with_flags(after, flags_of(stored))
         worse = harm(stored, after, effect)
         if worse and in_place and not force:
@@ -92,7 +95,7 @@ def _warn_of_harm(worse: str) -> None:
 
 
 def _learned(
-    model: Model, paths: PathLike | Sequence[PathLike], hop: int | None, normal: Sequence[str]
+    model: Model, paths: PathLike | Sequence[PathLike], hop: int | None, normal: Sequence[str], force: bool
 ) -> tuple[Model, Effect | None]:
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     learner, head, done, place = resume(model), model.head, 0, ", ".join(map(str, files))
@@ -101,6 +104,8 @@ def _learned(
         raise UsageError(f"--normal is for detectors, and this model's task is {model.task}.")
     blocks = _blocks(model, files, hop)
     for rows in _healthy(model, blocks, normal) if isinstance(head, Detect) else blocks:
+        if learning_of(model).ready and not force:
+            require_scale_of(model, rows.x, place)
         y = rows.x[:, :0] if isinstance(head, Detect) or rows.y is None else rows.y
         labels = extended(head.labels, rows.labels[head.n_outputs :]) if isinstance(head, Classify) else ()
         try:

@@ -130,14 +130,15 @@ def drifting_log(start, stop, rng):
     return worn, 2 * lift + rng.normal(size=lift.shape), angle
 
 
-def test_a_table_that_drifts_is_validated_on_later_rows(cli):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_table_that_drifts_is_validated_on_later_rows(cli, seed):
+    rng = np.random.default_rng(seed)
     for name, span in {"old.csv": (0, 800), "new.csv": (800, 960)}.items():
         worn, x, _ = drifting_log(*span, rng)
         pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "state": worn}).to_csv(name, index=False)
     validation, later = trained(cli, "old.csv")
     assert validation["forward"] and validation["score"] < validation["random_score"] - 0.1
-    assert abs(validation["score"] - later) < abs(validation["random_score"] - later) - 0.2
+    assert validation["score"] == pytest.approx(later, abs=0.1)
 
 
 def test_a_table_that_does_not_drift_is_validated_on_all_of_its_rows(cli):

@@ -96,6 +96,47 @@ def test_fahrenheit_for_celsius_is_refused_unless_the_user_insists(cli, command)
     assert "Far outside" in cli(command, "model.elm", "f.csv", "--extrapolate").stderr
 
 
+def write_oil(path, seed, n_rows=150, gain=1.0, offset=0.0):
+    rng = np.random.default_rng(seed)
+    celsius = rng.uniform(20, 90, n_rows)
+    columns = {"oil": gain * celsius + offset, "flow": rng.normal(size=n_rows)}
+    pd.DataFrame({**columns, "state": np.where(celsius > 60, "hot", "ok")}).to_csv(path, index=False)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1.8, 32), (1, 273.15)])
+def test_two_scales_of_temperature_are_refused_though_no_file_states_them(cli, gain, offset):
+    write_oil("monday.csv", 0)
+    write_oil("tuesday.csv", 1)
+    write_oil("other.csv", 2, 80, gain, offset)
+    files = "monday.csv", "other.csv", "tuesday.csv"
+    assert "--keep oil" in cli("train", *files, *QUICK, status=1).stderr
+    cli("train", *files, *QUICK, "--keep", "oil")
+    cli("train", "monday.csv", *QUICK, "--learnable")
+    assert "--force" in cli("update", "model.elm", "other.csv", "-o", "newer.elm", status=1).stderr
+    assert not Path("newer.elm").exists()
+    cli("update", "model.elm", "other.csv", "-o", "newer.elm", "--force")
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1, 0), (1, 76), (1.8, 0), (10, 0)])
+def test_another_load_is_not_taken_for_another_unit(cli, gain, offset):
+    write_oil("light.csv", 0)
+    write_oil("heavy.csv", 1, 150, gain, offset)
+    cli("train", "light.csv", "heavy.csv", *QUICK)
+    cli("train", "light.csv", *QUICK, "--learnable")
+    cli("update", "model.elm", "heavy.csv", "-o", "newer.elm")
+
+
+def test_fractions_of_full_scale_are_refused_by_a_model_of_counts(cli):
+    rng = np.random.default_rng(0)
+    for label, size in {"soft": 300, "loud": 900}.items():
+        np.save(f"{label}.npy", rng.normal(0, size, 3000).astype(np.int16))
+    cli("train", "soft.npy", "loud.npy", "--window", 64, *QUICK)
+    np.save("scaled.npy", np.load("loud.npy") / 32768)
+    assert "whole counts" in cli("predict", "model.elm", "scaled.npy", status=1).stderr
+    np.save("at_rest.npy", rng.integers(-1, 2, 640))
+    cli("predict", "model.elm", "at_rest.npy")
+
+
 def test_a_detector_is_given_data_far_outside_its_training(cli):
     write_temperatures("c.csv")
     write_temperatures("f.csv", fahrenheit=True)

@@ -20,7 +20,11 @@ from edgeelm.wording import counted
 @click.argument("model_path", metavar="MODEL", type=PATH)
 @data_argument
 @click.option("-o", "--output", type=PATH, help="The model file to write. Default: MODEL is replaced.")
-@click.option("--force", is_flag=True, help="Replace MODEL even if the update makes it much worse, or any file at -o.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Update MODEL even if the data seems in another unit or makes it much worse, or replace any file at -o.",
+)
 @click.option("--afresh", is_flag=True, help="A detector first drops its scaling, normal and threshold.")
 @hop_option
 @normal_option

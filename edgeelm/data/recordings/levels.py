@@ -47,6 +47,9 @@ class LevelWatch:
         self._is_blank = model.learning is not None and not model.learning.ready  # it has no level to compare with
         low, high = training_range(model)
         self._peak = np.maximum(-low, high)
+        counts = model.inputs.counts
+        is_whole = counts is not None and not counts.guessed and bool(np.all(counts.per_unit == 1))
+        self._takes_counts = is_whole and self._peak.min() > FAR
         examples = model.examples.x.reshape(len(model.examples.x), -1, len(low))
         self._quietest = np.abs(examples).max(axis=1).min(axis=0)
         self._least = np.maximum(np.maximum(low, -high), 0)  # above 0 for a channel with an offset, such as gravity
@@ -67,6 +70,11 @@ class LevelWatch:
             raise EdgeElmError(
                 f"{path}: integer WAV samples are scaled to ±1, but the training data reached {self._peak.max():.6g}. "
                 "Save it as the training data was saved."
+            )
+        if self._takes_counts and peak.max() <= 1 and np.any(samples % 1 > 0):
+            raise EdgeElmError(
+                f"{path}: its samples are fractions within ±1, but the model was trained on whole counts that reached "
+                f"{self._peak.max():.6g}. Multiply them by the full scale, or by the sensor's counts for one unit."
             )
         too_quiet = (peak < self._quietest / FAR_QUIETER) | (peak < self._least / BEYOND)
         if too_quiet.any() and not self._warned:

@@ -9,7 +9,7 @@ from skl2onnx.common import data_types as types
 from skl2onnx.common.utils_classifier import get_label_classes
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.export.cancellation import warn_if_beyond_float32
+from edgeelm.export.cancellation import require_float32
 from edgeelm.export.onnx.builder import Builder
 from edgeelm.export.onnx.chain import Output, label_table, wire
 from edgeelm.export.onnx.gathering import gathered
@@ -71,7 +71,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     if container.target_opset < OLDEST_OPSET:
         raise EdgeElmError(f"edgeelm's estimators need target_opset={OLDEST_OPSET} or later.")
     model, builder = operator.raw_operator.to_model(), Builder()
-    warn_if_beyond_float32(model)
+    require_float32(model)
     x = gathered(builder, operator, model.inputs.columns if model.inputs.window == 1 else (), model.n_inputs)
     table = _label_table(model)
     outputs = list(wire(model, builder, x, table).values())

@@ -76,9 +76,9 @@ def on_host(model: Model, name: str) -> list[dict[str, Any]]:
             path, exported = Path(scratch, name + suffix), for_precision(model, precision)
             try:
                 text = (
-                    to_onnx(exported).SerializeToString()
+                    to_onnx(exported, force=True).SerializeToString()
                     if suffix == ".onnx"
-                    else to_c_header(exported, name, precision)
+                    else to_c_header(exported, name, precision, force=True)
                 )
                 reference = Reference.of(exported, precision).for_check_file()
                 write_files({path: text, check_file_of(path): reference.to_bytes()})

@@ -22,6 +22,7 @@ from edgeelm.training.prepare.splits import (
     deal,
 )
 from edgeelm.training.problem import Problem
+from edgeelm.training.select.rule import standard_error
 
 N_LATER = 3  # of N_FOLDS stretches, which are scored from what came before them
 N_LATEST = 2  # of those for a classifier or a regressor; early stretches have seen little drift yet, and flatter it
@@ -29,6 +30,8 @@ FEWEST_ROWS = 4 * N_FOLDS
 WANDERS = 0.2  # of a feature's variance
 SLIGHT_WANDER = 0.02  # of a feature's variance; less costs no score, however sure it is
 CHANCE = 30  # a χ² of four degrees of freedom, as between five stretches, passes this once in 200,000 times
+SURE = 2  # standard errors by which a stretch must do worse than the one before it, if drift is to count as growing
+GROWTH = 0.2  # of the earlier stretch's loss, likewise; neighbouring rows are alike, so standard errors are too small
 MOST_FEATURES = 128  # that are looked at for drift
 
 
@@ -69,6 +72,22 @@ def service_split(problem: Problem, sample: Sample, split: Split, rng: np.random
     if len(np.unique(stretch[stretch >= 0])) < N_FOLDS:
         return None
     return _forward(stretch, BY_TIME if has_windows else BY_ROWS_IN_ORDER, N_LATER if detects else N_LATEST)
+
+
+def farther_split(split: Split, losses: Sequence[Floats]) -> Split | None:
+    """Return a harder split if the drift is growing, which shows as the last stretch doing clearly worse.
+
+    `losses` are those of the held-out rows of each fold of a forward `split`, the latest first. What comes after the
+    log will be worse again, so the last stretch is scored by a model that has not seen the one before it either.
+    """
+    if not split.forward or len(losses) < 2:
+        return None
+    last, before = losses[:2]
+    noise = np.hypot(standard_error(last), standard_error(before))
+    if last.mean() - before.mean() <= max(SURE * noise, GROWTH * before.mean()):
+        return None
+    fold = np.where(split.fold == 1, UNUSED, split.fold)
+    return Split(fold, 1, f"{split.method}, with a gap since the drift is growing", forward=True)
 
 
 def _stretches(problem: Problem, sample: Sample, runs: list[Ints]) -> Ints:

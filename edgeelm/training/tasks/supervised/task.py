@@ -19,7 +19,7 @@ from edgeelm.training.framing import Front
 from edgeelm.training.passes import readout
 from edgeelm.training.passes.memory import room_for_grams
 from edgeelm.training.plan import Plan
-from edgeelm.training.prepare.drift import random_split, service_split, wander, wandering
+from edgeelm.training.prepare.drift import farther_split, random_split, service_split, wander, wandering
 from edgeelm.training.prepare.glitches import screened
 from edgeelm.training.prepare.sampling import (
     MAX_SEARCH_ROWS,
@@ -242,6 +242,9 @@ class Supervised(Task):
         rng = np.random.default_rng([self.plan.seed, 16])
         if later := service_split(problem, sample, self.split, rng):
             trials, trial = self._retried(candidate, later)
+            fold_ends = np.cumsum([len(held) for _, held in trials.sides])
+            if farther := farther_split(later, np.split(trial.losses, fold_ends[:-1])):
+                trials, trial = self._retried(candidate, farther)
             validation = self.validation(trial, trials)
             validation["forward"] = later.forward
             if problem.starts is None:

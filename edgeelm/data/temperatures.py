@@ -1,0 +1,70 @@
+"""Refusing temperatures on two scales where no file states its unit.
+
+Their offsets give them away. A unit that is a plain factor cannot be known by its values, since a change of load
+multiplies them too.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from edgeelm.data.dataset import Dataset
+from edgeelm.data.names import loose
+from edgeelm.data.roles import flag_for
+from edgeelm.errors import EdgeElmError
+from edgeelm.ir import Floats, Model
+from edgeelm.wording import quoted
+
+TEMPERATURE_SCALES = {"°F": (1.8, 32.0), "kelvins": (1.0, 273.15)}  # the gain and the offset from °C
+FEWEST_VALUES = 20  # on each side; fewer do not show a spread
+LEFT_OVER = 0.2  # of the distance between two means, which may remain after a conversion that explains it
+LIKE_SPREAD = 1.25  # times; under the root of 1.8, so that values which only rose are not taken for °F
+
+
+def require_one_scale(dataset: Dataset, keep: Collection[str]) -> None:
+    """Raise if a column is in °C in some training files and on another scale in the rest, unless `keep` names it."""
+    if dataset.files is None or np.ptp(dataset.files) == 0:
+        return
+    file_of_row = np.unique(dataset.files, return_inverse=True)[1]
+    samples = dataset.x.reshape(len(dataset.x), -1, len(dataset.inputs.columns))
+    kept = {loose(name) for name in keep}
+    for i, column in enumerate(dataset.inputs.columns):
+        values = samples[:, 0, i].astype(np.float64)
+        files, values = file_of_row[np.isfinite(values)], values[np.isfinite(values)]
+        if loose(column.name) in kept or len(np.unique(files)) < 2:
+            continue
+        # Files on two scales lie on either side of the widest gap between the files' means.
+        file_mean = np.bincount(files, values)[files] / np.bincount(files)[files]
+        means = np.unique(file_mean)
+        is_high = file_mean > means[np.diff(means, append=means[-1]).argmax()]
+        if found := _two_scales(values[~is_high], values[is_high]):
+            raise EdgeElmError(
+                f"{quoted(column.name)} differs between the files: {found}. Convert them to one unit or, if they "
+                f"have one, add {flag_for('--keep', column.name)}."
+            )
+
+
+def require_scale_of(model: Model, x: Floats, place: str) -> None:
+    """Raise if a column of these rows is on another scale of temperature than the model's examples."""
+    n_columns = len(model.inputs.columns)
+    known, new = model.examples.x.reshape(-1, n_columns), x.reshape(-1, n_columns)
+    for column, before, now in zip(model.inputs.columns, known.T, new.T, strict=True):
+        before, now = before[np.isfinite(before)], now[np.isfinite(now)]
+        if found := _two_scales(before, now) or _two_scales(now, before):
+            raise EdgeElmError(
+                f"{place}: {quoted(column.name)} differs from training: {found}. Convert it to the unit of training "
+                "or, if it has that, add --force."
+            )
+
+
+def _two_scales(celsius: Floats, other: Floats) -> str:
+    """Return in words how `other` is `celsius` on another scale, if both its mean and its spread say so."""
+    if min(len(celsius), len(other)) < FEWEST_VALUES:
+        return ""
+    distance = abs(other.mean() - celsius.mean())
+    for name, (gain, offset) in TEMPERATURE_SCALES.items():
+        mean, spread = gain * celsius.mean() + offset, gain * celsius.std()
+        has_mean = abs(other.mean() - mean) < min(LEFT_OVER * distance, spread)
+        if has_mean and spread / LIKE_SPREAD < other.std() < spread * LIKE_SPREAD:
+            return f"values around {celsius.mean():.4g} and around {other.mean():.4g} look like °C and {name}"
+    return ""
