@@ -95,7 +95,8 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         stages = self.stage_, *model.stages
         monitor = replace(model.monitor, working=None) if model.monitor else None  # it watched features, not sensors
         model = replace(model, inputs=self.inputs_, stages=stages, examples=examples, monitor=monitor)
-        return for_saving(model, keep_examples)
+        # The estimator saw a table, whose rows may have had no order. Windows follow each other in time.
+        return for_saving(replace(model, monitored=monitor is not None), keep_examples)
 
     def onnx_shape_calculator(self) -> Callable[..., None]:
         def calculate(operator: Any) -> None:

@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from edgeelm import EdgeElmError, ELMAnomalyDetector, ELMClassifier, ELMForecaster, WindowTransformer
 from edgeelm.harness import export_model
+from edgeelm.ir.steady import is_monitored
 from tests.signals import hum, predator_and_prey
 from tests.support import need
 
@@ -33,6 +34,7 @@ def test_a_pipeline_exports_with_its_features_inside(tmp_path):
     expected, model = ["fast"] * 5 + ["slow"] * 5, pipeline[0].before(pipeline[1])
     session = onnxruntime.InferenceSession(skl2onnx.to_onnx(pipeline, new).SerializeToString())
     assert list(pipeline.predict(new)) == list(model.predict(new)) == list(session.run(None, {"X": new})[0]) == expected
+    assert is_monitored(model)
     kept = pipeline[0].before(pipeline[1], keep_examples=True).examples
     assert (model.outputs(kept.x).argmax(axis=1) == kept.y[:, 0]).all() and not model.keeps_real_rows
     assert all(file.parity.passed for file in export_model(model, tmp_path).files)
