@@ -13,11 +13,11 @@ from edgeelm.training.prepare.windows import DEFAULT_FEATURES, FeaturePlan
 from edgeelm.training.problem import Problem
 from edgeelm.training.select import Task, chosen_model
 from edgeelm.training.settings import Settings, SignalOptions
+from edgeelm.training.tasks.anomaly.budgeted import BudgetedDetection
 from edgeelm.training.tasks.anomaly.task import Detection
 from edgeelm.training.tasks.forecast.regression import regression_problem
 from edgeelm.training.tasks.forecast.task import Forecasting
 from edgeelm.training.tasks.supervised.task import Supervised
-from edgeelm.training.tasks.windows.watching import BudgetedDetection
 
 
 @one_blas_thread()

@@ -1,1 +1,0 @@
-"""A detector of windows, whose features must fit a budget."""
