@@ -19,7 +19,7 @@ from edgeelm.harness.reference import Reference, check_file_of
 from edgeelm.ir import Floats, Model
 from edgeelm.ir.record import PRECISIONS
 from edgeelm.quantize import quantize
-from edgeelm.report.page.evidence import Evidence, is_monitored
+from edgeelm.report.page.evidence import Evidence, monitors_over_time
 from edgeelm.scoring.score import score
 from edgeelm.targets.boards import Board
 from edgeelm.targets.emulation import CallReport, Firmware, build_firmware
@@ -113,7 +113,12 @@ def _on_board(model: Model, name: str, board: Board, precision: str) -> dict[str
     facts |= {"compiler": "", "whole": None}
     try:
         firmware = build_firmware(
-            for_precision(model, precision), board, precision, name=name, brief=True, monitored=is_monitored(model)
+            for_precision(model, precision),
+            board,
+            precision,
+            name=name,
+            brief=True,
+            monitored=monitors_over_time(model),
         )
     except EdgeElmError as error:
         status = "too large" if isinstance(error, DoesNotFitError) else "not measured"

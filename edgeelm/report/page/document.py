@@ -26,7 +26,7 @@ from edgeelm.report.page.charts import number, rounded
 from edgeelm.report.page.classes import class_answers
 from edgeelm.report.page.contrast import contrast, in_plain_units
 from edgeelm.report.page.deployment import best_builds, integer_cost, on_boards, on_host
-from edgeelm.report.page.evidence import gather, is_monitored
+from edgeelm.report.page.evidence import gather, monitors_over_time
 from edgeelm.report.page.influence import influence
 from edgeelm.report.page.interface import feature_costs, input_ranges
 from edgeelm.report.page.spectra import spectra
@@ -116,13 +116,13 @@ def write_report(
         "families": feature_costs(model, facts.get("families", [])),
         "best_builds": best_builds(sections["boards"], precision),
         "monitor": model.monitor,
-        "monitored": is_monitored(model),
+        "monitored": monitors_over_time(model),
         "unit": evidence.unit,
         "tested": verdict.tested(facts, evidence),
         "validated": verdict.validated(facts),
     }
     in_c = templates.overlay(autoescape=False, trim_blocks=True).get_template("example.c.j2")
-    example = in_c.render(context, monitored=is_monitored(model))
+    example = in_c.render(context, monitored=monitors_over_time(model))
     text = templates.get_template("report.html").render(context, example=example)
     write_file(path, text.encode(errors="replace"))  # a file's name need not be valid text
     return figures

@@ -16,7 +16,7 @@ from edgeelm.files import PathLike
 from edgeelm.harness.budgeted import chosen_precision
 from edgeelm.ir import Classify, Floats, Model
 from edgeelm.ir.record import Sources
-from edgeelm.ir.steady import is_monitored as calls_monitor
+from edgeelm.ir.steady import is_monitored
 from edgeelm.jobs.evaluate import plain_figures, steady_figures
 from edgeelm.jobs.origin import sources_of
 from edgeelm.report.page.timing import Timing
@@ -89,7 +89,9 @@ def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, norm
             for rows in read_blocks(paths, model, targets=False):
                 keeper.met |= np.isin(keeper.examples, identities(rows.x))
     held_out = bool(paths) and max(keeper.seen, keeper.share_met) < (MANY if model.inputs.source == "table" else FEW)
-    steady, timeline = steady_figures(running, paths, hop, normal) if paths and is_monitored(model) else (None, None)
+    steady, timeline = (
+        steady_figures(running, paths, hop, normal) if paths and monitors_over_time(model) else (None, None)
+    )
     inputs = replace(model.inputs, hop=hop or model.inputs.hop)
     if steady:  # the test data may be snapshots where training was not, or the reverse
         inputs = replace(inputs, row_seconds=3600 * steady["hours"] / steady["rows"] if steady["hours"] else None)
@@ -114,9 +116,9 @@ def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, norm
     )
 
 
-def is_monitored(model: Model) -> bool:
+def monitors_over_time(model: Model) -> bool:
     """Return whether firmware runs the monitor over rows that follow each other in time, as clips do not."""
-    return calls_monitor(model) and not model.inputs.clips
+    return is_monitored(model) and not model.inputs.clips
 
 
 class _Keeper:
