@@ -1,20 +1,16 @@
 import json
 import re
 import subprocess
-from dataclasses import replace
 
-import numpy as np
 import pytest
 
-from edgeelm import chip_budget
+from edgeelm import SignalOptions
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.firmware import footprint
 from edgeelm.harness import export_model
 from tests.export.models import labelled
-from tests.service import QUICK, fitted, readings
+from tests.service import fitted, readings
 from tests.signals import from_wav, window_model
 from tests.support import need, random_model
-from tests.targets.installed import installed
 
 REQUIRED = {"name", "version", "author", "maintainer", "sentence", "paragraph", "category", "url", "architectures"}
 
@@ -31,17 +27,9 @@ def test_the_example_compiles_for_an_uno(model, precision, tmp_path):
     assert "motor_monitor_step" in built_sketch(model, precision, tmp_path)
 
 
-@pytest.mark.parametrize("task", ["classify", "anomaly"])
-def test_the_example_predicts_where_the_monitor_would_break_the_budget(task, tmp_path):
-    installed("atmega328p")
-    x, y = np.vstack([readings(200, 0), readings(200, 1, 1)]), np.arange(400) // 200 if task == "classify" else None
-    flash = footprint(fitted(x, y, settings=replace(QUICK, budget=uno())), "atmega328p", "int").flash
-    sketch = built_sketch(fitted(x, y, settings=replace(QUICK, budget=uno(flash))), "int", tmp_path)
+def test_the_example_predicts_where_the_monitor_is_off(tmp_path):
+    sketch = built_sketch(fitted(readings(200, 0), signals=SignalOptions(monitor="off")), "int", tmp_path)
     assert "monitor" not in sketch and "show(result)" in sketch
-
-
-def uno(flash=None):
-    return chip_budget(flash, board="atmega328p", precision="int")
 
 
 def built_sketch(model, precision, tmp_path):
@@ -60,7 +48,8 @@ def built_sketch(model, precision, tmp_path):
     assert done.returncode == 0, done.stdout
     assert not re.search(r"(motor\.h|Predict\.ino):\d+:\d+: warning|WARNING.*motor", done.stdout), done.stdout
     stream = 4 * model.n_inputs * (model.inputs.source != "table")
-    assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 300 + stream
+    averages = 4 * model.hidden.n_in * (model.task == "anomaly")  # in the state of a detector's monitor
+    assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 250 + stream + averages
     return command[-1].read_text()
 
 

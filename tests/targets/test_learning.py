@@ -32,7 +32,8 @@ def test_36_inputs_32_neurons_and_6_classes_meet_the_budget_on_cortex_m4f(tmp_pa
     firmware = build_firmware(model, installed("cortex-m4f"), directory=tmp_path)
     learning = firmware.learning
     assert learning.passed and learning.state_bytes <= 4096 and learning.max_count <= 25_000
-    assert learning.state_bytes < firmware.calls["learn"].ram < learning_bytes(model)[1] + firmware.calls["predict"].ram
+    deciding = firmware.calls["monitor_step"].ram
+    assert learning.state_bytes < firmware.calls["learn"].ram < learning_bytes(model)[1] + deciding
     subprocess.run(["make", "-s", "learning_application.elf"], cwd=tmp_path, check=True)
 
 
