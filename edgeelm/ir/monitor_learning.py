@@ -44,9 +44,10 @@ def end_of(window: int) -> int:
     return window // END_SHARE if window >= END_SHARE * SHORTEST_END else 0
 
 
-def gross_gains(peaks: Floats) -> Floats:
+def gross_gains(peaks: Floats) -> Ints:
     """Return the gains at which a feature is a gross fault, from the farthest that it lay from its mean."""
-    return np.ceil(ALARM / np.minimum(GROSS_PEAKS * np.maximum(peaks, 1), (INT16_MAX - ONE) / ONE))
+    limits = np.minimum(GROSS_PEAKS * np.maximum(peaks, 1), (INT16_MAX - ONE) / ONE)
+    return np.ceil(ALARM / limits).astype(np.int64)
 
 
 def site_monitor(inputs: Inputs, n_features: int) -> Monitor:

@@ -40,6 +40,11 @@ class Extent(NamedTuple):
     ends: Floats  # the range of the window's first or last samples, whichever is less
     rms: Floats
 
+    def of_window(self, index: int) -> "Extent":
+        """Return the measures of one of the windows."""
+        row = slice(index, index + 1)
+        return Extent(self.range[row], self.pile[row], self.ends[row], self.rms[row])
+
 
 class SensorCheck(NamedTuple):
     """The verdict on each row or window."""
@@ -172,4 +177,4 @@ class RowSensors(Part, kind="row_sensors"):
         stuck = (runs >= self.stuck) & (self.stuck > 0) & (2 * self.stuck <= n_healthy)
         faulty = stuck.any(axis=1)
         channel = np.where(faulty, stuck.argmax(axis=1), NO_CHANNEL)
-        return SensorCheck(SENSOR_FAULT * faulty, channel, np.zeros(len(runs), np.int64))
+        return SensorCheck(np.where(faulty, SENSOR_FAULT, 0), channel, np.zeros(len(runs), np.int64))

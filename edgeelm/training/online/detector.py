@@ -52,7 +52,7 @@ class DetectorLearner:
         extents = measure(x, len(sensors), sensors.end)
         admitted: list[int] = []
         for row in range(len(x)):
-            window = Extent(*(values[row : row + 1] for values in extents))
+            window = extents.of_window(row)
             if refusal := self._refusal(window):
                 self.left_out.append(LeftOut(refusal[0], row, 1, self.inputs.columns[refusal[1]].name))
                 continue
