@@ -155,7 +155,7 @@ class Chronology:
             seconds = float(spacings[scheduled].sum() / rows[scheduled].sum())
             if not inputs.rows_per_second or seconds * inputs.rows_per_second > SNAPSHOTS:
                 inputs = replace(inputs, row_seconds=seconds)
-        return replace(dataset, inputs=inputs, begins=begins)
+        return replace(dataset, inputs=inputs, begins=begins, paths=tuple(self.files))
 
 
 def _machine_by_machine(dataset: Dataset) -> Dataset:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -125,6 +126,7 @@ class Dataset:
     spacing: str | None = None  # of a series with times, as in "every hour"
     normal_labels: tuple[str, ...] = ()  # the labels that a detector's training rows had
     files: Indices | None = None  # the number of each row's file; None for a series
+    paths: tuple[Path, ...] = ()  # the files that were learned from, by their numbers; none for a series
     clocked: bool = False  # whether the rows of each file are known to follow each other in time
     begins: Mask | None = None  # the rows that start a history. Each history is in order of time
     flags: ReadFlags = NO_FLAGS

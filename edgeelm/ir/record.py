@@ -141,6 +141,7 @@ class Record(TypedDict, total=False):
     ensemble: Members
     search: Searched
     data: Sources
+    faulty_files: list[str]  # the SHA-256 of each file in `data` that a detector left out
     options: dict[str, list[str]]  # each flag of the command line with its values, as typed
     versions: dict[str, str]
     class_rows: dict[str, int]

@@ -28,6 +28,13 @@ def origin_of(paths: Paths) -> dict[str, Any]:
     return {"data": sources_of(paths), "versions": versions | {name: version(name) for name in LIBRARIES}}
 
 
+def faulty_files(paths: Paths, learned: Iterable[Path]) -> list[str]:
+    """Return the digests of the files under `paths` that a detector left out, so that it may be scored on them."""
+    healthy = {file.absolute() for file in learned}
+    files = [file for path in expand(paths) for file in data_files(path) if file.is_file()]
+    return [_data_file(file, "")["sha256"] for file in files if file.absolute() not in healthy][:MAX_LISTED]
+
+
 def sources_of(paths: Paths) -> Sources:
     given = expand(paths)
     names = portable(given)
@@ -83,7 +90,8 @@ def differences(before: Model, after: Model) -> dict[str, Any]:
 
 def trained_on(model: Model, paths: Paths) -> list[Path]:
     """Return the files among `paths` that the model was trained on, under whatever name they have now."""
-    known = {(file["bytes"], file["sha256"]) for file in model.training.get("data", {}).get("files", [])}
+    given, left_out = model.training.get("data", {}).get("files", []), set(model.training.get("faulty_files", []))
+    known = {(file["bytes"], file["sha256"]) for file in given if file["sha256"] not in left_out}
     sizes = {size for size, _ in known}
     files = [file for path in expand(paths) for file in data_files(path)]
     alike = {file: _data_file(file, "") for file in files if file.is_file() and file.stat().st_size in sizes}

@@ -16,7 +16,7 @@ from edgeelm.ir import Model
 from edgeelm.ir.part import float32
 from edgeelm.ir.ranges import blurred_between
 from edgeelm.jobs import advice
-from edgeelm.jobs.origin import origin_of
+from edgeelm.jobs.origin import faulty_files, origin_of
 from edgeelm.training import Problem, Settings
 from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
@@ -51,6 +51,8 @@ def train(
         dataset = read_training(paths, options)
         require_one_scale(dataset, options.keep)
         origin = origin_of(paths)
+        if dataset.task == "anomaly" and (left_out := faulty_files(paths, dataset.paths)):
+            origin["faulty_files"] = left_out
         progress.note(dataset.description)
         problem = problem_of(dataset, balanced)
         if scheduler:

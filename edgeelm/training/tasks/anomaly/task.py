@@ -193,8 +193,14 @@ class Detection(Task):
         overrides: dict[str, Any] = dict(plan.monitor)
         monitor = replace(monitor, **overrides)
         rule = self._healthy_running(model), self.alarm_share, max(1.0, inputs.window / inputs.hop)
-        validation = {**model.training["validation"], "monitor": evidence.trial(monitor, *rule)}
-        monitor = evidence.fitted(monitor, *rule)
+        validation = model.training["validation"].copy()
+        if inputs.clips:
+            # No later step can confirm a slight fault in a clip, and a cracked part need not be louder. So a clip over
+            # the threshold raises the alarm, and the monitor's false alarms are those that were validated.
+            monitor = replace(evidence.fitted(monitor, *rule), score_level=1.0, quiet_weight=1.0)
+        else:
+            validation["monitor"] = evidence.trial(monitor, *rule)
+            monitor = evidence.fitted(monitor, *rule)
         if model.learning:  # its threshold will follow the scores, so the level cannot rest on the trained one
             monitor = replace(monitor, score_level=max(monitor.score_level, SITE_SCORE_LEVEL))
         return replace(model, monitor=monitor, training={**model.training, "validation": validation})
