@@ -1,7 +1,7 @@
-"""Refusing temperatures on two scales where no file states its unit.
+"""Refusing °F beside °C where no file states its unit.
 
-Their offsets give them away. A unit that is a plain factor cannot be known by its values, since a change of load
-multiplies them too.
+The mean and the spread together give that away. A unit that is a plain factor or a plain offset cannot be known by its
+values, since a change of load does the same to them.
 """
 
 from collections.abc import Collection
@@ -12,26 +12,29 @@ from edgeelm.data.dataset import Dataset
 from edgeelm.data.names import loose
 from edgeelm.data.roles import flag_for
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Floats, Model
+from edgeelm.ir import Floats, Inputs, Model
 from edgeelm.wording import quoted
 
-TEMPERATURE_SCALES = {"°F": (1.8, 32.0), "kelvins": (1.0, 273.15)}  # the gain and the offset from °C
+GAIN, OFFSET = 1.8, 32.0  # from °C to °F
+HOTTEST = 300  # °C; larger values that grew 1.8 times are likelier to be speeds
 FEWEST_VALUES = 20  # on each side; fewer do not show a spread
 LEFT_OVER = 0.2  # of the distance between two means, which may remain after a conversion that explains it
 LIKE_SPREAD = 1.25  # times; under the root of 1.8, so that values which only rose are not taken for °F
 
 
 def require_one_scale(dataset: Dataset, keep: Collection[str]) -> None:
-    """Raise if a column is in °C in some training files and on another scale in the rest, unless `keep` names it."""
+    """Raise if a column is in °C in some training files and in °F in the rest, unless `keep` names it."""
     if dataset.files is None or np.ptp(dataset.files) == 0:
         return
     file_of_row = np.unique(dataset.files, return_inverse=True)[1]
     samples = dataset.x.reshape(len(dataset.x), -1, len(dataset.inputs.columns))
     kept = {loose(name) for name in keep}
     for i, column in enumerate(dataset.inputs.columns):
+        if loose(column.name) in kept or not _may_be_temperature(dataset.inputs, column.name):
+            continue
         values = samples[:, 0, i].astype(np.float64)
         files, values = file_of_row[np.isfinite(values)], values[np.isfinite(values)]
-        if loose(column.name) in kept or len(np.unique(files)) < 2:
+        if len(np.unique(files)) < 2:
             continue
         # Files on two scales lie on either side of the widest gap between the files' means.
         file_mean = np.bincount(files, values)[files] / np.bincount(files)[files]
@@ -49,6 +52,8 @@ def require_scale_of(model: Model, x: Floats, place: str) -> None:
     n_columns = len(model.inputs.columns)
     known, new = model.examples.x.reshape(-1, n_columns), x.reshape(-1, n_columns)
     for column, before, now in zip(model.inputs.columns, known.T, new.T, strict=True):
+        if not _may_be_temperature(model.inputs, column.name):
+            continue
         before, now = before[np.isfinite(before)], now[np.isfinite(now)]
         if found := _two_scales(before, now) or _two_scales(now, before):
             raise EdgeElmError(
@@ -57,14 +62,19 @@ def require_scale_of(model: Model, x: Floats, place: str) -> None:
             )
 
 
+def _may_be_temperature(inputs: Inputs, name: str) -> bool:
+    """A channel of a recording must say so, since the offsets and levels of vibration can match by chance."""
+    return inputs.source != "recording" or "temp" in name.lower()
+
+
 def _two_scales(celsius: Floats, other: Floats) -> str:
-    """Return in words how `other` is `celsius` on another scale, if both its mean and its spread say so."""
+    """Return in words that `other` is like `celsius` in °F, if both its mean and its spread say so."""
     if min(len(celsius), len(other)) < FEWEST_VALUES:
         return ""
-    distance = abs(other.mean() - celsius.mean())
-    for name, (gain, offset) in TEMPERATURE_SCALES.items():
-        mean, spread = gain * celsius.mean() + offset, gain * celsius.std()
-        has_mean = abs(other.mean() - mean) < min(LEFT_OVER * distance, spread)
-        if has_mean and spread / LIKE_SPREAD < other.std() < spread * LIKE_SPREAD:
-            return f"values around {celsius.mean():.4g} and around {other.mean():.4g} look like °C and {name}"
+    mean, spread = GAIN * celsius.mean() + OFFSET, GAIN * celsius.std()
+    distance = other.mean() - celsius.mean()
+    has_mean = distance > spread and abs(other.mean() - mean) < min(LEFT_OVER * distance, spread)
+    has_spread = spread / LIKE_SPREAD < other.std() < spread * LIKE_SPREAD
+    if has_mean and has_spread and celsius.mean() < HOTTEST:
+        return f"values around {celsius.mean():.4g} and around {other.mean():.4g} look like °C and °F"
     return ""

@@ -103,11 +103,10 @@ def write_oil(path, seed, n_rows=150, gain=1.0, offset=0.0):
     pd.DataFrame({**columns, "state": np.where(celsius > 60, "hot", "ok")}).to_csv(path, index=False)
 
 
-@pytest.mark.parametrize(("gain", "offset"), [(1.8, 32), (1, 273.15)])
-def test_two_scales_of_temperature_are_refused_though_no_file_states_them(cli, gain, offset):
+def test_two_scales_of_temperature_are_refused_though_no_file_states_them(cli):
     write_oil("monday.csv", 0)
     write_oil("tuesday.csv", 1)
-    write_oil("other.csv", 2, 80, gain, offset)
+    write_oil("other.csv", 2, 80, 1.8, 32)
     files = "monday.csv", "other.csv", "tuesday.csv"
     assert "--keep oil" in cli("train", *files, *QUICK, status=1).stderr
     cli("train", *files, *QUICK, "--keep", "oil")
@@ -117,13 +116,20 @@ def test_two_scales_of_temperature_are_refused_though_no_file_states_them(cli, g
     cli("update", "model.elm", "other.csv", "-o", "newer.elm", "--force")
 
 
-@pytest.mark.parametrize(("gain", "offset"), [(1, 0), (1, 76), (1.8, 0), (10, 0)])
+@pytest.mark.parametrize(("gain", "offset"), [(1, 0), (1, 76), (1, 273), (1.8, 0), (10, 0)])
 def test_another_load_is_not_taken_for_another_unit(cli, gain, offset):
     write_oil("light.csv", 0)
     write_oil("heavy.csv", 1, 150, gain, offset)
     cli("train", "light.csv", "heavy.csv", *QUICK)
     cli("train", "light.csv", *QUICK, "--learnable")
     cli("update", "model.elm", "heavy.csv", "-o", "newer.elm")
+
+
+def test_vibration_is_not_taken_for_a_temperature(cli):
+    rng = np.random.default_rng(0)
+    np.save("soft.npy", rng.normal(50, 10, 6400))
+    np.save("loud.npy", rng.normal(122, 18, 6400))
+    cli("train", "soft.npy", "loud.npy", "--window", 64, *QUICK)
 
 
 def test_fractions_of_full_scale_are_refused_by_a_model_of_counts(cli):
