@@ -140,14 +140,11 @@ class Chronology:
         progress.note(f"{sum(map(len, joined)):,} files are read as {histories}, with a file every {spacing}{since}.")
 
     def dated(self, dataset: Dataset) -> Dataset:
-        """Add its histories, and the time that a row stands for, to training data that was read from `self.files`."""
+        """Add the time that a row stands for to training data that was read from `self.files`."""
         if dataset.task == "anomaly" and dataset.inputs.group_column:
             dataset = _machine_by_machine(dataset)
         assert dataset.files is not None
         inputs, numbers = dataset.inputs, np.array([self.numbers[file] for file in self.files])
-        begins = np.r_[True, np.diff(numbers[dataset.files]) != 0]
-        if inputs.group_column and dataset.groups is not None:
-            begins[1:] |= np.diff(dataset.groups) != 0
         spacings = np.array(self.spacings)[numbers]
         rows = np.bincount(dataset.files, dataset.weight, len(self.files))
         scheduled = (spacings > 0) & (rows > 0)
@@ -155,7 +152,7 @@ class Chronology:
             seconds = float(spacings[scheduled].sum() / rows[scheduled].sum())
             if not inputs.rows_per_second or seconds * inputs.rows_per_second > SNAPSHOTS:
                 inputs = replace(inputs, row_seconds=seconds)
-        return replace(dataset, inputs=inputs, begins=begins, paths=tuple(self.files))
+        return replace(dataset, inputs=inputs, paths=tuple(self.files))
 
 
 def _machine_by_machine(dataset: Dataset) -> Dataset:

@@ -128,7 +128,6 @@ class Dataset:
     files: Indices | None = None  # the number of each row's file; None for a series
     paths: tuple[Path, ...] = ()  # the files that were learned from, by their numbers; none for a series
     clocked: bool = False  # whether the rows of each file are known to follow each other in time
-    begins: Mask | None = None  # the rows that start a history. Each history is in order of time
     flags: ReadFlags = NO_FLAGS
 
     @property

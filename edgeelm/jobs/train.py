@@ -94,6 +94,5 @@ def problem_of(dataset: Dataset, balanced: bool = False) -> Problem:
         starts=dataset.starts,
         files=dataset.files,
         clocked=dataset.clocked,
-        begins=dataset.begins,
         stream=dataset.blocks,
     )

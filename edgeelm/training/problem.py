@@ -41,7 +41,6 @@ class Problem:
     screens: tuple[Callable[[Block], NDArray[np.bool_]], ...] = ()  # which rows of the stream or the pieces to keep
     files: Ints | None = None  # the file of each row
     clocked: bool = False  # whether the rows of a file are known to follow each other in time
-    begins: NDArray[np.bool_] | None = None  # the rows that start a history. None if all rows are one
 
     @property
     def n_outputs(self) -> int:
@@ -73,9 +72,7 @@ class Problem:
         """These rows of the arrays alone, without a copy."""
         weight = None if self.weight is None else self.weight[rows]
         x, y = self.x[rows], self.y[rows]
-        begins = None if self.begins is None else self.begins[rows]
-        alone = replace(self, groups=None, files=None, starts=None, stream=None, partitions=())
-        return replace(alone, x=x, y=y, weight=weight, begins=begins)
+        return replace(self, x=x, y=y, weight=weight, groups=None, files=None, starts=None, stream=None, partitions=())
 
     def _block(self, x: NDArray[Any], y: Floats, weight: Floats | None) -> Block:
         if self.class_weight is not None:

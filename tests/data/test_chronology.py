@@ -106,7 +106,7 @@ def test_files_whose_clocks_follow_on_are_joined_and_others_are_not(log, window)
     files = [log("b.csv", "2024-03-01 10:00:40"), log("a.csv", "2024-03-01 10:00"), log("c.csv", "2024-03-01 10:30")]
     data, per_file = read(files, task="anomaly", window=window), 40 // (window or 1)
     begins, seconds, times = in_service(files, data)
-    assert begins == np.flatnonzero(data.begins).tolist() == [0, 2 * per_file]
+    assert begins == [0, 2 * per_file]
     assert times[::per_file] == ["2024-03-01 10:00:00", "2024-03-01 10:00:40", "2024-03-01 10:30:00"]
     assert seconds.sum() == pytest.approx(120)
 
