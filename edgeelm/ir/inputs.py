@@ -65,6 +65,11 @@ class Inputs(Part, kind="inputs"):
         return self.window * len(self.columns)
 
     @property
+    def overlap(self) -> float:
+        """How many windows share each sample, and so count as one independent example."""
+        return max(1.0, self.window / self.hop)
+
+    @property
     def noun(self) -> str:
         """What messages call one example."""
         return "row" if self.source == "table" else "window"

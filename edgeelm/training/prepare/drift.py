@@ -111,8 +111,7 @@ def _changes_with_order(problem: Problem, sample: Sample, runs: list[Ints]) -> b
         centred = sample.y[:, :1] - sample.y[:, :1].mean()
         errors = centred - features @ np.linalg.lstsq(features, centred, rcond=None)[0]
         features = np.hstack([features, _standardized(np.hstack([errors, errors * features]))])
-    overlap = max(1.0, problem.inputs.window / problem.inputs.hop)
-    chance = CHANCE * overlap * np.sqrt(len(runs)) / len(sample)
+    chance = CHANCE * problem.inputs.overlap * np.sqrt(len(runs)) / len(sample)
     return bool(np.any(wander(problem, sample, features) > max(SLIGHT_WANDER, chance)))
 
 
@@ -128,7 +127,7 @@ def random_split(problem: Problem, sample: Sample, rng: np.random.Generator) -> 
 def wander(problem: Problem, sample: Sample, features: Floats) -> Floats:
     """Each feature's variance between long stretches of one file and class, less what noise alone would give."""
     classes, runs = classes_of(problem, sample), problem.groups if problem.files is None else problem.files
-    overlap = max(1.0, problem.inputs.window / problem.inputs.hop)
+    overlap = problem.inputs.overlap
     total, count = np.zeros(features.shape[1]), 0
     for rows in _runs(sample.position, classes, 0 * classes if runs is None else runs[sample.position]):
         if len(rows) >= FEWEST_ROWS * overlap:

@@ -51,8 +51,7 @@ def without_stops(problem: Problem) -> tuple[Problem, Stops | None]:
     if not (np.mean(extent.ends >= LEAST_END_RANGE * extent.range, axis=0) >= 0.9).all():
         end, extent = 0, extent._replace(ends=extent.range)
 
-    overlap = max(1.0, inputs.window / inputs.hop)
-    n_running = int(min(max(RUNNING_SHARE * len(rows), FEWEST_RUNNING * overlap), len(rows) // 2))
+    n_running = int(min(max(RUNNING_SHARE * len(rows), FEWEST_RUNNING * inputs.overlap), len(rows) // 2))
     limit = np.sort(extent.ends, axis=0)[-1 - n_running] / STOP_RATIO
     stopped = _is_stop(extent, limit)
     noisy = stopped & (extent.range > 0).any(axis=1)

@@ -192,7 +192,7 @@ class Detection(Task):
             monitor = replace(monitor, memory=1)
         overrides: dict[str, Any] = dict(plan.monitor)
         monitor = replace(monitor, **overrides)
-        rule = self._healthy_running(model), self.alarm_share, max(1.0, inputs.window / inputs.hop)
+        rule = self._healthy_running(model), self.alarm_share, inputs.overlap
         validation = model.training["validation"].copy()
         if inputs.clips:
             # No later step can confirm a slight fault in a clip, and a cracked part need not be louder. So a clip over
@@ -228,9 +228,7 @@ class Detection(Task):
         return healthy
 
     def _allowing_for_drift(self, candidate: Candidate, head: Detect, split: Split) -> tuple[Detect, Validation]:
-        inputs = self.problem.inputs
-        overlap = max(1.0, inputs.window / inputs.hop)
-        later = Later(self._scores(candidate, head, split)[::-1], split.forward, head, overlap)
+        later = Later(self._scores(candidate, head, split)[::-1], split.forward, head, self.problem.inputs.overlap)
         validation: Validation = {
             "metric": "false_alarms",
             "score": float(later.alarms.mean()),
