@@ -110,7 +110,9 @@ def build_firmware(
     main = main_call(model, precision)
     monitor = MONITOR_CALLS[main]
     unwanted = {*MONITOR_CALLS.values()} - {monitor} | ({"predict_proba", *SELFTESTS} if brief else set())
-    unwanted |= {monitor} if brief and not monitored else set()
+    # A blank detector's monitor_step is only a stub. The monitor that it really calls is counted under learn.
+    if is_blank(model) or (brief and not monitored):
+        unwanted.add(monitor)
     calls = [call for call in calls_of(header) if call not in unwanted]
     examples = _examples(model, header.prefix, main == "predict_i16")
     applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]

@@ -26,6 +26,16 @@ static pump_stream stream;  // collects one window
 // What the detector has learned, which a reset loses. edgeelm firmware writes an application that keeps it in flash.
 static pump_state state;
 
+// Learns from x and returns true, until the detector is ready. The machine must be running and healthy meanwhile.
+static bool commissions(const float x[]) {
+  if (pump_ready(&state)) {
+    return false;
+  }
+  pump_learn_normal(&state, x);
+  Serial.println(F("learning what is normal"));
+  return true;
+}
+
 #endif
 #ifdef PUMP_WINDOW
 // HARDWARE: return when the next sample is due, at the rate of training.
@@ -68,9 +78,7 @@ static void answer(const Reading x[]) {
   pump_monitor_init(&monitor);  // each clip is an event of its own
 #endif
 #ifdef PUMP_NOT_READY
-  if (!pump_ready(&state)) {  // the machine must be running and healthy meanwhile
-    pump_learn_normal(&state, x);
-    Serial.println(F("learning what is normal"));
+  if (commissions(x)) {
     return;
   }
   const int decision = pump_monitor_step_with(&monitor, &state, x);
@@ -101,10 +109,17 @@ static void answer(const Reading x[]) {
 static void answer(const Reading x[]) {
   Output y[PUMP_N_OUTPUTS];
 
+#ifdef PUMP_NOT_READY
+  if (commissions(x)) {
+    return;
+  }
+  const int result = pump_predict_with(&state, x, y);
+#else
 #ifdef PUMP_COUNTS_PER_UNIT
   const int result = pump_predict_i16(x, y);
 #else
   const int result = pump_predict(x, y);
+#endif
 #endif
   if (result < 0) {
     Serial.println(F("A reading is NaN or infinite."));

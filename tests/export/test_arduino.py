@@ -1,12 +1,15 @@
 import json
 import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 from edgeelm import SignalOptions
 from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.export.state import state_bytes
 from edgeelm.harness import export_model
+from edgeelm.jobs.blank import blank
 from tests.export.models import labelled
 from tests.service import fitted, readings
 from tests.signals import from_wav, window_model
@@ -32,6 +35,13 @@ def test_the_example_predicts_where_the_monitor_is_off(tmp_path):
     assert "monitor" not in sketch and "show(result)" in sketch
 
 
+@pytest.mark.parametrize(("monitored", "call"), [(True, "monitor_step_with"), (False, "predict_with")])
+def test_the_example_commissions_a_blank_detector(monitored, call, tmp_path):
+    model = blank(2) if monitored else replace(blank(2), monitor=None, monitored=False)
+    sketch = built_sketch(model, "float32", tmp_path)
+    assert "motor_learn_normal(" in sketch and f"motor_{call}(" in sketch
+
+
 def built_sketch(model, precision, tmp_path):
     need("arduino-builder", "avr-gcc")
     export_model(model, tmp_path / "libraries", "motor", arduino=True, precision=precision)
@@ -48,8 +58,9 @@ def built_sketch(model, precision, tmp_path):
     assert done.returncode == 0, done.stdout
     assert not re.search(r"(motor\.h|Predict\.ino):\d+:\d+: warning|WARNING.*motor", done.stdout), done.stdout
     stream = 4 * model.n_inputs * (model.inputs.source != "table")
+    state = state_bytes(model) if model.learning else 0
     averages = 4 * model.hidden.n_in * (model.task == "anomaly")  # in the state of a detector's monitor
-    assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 250 + stream + averages
+    assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 250 + stream + averages + state
     return command[-1].read_text()
 
 
