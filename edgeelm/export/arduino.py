@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.c import avr_obstacle, to_c_header
-from edgeelm.export.samples import is_blank, sample
+from edgeelm.export.samples import sample
 from edgeelm.ir import Model
 from edgeelm.ir.steady import is_monitored
 from edgeelm.quantize import has_int16_path
@@ -53,7 +53,7 @@ def arduino_library(
         "platforms": "*",
         "headers": f"{prefix}.h",
     }
-    sketch = sample("Predict.ino", prefix, model.inputs, in_counts, is_monitored(model), is_blank(model))
+    sketch = sample("Predict.ino", prefix, model.inputs, in_counts, is_monitored(model), model.is_blank)
     return {
         "library.properties": "".join(f"{key}={value}\n" for key, value in properties.items()),
         "library.json": json.dumps(manifest, indent=2) + "\n",

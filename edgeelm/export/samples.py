@@ -4,12 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from edgeelm.files import shipped
-from edgeelm.ir import Inputs, Model
-
-
-def is_blank(model: Model) -> bool:
-    """Return whether the model knows nothing until it has learned on site, so that an example has to commission it."""
-    return model.learning is not None and not model.learning.ready
+from edgeelm.ir import Inputs
 
 
 def sample(

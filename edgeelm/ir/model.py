@@ -103,6 +103,11 @@ class Model(Part, kind="model"):
         return self.head.n_outputs
 
     @property
+    def is_blank(self) -> bool:
+        """Whether it is a detector that has yet to learn enough on site to judge."""
+        return self.learning is not None and not self.learning.ready
+
+    @property
     def is_one_matrix(self) -> bool:
         """Whether the network is linear and fixed, and each output reads one neuron: its own, or the only one."""
         if self.learning or any(name != "linear" for name, _ in self.activation.runs):

@@ -63,7 +63,7 @@ def export_model(
     _check_name(name)
     refuse_file_name(Path(directory))
     if not (onnx or c_header or arduino):
-        onnx, c_header = not model.learning or model.learning.ready, True
+        onnx, c_header = not model.is_blank, True
     if onnx:
         require_ready(model)
     _refuse_idle_options(onnx, c_header or arduino, precision, plain, board)

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.naming import noted_prefix, refuse_file_name
-from edgeelm.export.samples import is_blank, sample
+from edgeelm.export.samples import sample
 from edgeelm.files import PathLike, shipped
 from edgeelm.harness.budgeted import budgeted, chosen_precision
 from edgeelm.harness.c_protocol import Reports, read_answers
@@ -111,7 +111,7 @@ def build_firmware(
     monitor = MONITOR_CALLS[main]
     unwanted = {*MONITOR_CALLS.values()} - {monitor} | ({"predict_proba", *SELFTESTS} if brief else set())
     # A blank detector's monitor_step is only a stub. The monitor that it really calls is counted under learn.
-    if is_blank(model) or (brief and not monitored):
+    if model.is_blank or (brief and not monitored):
         unwanted.add(monitor)
     calls = [call for call in calls_of(header) if call not in unwanted]
     examples = _examples(model, header.prefix, main == "predict_i16")
@@ -195,10 +195,10 @@ def _examples(model: Model, prefix: str, in_counts: bool) -> dict[str, str]:
     sources = {"application.c": "application.c"}
     if model.learning:
         sources["two_slots.h"] = "../learning/two_slots.h"
-        sources["application.c" if is_blank(model) else "learning_application.c"] = "../learning/learning_application.c"
+        sources["application.c" if model.is_blank else "learning_application.c"] = "../learning/learning_application.c"
     files = {}
     for name, source in sources.items():
-        text = sample(source, prefix, model.inputs, in_counts, is_monitored(model), is_blank(model))
+        text = sample(source, prefix, model.inputs, in_counts, is_monitored(model), model.is_blank)
         files[name] = text.replace(f'#include "{prefix}.h"', f'#include "model/{prefix}.h"')
     return files
 

@@ -74,7 +74,7 @@ def _with_generated_examples(model: Model) -> Model:
 
 def _integer_scores(model: Model, x: Floats, y: Floats) -> Floats:
     """Score the float model and the very integer model that will be exported. Empty if there is no such one."""
-    if model.n_hidden > MAX_SCORED_WIDTH or (model.learning and not model.learning.ready):
+    if model.n_hidden > MAX_SCORED_WIDTH or model.is_blank:
         return np.zeros(0)
     try:
         with np.errstate(all="ignore"):

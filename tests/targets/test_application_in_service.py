@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeelm import Steady
 from edgeelm.export import to_c_header
-from edgeelm.export.samples import is_blank, sample
+from edgeelm.export.samples import sample
 from edgeelm.firmware import build_firmware
 from edgeelm.ir.steady import SENSOR_FAULT, STOPPED
 from edgeelm.jobs.blank import blank
@@ -39,7 +39,7 @@ FLASH = {
 
 def built(folder, model, name="application.c"):
     """Return a function that runs the example on some samples, and gives the lines that its HARDWARE printed."""
-    source = sample(name, "m", model.inputs, monitored=True, blank=is_blank(model))
+    source = sample(name, "m", model.inputs, monitored=True, blank=model.is_blank)
     for function, body in (HARDWARE | FLASH).items():
         definition = re.compile(rf"^(\w[^\n;]*\b{function}\(.*?\)\n{{\n).*?^}}", re.MULTILINE | re.DOTALL)
         source = definition.sub(lambda found, body=body: f"{found[1]}{body}\n}}", source)

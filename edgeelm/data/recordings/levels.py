@@ -44,7 +44,7 @@ class LevelWatch:
     def __init__(self, model: Model) -> None:
         self._inputs = model.inputs
         self._warned = model.task == "anomaly" and is_monitored(model)  # whose `status` tells of a quiet machine
-        self._is_blank = model.learning is not None and not model.learning.ready  # it has no level to compare with
+        self._is_blank = model.is_blank  # it has no level to compare with
         low, high = training_range(model)
         self._peak = np.maximum(-low, high)
         counts = model.inputs.counts

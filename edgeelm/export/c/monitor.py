@@ -52,7 +52,6 @@ def monitor_code(build: Build) -> Code | None:
         watched=np.count_nonzero(monitor.working.stuck) if isinstance(monitor.working, RowSensors) else 0,
         gain=min(gain, 1e38),
         learns=learns,
-        is_blank=bool(model.learning and not model.learning.ready),
         has_windows=has_windows,
         has_loudness=isinstance(monitor.working, WindowSensors) and monitor.working.loudest.size > 0,
         sensors=sensors,
