@@ -24,7 +24,7 @@ NORMAL, WARNING, ALARMED = range(len(LEVELS))
 NO_FEATURE = -1
 
 WARNING_SEVERITY = 2 * ONE // 3  # the severity is in 256ths of the alarm level
-# Above twice the alarm level the features' averages forget quickly, so that the alarm clears soon after a gross fault ends.
+# Above twice the alarm level the features' averages forget quickly, so that it clears soon after a gross fault ends.
 HIGH_SEVERITY, SHORT_MEMORY = 2 * ONE, 2
 MOST_EVIDENCE = ONE * ALARM - 1
 MOST_SCORE = 2**30
