@@ -46,6 +46,11 @@ def kind_of(path: Path) -> Kind | None:
     return next((kind for kind, mark in MARKS.items() if re.search(mark, start, re.DOTALL)), None)
 
 
+def holds_predictions(path: Path) -> bool:
+    """Tell whether this is a CSV file that `predict` wrote."""
+    return path.suffix.lower() == ".csv" and path.is_file() and kind_of(path) == "table of predictions"
+
+
 def check_replaceable(path: Path, kind: Kind | None) -> None:
     """Raise unless `path` is free, or holds a file of this `kind` that can be made again. None matches no file."""
     if not path.is_file() or not path.stat().st_size:
@@ -91,4 +96,5 @@ def check_output(output: Path, kind: Kind, inputs: Iterable[Path], force: bool) 
 def _files_under(given: Path) -> Iterator[Path]:
     for path in matching(given):
         found = [Path(parent, name) for parent, _, names in os.walk(path, followlinks=True) for name in names]
-        yield from (file for file in [path, *found] if file.is_file() and (file == path or file.suffix not in RESULTS))
+        read = [file for file in found if file.suffix not in RESULTS and not holds_predictions(file)]
+        yield from (file for file in [path, *read] if file.is_file())

@@ -22,6 +22,7 @@ from edgeelm.data.rates import unit_among, words_of
 from edgeelm.data.table import Reader, Table, TableBlock
 from edgeelm.data.units import require_unit
 from edgeelm.errors import EdgeElmError
+from edgeelm.outputs import holds_predictions
 from edgeelm.wording import counted, names_of
 
 Opener = Callable[[Path], Table]
@@ -100,8 +101,11 @@ def open_with(opener: Opener, path: Path, flags: ReadFlags) -> Table:
 
 
 def data_files(path: Path) -> list[Path]:
-    """Return the data files in a folder, or else the path itself."""
-    return files_in(path, SUFFIXES) if path.is_dir() else [path]
+    """Return the data files in a folder, or else the path itself. Predictions saved beside the data are no data."""
+    if not path.is_dir():
+        return [path]
+    files = files_in(path, SUFFIXES)
+    return [file for file in files if not holds_predictions(file)] or files
 
 
 def table_files(paths: Paths) -> list[Path]:

@@ -93,3 +93,12 @@ def test_firmware_keeps_a_header_of_the_user(run):
     Path("app/model").mkdir(parents=True)
     Path("app/model/model.h").write_text("#define MINE 1\n")
     assert refused(run, "firmware --board cortex-m0 -o app", "app/model/model.h")
+
+
+def test_predictions_saved_beside_the_data_do_not_spoil_a_rerun(run):
+    Path("logs").mkdir()
+    Path("rows.csv").rename("logs/rows.csv")
+    for _ in range(2):
+        run("train logs --hidden 4 --effort fast")
+        run("predict model.elm logs -o logs/answers.csv")
+    assert len(pd.read_csv("logs/answers.csv")) == 120

@@ -109,3 +109,11 @@ def test_a_model_remembers_the_group_and_no_window_spans_two(write):
     x, y, _, where = joined(path, model_for(data), True)
     assert (data.task, where["start"], where["unit"]) == ("regress", [0, 5, 25, 30], ["4", "4", "9", "9"])
     assert (x.tolist(), y.ravel().tolist()) == (data.x.tolist(), [11, 6, 11, 6])
+
+
+def test_the_channels_of_another_sensor_are_not_read_as_tiny_clips(cli, tmp_path):
+    for i in range(8):
+        save(tmp_path, f"knocks/{'ab'[i % 2]}/{i}.npy", RNG.normal(size=96))
+    cli("train", tmp_path / "knocks", "--clips", "--features", "stats", "--hidden", 4, "--effort", "fast")
+    save(tmp_path, "four.npy", RNG.normal(size=(300, 4)))
+    assert "four.npy" in cli("predict", "model.elm", tmp_path / "four.npy", status=1).stderr

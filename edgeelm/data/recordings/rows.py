@@ -21,7 +21,7 @@ from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.recordings.labels import file_labels, labels_by_path, recording_files
 from edgeelm.data.recordings.levels import LevelWatch
 from edgeelm.data.recordings.stretches import GROUP, TARGET, TIME, Recording, Splitter, report_short, windows_of
-from edgeelm.data.recordings.wide import WideLayout
+from edgeelm.data.recordings.wide import WIDE, WideLayout
 from edgeelm.data.roles import CLASS_NAME
 from edgeelm.data.sources import Meter
 from edgeelm.data.table import Table
@@ -101,6 +101,8 @@ def _open(file: Path, model: Model) -> Table:
     n_channels = len(model.inputs.columns)
     width = max(len(recorded(model, "columns")), n_channels)
     if table.n_channels or len(table.names) < 2 * width + 2 or not model.inputs.clips:
+        return table
+    if len(table.names) < min(WIDE, model.inputs.size):  # so few values are the channels of another sensor, and no clip
         return table
     # A label or group that had no name in training is called after its position.
     named = [name.removeprefix("column ") for name in recorded(model, "columns")[n_channels:] if name != "label"]
