@@ -41,7 +41,11 @@ def model_lines(facts: Facts) -> list[str]:
     ]
     chain = [
         counted(facts["n_inputs"], "input"),
-        *([f"{facts['n_features']} features ({', '.join(facts['features'])})"] if "features" in facts else []),
+        *(
+            [f"{counted(facts['n_features'], 'feature')} ({', '.join(facts['features'])})"]
+            if "features" in facts
+            else []
+        ),
         f"{neurons} neuron{'s' * (facts['n_hidden'] > 1)}",
         counted(facts["n_outputs"], "output"),
     ]

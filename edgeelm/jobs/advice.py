@@ -53,7 +53,8 @@ def _warn_if_rate_missed(model: Model, validation: Validation) -> None:
     if found > MISSED * asked and alarms > due + 3 * due**0.5 + 1:
         warn(
             f"Held-out healthy data raised {percent(found)} false alarms, where {percent(asked)} were asked for. "
-            "Expect as many in service: train on more healthy data, from every state of the machine."
+            "Expect as many from single answers in service; the monitor's decisions are steadier. Train on more "
+            "healthy data, from every state of the machine."
         )
 
 

@@ -22,7 +22,6 @@ from edgeelm.training.prepare.splits import (
     deal,
 )
 from edgeelm.training.problem import Problem
-from edgeelm.training.select.rule import standard_error
 
 N_LATER = 3  # of N_FOLDS stretches, which are scored from what came before them
 N_LATEST = 2  # of those for a classifier or a regressor; early stretches have seen little drift yet, and flatter it
@@ -83,7 +82,7 @@ def farther_split(split: Split, losses: Sequence[Floats]) -> Split | None:
     if not split.forward or len(losses) < 2:
         return None
     last, before = losses[:2]
-    noise = np.hypot(standard_error(last), standard_error(before))
+    noise = np.sqrt(last.var() / len(last) + before.var() / len(before))
     if last.mean() - before.mean() <= max(SURE * noise, GROWTH * before.mean()):
         return None
     fold = np.where(split.fold == 1, UNUSED, split.fold)
