@@ -25,7 +25,7 @@ from edgeelm.training.tasks.supervised.fitter import TableFitter
 from edgeelm.training.tasks.supervised.folding import Folding
 
 AMPLE = Allowance(flash=32 * 1024, work=np.inf)  # what features may take where the user sets no lower limit
-MOST_KERNELS = 1200  # they give about 7,000 features, several times as many as 16 KB holds
+LEAST_KERNELS, MOST_KERNELS = 100, 1200  # the most give about 7,000 features, several times as many as 16 KB holds
 # These bound the time and the memory of training, where there are many windows.
 MOST_WINDOWS, MOST_SAMPLES = 12_000, 1 << 25
 MOST_KERNEL_ROWS = 1 << 22  # kernels times windows
@@ -59,7 +59,7 @@ def pool_layout(problem: Problem, n_rows: int, work: float, fits: Callable[[Wind
     `fits` tells whether a linear model of some features is within the budget.
     """
     inputs, window = problem.inputs, problem.inputs.window
-    n_kernels = int(np.clip(min(MOST_KERNEL_ROWS / n_rows, work / WORK_A_KERNEL), 1, MOST_KERNELS))
+    n_kernels = int(np.clip(min(MOST_KERNEL_ROWS / n_rows, work / WORK_A_KERNEL), LEAST_KERNELS, MOST_KERNELS))
     positions = max(LEAST_POSITIONS, min(work / KERNELS_WORK, MOST_RESPONSES / (n_kernels * n_rows)))
     longest_step = max(0, int(window / positions) - 1) | 1  # steps are odd, and one too long would lose a third
     # A model holds one FFT. Its length grows with the root of the samples that there is time for, which balances
