@@ -127,7 +127,8 @@ def ranking(
             shares = [amount[group[alive]] / np.bincount(group[alive], worth)[group[alive]] for group, amount in prices]
             dearness = np.sum(shares, axis=0)
         ranked = np.argsort(dearness, kind="stable")
-        if are_too_dear(alive[plentiful[alive]]):
+        crowd = alive[plentiful[alive]]
+        if len(crowd) > 1 and are_too_dear(crowd):
             ranked = ranked[plentiful[alive[ranked]]]
         poorest = ranked[int(SURVIVING * len(ranked)) :]
         dropped.append(alive[poorest])
