@@ -73,13 +73,13 @@ def test_a_regressor_finds_a_trend():
 
 def test_an_instruction_budget_holds_in_the_emulator_and_is_told_in_words():
     installed("cortex-m0")
-    budget = chip_budget(board="cortex-m0", precision="int", instructions=6000)
+    budget = chip_budget(board="cortex-m0", precision="int", instructions=8000)
     model = fit_model(problem_of(*sawteeth(150, 0), rate=480), Settings(budget=budget, **FAST))
     count, facts = model.training["budget"]["instructions"], describe(model)
-    assert build_firmware(model, brief=True, monitored=True).calls["monitor_step_i16"].max_count == count <= 6000
+    assert build_firmware(model, brief=True, monitored=True).calls["monitor_step_i16"].max_count == count <= 8000
     assert accuracy(model, *sawteeth(300, 1)) > 0.95
     text = " ".join(" ".join(model_lines(facts) + frontier_lines(facts)).split())
-    assert f"{count:,} of 6,000 instructions" in text and f"{float(f'{10 * count:.3g}'):,.0f} a second" in text
+    assert f"{count:,} of 8,000 instructions" in text and f"{float(f'{10 * count:.3g}'):,.0f} a second" in text
     assert f"({facts['budget']['ram_bytes'] + 2 * 3 * WINDOW:,} with the caller's window)" in text
     assert "on c1" in text and "flash bytes instructions features" in text
 

@@ -15,7 +15,7 @@ from edgeelm.training.tasks.supervised.rare import lacking_share
 ENOUGH_HELD_OUT = 2500  # rows; a large table needs only its first fold
 MAX_ANSWERS = 250_000  # held-out rows times outputs, as each trial holds several such arrays
 MAX_FIT_ROWS = 20_000
-MARGIN_ROWS, MARGIN_DRAWS = 256, 4
+MARGIN_ROWS, MARGIN_DRAWS = 256, 4  # of each fold, and of noise for each: they give a margin to a few percent
 MINOR_SHARE = 0.05  # rare classes that weigh less than this cannot sway a search
 
 
@@ -30,6 +30,7 @@ class TableTrials(Trials[TableFitter]):
         self, whole: TableFitter, split: Split, max_fit_rows: int = MAX_FIT_ROWS, overlooked: float = 0.0
     ) -> None:
         self.split, self.overlooked = split, overlooked
+        self._margins: dict[Candidate, float] = {}
         self.sides: list[tuple[Ints, Ints]] = []
         for fold in range(split.n_folds):
             # Large groups differ more than rows do, so every one of a few folds has a say.
@@ -75,6 +76,8 @@ class TableTrials(Trials[TableFitter]):
         It is the true class's mean lead over the next, divided by how much that lead moves when every feature is given
         noise of one deviation. Unlike accuracy, it still tells classifiers apart when all of them are right.
         """
+        if trial.candidate in self._margins:
+            return self._margins[trial.candidate]
         rng, leads, moves = np.random.default_rng(0), [], []
         for (fitted, held), network in zip(self.folds, self.networks_of(trial), strict=True):
             some = held.part(slice(MARGIN_ROWS))
@@ -87,7 +90,9 @@ class TableTrials(Trials[TableFitter]):
             for _ in range(MARGIN_DRAWS):
                 shaken = network(features + deviation * rng.standard_normal(features.shape, np.float32))
                 moves.append(shaken[rows, truth] - shaken[rows, rival] - lead)
-        return float(np.concatenate(leads).mean() / max(np.concatenate(moves).std(), 1e-30))
+        margin = float(np.concatenate(leads).mean() / max(np.concatenate(moves).std(), 1e-30))
+        self._margins[trial.candidate] = margin
+        return margin
 
     def of_teacher(self, candidate: Candidate) -> Trial:
         """How the teacher that holds this network does. It is no model, so it is not among the trials seen."""
