@@ -16,7 +16,7 @@ from public_data import NAMES, rows_of, table_head, table_row, test_score, train
 
 from edgeelm import Model
 from edgeelm.harness import export_model
-from edgeelm.ir import Examples
+from edgeelm.model import Examples
 from edgeelm.scoring.score import Score
 
 # A plain ELM with its activation, weight scale, width (up to 512) and C tuned by leave-one-out.

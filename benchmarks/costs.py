@@ -3,7 +3,7 @@
     python benchmarks/costs.py [--shapes 3] [BOARD...]
 
 It compiles and runs models of random shapes, and prints the estimate divided by the measured cost. Run it after a
-change to the generated C, and refit the tables of edgeelm/targets/cost.py if a median has moved. It exits with 1 if a
+change to the generated C, and refit the tables of edgeelm/firmware/cost.py if a median has moved. It exits with 1 if a
 median is out by more than MOST_ERROR, or if the bound that is used with no compiler is ever too low.
 """
 
@@ -19,13 +19,13 @@ from public_data import table_head, table_row
 
 from edgeelm import Model
 from edgeelm.firmware import DoesNotFitError, footprint, load_board
-from edgeelm.targets.cost import cost
-from edgeelm.targets.emulation import most_counted
-from edgeelm.targets.sizing import deciding_call
+from edgeelm.firmware.cost import cost
+from edgeelm.firmware.emulation import most_counted
+from edgeelm.firmware.sizing import deciding_call
 
 sys.path.append(str(Path(__file__).parents[1]))
+from tests.firmware.shapes import KINDS, random_shape
 from tests.service import CASES, case
-from tests.targets.shapes import KINDS, random_shape
 
 MOST_ERROR = {"flash": 0.1, "instructions": 0.25}
 

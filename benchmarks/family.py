@@ -17,11 +17,11 @@ from public_data import TABLES, fashion_mnist, table_head, table_row
 import edgeelm
 from edgeelm.data import DataOptions, read_training
 from edgeelm.jobs.train import problem_of
-from edgeelm.solvers.hinge import pairwise_margins
 from edgeelm.training import Settings, fit_model
-from edgeelm.training.methods.chaos import Chaos
-from edgeelm.training.methods.growth import RULES
-from edgeelm.training.tasks.forecast.regression import regression_problem
+from edgeelm.training.tasks.forecast import regression_problem
+from edgeelm.variants.chaos import Chaos
+from edgeelm.variants.growth import RULES
+from edgeelm.variants.hinge import pairwise_margins
 
 REGRESSIONS = ("abalone", "airfoil")
 

@@ -11,14 +11,15 @@ from collections.abc import Iterator
 import numpy as np
 from targets import Result, run
 
-from edgeelm.ir import Column, Examples, Inputs, Model, Regress, Standardize, WindowFeatures
-from edgeelm.ir.part import float32
+from edgeelm.features import WindowFeatures
+from edgeelm.firmware.boards import load_board
+from edgeelm.firmware.emulation import most_counted
+from edgeelm.firmware.sizing import footprint
+from edgeelm.model import Column, Examples, Inputs, Model, Regress, Standardize
+from edgeelm.model.part import float32
 from edgeelm.solvers.layer import linear_network
-from edgeelm.targets.boards import load_board
-from edgeelm.targets.emulation import most_counted
-from edgeelm.targets.sizing import footprint
-from edgeelm.training.prepare.windows import FeaturePlan
-from edgeelm.training.tasks.supervised.folding import Folding
+from edgeelm.training.prepare.recordings import FeaturePlan
+from edgeelm.training.tasks.window_search import Folding
 
 TOLERANCE = 0.15
 NETWORK_BYTES, WEIGHT_WORK = 100, 6  # of the one linear neuron that reads the features, beside a byte a weight

@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 
 from edgeelm.data import read_training
 from edgeelm.jobs.train import problem_of
-from edgeelm.training.study.grid import Grid
-from edgeelm.training.study.table_grid import study
+from edgeelm.search.grid import Grid
+from edgeelm.search.task_grids import study
 
 TARGET = 15
 REPEATS = 3

@@ -16,11 +16,12 @@ from targets import Result, run
 
 from edgeelm import DataOptions, Model, Settings, SignalOptions, train
 from edgeelm.data import read_blocks
+from edgeelm.features import WindowFeatures
 from edgeelm.firmware import build_firmware
-from edgeelm.ir import Examples, WindowFeatures
-from edgeelm.ir.counts import CountScale
+from edgeelm.firmware.budget import chip_budget
+from edgeelm.model import Examples
+from edgeelm.model.inputs import CountScale
 from edgeelm.quantize import quantize
-from edgeelm.targets.budget import chip_budget
 
 BEARING, ACTIVITY = TABLES.parent / "bearing", TABLES.parent / "signals" / "activity"
 WINDOWS = {BEARING: DataOptions(window=1024), ACTIVITY: DataOptions(window=128, hop=64)}

@@ -20,9 +20,9 @@ from edgeelm.data import read_blocks
 from edgeelm.export import to_c_header
 from edgeelm.export.state import parse_state, state_bytes
 from edgeelm.firmware import build_firmware
+from edgeelm.firmware.boards import load_board
+from edgeelm.firmware.project import run_program
 from edgeelm.scoring.score import score
-from edgeelm.targets.boards import load_board
-from edgeelm.targets.project import run_program
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.learning import Device, batch_outputs

@@ -19,7 +19,7 @@ from public_data import TABLES, table_head, table_row
 from edgeelm import ELMClassifier, ELMRegressor
 from edgeelm.solvers.layer import layer_on_grid
 from edgeelm.solvers.least_squares import condense, least_squares
-from edgeelm.solvers.online import Estimate, with_ones
+from edgeelm.solvers.online import ReadoutEstimate, with_ones
 
 CHUNK_ROWS = 20
 NO_PENALTY = 1e20  # recursive least squares has to start from some C
@@ -78,7 +78,7 @@ def by_protocol(row: Row, x: np.ndarray, y: np.ndarray, trial: int) -> tuple[flo
     draws = np.random.default_rng([trial, 1]).uniform(-1, 1, (x.shape[1] + 1, row.neurons))
     h = layer_on_grid(row.reach * draws[1:], draws[0], ["sigmoid"])(x)
     beta, intercept = least_squares(condense([(h[train], y[train], None)]), np.inf)
-    learner = Estimate.blank(row.neurons, y.shape[1], NO_PENALTY)
+    learner = ReadoutEstimate.blank(row.neurons, y.shape[1], NO_PENALTY)
     first = row.neurons + 100
     for rows in np.split(train, range(first, len(train), CHUNK_ROWS)):
         learner.add(with_ones(h[rows]), y[rows])

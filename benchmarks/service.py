@@ -22,8 +22,8 @@ from targets import Result, run
 from edgeelm import DataOptions, EdgeElmWarning, SignalOptions, Steady, train
 from edgeelm.data import read_blocks
 from edgeelm.export.c import constant_bytes
-from edgeelm.ir.steady import UNKNOWN
-from edgeelm.jobs.evaluate import evaluate
+from edgeelm.report.evaluation import evaluate
+from edgeelm.runtime.steady import UNKNOWN
 from edgeelm.scoring.events import assessed
 
 BEARING, SIGNALS = TABLES.parent / "bearing", TABLES.parent / "signals"

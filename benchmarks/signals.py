@@ -27,7 +27,7 @@ from edgeelm import DataOptions, EdgeElmWarning, ELMAnomalyDetector, Model, Sign
 from edgeelm.data import read_blocks
 from edgeelm.firmware import build_firmware
 from edgeelm.harness import export_model
-from edgeelm.ir import Examples
+from edgeelm.model import Examples
 from edgeelm.report.evaluation import evaluate
 
 BEARING, SERIES = TABLES.parent / "bearing", TABLES.parent / "series"

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from typing import Literal
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.files import matching
-from edgeelm.ir import load
+from edgeelm.runtime.loading import load
 
 Kind = Literal["model", "check file", "ONNX export", "C export", "table of predictions", "report", "heat map"]
 

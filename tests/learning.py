@@ -10,7 +10,7 @@ import numpy as np
 
 from edgeelm.export import to_c_header
 from edgeelm.export.state import n_targets, saved_bytes, state_layout
-from edgeelm.ir import Dense, Examples
+from edgeelm.model import Dense, Examples
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.problem import Block
 from tests.export.c.compiled import STRICT

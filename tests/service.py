@@ -5,11 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from edgeelm.ir import Inputs
+from edgeelm.model import Inputs
 from edgeelm.training import Problem, Settings
 from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.settings import SignalOptions
+from edgeelm.training.options import SignalOptions
 from tests.signals import hum, recording_inputs
 from tests.support import float32
 

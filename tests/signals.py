@@ -6,9 +6,9 @@ from math import ceil
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edgeelm.ir import Column, Examples, Inputs, Standardize
+from edgeelm.model import Column, Examples, Inputs, Standardize
 from edgeelm.training import Problem
-from edgeelm.training.prepare.windows import FeaturePlan
+from edgeelm.training.prepare.recordings import FeaturePlan
 from tests.support import float32, random_model
 
 FIRST_FAMILIES = "stats,bands,conv"

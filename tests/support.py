@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edgeelm.ir import Activation, Classify, Dense, Detect, Examples, Forecast, Inputs, Model, Regress, Standardize
-from edgeelm.ir.inputs import Column
+from edgeelm.model import Activation, Classify, Dense, Detect, Examples, Forecast, Inputs, Model, Regress, Standardize
+from edgeelm.model.inputs import Column
 
 ROOT = Path(__file__).parent.parent
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeelm.ir.steady import SENSOR_FAULT, STOPPED
+from edgeelm.runtime.steady import SENSOR_FAULT, STOPPED
 from edgeelm.scoring.events import UNLABELLED, Timeline, event_figures
 from tests.support import random_model
 

@@ -14,8 +14,8 @@ import edgeelm
 from edgeelm import DataOptions, EdgeElmError, Learnable, Settings, SignalOptions
 from edgeelm.cli.main import main
 from edgeelm.harness import export_model
+from tests.firmware.installed import installed
 from tests.support import ROOT, blocks, need
-from tests.targets.installed import installed
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")

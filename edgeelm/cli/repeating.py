@@ -12,7 +12,7 @@ from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.wording import quoted
 
 if TYPE_CHECKING:
-    from edgeelm.ir import Model
+    from edgeelm.model import Model
 
 # These leave the model's answers as they are.
 UNRECORDED = ("like", "output", "test", "as_json", "force", "scheduler", "keep_examples", "help")
@@ -38,7 +38,7 @@ class Repeatable(InSections):
         typed, _, given = self.make_parser(ctx).parse_args(list(args))
         options = {flags[param.name]: _texts(typed[param.name or ""]) for param in given if param.name in flags}
         if isinstance(like := typed.get("like"), str):
-            from edgeelm.ir import load
+            from edgeelm.runtime.loading import load
 
             ctx.meta[EARLIER] = earlier = load(like)
             recorded = _recorded_options(earlier, like, set(flags.values()))
@@ -116,7 +116,7 @@ def _without_overruled(
 
 def _refuse_board_folder(recorded: list[str], name: str) -> None:
     """A model keeps no absolute path, and must not choose a folder whose commands would be run."""
-    from edgeelm.targets.boards import board_names
+    from edgeelm.firmware.boards import board_names
 
     for board in recorded:
         if board not in board_names():

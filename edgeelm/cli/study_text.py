@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.summaries import labelled
+from edgeelm.cli.model_text import labelled
 from edgeelm.cli.terminal import aligned
 from edgeelm.report.description import BASELINES
 from edgeelm.scoring.score import Score
-from edgeelm.training.study.landscape import cell_text, region_in_words, shades
+from edgeelm.search.grid import cell_text, region_in_words, shades
 from edgeelm.wording import counted
 
 Study = Mapping[str, Any]

@@ -10,10 +10,8 @@ the readers.
 
 from edgeelm.data.dataset import DataOptions, Dataset, Rows
 from edgeelm.data.flags import with_reading
-from edgeelm.data.output import csv_text
-from edgeelm.data.reading import read_blocks, read_training
-from edgeelm.data.series.history import Series
-from edgeelm.data.series.rows import read_series
+from edgeelm.data.reading import csv_text, read_blocks, read_training
+from edgeelm.data.series import Series, read_series
 
 __all__ = [
     "DataOptions",

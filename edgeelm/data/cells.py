@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from edgeelm.data.dataset import Indices, Mask
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 
 # In lower case. Among class names, "NA" and "None" are names like any other.
 DASHES = frozenset({"-", "--", "---", "–", "—"})

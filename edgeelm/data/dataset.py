@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.errors import UsageError
-from edgeelm.ir import Floats, Inputs
+from edgeelm.model import Floats, Inputs
 
 TASKS = ("auto", "classify", "regress", "anomaly", "forecast")
 READER = 3  # kept in a model, since the first reader found other columns in some files, and the second guessed rates

@@ -12,7 +12,7 @@ from edgeelm import progress
 from edgeelm.data.cells import Texts
 from edgeelm.data.dataset import Mask
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 from edgeelm.wording import quoted
 
 DAY = 86_400_000_000  # microseconds, the unit of dates here
@@ -29,7 +29,7 @@ _UNITS = {"day": DAY, "hour": DAY // 24, "minute": 60_000_000, "second": 1_000_0
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeAxis:
     """Sorted, distinct times: plain numbers, or datetime64[us]."""
 
     times: Any
@@ -39,7 +39,7 @@ class Clock:
     zoned: bool = False
 
     @classmethod
-    def of(cls, times: Any, zoned: bool = False) -> "Clock":
+    def of(cls, times: Any, zoned: bool = False) -> "TimeAxis":
         unit, ticks = _ticks(times)
         steps = np.sort(np.diff(ticks))
         return cls(times, ticks, unit, float(steps[(len(steps) - 1) // 2]) if len(steps) else 1.0, zoned)
@@ -181,4 +181,4 @@ def _parse(cells: list[str]) -> Any:
 
 def _is_even(dates: Any) -> bool:
     dates = np.unique(dates[~np.isnat(dates)])
-    return len(dates) > 2 and not Clock.of(dates).jumps.any()
+    return len(dates) > 2 and not TimeAxis.of(dates).jumps.any()

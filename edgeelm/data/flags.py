@@ -6,7 +6,7 @@ from typing import Any
 
 from edgeelm.data.rates import SECONDS
 from edgeelm.errors import UsageError
-from edgeelm.ir import Model
+from edgeelm.model import Model
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 

@@ -1,4 +1,4 @@
-"""Finding files and columns by the names that users give them."""
+"""Finding files and columns by the names that users give them, and comparing the units in those names."""
 
 import os
 import re
@@ -84,3 +84,20 @@ def resolve(given: str, names: Sequence[str], flag: str, path: Path) -> int:
         f"{path}: there is no column {quoted(given)} for {flag}. "
         f"Give a position from 1 to {len(names)}, or one of {names_of(names, 20)}."
     )
+
+
+# ---- Refusing data whose stated unit is not the one that the model, or the rest of the training data, has.
+
+
+def require_unit(path: Path, column: str, unit: str, wanted: str, wanted_by: str) -> None:
+    """Raise unless the units agree, or one of them is not stated. `wanted_by` names who has the other unit."""
+    if unit and wanted and _plain(unit) != _plain(wanted):
+        raise EdgeElmError(
+            f"{path}: {quoted(column)} is in {quoted(unit)}, but {wanted_by} has it in {quoted(wanted)}. "
+            "Convert the values or, if the unit is the same, spell it alike."
+        )
+
+
+def _plain(unit: str) -> str:
+    """Return the unit without what varies between its spellings, so that °C, degC and (C) are alike."""
+    return re.sub(r"\W", "", re.sub(r"deg(rees?)?", "", loose(unit)))

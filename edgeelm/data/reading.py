@@ -1,26 +1,28 @@
-"""The two ways in: data to train on, and data for a trained model."""
+"""The ways in and out: data to train on, data for a trained model, and results as CSV."""
 
-from collections.abc import Iterator
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from edgeelm import progress
 from edgeelm.data.chronology import Chronology, period_of
 from edgeelm.data.dataset import DataOptions, Dataset, Rows
-from edgeelm.data.leaks import leaking_inputs
+from edgeelm.data.layout.roles import LABEL_NAME, leaking_inputs
 from edgeelm.data.names import Paths, expand, resolve
 from edgeelm.data.recordings.labels import are_recordings, healthy_files
 from edgeelm.data.recordings.rows import recording_rows
 from edgeelm.data.recordings.training import read_recordings
-from edgeelm.data.roles import LABEL_NAME
-from edgeelm.data.series.rows import backtest_rows, read_series
-from edgeelm.data.series.training import read_series_training
+from edgeelm.data.series import backtest_rows, read_series, read_series_training
 from edgeelm.data.sources import open_table, table_files
 from edgeelm.data.table import is_unnamed
 from edgeelm.data.tables.rows import table_rows
 from edgeelm.data.tables.training import read_tables
 from edgeelm.errors import UsageError
-from edgeelm.ir import Model
+from edgeelm.model import Model
 
 
 def read_training(paths: Paths, options: DataOptions | None = None) -> Dataset:
@@ -82,3 +84,32 @@ def read_blocks(
     if model.inputs.source == "series":
         return backtest_rows(read_series(paths, model), model, targets, hop or 1)
     return table_rows(table_files(paths), model, targets, across_labels)
+
+
+# ---- Results as CSV.
+
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_HARMLESS = re.compile(r"[+-]((\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?)?")
+
+
+def csv_text(columns: Mapping[str, Any], header: bool = True) -> str:
+    """Columns of equal length as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    if header:
+        writer.writerow(map(_inert, columns))
+    writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+    return text.getvalue()
+
+
+def _cells(column: Any) -> list[Any]:
+    values = column.tolist() if hasattr(column, "tolist") else list(column)
+    if getattr(getattr(column, "dtype", None), "kind", "O") in "biuf":
+        return values
+    safe = {value: _inert(value) for value in set(values) if isinstance(value, str)}
+    return [safe.get(value, value) for value in values]
+
+
+def _inert(text: str) -> str:
+    return "'" + text if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text

@@ -10,7 +10,7 @@ import numpy as np
 from edgeelm.data import limits
 from edgeelm.data.dataset import Dataset, Indices
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Floats, Inputs
+from edgeelm.model import Floats, Inputs
 from edgeelm.wording import counted, listed, names_of
 
 SEED = 0

@@ -11,16 +11,13 @@ from edgeelm import progress
 from edgeelm.data.cache import TableCache
 from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.data.formats.audio import open_audio
-from edgeelm.data.formats.containers import open_arrays, open_parquet, open_workbook
-from edgeelm.data.formats.delimited import NAME_THE_ENCODING, open_delimited
-from edgeelm.data.formats.documents import open_edge_impulse
+from edgeelm.data.formats.containers import open_arrays, open_edge_impulse, open_parquet, open_workbook
+from edgeelm.data.formats.delimited import NAME_THE_ENCODING, open_delimited, open_ts
 from edgeelm.data.formats.grid import Style
-from edgeelm.data.formats.ts import open_ts
 from edgeelm.data.formats.variables import open_hdf5, open_matlab, open_tdms
-from edgeelm.data.names import Paths, expand, files_in, match
+from edgeelm.data.names import Paths, expand, files_in, match, require_unit
 from edgeelm.data.rates import unit_among, words_of
 from edgeelm.data.table import Reader, Table, TableBlock
-from edgeelm.data.units import require_unit
 from edgeelm.errors import EdgeElmError
 from edgeelm.outputs import holds_predictions
 from edgeelm.wording import counted, names_of

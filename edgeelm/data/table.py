@@ -15,8 +15,8 @@ from edgeelm.data.dataset import Indices, Mask
 from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.data.rates import Rate
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Floats
-from edgeelm.ir.part import FLOAT32_MAX
+from edgeelm.model import Floats
+from edgeelm.model.part import FLOAT32_MAX
 from edgeelm.wording import quoted
 
 

@@ -9,10 +9,10 @@ from collections.abc import Collection
 import numpy as np
 
 from edgeelm.data.dataset import Dataset
+from edgeelm.data.layout.roles import flag_for
 from edgeelm.data.names import loose
-from edgeelm.data.roles import flag_for
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Floats, Inputs, Model
+from edgeelm.model import Floats, Inputs, Model
 from edgeelm.wording import quoted
 
 GAIN, OFFSET = 1.8, 32.0  # from °C to °F

@@ -14,7 +14,7 @@ from edgeelm.data.dates import seconds_of
 from edgeelm.data.rates import EXACT, MEASURED, SECONDS, Rate, unit_among, words_of
 from edgeelm.data.table import TableBlock
 from edgeelm.errors import warn
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 from edgeelm.wording import quoted
 
 TIME_NAME = re.compile(
@@ -34,7 +34,7 @@ FEWEST = 20  # values that show a column with no telling name to be a clock
 
 
 @dataclass(frozen=True)
-class Timing:
+class Clock:
     """How a clock ticks, as its first values show. Steps are in the column's own unit; a date's is the second."""
 
     column: int
@@ -46,7 +46,7 @@ class Timing:
     wrap: float  # where it regularly starts again, or 0
 
     @classmethod
-    def of(cls, block: TableBlock, column: int) -> "Timing | None":
+    def of(cls, block: TableBlock, column: int) -> "Clock | None":
         """None unless the column is a clock: dates, or numbers that count up, or mostly so under a clock's name."""
         name, dates = block.names[column], holds_dates(block, column)
         times = read_times(block, column)
@@ -107,10 +107,10 @@ def _counts(steps: Floats) -> bool:
     return not (steps < 0).any() and (coarse or often)
 
 
-def best(timings: Iterable[Timing]) -> Timing | None:
+def best(timings: Iterable[Clock]) -> Clock | None:
     """The clock that says most: one in a known unit, that is no mere count, with the least rounding."""
 
-    def doubts(timing: Timing) -> tuple[bool, bool, float]:
+    def doubts(timing: Clock) -> tuple[bool, bool, float]:
         return not timing.rate, not timing.pace, round(timing.longest / abs(timing.step))
 
     return min(timings, key=doubts, default=None)

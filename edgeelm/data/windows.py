@@ -10,9 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from edgeelm.data import limits
 from edgeelm.data.dataset import Indices
 from edgeelm.data.table import row_slices
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 
-Piece = tuple[
+SampleBlock = tuple[
     Floats, Floats, Floats
 ]  # samples, the number of each one's stretch or NaN for none, and what goes with it
 
@@ -24,7 +24,7 @@ class Windows(NamedTuple):
     starts: Indices
 
 
-class Part(NamedTuple):
+class StretchPart(NamedTuple):
     """As much of one stretch as lies in one piece."""
 
     stretch: float
@@ -33,18 +33,18 @@ class Part(NamedTuple):
     extra: Floats
 
 
-def parts(pieces: Iterable[Piece]) -> Iterator[Part]:
+def parts(pieces: Iterable[SampleBlock]) -> Iterator[StretchPart]:
     """`pieces` are consecutive in one recording."""
     position = 0
     for samples, stretches, extra in pieces:
         marks = np.fmax(stretches, -1)
         for first, stop in pairwise([0, *(np.flatnonzero(marks[1:] != marks[:-1]) + 1).tolist(), len(samples)]):
             if marks[first] >= 0:
-                yield Part(marks[first], position + first, samples[first:stop], extra[first:stop])
+                yield StretchPart(marks[first], position + first, samples[first:stop], extra[first:stop])
         position += len(samples)
 
 
-def cut(pieces: Iterable[Piece], window: int, hop: int) -> Iterator[Windows]:
+def cut(pieces: Iterable[SampleBlock], window: int, hop: int) -> Iterator[Windows]:
     """No window leaves its stretch."""
     stretch, start = -1.0, 0  # of the next window
     held = np.empty((0, 0))  # the samples from `start` on
@@ -62,10 +62,10 @@ def cut(pieces: Iterable[Piece], window: int, hop: int) -> Iterator[Windows]:
             start, held = start + hop * len(x), held[hop * len(x) :]
 
 
-def clip(pieces: Iterable[Piece], window: int) -> Iterator[Windows]:
+def clip(pieces: Iterable[SampleBlock], window: int) -> Iterator[Windows]:
     """One window from the start of each stretch. A short one is padded with each channel's median: its rest level."""
     for stretch, some in groupby(parts(pieces), key=lambda part: part.stretch):
-        kept: list[Part] = []
+        kept: list[StretchPart] = []
         for last in some:
             if not kept or last.start < kept[0].start + window:
                 kept.append(last)

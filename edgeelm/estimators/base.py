@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from edgeelm.errors import EdgeElmError
 from edgeelm.export.pipeline import ConvertsToOnnx
-from edgeelm.ir import Column, Floats, Inputs, Label, Model
+from edgeelm.model import Column, Floats, Inputs, Label, Model
 from edgeelm.training import Problem
 from edgeelm.training.problem import balanced_weights
 from edgeelm.training.summary import for_saving

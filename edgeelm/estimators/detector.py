@@ -14,13 +14,13 @@ from sklearn.utils.validation import validate_data
 from edgeelm.errors import UsageError
 from edgeelm.estimators.base import ModelEstimator, group_numbers, is_dask, lazy_for_dask
 from edgeelm.estimators.windows import flat_windows, window_rows
-from edgeelm.ir import Detect, Floats
-from edgeelm.ir.contributions import contributions, contributor_names
+from edgeelm.model import Detect, Floats
+from edgeelm.scoring.device import contributions, contributor_names
 from edgeelm.training import Problem, Settings
 from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Auto, SignalOptions
 from edgeelm.training.plan import FALSE_ALARM_RATE
-from edgeelm.training.prepare.windows import DEFAULT_FEATURES, FeaturePlan
-from edgeelm.training.settings import Auto, SignalOptions
+from edgeelm.training.prepare.recordings import DEFAULT_FEATURES, FeaturePlan
 
 
 @dataclass(eq=False, repr=False)

@@ -11,13 +11,13 @@ from sklearn.utils import check_array, check_consistent_length
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.estimators.base import ModelEstimator
-from edgeelm.ir import Column, Floats, Inputs, Ints
+from edgeelm.model import Column, Floats, Inputs, Ints
+from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.forecasts import backtest_figures
-from edgeelm.scoring.running import Running
 from edgeelm.training import Problem, Settings
 from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Auto, SignalOptions
 from edgeelm.training.problem import BLOCK_VALUES, even_spans
-from edgeelm.training.settings import Auto, SignalOptions
 
 
 @dataclass(eq=False, repr=False)
@@ -80,7 +80,7 @@ class ELMForecaster(ModelEstimator):
         model = self._fitted_model()
         x, future, _ = _windows(self._known_series(X, y), model.inputs.window, model.n_outputs)
         spans = even_spans(len(x), BLOCK_VALUES // (model.n_inputs + model.n_outputs) + 1)
-        return backtest_figures(Running(model), ((x[rows], future[rows]) for rows in spans))
+        return backtest_figures(DeviceModel(model), ((x[rows], future[rows]) for rows in spans))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the RMSE of the backtest, so that higher is better."""

@@ -20,14 +20,13 @@ from edgeelm.estimators.base import (
     is_dask,
     sorted_classes,
 )
-from edgeelm.ir import Classify, Column, Floats, Inputs, Label, Model, Regress
-from edgeelm.ir.model import learning_of
-from edgeelm.ir.part import FLOAT32_MAX
+from edgeelm.model import Classify, Column, Floats, Inputs, Label, Model, Regress
+from edgeelm.model.model import learning_of
+from edgeelm.model.part import FLOAT32_MAX
 from edgeelm.training import Settings
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.online.commissioning import ScalingLearner
-from edgeelm.training.online.learner import Learner
-from edgeelm.training.online.left_out import warn_of_left_out
+from edgeelm.training.online.learner import Learner, warn_of_left_out
 from edgeelm.training.online.warm_up import Blueprint, WarmingLearner, resume
 from edgeelm.training.plan import plan_of
 

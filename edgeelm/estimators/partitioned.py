@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Floats, Inputs
+from edgeelm.model import Floats, Inputs
 from edgeelm.training import Problem
-from edgeelm.training.passes.cluster import tree_sum
+from edgeelm.training.passes import tree_sum
 from edgeelm.training.prepare.sampling import MAX_SEARCH_ROWS, MAX_SEARCH_VALUES
-from edgeelm.training.problem import Piece
+from edgeelm.training.problem import RowSource
 
 ROWS_OF_A_CLASS = 200  # at least, however rare it is
 COMPANIONS = ("y", "sample_weight", "groups")
@@ -146,7 +146,7 @@ def _joined(first: Any, second: Any) -> Any:
     return np.concatenate([first, second]) if isinstance(first, np.ndarray) else pd.concat([first, second])
 
 
-def _piece(inputs: Inputs, classes: np.ndarray | None, columns: tuple[Any, ...]) -> Piece:
+def _piece(inputs: Inputs, classes: np.ndarray | None, columns: tuple[Any, ...]) -> RowSource:
     return partial(_rows, inputs, classes, columns)
 
 

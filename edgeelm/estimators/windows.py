@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.estimators.base import in_memory
-from edgeelm.ir import Classify, Column, Examples, Floats, Inputs, Model, WindowFeatures
-from edgeelm.ir.part import FLOAT32_MAX, float32
+from edgeelm.features import WindowFeatures
+from edgeelm.model import Classify, Column, Examples, Floats, Inputs, Model
+from edgeelm.model.part import FLOAT32_MAX, float32
 from edgeelm.training import Problem, Settings, fit_model
+from edgeelm.training.prepare.recordings import DEFAULT_FEATURES, FeaturePlan
 from edgeelm.training.prepare.sampling import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
-from edgeelm.training.prepare.windows import DEFAULT_FEATURES, FeaturePlan
 from edgeelm.training.summary import for_saving
 
 
@@ -107,7 +108,7 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         return calculate
 
     def onnx_converter(self) -> Callable[..., None]:
-        from edgeelm.export.onnx.stage_adapter import stage_converter
+        from edgeelm.export.onnx.adapter import stage_converter
 
         return stage_converter(self.stage_)
 

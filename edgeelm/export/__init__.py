@@ -10,7 +10,7 @@ from edgeelm.files import PathLike, write_file
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from edgeelm.ir import Model
+    from edgeelm.model import Model
 
 __all__ = ["to_c_header", "to_onnx"]
 
@@ -20,7 +20,7 @@ class Estimator(Protocol):
 
 
 def as_model(source: "Model | Estimator") -> "Model":
-    from edgeelm.ir import Model
+    from edgeelm.model import Model
 
     if isinstance(source, Model):
         return source

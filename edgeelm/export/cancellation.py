@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgeelm.errors import EdgeElmError, warn
-from edgeelm.ir import Model
+from edgeelm.model import Model
 
 TOLERANCE = 1e-4  # in σ: how far an export may be from the float64 model
 ONE_HOT_SIGMA = 0.5  # the deviation of a balanced 0/1 target

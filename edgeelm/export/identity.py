@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from edgeelm.ir import Model, Part
-from edgeelm.ir.steady import has_monitor, monitor_of
+from edgeelm.model import Model, Part
+from edgeelm.runtime.steady import has_monitor, monitor_of
 
 
 def network_id(model: Model) -> str:

@@ -12,15 +12,14 @@ import numpy as np
 from edgeelm.errors import EdgeElmError
 from edgeelm.export.identity import network_id
 from edgeelm.files import PathLike
-from edgeelm.ir import Classify, Detect, Floats, Model, Standardize
-from edgeelm.ir.learning import MAX_SLACK
-from edgeelm.ir.learning_start import scores_needed_on_site
-from edgeelm.ir.learning_threshold import N_BINS
-from edgeelm.ir.model import learning_of
-from edgeelm.ir.monitor import HealthyRange, Monitor
-from edgeelm.ir.monitor_learning import opened, unlearned
-from edgeelm.ir.sensors import RowSensors, WindowSensors
-from edgeelm.ir.steady import has_monitor, monitor_of
+from edgeelm.model import Classify, Detect, Floats, Model, Standardize
+from edgeelm.model.learning import MAX_SLACK, N_BINS
+from edgeelm.model.model import learning_of
+from edgeelm.model.monitor import HealthyRange, Monitor
+from edgeelm.model.sensors import RowSensors, WindowSensors
+from edgeelm.runtime.learning_start import scores_needed_on_site
+from edgeelm.runtime.monitor_learning import opened, unlearned
+from edgeelm.runtime.steady import has_monitor, monitor_of
 
 MAGIC, VERSION = b"ELMS", 3
 HEAD = struct.Struct("<4sII8s")  # the magic, the version, the length of the whole, and the state id

@@ -3,8 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from edgeelm.harness.checking import check
-from edgeelm.harness.latency import Latency, bench
+from edgeelm.harness.checking import Latency, bench, check
 from edgeelm.harness.parity import Parity
 
 __all__ = ["Export", "Latency", "Parity", "bench", "check", "export_model"]
@@ -14,4 +13,4 @@ def __getattr__(name: str) -> Any:
     """The export job is built on this package, and was released under its name."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("edgeelm.jobs.export"), name)
+    return getattr(import_module("edgeelm.harness.exporting"), name)

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from edgeelm.export.cancellation import ONE_HOT_SIGMA
 from edgeelm.export.identity import model_id
-from edgeelm.ir import Classify, Detect, Floats, Model
-from edgeelm.ir.archive import NewerFormatError, opened, pack
-from edgeelm.ir.generated import generated_examples
-from edgeelm.ir.learning_start import NEVER
-from edgeelm.ir.part import FLOAT32_MAX
+from edgeelm.model import Classify, Detect, Floats, Model
+from edgeelm.model.file import NewerFormatError, opened, pack
+from edgeelm.model.generated import generated_examples
+from edgeelm.model.part import FLOAT32_MAX
+from edgeelm.runtime.learning_start import NEVER
 
 FORMAT_VERSION = 1
 MAX_ROWS = 1000

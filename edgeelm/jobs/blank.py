@@ -8,17 +8,16 @@ import numpy as np
 from edgeelm import __version__
 from edgeelm.errors import UsageError
 from edgeelm.export.state import state_bytes
-from edgeelm.ir import Detect, Examples, Inputs, Model, Stage, Standardize
-from edgeelm.ir.learning import Learning
-from edgeelm.ir.learning_gate import Gate
-from edgeelm.ir.learning_start import LIMIT, patience_for
-from edgeelm.ir.part import float32
+from edgeelm.model import Detect, Examples, Inputs, Model, Stage, Standardize
+from edgeelm.model.learning import Gate, Learning
+from edgeelm.model.part import float32
+from edgeelm.runtime.learning_start import LIMIT, patience_for
 from edgeelm.solvers.layer import Network, layer_on_grid
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.online.commissioning import afresh
+from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.plan import plan_of
-from edgeelm.training.prepare.windows import FeaturePlan
-from edgeelm.training.settings import Settings, SignalOptions
+from edgeelm.training.prepare.recordings import FeaturePlan
 
 STATE_BYTES = 4096  # the width is chosen to stay within this, if it can
 LEAST_WIDTH, MOST_WIDTH = 4, 24

@@ -11,14 +11,14 @@ from edgeelm import progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.state import DeviceState, read_state
 from edgeelm.files import PathLike
-from edgeelm.ir import Classify, Dense, Detect, Examples, Floats, Ints, Model, Standardize
-from edgeelm.ir.generated import generated_examples
-from edgeelm.ir.learning import root_of
-from edgeelm.ir.learning_start import class_shares, gate_of
-from edgeelm.ir.model import learning_of
-from edgeelm.ir.monitor_learning import joined
-from edgeelm.ir.part import float32
-from edgeelm.solvers.online import Estimate, merged
+from edgeelm.model import Classify, Dense, Detect, Examples, Floats, Ints, Model, Standardize
+from edgeelm.model.generated import generated_examples
+from edgeelm.model.learning import root_of
+from edgeelm.model.model import learning_of
+from edgeelm.model.part import float32
+from edgeelm.runtime.learning_start import class_shares, gate_of
+from edgeelm.runtime.monitor_learning import joined
+from edgeelm.solvers.online import ReadoutEstimate, merged
 from edgeelm.solvers.ridge import solve_upper
 from edgeelm.training.online.commissioning import rescaled, without_training
 from edgeelm.training.online.learner import Learner, extended
@@ -127,12 +127,14 @@ def _site_examples(model: Model) -> Examples:
     return Examples(x, x[:, :0], np.ones(len(x), dtype=np.int64), features[: len(x)])
 
 
-def _estimate(learner: Learner, devices: Sequence[DeviceState], columns: Ints) -> Estimate:
-    parts = [Estimate(root_of(device.u, device.d), device.change[:, columns] / learner.unit) for device in devices]
+def _estimate(learner: Learner, devices: Sequence[DeviceState], columns: Ints) -> ReadoutEstimate:
+    parts = [
+        ReadoutEstimate(root_of(device.u, device.d), device.change[:, columns] / learner.unit) for device in devices
+    ]
     # The devices began from the float32 roundings, and it is their gain on those that adds up.
     start = root_of(*map(float32, learning_of(learner.start).factors()))
     total = parts[0] if len(parts) == 1 else merged(start, parts)
-    return Estimate(total.root, learner.estimate.theta + total.theta)
+    return ReadoutEstimate(total.root, learner.estimate.theta + total.theta)
 
 
 def _refuse_one_device_twice(paths: Sequence[PathLike], devices: Sequence[DeviceState]) -> None:

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from edgeelm import __version__
+from edgeelm.data.layout.logs import listing_of, track_of
 from edgeelm.data.names import Paths, expand
 from edgeelm.data.sources import data_files
-from edgeelm.data.tracks import listing_of, track_of
 from edgeelm.errors import UsageError
 from edgeelm.export.identity import model_id
-from edgeelm.ir import Model
-from edgeelm.ir.record import DataFile, Sources
+from edgeelm.model import Model
+from edgeelm.model.record import DataFile, DataSources
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "pandas")  # those that read the data or do the arithmetic
 MAX_LISTED = 10_000  # files; one digest covers them all
@@ -35,7 +35,7 @@ def faulty_files(paths: Paths, learned: Iterable[Path]) -> list[str]:
     return [_data_file(file, "")["sha256"] for file in files if file.absolute() not in healthy][:MAX_LISTED]
 
 
-def sources_of(paths: Paths) -> Sources:
+def sources_of(paths: Paths) -> DataSources:
     given = expand(paths)
     names = portable(given)
     files = [

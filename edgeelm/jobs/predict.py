@@ -8,14 +8,13 @@ import numpy as np
 from edgeelm.data import read_blocks, read_series
 from edgeelm.data.names import Paths
 from edgeelm.errors import UsageError
-from edgeelm.harness.budgeted import chosen_precision
-from edgeelm.ir import Classify, Detect, Floats, Forecast, Model, Regress
-from edgeelm.ir.alarm import ALARMED, LEVELS
-from edgeelm.ir.contributions import contributor_names
-from edgeelm.ir.model import intervals_of
-from edgeelm.ir.steady import STATUS, Assessment, is_monitored
+from edgeelm.harness.precision import chosen_precision
+from edgeelm.model import Classify, Detect, Floats, Forecast, Model, Regress
+from edgeelm.model.model import intervals_of
+from edgeelm.runtime.alarm import ALARMED, LEVELS
+from edgeelm.runtime.steady import STATUS, Assessment, is_monitored
+from edgeelm.scoring.device import DeviceModel, contributor_names
 from edgeelm.scoring.events import Monitors
-from edgeelm.scoring.running import Running
 
 Columns = dict[str, Any]
 
@@ -44,7 +43,7 @@ def predictions(
         raise UsageError(f"--proba is for classifiers, and this model's task is {model.task}.")
     if explain and not isinstance(model.head, Detect):
         raise UsageError(f"--explain is for detectors, and this model's task is {model.task}.")
-    running = Running(model, chosen_precision(model, precision))
+    running = DeviceModel(model, chosen_precision(model, precision))
     monitor = Monitors(running) if steady or (model.task == "anomaly" and is_monitored(model)) else None
     if interval is not None:
         intervals_of(model).half_widths(interval)  # refuses a share that the model cannot give, before any reading
@@ -56,7 +55,7 @@ def predictions(
 
 
 def _blocks(
-    running: Running,
+    running: DeviceModel,
     paths: Paths,
     proba: bool,
     explain: bool,
@@ -126,7 +125,7 @@ def _named(word: str, model: Model, outputs: Floats) -> Columns:
     return dict(zip([word, *(f"{word}({name})" for name in later)], outputs.T, strict=True))
 
 
-def _verdicts(running: Running, x: Floats) -> tuple[Columns, Columns]:
+def _verdicts(running: DeviceModel, x: Floats) -> tuple[Columns, Columns]:
     """A detector's decisions, and each feature's part of its scores."""
     model = running.model
     names, parts = contributor_names(model), running.contributions(x)

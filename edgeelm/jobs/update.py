@@ -1,7 +1,8 @@
-"""`edgeelm update` as a function: a learnable model goes on from new files, without the old ones."""
+"""`edgeelm update` as a function: a learnable model goes on from new files, and the effect is measured."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +14,108 @@ from edgeelm.data.recordings.labels import healthy_paths
 from edgeelm.data.temperatures import require_scale_of
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike, exclusive
-from edgeelm.ir import Classify, Detect, Forecast, Model, load
-from edgeelm.ir.learning_threshold import scores_needed
-from edgeelm.ir.model import learning_of
-from edgeelm.jobs.update_effect import Effect, RunningScore, harm
+from edgeelm.model import Classify, Detect, Floats, Forecast, Model
+from edgeelm.model.learning import scores_needed
+from edgeelm.model.model import learning_of
 from edgeelm.outputs import check_output
-from edgeelm.scoring.healthy import healthy_test
+from edgeelm.runtime.learning_start import rows_until_ready
+from edgeelm.runtime.loading import load
+from edgeelm.scoring.figures import healthy_test
+from edgeelm.scoring.score import Score, score
 from edgeelm.training.online import commissioning
-from edgeelm.training.online.learner import Learner, WildValueError, extended
-from edgeelm.training.online.left_out import LeftOut, warn_of_left_out
+from edgeelm.training.online.learner import Learner, LeftOut, WildValueError, extended, warn_of_left_out
 from edgeelm.training.online.warm_up import resume
 from edgeelm.training.summary import for_saving
-from edgeelm.wording import counted, names_of
+from edgeelm.wording import counted, names_of, percent
+
+# ---- What an update did to a model: its score on the new rows beforehand, and on its examples of earlier data.
+
+
+WORSE = 1.5  # times the error, from which a model is much worse
+NOTABLE = {"accuracy": 0.1, "rmse_sigma": 0.05}  # and by at least this
+DULLED = 4  # the rise of a threshold that drift alone seldom explains
+TEST_FAULT = 8.0  # deviations by which one feature of a detector's example is moved
+
+
+class RunningScore:
+    """A model's score on rows as they pass."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self._sum, self._rows = model, 0.0, 0
+        self._latest: Score | None = None
+
+    def add(self, x: Floats, y: Floats) -> None:
+        model, head = self.model, self.model.head
+        with np.errstate(all="ignore"):
+            if isinstance(head, Forecast) and head.recursive:  # which is taught one step
+                self._latest = score(head, model.network(model.features(x))[:, :1], y[:, :1])
+            else:
+                self._latest = score(head, model.outputs(x), y)
+        self._sum, self._rows = self._sum + len(x) * self._latest.value**self._power, self._rows + len(x)
+
+    @property
+    def total(self) -> Score | None:
+        return self._latest and Score(self._latest.metric, (self._sum / self._rows) ** (1 / self._power))
+
+    @property
+    def _power(self) -> int:
+        return 1 if isinstance(self.model.head, Classify | Detect) else 2
+
+
+@dataclass(frozen=True)
+class UpdateEffect:
+    """`harm` says how the model became much worse, if it did."""
+
+    on_new_rows: Score | None
+    kept_before: Score
+    kept_after: Score
+    harm: str
+    generated: bool  # whether the examples are, so that only the change in their score means anything
+
+    @classmethod
+    def of(cls, before: Model, after: Model, on_new_rows: Score | None) -> "UpdateEffect | None":
+        """None for a detector that had nothing to judge with."""
+        if not learning_of(before).ready:
+            return None
+        examples, y = before.examples, before.examples.y
+        head = after.head if isinstance(after.head, Detect) else before.head
+        was, now = score(before.head, before.example_outputs(), y), score(head, after.example_outputs(examples), y)
+        if isinstance(head, Detect):  # a new normal rightly alarms on the old one; the harm is to grow dull
+            return cls(on_new_rows, was, now, _dullness(before, after), not before.keeps_real_rows)
+        error, loss = 1 - was.value if was.metric == "accuracy" else was.value, now.behind(was)
+        worse = loss > max((WORSE - 1) * error, NOTABLE[was.metric])
+        harm = f"on {examples_in_words(not before.keeps_real_rows)}, {was} became {now.figure}" if worse else ""
+        return cls(on_new_rows, was, now, harm, not before.keeps_real_rows)
+
+
+def examples_in_words(generated: bool) -> str:
+    return "generated examples like its earlier data" if generated else "the kept examples"
+
+
+def harm(stored: Model, after: Model, effect: UpdateEffect | None) -> str:
+    """How `after` is much worse than the model that it replaces, which may have been started afresh; or empty."""
+    if learning_of(stored).ready and not learning_of(after).ready:
+        return f"it detects nothing, and needs {rows_until_ready(after):,} more healthy examples to be ready again"
+    return effect.harm if effect else ""
+
+
+def _dullness(before: Model, after: Model) -> str:
+    assert isinstance(before.head, Detect) and isinstance(after.head, Detect)
+    was, now = _caught(before), _caught(after)
+    if was > 0.5 and now < was / 2:
+        return f"it finds {percent(now)} of simulated faults of {TEST_FAULT:g} deviations, and found {percent(was)}"
+    rise = after.head.threshold / before.head.threshold
+    if rise > DULLED:
+        return f"its threshold is {rise:.3g} times as high, so it will miss more. The rows may have held faults"
+    return ""
+
+
+def _caught(model: Model) -> float:
+    assert isinstance(model.head, Detect)
+    features = model.example_features().copy()
+    features[np.arange(len(features)), np.arange(len(features)) % features.shape[1]] += TEST_FAULT
+    return float(np.mean((model.network(features) - features) ** 2 @ model.head.weight > model.head.threshold))
+
 
 FAR = 5  # times the farthest that any earlier row lay out
 
@@ -63,7 +154,7 @@ def update_file(
     afresh: bool = False,
     reading: Mapping[str, str | int | None] | None = None,
     keep_examples: bool = False,
-) -> tuple[Model, Model, Effect | None]:
+) -> tuple[Model, Model, UpdateEffect | None]:
     """`update`, saved to `output` or in place. Returns the model that it started from, the new one and the effect.
 
     Updates of one file take turns. Unless `force`, the only copy is not replaced by a much worse model.
@@ -96,7 +187,7 @@ def _warn_of_harm(worse: str) -> None:
 
 def _learned(
     model: Model, paths: PathLike | Sequence[PathLike], hop: int | None, normal: Sequence[str], force: bool
-) -> tuple[Model, Effect | None]:
+) -> tuple[Model, UpdateEffect | None]:
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     learner, head, done, place = resume(model), model.head, 0, ", ".join(map(str, files))
     beforehand, left_out = RunningScore(model), list[LeftOut]()
@@ -125,7 +216,7 @@ def _learned(
     if learning_of(model).ready:
         _warn_if_far(model, updated)
         _tell_of_threshold(model, updated)
-    return updated, Effect.of(model, updated, beforehand.total)
+    return updated, UpdateEffect.of(model, updated, beforehand.total)
 
 
 def _tell_of_threshold(before: Model, after: Model) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from edgeelm.errors import UsageError
 from edgeelm.files import PathLike, atomic_writer
 from edgeelm.outputs import HEAT_MAP_MARK
-from edgeelm.training.study.landscape import MARKS, cell_text, shades
+from edgeelm.search.grid import MARKS, cell_text, shades
 
 FORMATS = ("png", "svg", "pdf")
 DARKEST = 0.9  # of the colour map, whose very end is almost black

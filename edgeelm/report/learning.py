@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from edgeelm.export.state import saved_bytes, state_bytes, state_id
-from edgeelm.ir import Classify, Detect, Model
-from edgeelm.ir.learning_start import rows_until_ready
-from edgeelm.ir.model import learning_of
-from edgeelm.jobs.update_effect import Effect, examples_in_words
+from edgeelm.jobs.update import UpdateEffect, examples_in_words
+from edgeelm.model import Classify, Detect, Model
+from edgeelm.model.model import learning_of
+from edgeelm.runtime.learning_start import rows_until_ready
 from edgeelm.scoring.score import Score
 from edgeelm.wording import counted
 
@@ -54,7 +54,7 @@ def change_facts(before: Model, after: Model) -> dict[str, Any]:
     return facts
 
 
-def effect_facts(effect: Effect | None) -> dict[str, Any] | None:
+def effect_facts(effect: UpdateEffect | None) -> dict[str, Any] | None:
     if effect is None:
         return None
     return {

@@ -12,10 +12,10 @@ from edgeelm.arrays import rows_by_value
 from edgeelm.data import Rows
 from edgeelm.data.chronology import FIRST_DATE, time_texts
 from edgeelm.data.dataset import Mask
-from edgeelm.ir import Floats, Ints, Model
-from edgeelm.ir.alarm import ALARMED
-from edgeelm.ir.steady import SENSOR_FAULT, STOPPED, UNKNOWN, Assessment, Steady
-from edgeelm.scoring.running import Running
+from edgeelm.model import Floats, Ints, Model
+from edgeelm.runtime.alarm import ALARMED
+from edgeelm.runtime.steady import SENSOR_FAULT, STOPPED, UNKNOWN, Assessment, Steady
+from edgeelm.scoring.device import DeviceModel
 
 UNLABELLED = -1
 CONFIDENCE = 0.95
@@ -69,7 +69,7 @@ def assessed(steady: Steady, rows: Rows) -> Assessment:
 class Monitors:
     """Runs a model's monitor over blocks that were read for service, with separate evidence for each machine."""
 
-    def __init__(self, running: Running) -> None:
+    def __init__(self, running: DeviceModel) -> None:
         self._fresh = Steady(running.integer or running.model)
         self._of_machine: dict[int, Steady] = {}
 
@@ -89,7 +89,7 @@ def _machines(rows: Rows) -> Ints:
     return np.zeros(len(rows.x), dtype=np.int64) if rows.machines is None else rows.machines
 
 
-def timeline_of(running: Running, blocks: Iterable[Rows]) -> Timeline:
+def timeline_of(running: DeviceModel, blocks: Iterable[Rows]) -> Timeline:
     """Run the monitor over blocks that were read for service. The result has each machine's rows together."""
     model, labels = running.model, tuple[str, ...]()
     monitors, parts, machines = Monitors(running), [], []

@@ -1,19 +1,134 @@
 """How a model does on rows with known answers, summed block by block."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from edgeelm import progress
 from edgeelm.arrays import Moments
 from edgeelm.data import Rows
-from edgeelm.errors import warn
-from edgeelm.ir import Regress
+from edgeelm.data.layout.encoding import Vocabulary
+from edgeelm.data.layout.health import HEALTHY
+from edgeelm.errors import EdgeElmError, warn
+from edgeelm.model import Detect, Floats, Model, Regress
+from edgeelm.model.model import intervals_of
+from edgeelm.scoring.device import DeviceModel, contributor_names
 from edgeelm.scoring.forecasts import backtest_figures
-from edgeelm.scoring.running import Running
+from edgeelm.wording import names_of
+
+# ---- Which labels of a detector's data mean that the machine was healthy.
 
 
-def _classification(running: Running, blocks: Iterable[Rows]) -> dict[str, Any]:
+def healthy_test(model: Model, normal: Sequence[str] = ()) -> Callable[[str], bool]:
+    """`normal` names the healthy labels. By default they are those of training and those that read like "normal"."""
+    trained = model.training.get("normal_labels")
+    known = Vocabulary(normal or (map(str, trained) if isinstance(trained, list) else ()))
+    return lambda label: known.spelling(label) in known.known or (not normal and bool(HEALTHY.fullmatch(label)))
+
+
+# ---- How a detector does on files: what it flags under each label and, if one label means healthy, how rightly.
+
+
+FINE_BITS = 13  # of a float32 score that are dropped, which leaves 1,024 bins an octave
+N_DRIVERS = 3
+
+
+class DetectionCounts:
+    def __init__(self, n_features: int) -> None:
+        self.rows, self.flagged, self.total, self.blame = 0, 0, 0.0, np.zeros(n_features)
+
+    def add(self, shares: Floats, scores: Floats, flagged: np.ndarray) -> None:
+        self.rows, self.flagged = self.rows + len(scores), self.flagged + int(flagged.sum())
+        self.total += float(scores.sum())
+        self.blame += (shares[flagged] / scores[flagged, None]).sum(axis=0)
+
+    def figures(self, names: Sequence[str]) -> dict[str, Any]:
+        leading = np.argsort(-self.blame, kind="stable")[: N_DRIVERS * bool(self.flagged)]
+        return {
+            "rows": self.rows,
+            "flagged": self.flagged,
+            "flagged_rate": self.flagged / self.rows,
+            "mean_score": self.total / self.rows,
+            "top_features": {names[i]: float(self.blame[i] / self.flagged) for i in leading},
+        }
+
+
+def detection(running: DeviceModel, blocks: Iterable[Rows], normal: Sequence[str] = ()) -> dict[str, Any]:
+    model = running.model
+    head, names = model.head, contributor_names(model)
+    assert isinstance(head, Detect)
+    is_healthy = healthy_test(model, normal)
+    whole = DetectionCounts(len(names))
+    tallies: dict[str, DetectionCounts] = {}
+    histograms = np.zeros((2, 1 << (31 - FINE_BITS)))  # of faulty rows and of healthy ones
+    for rows in blocks:
+        shares = running.contributions(rows.x)
+        scores = shares.sum(axis=1)
+        whole.add(shares, scores, flagged := scores > head.threshold)
+        bins = np.minimum(scores, 1e38).astype(np.float32).view(np.int32) >> FINE_BITS
+        for code in () if rows.y is None else np.unique(rows.y[~np.isnan(rows.y)]):
+            label, chosen = rows.labels[int(code)], np.flatnonzero(rows.y == code)
+            tallies.setdefault(label, DetectionCounts(len(names))).add(shares[chosen], scores[chosen], flagged[chosen])
+            np.add.at(histograms[int(is_healthy(label))], bins[chosen], 1)
+    healthy = [label for label in tallies if is_healthy(label)]
+    if normal and not healthy:
+        found = f"Its labels are {names_of(tallies)}." if tallies else "It has no labels."
+        raise EdgeElmError(f"--normal {names_of(normal)}: the data has no such label. {found}")
+    if len(tallies) > 1 and not healthy:
+        progress.note("No label is known to mean healthy. For false alarms and AUC, name it with --normal.")
+    faulty = [label for label in tallies if label not in healthy] if healthy else []
+    return {
+        **whole.figures(names),
+        "threshold": head.threshold,
+        "normal": healthy,
+        "false_alarm_rate": _flagged_rate([tallies[label] for label in healthy]),
+        "detection_rate": _flagged_rate([tallies[label] for label in faulty]),
+        "auc": _auc(*histograms) if faulty else None,
+        "labels": {label: tally.figures(names) for label, tally in tallies.items()},
+    }
+
+
+def _flagged_rate(tallies: Sequence[DetectionCounts]) -> float | None:
+    return sum(tally.flagged for tally in tallies) / sum(tally.rows for tally in tallies) if tallies else None
+
+
+def _auc(faulty: Floats, healthy: Floats) -> float:
+    """The chance that a faulty row scores above a healthy one. Two in one bin count as a tie."""
+    return float(faulty @ (np.cumsum(healthy) - healthy / 2) / (faulty.sum() * healthy.sum()))
+
+
+# ---- How often the truth lies inside a model's intervals.
+
+
+class Coverage:
+    """Counts the blocks that pass through it."""
+
+    def __init__(self, running: DeviceModel, asked: float) -> None:
+        self.running, self.asked = running, asked
+        self.intervals = intervals_of(running.model)
+        self.half_width = self.intervals.half_widths(asked)
+        self.inside, self.count = np.zeros(len(self.half_width)), 0
+
+    def passing(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
+        for rows in blocks:
+            assert rows.y is not None
+            low, high = self.intervals.around(self.running.outputs(rows.x), self.asked)
+            self.inside += ((low <= rows.y) & (rows.y <= high)).sum(axis=0)
+            self.count += len(rows.x)
+            yield rows
+
+    def figures(self) -> dict[str, Any]:
+        shares = self.inside / self.count
+        return {
+            "asked": self.asked,
+            "coverage": float(shares.mean()),
+            "coverage_by_output": shares.tolist(),
+            "half_width": self.half_width.tolist(),
+        }
+
+
+def _classification(running: DeviceModel, blocks: Iterable[Rows]) -> dict[str, Any]:
     confusion, labels = np.zeros((0, 0), dtype=np.int64), []
     for rows in blocks:
         assert rows.y is not None
@@ -35,7 +150,7 @@ def _classification(running: Running, blocks: Iterable[Rows]) -> dict[str, Any]:
     }
 
 
-def _regression(running: Running, blocks: Iterable[Rows]) -> dict[str, Any]:
+def _regression(running: DeviceModel, blocks: Iterable[Rows]) -> dict[str, Any]:
     model = running.model
     assert isinstance(model.head, Regress)
     squares, distances, actual = np.zeros(model.n_outputs), np.zeros(model.n_outputs), None
@@ -63,11 +178,11 @@ def _regression(running: Running, blocks: Iterable[Rows]) -> dict[str, Any]:
     }
 
 
-def _forecast(running: Running, blocks: Iterable[Rows]) -> dict[str, Any]:
+def _forecast(running: DeviceModel, blocks: Iterable[Rows]) -> dict[str, Any]:
     return backtest_figures(running, ((rows.x, rows.y) for rows in blocks if rows.y is not None))
 
 
-EVALUATORS: dict[str, Callable[[Running, Iterable[Rows]], dict[str, Any]]] = {
+EVALUATORS: dict[str, Callable[[DeviceModel, Iterable[Rows]], dict[str, Any]]] = {
     "classify": _classification,
     "regress": _regression,
     "forecast": _forecast,

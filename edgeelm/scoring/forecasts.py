@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from edgeelm.errors import warn
-from edgeelm.ir import Floats, Forecast, Model
-from edgeelm.scoring.running import Running
+from edgeelm.model import Floats, Forecast, Model
+from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.seen import identities, training_identities
 
 SEEN_SHARE = 0.05  # of the training windows that the model knows; fewer may recur by chance
 
 
-def backtest_figures(running: Running, blocks: Iterable[tuple[Floats, Floats]]) -> dict[str, Any]:
+def backtest_figures(running: DeviceModel, blocks: Iterable[tuple[Floats, Floats]]) -> dict[str, Any]:
     """`blocks` yields windows and the values that followed them.
 
     `seasonal` is None unless repeating a cycle beat the last value in training, and `linear` if the model keeps none.

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from edgeelm.ir.heads import Classify, Forecast, Head, Regress
-from edgeelm.ir.part import Floats
+from edgeelm.model.heads import Classify, Forecast, Head, Regress
+from edgeelm.model.part import Floats
 from edgeelm.wording import percent
 
 

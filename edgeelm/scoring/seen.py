@@ -3,8 +3,8 @@
 import numpy as np
 
 from edgeelm.arrays import row_hashes
-from edgeelm.ir import Floats, Ints, Model
-from edgeelm.ir.part import float32
+from edgeelm.model import Floats, Ints, Model
+from edgeelm.model.part import float32
 
 
 def identities(x: Floats) -> Ints:

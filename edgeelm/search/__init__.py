@@ -1,1 +1,1 @@
-"""Released paths of names that are defined elsewhere."""
+"""The study of width and C that `edgeelm tune` makes."""

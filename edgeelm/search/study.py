@@ -1,3 +1,76 @@
-from edgeelm.jobs.tune import tune
+"""`edgeelm tune` as a function: how width and C trade underfitting against overfitting, on the user's data."""
 
-__all__ = ["tune"]
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from edgeelm import progress
+from edgeelm.data import DataOptions, read_training
+from edgeelm.errors import UsageError
+from edgeelm.files import PathLike
+from edgeelm.jobs.train import problem_of
+from edgeelm.search.grid import Grid
+from edgeelm.search.task_grids import command_validation, forecast_study, study
+from edgeelm.training.fit import with_features
+from edgeelm.training.options import SignalOptions
+from edgeelm.training.plan import plan_of
+
+
+def tune(
+    paths: PathLike | Sequence[PathLike],
+    options: DataOptions | None = None,
+    grid: Grid | None = None,
+    *,
+    balanced: bool = False,
+    features: str | None = None,
+    compare: bool = False,
+) -> dict[str, Any]:
+    """The object that `edgeelm tune --json` prints: that of `study`, a `train` command, and what that will report."""
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+    options, grid = options or DataOptions(), grid or Grid()
+    if options.task == "anomaly":
+        raise UsageError("A detector has no known answers to score a grid by. edgeelm train --task anomaly sizes it.")
+    signals = SignalOptions(features)
+    dataset = read_training(paths, options)
+    progress.note(dataset.description)
+    problem = with_features(problem_of(dataset, balanced), plan_of(grid.settings(grid.seed), dataset.task, signals))
+    if dataset.task == "forecast":
+        figures = forecast_study(problem, grid, compare=compare)
+    else:
+        searches = problem.inputs.source == "recording" and features in (None, "auto")
+        if searches:
+            features = "auto"  # a fit with fixed settings searches only if it is told to
+        figures = study(problem, grid, compare=compare, searches_features=searches)
+        figures["command_validation"] = command_validation(problem, grid, figures, searches)
+    given = {field.name: value for field in fields(options) if (value := getattr(options, field.name)) != field.default}
+    given |= {"features": features} if features else {}
+    cell = {
+        "hidden": figures["best"]["n_hidden"],
+        "C": figures["best"]["C"],
+        "activation": figures["activation"],
+        "weight-scale": grid.weight_scale,
+        "effort": "fast",
+        "seed": grid.seed,
+    }
+    words = ["edgeelm", "train", *map(_file_word, paths), *_flags(given), *["--balanced"] * balanced, *_flags(cell)]
+    return {"task": dataset.task, **figures, "command": shlex.join(words)}
+
+
+def _file_word(path: PathLike) -> str:
+    name = os.fspath(path)
+    return f"./{name}" if name.startswith("-") else name
+
+
+def _flags(options: dict[str, Any]) -> list[str]:
+    def word(value: Any) -> str:
+        short = f"{value:g}" if isinstance(value, float) else None
+        return short if short and float(short) == value else str(value)
+
+    return [
+        part
+        for name, values in options.items()
+        for value in (values if isinstance(values, tuple | list) else [values])
+        for part in (f"--{name.replace('_', '-')}", word(value))[: 1 if value is True else 2]
+    ]

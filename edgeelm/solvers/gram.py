@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.blas import dger, dsyrk
 
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 from edgeelm.solvers.cores import map_on_cores
 from edgeelm.solvers.layer import Layer
 

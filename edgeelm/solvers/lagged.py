@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeelm.ir import ACTIVATIONS, Floats
+from edgeelm.model import ACTIVATIONS, Floats
 from edgeelm.solvers.layer import Layer, Network, joined, layer_on_grid
 
 ANCHOR_GAIN = 32.0  # all but frees the latest sample from the penalty

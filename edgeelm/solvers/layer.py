@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.ir import ACTIVATIONS, Activation, Dense, Floats
+from edgeelm.model import ACTIVATIONS, Activation, Dense, Floats
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from edgeelm.errors import warn
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 from edgeelm.solvers.ridge import cholesky
 
 CG_TOLERANCE = 1e-12

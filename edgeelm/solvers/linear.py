@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_solve
 
-from edgeelm.ir import Floats, Ints
+from edgeelm.model import Floats, Ints
 from edgeelm.solvers.ridge import cholesky
 
 # These three were chosen on 16 public sets of recordings.

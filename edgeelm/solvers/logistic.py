@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.optimize import minimize
 
-from edgeelm.ir import Floats, Ints
+from edgeelm.model import Floats, Ints
 from edgeelm.solvers.calibration import softmax
 from edgeelm.solvers.cores import map_on_cores
 from edgeelm.solvers.gram import BLOCK_BYTES

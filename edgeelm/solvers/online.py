@@ -21,8 +21,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dtpmqrt, dtpqrt
 
-from edgeelm.ir import Floats
-from edgeelm.ir.learning import LEEWAY, MAX_SLACK, SETTLED, SMOOTHING, STILL
+from edgeelm.model import Floats
+from edgeelm.model.learning import LEEWAY, MAX_SLACK, SETTLED, SMOOTHING, STILL
 from edgeelm.solvers.ridge import solve_upper
 
 PANEL = 16  # LAPACK's block of columns
@@ -87,12 +87,12 @@ class Penalty:
 
 
 @dataclass
-class Estimate:
+class ReadoutEstimate:
     root: Floats  # in Fortran order, which LAPACK updates in place
     theta: Floats
 
     @classmethod
-    def blank(cls, width: int, n_outputs: int, C: float) -> "Estimate":
+    def blank(cls, width: int, n_outputs: int, C: float) -> "ReadoutEstimate":
         """Before any row. The intercept has no penalty."""
         root = np.asfortranarray(np.diag(np.r_[0.0, np.full(width, C**-0.5)]))
         return cls(root, np.zeros((width + 1, n_outputs)))
@@ -138,11 +138,11 @@ def positive(root: Floats) -> Floats:
 
 def penalised(root: Floats, C: float) -> Floats:
     """The root of RᵀR + diag(0, 1/C, ..., 1/C)."""
-    penalty = Estimate.blank(len(root) - 1, 0, C).root
+    penalty = ReadoutEstimate.blank(len(root) - 1, 0, C).root
     return _triangle(np.vstack([root, penalty]))
 
 
-def merged(start: Floats, parts: Sequence[Estimate]) -> Estimate:
+def merged(start: Floats, parts: Sequence[ReadoutEstimate]) -> ReadoutEstimate:
     """What one learner would hold after the rows of all `parts`, each of which began at R = `start` and θ = 0.
 
         RᵀR = Σ RᵢᵀRᵢ − (count − 1) · startᵀstart,    RᵀR θ = Σ RᵢᵀRᵢ θᵢ
@@ -156,7 +156,7 @@ def merged(start: Floats, parts: Sequence[Estimate]) -> Estimate:
     # Rows only ever add certainty, so anything negative is a device's rounding.
     total = _triangle(np.sqrt(1 + np.maximum(values, 0))[:, None] * vectors.T)
     root = np.triu(total @ start)
-    return Estimate(root, solve_upper(root, solve_upper(total, np.asarray(pull), transposed=True)))
+    return ReadoutEstimate(root, solve_upper(root, solve_upper(total, np.asarray(pull), transposed=True)))
 
 
 def _triangle(matrix: Floats) -> Floats:

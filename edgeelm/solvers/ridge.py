@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtrs
 
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 from edgeelm.solvers.gram import Centred
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeelm.ir import ACTIVATIONS, Floats, Ints
+from edgeelm.model import ACTIVATIONS, Floats, Ints
 from edgeelm.solvers.gram import Centred, Gram
 from edgeelm.solvers.layer import Layer, direct_links, layer_on_grid
 from edgeelm.solvers.ridge import ridge

@@ -4,7 +4,7 @@ The estimators and `edgeelm train` both come here. It does not import scikit-lea
 """
 
 from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Settings
 from edgeelm.training.problem import Problem
-from edgeelm.training.settings import Settings
 
 __all__ = ["Problem", "Settings", "fit_model"]

@@ -3,21 +3,18 @@
 from dataclasses import replace
 
 from edgeelm.errors import UsageError
-from edgeelm.ir import Model
+from edgeelm.model import Model
 from edgeelm.solvers.cores import one_blas_thread
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.methods.direct import Direct, needs_other_solver
+from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.plan import Plan, plan_of
-from edgeelm.training.prepare.counts import with_counts
-from edgeelm.training.prepare.windows import DEFAULT_FEATURES, FeaturePlan
+from edgeelm.training.prepare.recordings import DEFAULT_FEATURES, FeaturePlan, with_counts
 from edgeelm.training.problem import Problem
 from edgeelm.training.select import Task, chosen_model
-from edgeelm.training.settings import Settings, SignalOptions
-from edgeelm.training.tasks.anomaly.budgeted import BudgetedDetection
-from edgeelm.training.tasks.anomaly.task import Detection
-from edgeelm.training.tasks.forecast.regression import regression_problem
-from edgeelm.training.tasks.forecast.task import Forecasting
-from edgeelm.training.tasks.supervised.task import Supervised
+from edgeelm.training.tasks.detector import BudgetedDetection, Detection
+from edgeelm.training.tasks.forecast import Forecasting, regression_problem
+from edgeelm.training.tasks.other_readouts import OtherSolverTask, needs_other_solver
+from edgeelm.training.tasks.supervised import Supervised
 
 
 @one_blas_thread()
@@ -52,7 +49,7 @@ def task_of(problem: Problem, plan: Plan, chooses_features: bool = False) -> Tas
     if not (plan.method or plan.names_solver):
         return forecasting
     regression = _supervised(regression_problem(problem, plan.recursive), plan)
-    regression.dress = forecasting.adopted
+    regression.wrap_head = forecasting.adopted
     return regression
 
 
@@ -66,5 +63,5 @@ def _supervised(problem: Problem, plan: Plan) -> Supervised:
     if plan.method:
         return plan.method.task(problem, plan)
     if needs_other_solver(problem, plan):
-        return Direct(problem, plan)
+        return OtherSolverTask(problem, plan)
     return Supervised(problem, plan)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from edgeelm.ir import Classify, Compress, Encode, Examples, Floats, Head, Ints, Model, Regress, Stage, Standardize
-from edgeelm.ir.features import WindowFeatures
-from edgeelm.ir.stages import NUMERIC, Warp
+from edgeelm.features.base import WindowFeatures
+from edgeelm.model import Classify, Compress, Encode, Examples, Floats, Head, Ints, Model, Regress, Stage, Standardize
+from edgeelm.model.stages import NUMERIC, Warp
 from edgeelm.solvers.layer import Network
 from edgeelm.training.problem import Problem
 
 
 @dataclass(frozen=True)
-class Front:
+class FrontStages:
     first: Stage | None  # Encode or window features
     standardize: Standardize
     compress: Compress | None = None
@@ -37,22 +37,22 @@ class Front:
     def __call__(self, x: Floats) -> Floats:
         return self.scaled(self.unscaled(x))
 
-    def keeping(self, kept: Ints) -> "Front":
+    def keeping(self, kept: Ints) -> "FrontStages":
         """With these features only. The model still takes every input, so its callers need not change."""
         count = self.standardize.n_in
         if len(kept) == count:
             return self
         standardize = Standardize(self.standardize.mean[kept], self.standardize.scale[kept])
         if isinstance(self.first, WindowFeatures):
-            return Front(self.first.keeping(kept), standardize)
+            return FrontStages(self.first.keeping(kept), standardize)
         every = Encode(np.full(count, np.nan), np.arange(count), np.full(count, NUMERIC))
         encode = self.first if isinstance(self.first, Encode) else every
-        plain = Front(Encode(encode.fill, encode.source[kept], encode.category[kept]), standardize)
+        plain = FrontStages(Encode(encode.fill, encode.source[kept], encode.category[kept]), standardize)
         if self.compress is None or self.offset is None or not self.compress.softness[kept].any():
             return plain
         return replace(plain, compress=Compress(self.compress.softness[kept]), offset=self.offset[kept])
 
-    def followed_by(self, warp: Warp | None) -> "Front":
+    def followed_by(self, warp: Warp | None) -> "FrontStages":
         """`warp` is one of the features that this front gives, which have had the offset taken out."""
         if warp is None or self.offset is None:
             return replace(self, warp=warp)
@@ -80,7 +80,7 @@ class Targets:
         return Regress(self.problem.targets, self.sigma)
 
     def lower(
-        self, front: Front, network: Network, examples: Examples, temperature: float, training: Mapping[str, Any]
+        self, front: FrontStages, network: Network, examples: Examples, temperature: float, training: Mapping[str, Any]
     ) -> Model:
         layer = network.layer
         if front.offset is not None:

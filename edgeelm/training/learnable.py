@@ -7,10 +7,10 @@ from numbers import Integral, Real
 import numpy as np
 
 from edgeelm.errors import UsageError
-from edgeelm.ir import Classify, Detect, Floats, Forecast, Model, Regress
-from edgeelm.ir.learning import MAX_SPARE_CLASSES, MIN_FORGETTING, Learning
-from edgeelm.ir.learning_start import gate_of
-from edgeelm.solvers.online import Estimate, penalised, with_ones
+from edgeelm.model import Classify, Detect, Floats, Forecast, Model, Regress
+from edgeelm.model.learning import MAX_SPARE_CLASSES, MIN_FORGETTING, Learning
+from edgeelm.runtime.learning_start import gate_of
+from edgeelm.solvers.online import ReadoutEstimate, penalised, with_ones
 from edgeelm.training.problem import Block, even_spans
 
 LEAST_NOISE = 1e-3  # of a target's variance: a model that fits better must not take sensor noise for drift
@@ -42,7 +42,7 @@ class Learnable:
 
     def applied_to(self, model: Model, blocks: Iterable[Block]) -> Model:
         """`model`, whose read-out is the least-squares fit to `blocks`, with what it needs to go on from there."""
-        sums = Estimate.blank(model.n_hidden, 1, np.inf)
+        sums = ReadoutEstimate.blank(model.n_hidden, 1, np.inf)
         for block in blocks:
             for rows in even_spans(len(block.x), span_size(model)):
                 a = with_ones(model.neurons(model.features(block.x[rows])))

@@ -1,19 +1,49 @@
 """The public options, checked against each other and resolved once. Nothing further down sees anything else."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf, isfinite
 from numbers import Real
 
 from edgeelm import __version__
 from edgeelm.errors import UsageError
-from edgeelm.ir.monitor import checked_settings
-from edgeelm.ir.record import Precision, Record
-from edgeelm.training.combinations import require_combinable
+from edgeelm.model.monitor import checked_settings
+from edgeelm.model.record import Precision, Record
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.settings import Budget, Method, Settings, SignalOptions, parse_activations
+from edgeelm.training.options import Budget, Method, Settings, SignalOptions, parse_activations
 from edgeelm.wording import TIME_UNITS
+
+# ---- What each way to train combines with. Every refusal of two options comes from this table.
+
+
+REFUSALS = {
+    "learning": "--learnable goes on with one least-squares read-out, so it cannot be used with {way}.",
+    "detector": "A detector is one ridge solve, so it cannot be used with {way}.",
+    "solver": "There is no solver to choose with {way}. Leave out --solver.",
+    "C": "{way} has no penalty. Leave out --C.",
+    "infinite C": "{way} needs some penalty, so give it a finite C.",
+    "numbers": "{way} is for classes. Use --task classify, or another --method.",
+    "int": "{way} needs float32 arithmetic. Leave out --precision int, or leave out {way}.",
+}
+
+COMBINES_WITH = {
+    "growth": {"numbers", "int"},
+    "hinge": {"C", "int"},
+    "chaos": {"solver", "C", "infinite C", "numbers", "int"},
+    "ensemble": {"solver", "C", "infinite C", "numbers", "int"},
+    "detector": {"learning", "detector", "C", "infinite C", "int"},
+    "learning": {"learning", "detector", "solver", "C", "numbers"},
+}
+
+
+def require_combinable(ways: Mapping[str, str], asked: Collection[str]) -> None:
+    """`ways` maps rows of the table to the options that chose them. A plain ELM has no row: it takes anything."""
+    for way, option in ways.items():
+        for thing, refusal in REFUSALS.items():
+            if thing in asked and thing not in COMBINES_WITH[way]:
+                raise UsageError(refusal.format(way=option))
+
 
 FALSE_ALARM_RATE = 0.01
 LEARNING_WIDTH, MAX_LEARNING_WIDTH = 64, 2048  # the state grows with the square of the width: about 10 KB at 64
@@ -70,7 +100,7 @@ class Plan:
         return not wants_layer and self.activations in (None, ("linear",))
 
     @property
-    def thrift(self) -> float:
+    def size_tolerance(self) -> float:
         """How much a narrower layer may lose. With a budget the user has named the size, and wants what it buys."""
         return 0.3 if self.budget else 1.0
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.ir import Floats, Inputs, Ints, Label, Stage
+from edgeelm.model import Floats, Inputs, Ints, Label, Stage
 
 BLOCK_VALUES = 1 << 17
 
-Piece = Callable[[], Iterator[tuple[Any, ...]]]  # reads some rows as (x, y) or (x, y, weight)
+RowSource = Callable[[], Iterator[tuple[Any, ...]]]  # reads some rows as (x, y) or (x, y, weight)
 
 
 class Block(NamedTuple):
@@ -36,7 +36,7 @@ class Problem:
     grouped_by: str | None = None
     starts: Ints | None = None  # where each window begins in its recording or series
     look_ahead: int = 0  # samples past its window that a row's targets come from
-    stream: Piece | None = None  # every row, if x and y are only a sample
+    stream: RowSource | None = None  # every row, if x and y are only a sample
     partitions: Sequence[Any] = ()  # every row again, as pieces (or delayed pieces) for Dask to read
     screens: tuple[Callable[[Block], NDArray[np.bool_]], ...] = ()  # which rows of the stream or the pieces to keep
     files: Ints | None = None  # the file of each row

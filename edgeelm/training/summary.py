@@ -6,15 +6,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Floats, Model
-from edgeelm.ir.examples import Summary
-from edgeelm.ir.generated import generated_examples
-from edgeelm.ir.inputs import count_scale
-from edgeelm.ir.learning import Learning
-from edgeelm.ir.learning_start import balance_of, gate_of
-from edgeelm.ir.model import learning_of
-from edgeelm.ir.ranges import clip_peak, feature_peak, training_range
+from edgeelm.model import Floats, Model
+from edgeelm.model.examples import Summary
+from edgeelm.model.generated import generated_examples
+from edgeelm.model.inputs import count_scale
+from edgeelm.model.learning import Learning
+from edgeelm.model.model import learning_of
+from edgeelm.model.ranges import clip_peak, feature_peak, training_range
 from edgeelm.quantize import quantize
+from edgeelm.runtime.learning_start import balance_of, gate_of
 from edgeelm.scoring.forecasts import seasonal_period
 from edgeelm.scoring.score import score
 from edgeelm.scoring.seen import training_identities

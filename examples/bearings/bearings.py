@@ -15,7 +15,7 @@ import numpy as np
 from scipy.io import wavfile
 from scipy.signal import lfilter
 
-from edgeelm.targets.boards import load_board
+from edgeelm.firmware.boards import load_board
 
 BOARD = "cortex-m4f"
 RATE = 12_000

@@ -45,7 +45,7 @@ int call(const void *in, void *out)
     }
 }
 
-/* The lesson of edgeelm/targets/learning.py: the classes in turn, or what the trained model gives the row before. */
+/* The lesson of edgeelm/firmware/trials.py: the classes in turn, or what the trained model gives the row before. */
 static void make_target(size_t row, float target[])
 {
 #if ELM_IS_CLASSIFIER

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from edgeelm.harness.latency import cpu_name
+from edgeelm.harness.checking import cpu_name
 from tests.support import need, random_model
 
 

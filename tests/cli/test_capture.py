@@ -16,8 +16,8 @@ import serial
 
 from edgeelm.jobs import capture
 from tests.data.support import names, read
+from tests.firmware.installed import installed
 from tests.support import need
-from tests.targets.installed import installed
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "openpty"), reason="this system has no pseudo-terminals")
 RNG = np.random.default_rng(0)

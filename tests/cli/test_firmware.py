@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from edgeelm.targets import emulation
+from edgeelm.firmware import emulation
+from tests.firmware.installed import installed
 from tests.support import random_model
-from tests.targets.installed import installed
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from edgeelm import load
-from tests.targets.installed import installed
+from tests.firmware.installed import installed
 
 TRAIN = "train rows.csv --learnable --hidden 4 --effort fast"
 WRITERS = {

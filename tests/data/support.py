@@ -1,7 +1,7 @@
 import numpy as np
 
 from edgeelm.data import DataOptions, read_blocks, read_training
-from edgeelm.ir import Activation, Classify, Dense, Detect, Examples, Forecast, Model, Regress
+from edgeelm.model import Activation, Classify, Dense, Detect, Examples, Forecast, Model, Regress
 
 
 def read(paths, **options):

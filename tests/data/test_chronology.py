@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeelm.data import read_blocks
-from edgeelm.data.chronology import Chronology
-from edgeelm.data.file_times import times_in_names
+from edgeelm.data.chronology import Chronology, times_in_names
 from edgeelm.errors import EdgeElmWarning
 from tests.data.support import model_for, read
 

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from edgeelm.data import limits
-from edgeelm.data.logs import open_recording
+from edgeelm.data.layout.logs import open_recording
 from edgeelm.errors import EdgeElmError
 from tests.data.support import read
 

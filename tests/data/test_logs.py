@@ -1,6 +1,5 @@
 """Text as loggers, apps, instruments and serial monitors save it gives the samples of a clean file."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -9,7 +9,7 @@ from scipy.io import savemat
 
 from edgeelm.data import read_series
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
-from edgeelm.ir import Column
+from edgeelm.model import Column
 from tests.data.support import joined, model_for, read
 from tests.data.test_logs import N, X, log
 

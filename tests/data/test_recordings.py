@@ -10,7 +10,8 @@ from scipy.io import savemat, wavfile
 
 from edgeelm.data.windows import cut
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
-from edgeelm.ir import Examples, load
+from edgeelm.model import Examples
+from edgeelm.runtime.loading import load
 from tests.data.support import joined, model_for, names, read, typed_labels
 from tests.support import shared_data
 

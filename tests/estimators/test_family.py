@@ -28,10 +28,10 @@ from edgeelm import (
 )
 from edgeelm.export import to_onnx
 from edgeelm.harness import export_model
-from edgeelm.ir import Inputs
+from edgeelm.model import Inputs
 from edgeelm.solvers.least_squares import SOLVERS
 from edgeelm.training import Problem, Settings, fit_model
-from edgeelm.training.methods.ensemble import Ensemble
+from edgeelm.variants.ensemble import Ensemble
 from tests.support import need
 
 X, Y = load_iris(return_X_y=True)

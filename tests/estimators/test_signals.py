@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from edgeelm import EdgeElmError, ELMAnomalyDetector, ELMClassifier, ELMForecaster, WindowTransformer
 from edgeelm.harness import export_model
-from edgeelm.ir.steady import is_monitored
+from edgeelm.runtime.steady import is_monitored
 from tests.signals import hum, predator_and_prey
 from tests.support import need
 

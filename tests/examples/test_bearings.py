@@ -3,8 +3,8 @@ import subprocess
 import sys
 
 from tests.export.c.compiled import compile_c
+from tests.firmware.installed import installed
 from tests.support import ROOT
-from tests.targets.installed import installed
 
 EXAMPLE = ROOT / "examples" / "bearings"
 

@@ -2,8 +2,8 @@ import re
 import subprocess
 import sys
 
+from tests.firmware.installed import installed
 from tests.support import ROOT
-from tests.targets.installed import installed
 
 
 def test_accuracy_falls_and_returns_on_an_emulated_board():

@@ -2,8 +2,8 @@ import subprocess
 import sys
 
 from tests.export.c.compiled import compile_c
+from tests.firmware.installed import installed
 from tests.support import ROOT
-from tests.targets.installed import installed
 
 
 def run(name, folder):

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgeelm.ir import ACTIVATIONS, Classify, Column, Compress, Dense, Encode, Examples, Forecast, Inputs, Model
-from edgeelm.ir.stages import NUMERIC, Standardize, Warp
+from edgeelm.model import ACTIVATIONS, Classify, Column, Compress, Dense, Encode, Examples, Forecast, Inputs, Model
+from edgeelm.model.stages import NUMERIC, Standardize, Warp
 from edgeelm.solvers.layer import linear_network
 from tests.signals import window_model
 from tests.support import float32, random_model

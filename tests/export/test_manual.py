@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from edgeelm.export import to_c_header, to_onnx
-from edgeelm.export.samples import sample
+from edgeelm.export.examples import sample
 from tests.signals import counting_model, from_wav
 from tests.support import ROOT, blocks, need, random_model
 

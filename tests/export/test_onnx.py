@@ -12,7 +12,7 @@ from onnx.reference import ReferenceEvaluator
 from edgeelm import EdgeElmError, load
 from edgeelm.export import to_onnx
 from edgeelm.export.identity import model_id
-from edgeelm.ir import ACTIVATIONS, Dense, Examples, Stage, Standardize
+from edgeelm.model import ACTIVATIONS, Dense, Examples, Stage, Standardize
 from tests.export.models import HOLDING, TASKS, labelled, recursive, with_text_and_gaps
 from tests.support import float32, random_model
 

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edgeelm.export import to_c_header, to_onnx
-from edgeelm.export.arduino import arduino_library
+from edgeelm.export.examples import arduino_library
 from edgeelm.firmware import build_firmware
-from edgeelm.ir import Activation, Dense, Examples, Regress
+from edgeelm.model import Activation, Dense, Examples, Regress
 from tests.export.c.compiled import SANITIZE, compile_c, run
+from tests.firmware.installed import installed
 from tests.signals import FIRST_FAMILIES, families_for, from_wav, window_model
-from tests.targets.installed import installed
 
 CLOSE = 2e-3  # deviations of one feature; a neuron averages many
 

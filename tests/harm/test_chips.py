@@ -8,11 +8,11 @@ import pytest
 
 from edgeelm.export import to_c_header
 from edgeelm.files import shipped
-from edgeelm.targets.project import run_program
+from edgeelm.firmware.project import run_program
+from tests.firmware.installed import installed
 from tests.harm.support import normal_rows, write
 from tests.signals import counting_model
 from tests.support import random_model
-from tests.targets.installed import installed
 
 MAIN = """
 #include "board.h"

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 
 from edgeelm import blank, load
 from edgeelm.export.state import state_bytes
-from edgeelm.ir.learning_start import NOT_READY
+from edgeelm.runtime.learning_start import NOT_READY
 from edgeelm.training.online.commissioning import afresh
 from edgeelm.training.online.warm_up import resume
+from tests.firmware.installed import installed
 from tests.harm.support import normal_rows, said, write
 from tests.harm.test_learning_guards import trained
 from tests.learning import Device
 from tests.support import float32
-from tests.targets.installed import installed
 
 LEVEL, SPREAD = np.array([101325, 3.3, 0, -40]), np.array([5, 0.002, 300, 1])
 

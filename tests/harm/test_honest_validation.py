@@ -9,7 +9,7 @@ import pytest
 
 from edgeelm import load
 from edgeelm.data import DataOptions, read_training
-from edgeelm.data.groups import groups_in_names
+from edgeelm.data.layout.groups import groups_in_names
 
 QUICK = ("--effort", "fast", "--hidden", 32, "--activation", "relu", "--C", 10)
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeelm import EdgeElmWarning, OnlineELMRegressor, Settings, SignalOptions
-from edgeelm.ir import Column, Inputs
+from edgeelm.model import Column, Inputs
 from edgeelm.training import Problem
 from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable

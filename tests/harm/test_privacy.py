@@ -15,9 +15,9 @@ from edgeelm.export import to_c_header
 from edgeelm.harness import check
 from edgeelm.harness.reference import read_check_file
 from edgeelm.quantize import quantize
+from tests.firmware.installed import installed
 from tests.learning import Device
 from tests.support import ROOT, need
-from tests.targets.installed import installed
 
 QUICK = ("--hidden", 12, "--effort", "fast")
 NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*(?:e[-+]?\d+)?")

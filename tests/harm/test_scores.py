@@ -11,7 +11,7 @@ import pytest
 
 from edgeelm import load
 from edgeelm.export import to_c_header
-from edgeelm.ir.ranges import far_outside
+from edgeelm.model.ranges import far_outside
 from edgeelm.quantize import quantize
 from tests.export.c.compiled import compile_c
 from tests.harm.support import QUICK, normal_rows, said, write

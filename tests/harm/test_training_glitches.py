@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeelm import EdgeElmWarning, ELMClassifier, ELMForecaster, ELMRegressor, load
-from edgeelm.ir import Inputs
+from edgeelm.model import Inputs
 from edgeelm.training import Problem, Settings
 from edgeelm.training.fit import fit_model
 from tests.harm.support import normal_rows, said, write

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from edgeelm import load
 from edgeelm.export import to_c_header
-from edgeelm.export.samples import sample
-from edgeelm.training.prepare.counts import gain_of_steps
+from edgeelm.export.examples import sample
+from edgeelm.training.prepare.recordings import gain_of_steps
 
 QUICK = ("--effort", "fast", "--hidden", 16, "--activation", "relu", "--C", 10)
 WINDOWS = ("--window", 64, "--features", "stats", *QUICK)

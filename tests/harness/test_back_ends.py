@@ -5,16 +5,16 @@ from importlib import import_module
 
 import pytest
 
-import edgeelm.ir
+import edgeelm.model
 from edgeelm.errors import EdgeElmError
 from edgeelm.harness import export_model
-from edgeelm.ir import Head, Part, Stage
-from edgeelm.ir.generated import generated_examples
+from edgeelm.model import Head, Part, Stage
+from edgeelm.model.generated import generated_examples
 from tests.export.models import HOLDING
 from tests.support import need
 
-for module in pkgutil.iter_modules(edgeelm.ir.__path__):
-    import_module(f"edgeelm.ir.{module.name}")
+for module in pkgutil.iter_modules(edgeelm.model.__path__):
+    import_module(f"edgeelm.model.{module.name}")
 
 KINDS = [
     kind for kind, cls in Part.kinds.items() if issubclass(cls, Stage | Head) and cls.__module__.startswith("edgeelm")

@@ -13,8 +13,8 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.export import to_c_header
 from edgeelm.harness import check, export_model
 from edgeelm.harness.reference import Reference, read_check_file
-from edgeelm.ir import Examples
-from edgeelm.ir.archive import pack
+from edgeelm.model import Examples
+from edgeelm.model.file import pack
 from tests.support import need, random_model
 
 # Written by release 0.1.0, and never to be made again.

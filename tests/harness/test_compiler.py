@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from edgeelm.harness.compiler import split_words
+from edgeelm.harness.tools import split_words
 from tests.support import need, random_model
 
 MICROSECOND_CLOCK = """

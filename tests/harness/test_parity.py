@@ -7,9 +7,8 @@ import pytest
 
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
 from edgeelm.harness import export_model
-from edgeelm.harness.causes import likely_cause
-from edgeelm.harness.integer_score import integer_score
-from edgeelm.harness.parity import Answers, compare
+from edgeelm.harness.parity import Answers, compare, likely_cause
+from edgeelm.harness.precision import integer_score
 from edgeelm.harness.reference import Reference
 from edgeelm.training.summary import without_rows
 from tests.export.models import ill_conditioned

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from edgeelm import EdgeElmError
 from edgeelm.export.c import constant_bytes
-from edgeelm.ir import ACTIVATIONS, Dense, Examples
+from edgeelm.model import ACTIVATIONS, Dense, Examples
 from edgeelm.quantize import quantize
 from tests.support import float32, random_model
 

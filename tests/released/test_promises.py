@@ -8,10 +8,10 @@ import pytest
 
 from edgeelm import load, merge
 from edgeelm.harness import check
+from tests.firmware.installed import installed
 from tests.learning import Device
 from tests.released import surface
 from tests.support import need
-from tests.targets.installed import installed
 
 FOLDERS = [Path(__file__).parent / name for name in ("first", "second")]
 SURFACES = {folder: json.loads((folder / "surface.json").read_text("utf-8")) for folder in FOLDERS}

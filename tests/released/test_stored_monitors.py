@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edgeelm import Steady, load, merge
-from edgeelm.ir.sensors import SENSOR_FAULT
+from edgeelm.model.sensors import SENSOR_FAULT
 from edgeelm.quantize import quantize
 from tests.learning import Device
 

@@ -12,12 +12,12 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from edgeelm import EdgeElmWarning
-from edgeelm.solvers.chaos import RADII, compound_orbit, shrinking_search
-from edgeelm.solvers.convolution import convolution_features, random_filters
-from edgeelm.solvers.graph import averaged_over_graph, normalised_adjacency
-from edgeelm.solvers.growth import Growth
-from edgeelm.solvers.hinge import one_against_all, pairwise_margins, widest_margin
 from edgeelm.solvers.least_squares import SOLVERS, condense, dual_leave_one_out, least_squares
+from edgeelm.variants.chaos import RADII, compound_orbit, shrinking_search
+from edgeelm.variants.convolution import convolution_features, random_filters
+from edgeelm.variants.graph import averaged_over_graph, normalised_adjacency
+from edgeelm.variants.growth import Growth
+from edgeelm.variants.hinge import one_against_all, pairwise_margins, widest_margin
 
 SEEDS = st.integers(0, 10_000)
 

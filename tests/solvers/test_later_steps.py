@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
-from edgeelm.ir import ACTIVATIONS
+from edgeelm.model import ACTIVATIONS
 from edgeelm.solvers.calibration import fit_temperature, softmax
 from edgeelm.solvers.cores import one_blas_thread
 from edgeelm.solvers.gram import Gram

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
-from edgeelm.ir import ACTIVATIONS
+from edgeelm.model import ACTIVATIONS
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Network, random_layer
 from edgeelm.solvers.ridge import cholesky, leave_one_out, ridge, ridge_path, rounding_risk

@@ -14,7 +14,6 @@ from sklearn.datasets import make_classification
 from edgeelm import EdgeElmError, ELMClassifier, ELMRegressor, load
 from edgeelm.data import limits
 from edgeelm.estimators import partitioned
-from edgeelm.training.passes import cluster as adapter
 from tests.support import ROOT
 
 X, Y = make_classification(9000, 6, n_informative=4, n_classes=3, random_state=0)

@@ -9,17 +9,17 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.linear_model import Ridge
 
 from edgeelm.errors import EdgeElmError, EdgeElmWarning, UsageError
+from edgeelm.firmware.budget import chip_budget
 from edgeelm.harness import export_model
-from edgeelm.ir import Inputs
-from edgeelm.ir.contributions import contributions
-from edgeelm.solvers.threshold import alarm_threshold
-from edgeelm.targets.budget import chip_budget
+from edgeelm.model import Inputs
+from edgeelm.scoring.device import contributions
+from edgeelm.solvers.calibration import alarm_threshold
 from edgeelm.training import Problem, Settings, fit_model
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.online.learner import Learner
-from edgeelm.training.prepare.windows import FeaturePlan
-from edgeelm.training.settings import SignalOptions
-from edgeelm.training.tasks.anomaly.links import Axes
+from edgeelm.training.options import SignalOptions
+from edgeelm.training.prepare.recordings import FeaturePlan
+from edgeelm.training.tasks.detector_networks import PrincipalAxes
 from tests.export.c.compiled import run
 from tests.signals import hum, recording_inputs
 from tests.support import need
@@ -95,7 +95,7 @@ def test_a_code_for_no_reading_is_named():
 
 def test_links_leave_an_error_that_is_the_mahalanobis_distance():
     z = twins(500, 3, 0.1) / 1.1
-    layer = Axes.of(z, np.ones(500)).links(0.02, 0.01, 64)
+    layer = PrincipalAxes.of(z, np.ones(500)).links(0.02, 0.01, 64)
     errors = Ridge(0.02 * 500).fit(layer(z), z).predict(layer(z)) - z
     ratio = (errors**2).sum(axis=1) / EmpiricalCovariance().fit(z).mahalanobis(z)
     np.testing.assert_allclose(ratio, ratio.mean(), rtol=0.05)

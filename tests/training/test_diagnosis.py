@@ -1,7 +1,7 @@
 import numpy as np
 
 from edgeelm.training import Problem, Settings, fit_model
-from edgeelm.training.prepare.windows import FeaturePlan
+from edgeelm.training.prepare.recordings import FeaturePlan
 from tests.signals import hum, recording_inputs
 
 

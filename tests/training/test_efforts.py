@@ -3,10 +3,10 @@ import pytest
 from sklearn.datasets import load_digits
 
 from edgeelm import ELMClassifier, ELMRegressor
-from edgeelm.ir import Compress
+from edgeelm.model import Compress
 from edgeelm.training.prepare.splits import Split
-from edgeelm.training.tasks.supervised.fitter import TableFitter
-from edgeelm.training.tasks.supervised.trials import TableTrials
+from edgeelm.training.tasks.supervised_networks import TableFitter
+from edgeelm.training.tasks.supervised_scores import TableTrials
 
 
 def test_each_effort_gets_more_from_the_same_few_neurons():

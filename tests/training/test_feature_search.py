@@ -5,20 +5,20 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 from edgeelm import EdgeElmError, EdgeElmWarning, ELMClassifier, SignalOptions, WindowTransformer, chip_budget, load
-from edgeelm.cli.summaries import frontier_lines, model_lines
+from edgeelm.cli.model_text import frontier_lines, model_lines
 from edgeelm.firmware import build_firmware
 from edgeelm.harness import export_model
 from edgeelm.report.description import describe
+from edgeelm.search.grid import Grid
+from edgeelm.search.task_grids import study
 from edgeelm.solvers.linear import Price
 from edgeelm.training import Problem, Settings, fit_model
-from edgeelm.training.methods.ensemble import Ensemble
-from edgeelm.training.prepare.windows import FeaturePlan
-from edgeelm.training.study.grid import Grid
-from edgeelm.training.study.table_grid import study
-from edgeelm.training.tasks.supervised.pool import affordable
+from edgeelm.training.prepare.recordings import FeaturePlan
+from edgeelm.training.tasks.window_search import affordable
+from edgeelm.variants.ensemble import Ensemble
+from tests.firmware.installed import installed
 from tests.signals import hum, recording_inputs
 from tests.support import need
-from tests.targets.installed import installed
 
 WINDOW = 48
 FAST = {"effort": "fast"}

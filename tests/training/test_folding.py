@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeelm.ir import Standardize
-from edgeelm.training.tasks.supervised.folding import Folding
+from edgeelm.model import Standardize
+from edgeelm.training.tasks.window_search import Folding
 from tests.signals import counting_model
 
 

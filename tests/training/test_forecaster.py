@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, Ridge
 
 from edgeelm.errors import EdgeElmError
+from edgeelm.firmware.budget import chip_budget
 from edgeelm.harness import export_model
-from edgeelm.targets.budget import chip_budget
 from edgeelm.training import Settings, fit_model
+from edgeelm.training.options import SignalOptions
 from edgeelm.training.plan import plan_of
-from edgeelm.training.settings import SignalOptions
-from edgeelm.training.tasks.forecast.regression import regression_problem
-from edgeelm.training.tasks.forecast.task import Forecasting
+from edgeelm.training.tasks.forecast import Forecasting, regression_problem
 from tests.signals import hum, predator_and_prey, series_problem
 from tests.support import need
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from edgeelm import load
 from edgeelm.export import to_c_header
-from edgeelm.ir.intervals import Intervals
+from edgeelm.model.intervals import Intervals
 from tests.export.c.compiled import compile_c
 from tests.support import random_model, shared_data
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from edgeelm import Steady, blank, load, merge, update
-from edgeelm.ir import Inputs
-from edgeelm.ir.alarm import ALARMED, NORMAL, WARNING
-from edgeelm.ir.sensors import SENSOR_FAULT, STOPPED
+from edgeelm.model import Inputs
+from edgeelm.model.sensors import SENSOR_FAULT, STOPPED
+from edgeelm.runtime.alarm import ALARMED, NORMAL, WARNING
 from edgeelm.training import Settings
 from edgeelm.training.learnable import Learnable
 from tests.learning import Device

@@ -3,10 +3,10 @@ import pytest
 
 from edgeelm import Learnable, Settings, chip_budget
 from edgeelm.errors import UsageError
-from edgeelm.ir import Column, Inputs
+from edgeelm.model import Column, Inputs
 from edgeelm.training import Problem, fit_model
-from edgeelm.training.methods.options import variant_of
 from edgeelm.training.plan import plan_of
+from edgeelm.variants.options import variant_of
 
 
 def problem(task):

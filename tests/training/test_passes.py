@@ -15,9 +15,8 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from edgeelm import EdgeElmError, ELMClassifier, ELMRegressor
-from edgeelm.ir import Inputs
-from edgeelm.training import Problem, Settings, fit_model
-from edgeelm.training.passes import threads as passes
+from edgeelm.model import Inputs
+from edgeelm.training import Problem, Settings, fit_model, passes
 from edgeelm.training.prepare import sampling
 
 X, Y = make_classification(6000, 8, n_informative=5, n_classes=3, random_state=0)

@@ -10,8 +10,8 @@ from scipy.signal import lfilter
 
 from edgeelm import EdgeElmError, EdgeElmWarning, SignalOptions, Steady, load, with_monitor
 from edgeelm.errors import UsageError
-from edgeelm.ir import Inputs
-from edgeelm.ir.steady import SENSOR_FAULT, STOPPED, UNKNOWN
+from edgeelm.model import Inputs
+from edgeelm.runtime.steady import SENSOR_FAULT, STOPPED, UNKNOWN
 from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
 from tests.service import CASES, QUICK, WINDOW, case, fitted, readings, wide_readings, windows

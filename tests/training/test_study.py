@@ -5,14 +5,13 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.ir import Inputs
+from edgeelm.model import Inputs
+from edgeelm.search.grid import Grid, Losses, cross_validate, landscape, region_in_words, row_losses
+from edgeelm.search.task_grids import study
 from edgeelm.solvers.layer import random_layer
 from edgeelm.training import Problem
 from edgeelm.training.prepare.splits import EVERY_FOLD, UNUSED, Split
-from edgeelm.training.select.fitter import Fitter
-from edgeelm.training.study.grid import Grid, Losses, cross_validate, row_losses
-from edgeelm.training.study.landscape import landscape, region_in_words
-from edgeelm.training.study.table_grid import study
+from edgeelm.training.select.candidate import Fitter
 
 
 def regression(x, y, **more):

@@ -10,19 +10,17 @@ from scipy.stats import norm
 
 from edgeelm import ELMRegressor
 from edgeelm.harness import export_model
-from edgeelm.ir import Compress, Standardize
-from edgeelm.ir.stages import Warp
+from edgeelm.model import Compress, Standardize
+from edgeelm.model.stages import Warp
 from edgeelm.training import Settings
-from edgeelm.training.framing import Front
+from edgeelm.training.framing import FrontStages
 from edgeelm.training.plan import plan_of
 from edgeelm.training.prepare.splits import Split
-from edgeelm.training.prepare.warps import bell_warp
-from edgeelm.training.select import Candidate, Room
-from edgeelm.training.tasks.supervised.fitter import TableFitter
-from edgeelm.training.tasks.supervised.ladder import Ladder
-from edgeelm.training.tasks.supervised.summit import Summit
-from edgeelm.training.tasks.supervised.teacher import crossed_neighbours
-from edgeelm.training.tasks.supervised.trials import TableTrials
+from edgeelm.training.prepare.survey import bell_warp
+from edgeelm.training.select import Candidate, WidthLimit
+from edgeelm.training.tasks.effort_search import BestEffortSearch, EffortSearch
+from edgeelm.training.tasks.supervised_networks import TableFitter, crossed_neighbours
+from edgeelm.training.tasks.supervised_scores import TableTrials
 
 REFINED = Candidate(("relu",), 16, 0.01, selected=True, logistic=True, decay=1e-3, jitter=0.05)
 
@@ -37,7 +35,7 @@ def dealt(n_rows, seed=0, n_folds=5):
 
 def summit_of(rows):
     plan = plan_of(Settings(effort="best"), "regress")
-    return Summit(Ladder(TableTrials(rows, dealt(len(rows.y))), Room(plan, None)))
+    return BestEffortSearch(EffortSearch(TableTrials(rows, dealt(len(rows.y))), WidthLimit(plan, None)))
 
 
 def test_a_warp_makes_a_skewed_feature_a_bell_and_leaves_a_category_alone():
@@ -63,7 +61,7 @@ def test_a_warp_keeps_order_and_keeps_far_readings_far(seed, zeros, skew):
 def test_a_warp_after_compression_gives_the_features_that_were_trained_on():
     x = np.random.default_rng(0).exponential(size=(200, 2)).round(0) ** [1, 0]
     x[:, 0] += np.linspace(0, 1, 200)
-    front = Front(None, Standardize([1, 0], [1, 1]), Compress([0.3, 0.5]), np.array([0.2, 0.4]))
+    front = FrontStages(None, Standardize([1, 0], [1, 1]), Compress([0.3, 0.5]), np.array([0.2, 0.4]))
     warp = bell_warp(front(x))
     np.testing.assert_allclose(front.followed_by(warp)(x), warp.apply(front(x)), atol=1e-12)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edgeelm import EdgeElmWarning, ELMClassifier, ELMRegressor
-from edgeelm.ir import Column, Inputs
+from edgeelm.model import Column, Inputs
 from edgeelm.training import Problem
 from edgeelm.training.prepare.sampling import Sample
 from edgeelm.training.prepare.splits import UNUSED, near_copies, split_rows

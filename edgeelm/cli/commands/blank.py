@@ -37,7 +37,7 @@ def command(output: Path, force: bool, as_json: bool, **chosen: Any) -> None:
       edgeelm blank --channels 3 --window 1024 --sample-rate 3200 -o fan.elm
       edgeelm firmware fan.elm --board cortex-m4f
     """
-    from edgeelm.cli.summaries import labelled, model_lines
+    from edgeelm.cli.model_text import labelled, model_lines
     from edgeelm.jobs.blank import blank
     from edgeelm.outputs import check_output
     from edgeelm.report.description import describe

@@ -57,12 +57,12 @@ def command(
       edgeelm evaluate detector.elm recordings/ --normal "new bearing"
       edgeelm evaluate detector.elm runs/ --require 'false_alarms_per_hour<0.5'
     """
-    from edgeelm.cli.scorecards import scorecard
+    from edgeelm.cli.evaluation_text import scorecard
     from edgeelm.data import with_reading
-    from edgeelm.ir import load
-    from edgeelm.ir.steady import with_monitor
-    from edgeelm.jobs.evaluate import evaluate
     from edgeelm.jobs.origin import trained_on
+    from edgeelm.report.evaluation import evaluate
+    from edgeelm.runtime.loading import load
+    from edgeelm.runtime.steady import with_monitor
     from edgeelm.scoring.requirements import Requirement
 
     requirements = [Requirement.parse(text) for text in require]

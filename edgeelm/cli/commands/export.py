@@ -46,8 +46,8 @@ def command(
       edgeelm export --onnx --c-header
       edgeelm export pump.elm --arduino --precision int -o ~/Arduino/libraries
     """
-    from edgeelm.ir import load
-    from edgeelm.jobs.export import export_model
+    from edgeelm.harness.exporting import export_model
+    from edgeelm.runtime.loading import load
 
     name = model_path.stem if name is None else name
     model = load(model_path).frozen() if frozen else load(model_path)

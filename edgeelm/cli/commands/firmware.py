@@ -9,7 +9,7 @@ from edgeelm.cli.terminal import aligned, show
 from edgeelm.errors import EdgeElmError
 
 if TYPE_CHECKING:
-    from edgeelm.targets.emulation import Firmware
+    from edgeelm.firmware.emulation import Firmware
 
 
 @click.command()
@@ -40,8 +40,8 @@ def command(
     Example:
       edgeelm firmware --board cortex-m0 --precision int
     """
-    from edgeelm.ir import load
-    from edgeelm.targets.emulation import build_firmware, chosen_board
+    from edgeelm.firmware.emulation import build_firmware, chosen_board
+    from edgeelm.runtime.loading import load
 
     model = load(model_path).frozen() if frozen else load(model_path)
     target, name = chosen_board(model, board), name or model_path.stem

@@ -16,10 +16,9 @@ def command(model_path: Path, as_json: bool) -> None:
     Example:
       edgeelm info pump.elm
     """
-    from edgeelm.cli.summaries import frontier_lines, interface_lines, labelled, model_lines
-    from edgeelm.ir import load
-    from edgeelm.report.description import describe
-    from edgeelm.report.origin import command_line, sources_in_words, versions_in_words
+    from edgeelm.cli.model_text import frontier_lines, interface_lines, labelled, model_lines
+    from edgeelm.report.description import command_line, describe, sources_in_words, versions_in_words
+    from edgeelm.runtime.loading import load
 
     facts = describe(load(model_path))
     ids = f"{facts['model_id']} in float32, and {facts['integer_model_id']} with --precision int"

@@ -33,10 +33,10 @@ def command(
     Example:
       edgeelm merge pump.elm north.state south.state -o fleet.elm --label cavitation
     """
-    from edgeelm.ir import load
     from edgeelm.jobs.merge import merge
     from edgeelm.outputs import check_output
     from edgeelm.report.learning import change_facts, change_lines
+    from edgeelm.runtime.loading import load
 
     check_output(output, "model", [model_path, *states], force)
     before = load(model_path)

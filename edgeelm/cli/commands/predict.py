@@ -60,10 +60,10 @@ def command(
       edgeelm predict life.elm engines.csv --interval 0.9
     """
     from edgeelm.data import csv_text, with_reading
-    from edgeelm.ir import load
-    from edgeelm.ir.steady import with_monitor
     from edgeelm.jobs.predict import predictions
     from edgeelm.outputs import check_output
+    from edgeelm.runtime.loading import load
+    from edgeelm.runtime.steady import with_monitor
 
     if output:
         check_output(output, "table of predictions", [model_path, *data], force)

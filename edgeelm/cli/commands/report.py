@@ -40,11 +40,11 @@ def command(
       edgeelm report
       edgeelm report pump.elm --data last_week.csv -o pump.html
     """
-    from edgeelm.cli.summaries import labelled
+    from edgeelm.cli.model_text import labelled
     from edgeelm.data import with_reading
-    from edgeelm.ir import load
     from edgeelm.outputs import check_output
     from edgeelm.report.page import write_report
+    from edgeelm.runtime.loading import load
 
     check_output(output, "report", [model_path, *data], force)
     chosen["boards"] = chosen["boards"] or None

@@ -41,7 +41,7 @@ def _gains(text: str) -> list[float]:
     return [float(gain) for gain in text.split(",")]
 
 
-class Tally(click.ParamType):
+class CountWithSuffix(click.ParamType):
     name = "count"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
@@ -92,7 +92,7 @@ def _share_or_rate(text: str) -> float | str:
 @click.option("--ram", type=ByteCount(), help="The RAM that the model may take, stack included.")
 @click.option(
     "--instructions",
-    type=Tally(),
+    type=CountWithSuffix(),
     help="The most that one prediction may take, features included, such as 150k. Cycles on AVR.",
 )
 @board_option
@@ -177,21 +177,20 @@ def command(
       edgeelm train flow.csv --task forecast --lags 48 --horizon 12
       edgeelm train this_year/ --like pump.elm -o pump2.elm
     """
-    from edgeelm.cli.scorecards import scorecard
-    from edgeelm.cli.summaries import frontier_lines, labelled, model_lines
+    from edgeelm.cli.evaluation_text import scorecard
+    from edgeelm.cli.model_text import frontier_lines, labelled, model_lines
     from edgeelm.data import DataOptions
     from edgeelm.data.names import expand
-    from edgeelm.jobs.evaluate import evaluate
+    from edgeelm.firmware.budget import chip_budget
     from edgeelm.jobs.origin import differences
     from edgeelm.jobs.train import train
     from edgeelm.outputs import check_output
-    from edgeelm.report.description import describe
-    from edgeelm.report.origin import differences_in_words
-    from edgeelm.targets.budget import chip_budget
+    from edgeelm.report.description import describe, differences_in_words
+    from edgeelm.report.evaluation import evaluate
     from edgeelm.training import Settings
     from edgeelm.training.learnable import Learnable
-    from edgeelm.training.methods.options import variant_of
-    from edgeelm.training.settings import SignalOptions
+    from edgeelm.training.options import SignalOptions
+    from edgeelm.variants.options import variant_of
 
     def taken(*names: str) -> list[Any]:
         return [chosen.pop(name) for name in names]

@@ -16,7 +16,7 @@ from edgeelm.cli.options import (
 from edgeelm.cli.terminal import show
 
 
-class Several(click.ParamType):
+class CommaSeparated(click.ParamType):
     name = "list"
 
     def __init__(self, number: click.ParamType) -> None:
@@ -33,8 +33,12 @@ class Several(click.ParamType):
 )
 @data_options
 @features_option
-@click.option("--hidden", "widths", type=Several(click.INT), metavar="N,N...", help="Default: 20,50,100,200,500.")
-@click.option("--C", "Cs", type=Several(click.FLOAT), metavar="X,X...", help="Default: each power of 10, 1e-5 to 1e3.")
+@click.option(
+    "--hidden", "widths", type=CommaSeparated(click.INT), metavar="N,N...", help="Default: 20,50,100,200,500."
+)
+@click.option(
+    "--C", "Cs", type=CommaSeparated(click.FLOAT), metavar="X,X...", help="Default: each power of 10, 1e-5 to 1e3."
+)
 @click.option("--activation", metavar="A[,A...]", help="Of every cell, as in train. Default: relu.")
 @click.option("--weight-scale", type=click.FLOAT, metavar="X", help="The steepness of random neurons. Default: 1.")
 @click.option("--seeds", "n_seeds", type=click.INT, metavar="N", help="Seeds to average, from --seed up. Default: 3.")
@@ -67,10 +71,10 @@ def command(
 
     from edgeelm.cli.study_text import study_lines
     from edgeelm.data import DataOptions
-    from edgeelm.jobs.tune import tune
     from edgeelm.outputs import check_output
     from edgeelm.report.heat_maps import image_format, save_heat_maps
-    from edgeelm.training.study.grid import Grid
+    from edgeelm.search.grid import Grid
+    from edgeelm.search.study import tune
 
     image_format(output)
     check_output(output, "heat map", data, force)

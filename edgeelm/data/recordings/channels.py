@@ -10,13 +10,13 @@ from typing import Literal
 
 import numpy as np
 
-from edgeelm.data.groups import WHO
+from edgeelm.data.layout.groups import WHO
+from edgeelm.data.layout.roles import LABEL_NAME, looks_like_labels
+from edgeelm.data.layout.survey import FEW, Profile, profiles_of
 from edgeelm.data.names import match
 from edgeelm.data.rates import Rate
-from edgeelm.data.roles import LABEL_NAME, looks_like_labels
-from edgeelm.data.survey import FEW, Profile, profiles_of
 from edgeelm.data.table import Table, TableBlock, is_unnamed
-from edgeelm.data.timing import Timing, best
+from edgeelm.data.timing import Clock, best
 from edgeelm.errors import EdgeElmError
 from edgeelm.wording import counted, listed, names_of
 
@@ -37,7 +37,7 @@ class Outline:
     names: tuple[str, ...]
     has_header: bool
     kinds: tuple[Kind, ...]
-    timings: Mapping[int, Timing]  # of the columns that could be clocks
+    timings: Mapping[int, Clock]  # of the columns that could be clocks
     stated_rate: Rate | None
     full_scale: float | None
     ranges: list[tuple[float, float]]
@@ -80,7 +80,7 @@ class Outline:
         return max((abs(bound) for i in self.signals for bound in self.ranges[i] if np.isfinite(bound)), default=0.0)
 
     @property
-    def timing(self) -> Timing | None:
+    def timing(self) -> Clock | None:
         return best(self.timings[i] for i in self.of_kind("clock") if i in self.timings)
 
     @property
@@ -122,9 +122,9 @@ class Outline:
         )
 
 
-def _timings(table: Table, block: TableBlock, profiles: Sequence[Profile]) -> dict[int, Timing]:
+def _timings(table: Table, block: TableBlock, profiles: Sequence[Profile]) -> dict[int, Clock]:
     candidates = (i for i, profile in enumerate(profiles) if profile.dates or not profile.is_text)
-    return {i: timing for i in candidates if (timing := Timing.of(block, i))}
+    return {i: timing for i in candidates if (timing := Clock.of(block, i))}
 
 
 def _possible_labels(table: Table, block: TableBlock, profiles: Sequence[Profile]) -> dict[str, set[str]]:

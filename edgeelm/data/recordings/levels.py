@@ -8,9 +8,9 @@ import numpy as np
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.recordings.stretches import Recording
 from edgeelm.errors import EdgeElmError, warn
-from edgeelm.ir import Floats, Model
-from edgeelm.ir.ranges import training_range
-from edgeelm.ir.steady import is_monitored
+from edgeelm.model import Floats, Model
+from edgeelm.model.ranges import training_range
+from edgeelm.runtime.steady import is_monitored
 from edgeelm.wording import listed, quoted
 
 FAR = 30  # beyond any float WAV, and below the least full scale of counts, which is 128

@@ -1,5 +1,7 @@
 """What a set of training recordings holds: its channels, sample rate, target and task."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,26 +11,94 @@ from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
 from edgeelm.data.dataset import DataOptions
 from edgeelm.data.flags import ReadFlags
-from edgeelm.data.groups import MACHINE_NAME, PERSON, groups_from, groups_in_names, note_group
-from edgeelm.data.logs import open_recording
-from edgeelm.data.long import refuse_mixed
-from edgeelm.data.names import Paths, expand, match, resolve
+from edgeelm.data.layout.groups import MACHINE_NAME, PERSON, groups_from, groups_in_names, note_group
+from edgeelm.data.layout.logs import open_recording, refuse_mixed
+from edgeelm.data.layout.roles import CLASS_NAME, LABEL_NAME, STATE_NAME, NamedColumns, flag_for, looks_like_labels
+from edgeelm.data.layout.survey import FEW, Profile
+from edgeelm.data.names import Paths, expand, match, require_unit, resolve
 from edgeelm.data.recordings.channels import Outline, agreed, common_rate
-from edgeelm.data.recordings.labels import file_labels, name_labels, recording_files
+from edgeelm.data.recordings.labels import INSTANCE, file_labels, name_labels, recording_files
 from edgeelm.data.recordings.levels import common_full_scale
-from edgeelm.data.recordings.remarks import check_folders, explain
 from edgeelm.data.recordings.stretches import Recording, Splitter, column_of
 from edgeelm.data.recordings.wide import WIDE, WideLayout, refuse_several_samples
-from edgeelm.data.roles import CLASS_NAME, LABEL_NAME, STATE_NAME, Named, flag_for, looks_like_labels
 from edgeelm.data.sources import Meter
-from edgeelm.data.survey import FEW, Profile
 from edgeelm.data.table import Table, is_unnamed
 from edgeelm.data.timing import TIME_NAME, settled_rate
-from edgeelm.data.units import require_unit
-from edgeelm.data.windows import Piece
-from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Column, Inputs
-from edgeelm.wording import counted, quoted
+from edgeelm.data.windows import SampleBlock
+from edgeelm.errors import EdgeElmError, warn
+from edgeelm.model import Column, Inputs
+from edgeelm.wording import counted, names_of, quoted
+
+# ---- What training says about the columns and the folders of recordings: what it left out, and what it doubts.
+
+
+def explain(widest: Outline, profiles: Sequence[Profile], options: DataOptions) -> None:
+    if not widest.signals:
+        word = next((profiles[i].first_word for i in widest.of_kind("text") if profiles[i].first_word), "")
+        raise EdgeElmError(
+            f"{word} is text, and no column of numbers is left as a channel. Give each number its own cell."
+            if word
+            else f"{widest.path}: no column of numbers is left as a channel. Check --target and --drop."
+        )
+    if not (widest.line_step or options.clips):
+        progress.note("Each line holds a recording of its own. If it is one example, use --clips.")
+    if unused := [widest.names[i] for i in widest.of_kind("clock", "text", "empty")]:
+        counts = [widest.names[i] for i in widest.of_kind("clock") if not profiles[i].dates]
+        doubtful = [name for name in counts if not (TIME_NAME.fullmatch(name) or is_unnamed(name))]
+        keep = f" If it is one, use {flag_for('--keep', doubtful[0])}." if doubtful else ""
+        progress.note(f"Dropped {names_of(unused)}: a clock, a counter, text or an empty column is no channel.{keep}")
+    _doubt_text([profiles[i] for i in widest.of_kind("text")])
+    if held := [widest.names[i] for i in widest.of_kind("held")]:
+        group = (
+            ""
+            if options.group or options.group_from
+            else (f" If it tells subjects or machines apart, use {flag_for('--group', held[0])}.")
+        )
+        progress.note(
+            f"Dropped {names_of(held)}: constant for long stretches, as an ID or the hour is.{group} "
+            f"If it is a channel, use {flag_for('--keep', held[0])}."
+        )
+
+
+def check_folders(labels: Mapping[Path, str], task: str) -> None:
+    """Stop if folders that look like runs would become classes, or if different sensors would become one."""
+
+    def recurring(names: Mapping[Path, str]) -> list[str]:
+        words = {(name, labels[file]) for file, name in names.items() if re.fullmatch(r"\D{3,}", name)}
+        counts = Counter(name for name, label in sorted(words) if name != label)
+        return [name for name, count in counts.items() if count > 1]
+
+    if len(folders := recurring({file: file.parent.name for file in labels})) > 1:
+        progress.note(
+            f"The labels are the upper folders. To take {names_of(folders, 3)} instead, name the files in them, "
+            'as in "DIR/*/*/*".'
+        )
+    # An app saves each run in a numbered or dated folder, always under the same names.
+    classes = set(labels.values())
+    kinds = Counter(re.sub(r"[\W_]*\d.*", "", label) for label in classes)
+    runs = len(kinds) > 1 and min(kinds.values()) > 1
+    runs = runs and len({file.name for file in labels}) * len(classes) == len(labels)
+    if task == "classify" and (runs or (len(classes) > 1 and all(map(INSTANCE.fullmatch, classes)))):
+        raise EdgeElmError(
+            f"The folders {names_of(sorted(classes), 3)} look like runs or people. Put the recordings of each class in "
+            'a folder of its own, as LABEL/RUN/FILE. If they are the classes, name the files, as in "DIR/*/*".'
+        )
+    nested = {file: file.stem for file in labels if file.parent.name != labels[file]}
+    if len(stems := recurring(nested)) > 1 and len({file.parent for file in nested}) < len(nested):
+        raise EdgeElmError(
+            f"The files {names_of(stems, 3)} look like different sensors. Give the files of one, as in "
+            f'"DIR/**/{stems[0]}.*". If they hold the same channels, name them all, as in "DIR/**/*.*".'
+        )
+
+
+def _doubt_text(profiles: Sequence[Profile]) -> None:
+    for profile in profiles:
+        if (
+            profile.unique
+            and not profile.dates
+            and all(re.search(r"\d[.,]\d", text) for text in list(profile.texts)[:9])
+        ):
+            warn(f"{profile.first_word} is left out as text. If it is a channel, give the number its own cell.")
 
 
 @dataclass(frozen=True)
@@ -66,7 +136,7 @@ class RecordingPlan:
         opener = Opener(_flagged(options), wide, options.channels or 1, options.flags)
         parsed: dict[Path, Table] = {}
         outlines, widest, profiles = _outlines(list(labels), opener, parsed)
-        named = Named.of(widest.names, widest.path, options)
+        named = NamedColumns.of(widest.names, widest.path, options)
         target = _label_column(profiles, named, labels, options.task, widest, outlines)
         quantity = target is not None and _is_quantity(profiles[target])
         task = options.task if options.task != "auto" else "regress" if quantity else "classify"
@@ -126,7 +196,7 @@ class RecordingPlan:
 
     def read(
         self, splitter: Splitter, activity: str, cache: TableCache | None
-    ) -> Iterator[tuple[Path, Iterator[Piece]]]:
+    ) -> Iterator[tuple[Path, Iterator[SampleBlock]]]:
         meter = Meter(list(self.recordings), activity)
         for file, recording in self.recordings.items():
             table = cache.open(file, self._open) if cache else self._open(file)
@@ -204,7 +274,7 @@ def _outlines(
 
 def _label_column(
     profiles: Sequence[Profile],
-    named: Named,
+    named: NamedColumns,
     folders: Mapping[Path, str],
     task: str,
     widest: Outline,
@@ -257,7 +327,7 @@ def _is_quantity(profile: Profile) -> bool:
     return not profile.is_text and (many or not profile.whole)
 
 
-def _with_flags(outline: Outline, widest: Outline, named: Named, target: int | None, task: str) -> Outline:
+def _with_flags(outline: Outline, widest: Outline, named: NamedColumns, target: int | None, task: str) -> Outline:
     def here(*positions: int | None) -> list[int | None]:
         return match([widest.names[i] for i in positions if i is not None], outline.names)
 

@@ -8,26 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from edgeelm.data.chronology import Chronology, FileClock, Follower, Period, period_of
+from edgeelm.data.chronology import Chronology, FileClock, Period, TimeFollower, period_of
 from edgeelm.data.dataset import READER, Rows
-from edgeelm.data.encoding import labels_of
 from edgeelm.data.flags import flags_of
-from edgeelm.data.logs import open_recording
-from edgeelm.data.matching import compare_units, recorded, require_header, target_names
+from edgeelm.data.layout.encoding import labels_of
+from edgeelm.data.layout.logs import open_recording
+from edgeelm.data.layout.matching import compare_units, recorded, require_header, target_names
+from edgeelm.data.layout.older import is_older, needs_bare, open_bare
+from edgeelm.data.layout.roles import CLASS_NAME
 from edgeelm.data.names import Paths, match
-from edgeelm.data.older import is_older, needs_bare, open_bare
 from edgeelm.data.rates import MEASURED, Rate
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.recordings.labels import file_labels, labels_by_path, recording_files
 from edgeelm.data.recordings.levels import LevelWatch
 from edgeelm.data.recordings.stretches import GROUP, TARGET, TIME, Recording, Splitter, report_short, windows_of
 from edgeelm.data.recordings.wide import WIDE, WideLayout
-from edgeelm.data.roles import CLASS_NAME
 from edgeelm.data.sources import Meter
 from edgeelm.data.table import Table
 from edgeelm.data.windows import Windows
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Model
+from edgeelm.model import Model
 
 # The columns of `predict`, which a group's column must not replace.
 RESERVED = ("prediction", "file", "start", "time", "score", "status", "decision", "level", "severity", "low", "high")
@@ -50,7 +50,7 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_servi
     chronology = Chronology(list(files), period if continuous else None)
     if continuous:
         chronology.announce()
-    follower = Follower(chronology, inputs, hop)
+    follower = TimeFollower(chronology, inputs, hop)
     splitter = Splitter(labels, inputs.clips, needs_target and not continuous, across_labels=continuous)
     meter, short, watch = Meter(chronology.files), dict.fromkeys(files), LevelWatch(model)
 

@@ -1,9 +1,10 @@
-"""A recording as unbroken stretches, each with one label and one group."""
+"""A recording as unbroken stretches, each with one label and one group, and the window that suits them."""
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,18 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data.cells import number
 from edgeelm.data.dataset import Indices
-from edgeelm.data.encoding import Labels, group_codes, target_values
+from edgeelm.data.layout.encoding import Labels, group_codes, target_values
 from edgeelm.data.names import match
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.table import Table, TableBlock
 from edgeelm.data.timing import PATIENCE, read_times
-from edgeelm.data.windows import Piece, Windows, clip, cut
+from edgeelm.data.windows import SampleBlock, Windows, clip, cut, parts
 from edgeelm.errors import EdgeElmError, warn
-from edgeelm.ir import Floats, Inputs
+from edgeelm.model import Floats, Inputs
 from edgeelm.wording import counted, listed, quoted
+
+# ---- A recording as unbroken stretches, each with one label and one group.
+
 
 # The columns of a piece's `extra`. A run has one label and group, and may hold breaks. The time is the clock's reading.
 TARGET, GROUP, RUN, TIME = range(4)
@@ -85,7 +89,7 @@ class Splitter:
     groups: dict[str, int] = field(default_factory=dict)
     breaks: Breaks = field(default_factory=Breaks)
 
-    def pieces(self, table: Table, recording: Recording, show: Callable[[Path, float], None]) -> Iterator[Piece]:
+    def pieces(self, table: Table, recording: Recording, show: Callable[[Path, float], None]) -> Iterator[SampleBlock]:
         group, timing = recording.group, recording.outline.timing
         if timing and timing.step < 0:
             raise EdgeElmError(f"{table.path}: its newest sample comes first. Sort it by time, oldest first.")
@@ -138,7 +142,7 @@ class Splitter:
         return value or 0.0
 
 
-def windows_of(pieces: Iterator[Piece], inputs: Inputs, hop: int) -> Iterator[Windows]:
+def windows_of(pieces: Iterator[SampleBlock], inputs: Inputs, hop: int) -> Iterator[Windows]:
     return clip(pieces, inputs.window) if inputs.clips else cut(pieces, inputs.window, hop)
 
 
@@ -168,3 +172,65 @@ def report_short(
         raise EdgeElmError(f"{listed(short, 3)}: {cause}. Record for longer, or train with a smaller --window.")
     if short:
         warn(f"skipped {listed(short, 3)}: {cause}.")
+
+
+# ---- How long the stretches of the recordings are, and the window that suits them.
+
+
+USUAL, SHORTEST = 1024, 16  # samples in a picked window
+SECONDS = 2.6  # a few cycles of anything that is sampled slowly, such as a person's steps
+WHOLE, MANY = 2048, 20  # this many stretches of one length, up to that many samples, were cut to be examples
+AUDIO_RATE, WORD_SECONDS = 4000, 2
+
+
+@dataclass
+class Lengths:
+    counts: Counter[tuple[Path, int, int]] = field(default_factory=Counter)  # by file, label's index and length
+
+    def add(self, file: Path, pieces: Iterable[SampleBlock], labelled: bool) -> None:
+        for _, some in groupby(parts(pieces), key=lambda part: part.stretch):
+            sizes = [(len(part.samples), part.extra[0, TARGET]) for part in some]
+            label = int(np.nan_to_num(sizes[0][1], nan=-1)) if labelled else -1
+            self.counts[file, label, sum(size for size, _ in sizes)] += 1
+
+    def leave_out(self, labels: Collection[int]) -> None:
+        self.counts = Counter({key: count for key, count in self.counts.items() if key[1] not in labels})
+
+    def windows(self, inputs: Inputs) -> tuple[Counter[Path], Counter[int]]:
+        """How many windows each file gives, and each label."""
+        of_file: Counter[Path] = Counter()
+        of_label: Counter[int] = Counter()
+        for (file, label, length), count in self.counts.items():
+            n_windows = count * (1 if inputs.clips else max(0, (length - inputs.window) // inputs.hop + 1))
+            of_file[file] += n_windows
+            of_label[label] += n_windows
+        return +of_file, +of_label
+
+    def pick_window(self, inputs: Inputs) -> int:
+        lengths = np.repeat([length for _, _, length in self.counts] or [1], list(self.counts.values()) or 1)
+        if inputs.clips:
+            return _clip_length(lengths)
+        if np.ptp(lengths) == 0 and len(lengths) >= MANY and SHORTEST <= lengths[0] <= WHOLE:
+            progress.note(f"Took each recording whole, as --window {lengths[0]}, since all have that length.")
+            return int(lengths[0])
+        usual, rate = np.median(lengths), inputs.sample_rate
+        window = 2 ** int(np.log2(max(SHORTEST, min(USUAL, usual / 4, SECONDS * (rate or np.inf)))))
+        seconds = f" ({window / rate:.3g} s)" if rate else ""
+        progress.note(
+            f"Picked --window {window}{seconds}. It should hold a few cycles of the slowest thing that matters."
+        )
+        if rate and rate >= AUDIO_RATE and usual < WORD_SECONDS * rate and len(lengths) >= MANY and np.ptp(lengths):
+            progress.note("The recordings are short. If each is one example, such as a word or a knock, use --clips.")
+        return window
+
+
+def _clip_length(lengths: np.ndarray) -> int:
+    """Long enough for nearly all: a few very long clips would make every window mostly padding."""
+    if not np.ptp(lengths):
+        return int(lengths[0])
+    window = min(int(lengths.max()), 16 * int(np.ceil(np.quantile(lengths, 0.97) / 16)))
+    progress.note(
+        f"Clips have {lengths.min():,} to {lengths.max():,} samples. Picked --window {window}: "
+        f"{(lengths < window).sum():,} are padded at the end, and {(lengths > window).sum():,} cut."
+    )
+    return window

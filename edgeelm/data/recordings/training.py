@@ -12,20 +12,19 @@ from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
 from edgeelm.data.chronology import Chronology, Period, period_of
 from edgeelm.data.dataset import DataOptions, Dataset
-from edgeelm.data.encoding import Labels
-from edgeelm.data.groups import files_in_words
-from edgeelm.data.health import split_labels, warn_of_constants
+from edgeelm.data.layout.encoding import Labels
+from edgeelm.data.layout.groups import files_in_words
+from edgeelm.data.layout.health import split_labels, warn_of_constants
+from edgeelm.data.layout.roles import require_two_classes
 from edgeelm.data.names import Paths, natural_order
 from edgeelm.data.recordings.labels import healthy_files
-from edgeelm.data.recordings.lengths import Lengths
 from edgeelm.data.recordings.plan import RecordingPlan
-from edgeelm.data.recordings.stretches import GROUP, RUN, TARGET, Splitter, report_short, windows_of
-from edgeelm.data.roles import require_two_classes
+from edgeelm.data.recordings.stretches import GROUP, RUN, TARGET, Lengths, Splitter, report_short, windows_of
 from edgeelm.data.sampling import Batch, ExampleSource, gather, task_words
 from edgeelm.data.table import is_unnamed
 from edgeelm.data.windows import check_size
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 from edgeelm.wording import counted, listed, names_of, quoted
 
 FOLDER = "label"  # the target's name when folders give it

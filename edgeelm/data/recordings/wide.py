@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgeelm.data.layout.survey import Profile, profiles_of
 from edgeelm.data.names import resolve
-from edgeelm.data.recordings.lengths import MANY
-from edgeelm.data.survey import Profile, profiles_of
+from edgeelm.data.recordings.stretches import MANY
 from edgeelm.data.table import Table, TableBlock, column_names, is_unnamed
-from edgeelm.data.timing import TIME_NAME, Timing
+from edgeelm.data.timing import TIME_NAME, Clock
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 from edgeelm.wording import counted
 
 WIDE = 16  # columns from which a line may be a window
@@ -43,7 +43,7 @@ class WideLayout:
             if codes or profile.is_text or (at_edge and not any(map(str.isdigit, profile.name)) and stem != inner.name):
                 is_label = is_unnamed(profile.name) and "label" not in others.values() and not profile.dates
                 others.setdefault(i, "label" if is_label else profile.name)
-            elif i == 0 and profile.whole and not inner.whole and Timing.of(block, i):
+            elif i == 0 and profile.whole and not inner.whole and Clock.of(block, i):
                 others.setdefault(i, "time")
         samples = [i for i in range(len(profiles)) if i not in others]
         if not samples:

@@ -1,5 +1,6 @@
 """Rows of a table for a trained model."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,22 +10,61 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.arrays import rows_by_value
-from edgeelm.data.chronology import Chronology, FileClock, Follower, Period, Placed, period_of
+from edgeelm.data.chronology import Chronology, FileClock, Period, RowTimes, TimeFollower, period_of
 from edgeelm.data.dataset import Indices, Rows
-from edgeelm.data.encoding import Labels, input_values, labels_of, target_values
 from edgeelm.data.flags import flags_of
-from edgeelm.data.health import HEALTHY
-from edgeelm.data.matching import detector_labels, locate, recorded, require_targets
+from edgeelm.data.layout.encoding import Labels, input_values, labels_of, target_values
+from edgeelm.data.layout.health import HEALTHY
+from edgeelm.data.layout.matching import detector_labels, locate, recorded, require_targets
+from edgeelm.data.layout.older import needs_bare, open_bare
 from edgeelm.data.names import match
-from edgeelm.data.older import needs_bare, open_bare
 from edgeelm.data.recordings.labels import labels_by_path
 from edgeelm.data.sources import Meter, open_table
 from edgeelm.data.table import Table, TableBlock, row_slices
-from edgeelm.data.tables.alignment import Alignment
 from edgeelm.data.timing import of_one_group, read_times
 from edgeelm.errors import EdgeElmError, warn
-from edgeelm.ir import Floats, Inputs, Model
+from edgeelm.model import Floats, Inputs, Model
 from edgeelm.wording import counted
+
+# ---- Keeping one answer beside each row of a table, although reading leaves its empty rows out.
+
+
+class Alignment:
+    """An empty row above a file's last row of data keeps its place among the answers. One below it is stray.
+
+    If the model `answers_gaps` in every input, such a row is an example like any other. Otherwise its answer is empty.
+    """
+
+    def __init__(self, path: Path, answers_gaps: bool) -> None:
+        self.path, self.answers_gaps = path, answers_gaps
+        self.empty_rows: list[int] = []
+        self.other_lines: list[int] = []
+        self.last_row = 0
+
+    def empty_before(self, block: TableBlock) -> Indices:
+        """Return, for each empty row that lies above the end of the block, the position of the next row of data."""
+        first = bisect_left(self.empty_rows, self.last_row)
+        self.empty_rows += block.empty_rows
+        self.other_lines += block.other_lines
+        if len(block):
+            self.last_row = int(block.rows[-1])
+        return np.searchsorted(block.rows, self.empty_rows[first : bisect_left(self.empty_rows, self.last_row)])
+
+    def report(self) -> None:
+        n_inside = bisect_left(self.empty_rows, self.last_row)
+        inside, below = self.empty_rows[:n_inside], self.empty_rows[n_inside:]
+        if inside and self.answers_gaps:
+            progress.note(f"{self._naming(inside, 'empty row')} answered with every input filled in.")
+        elif inside:
+            progress.note(f"{self._naming(inside, 'empty row')} given an empty answer.")
+        if below and self.answers_gaps:
+            progress.note(f"{self._naming(below, 'empty row')} skipped at the end. For an answer, write NA in a cell.")
+        if others := self.other_lines[: bisect_left(self.other_lines, self.last_row)]:
+            progress.note(f"{self._naming(others, 'line')} skipped as blank, a remark or a header, with no answer.")
+
+    def _naming(self, rows: Sequence[int], noun: str) -> str:
+        where = f"row {rows[0]}" if len(rows) == 1 else f"from row {rows[0]}"
+        return f"{self.path}: {counted(len(rows), noun)} ({where})"
 
 
 def model_blocks(
@@ -51,12 +91,12 @@ def model_blocks(
 class _Machine:
     """Follows the rows of one group through the tables. With no groups, all rows are one machine's."""
 
-    def __init__(self, number: int, follower: Follower) -> None:
+    def __init__(self, number: int, follower: TimeFollower) -> None:
         self.number, self.follower = number, follower
         self._file: Path | None = None
         self._n_rows, self._reading = 0, np.nan  # so far in that file, and the last of its clock
 
-    def place(self, file: Path, clock: FileClock | None, readings: Floats) -> Placed:
+    def place(self, file: Path, clock: FileClock | None, readings: Floats) -> RowTimes:
         """Place its next rows. With no clock, only the number of `readings` counts."""
         if file != self._file:
             self._file, self._n_rows, self._reading = file, 0, np.nan
@@ -87,7 +127,9 @@ class _Sequence:
         times, seconds = np.zeros((2, len(block)))
         for name, own in self._groups(block):
             if name not in self._machines:
-                self._machines[name] = _Machine(len(self._machines), Follower(self._chronology, self._inputs, hop=1))
+                self._machines[name] = _Machine(
+                    len(self._machines), TimeFollower(self._chronology, self._inputs, hop=1)
+                )
             machine = self._machines[name]
             begins[own], times[own], seconds[own] = machine.place(file, self._clock, readings[own])
             machines[own] = machine.number

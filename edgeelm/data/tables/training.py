@@ -10,13 +10,11 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data.dataset import DataOptions, Dataset
-from edgeelm.data.encoding import Labels, group_codes, input_values, target_values
-from edgeelm.data.groups import files_in_words, group_column, groups_from, groups_in_names
-from edgeelm.data.health import Healthy, label_column, label_texts, split_labels, warn_of_constants
-from edgeelm.data.leaks import leaking_inputs
-from edgeelm.data.recordings.wide import WIDE
-from edgeelm.data.roles import (
-    Named,
+from edgeelm.data.layout.encoding import Labels, group_codes, input_values, target_values
+from edgeelm.data.layout.groups import files_in_words, group_column, groups_from, groups_in_names
+from edgeelm.data.layout.health import HealthyLabels, label_column, label_texts, split_labels, warn_of_constants
+from edgeelm.data.layout.roles import (
+    NamedColumns,
     choose_inputs,
     choose_task,
     class_counts,
@@ -24,15 +22,17 @@ from edgeelm.data.roles import (
     flag_for,
     is_row_number,
     is_time,
+    leaking_inputs,
     refuse_many_texts,
 )
+from edgeelm.data.layout.survey import FEW, Profile, ValueCounts, survey
+from edgeelm.data.recordings.wide import WIDE
 from edgeelm.data.sampling import Batch, ExampleSource, gather, task_words
 from edgeelm.data.sources import Tables, open_table
-from edgeelm.data.survey import FEW, Census, Profile, survey
 from edgeelm.data.table import TableBlock, is_unnamed
-from edgeelm.data.timing import Timing, best, of_one_group, settled_rate
+from edgeelm.data.timing import Clock, best, of_one_group, settled_rate
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Column, Inputs
+from edgeelm.model import Column, Inputs
 from edgeelm.wording import counted, names_of, quoted
 
 
@@ -42,7 +42,7 @@ class Roles:
     def __init__(self, files: Sequence[Path], options: DataOptions) -> None:
         tables = Tables.open(files, partial(open_table, flags=options.flags))
         tables.first.announce()
-        named = Named.of(tables.names, tables.first.path, options)
+        named = NamedColumns.of(tables.names, tables.first.path, options)
         others = named.others(tables.first)
         self.title, self.group = tables.title, named.group
         self.targets = named.targets or others[-tables.first.n_targets :]
@@ -54,7 +54,7 @@ class Roles:
         profiles = self.found.profiles
         self.normal_labels: tuple[str, ...] = ()
         self.clocks = [i for i, profile in enumerate(profiles) if is_time(profile)]
-        self.healthy: Healthy | None = None
+        self.healthy: HealthyLabels | None = None
         if options.task == "anomaly" or not self.targets:
             self._leave_out_labels(bool(named.targets), others, options.normal)
             others = self._without_annotations([i for i in others if i not in self.targets], named.keep)
@@ -92,7 +92,7 @@ class Roles:
                 f"--target 1 or --target {len(profiles)}, or use --clips if each line is one window of a signal."
             )
 
-    def _survey(self, tables: Tables, others: Sequence[int], task: str) -> Census:
+    def _survey(self, tables: Tables, others: Sequence[int], task: str) -> ValueCounts:
         as_text = {*([] if self.group is None else [self.group]), *(self.targets if task == "classify" else [])}
         inputs = [i for i in others if i not in self.targets]
         target = self.targets[0] if self.targets and task in ("auto", "classify") else None
@@ -114,13 +114,13 @@ class Roles:
         self.normal_labels = label_texts(profiles[0])
         healthy, faulty = split_labels(self.normal_labels, self.title, profiles[0].name, normal)
         if faulty:
-            self.normal_labels, self.healthy = healthy, Healthy(self.targets[0], faulty)
+            self.normal_labels, self.healthy = healthy, HealthyLabels(self.targets[0], faulty)
 
     def _without_annotations(self, candidates: list[int], keep: Sequence[int]) -> list[int]:
         """A detector alarms at any input that leaves its range, as a clock or an annotation is sure to."""
         profiles, first = self.found.profiles, next(self.found.blocks())
         free = [i for i in candidates if i not in keep and not (profiles[i].is_text or profiles[i].is_empty)]
-        timings = (Timing.of(first, i) for i in free if profiles[i].rising and not is_time(profiles[i]))
+        timings = (Clock.of(first, i) for i in free if profiles[i].rising and not is_time(profiles[i]))
         clocks = [
             timing.column for timing in timings if timing and not is_row_number(profiles[timing.column], timing.column)
         ]
@@ -155,7 +155,7 @@ class Encoder:
     group: int | None
     files: Mapping[Path, int]  # their numbers, by absolute path
     file_groups: Mapping[Path, int]
-    healthy: Healthy | None
+    healthy: HealthyLabels | None
 
     def batches(self, read: Callable[[], Iterable[TableBlock]]) -> Iterator[Batch]:
         seen: dict[str, int] = {}
@@ -209,7 +209,7 @@ def _gathered(roles: Roles, files: Sequence[Path], groups: Mapping[Path, int], o
     encoder = Encoder(roles.columns, roles.targets, labels, roles.group, numbers, file_groups, roles.healthy)
     names = found.tables.names
     stamps = [i for i in roles.clocks if i not in roles.columns]
-    timing = best(filter(None, (Timing.of(of_one_group(next(found.blocks()), roles.group), i) for i in stamps)))
+    timing = best(filter(None, (Clock.of(of_one_group(next(found.blocks()), roles.group), i) for i in stamps)))
     clock = names[timing.column] if timing else None
     inputs = Inputs(
         tuple(replace(column, unit=found.tables.first.unit(i)) for i, column in roles.columns.items()),

@@ -35,8 +35,8 @@ For a whole predict function, for any head, around another read-out, a template 
 import pkgutil
 from importlib import import_module
 
+from edgeelm.export.c.code import c_prefix
 from edgeelm.export.c.header import avr_obstacle, constant_bytes, to_c_header
-from edgeelm.export.c.text import c_prefix
 
 __all__ = ["avr_obstacle", "c_prefix", "constant_bytes", "to_c_header"]
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from edgeelm.errors import EdgeElmError
 from edgeelm.export.c.code import Code, Constant, render
-from edgeelm.ir import Compress, Encode, Model, Stage, Standardize
-from edgeelm.ir.stages import NUMERIC, ColumnStage, Warp
+from edgeelm.model import Compress, Encode, Model, Stage, Standardize
+from edgeelm.model.stages import NUMERIC, ColumnStage, Warp
 
 
 @dataclass(frozen=True)
-class Site:
+class StagePlace:
     """A stage's place in the header. Its symbols differ from those of another stage of the same kind."""
 
     model: Model
@@ -46,12 +46,12 @@ class Site:
 
 
 @singledispatch
-def stage_code(stage: Stage, site: Site) -> Code:
+def stage_code(stage: Stage, site: StagePlace) -> Code:
     raise EdgeElmError(f"The C header has no code for the {type(stage).__name__} stage of this model.")
 
 
 @stage_code.register
-def _encode(stage: Encode, site: Site) -> Code:
+def _encode(stage: Encode, site: StagePlace) -> Code:
     gaps = ~np.isnan(stage.fill)
     constants = []
     if gaps.any():
@@ -68,7 +68,7 @@ def _encode(stage: Encode, site: Site) -> Code:
 
 
 @stage_code.register
-def _standardize(stage: Standardize, site: Site) -> Code:
+def _standardize(stage: Standardize, site: StagePlace) -> Code:
     constants = [
         Constant(site.symbol("mean"), stage.mean, "Scaling, learned in training: (x - mean) * scale.", foldable=True),
         Constant(site.symbol("scale"), stage.scale, "", foldable=True),
@@ -77,14 +77,14 @@ def _standardize(stage: Standardize, site: Site) -> Code:
 
 
 @stage_code.register
-def _compress(stage: Compress, site: Site) -> Code:
+def _compress(stage: Compress, site: StagePlace) -> Code:
     meaning = "Draws heavy tails in: x / (1 + softness * |x|)."
     softness = Constant(site.symbol("softness"), stage.softness, meaning, foldable=True)
     return site.code("compress.j2", stage, [softness], in_place=True)
 
 
 @stage_code.register
-def _warp(stage: Warp, site: Site) -> Code:
+def _warp(stage: Warp, site: StagePlace) -> Code:
     constants = [
         Constant.indices(site.symbol("warped"), stage.columns, "The features that are warped."),
         Constant(site.symbol("knots"), stage.knots, "For each of them, the values that land equal steps apart."),
@@ -113,7 +113,7 @@ class FrontCode:
         sites = []
         for stage in model.front:
             seen[stage.kind] += 1
-            sites.append(Site(model, stage.kind, str(seen[stage.kind]) if seen[stage.kind] > 1 else "", lean))
+            sites.append(StagePlace(model, stage.kind, str(seen[stage.kind]) if seen[stage.kind] > 1 else "", lean))
         codes = [stage_code(stage, site) for stage, site in zip(model.front, sites, strict=True)]
         calls, buffers, source = [], [], "x"
         for index, (stage, site) in enumerate(zip(model.front, sites, strict=True)):

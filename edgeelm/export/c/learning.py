@@ -6,10 +6,20 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.export import state
 from edgeelm.export.c.code import BYTES, Code, Constant
 from edgeelm.export.c.header import AVR_ARRAY_BYTES, Build, section
-from edgeelm.ir import Classify, Detect, Forecast, Model, learning_gate, learning_site, learning_threshold
-from edgeelm.ir.learning import LEEWAY, MAX_SLACK, NEAR_ALARM, SETTLED, SMOOTHING, STILL, WILD
-from edgeelm.ir.learning_start import NOT_READY, balance_of, empty_site, gate_of, require_ready, scores_needed_on_site
-from edgeelm.ir.model import learning_of
+from edgeelm.model import Classify, Detect, Forecast, Model
+from edgeelm.model import learning as learning_gate
+from edgeelm.model import learning as learning_site
+from edgeelm.model import learning as learning_threshold
+from edgeelm.model.learning import LEEWAY, MAX_SLACK, NEAR_ALARM, SETTLED, SMOOTHING, STILL, WILD
+from edgeelm.model.model import learning_of
+from edgeelm.runtime.learning_start import (
+    NOT_READY,
+    balance_of,
+    empty_site,
+    gate_of,
+    require_ready,
+    scores_needed_on_site,
+)
 
 UPDATE_FRAME_BYTES = 160  # saved registers and loop counters
 

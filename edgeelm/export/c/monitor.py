@@ -6,9 +6,8 @@ import numpy as np
 
 from edgeelm.export.c.code import Code, Constant
 from edgeelm.export.c.header import AVR_ARRAY_BYTES, Build, section
-from edgeelm.ir import Detect, alarm, monitor_learning, sensors, steady
-from edgeelm.ir.integer import IntegerModel
-from edgeelm.ir.monitor import (
+from edgeelm.model import Detect, sensors
+from edgeelm.model.monitor import (
     ALARM,
     FAR,
     MANY_ROWS,
@@ -19,7 +18,9 @@ from edgeelm.ir.monitor import (
     in_whole_units,
     settings_of,
 )
-from edgeelm.ir.sensors import RowSensors, WindowSensors
+from edgeelm.model.sensors import RowSensors, WindowSensors
+from edgeelm.runtime import alarm, monitor_learning, steady
+from edgeelm.runtime.integer import IntegerModel
 
 
 @section

@@ -1,17 +1,21 @@
-"""What the header tells its reader: the opening comment, and the public macros."""
+"""What the header tells its reader: the opening comment, the public macros and the prototypes."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 
 from edgeelm import __version__
-from edgeelm.export.c.text import comment, float_literal
-from edgeelm.ir import Classify, Detect, Forecast, Model, Regress
-from edgeelm.ir.counts import CountScale
-from edgeelm.ir.integer import IntegerModel
-from edgeelm.ir.ranges import training_range
+from edgeelm.export.c.code import comment, float_literal
+from edgeelm.model import Classify, Detect, Forecast, Model, Regress
+from edgeelm.model.inputs import CountScale
+from edgeelm.model.ranges import training_range
+from edgeelm.runtime.integer import IntegerModel
 from edgeelm.wording import percent
+
+# ---- What the header tells its reader: the opening comment, and the public macros.
+
 
 WIDTH = 116
 # For each head: what the model is, what elm_predict does, and how the example goes on.
@@ -158,3 +162,40 @@ def _entry(place: str, text: str) -> list[str]:
 
 def _paragraph(text: str, indent: str = "    ") -> list[str]:
     return textwrap.wrap(text, WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
+
+
+# ---- What the header's user may call, gathered at its top.
+#
+# Templates and kernels keep each contract beside its code, and mark what is public:
+#
+#     /* The contract. */                      ELM_PUBLIC_BEGIN
+#     ELM_PUBLIC int elm_ready(void)           #define ELM_DAMAGED (-3)
+#     {                                        typedef struct { ... } elm_state;
+#                                              ELM_PUBLIC_END
+#
+# A function's comment moves to its prototype. A block of macros and types moves whole. The order is kept.
+
+
+PUBLIC = re.compile(
+    r"^ELM_PUBLIC_BEGIN\n(?P<block>.*?)\nELM_PUBLIC_END\n\n?"
+    r"|^(?P<contract>/\*(?:(?!\*/).)*\*/\n)ELM_PUBLIC (?P<signature>[^{;]*?\))\n(?=\{)",
+    re.MULTILINE | re.DOTALL,
+)
+PLACE = "ELM_INTERFACE"  # the line of the header's template that the interface replaces
+
+
+def with_interface(source: str) -> str:
+    declarations = []
+
+    def leave_behind(found: re.Match[str]) -> str:
+        if found["block"]:
+            declarations.append(found["block"])
+            return ""
+        declarations.append(f"{found['contract']}static inline {found['signature']};")
+        return f"ELM_FUNCTION {found['signature']}\n"
+
+    code = PUBLIC.sub(leave_behind, source)
+    if stray := re.search("^ELM_PUBLIC.*", code, re.MULTILINE):
+        raise ValueError(f"A public function needs a comment right above it, and a block needs its end: {stray[0]}")
+    declarations.sort(key=lambda text: " elm_predict(const" not in text)  # the call that everybody needs comes first
+    return code.replace(PLACE, "\n\n".join(declarations), 1)

@@ -1,12 +1,19 @@
-"""`elm_selftest` and `elm_selftest_in`: a few rows with the outputs that they must give."""
+"""The self-tests of a header: a few rows with the outputs that they gave at export."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from edgeelm.export.c.code import Code, Constant, render
-from edgeelm.ir import Floats, Ints, Model
-from edgeelm.ir.generated import generated_examples
+from edgeelm.export.c.int16 import code, table
+from edgeelm.model import Floats, Ints, Model
+from edgeelm.model.generated import generated_examples
+from edgeelm.model.inputs import MOST_COUNT
+from edgeelm.runtime.integer import IntegerModel
+
+# ---- `elm_selftest` and `elm_selftest_in`: a few rows with the outputs that they must give.
+
 
 N_ROWS = 3
 MAX_STORED_WINDOW = 128  # longer windows are made from noise, in the same way here and in C
@@ -63,3 +70,27 @@ def _noise_windows(model: Model) -> tuple[Floats, list[Constant]]:
     step = np.ldexp(1.0, np.frexp(samples.std(axis=0) / 128)[1]).astype(np.float32)
     window = level + step * noise(model.n_inputs).astype(np.float32).reshape(-1, len(level))
     return window.reshape(1, -1).astype(np.float64), [Constant("level", level, ""), Constant("step", step, "")]
+
+
+# ---- `elm_selftest_i16`, and the `elm_selftest` of a header that has it: a window of noise, and a hash of all it
+# gives.
+
+
+def int16_selftest(integer: IntegerModel) -> Code:
+    assert integer.front
+    model = integer.model
+    samples = integer.front.scale.apply(generated_examples(model).x[:64]).reshape(-1, len(model.inputs.columns))
+    # About the size of real windows, so that no feature saturates and hides an error.
+    reach = np.clip(2 * samples.std(axis=0), 4, MOST_COUNT // 2).astype(np.int64)
+    middle = np.clip(samples.mean(axis=0), reach - MOST_COUNT, MOST_COUNT - reach).astype(np.int64)
+    window = (middle + (reach * noise(model.n_inputs).reshape(-1, len(middle)) >> 7)).reshape(1, -1)
+    q, digest = integer.quantize_i16(window), 0
+    for value in (*q[0].tolist(), *integer.predict_int(q)[0].tolist()):
+        digest = (digest * MULTIPLIER + value) % 2**32
+    tables = [
+        table("test_middle", middle, "The self-test's window is noise that reaches this far about each middle."),
+        table("test_reach", reach, ""),
+    ]
+    stored = Constant("window", window[0], "", "int16_t")
+    numbers: dict[str, Any] = {"digest": digest, "multiplier": MULTIPLIER, "increment": INCREMENT}
+    return code("selftest", tables, stored=stored if model.n_inputs <= MAX_FLASH_WINDOW else None, **numbers)

@@ -8,16 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from edgeelm.export.c.code import Code, Constant, render
-from edgeelm.export.c.counting import counts_code
-from edgeelm.export.c.front import Site, stage_code
+from edgeelm.export.c.code import Code, Constant, float_literal, initialiser, render
+from edgeelm.export.c.front import StagePlace, stage_code
 from edgeelm.export.c.header import Build, section
-from edgeelm.export.c.text import float_literal, initialiser
-from edgeelm.ir import Bands, Conv, Correlations, Counts, Envelope, Ranges, Slices, Spectrogram, Stats, WindowFeatures
-from edgeelm.ir.feature_families import CONV_DEPTH, SLICE_DEPTH
-from edgeelm.ir.features import FAINT, SILENCE, ChannelFamily, Family
-from edgeelm.ir.ranges import clip_peak
-from edgeelm.ir.spectral_families import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, LEAST_SPREAD, Spectral
+from edgeelm.export.c.int16 import counts_code
+from edgeelm.features import (
+    Bands,
+    Conv,
+    Correlations,
+    Counts,
+    Envelope,
+    Ranges,
+    Slices,
+    Spectrogram,
+    Stats,
+    WindowFeatures,
+)
+from edgeelm.features.base import FAINT, SILENCE, ChannelFamily, Family
+from edgeelm.features.conv import CONV_DEPTH
+from edgeelm.features.slices import SLICE_DEPTH
+from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, LEAST_SPREAD, Spectral
+from edgeelm.model.ranges import clip_peak
 
 SHORT_SUM = 256  # terms that float32 adds well enough in one go
 N_PIVOTS = 64
@@ -25,7 +36,7 @@ TRIGGER_SHARE = 0.25  # of the peak of a quiet clip
 
 
 @stage_code.register
-def _window_features(stage: WindowFeatures, site: Site) -> Code:
+def _window_features(stage: WindowFeatures, site: StagePlace) -> Code:
     spectral = [family for family in stage.families if isinstance(family, Spectral)]
     shared = [_signal(stage)] if _has(stage, ChannelFamily, Correlations) else []
     shared += [_spectrum(spectral[0], stage)] if spectral else []

@@ -15,11 +15,9 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.export.onnx.emitters import emit
-from edgeelm.export.onnx.emitters.columns import fill_gaps
-from edgeelm.export.onnx.emitters.network import take
-from edgeelm.ir import Classify, Dense, Detect, Encode, Forecast, Head, Model, Regress, Stage
-from edgeelm.ir.activations import Graph
+from edgeelm.export.onnx.stages import emit, fill_gaps, take
+from edgeelm.model import Classify, Dense, Detect, Encode, Forecast, Head, Model, Regress, Stage
+from edgeelm.model.activations import Graph
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
-from edgeelm.ir import Classify, Detect, Model, Regress, WindowFeatures
-from edgeelm.ir.record import frontier_metric
+from edgeelm.features import WindowFeatures
+from edgeelm.model import Classify, Detect, Model, Regress
+from edgeelm.model.record import frontier_metric
 from edgeelm.report.page.charts import Axis, Chart
 from edgeelm.report.page.evidence import Evidence
+from edgeelm.search.grid import Grid
+from edgeelm.search.task_grids import study
 from edgeelm.training import Problem
-from edgeelm.training.study.grid import Grid
-from edgeelm.training.study.table_grid import study
 
 MAX_ROWS = 3000
 MAX_OUTPUTS = 100

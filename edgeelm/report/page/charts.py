@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from edgeelm.ir import Floats
+from edgeelm.model import Floats
 
 SIZE = 1000  # of the square that marks are drawn in
 MAX_DOTS = 2000

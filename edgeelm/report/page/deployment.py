@@ -8,24 +8,70 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
 from edgeelm.export import to_c_header, to_onnx
 from edgeelm.export.c import constant_bytes
+from edgeelm.features import WindowFeatures
 from edgeelm.files import write_files
+from edgeelm.firmware.boards import Board
+from edgeelm.firmware.emulation import CallReport, Firmware, build_firmware
+from edgeelm.firmware.project import DoesNotFitError
+from edgeelm.firmware.sizing import FLOAT_BYTES, MONITOR_CALLS, main_call
 from edgeelm.harness import bench, check
-from edgeelm.harness.integer_score import known_integer_score
+from edgeelm.harness.precision import known_integer_score
 from edgeelm.harness.reference import Reference, check_file_of
-from edgeelm.ir import Floats, Model
-from edgeelm.ir.record import PRECISIONS
+from edgeelm.model import Floats, Model
+from edgeelm.model.inputs import count_scale
+from edgeelm.model.ranges import training_range
+from edgeelm.model.record import PRECISIONS
 from edgeelm.quantize import quantize
+from edgeelm.report.page.charts import number
 from edgeelm.report.page.evidence import Evidence, monitors_over_time
 from edgeelm.scoring.score import score
-from edgeelm.targets.boards import Board
-from edgeelm.targets.emulation import CallReport, Firmware, build_firmware
-from edgeelm.targets.project import DoesNotFitError
-from edgeelm.targets.refusals import FLOAT_BYTES
-from edgeelm.targets.sizing import MONITOR_CALLS, main_call
+
+# ---- What the device must supply, and what it computes from it.
+
+
+MEANINGS = {
+    "stats": "level, loudness and spikiness",
+    "ranges": "extremes and roughness",
+    "slices": "the course in time",
+    "bands": "the spectrum",
+    "spectrogram": "the spectrum over time",
+    "envelope": "how often a fault strikes",
+    "conv": "responses to random kernels",
+    "correlations": "how channels move together",
+    "counts": "how often and how strongly a pattern occurs",
+}
+
+
+def input_ranges(model: Model, in_counts: bool) -> list[str]:
+    """For each column, its range in training with its unit, and its gain where the device passes counts."""
+    scale = count_scale(model.inputs, model.examples.x) if in_counts else None
+    texts = []
+    for i, (column, low, high) in enumerate(zip(model.inputs.columns, *training_range(model), strict=True)):
+        digits = next((n for n in range(3, 8) if abs(high - low) > abs(high) * 10.0 ** (2 - n)), 4)
+        text = f"{number(low, digits)} to {number(high, digits)} {column.unit}".strip()
+        if scale and (scale.per_unit[i], scale.zero[i]) != (1, 0):
+            value = f"(value − {number(scale.zero[i], 7)})" if scale.zero[i] else "value"
+            text += f"; counts = {value} × {number(scale.per_unit[i], 7)}"
+        texts.append("a code" if column.categories else text)
+    return texts
+
+
+def feature_costs(model: Model, families: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each of `describe`'s families with its meaning, and its estimated share of the features' arithmetic."""
+    if not isinstance(stage := model.stages[0], WindowFeatures):
+        return []
+    work = [stage.keeping(np.flatnonzero(stage.family_of == i)).work for i in range(len(stage.families))]
+    return [
+        {**family, "meaning": MEANINGS.get(family["name"], ""), "share": own / sum(work)}
+        for family, own in zip(families, work, strict=True)
+    ]
+
 
 EXPORTS = {"ONNX": (".onnx", "float32"), "C, float32": (".h", "float32"), "C, integer": (".h", "int")}
 MAX_THREADS = 8

@@ -13,30 +13,31 @@ from edgeelm import __version__, progress
 from edgeelm.export.c import c_prefix
 from edgeelm.export.identity import model_id
 from edgeelm.files import PathLike, write_file
-from edgeelm.ir import Model
-from edgeelm.report.alarms import false_alarm_bound, healthy_running
-from edgeelm.report.description import BASELINES, budget_in_words, describe, size_in_words
+from edgeelm.firmware.boards import Board, board_names, load_board
+from edgeelm.firmware.sizing import main_call
+from edgeelm.model import Model
+from edgeelm.report.description import (
+    BASELINES,
+    budget_in_words,
+    command_line,
+    describe,
+    false_alarm_bound,
+    healthy_running,
+    method_in_words,
+    size_in_words,
+    sources_in_words,
+    versions_in_words,
+)
 from edgeelm.report.learning import learning_facts, learning_text
-from edgeelm.report.methods import method_in_words
-from edgeelm.report.origin import command_line, sources_in_words, versions_in_words
 from edgeelm.report.page import verdict
-from edgeelm.report.page.alarms import alarm_answers
+from edgeelm.report.page.answers import alarm_answers, class_answers, forecast_answers, timeline, value_answers
 from edgeelm.report.page.capacity import capacity
 from edgeelm.report.page.charts import number, rounded
-from edgeelm.report.page.classes import class_answers
-from edgeelm.report.page.contrast import contrast, in_plain_units
-from edgeelm.report.page.deployment import best_builds, integer_cost, on_boards, on_host
-from edgeelm.report.page.evidence import gather, monitors_over_time
-from edgeelm.report.page.influence import influence
-from edgeelm.report.page.interface import feature_costs, input_ranges
-from edgeelm.report.page.spectra import spectra
-from edgeelm.report.page.timeline import timeline
-from edgeelm.report.page.timing import Timing
-from edgeelm.report.page.values import forecast_answers, value_answers
+from edgeelm.report.page.deployment import best_builds, feature_costs, input_ranges, integer_cost, on_boards, on_host
+from edgeelm.report.page.evidence import TimeScale, gather, monitors_over_time
+from edgeelm.report.page.inputs import contrast, in_plain_units, influence, spectra
+from edgeelm.search import grid as landscape
 from edgeelm.solvers.cores import one_blas_thread
-from edgeelm.targets.boards import Board, board_names, load_board
-from edgeelm.targets.sizing import main_call
-from edgeelm.training.study import landscape
 from edgeelm.wording import counted, duration, how_often, listed, percent
 
 ANSWERS = {"classify": class_answers, "regress": value_answers, "anomaly": alarm_answers, "forecast": forecast_answers}
@@ -110,7 +111,7 @@ def write_report(
         "scale_in_words": model.inputs.scale_in_words,
         "evidence": evidence,
         "inputs": model.inputs,
-        "timing": Timing(model.inputs, facts.get("spacing")),
+        "timing": TimeScale(model.inputs, facts.get("spacing")),
         "in_counts": in_counts,
         "ranges": input_ranges(model, in_counts),
         "families": feature_costs(model, facts.get("families", [])),

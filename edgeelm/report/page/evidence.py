@@ -1,5 +1,6 @@
-"""The rows that a report judges a model on, and whether training has seen them."""
+"""The rows that a report judges a model on, whether training saw them, and the time that they stand for."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,18 +14,65 @@ from edgeelm import progress
 from edgeelm.data import Rows, read_blocks
 from edgeelm.errors import EdgeElmWarning, UsageError
 from edgeelm.files import PathLike
-from edgeelm.harness.budgeted import chosen_precision
-from edgeelm.ir import Classify, Floats, Model
-from edgeelm.ir.record import Sources
-from edgeelm.ir.steady import is_monitored
-from edgeelm.jobs.evaluate import plain_figures, steady_figures
+from edgeelm.harness.precision import chosen_precision
 from edgeelm.jobs.origin import sources_of
-from edgeelm.report.page.timing import Timing
+from edgeelm.model import Classify, Floats, Inputs, Model
+from edgeelm.model.record import DataSources
+from edgeelm.report.evaluation import plain_figures, steady_figures
+from edgeelm.report.page.charts import number
+from edgeelm.runtime.steady import is_monitored
+from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.events import Timeline
-from edgeelm.scoring.healthy import healthy_test
-from edgeelm.scoring.running import Running
+from edgeelm.scoring.figures import healthy_test
 from edgeelm.scoring.seen import identities, training_identities
-from edgeelm.wording import names_of
+from edgeelm.wording import counted, duration, names_of
+
+# ---- Rows, windows and steps in units of time.
+
+
+@dataclass(frozen=True)
+class TimeScale:
+    """`inputs` has the hop that the rows were cut with. `spacing` is a series' own, as in "every 15 minutes"."""
+
+    inputs: Inputs
+    spacing: str | None = None
+
+    @property
+    def per_second(self) -> float | None:
+        return self.inputs.rows_per_second
+
+    @property
+    def overlap(self) -> float:
+        inputs = self.inputs
+        return max(0.0, 1 - inputs.hop / inputs.window) if inputs.source == "recording" and not inputs.clips else 0.0
+
+    def independent(self, rows: int) -> int:
+        """How many of so many windows share no sample."""
+        return max(1, int(rows * (1 - self.overlap)))
+
+    def of_samples(self, count: float) -> str:
+        """Empty if the rate is unknown."""
+        if not self.inputs.sample_rate or not count:
+            return ""
+        seconds = count / self.inputs.sample_rate
+        return f"{number(1000 * seconds)} ms" if seconds < 1 else duration(seconds)
+
+    def of_rows(self, count: float) -> str:
+        """Return the calendar time of so many rows or windows, or nothing if it is unknown."""
+        if self.inputs.row_seconds and count:
+            return duration(count * self.inputs.row_seconds)
+        return self.of_samples(count * (self.inputs.window if self.inputs.clips else self.inputs.hop))
+
+    def of_steps(self, count: int) -> str:
+        step = re.fullmatch(r"every (?:(\d+(?:\.\d+)?) )?([a-z ]+?)s?", self.spacing or "")
+        if not step:
+            return counted(count, "step")
+        length = count * float(step[1] or 1)
+        return f"{length:,g} {step[2]}{'s' * (length != 1)}"
+
+
+# ---- The rows that a report judges a model on, and whether training has seen them.
+
 
 MAX_ROWS = 20_000
 MAX_VALUES = 1 << 22
@@ -47,8 +95,8 @@ class Evidence:
     labels: tuple[str, ...]
     where: dict[str, NDArray[Any]]
     healthy: tuple[str, ...]  # of `labels`
-    timing: Timing
-    sources: Sources | None
+    timing: TimeScale
+    sources: DataSources | None
     interval: dict[str, Any] | None  # as `evaluate --interval` gives it
     # What the monitor decides, where the rows follow each other in time. It includes windows that span two labels.
     steady: dict[str, Any] | None
@@ -72,7 +120,7 @@ def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, norm
         labels = tuple(model.head.texts) if isinstance(model.head, Classify) else ()
         blocks = [Rows(model.examples.x, model.examples.y if model.examples.y.size else None, labels)]
     with progress.without_notes():
-        keeper, running = _Keeper(model), Running(model, chosen_precision(model, None))
+        keeper, running = _RowSampler(model), DeviceModel(model, chosen_precision(model, None))
     coverage = COVERAGE if model.intervals and model.intervals.coverage[-1] >= COVERAGE else None
     with warnings.catch_warnings(action=None if paths else "ignore", category=EdgeElmWarning):
         figures = plain_figures(running, keeper.watching(blocks), normal, coverage)
@@ -95,7 +143,7 @@ def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, norm
     inputs = replace(model.inputs, hop=hop or model.inputs.hop)
     if steady:  # the test data may be snapshots where training was not, or the reverse
         inputs = replace(inputs, row_seconds=3600 * steady["hours"] / steady["rows"] if steady["hours"] else None)
-    timing = Timing(inputs, model.training.get("spacing"))
+    timing = TimeScale(inputs, model.training.get("spacing"))
     return Evidence(
         files,
         figures,
@@ -121,7 +169,7 @@ def monitors_over_time(model: Model) -> bool:
     return is_monitored(model) and not model.inputs.clips
 
 
-class _Keeper:
+class _RowSampler:
     """Keeps a random sample of the rows that pass, or of a series its latest, and counts the training examples."""
 
     def __init__(self, model: Model) -> None:

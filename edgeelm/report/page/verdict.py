@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from edgeelm.harness.integer_score import NOTABLE_LOSS
-from edgeelm.ir.record import PRECISIONS
-from edgeelm.jobs.advice import NO_BETTER
-from edgeelm.report.alarms import false_alarm_bound, healthy_running
-from edgeelm.report.description import BASELINES
+from edgeelm.harness.precision import NOTABLE_LOSS
+from edgeelm.jobs.train import NO_BETTER
+from edgeelm.model.record import PRECISIONS
+from edgeelm.report.description import BASELINES, drift_in_words, false_alarm_bound, healthy_running
 from edgeelm.report.page.charts import number
 from edgeelm.report.page.evidence import FEW, Evidence
-from edgeelm.report.service import drift_in_words
 from edgeelm.scoring.events import CONFIDENCE, upper_bound
 from edgeelm.wording import counted, duration, percent
 

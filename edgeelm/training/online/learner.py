@@ -1,24 +1,111 @@
 """A learnable model at work: rows go in, and a Model comes out whenever one is wanted."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Classify, Dense, Detect, Examples, Floats, Forecast, Head, Label, Model, Regress
-from edgeelm.ir.learning import NEAR_ALARM, WILD, Standstill
-from edgeelm.ir.learning_start import balance_of, gate_of, scores_of
-from edgeelm.ir.model import learning_of
-from edgeelm.ir.ranges import covering_examples
+from edgeelm import progress
+from edgeelm.arrays import row_hashes
+from edgeelm.errors import EdgeElmError, warn
+from edgeelm.model import Classify, Dense, Detect, Examples, Floats, Forecast, Head, Ints, Label, Model, Regress
+from edgeelm.model.learning import NEAR_ALARM, WILD, Standstill
+from edgeelm.model.model import learning_of
+from edgeelm.model.part import float32
+from edgeelm.model.ranges import covering_examples
+from edgeelm.runtime.learning_start import balance_of, gate_of, scores_of
 from edgeelm.solvers.calibration import fit_temperature
-from edgeelm.solvers.online import Estimate, Forgetting, Penalty, Stillness, positive, with_ones
+from edgeelm.solvers.online import Forgetting, Penalty, ReadoutEstimate, Stillness, positive, with_ones
 from edgeelm.training.learnable import span_size
-from edgeelm.training.online.examples import ExampleKeeper
-from edgeelm.training.online.left_out import LeftOut
+from edgeelm.training.prepare.sampling import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
 from edgeelm.training.problem import even_spans
+from edgeelm.wording import counted, quoted
+
+# ---- The rows that learning left out, in words.
+
+
+REASONS = {
+    "outlier": "lies far beyond all earlier rows. If such rows go on, they are learned",
+    "stuck": "has stopped changing, as it never did in training. Check the sensor",
+}
+
+
+class LeftOut(NamedTuple):
+    """Rows with one cause. `name` is the value to blame in the `first`, which counts from 0."""
+
+    cause: Literal["outlier", "stuck", "stopped"]
+    first: int
+    n_rows: int
+    name: str
+
+    def after(self, n_earlier: int) -> "LeftOut":
+        return self._replace(first=n_earlier + self.first)
+
+
+def warn_of_left_out(found: Iterable[LeftOut], place: str = "") -> None:
+    """One warning a cause, which names its first row."""
+    every = list(found)
+    if n_stopped := sum(each.n_rows for each in every if each.cause == "stopped"):
+        progress.note(
+            f"{place}{counted(n_stopped, 'window')} left out, as the machine had stopped. If it really runs so much "
+            "more quietly now, use --afresh."
+        )
+    for cause, reason in REASONS.items():
+        if parts := [each for each in every if each.cause == cause]:
+            rows, first = counted(sum(each.n_rows for each in parts), "example"), parts[0]
+            warn(f"{place}{rows} left out. In example {first.first + 1:,}, {quoted(first.name)} {reason}.")
+
+
+# ---- Keeping a learning model's examples current, so that export checks it on rows like those that it now meets.
+
+
+N_FARTHEST = 32
+
+
+class ExampleKeeper:
+    """The farthest rows, then the `latest` or else those of highest hash: a sample that no chunking can change."""
+
+    def __init__(self, model: Model, latest: bool) -> None:
+        self.start, self.latest = model.examples, latest
+        self.count = max(32, min(MAX_EXAMPLES, MAX_EXAMPLE_VALUES // model.n_inputs))
+        # Each block holds rows, their targets, their features, and whether they are generated.
+        self.blocks = [(self.start.x, self.start.y, model.example_features(), ~self.start.is_real)]
+        self.waiting = 0
+
+    def add(self, x: Floats, y: Floats, features: Floats) -> None:
+        # A recursive forecast learns from one step, while its examples hold the whole horizon.
+        if y.shape[1] == self.start.y.shape[1]:
+            self.blocks.append((float32(x), y.copy(), features.copy(), np.zeros(len(x), dtype=bool)))
+            self.waiting += len(x)
+        if self.waiting > self.count:
+            self._thin()
+
+    def renumber(self, moved: Ints) -> None:
+        """Class i becomes class moved[i]."""
+        self.blocks = [(x, moved[y.astype(int)].astype(np.float64), f, marks) for x, y, f, marks in self.blocks]
+
+    def kept(self) -> Examples:
+        self._thin()
+        x, y, features, generated = self.blocks[0]
+        summary = self.start.summary
+        if summary:  # the read-out that was scored has changed
+            summary = replace(summary, integer_scores=np.zeros(0))
+        stored = features if self.start.features.size else self.start.features
+        return Examples(x, y, generated.astype(np.int64), stored, summary)
+
+    def _thin(self) -> None:
+        x, y, features, generated = (np.concatenate(parts) for parts in zip(*self.blocks, strict=True))
+        order = np.unique(row_hashes(x), return_index=True)[1]
+        if self.latest:
+            order = np.sort(order)
+        wanted = np.arange(len(order)) >= len(order) - self.count
+        wanted[np.argsort(-np.square(features[order]).sum(axis=1), kind="stable")[:N_FARTHEST]] = True
+        rows = order[wanted]
+        self.blocks, self.waiting = [(x[rows], y[rows], features[rows], generated[rows])], 0
+
 
 Flags = NDArray[np.bool_]
 
@@ -49,7 +136,7 @@ class Learner:
         self.start, self.head, learning = model, model.head, learning_of(model)
         self.centre, self.unit, self.rows = model.readout.bias, learning.unit, learning.rows
         theta = np.vstack([np.zeros_like(self.unit), model.readout.weights / self.unit])
-        self.estimate = Estimate(np.array(learning.root, order="F"), theta)
+        self.estimate = ReadoutEstimate(np.array(learning.root, order="F"), theta)
         tolerated = learning.tolerated(isinstance(self.head, Classify))
         still = learning.standstill
         recent = (still.targets - self.centre) / self.unit if still else np.zeros_like(self.unit)
@@ -128,9 +215,9 @@ class Learner:
         self._model = self._model or self._built()
         return self._model
 
-    def adopt(self, estimate: Estimate, rows: int) -> None:
+    def adopt(self, estimate: ReadoutEstimate, rows: int) -> None:
         """Take over what was learned elsewhere, in this learner's units."""
-        self.estimate = Estimate(np.asfortranarray(estimate.root), estimate.theta)
+        self.estimate = ReadoutEstimate(np.asfortranarray(estimate.root), estimate.theta)
         self.rows, self.stillness, self._model = self.rows + rows, Stillness(), None
 
     def _built(self) -> Model:

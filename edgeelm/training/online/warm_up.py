@@ -14,22 +14,20 @@ import numpy as np
 
 from edgeelm import __version__, progress
 from edgeelm.arrays import Moments
-from edgeelm.ir import Activation, Classify, Dense, Floats, Inputs, Label, Model, Regress, Standardize
-from edgeelm.ir.learning import WarmUp
-from edgeelm.ir.model import learning_of
-from edgeelm.ir.part import float32
-from edgeelm.ir.steady import has_monitor
+from edgeelm.model import Activation, Classify, Dense, Floats, Inputs, Label, Model, Regress, Standardize
+from edgeelm.model.learning import WarmUp
+from edgeelm.model.model import learning_of
+from edgeelm.model.part import float32
+from edgeelm.runtime.steady import has_monitor
 from edgeelm.solvers.layer import Network, random_layer
-from edgeelm.solvers.online import Estimate, with_ones
+from edgeelm.solvers.online import ReadoutEstimate, with_ones
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.online.commissioning import ScalingLearner
-from edgeelm.training.online.detector import DetectorLearner
-from edgeelm.training.online.learner import Learner, WildValueError
-from edgeelm.training.online.left_out import LeftOut
+from edgeelm.training.online.commissioning import DetectorLearner, ScalingLearner
+from edgeelm.training.online.learner import Learner, LeftOut, WildValueError
 from edgeelm.training.plan import Plan
-from edgeelm.training.prepare.glitches import screened
 from edgeelm.training.prepare.sampling import as_examples
 from edgeelm.training.prepare.survey import survey
+from edgeelm.training.prepare.wild_values import screened
 from edgeelm.training.problem import Block, Problem
 
 
@@ -59,7 +57,7 @@ class Blueprint:
         a = with_ones(self.activation.overwrite(self.hidden.apply(standardize.apply(rows.x))))
         y = (rows.y == np.arange(len(labels))).astype(np.float64) if labels else rows.y
         moments = Moments.of(y, rows.weight)
-        estimate, sums = (Estimate.blank(self.hidden.n_out, y.shape[1], C) for C in (self.C, np.inf))
+        estimate, sums = (ReadoutEstimate.blank(self.hidden.n_out, y.shape[1], C) for C in (self.C, np.inf))
         estimate.add(a, y - moments.mean, rows.weight)
         sums.take(a, rows.weight)
         readout = Dense(estimate.theta[1:], estimate.theta[0] + moments.mean)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeelm.arrays import row_hashes
-from edgeelm.ir import Examples, Floats, Ints
-from edgeelm.ir.part import float32
-from edgeelm.training.framing import Front, Targets
+from edgeelm.model import Examples, Floats, Ints
+from edgeelm.model.part import float32
+from edgeelm.training.framing import FrontStages, Targets
 from edgeelm.training.problem import Block, Problem
 
 MAX_SEARCH_ROWS = 50_000
@@ -32,7 +32,12 @@ class Sample:
 
 
 def draw_sample(
-    problem: Problem, front: Front, targets: Targets, n_rows: int, rng: np.random.Generator, most: int = MAX_SEARCH_ROWS
+    problem: Problem,
+    front: FrontStages,
+    targets: Targets,
+    n_rows: int,
+    rng: np.random.Generator,
+    most: int = MAX_SEARCH_ROWS,
 ) -> Sample:
     limit = max(2000, min(most, MAX_SEARCH_VALUES // max(front.standardize.n_in, problem.n_outputs)))
     position, inflation = _stratified(problem, limit, rng)

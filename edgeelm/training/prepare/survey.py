@@ -1,20 +1,25 @@
-"""The first pass over the rows: means, deviations, gaps and extremes, in a form that merges."""
+"""The first pass over the rows, and the scaling of the inputs and targets that follows from it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from edgeelm.arrays import Moments, total
-from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Encode, Floats, Inputs, Stage
-from edgeelm.ir.part import FLOAT32_MAX
-from edgeelm.ir.record import Ranges
-from edgeelm.ir.stages import NUMERIC
-from edgeelm.training.passes.threads import Pass
+from edgeelm.errors import EdgeElmError, warn
+from edgeelm.features.base import WindowFeatures
+from edgeelm.model import Encode, Floats, Inputs, Stage, Standardize
+from edgeelm.model.part import FLOAT32_MAX, float32
+from edgeelm.model.record import InputRanges
+from edgeelm.model.stages import NO_CATEGORY, NUMERIC, Warp
+from edgeelm.training.framing import FrontStages, Targets
+from edgeelm.training.passes import Pass
 from edgeelm.training.problem import Block, Problem
+
+# ---- The first pass over the rows: means, deviations, gaps and extremes, in a form that merges.
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Survey:
         return Survey(self.n_rows + other.n_rows, features, targets, self.input_gaps | other.input_gaps, low, high)
 
     @property
-    def ranges(self) -> Ranges:
+    def ranges(self) -> InputRanges:
         return {"low": np.nan_to_num(self.low).tolist(), "high": np.nan_to_num(self.high).tolist()}
 
 
@@ -90,3 +95,80 @@ def _refuse_infinite(x: Floats, inputs: Inputs, gaps_allowed: bool) -> None:
         row, position = np.argwhere(bad)[0]
         name, value = inputs.names()[position], x[row, position]
         raise EdgeElmError(f'Input "{name}" holds {value}, which is NaN or infinity in float32. Fix or drop that row.')
+
+
+# ---- Scaling the inputs and the targets to unit deviation.
+
+
+COSTLY_OFFSET = 1e5  # mean/σ at which float32 rounds an input by about 0.5% of σ
+
+
+def feature_names(problem: Problem, first: Stage | None) -> list[str]:
+    return first.names(problem.inputs.names()) if first else problem.inputs.names()
+
+
+def standard_front(problem: Problem, survey: Survey) -> FrontStages:
+    """Fill gaps with the mean, and scale to unit deviation. A constant feature gets scale 0, so it can do no harm."""
+    moments, first = survey.features, problem.window_stage
+    mean, spread = float32(moments.mean), moments.deviation
+    if first is None and (has_text(problem.inputs) or moments.gaps.any()):
+        encode = plain_encoding(problem.inputs)
+        numeric = encode.category == NUMERIC
+        fill = np.where(survey.input_gaps, NO_CATEGORY, np.nan)
+        fill[encode.source[numeric]] = np.where(moments.gaps > 0, mean, np.nan)[numeric]
+        first = replace(encode, fill=fill)
+        # At unit deviation a rare category would be a huge value.
+        spread = np.where(numeric, spread, 0.5)
+    if isinstance(first, WindowFeatures):
+        spread = np.maximum(spread, first.resolution)  # rounding and sensor drift must not pass for information
+    scale = float32(np.divide(1, spread, out=np.zeros_like(spread), where=moments.varies))
+    if problem.window_stage is None:
+        _warn_if_blurred("Input", feature_names(problem, first), moments, spread)
+    return FrontStages(first, Standardize(mean, scale))
+
+
+def _warn_if_blurred(kind: str, names: Sequence[str], moments: Moments, spread: Floats) -> None:
+    blurred = (np.abs(moments.mean) > COSTLY_OFFSET * spread) & _moves(moments)
+    for i in np.flatnonzero(blurred)[:3]:
+        warn(
+            f'{kind} "{names[i]}" is {moments.mean[i]:.9g} ± {spread[i]:.2g}: float32 blurs its variation. '
+            "Subtract the offset, in the data and on the device."
+        )
+
+
+def _moves(moments: Moments) -> np.ndarray:
+    """Whether a column varies in float64."""
+    return (moments.high - moments.low > 1e-12 * np.abs(moments.mean)) & (moments.deviation > 1e-35)
+
+
+def standard_targets(problem: Problem, survey: Survey) -> Targets:
+    if problem.labels:
+        return Targets(problem, np.zeros(problem.n_outputs), np.ones(problem.n_outputs))
+    moments = survey.targets
+    _warn_if_blurred("The target", problem.targets, moments, moments.deviation)
+    sigma = np.where(_moves(moments), moments.deviation, np.maximum(np.abs(moments.mean), 1))
+    return Targets(problem, moments.mean, sigma)
+
+
+# ---- Bending each feature towards a bell curve, so that neurons resolve it finely wherever the rows are dense.
+
+
+N_SEGMENTS = 8
+STEP = 0.6  # deviations of the bell curve from one knot to the next
+LEAST_GAP = 0.002  # between knots, in deviations; a steeper segment would magnify the rounding of float32
+
+
+def bell_warp(features: Floats) -> Warp | None:
+    """Knots at quantiles, for the features with more values than knots. None if there are none."""
+    shares = ndtr(STEP * (np.arange(N_SEGMENTS + 1) - N_SEGMENTS / 2))
+    shares[[0, -1]] = 0.0, 1.0
+    knots = {}
+    for column, feature in enumerate(features.T):
+        values, counts = np.unique(feature, return_counts=True)
+        if len(values) > N_SEGMENTS + 1:
+            # Equal values share their middle rank, so that no two knots fall on them.
+            ranks = np.cumsum(counts) - counts / 2
+            at = np.interp(shares, (ranks - ranks[0]) / (ranks[-1] - ranks[0]), values)
+            room = LEAST_GAP * np.arange(len(at))
+            knots[column] = np.maximum.accumulate(at - room) + room
+    return Warp(features.shape[1], np.array(list(knots)), np.array(list(knots.values())), STEP) if knots else None

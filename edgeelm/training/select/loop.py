@@ -5,17 +5,72 @@ enough out to have misled it, the search is run again. A model that is still too
 """
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
-from edgeelm.ir import Model
-from edgeelm.ir.monitor import Monitor
-from edgeelm.ir.steady import with_monitor
+from edgeelm.model import Model
+from edgeelm.model.monitor import Monitor
+from edgeelm.model.record import FrontierPoint
+from edgeelm.runtime.steady import with_monitor
 from edgeelm.training.select.candidate import Candidate
-from edgeelm.training.select.frontier import frontier
-from edgeelm.training.select.room import Room
-from edgeelm.training.select.task import Task
+from edgeelm.training.select.task import Task, WidthLimit
 from edgeelm.training.select.trials import Trial
+
+# ---- What more or fewer bytes would buy.
+
+
+def frontier(task: Task, width_limit: WidthLimit, winner: Trial, spent: Mapping[str, Any]) -> list[FrontierPoint]:
+    """The trials that no smaller one beats, and the chosen one. Its true costs, in `spent`, correct the estimates."""
+    if task.plan.width is None and not task.has_window_search:
+        _try_other_sizes(task, width_limit, winner)
+    error = {key: spent[key] - cost for key, cost in width_limit.costs(winner.candidate).items()}
+    sized = [
+        ({key: cost + error[key] for key, cost in width_limit.costs(trial.candidate).items()}, trial)
+        for trial in [winner, *_rivals(task, winner)]
+    ]
+    points: list[FrontierPoint] = []
+    best = None
+    for costs, trial in sorted(sized, key=lambda item: (item[0]["flash_bytes"], item[1] is not winner, item[1].loss)):
+        same_size = points and points[-1]["flash_bytes"] == costs["flash_bytes"]
+        if trial is winner or (not same_size and (best is None or trial.score.behind(best) < 0)):
+            best, shaped = trial.score, task.shaped(trial.candidate)
+            facts = {
+                "n_hidden": shaped.n_hidden,
+                "n_features": shaped.hidden.n_in,
+                "metric": trial.score.metric,
+                "score": trial.score.value,
+                "steps": trial.candidate.steps,
+                "fits": trial is winner or width_limit.fits(trial.candidate),
+                "chosen": trial is winner,
+            }
+            margin = task.margin(trial)
+            if margin is not None:
+                facts["margin"] = margin
+            points.append(cast(FrontierPoint, costs | facts))
+    return points
+
+
+def _rivals(task: Task, winner: Trial) -> list[Trial]:
+    assert task.trials
+    return [
+        trial for candidate, trial in task.trials.seen.items() if trial.exportable and candidate != winner.candidate
+    ]
+
+
+def _try_other_sizes(task: Task, width_limit: WidthLimit, winner: Trial) -> None:
+    """Smaller ones if the search tried few of those, and one a size up if the budget is what stopped it."""
+    assert task.trials
+    candidate, width, others = winner.candidate, winner.candidate.width, []
+    own, *sizes = (width_limit.costs(trial.candidate)["flash_bytes"] for trial in [winner, *_rivals(task, winner)])
+    if len({size for size in sizes if size < own}) < 2:
+        others += [candidate.at_width(width // parts) for parts in (4, 2) if width >= parts]
+    if width >= width_limit.widest(candidate):
+        others.append(candidate.at_width(max(width + 4, int(1.5 * width))))
+    task.trials.begin("Trying other sizes", len(others))
+    for other in others:
+        task.tried(other)
+
 
 MOST_SEARCHES = 3  # the second may choose other features, whose estimates are out by another amount
 
@@ -31,46 +86,46 @@ class _Attempt(NamedTuple):
 
 def chosen_model(task: Task) -> Model:
     """Return the task's best model, ready for service and within the budget if there is one."""
-    room = Room(task.plan, task.shaped, task.monitored)
+    width_limit = WidthLimit(task.plan, task.shaped, task.monitored)
     if task.plan.budget is None:
-        candidate, trial = _choose(task, room)
+        candidate, trial = _choose(task, width_limit)
         return _for_service(task, _finish(task, candidate, trial), trial)
 
-    attempt, searches_left = _measured(task, *_choose(task, room)), MOST_SEARCHES - 1
+    attempt, searches_left = _measured(task, *_choose(task, width_limit)), MOST_SEARCHES - 1
     while True:
-        was_misled = room.correct(attempt.candidate, attempt.model.training["budget"])
-        if cheaper := task.with_cheaper_inputs(room):
-            task, room = cheaper, room.of_shapes(cheaper.shaped)
+        was_misled = width_limit.correct(attempt.candidate, attempt.model.training["budget"])
+        if cheaper := task.with_cheaper_inputs(width_limit):
+            task, width_limit = cheaper, width_limit.of_shapes(cheaper.shaped)
         elif was_misled and searches_left:
             searches_left -= 1
         else:
             break
-        candidate, trial = _choose(task, room)
+        candidate, trial = _choose(task, width_limit)
         if cheaper or candidate != attempt.candidate:
             attempt = _measured(task, candidate, trial)
-    attempt = _narrowed_to_fit(task, room, attempt)
+    attempt = _narrowed_to_fit(task, width_limit, attempt)
 
     for said in attempt.warnings:
         warnings.warn_explicit(said.message, said.category, said.filename, said.lineno)
     record = dict(attempt.model.training)
     if attempt.trial:
-        record["frontier"] = frontier(task, room, attempt.trial, record["budget"])
+        record["frontier"] = frontier(task, width_limit, attempt.trial, record["budget"])
     return replace(attempt.model, training=record)
 
 
-def _narrowed_to_fit(task: Task, room: Room, attempt: _Attempt) -> _Attempt:
-    """Return the attempt if it fits, or a cheaper one that does. `room` has been corrected by the attempt."""
+def _narrowed_to_fit(task: Task, width_limit: WidthLimit, attempt: _Attempt) -> _Attempt:
+    """Return the attempt if it fits, or a cheaper one that does. `width_limit` has been corrected by the attempt."""
     assert task.plan.budget
     least_steps = 1
-    while not room.fits(attempt.candidate):
+    while not width_limit.fits(attempt.candidate):
         candidate = task.narrowed(attempt.candidate, least_steps)
-        while candidate and not room.fits(candidate):
+        while candidate and not width_limit.fits(candidate):
             candidate = task.narrowed(candidate, 1)
-        candidate = candidate or task.smallest(room)
+        candidate = candidate or task.smallest(width_limit)
         if candidate == attempt.candidate:  # it was really trained, so the size that the refusal names is sure to work
-            raise task.plan.budget.refusal(attempt.model, room.costs(candidate))
+            raise task.plan.budget.refusal(attempt.model, width_limit.costs(candidate))
         attempt = _measured(task, candidate, _trial_of(task, candidate))
-        room.correct(candidate, attempt.model.training["budget"])
+        width_limit.correct(candidate, attempt.model.training["budget"])
         least_steps *= 2  # the compiler unrolls some widths more than others, so a small step may save nothing
     return attempt
 
@@ -94,12 +149,12 @@ def _for_service(task: Task, model: Model, trial: Trial | None) -> Model:
     return with_monitor(served, **task.plan.monitor)
 
 
-def _choose(task: Task, room: Room) -> tuple[Candidate, Trial | None]:
+def _choose(task: Task, width_limit: WidthLimit) -> tuple[Candidate, Trial | None]:
     if task.trials is None:
-        return task.default(room), None
-    if not (finalists := task.finalists(room)):
-        return (smallest := task.smallest(room)), _trial_of(task, smallest)
-    winner = task.trials.winner([_as_exported(task, trial) for trial in finalists], task.plan.thrift)
+        return task.default(width_limit), None
+    if not (finalists := task.finalists(width_limit)):
+        return (smallest := task.smallest(width_limit)), _trial_of(task, smallest)
+    winner = task.trials.winner([_as_exported(task, trial) for trial in finalists], task.plan.size_tolerance)
     return winner.candidate, winner
 
 

@@ -10,16 +10,33 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError
-from edgeelm.ir import Examples, Floats, Head, Inputs, Model, Standardize
-from edgeelm.ir.record import Validation
+from edgeelm.model import Examples, Floats, Head, Inputs, Model, Standardize
+from edgeelm.model.record import Validation
 from edgeelm.scoring.score import Score
 from edgeelm.solvers.cores import map_on_cores
 from edgeelm.solvers.layer import Layer, Network
 from edgeelm.solvers.ridge import rounding_risk
 from edgeelm.training.prepare.sampling import extreme_rows
-from edgeelm.training.select.candidate import Candidate
-from edgeelm.training.select.fitter import Fitter, readouts
-from edgeelm.training.select.rule import margin, standard_error
+from edgeelm.training.select.candidate import Candidate, Fitter, readouts
+
+# ---- The one rule for when a lead on held-out data counts.
+
+
+NEGLIGIBLE_SHARE = 0.01  # of the leader's loss
+
+
+def standard_error(values: Floats, weight: Floats | None = None) -> Floats:
+    """Of the mean over the last axis, whose entries are independent. `weight` sums to 1."""
+    count = values.shape[-1]
+    weight = np.full(count, 1 / count) if weight is None else weight
+    spread = np.linalg.norm(weight * (values - (values @ weight)[..., None]), axis=-1)
+    return spread * np.sqrt(count / max(1, count - 1))
+
+
+def margin(noise: Floats, loss: float, least: float) -> Floats:
+    """What a lead must exceed: the noise of its measurement, and what is too little to matter."""
+    return np.maximum(noise, NEGLIGIBLE_SHARE * loss + least)
+
 
 RISK_ROWS = 128
 VALUES_A_THREAD = 1 << 18  # of the held-out rows' H
@@ -203,15 +220,15 @@ class Trials(ABC, Generic[F]):
         noise = self.doubt * standard_error(other.losses - trial.losses, self.loss_weight)
         return bool(other.loss - trial.loss > strictness * margin(noise, trial.loss, self.least))
 
-    def good(self, trials: Sequence[Trial], thrift: float) -> list[Trial]:
+    def good(self, trials: Sequence[Trial], size_tolerance: float) -> list[Trial]:
         """Those that the best does not clearly beat."""
         best = leader(trials)
-        return [trial for trial in trials if not self.clearly_better(best, trial, thrift)]
+        return [trial for trial in trials if not self.clearly_better(best, trial, size_tolerance)]
 
-    def narrowest_good(self, trials: Sequence[Trial], thrift: float) -> Trial:
-        return min(self.good(trials, thrift), key=lambda trial: (trial.candidate.width, trial.rank))
+    def narrowest_good(self, trials: Sequence[Trial], size_tolerance: float) -> Trial:
+        return min(self.good(trials, size_tolerance), key=lambda trial: (trial.candidate.width, trial.rank))
 
-    def winner(self, finalists: Sequence[Trial], thrift: float) -> Trial:
+    def winner(self, finalists: Sequence[Trial], size_tolerance: float) -> Trial:
         """A later finalist wins by being clearly better, no worse with fewer neurons, or level with far fewer.
 
         With ample rows it also wins by being no worse at the same width. An average of seeds or of teachers wins by
@@ -221,7 +238,7 @@ class Trials(ABC, Generic[F]):
         for trial in finalists[1:]:
             width, held = trial.candidate.width, champion.candidate.width
             smaller = trial.rank <= champion.rank and (width < held + self.ample or trial.candidate.averages)
-            far_smaller = 3 * width <= held and not self.clearly_better(champion, trial, thrift)
+            far_smaller = 3 * width <= held and not self.clearly_better(champion, trial, size_tolerance)
             if smaller or far_smaller or self.clearly_better(trial, champion):
                 champion = trial
         return champion

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from edgeelm.ir import Floats
-from edgeelm.ir.intervals import Intervals
+from edgeelm.model import Floats
+from edgeelm.model.intervals import Intervals
 from edgeelm.training.select import Trial, Trials
 
 

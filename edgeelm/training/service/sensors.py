@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edgeelm.ir import Floats
-from edgeelm.ir.part import FLOAT32_MAX, float32
-from edgeelm.ir.sensors import (
+from edgeelm.model import Floats
+from edgeelm.model.part import FLOAT32_MAX, float32
+from edgeelm.model.sensors import (
     FEWEST_STUCK,
     LONGEST_RUN,
     LOUD_STEPS,
@@ -16,8 +16,8 @@ from edgeelm.ir.sensors import (
     pile_limit,
     run_lengths,
 )
+from edgeelm.training.prepare.recordings import Stops
 from edgeelm.training.prepare.splits import BY_ROWS_IN_ORDER, Split
-from edgeelm.training.prepare.stops import Stops
 from edgeelm.training.problem import Problem
 
 FEWEST_STEPS = 2.5  # a channel whose range was ever fewer steps of its resolution may well stand still

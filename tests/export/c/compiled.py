@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgeelm.export.c import to_c_header
-from edgeelm.ir import ACTIVATIONS, Column, Compress, Encode, Examples, Forecast, Inputs, Model, Standardize
+from edgeelm.model import ACTIVATIONS, Column, Compress, Encode, Examples, Forecast, Inputs, Model, Standardize
 from tests.support import float32, need, random_model
 
 EVERY_ACTIVATION = tuple((name, 3) for name in ACTIVATIONS)

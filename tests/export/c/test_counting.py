@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from edgeelm.export import to_c_header
 from edgeelm.export.c.header import Build
-from edgeelm.ir import Standardize
-from edgeelm.training.prepare.windows import FeaturePlan
+from edgeelm.model import Standardize
+from edgeelm.training.prepare.recordings import FeaturePlan
 from tests.export.c.compiled import SANITIZE, compile_c
 from tests.export.c.test_int16_path import assert_bit_exact
 from tests.export.test_windows import c_features

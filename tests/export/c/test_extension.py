@@ -5,7 +5,7 @@ from edgeelm import EdgeElmError
 from edgeelm.export.c import header, to_c_header
 from edgeelm.export.c.code import Code
 from edgeelm.export.c.front import stage_code
-from edgeelm.ir import Column, Inputs, Stage, Standardize
+from edgeelm.model import Column, Inputs, Stage, Standardize
 from tests.export.c.compiled import run, with_front
 from tests.support import float32, random_model
 

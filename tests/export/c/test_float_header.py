@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeelm.ir import ACTIVATIONS, Activation, Dense, Examples, Inputs, Model, Regress, Standardize
+from edgeelm.model import ACTIVATIONS, Activation, Dense, Examples, Inputs, Model, Regress, Standardize
 from tests.export.c.compiled import SANITIZE, TASKS, model_for, run, table_model, with_front
 from tests.support import float32, need, random_model
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from edgeelm import EdgeElmError
 from edgeelm.export import to_c_header
-from edgeelm.ir import Compress
-from edgeelm.ir.counts import CountScale
-from edgeelm.ir.fixed_point import OCTAVE, exp2, log2, power_spectrum
+from edgeelm.features.fixed_point import OCTAVE, exp2, log2, power_spectrum
+from edgeelm.model import Compress
+from edgeelm.model.inputs import CountScale
 from edgeelm.quantize import has_int16_path, quantize
 from tests.export.c.compiled import SANITIZE, compile_c
 from tests.signals import counting_model, hostile_counts

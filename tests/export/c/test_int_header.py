@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from edgeelm.export.c import to_c_header
 from edgeelm.firmware import run_program
-from edgeelm.ir import ACTIVATIONS, Standardize
+from edgeelm.model import ACTIVATIONS, Standardize
 from edgeelm.quantize import quantize
 from tests.export.c.compiled import EVERY_ACTIVATION, SANITIZE, TASKS, compile_c, extreme_features, model_for, run
+from tests.firmware.installed import installed
 from tests.support import random_model
-from tests.targets.installed import installed
 
 ON_BOARD = """
 #include "board.h"

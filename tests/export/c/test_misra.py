@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from edgeelm.export import to_c_header
-from edgeelm.ir.intervals import Intervals
 from edgeelm.jobs.blank import blank
+from edgeelm.model.intervals import Intervals
 from tests.export.c.compiled import model_for
 from tests.export.c.misra import findings
 from tests.export.models import warped

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from edgeelm import blank
 from edgeelm.export.c import to_c_header
-from edgeelm.ir.steady import SENSOR_FAULT, STOPPED, UNKNOWN, Steady, with_monitor
 from edgeelm.quantize import quantize
+from edgeelm.runtime.steady import SENSOR_FAULT, STOPPED, UNKNOWN, Steady, with_monitor
 from tests.export.c.compiled import SANITIZE, compile_c
 from tests.service import CASES, NOISE_WINDOW, case, learned, noise, noise_detector
 
@@ -184,7 +184,7 @@ def test_the_step_with_a_state_decides_as_the_model_that_learned_the_same(tmp_pa
 
 
 def test_c_gives_the_intervals_of_python(tmp_path):
-    from edgeelm.ir.intervals import Intervals
+    from edgeelm.model.intervals import Intervals
     from tests.support import random_model
 
     errors = np.random.default_rng(0).normal(size=(150, 3)) * [1, 2, 30]

@@ -15,9 +15,9 @@ from edgeelm.export import to_c_header
 from edgeelm.firmware import board_names, run_program
 from edgeelm.quantize import quantize
 from tests.export.c.compiled import extreme_features
+from tests.firmware.installed import installed
 from tests.signals import families_for, window_model
 from tests.support import random_model
-from tests.targets.installed import installed
 
 SIGNS = {"smlad": "ARM_DSP", "vmladava": "HELIUM", "vmlal_s16": "NEON", "mulsu": "AVR_MUL", "muls ": "THUMB1"}
 ROWS = """

@@ -15,15 +15,12 @@ from scipy.stats import binom
 
 from edgeelm import load
 from edgeelm.export import to_c_header
-from edgeelm.ir import Dense
+from edgeelm.model import Dense
 from edgeelm.report.evaluation import evaluate
 from edgeelm.report.page import evidence, write_report
+from edgeelm.report.page.answers import class_answers, forecast_answers
 from edgeelm.report.page.charts import Axis, Chart
-from edgeelm.report.page.classes import class_answers
-from edgeelm.report.page.contrast import contrast
-from edgeelm.report.page.influence import influence
-from edgeelm.report.page.spectra import spectra
-from edgeelm.report.page.values import forecast_answers
+from edgeelm.report.page.inputs import contrast, influence, spectra
 from edgeelm.report.page.verdict import most_flagged
 from edgeelm.wording import how_often, percent
 from tests.signals import from_wav

@@ -1,1 +1,0 @@
-"""Time series: sorted, without repeats, and cut into lags and the values that follow them."""

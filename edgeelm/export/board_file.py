@@ -1,0 +1,45 @@
+"""The settings in a `board.toml`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class BoardFile:
+    """Apart from `folder`, the fields are the keys of `board.toml`."""
+
+    folder: Path
+    description: str
+    flash: int  # bytes
+    ram: int
+    packages: str  # Debian's, for the compiler and the emulator
+    tool_prefix: str  # of gcc and objdump
+    flags: str
+    library_stack: int  # the most stack that memcpy or an arithmetic helper of the compiler takes
+    emulator: str  # the image's name is appended
+    emulator_build: str = ""  # a command that makes ./emulator
+    link_flags: str = ""
+    alone_flags: str = ""  # for linking a function by itself, with no limit on its size
+    shares: str = ""  # a folder in common/ whose files this board uses
+    unit: str | None = None  # "instructions" or "cycles"; None without a counter
+    ticks_per_count: float = 1.0
+    loop_cost: int = 0  # of one turn of board_spin
+    # For estimates of size, which guide a search: see edgeelm.firmware.cost.
+    code_scale: float = 3.0  # code size against Thumb-2 with an FPU
+    runtime_bytes: int = 8000  # flash for the compiler's floating-point routines
+    lean_runtime_bytes: int = 8000  # the same for an integer model that only scales its inputs
+    fpu: bool = False  # with one, the float kernel is unrolled
+    lanes: int = 1  # floats in a vector, as export/kernels/float_lanes.h decides
+    processors: Sequence[str] | None = field(default=None, hash=False)  # whose kernels `export --board` keeps
+    # For the toolchain from pip: see firmware_stubs/unicorn.
+    zig_flags: str = ""  # the target, for zig cc
+    unicorn_cpu: str = ""  # the name of Unicorn's constant for the processor
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def install_command(self) -> str:
+        return f"sudo apt install --no-install-recommends make {self.packages}"

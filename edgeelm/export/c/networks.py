@@ -1,0 +1,253 @@
+"""The network in C: its weights and the kernels that use them, in float32 and in integers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm.export.c.code import Code, Constant, float_literal, render
+from edgeelm.model import ACTIVATIONS, Classify, Detect, Ints, Model
+from edgeelm.model.activations import ActivationKind
+from edgeelm.runtime.integer import IntegerModel, Spline, excess_bits
+
+# ---- `elm_activate`: which activation each neuron has, in either precision.
+
+
+class NeuronRun(NamedTuple):
+    name: str
+    kind: ActivationKind
+    start: int
+    stop: int
+
+
+def runs_of(model: Model) -> list[NeuronRun]:
+    return [NeuronRun(name, ACTIVATIONS[name], part.start, part.stop) for name, part in model.activation.slices()]
+
+
+def activate_function(runs: list[NeuronRun], c_type: str, expressions: list[str], switched_off: str) -> str:
+    """`expressions` has the C for each run, and `switched_off` is the test that a ReLU's sum gives 0."""
+    tests = [
+        [f"(j) >= {run.start}"] * (run is not runs[0]) + [f"(j) < {run.stop}"] * (run is not runs[-1]) + [switched_off]
+        for run in runs
+        if run.name == "relu"
+    ]
+    silent = " || ".join(("({})" if len(tests) > 1 else "{}").format(" && ".join(test)) for test in tests)
+    return render("activate.j2", runs=runs, c_type=c_type, expressions=expressions, silent=silent or "0")
+
+
+# ---- The network of a model that is one matrix, in either precision. It needs no padding and no matrix β.
+
+
+def linear_code(model: Model, integer: IntegerModel | None, head_constants: Sequence[Constant]) -> Code:
+    """Return `elm_network` for a model whose `is_one_matrix` holds."""
+    arrays: tuple[NDArray[Any], ...]
+    if integer:
+        arrays = integer.hidden.weights, integer.hidden.bias, integer.beta, integer.intercept
+        types = "int8_t", "int32_t", "int16_t", "int32_t"
+    else:
+        arrays = model.hidden.weights, model.hidden.bias, model.readout.weights, model.readout.bias
+        types = "float", "float", "float", "float"
+    weights, bias, beta, intercept = arrays
+    shared = model.n_hidden == 1
+    rows = "All outputs share its one row." if shared else "One row an output."
+    own = [
+        Constant(
+            "elm_W", weights.T, f"W: the linear model's weights. {rows}", types[0], ("ELM_N_HIDDEN", "ELM_N_FEATURES")
+        ),
+        Constant("elm_b", bias, "b: added to each row's sum.", types[1], foldable=True),
+        Constant("elm_gain", beta.sum(axis=0), "What a sum is multiplied by for each output.", types[2], foldable=True),
+        Constant("elm_intercept", intercept, "Added to each output.", types[3]),
+    ]
+    constants = [*own, *head_constants]
+    text = render(
+        "linear.j2",
+        constants=constants,
+        read={constant.name.removeprefix("elm_"): constant.read for constant in own},
+        integer=integer is not None,
+        shared=shared,
+    )
+    return Code(text, constants, ["int_multiply.h"] if integer else [])
+
+
+# ---- W, b, β and the kernels that use them, in float32.
+
+
+HIDDEN_ROW, READOUT_ROW = "ELM_PADDED(ELM_N_HIDDEN)", "ELM_PADDED(ELM_N_READOUT)"
+
+
+def float_constants(model: Model) -> list[Constant]:
+    vectors = "4 * ELM_LANES"
+    constants = [
+        Constant(
+            "elm_W",
+            model.hidden.weights,
+            "W: the hidden layer's weights. One row a feature, one column a neuron.",
+            sizes=("ELM_N_FEATURES", HIDDEN_ROW),
+            row_names=model.feature_names(),
+            alignment=vectors,
+        ),
+        Constant("elm_b", model.hidden.bias, "b: each neuron's bias.", sizes=(HIDDEN_ROW,), alignment=vectors),
+        Constant(
+            "elm_beta",
+            model.readout.weights,
+            "beta: the read-out's weights. One row a neuron, one column an output.",
+            sizes=("ELM_N_HIDDEN", READOUT_ROW),
+            alignment=vectors,
+        ),
+        Constant("elm_intercept", model.readout.bias, "Added to each output.", sizes=(READOUT_ROW,), alignment=vectors),
+    ]
+    return constants + _head_constants(model)
+
+
+def _head_constants(model: Model) -> list[Constant]:
+    if not isinstance(model.head, Detect):
+        return []
+    return [Constant("elm_weight", model.head.weight, "The weight of each feature's squared error.")]
+
+
+def float_network(model: Model) -> Code:
+    if model.is_one_matrix:
+        return linear_code(model, None, _head_constants(model))
+    runs, constants = runs_of(model), float_constants(model)
+    activate = activate_function(runs, "float", [run.kind.c for run in runs], "(z) < 0.0f")
+    text = render("float_network.j2", constants=constants, runs=runs, activate=activate)
+    return Code(text, constants, ["float_lanes.h", *(run.kind.c_kernel for run in runs if run.kind.c_kernel)])
+
+
+# ---- W, b, β and the activation tables of an integer model, in the order that its kernel reads them.
+
+
+BLOCK = 4  # neurons whose sums are in registers together: all that a Cortex-M0 has room for
+UNROLL_FROM_BYTES = 4096  # of W; below it, unrolled code would be over a tenth of the model
+MAX_OUTPUTS_IN_REGISTERS = 8
+
+
+class TableNames(NamedTuple):
+    function: str
+    knots: Constant
+    gain: Constant
+    fraction_bits: Constant
+
+
+def int_network(integer: IntegerModel) -> Code:
+    if integer.model.is_one_matrix:
+        return replace(linear_code(integer.model, integer, _int_head_constants(integer)), defines=_defines(integer))
+    bias, read_bias = _bias(integer.hidden.bias)
+    runs, constants = runs_of(integer.model), _layers(integer, bias)
+    tables, expressions = [], []
+    for run, table in zip(runs, integer.hidden.tables, strict=True):
+        expressions.append(run.kind.c_int)
+        if table:
+            repeated = [other.name for other in runs].count(run.name) > 1
+            names = _table_names(run, table, f"elm_{run.name}" + f"_from_{run.start}" * repeated)
+            tables.append((run, table, names))
+            constants += names[1:]
+            expressions[-1] = f"{names.function}(j{f' - {run.start}' * bool(run.start)}, z)"
+    large = unrolls(integer.model)
+    n_readout = integer.beta.shape[1]
+    text = render(
+        "int_network.j2",
+        constants=constants,
+        tables=tables,
+        bias=read_bias,
+        activate=activate_function(runs, "int32_t", expressions, "(z) < 0"),
+        large=large,
+        pairs_at_once=partial(_pairs_at_once, len(integer.hidden.weights) // 2),
+        in_registers=n_readout <= (MAX_OUTPUTS_IN_REGISTERS if large else 1),
+    )
+    return Code(text, constants, ["int_multiply.h", *["int_spline.h"] * bool(tables)], defines=_defines(integer))
+
+
+def unrolls(model: Model) -> bool:
+    return model.hidden.weights.size >= UNROLL_FROM_BYTES and not model.is_one_matrix
+
+
+def _pairs_at_once(n_pairs: int, limit: int) -> int:
+    """The unrolling that leaves the least work outside the loop."""
+    return min(range(limit, limit // 2, -1), key=lambda times: n_pairs % times) if n_pairs > limit else max(n_pairs, 1)
+
+
+def _in_reading_order(weights: Ints) -> Ints:
+    n_features, n_blocks = len(weights), weights.shape[1] // BLOCK
+    paired = n_features - n_features % 2
+    # [pair, feature of the pair, block, half of the block, neuron of the half] → block, pair, half, feature, neuron
+    pairs = weights[:paired].reshape(paired // 2, 2, n_blocks, 2, 2).transpose(2, 0, 3, 1, 4)
+    last = weights[paired:].reshape(n_features % 2, n_blocks, BLOCK).transpose(1, 0, 2)
+    return np.hstack([pairs.reshape(n_blocks, -1), last.reshape(n_blocks, -1)])
+
+
+def _bias(bias: Ints) -> tuple[Constant, str]:
+    """b in the smaller type that holds it exactly, and the C that reads neuron j's."""
+    step = 2 ** excess_bits(bias, 16)
+    if np.any(bias % step):
+        wide = Constant("elm_b", bias, "b: each neuron's bias.", "int32_t", ("ELM_N_HIDDEN",))
+        return wide, wide.read("j")
+    narrow = Constant("elm_b", bias // step, f"b: each neuron's bias, over {step}.", "int16_t", ("ELM_N_HIDDEN",))
+    return narrow, f"elm_widened({narrow.read('j')}) * INT32_C({step})"
+
+
+def _layers(integer: IntegerModel, bias: Constant) -> list[Constant]:
+    hidden, padding = integer.hidden, -integer.model.n_hidden % BLOCK
+    constants = [
+        Constant(
+            "elm_W",
+            _in_reading_order(np.pad(hidden.weights, ((0, 0), (0, padding)))) + 128,
+            "W: the hidden layer's int8 weights, each plus 128. One row a block of four neurons, a b c d. Two features,"
+            "\n0 and 1, take eight bytes: a0 b0 a1 b1 c0 d0 c1 d1. An odd last feature takes four: a b c d.",
+            "uint8_t",
+            ("ELM_N_BLOCKS", "4 * ELM_N_FEATURES"),
+            alignment="4",
+        ),
+        bias,
+        Constant(
+            "elm_beta",
+            integer.beta,
+            "beta: the read-out's weights, with each neuron's scale folded in. One row a neuron, one column an output.",
+            "int16_t",
+            ("ELM_N_HIDDEN", "ELM_N_READOUT"),
+            alignment="4",
+        ),
+        Constant("elm_intercept", integer.intercept, "Added to each output.", "int32_t", ("ELM_N_READOUT",)),
+    ]
+    return constants + _int_head_constants(integer)
+
+
+def _int_head_constants(integer: IntegerModel) -> list[Constant]:
+    constants = []
+    if integer.score:
+        meaning = "Takes each feature from its rebuilt value. Like beta, it includes the root of the feature's weight."
+        constants.append(Constant("elm_own", integer.score.own, meaning, "int16_t"))
+    if not isinstance(integer.model.head, Classify | Detect):
+        constants += [
+            Constant("elm_output_scale", integer.output_scale, "An integer output y means y * scale + offset."),
+            Constant("elm_output_offset", integer.output_offset, ""),
+        ]
+    return constants
+
+
+def _table_names(run: NeuronRun, table: Spline, stem: str) -> TableNames:
+    span = "over one period" if table.periodic else f"from -{run.kind.reach:g} to {run.kind.reach:g}"
+    meaning = "A neuron's sum times its gain is a place in that table, with this many bits after the binary point."
+    return TableNames(
+        f"{stem}_neuron",
+        Constant(f"{stem}_knots", table.knots, f"{run.name} {span}, as the knots of a spline.", "int16_t"),
+        Constant(f"{stem}_gain", table.gain, meaning, "int16_t"),
+        Constant(f"{stem}_fraction_bits", table.fraction_bits, "", "uint8_t", foldable=True),
+    )
+
+
+def _defines(integer: IntegerModel) -> list[tuple[str, object, str]]:
+    macros: list[tuple[str, object, str]] = [
+        ("N_INT_OUTPUTS", integer.n_int_outputs, "the length of elm_predict_int's y"),
+        ("INPUT_SCALE", float_literal(integer.input_scale), "q = feature * scale"),
+    ]
+    if not integer.model.is_one_matrix:
+        macros.insert(0, ("N_BLOCKS", -(-integer.model.n_hidden // BLOCK), "the rows of W"))
+    if isinstance(integer.model.head, Classify | Detect):
+        macros.append(("OUTPUT_SCALE", float_literal(integer.output_scale[0]), "score = integer score * scale"))
+    if integer.score:
+        macros.append(("INT_THRESHOLD", integer.score.threshold, "ELM_THRESHOLD for the integer score"))
+    return macros

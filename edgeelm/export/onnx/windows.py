@@ -1,0 +1,316 @@
+"""Window features. Between the split and the join, tensors are [batch, channels, ...]."""
+
+from functools import partial, reduce, singledispatch
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgeelm.export.onnx.stages import emit
+from edgeelm.features import (
+    Bands,
+    Conv,
+    Correlations,
+    Counts,
+    Envelope,
+    Ranges,
+    Slices,
+    Spectrogram,
+    Stats,
+    WindowFeatures,
+)
+from edgeelm.features.base import FAINT, SILENCE, Family
+from edgeelm.features.conv import CONV_DEPTH
+from edgeelm.features.counts import TAPS
+from edgeelm.features.slices import SLICE_DEPTH
+from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, LEAST_SPREAD, Spectral
+from edgeelm.model import Floats, Ints
+from edgeelm.model.activations import Graph
+from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT
+
+# ---- An FFT as matrix products: every runtime has those, and they round well.
+
+
+def band_powers(family: Spectral, graph: Graph, lines: str, starts: Ints) -> str:
+    """[batch, channels, segments, bands] from [batch, channels, samples], by Cooley–Tukey with two factors.
+
+    Sample n is `inner` · a + b and bin k is c + `outer` · d, for a, c below `outer` and b, d below `inner`.
+    """
+    outer = 1 << (family.n_fft.bit_length() - 1) // 2
+    inner = family.n_fft // outer
+    a, b, d = np.arange(outer), np.arange(inner), np.arange(inner // 2 + 1)
+    n, k = np.add.outer(b, inner * a), np.add.outer(a, outer * d).ravel()
+    positions = starts[:, None, None] + np.minimum(n, family.span - 1)
+    segments = graph.op("Gather", lines, graph.const(positions), axis=2)
+    tapered = graph.op("Mul", segments, graph.const(np.pad(family.taper, (0, family.n_fft))[n]))
+
+    real, imaginary = (graph.op("MatMul", tapered, graph.const(part)) for part in _turns(a, a, outer))
+    cos, sin = map(graph.const, _turns(b, a, family.n_fft))
+    twiddled = (
+        graph.op("Sub", graph.op("Mul", real, cos), graph.op("Mul", imaginary, sin)),
+        graph.op("Add", graph.op("Mul", real, sin), graph.op("Mul", imaginary, cos)),
+    )
+    pairs = graph.op("Transpose", graph.op("Concat", *twiddled, axis=3), perm=[0, 1, 2, 4, 3])
+    c, s = _turns(b, d, inner)
+    parts = [graph.op("MatMul", pairs, graph.const(np.vstack(rows))) for rows in ([c, -s], [s, c])]
+    power = graph.op("Add", *(graph.op("Mul", part, part) for part in parts))
+
+    spectra = graph.op("Reshape", power, graph.const([0, 0, 0, len(k)]))
+    triangles = np.pad(family.triangles, ((0, outer), (0, 0)))[k] * len(family.starts)
+    return graph.op("MatMul", spectra, graph.const(triangles))
+
+
+def _turns(rows: np.ndarray, columns: np.ndarray, period: int) -> tuple[Floats, Floats]:
+    angles = -2 * np.pi * np.outer(rows, columns) / period
+    return np.cos(angles), np.sin(angles)
+
+
+class SignalTensors(NamedTuple):
+    """The raw samples, and the tensors of `ir.features.Signal`."""
+
+    window: int
+    n_channels: int
+    samples: str
+    mean: str
+    size: str
+    log_size: str
+    shape: str
+    silence_floor: str
+
+    def of_channels(self, graph: Graph, channels: list[int]) -> "SignalTensors":
+        if len(channels) == self.n_channels:
+            return self
+        return SignalTensors(self.window, len(channels), *(_taken(graph, x, channels, 1) for x in self[2:]))
+
+
+@emit.register
+def _window_features(stage: WindowFeatures, graph: Graph, x: str) -> str:
+    """Computes family by family, and then picks the outputs in their order."""
+    signal, parts, count = _split(stage, graph, x), [], 0
+    starts: dict[tuple[int, Family], int] = {}
+    for family in stage.channel_families:
+        channels, size = [use.channel for use in stage.uses if use.family is family], len(family.resolution)
+        parts.append(
+            _reshaped(graph, _family(family, graph, signal.of_channels(graph, channels)), len(channels) * size)
+        )
+        starts |= {(channel, family): count + i * size for i, channel in enumerate(channels)}
+        count += len(channels) * size
+    parts += [_reshaped(graph, _family(each, graph, signal), len(each.resolution)) for each in stage.joint_families]
+    joint = count + np.arange(stage.n_out - len(stage.picks))
+    order = np.concatenate([*(starts[use.channel, use.family] + use.features for use in stage.uses), joint])
+    computed = graph.op("Concat", *parts, axis=1)
+    return computed if np.array_equal(order, np.arange(count + len(joint))) else _taken(graph, computed, order, 1)
+
+
+def _split(stage: WindowFeatures, graph: Graph, x: str) -> SignalTensors:
+    samples = graph.op("Transpose", _reshaped(graph, x, stage.window, stage.n_channels), perm=[0, 2, 1])
+    first = graph.op("Gather", samples, graph.const([0]), axis=2)
+    # The mean as a float32 near it and a small remainder, so that a large offset cancels exactly.
+    pivot = graph.op("Add", first, _mean(graph, graph.op("Sub", samples, first)))
+    around = graph.op("Sub", samples, pivot)
+    shift = _mean(graph, around)
+    centred, unit = graph.op("Sub", around, shift), graph.const(stage.unit[:, None])
+    mean = graph.op("Add", graph.op("Sub", pivot, graph.const(stage.level[:, None])), shift)
+    # Dividing comes first: OpenVINO fuses a factor by channel into the reduction before it, and gets batches wrong.
+    scaled = graph.op("Div", centred, unit)
+    size = graph.op("Add", graph.op("ReduceMax", graph.op("Abs", scaled), axes=[-1]), graph.const(SILENCE))
+    shape = graph.op("Div", scaled, size)
+    silence_floor = _square(graph, graph.op("Div", graph.const(SILENCE), size))
+    mean = graph.op("Div", mean, unit)
+    return SignalTensors(
+        stage.window, stage.n_channels, samples, mean, size, graph.op("Log", size), shape, silence_floor
+    )
+
+
+@singledispatch
+def _family(family: Family, graph: Graph, signal: SignalTensors) -> str:
+    raise NotImplementedError
+
+
+@_family.register
+def _stats(family: Stats, graph: Graph, signal: SignalTensors) -> str:
+    squares = _square(graph, signal.shape)
+    power = graph.op("Add", _mean(graph, squares), signal.silence_floor)
+    rms = graph.op("Sqrt", power)
+    skew = graph.op("Div", _mean(graph, graph.op("Mul", squares, signal.shape)), graph.op("Mul", power, rms))
+    kurtosis = graph.op("Div", _mean(graph, _square(graph, squares)), _square(graph, power))
+    log_rms = graph.op("Add", signal.log_size, graph.op("Log", rms))
+    return graph.op(
+        "Concat", signal.mean, log_rms, signal.log_size, graph.op("Reciprocal", rms), skew, kurtosis, axis=2
+    )
+
+
+@_family.register
+def _ranges(family: Ranges, graph: Graph, signal: SignalTensors) -> str:
+    least = graph.op("Add", signal.silence_floor, graph.const(FAINT))
+    highest, below = (graph.op("ReduceMax", x, axes=[-1]) for x in (signal.shape, graph.op("Neg", signal.shape)))
+    ends = _in_units(graph, signal, graph.op("Concat", graph.op("Neg", below), highest, axis=2))
+    deviation, step = (
+        graph.op("Log", graph.op("Add", _mean(graph, magnitudes), least))
+        for magnitudes in (graph.op("Abs", signal.shape), _steps(graph, signal.shape, signal.window))
+    )
+    logs = graph.op("Add", deviation, signal.log_size), graph.op("Sub", step, deviation)
+    return graph.op("Concat", ends, *logs, axis=2)
+
+
+@_family.register
+def _slices(family: Slices, graph: Graph, signal: SignalTensors) -> str:
+    parts = [_between(graph, signal.shape, start, end) for start, end in pairwise(family.edges)]
+    means = [_mean(graph, part) for part in parts]
+    powers = [_mean(graph, _square(graph, graph.op("Sub", *pair))) for pair in zip(parts, means, strict=True)]
+    least = graph.op("Add", signal.silence_floor, graph.const(SLICE_DEPTH))
+    deviations = _log_root(graph, graph.op("Add", graph.op("Concat", *powers, axis=2), least))
+    slope = graph.op("MatMul", signal.shape, graph.const(family.ramp(signal.window)[:, None]))
+    return graph.op(
+        "Concat",
+        _in_units(graph, signal, graph.op("Concat", *means, axis=2)),
+        graph.op("Add", deviations, signal.log_size),
+        graph.op("Mul", slope, signal.size),
+        _in_units(graph, signal, _between(graph, signal.shape, signal.window - 1, signal.window)),
+        axis=2,
+    )
+
+
+@_family.register
+def _bands(family: Bands, graph: Graph, signal: SignalTensors) -> str:
+    power = graph.op("ReduceMean", band_powers(family, graph, signal.shape, family.starts), axes=[2], keepdims=0)
+    shares, total = _log_shares(
+        graph, power, family.n_bands, graph.op("Add", signal.silence_floor, graph.const(LEAST_POWER))
+    )
+    overall = graph.op("Add", total, graph.op("Add", signal.log_size, signal.log_size))
+    return graph.op("Concat", shares, overall, axis=2)
+
+
+@_family.register
+def _spectrogram(family: Spectrogram, graph: Graph, signal: SignalTensors) -> str:
+    n_segments, count = len(family.starts), family.n_stretches
+    powers = band_powers(family, graph, signal.shape, family.starts)
+    levels = graph.op("Log", graph.op("Add", powers, graph.const(FRAME_DEPTH)))
+    segments = _taken(graph, graph.op("Abs", signal.shape), np.add.outer(family.starts, np.arange(family.span)), 2)
+    loudness = graph.op("Add", _reshaped(graph, _mean(graph, segments), 0, 1, n_segments), graph.const(FAINT))
+    shares = graph.op("Div", loudness, graph.op("Mul", _mean(graph, loudness), graph.const(float(n_segments))))
+    after = graph.op("MatMul", shares, graph.const(count * np.triu(np.ones((n_segments, n_segments)))))
+    before = graph.op("Sub", after, graph.op("Mul", shares, graph.const(float(count))))
+    cuts = graph.const(np.arange(float(count))[:, None])
+    passed = (_clipped(graph, graph.op("Sub", time, cuts), 0, 1) for time in (after, before))
+    # About their mean, so that the weights' rounding is not magnified.
+    centre = graph.op("MatMul", shares, levels)
+    around = graph.op("Sub", levels, centre)
+    means = graph.op("Add", graph.op("MatMul", graph.op("Sub", *passed), around), centre)
+    variance = graph.op("Add", graph.op("MatMul", shares, _square(graph, around)), graph.const(LEAST_SPREAD))
+    return graph.op("Concat", means, graph.op("Sqrt", variance), axis=2)
+
+
+@_family.register
+def _envelope(family: Envelope, graph: Graph, signal: SignalTensors) -> str:
+    steps = _reshaped(graph, _steps(graph, signal.shape, family.block * family.span), 0, family.span, family.block)
+    envelope = graph.op("ReduceMean", steps, axes=[-1], keepdims=0)
+    mean = _mean(graph, envelope)
+    variation = graph.op("Div", graph.op("Sub", envelope, mean), graph.op("Add", mean, graph.const(FAINT)))
+    power = _reshaped(graph, band_powers(family, graph, variation, np.array([0])), 0, family.n_bands)
+    return graph.op("Concat", *_log_shares(graph, power, family.n_bands, graph.const(LEAST_MODULATION)), axis=2)
+
+
+@_family.register
+def _conv(family: Conv, graph: Graph, signal: SignalTensors) -> str:
+    lines = graph.op("Reshape", signal.shape, graph.const([-1, 1, signal.window]))
+    squares = [
+        _square(graph, graph.op("Conv", lines, graph.const(kernels[:, None]), dilations=[int(dilation)]))
+        for kernels, dilation in zip(family.kernels, family.dilations, strict=True)
+    ]
+
+    def pooled(pool: str) -> str:
+        joined = graph.op("Concat", *(graph.op(pool, each, axes=[-1]) for each in squares), axis=1)
+        by_channel = graph.op("Reshape", joined, graph.const([-1, signal.n_channels, family.n_kernels]))
+        return graph.op("Add", by_channel, graph.op("Add", signal.silence_floor, graph.const(CONV_DEPTH)))
+
+    power, peak = pooled("ReduceMean"), pooled("ReduceMax")
+    overall = _mean(graph, power)
+    ratios = graph.op("Concat", graph.op("Div", power, overall), graph.op("Div", peak, power), axis=2)
+    return graph.op(
+        "Concat", _log_root(graph, ratios), graph.op("Add", _log_root(graph, overall), signal.log_size), axis=2
+    )
+
+
+@_family.register
+def _correlations(family: Correlations, graph: Graph, signal: SignalTensors) -> str:
+    rms = graph.op("Sqrt", graph.op("Add", _mean(graph, _square(graph, signal.shape)), signal.silence_floor))
+    scaled = graph.op("Div", signal.shape, rms)
+    return _mean(graph, graph.op("Mul", *(_taken(graph, scaled, side, 1) for side in family.pairs.T)))
+
+
+@_family.register
+def _counts(family: Counts, graph: Graph, signal: SignalTensors) -> str:
+    """A response less its threshold is a whole number, so clipping it to 0 and 1 compares them."""
+    zero, per_unit = (graph.const(values[:, None]) for values in (family.scale.zero, family.scale.per_unit))
+    exact = graph.op("Mul", graph.op("Sub", signal.samples, zero), per_unit)
+    counts, parts = graph.op("Round", _clipped(graph, exact, LEAST_COUNT, MOST_COUNT)), []
+    for run in family.runs:
+        line = reduce(partial(graph.op, "Add"), [_taken(graph, counts, [channel], 1) for channel in run.channels])
+        if run.divisor > 1:
+            line = graph.op("Floor", graph.op("Mul", line, graph.const(1 / run.divisor)))
+        if run.padded:
+            margin = TAPS // 2 * run.dilation
+            line = _taken(graph, line, np.pad(np.arange(signal.window), margin, mode="edge"), 2)
+        # Each feature gets its own copy of its kernel. The smallest response is the largest of the negated kernel.
+        kernels, slots = np.nonzero(family.slots[run.kernels])
+        weights = family.weights[run.kernels][kernels, None]
+        is_share = slots < family.limits.shape[1]
+        sliding = {"dilations": [run.dilation], "strides": [family.step]}
+        if is_share.any():
+            limits = family.limits[run.kernels][kernels[is_share], slots[is_share]]
+            excess = graph.op("Conv", line, graph.const(weights[is_share]), graph.const(-1.0 * limits), **sliding)
+            parts.append(_mean(graph, _clipped(graph, excess, 0, 1)))
+        if not is_share.all():
+            signs = np.where(slots[~is_share] == family.limits.shape[1], 1.0, -1.0)[:, None]
+            responses = graph.op("Conv", line, graph.const(weights[~is_share] * signs[:, None]), **sliding)
+            parts.append(graph.op("Mul", graph.op("ReduceMax", responses, axes=[-1]), graph.const(signs)))
+    computed = np.lexsort((~family.is_share, family.run_of[family.kernel_of]))
+    return _taken(graph, graph.op("Concat", *parts, axis=1), np.argsort(computed), 1)
+
+
+def _log_shares(graph: Graph, power: str, n_bands: int, least: str) -> tuple[str, str]:
+    total = graph.op("Add", graph.op("MatMul", power, graph.const(np.ones((n_bands, 1)))), least)
+    shares = graph.op("Log", graph.op("Add", graph.op("Div", power, total), graph.const(BAND_DEPTH)))
+    return shares, graph.op("Log", total)
+
+
+def _in_units(graph: Graph, signal: SignalTensors, shape: str) -> str:
+    return graph.op("Add", graph.op("Mul", shape, signal.size), signal.mean)
+
+
+def _steps(graph: Graph, shape: str, count: int) -> str:
+    """The magnitudes of the steps to the first `count` samples. The first is 0."""
+    first = _between(graph, shape, 0, 1)
+    earlier = _between(graph, graph.op("Concat", first, shape, axis=2), 0, count)
+    return graph.op("Abs", graph.op("Sub", _between(graph, shape, 0, count), earlier))
+
+
+def _between(graph: Graph, x: str, start: int, end: int) -> str:
+    return graph.op("Slice", x, *(graph.const([value]) for value in (start, end, 2)))
+
+
+def _taken(graph: Graph, x: str, positions: ArrayLike, axis: int) -> str:
+    return graph.op("Gather", x, graph.const(positions), axis=axis)
+
+
+def _clipped(graph: Graph, x: str, low: float, high: float) -> str:
+    return graph.op("Clip", x, graph.const(float(low)), graph.const(float(high)))
+
+
+def _log_root(graph: Graph, x: str) -> str:
+    return graph.op("Mul", graph.op("Log", x), graph.const(0.5))
+
+
+def _reshaped(graph: Graph, x: str, *sizes: int) -> str:
+    """Keeps the batch axis, and any other whose size is given as 0."""
+    return graph.op("Reshape", x, graph.const([0, *sizes]))
+
+
+def _mean(graph: Graph, x: str) -> str:
+    return graph.op("ReduceMean", x, axes=[-1])
+
+
+def _square(graph: Graph, x: str) -> str:
+    return graph.op("Mul", x, x)

@@ -1,0 +1,179 @@
+"""From a window of int16 counts to the integer network's features, and the base of each family's integer form.
+
+A family's integer form is the reference that its template in export/templates/i16 matches bit for bit.
+"""
+
+from functools import cached_property
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from edgeelm.features.base import BLOCK_VALUES, SILENCE, Family, WindowFeatures
+from edgeelm.features.fixed_point import OCTAVE, ONE, ONE_BITS, exp2, log2, log_of, log_sum, multiply
+from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT, CountScale
+from edgeelm.model.part import Floats, Ints, Part
+
+MAX_WINDOW = 1 << 16
+COUNT_BITS = 12  # after the point, in a feature that is in counts
+
+F = TypeVar("F", bound=Family)
+
+
+class FeatureUnit(NamedTuple):
+    """What one step of an integer feature stands for: a pure number, or counts, perhaps from the channel's level."""
+
+    step: float
+    offset: float = 0.0
+    in_counts: bool = False
+    from_level: bool = False
+
+
+LOG = FeatureUnit(np.log(2) / OCTAVE)
+HALF_LOG = FeatureUnit(LOG.step / 2)
+RATIO = FeatureUnit(1 / ONE)
+RISE = FeatureUnit(2.0**-COUNT_BITS, in_counts=True)
+LEVEL = RISE._replace(from_level=True)
+
+
+class IntegerSignal(NamedTuple):
+    """`Signal` in integers, with one row for each window of one channel."""
+
+    counts: Ints
+    level: int  # in counts
+    mean: Ints  # as a LEVEL
+    shape: Ints  # within ±ONE, but for rounding
+    log_counts: Ints  # of the size, in counts
+    log_size: Ints  # of the size, in units
+    log_hush: Ints
+
+    @classmethod
+    def of(cls, counts: Ints, level: int, log_silence: int) -> "IntegerSignal":
+        """`log_silence` is that of SILENCE, in counts."""
+        low, high = counts.min(axis=1, keepdims=True), counts.max(axis=1, keepdims=True)
+        mean = (_sum(counts) << ONE_BITS) // counts.shape[1]
+        peak = np.maximum((high << ONE_BITS) - mean, mean - (low << ONE_BITS))
+        size = log_sum(log2(peak) - ONE_BITS * OCTAVE, log_silence)
+        gain = exp2((16 + ONE_BITS) * OCTAVE - size)
+        shape = counts * gain - (mean * gain >> ONE_BITS) + 2**15 >> 16
+        from_level = (mean >> ONE_BITS - COUNT_BITS) - (level << COUNT_BITS)
+        in_units = size - log_silence + log_of(SILENCE)
+        return cls(counts, level, from_level, shape, size, in_units, 2 * (log_silence - size))
+
+    def as_level(self, counts: Ints) -> Ints:
+        return counts - self.level << COUNT_BITS
+
+
+class IntegerFamily(Generic[F]):
+    """Every feature is within ±2²⁹."""
+
+    forms: ClassVar[dict[type[Family], type["IntegerFamily"]]] = {}
+
+    def __init_subclass__(cls, of: type[Family] | None = None) -> None:
+        if of:
+            IntegerFamily.forms[of] = cls
+
+    def __init__(self, family: F, window: int) -> None:
+        self.family, self.window = family, window
+
+    @property
+    def is_possible(self) -> bool:
+        """False for a layout that training never makes and the C does not allow for."""
+        return True
+
+    @property
+    def readings(self) -> list[FeatureUnit]:
+        raise NotImplementedError
+
+    def apply(self, signal: IntegerSignal) -> Ints:
+        """For a family of one channel."""
+        raise NotImplementedError
+
+    def apply_jointly(self, windows: Ints, log_silence: Ints) -> Ints:
+        """For a family whose features name their channels. `windows` is [windows, samples, channels]."""
+        raise NotImplementedError
+
+
+def _sum(values: Ints) -> Ints:
+    return values.sum(axis=1, keepdims=True)
+
+
+# ---- From a window of int16 counts to the integer network's features: the reference for `NAME_quantize_i16`.
+
+
+MOST_UP, MOST_DOWN = 10, 21  # the shifts that a factor can stand for
+KNEE_BITS = 10  # after the point, in the logarithm of a knee
+
+
+class IntegerWindow(Part):
+    """`stage` in integers. Feature i stands for its value times `meaning[0, i]`, plus `meaning[1, i]`."""
+
+    stage: WindowFeatures
+    scale: CountScale
+
+    @cached_property
+    def forms(self) -> dict[Family, IntegerFamily[Any]]:
+        return {family: IntegerFamily.forms[type(family)](family, self.stage.window) for family in self.stage.families}
+
+    @property
+    def _unit(self) -> Floats:
+        return self.stage.unit * self.scale.per_unit
+
+    @property
+    def _exact_level(self) -> Floats:
+        return (self.stage.level - self.scale.zero) * self.scale.per_unit
+
+    @property
+    def level(self) -> Ints:
+        return np.rint(np.clip(self._exact_level, LEAST_COUNT, MOST_COUNT)).astype(np.int64)
+
+    @property
+    def log_silence(self) -> Ints:
+        return log_of(np.clip(SILENCE * self._unit, 2.0**-60, 2.0**15))
+
+    @cached_property
+    def meaning(self) -> Floats:
+        readings = {family: np.array(form.readings, dtype=np.float64) for family, form in self.forms.items()}
+        rest, parts = (self.level - self._exact_level) / self._unit, []
+        for channel, family, features in self.stage.uses:
+            step, offset, in_counts, from_level = readings[family][features].T
+            parts.append([step / self._unit[channel] ** in_counts, offset + from_level * rest[channel]])
+        return np.hstack([*parts, *(readings[family][:, :2].T for family in self.stage.joint_families)])
+
+    def apply(self, counts: Ints) -> Ints:
+        windows, level, silence = counts.reshape(len(counts), self.stage.window, -1), self.level, self.log_silence
+        channels = {use.channel for use in self.stage.uses}
+        signals = {i: IntegerSignal.of(windows[:, :, i].copy(), level[i], silence[i]) for i in channels}
+        own = [self.forms[family].apply(signals[channel])[:, kept] for channel, family, kept in self.stage.uses]
+        return np.hstack([*own, *(self.forms[f].apply_jointly(windows, silence) for f in self.stage.joint_families)])
+
+
+class IntegerFront(Part):
+    """q = feature · factor − centre, drawn in towards its knee if it has one, and saturated at ±32767.
+
+    A factor's low five bits are MOST_DOWN plus a shift, and its upper eleven a multiplier in 4096ths.
+    """
+
+    window: IntegerWindow
+    factors: Ints
+    centres: Ints
+    log_knees: Ints  # 0 for none
+
+    def check(self) -> None:
+        self.require(np.abs(self.centres).max() <= 2**28, "its centres must fit 29 bits")
+
+    @property
+    def scale(self) -> CountScale:
+        return self.window.scale
+
+    def apply(self, counts: Ints) -> Ints:
+        blocks = np.array_split(counts, min(len(counts), counts.size // BLOCK_VALUES + 1))
+        return np.concatenate([self._scaled(self.window.apply(block.astype(np.int64))) for block in blocks])
+
+    def _scaled(self, features: Ints) -> Ints:
+        shift, multiplier = (self.factors & 31) - MOST_DOWN, (self.factors >> 1) & 0x7FF0
+        up, down = np.maximum(shift, 0), np.maximum(-shift, 0)
+        scaled = (multiply(np.clip(features, -(2**30 >> up), 2**30 >> up) << up, multiplier) >> down) - self.centres
+        if self.log_knees.any():
+            size, knee = log2(np.abs(scaled)), self.log_knees << 16 - KNEE_BITS
+            scaled = np.where(knee, np.sign(scaled) * exp2(size + knee - log_sum(size, knee)), scaled)
+        return np.clip(scaled, -MOST_COUNT, MOST_COUNT)

@@ -1,0 +1,58 @@
+"""The `stats` family: the mean, RMS, peak, crest factor, skew and kurtosis of a channel."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from edgeelm.features.base import LOUDNESS, ChannelFamily, Signal
+from edgeelm.features.fixed_point import ONE, ONE_BITS, log2, log_of, log_sum, ratio
+from edgeelm.features.integer import HALF_LOG, LEVEL, LOG, RATIO, FeatureUnit, IntegerFamily, IntegerSignal, _sum
+from edgeelm.model.part import Floats, Ints
+
+
+class Stats(ChannelFamily, kind="stats"):
+    """RMS and peak are measured about the mean. The kurtosis of Gaussian noise is 3."""
+
+    option: ClassVar[str] = "stats"
+    code_bytes: ClassVar[int] = 310
+    work_a_sample: ClassVar[float] = 24
+
+    @property
+    def loudness(self) -> Sequence[int]:
+        return 1, 2
+
+    @property
+    def names(self) -> list[str]:
+        return ["mean", "log RMS", "log peak", "crest factor", "skew", "kurtosis"]
+
+    @property
+    def resolution(self) -> Floats:
+        return np.array([1.0, LOUDNESS, LOUDNESS, 0.1, 0.1, 0.1])
+
+    def apply(self, signal: Signal) -> Floats:
+        squares = signal.shape**2
+        power = squares.mean(axis=1, keepdims=True) + signal.silence_floor
+        third, fourth = ((squares * other).mean(axis=1, keepdims=True) for other in (signal.shape, squares))
+        log_peak = np.log(signal.size)
+        log_rms = log_peak + np.log(power) / 2
+        return np.hstack([signal.mean, log_rms, log_peak, power**-0.5, third / power**1.5, fourth / power**2])
+
+
+class IntegerStats(IntegerFamily[Stats], of=Stats):
+    @property
+    def readings(self) -> list[FeatureUnit]:
+        return [LEVEL, HALF_LOG, LOG, RATIO, RATIO, RATIO]
+
+    @property
+    def log_of_one(self) -> int:
+        """Of a sum of products, for a mean of 1."""
+        return int(log_of(float(self.window) * ONE**2))
+
+    def apply(self, signal: IntegerSignal) -> Ints:
+        shape, squares = signal.shape, signal.shape**2 >> ONE_BITS
+        power = log_sum(log2(_sum(shape**2)) - self.log_of_one, signal.log_hush)
+        crest = ratio(np.ones_like(power), power >> 1)
+        skew = ratio(_sum(squares * shape), self.log_of_one + power + (power >> 1))
+        kurtosis = ratio(_sum(squares**2), self.log_of_one + 2 * power)
+        return np.hstack([signal.mean, 2 * signal.log_size + power, signal.log_size, crest, skew, kurtosis])

@@ -1,0 +1,166 @@
+"""`--flash`, `--ram` and `--instructions`: the limits on a board, and how a model is held to them."""
+
+from contextlib import suppress
+from dataclasses import replace
+from math import inf
+from typing import NamedTuple, cast
+
+from edgeelm import progress
+from edgeelm.errors import EdgeElmError, UsageError, warn
+from edgeelm.files import PathLike
+from edgeelm.firmware.boards import load_board
+from edgeelm.firmware.cost import CostEstimate, cost, cost_of_features, instructions_for_work
+from edgeelm.firmware.emulation import most_counted
+from edgeelm.firmware.project import DoesNotFitError
+from edgeelm.firmware.sizing import Footprint, deciding_call, footprint, input_bytes, main_call
+from edgeelm.model import Model
+from edgeelm.model.record import Precision, Spent, precision_named
+from edgeelm.runtime.steady import has_monitor, is_monitored
+from edgeelm.training.options import Allowance, Chip, Costs
+from edgeelm.training.summary import without_rows
+
+DEFAULT_BOARD = "cortex-m4f"
+MODEL_SHARE = 0.75  # of a board's memory, where the user names no limit
+SPARE_RAM = 256  # bytes beside the model and its window: an Arduino's Serial, an interrupt and the self-test
+
+
+class CostWords(NamedTuple):
+    """The option that limits a cost, the key under which that limit is recorded, and the cost's unit."""
+
+    option: str
+    limit_key: str
+    unit: str
+
+
+COSTS = {
+    "flash_bytes": CostWords("--flash", "flash_limit", "bytes of flash"),
+    "ram_bytes": CostWords("--ram", "ram_limit", "bytes of RAM"),
+    "instructions": CostWords("--instructions", "instructions_limit", "{board.unit}"),
+}
+
+
+def chip_budget(
+    flash: int | None = None,
+    ram: int | None = None,
+    board: PathLike | None = None,
+    precision: str | None = None,
+    instructions: int | None = None,
+) -> Chip | None:
+    """The budget that these options of `edgeelm train` describe, for `Settings`; None if none is given."""
+    if flash is ram is board is precision is instructions is None:
+        return None
+    if board is None:
+        progress.note(f"Sizing for {DEFAULT_BOARD}. For another chip, use --board.")
+    named = precision_named(precision or "float32")
+    return Chip(ChipBudget(board or DEFAULT_BOARD, named, flash, ram, instructions), named)
+
+
+class ChipBudget:
+    """Limits on all that the application's decision adds to an image at -O2: code, constants, helpers and stack.
+
+    The decision is the monitor's step if the model is monitored, and otherwise the prediction; from counts, where the
+    model has that path. Instructions are the most that it takes on some of the model's rows in the emulator. For a
+    model that learns, the code for that, the factors that it starts from and its state are counted too.
+    """
+
+    def __init__(
+        self, board: PathLike, precision: Precision, flash: int | None, ram: int | None, instructions: int | None
+    ) -> None:
+        self.board, self.precision, self._names_ram = load_board(board), precision, bool(ram)
+        self._limits = {
+            "flash_bytes": flash or int(MODEL_SHARE * self.board.flash),
+            "ram_bytes": ram or int(MODEL_SHARE * self.board.ram),
+        }
+        if (flash or 0) > self.board.flash or (ram or 0) > self.board.ram:
+            warn(f"{self.board.name} has only {self.board.flash:,} bytes of flash and {self.board.ram:,} of RAM.")
+        if instructions:
+            if not self.board.unit:
+                raise UsageError(f"--instructions needs a board that can count them, and {self.board.name} cannot.")
+            self.board.require_tools()
+            self._limits["instructions"] = instructions
+        self.compiles = not self.board.missing_tools(to_run=False)
+        if not self.compiles:
+            progress.note(
+                f"There is no compiler for {self.board.name}, so sizes are safe estimates and some of the budget "
+                f"stays unused. {self.board.install_advice}"
+            )
+
+    def left_for_features(self, shape: Model) -> Allowance:
+        board, precision = self.board, self.precision
+        whole, features = (
+            cost(shape, board, precision, safe=not self.compiles),
+            cost_of_features(shape, board, precision),
+        )
+        flash = self._limits["flash_bytes"] - (whole.flash - features.flash)
+        instructions = self._limits.get("instructions", inf) - (whole.instructions - features.instructions)
+        return Allowance(max(flash, 1), max(instructions, 1) / instructions_for_work(board, precision))
+
+    def limits(self, shape: Model) -> Costs:
+        """Return the limits. Unless the user named the RAM, the caller's window has to fit beside the model."""
+        left = self.board.ram - SPARE_RAM - self._window_bytes(shape)
+        if not self._names_ram and shape.inputs.source == "recording" and left > 0:
+            return self._limits | {"ram_bytes": min(self._limits["ram_bytes"], left)}
+        return self._limits
+
+    def cost(self, shape: Model) -> Costs:
+        flash, ram, instructions = cost(shape, self.board, self.precision, safe=not self.compiles)
+        costs = {"flash_bytes": flash, "ram_bytes": ram, "instructions": instructions}
+        return {key: costs[key] for key in self._limits}
+
+    def measure(self, model: Model) -> Spent:
+        board, limits, costs = self.board, self.limits(model), self.cost(model)
+        spent: dict[str, object] = {"board": board.name, "precision": self.precision, "compiled": self.compiles}
+        shipped = without_rows(model)  # the rows that it keeps can change its integers
+        call, takes_windows = deciding_call(model, self.precision), model.inputs.source == "recording"
+        costs |= self._size(shipped)
+        if self.compiles:
+            spent["compiler"] = board.toolchain(to_run=False).compiler()
+        if ("instructions" in limits or takes_windows) and board.unit and not board.missing_tools():
+            with suppress(DoesNotFitError):  # too large for the board, so that the estimate has to stand
+                costs["instructions"] = most_counted(shipped, board, self.precision, call)
+        if "instructions" in costs:
+            spent["unit"] = board.unit
+        if takes_windows:
+            spent["window_bytes"] = self._window_bytes(model)
+        if is_monitored(model):
+            spent["monitor_fits"] = True
+        elif has_monitor(model):
+            spent |= self._monitor_on_request(shipped, costs)
+        return cast(Spent, spent | costs | {COSTS[key].limit_key: limit for key, limit in limits.items()})
+
+    def refusal(self, smallest: Model, costs: Costs) -> Exception:
+        limits = self.limits(smallest)
+        asked = " and ".join(f"{limit:,} {COSTS[key].unit.format(board=self.board)}" for key, limit in limits.items())
+        taken = " and ".join(f"{costs[key]:,}" for key in limits)
+        needed = " ".join(f"{COSTS[key].option} {costs[key]}" for key in limits if costs[key] > limits[key])
+        sentences = [
+            f"No model fits {asked} on {self.board.name} with --precision {self.precision}.",
+            f"The smallest ({smallest.activation.describe()}) takes {taken}, so it needs {needed}.",
+        ]
+        if self.precision != "int" and not smallest.learning:
+            sentences.append("--precision int makes the weights smaller.")
+        if is_monitored(smallest):
+            sentences.append("That includes the monitor. To do without its steady decisions, add --monitor off.")
+        return EdgeElmError(" ".join(sentences))
+
+    def _size(self, model: Model) -> Costs:
+        """Return the model's flash and RAM as compiled, or with no compiler their upper bounds."""
+        size: CostEstimate | Footprint
+        if self.compiles:
+            call = "learn" if model.learning else deciding_call(model, self.precision)
+            size = footprint(model, self.board, self.precision, call)
+        else:
+            size = cost(model, self.board, self.precision, safe=True)
+        return {"flash_bytes": size.flash, "ram_bytes": size.ram}
+
+    def _monitor_on_request(self, model: Model, costs: Costs) -> dict[str, object]:
+        """Return what a program would add by calling a monitor that the header offers and the budget does not count."""
+        calling = replace(model, monitored=True)
+        adds = {key: max(0, size - costs[key]) for key, size in self._size(calling).items()}
+        if "instructions" in self._limits:
+            adds["instructions"] = self.cost(calling)["instructions"] - self.cost(model)["instructions"]
+        fits = all(costs[key] + adds[key] <= limit for key, limit in self.limits(model).items())
+        return {"monitor_fits": fits, "monitor_adds": adds}
+
+    def _window_bytes(self, shape: Model) -> int:
+        return input_bytes(shape, main_call(shape, self.precision))

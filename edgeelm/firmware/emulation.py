@@ -1,0 +1,328 @@
+"""A model's trial on an emulated board: does it fit, does it give the same answers, and what does it cost?"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+from edgeelm.errors import EdgeElmError, UsageError, warn
+from edgeelm.export.examples import sample
+from edgeelm.export.naming import noted_prefix, refuse_file_name
+from edgeelm.files import PathLike, shipped, write_files
+from edgeelm.firmware.boards import Board, board_names, load_board
+from edgeelm.firmware.project import Project, Run, scratch_project
+from edgeelm.firmware.sizing import (
+    FLOAT_BYTES,
+    MONITOR_CALLS,
+    Footprint,
+    call_files,
+    calls_of,
+    check_calls_fit,
+    check_constants_fit,
+    check_image_fits,
+    deciding_call,
+    footprints,
+    header_of,
+    input_bytes,
+    main_call,
+)
+from edgeelm.firmware.trials import LearningTrial, check_decisions, learning_trial
+from edgeelm.harness.c_protocol import Reports, read_answers
+from edgeelm.harness.parity import Parity, compare
+from edgeelm.harness.precision import IntegerScore, budgeted, chosen_precision, integer_score
+from edgeelm.harness.reference import Reference
+from edgeelm.model import Model
+from edgeelm.outputs import check_replaceable
+from edgeelm.progress import advance, note
+from edgeelm.runtime.steady import is_monitored
+
+# ---- The folder that `firmware` leaves, in which the user edits the examples.
+
+
+AS_WRITTEN = "examples.sha256"  # tells an example that was edited from one of an earlier model
+
+
+def refuse_foreign_project(folder: Path, prefix: str) -> None:
+    """Raise if writing the project of the header `prefix` here could replace a file of the user."""
+    check_replaceable(folder / "model" / f"{prefix}.h", "C export")
+    if folder.is_dir() and not (folder / "elm.h").exists():
+        sources = [path.name for path in folder.iterdir() if path.name == "Makefile" or path.suffix in (".c", ".mk")]
+        if sources:
+            raise EdgeElmError(
+                f"{folder} holds another project ({min(sources)}). Choose a new folder with -o, or use --force."
+            )
+
+
+def keep_project(project: Project, folder: Path, examples: Iterable[str]) -> None:
+    files = project.files | {image.name: image.read_bytes() for image in sorted(project.folder.glob("*.elf"))}
+    record, fresh = folder / AS_WRITTEN, {name: _line(name, files[name]) for name in examples}
+    unedited = [*fresh.values(), *(record.read_bytes().splitlines(keepends=True) if record.exists() else [])]
+    for example in (folder / name for name in fresh):
+        if example.exists() and _line(example.name, example.read_bytes()) not in unedited:
+            del files[example.name]
+            note(f"Kept your {example}; see that it includes this model's header, or delete it to get a fresh one.")
+    files[AS_WRITTEN] = b"".join(fresh.values())
+    write_files({folder / name: content for name, content in files.items()})
+
+
+def _line(name: str, content: bytes) -> bytes:
+    return f"{sha256(content).hexdigest()}  {name}\n".encode()
+
+
+MAX_ROWS, BRIEF_ROWS, FEWEST_ROWS = 64, 12, 4
+MAX_ROW_BYTES = 1 << 17
+HARNESS_FLASH = 1536  # start-up code, reporting and measuring
+HARNESS_STACK = 32
+HARNESS_RAM = 128  # its static data and stack together
+SELFTESTS = ("selftest", "selftest_in", "selftest_i16")
+
+
+@dataclass(frozen=True)
+class CallReport:
+    """`flash` and `ram` are the bytes that the function adds to an image; `ram` includes the measured `stack`.
+
+    The counts are in the board's unit, over the rows. The test image also holds the rows and the code that runs them.
+    """
+
+    flash: int
+    ram: int
+    stack: int
+    mean_count: int | None
+    max_count: int | None
+    image_flash: int
+    image_ram: int
+
+
+@dataclass(frozen=True)
+class Firmware:
+    board: str
+    description: str
+    board_flash: int
+    board_ram: int
+    precision: str
+    prefix: str
+    unit: str | None
+    input_bytes: int  # of the caller's x or stream, which no call's RAM includes
+    calls: dict[str, CallReport]  # by the function's name without the prefix
+    parity: Parity
+    integer_score: IntegerScore | None
+    learning: LearningTrial | None
+    directory: Path | None
+    compiler: str = ""  # that gave the figures, with its version
+    application: str = "application.c"  # the example to start from
+
+
+def build_firmware(
+    model: Model,
+    board: Board | PathLike | None = None,
+    precision: str | None = None,
+    directory: PathLike | None = None,
+    name: str = "model",
+    *,
+    brief: bool = False,
+    monitored: bool = False,
+    force: bool = False,
+) -> Firmware:
+    """Build an image for each of the header's functions and run generated rows through it in the board's emulator.
+
+    `board` and `precision` default to those that the model was trained for.
+    `directory`, if given, receives the images and sources that build with plain `make`, unless they gave wrong answers.
+    `brief` runs a dozen rows, and leaves out predict_proba, the self-tests and, unless `monitored`, the monitor.
+    `force` writes into a directory that holds another project, or although integers spoil the answers.
+    """
+    board, precision = chosen_board(model, board), chosen_precision(model, precision)
+    folder = None if directory is None else Path(directory)
+    if folder:
+        refuse_file_name(folder)
+    prefix = noted_prefix(name)
+    if folder and not force:
+        refuse_foreign_project(folder, prefix)
+    board.require_tools()
+    check_constants_fit(model, board, precision)
+    header = header_of(model, prefix, precision)
+    main = main_call(model, precision)
+    monitor = MONITOR_CALLS[main]
+    unwanted = {*MONITOR_CALLS.values()} - {monitor} | ({"predict_proba", *SELFTESTS} if brief else set())
+    # A blank detector's monitor_step is only a stub. The monitor that it really calls is counted under learn.
+    if model.is_blank or (brief and not monitored):
+        unwanted.add(monitor)
+    calls = [call for call in calls_of(header) if call not in unwanted]
+    examples = _examples(model, header.prefix, main == "predict_i16")
+    applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]
+    with scratch_project(board, [*calls, "counter"], applications) as project:
+        counter = (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")
+        project.add(call_files(model, header, calls) | examples | {"counter.c": counter})
+        sizes = footprints(project, calls)
+        optional = {
+            call: sizes.pop(call) for call in calls if _is_optional(call, main, deciding_call(model, precision))
+        }
+        check_calls_fit(model, board, precision, sizes)
+        reference = Reference.of(model, precision)
+        score = integer_score(model, reference, refuse=folder is not None and not force)
+        sizes |= _those_that_fit(project, model, header.prefix, optional)
+        reference = reference.thinned(min(BRIEF_ROWS if brief else MAX_ROWS, _rows_that_fit(board, model, sizes)))
+        project.add({"rows.c": _rows_source(reference, sizes)})
+        runs = _run_all(project, sizes)
+        answers = read_answers(Reports("\n".join(run.output for run in runs.values())), reference)
+        if monitor in runs:
+            check_decisions(model, precision, reference, monitor, runs[monitor])
+        reports = {call: _report(call, sizes[call], run) for call, run in runs.items()}
+        parity = compare(reference, answers)
+        learning = learning_trial(model, reference.x.astype(np.float64), runs["learn"]) if "learn" in runs else None
+        if not (parity.passed and (learning is None or learning.passed)):
+            folder = None
+        if folder:
+            keep_project(project, folder, examples)
+    return Firmware(
+        board=board.name,
+        description=project.toolchain.description,
+        board_flash=board.flash,
+        board_ram=board.ram,
+        precision=precision,
+        prefix=header.prefix,
+        unit=board.unit,
+        input_bytes=input_bytes(model, main),
+        calls=reports,
+        parity=parity,
+        integer_score=score,
+        learning=learning,
+        directory=folder,
+        compiler=project.toolchain.compiler(),
+        application=f"{applications[-1]}.c",
+    )
+
+
+def most_counted(model: Model, board: Board, precision: str, call: str) -> int:
+    """The most instructions or cycles that one NAME_`call` takes on a few of the model's rows."""
+    header = header_of(model, "model", precision)
+    with scratch_project(board, [call]) as project:
+        project.add(call_files(model, header, [call]))
+        sizes = footprints(project, [call])
+        check_calls_fit(model, board, precision, sizes)
+        reference = Reference.of(model, precision, min(BRIEF_ROWS, _rows_that_fit(board, model, sizes)))
+        project.add({"rows.c": _rows_source(reference, sizes)})
+        project.make(f"{call}.elf")
+        check_image_fits(board, call, project.size(f"{call}.elf").ram + sizes[call].stack + HARNESS_STACK)
+        return max(project.run(call).cost(call).counts)
+
+
+def chosen_board(model: Model, given: Board | PathLike | None) -> Board:
+    if (board := budgeted(model, "board", given, board_names())) is None:
+        raise UsageError(f"Choose a board with --board: {', '.join(board_names())}.")
+    return load_board(board)
+
+
+def check_counter(run: Run) -> None:
+    """Raise unless the two loops of common/counter.c differ by exactly their known length."""
+    short, long = run.cost("spin").counts
+    expected = int(run.array("extra_turns", np.int32)[0, 0]) * run.board.loop_cost
+    if long - short != expected:
+        raise EdgeElmError(
+            f"The counter of {run.board.name} gives {long - short:,} {run.board.unit} for a loop of {expected:,}. "
+            "Check the emulator's version, and ticks_per_count in board.toml."
+        )
+
+
+def _examples(model: Model, prefix: str, in_counts: bool) -> dict[str, str]:
+    """Return the files that are for the user to edit. A blank detector's only application is the one that learns."""
+    sources = {"application.c": "application.c"}
+    if model.learning:
+        sources["two_slots.h"] = "../learning/two_slots.h"
+        sources["application.c" if model.is_blank else "learning_application.c"] = "../learning/learning_application.c"
+    files = {}
+    for name, source in sources.items():
+        text = sample(source, prefix, model.inputs, in_counts, is_monitored(model), model.is_blank)
+        files[name] = text.replace(f'#include "{prefix}.h"', f'#include "model/{prefix}.h"')
+    return files
+
+
+def _takes_floats(call: str) -> bool:
+    return call not in ("predict_int", "selftest") and not call.endswith("_i16")
+
+
+def _is_optional(call: str, main: str, deciding: str) -> bool:
+    """Return whether the application can do without this function, if the board has no room for it."""
+    if call == deciding:
+        return False
+    return call in (*SELFTESTS, *MONITOR_CALLS.values()) or (main == "predict_i16" and _takes_floats(call))
+
+
+def _those_that_fit(project: Project, model: Model, prefix: str, sizes: dict[str, Footprint]) -> dict[str, Footprint]:
+    """Of the optional calls. The others are left out."""
+    board, fitting, of_floats = project.board, {}, []
+    for call, size in sizes.items():
+        x = input_bytes(model, call) * (call != "selftest")
+        rows, y = (0, 0) if call in SELFTESTS else (FEWEST_ROWS * x, FLOAT_BYTES * model.n_outputs)
+        if size.flash + rows + HARNESS_FLASH <= board.flash and size.ram + x + y + HARNESS_RAM <= board.ram:
+            fitting[call] = size
+            continue
+        project.leave_out(call)
+        if _takes_floats(call) and "predict_i16.c" in project.files:
+            of_floats.append(f"{prefix}_{call}")
+        else:
+            warn(
+                f"{prefix}_{call} was not run: it takes {size.flash:,} bytes of flash and {size.ram + x:,} of RAM, "
+                f"which leaves no room on {board.name}. Do not call it there."
+            )
+    if of_floats:
+        note(f"{board.name} has no room for these functions of floats, so they were not run: {', '.join(of_floats)}.")
+    return fitting
+
+
+def _rows_that_fit(board: Board, model: Model, sizes: dict[str, Footprint]) -> int:
+    return min(
+        min(board.flash - size.flash - HARNESS_FLASH, MAX_ROW_BYTES)
+        // (2 * model.hidden.n_in if call == "predict_int" else input_bytes(model, call))
+        for call, size in sizes.items()
+        if call not in SELFTESTS
+    )
+
+
+def _rows_source(reference: Reference, calls: Iterable[str]) -> str:
+    """Each image links only the table that it reads."""
+
+    def table(declaration: str, rows: list[list[str]]) -> str:
+        return (
+            f"const {declaration}[] BOARD_FLASH = {{\n" + "".join(f"    {', '.join(row)},\n" for row in rows) + "};\n"
+        )
+
+    parts = [
+        '/* Generated rows, spread like those of training. */\n#include <math.h>\n\n#include "board.h"\n',
+        f"const size_t n_rows = {len(reference.x)};\n",
+    ]
+    if any(_takes_floats(call) and call not in SELFTESTS for call in calls):
+        floats = [["NAN" if np.isnan(value) else f"{value!s}f" for value in row] for row in reference.x]
+        parts.append(table("float x_rows", floats))
+    if reference.counts is not None:
+        parts.append(table("int16_t count_rows", reference.counts.astype(str).tolist()))
+    if reference.q is not None:
+        parts.append(table("int16_t q_rows", reference.q.astype(str).tolist()))
+    return "\n".join(parts)
+
+
+def _run_all(project: Project, sizes: dict[str, Footprint]) -> dict[str, Run]:
+    board, runs = project.board, dict[str, Run]()
+    project.make(*(f"{program}.elf" for program in (*sizes, "counter")), "emulator")
+    if board.unit:
+        check_counter(project.run("counter"))
+    for call, size in sizes.items():
+        check_image_fits(board, call, project.size(f"{call}.elf").ram + size.stack + HARNESS_STACK)
+        advance(f"Emulating {board.name}", len(runs), len(sizes))
+        runs[call] = project.run(call)
+    advance(f"Emulating {board.name}", len(runs), len(sizes))
+    return runs
+
+
+def _report(call: str, size: Footprint, run: Run) -> CallReport:
+    cost = run.cost(call, counted=call not in SELFTESTS)
+    return CallReport(
+        flash=size.flash,
+        ram=size.ram - size.stack + cost.stack,
+        stack=cost.stack,
+        mean_count=round(float(np.mean(cost.counts))) if cost.counts else None,
+        max_count=max(cost.counts, default=None),
+        image_flash=run.size.flash,
+        image_ram=run.size.ram + cost.stack,
+    )

@@ -1,0 +1,159 @@
+"""A folder of C that builds for a board, with `make` too, and running its images in the board's emulator."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.files import PathLike, shipped
+from edgeelm.firmware.boards import Board, load_board
+from edgeelm.firmware.toolchains import ImageSize, Sources, Toolchain, image_size
+from edgeelm.harness.c_protocol import Reports
+from edgeelm.harness.tools import TIME_LIMIT, ToolError, run_tool
+
+SATURATED = 2**32 - 1
+TOO_LARGE = r"region .* overflowed|will not fit in region|is not within region|is too large"
+NOT_INSTALLED = r"cannot find -l|cannot read spec file|(simavr/.*|std\w+|string|math|avr/.*)\.h: No such file"
+
+
+class DoesNotFitError(EdgeElmError):
+    """The program needs more flash or RAM than the board has."""
+
+
+@dataclass(frozen=True)
+class CallCost:
+    counts: list[int]  # instructions or cycles of each call; empty on a board without a counter
+    stack: int  # the most bytes that any call took
+
+
+class Run(Reports):
+    """What an image printed, and its size."""
+
+    def __init__(self, output: str, board: Board, size: ImageSize) -> None:
+        super().__init__(output)
+        self.board, self.size = board, size
+
+    def cost(self, key: str, counted: bool = True) -> CallCost:
+        """Of the calls to `board_measure(key, ...)`. Unless `counted`, only their stack."""
+        ticks, stack, idle_ticks, _ = self.array(key, np.uint32).T
+        if stack.max() == SATURATED:
+            raise DoesNotFitError(f"{key} overflowed the stack on {self.board.name}.")
+        if not counted:
+            return CallCost([], int(stack.max()))
+        if ticks.max() == SATURATED:
+            raise EdgeElmError(f"{key} runs too long to count on {self.board.name}. Try a smaller model.")
+        busy, idle = (np.rint(t / self.board.ticks_per_count).astype(int) for t in (ticks, idle_ticks))
+        return CallCost((busy - idle).tolist() if self.board.unit else [], int(stack.max()))
+
+
+class Project:
+    """Each of `tests` and `applications` names a C file with a `main`. Every other C file is linked into each."""
+
+    def __init__(
+        self,
+        board: Board,
+        toolchain: Toolchain,
+        folder: Path,
+        tests: Sequence[str],
+        applications: Sequence[str],
+        flags: str,
+    ) -> None:
+        self.board, self.toolchain, self.folder, self.files = board, toolchain, folder, dict[str, bytes]()
+        self._tests, self._applications, self._flags = tests, applications, flags
+        common = shipped("firmware_stubs") / "common"
+        shared = [common / name for name in ("board.h", "report.c", "measure.c")]
+        family = sorted((common / board.shares).iterdir()) if board.shares else []
+        self._of_the_board = ("board/", *(f"common/{path.name}" for path in family))
+        own = [path for path in sorted(board.folder.rglob("*")) if path.is_file()]
+        self.add(
+            {"Makefile": (common / "Makefile").read_bytes()}
+            | {f"common/{path.name}": path.read_bytes() for path in shared + family}
+            | {f"board/{path.relative_to(board.folder).as_posix()}": path.read_bytes() for path in own}
+        )
+
+    def add(self, files: Mapping[str, str | bytes]) -> None:
+        contents = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
+        self.files |= contents
+        self.files["config.mk"] = contents["config.mk"] = self._config().encode()
+        for name, content in contents.items():
+            path = self.folder / name
+            if not path.exists() or path.read_bytes() != content:  # or make would build it all again
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+
+    def leave_out(self, test: str) -> None:
+        self._tests = [name for name in self._tests if name != test]
+        del self.files[f"{test}.c"]
+        self.add({})
+
+    def make(self, *targets: str) -> None:
+        linked = [name for name in self._linked() if not name.startswith(self._of_the_board)]
+        try:
+            self.toolchain.build(
+                Sources(self.folder, linked, self._flags), targets, f"The build for {self.board.name} failed"
+            )
+        except ToolError as error:
+            if found := re.search(rf"({TOO_LARGE}).*", error.output):
+                raise DoesNotFitError(f"The program does not fit {self.board.name}: {found[0]}") from error
+            if re.search(NOT_INSTALLED, error.output):
+                raise EdgeElmError(f"{error}\nA library is missing: {self.board.install_command}") from error
+            raise
+
+    def size(self, image: str) -> ImageSize:
+        return image_size(self.folder / image)
+
+    def run(self, program: str, time_limit: float = TIME_LIMIT) -> Run:
+        image = f"{program}.elf"
+        self.make(image, "emulator")
+        command = [*self.toolchain.emulator(), image]
+        output = run_tool(command, self.folder, f"{image} failed on the emulated {self.board.name}", time_limit)
+        return Run(output, replace(self.board, ticks_per_count=self.toolchain.ticks_per_count), self.size(image))
+
+    def _linked(self) -> list[str]:
+        mains = {f"{name}.c" for name in (*self._tests, *self._applications)}
+        sources = {name for name in self.files if name.endswith(".c") and not name.startswith("board/emulator/")}
+        return sorted(sources - mains)
+
+    def _config(self) -> str:
+        board = self.board
+        settings = {
+            "CC": f"{board.tool_prefix}gcc",
+            "BOARD_FLAGS": board.flags,
+            "EXTRA_FLAGS": self._flags,
+            "LINK_FLAGS": board.link_flags,
+            "ALONE_FLAGS": board.alone_flags,
+            "EMULATOR": board.emulator,
+            "EMULATOR_BUILD": board.emulator_build,
+            "TESTS": " ".join(self._tests),
+            "APPLICATIONS": " ".join(self._applications),
+            "SOURCES": " ".join(self._linked()),
+        }
+        return f"# {board.description}\n" + "".join(
+            f"{key} = {value}".rstrip() + "\n" for key, value in settings.items()
+        )
+
+
+@contextmanager
+def scratch_project(
+    board: Board, tests: Sequence[str], applications: Sequence[str] = (), flags: str = "", *, to_run: bool = True
+) -> Iterator[Project]:
+    toolchain = board.toolchain(to_run)
+    with tempfile.TemporaryDirectory(prefix="edgeelm-") as scratch:
+        yield Project(board, toolchain, Path(scratch), tests, applications, flags)
+
+
+def run_program(
+    board: Board | PathLike, files: Mapping[str, str | bytes], flags: str = "", time_limit: float = TIME_LIMIT
+) -> Run:
+    """Build `files`, which hold `main.c`, at -O2 and then `flags`, and run them on the emulated board.
+
+    The program can include "board.h" to print, count and measure its stack: see firmware_stubs/common/board.h.
+    """
+    with scratch_project(load_board(board), ["main"], flags=flags) as project:
+        project.add(files)
+        return project.run("main", time_limit)

@@ -1,0 +1,178 @@
+"""What a model adds to a linked image, found by compiling alone, and the refusal of one that is too large."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from edgeelm.errors import UsageError
+from edgeelm.export.c import constant_bytes, to_c_header
+from edgeelm.export.c.learning import learning_bytes
+from edgeelm.files import PathLike, shipped
+from edgeelm.firmware.boards import Board, load_board
+from edgeelm.firmware.project import DoesNotFitError, Project, scratch_project
+from edgeelm.harness.c_protocol import Header
+from edgeelm.model import Model
+from edgeelm.quantize import has_int16_path
+from edgeelm.runtime.steady import is_monitored
+
+# ---- What a model adds to a linked image, found by compiling alone.
+
+
+MONITOR_CALLS = {"predict": "monitor_step", "predict_i16": "monitor_step_i16"}  # by `main_call`
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Bytes that one of the model's functions adds to an image. The caller's input and output arrays are not in it."""
+
+    flash: int  # code, constants and the library functions that they need
+    ram: int  # static data and stack
+    stack: int  # an upper bound, where `build_firmware` measures
+
+
+def footprint(model: Model, board: Board | PathLike, precision: str = "float32", call: str | None = None) -> Footprint:
+    """The cost of NAME_`call` at -O2. It needs the board's compiler but no emulator, and may exceed the board.
+
+    By default that is `main_call`. For a model that learns it is learn, which counts the state and all its functions.
+    """
+    board, call = load_board(board), call or ("learn" if model.learning else main_call(model, precision))
+    header = header_of(model, "model", precision)
+    if call not in calls_of(header):
+        raise UsageError(f'This header has no "{call}" to measure, only {", ".join(calls_of(header))}.')
+    with scratch_project(board, [call], to_run=False) as project:
+        project.add(call_files(model, header, [call]))
+        return footprints(project, [call])[call]
+
+
+def main_call(model: Model, precision: str) -> str:
+    """The function that firmware predicts with."""
+    return "predict_i16" if precision == "int" and has_int16_path(model) else "predict"
+
+
+def deciding_call(model: Model, precision: str) -> str:
+    """Return the function that the example applications decide with."""
+    call = main_call(model, precision)
+    return MONITOR_CALLS[call] if is_monitored(model) else call
+
+
+def input_bytes(model: Model, call: str) -> int:
+    """Of the array that the caller of this function holds."""
+    if call == "predict_int":
+        return 2 * model.hidden.n_in
+    return model.n_inputs * (2 if call.endswith("_i16") else 4)
+
+
+def header_of(model: Model, prefix: str, precision: str) -> Header:
+    header = Header.parse(to_c_header(model, prefix, precision))
+    assert header is not None
+    return header
+
+
+def calls_of(header: Header) -> list[str]:
+    """The header's functions that have a test image in firmware_stubs/calls."""
+    return sorted(path.stem for path in shipped("firmware_stubs").glob("calls/*.c") if header.offers(path.stem))
+
+
+def call_files(model: Model, header: Header, calls: list[str]) -> dict[str, str]:
+    folder = shipped("firmware_stubs") / "calls"
+    names = ["calls.h", *(f"{call}.c" for call in calls)]
+    files = header.files() | {name: (folder / name).read_text(encoding="utf-8") for name in names}
+    files["elm.h"] += f"#define ELM_IS_MONITORED {int(is_monitored(model))}\n"
+    return files
+
+
+def footprints(project: Project, calls: list[str]) -> dict[str, Footprint]:
+    project.make(*(f"{call}.alone" for call in calls))
+    found = {}
+    for call in calls:
+        size, stack = project.size(f"{call}.alone"), _stack_bound(project, call)
+        static = size.ram // 4 * 4  # odd bytes are the linker script's padding
+        found[call] = Footprint(size.flash, static + stack, stack)
+    return found
+
+
+def _stack_bound(project: Project, call: str) -> int:
+    """The deepest path of calls, with the compiler's own figure for each frame and the board's for library code."""
+    frames: dict[str, int] = {}
+    usage = (project.folder / f"{call}.su").read_text(errors="replace")
+    for name, size in re.findall(r":(\w+)[\w.]*\t(\d+)\t", usage):  # a clone of f is called f.constprop.0 or the like
+        frames[name] = max(int(size), frames.get(name, 0))
+    callees = {name: named - {name} for name, named in project.toolchain.callees(project.folder, call).items()}
+    own = {name for name in callees if name.split(".")[0] in frames}
+    functions = callees.keys() | {"memcpy", "memmove", "memset"}  # a board may leave these out of the link
+
+    @cache
+    def depth(name: str) -> int:
+        if name not in own:
+            return project.toolchain.library_stack
+        return frames[name.split(".")[0]] + max(map(depth, callees[name] & functions), default=0)
+
+    # A function that nothing names is called through a pointer, perhaps from the deepest point.
+    indirect = own.difference({"call"}, *callees.values())
+    return depth("call") + max(map(depth, indirect), default=0)
+
+
+# ---- Refusing a model that is too large for a board, with the sizes and what to try.
+
+
+FLOAT_BYTES = 4
+CODE_ALLOWANCE = 0.8  # of the flash, left for weights when suggesting a width
+
+
+def check_constants_fit(model: Model, board: Board, precision: str) -> None:
+    """Needs no compiler, which on AVR could not even build such arrays."""
+    if (needed := constant_bytes(model, precision)) >= board.flash:
+        raise DoesNotFitError(
+            f"The model does not fit {board.name}: its constants alone take {needed:,} bytes of flash, and the board "
+            f"has {board.flash:,}. {_less_flash(model, board, precision, needed)}"
+        )
+    if model.learning and precision != "int":
+        flash, ram = learning_bytes(model)
+        if needed + flash >= board.flash or ram >= 2 * board.ram:
+            raise DoesNotFitError(
+                f"The model does not fit {board.name}: with learning it takes over {needed + flash:,} bytes of flash "
+                f"and about {ram:,} of RAM, and the board has {board.flash:,} and {board.ram:,}. {_LESS_LEARNING}"
+            )
+
+
+def check_calls_fit(model: Model, board: Board, precision: str, sizes: Mapping[str, Footprint]) -> None:
+    for call, size in sizes.items():
+        buffers = input_bytes(model, call) + FLOAT_BYTES * model.n_outputs
+        if size.flash > board.flash or size.ram + buffers > board.ram:
+            advice = _less_flash(model, board, precision, size.flash) if size.flash > board.flash else _LESS_RAM
+            advice = _LESS_LEARNING if call == "learn" else advice
+            if call in MONITOR_CALLS.values():
+                advice += " Or train with --monitor off, to do without steady decisions."
+            raise DoesNotFitError(
+                f"The model does not fit {board.name}: {call} takes {size.flash:,} bytes of flash and "
+                f"{size.ram + buffers:,} of RAM with its input and output, and the board has {board.flash:,} and "
+                f"{board.ram:,}. {advice}"
+            )
+
+
+def check_image_fits(board: Board, call: str, ram: int) -> None:
+    if ram > board.ram:
+        raise DoesNotFitError(
+            f"The model leaves no room on {board.name}: the test image for {call} needs {ram:,} bytes of RAM, and the "
+            f"board has {board.ram:,}. {_LESS_LEARNING if call == 'learn' else _LESS_RAM}"
+        )
+
+
+_LESS_RAM = "Train on fewer inputs (--drop, or a shorter --window), or choose a larger board."
+_LESS_LEARNING = (
+    "The learning state grows with the square of the width: train with a smaller --hidden, or leave learning out "
+    "with --frozen."
+)
+
+
+def _less_flash(model: Model, board: Board, precision: str, needed: int) -> str:
+    width = int(model.n_hidden * CODE_ALLOWANCE * board.flash / needed)
+    ways = [f"training with --hidden {width} or less" if width else "training on fewer inputs", "a larger board"]
+    if model.inputs.source == "recording":  # its features may be what takes the flash
+        ways[0] = f"training with --board {board.name}, which chooses features that fit"
+    if precision != "int":
+        ways.insert(
+            0, "--frozen with " * bool(model.learning) + "--precision int, which stores W in a quarter of the bytes"
+        )
+    return f"Try {'; or '.join(ways)}."

@@ -1,0 +1,109 @@
+"""Learning and the monitor on an emulated board, each against its reference in Python."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeelm.errors import EdgeElmError
+from edgeelm.export.state import saved_bytes
+from edgeelm.firmware.project import Run
+from edgeelm.harness.reference import Reference
+from edgeelm.model import Classify, Detect, Floats, Model
+from edgeelm.model.model import learning_of
+from edgeelm.quantize import quantize
+from edgeelm.runtime.learning_start import NOT_READY
+from edgeelm.runtime.steady import Steady
+from edgeelm.training.online.commissioning import afresh
+from edgeelm.training.online.warm_up import resume
+
+# ---- Learning on an emulated board: what it costs, and whether the board learns what Python does.
+
+
+TOLERANCE = 2e-3  # of the outputs' deviation
+
+
+@dataclass(frozen=True)
+class LearningTrial:
+    """The counts are of one update, in the board's `unit`. `error` is the largest, in deviations of the outputs."""
+
+    state_bytes: int
+    saved_bytes: int
+    unit: str | None
+    mean_count: int | None
+    max_count: int | None
+    updates: int
+    error: float
+    refuses_bad_row: bool
+    passed: bool
+
+    def describe(self) -> list[str]:
+        cost = f" An update takes at most {self.max_count:,} {self.unit}." if self.unit else ""
+        verdict = f"(limit {TOLERANCE:.1e})" if self.error <= TOLERANCE else f"and the limit is {TOLERANCE:.1e}"
+        return [
+            f"Learning: the state is {self.state_bytes:,} bytes, and {self.saved_bytes:,} when saved.{cost}",
+            f"After {self.updates} updates the outputs are {self.error:.1e} σ from Python's {verdict}.",
+            *([] if self.refuses_bad_row else ["An infinite row was NOT refused."]),
+        ]
+
+
+def learning_trial(model: Model, rows: Floats, run: Run) -> LearningTrial:
+    """`run` is that of firmware_stubs/calls/learn.c on `rows`."""
+    x, counts = rows.astype(np.float64), run.cost("learn").counts
+    taught = run.array("learned", np.int32)[:, 0] >= 0
+    steps = np.arange(len(taught))
+    shown = rows[steps % len(rows)] * (1 + (steps >= len(rows)) * (steps % 17) / 64).astype(np.float32)[:, None]
+    lessons = _lesson(model, x)[steps % len(rows)]
+    learner = resume(model if learning_of(model).ready else afresh(model))
+    model = learner.learn(shown[taught].astype(np.float64), lessons[taught]).model()
+    expected = model.outputs(x) * learning_of(model).ready
+    error = float((np.abs(run.array("learned_y", np.float32) - expected) / _deviation(model, expected)).max())
+    refuses = bool(run.array("bad_lesson", np.int32)[0, 0] < 0)
+    return LearningTrial(
+        state_bytes=int(run.array("state_bytes", np.int32)[0, 0]),
+        saved_bytes=saved_bytes(model),
+        unit=run.board.unit,
+        mean_count=round(float(np.mean(counts))) if counts else None,
+        max_count=max(counts, default=None),
+        updates=int(taught.sum()),
+        error=error,
+        refuses_bad_row=refuses,
+        passed=bool(taught.any()) and refuses and error <= TOLERANCE,
+    )
+
+
+def _lesson(model: Model, x: Floats) -> Floats:
+    """Answers that differ from the model's own, so that there is something to learn."""
+    if isinstance(model.head, Classify):
+        return (np.arange(len(x)) % model.n_outputs).astype(np.float64)[:, None]
+    if isinstance(model.head, Detect):
+        return x[:, :0]
+    return model.network(model.features(np.vstack([x[:1], x[:-1]])))
+
+
+def _deviation(model: Model, expected: Floats) -> Floats:
+    """With room for the last digits of a float32, where an output has a large offset."""
+    head = model.head
+    if isinstance(head, Detect):
+        return np.maximum(expected, head.threshold)
+    return getattr(head, "sigma", 0.5) + 2.0**-22 / TOLERANCE * np.abs(expected)
+
+
+# ---- The monitor's decisions on an emulated board, against its reference.
+
+
+ROUNDED_APART = 1 / 16  # of the decisions: rounding features in float32 can move a change by a row
+
+
+def check_decisions(model: Model, precision: str, reference: Reference, call: str, run: Run) -> None:
+    """Raise unless the board decides as Python does: from counts, on every row."""
+    exact = call.endswith("_i16")
+    if model.is_blank:
+        wanted = np.full(len(reference.x), NOT_READY)
+    else:
+        wanted = Steady(quantize(model) if precision == "int" else model, from_counts=exact).step(reference.x)
+    apart = np.count_nonzero(run.array("decisions", np.int32)[:, 0] != wanted)
+    if apart > (0 if exact else ROUNDED_APART * len(wanted)):
+        raise EdgeElmError(
+            f"On {run.board.name}, {call} decides otherwise than Python on {apart} of {len(wanted)} rows. "
+            "Check the compiler's flags; if they are the board's own, this is a bug in edgeelm."
+        )

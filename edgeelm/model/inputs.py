@@ -1,0 +1,221 @@
+"""What a model takes: named columns, for one row or for a window of samples."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm.errors import EdgeElmError, warn
+from edgeelm.model.part import FLOAT32_MAX, Floats, Ints, Part, float32
+from edgeelm.model.stages import NO_CATEGORY
+
+# ---- How a recording's values become the int16 counts that `NAME_predict_i16` takes.
+
+
+LEAST_COUNT, MOST_COUNT = -(2**15), 2**15 - 1
+LEAST_HEADROOM, MOST_HEADROOM = 2, 16  # times the training peak
+AMPLE_COUNTS, FEW_COUNTS = 512, 32  # of RMS in a quiet window
+MEASURED_VALUES = 1 << 20
+
+
+class CountScale(Part, kind="count_scale"):
+    """counts = (value − zero) · per_unit for each channel, in float32, rounded to the nearest and saturated.
+
+    `guessed` says that training could not tell the sensor's own gain, so its counts may not be these.
+    """
+
+    per_unit: Floats
+    zero: Floats
+    guessed: bool = False
+
+    def check(self) -> None:
+        self.require(self.per_unit.ndim == 1 and self.per_unit.shape == self.zero.shape, "one gain and zero a channel")
+        self.require(np.all(self.per_unit > 0), "each gain must be positive")
+        self.require_finite(self.per_unit, self.zero)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CountScale) and self._values == other._values
+
+    def __hash__(self) -> int:
+        return hash(self._values)
+
+    @property
+    def _values(self) -> tuple[float, ...]:
+        return (*self.per_unit, *self.zero)
+
+    def unsaturated(self, rows: NDArray[Any]) -> NDArray[np.float32]:
+        samples = np.asarray(rows, dtype=np.float32).reshape(-1, len(self.zero))
+        with np.errstate(over="ignore"):
+            counts = np.rint((samples - self.zero.astype(np.float32)) * self.per_unit.astype(np.float32))
+        return counts.reshape(np.shape(rows))
+
+    def apply(self, rows: NDArray[Any]) -> Ints:
+        return np.clip(self.unsaturated(rows), LEAST_COUNT, MOST_COUNT).astype(np.int64)
+
+    def values(self, counts: NDArray[Any]) -> Floats:
+        """What the counts stand for."""
+        return (np.reshape(counts, (-1, len(self.zero))) / self.per_unit + self.zero).reshape(np.shape(counts))
+
+
+def fitted_scale(x: NDArray[Any], n_channels: int, full_scale: float | None) -> CountScale:
+    """Samples that are counts already stay as they are. Other channels get a power of two that leaves headroom."""
+    rows = np.asarray(x[:: x.size // MEASURED_VALUES + 1], dtype=np.float64)
+    windows = np.where(np.abs(rows) <= FLOAT32_MAX, rows, 0).reshape(len(rows), -1, n_channels)
+    ends = np.stack([np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)]).astype(np.float64).reshape(-1, n_channels)
+    ends = np.where(np.abs(ends) <= FLOAT32_MAX, ends, windows[0, 0])
+    given = min(full_scale or 1, -LEAST_COUNT)  # a deeper WAV keeps its top 16 bits
+    scales = [_channel_scale(windows[:, :, i], ends[:, i].min(), ends[:, i].max(), given) for i in range(n_channels)]
+    return CountScale(*float32(scales).T)
+
+
+def _channel_scale(windows: Floats, low: float, high: float, given: float) -> tuple[float, float]:
+    if low * given >= LEAST_COUNT and high * given <= MOST_COUNT and not np.any(windows * given % 1):
+        return given, 0.0
+    spreads = (windows - windows[:, :1]).std(axis=1)
+    quiet = float(np.quantile(spreads[spreads > 0], 0.1)) if spreads.any() else high - low
+    plain = _gain(max(high, -low), quiet)
+    if not quiet or plain * quiet >= FEW_COUNTS or low * high <= 0 or 4 * (high - low) > abs(high + low):
+        return plain, 0.0
+    # An offset would use up the counts, as in 101325 ± 5.
+    middle = round((low + high) / 2, -int(np.floor(np.log10((high - low) / 8))))
+    return _gain(max(high - middle, middle - low), quiet), middle
+
+
+def _gain(peak: float, quiet: float) -> float:
+    filling = MOST_COUNT / max(peak, 1e-30)
+    wanted = np.clip(AMPLE_COUNTS / quiet if quiet else np.inf, filling / MOST_HEADROOM, filling / LEAST_HEADROOM)
+    return float(2 ** np.floor(np.log2(wanted)))
+
+
+class Column(Part, kind="column"):
+    """A number, or text if it has `categories`. Text is passed to a model as its position among them."""
+
+    name: str
+    categories: tuple[str, ...] = ()
+    unit: str = ""  # as the training file stated it
+
+    def codes(self, values: Any) -> Floats:
+        """The codes of text values. None, NaN and "" are gaps; an unknown text matches no category, with a warning."""
+        known = {category: float(code) for code, category in enumerate(self.categories)}
+        texts = ["" if value is None or value != value else str(value) for value in values]
+        if unknown := sorted(set(texts) - known.keys() - {""}):
+            shown = ", ".join(f'"{text}"' for text in unknown[:3])
+            warn(f'column "{self.name}": training never saw {shown}; such rows count as none of its categories.')
+        return np.array([known.get(text, NO_CATEGORY) if text else np.nan for text in texts])
+
+
+class Inputs(Part, kind="inputs"):
+    """`window` samples of `columns`, flattened sample by sample, oldest first. A table row is a window of one.
+
+    In a series the window is the lags, and the first column is the one that is forecast.
+    `full_scale` is what the counts of integer WAV files were divided by in training. The model takes the quotients.
+    With `clips`, a window is a whole event, padded or cut to that length.
+    """
+
+    columns: tuple[Column, ...]
+    source: Literal["table", "recording", "series"] = "table"
+    window: int = 1
+    hop: int = 1
+    sample_rate: float | None = None
+    time_column: str | None = None
+    full_scale: float | None = None
+    clips: bool = False
+    group_column: str | None = None
+    file_rate: float | None = None  # what the training files' clock read, where --sample-rate overrode it
+    counts: CountScale | None = None  # what the int16 path takes; see `count_scale`
+    row_seconds: float | None = None  # calendar time a row, if the training files were snapshots with waits between
+
+    def check(self) -> None:
+        self.require(self.columns and self.window > 0 and self.hop > 0, "it needs a column, a window and a hop")
+        self.require(self.full_scale is None or 1 <= self.full_scale <= 2.0**63, "its full scale must be a count")
+        rates = (rate for rate in (self.sample_rate, self.file_rate, self.row_seconds) if rate is not None)
+        self.require(all(0 < rate < 1e30 for rate in rates), "the sample rate must be positive")
+        self.require(not self.counts or len(self.counts.zero) == len(self.columns), "it needs one gain a channel")
+
+    @classmethod
+    def numbered(cls, count: int) -> "Inputs":
+        return cls(tuple(Column(f"x{i + 1}") for i in range(count)))
+
+    @property
+    def size(self) -> int:
+        return self.window * len(self.columns)
+
+    @property
+    def overlap(self) -> float:
+        """How many windows share each sample, and so count as one independent example."""
+        return max(1.0, self.window / self.hop)
+
+    @property
+    def noun(self) -> str:
+        """What messages call one example."""
+        return "row" if self.source == "table" else "window"
+
+    @property
+    def rows_per_second(self) -> float | None:
+        """How often the model answers in service, if that is known. Clips come when they come."""
+        return self.sample_rate / self.hop if self.sample_rate and not self.clips else None
+
+    @property
+    def rows_per_hour(self) -> float | None:
+        """How many answers an hour of the calendar holds, which is fewer if the machine is sampled in snapshots."""
+        if self.row_seconds:
+            return 3600 / self.row_seconds
+        return 3600 * self.rows_per_second if self.rows_per_second else None
+
+    @property
+    def scale_in_words(self) -> str:
+        """What whoever feeds the model must know of its units; empty if they are simply those of the files."""
+        if self.full_scale is None:
+            return ""
+        return (
+            "Samples are fractions of full scale, from -1 to 1, as training read its WAV files: "
+            f"divide signed {int(self.full_scale).bit_length()}-bit counts by {self.full_scale:.0f}."
+        )
+
+    def names(self) -> list[str]:
+        if self.window == 1:
+            return [column.name for column in self.columns]
+        return [f"{column.name}[{i}]" for i in range(self.window) for column in self.columns]
+
+    def to_rows(self, data: Any) -> Floats:
+        """An array, nested lists or a data frame as float64 [rows, size]. A frame's columns are matched by name."""
+        return self.as_given(data).astype(np.float64, copy=False)
+
+    def as_given(self, data: Any) -> NDArray[Any]:
+        """As `to_rows`, but an array of float32 or integers keeps its type, so that a memory map is not copied."""
+        if hasattr(data, "columns") and self.window == 1 and all(isinstance(name, str) for name in data.columns):
+            data = self._select(data)
+        array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object if self._has_text else None)
+        if array.shape[1:] == (self.window, len(self.columns)):
+            array = array.reshape(len(array), self.size)
+        if array.ndim != 2 or array.shape[1] != self.size:
+            raise EdgeElmError(f"The model takes rows of {self.size} values, but the data has shape {array.shape}.")
+        if array.dtype.kind in "biuf":
+            return array
+        return np.column_stack([self._numbers(i, values) for i, values in enumerate(array.T)])
+
+    @property
+    def _has_text(self) -> bool:
+        return any(column.categories for column in self.columns)
+
+    def _select(self, frame: Any) -> Any:
+        names = self.names()
+        missing = [name for name in names if name not in frame.columns]
+        if missing and names != Inputs.numbered(self.size).names():
+            raise EdgeElmError(f'The data has no column "{missing[0]}". The model needs: {", ".join(names)}.')
+        chosen = frame if missing else frame[names]
+        return chosen.astype(object).to_numpy(na_value=np.nan) if self._has_text else chosen.to_numpy(na_value=np.nan)
+
+    def _numbers(self, position: int, values: Any) -> Floats:
+        column = self.columns[position % len(self.columns)]
+        if column.categories and any(isinstance(value, str) for value in values):
+            return column.codes(values)
+        try:
+            return values.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise EdgeElmError(f'column "{column.name}" must hold numbers: {error}.') from error
+
+
+def count_scale(inputs: Inputs, x: NDArray[Any]) -> CountScale:
+    """The scale that training fixed, or else one that suits the windows `x`."""
+    return inputs.counts or fitted_scale(x, len(inputs.columns), inputs.full_scale)

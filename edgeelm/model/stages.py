@@ -1,0 +1,194 @@
+"""The steps between a raw row and the outputs. `apply` is the float64 reference that every back end must match."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgeelm.model.activations import ACTIVATIONS
+from edgeelm.model.part import Floats, Ints, Part
+
+NUMERIC = -1  # in `Encode.category`: pass the value through
+NO_CATEGORY = -1.0  # the code of a text value that is empty or was not seen in training
+
+
+class Stage(Part):
+    """Maps rows of `n_in` values to rows of `n_out` values, and leaves its argument unchanged."""
+
+    @property
+    def n_in(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def n_out(self) -> int:
+        return self.n_in
+
+    def apply(self, x: Floats) -> Floats:
+        raise NotImplementedError
+
+    def names(self, input_names: list[str]) -> list[str]:
+        """What to call each output when talking to the user."""
+        return input_names
+
+
+class Encode(Stage, kind="encode"):
+    """Fills gaps, picks inputs and turns category codes into indicators.
+
+    A NaN in input i becomes `fill[i]`; where that is NaN too, the input may have no gaps. Output j is input
+    `source[j]` itself if `category[j]` is NUMERIC, and otherwise 1 where that input equals `category[j]`, else 0.
+    """
+
+    fill: Floats
+    source: Ints
+    category: Ints
+
+    def check(self) -> None:
+        self.require(self.fill.ndim == self.source.ndim == 1, "its arrays must be vectors")
+        self.require(self.source.shape == self.category.shape, "each output needs a source and a category")
+        self.require(np.all((self.source >= 0) & (self.source < self.n_in)), "each source must be an input")
+        self.require(np.all(self.category >= NUMERIC), "categories count from 0")
+        self.require_finite(self.fill[~np.isnan(self.fill)])
+
+    @property
+    def n_in(self) -> int:
+        return len(self.fill)
+
+    @property
+    def n_out(self) -> int:
+        return len(self.source)
+
+    def apply(self, x: Floats) -> Floats:
+        picked = np.where(np.isnan(x), self.fill, x)[:, self.source]
+        return np.where(self.category == NUMERIC, picked, picked == self.category)
+
+    def names(self, input_names: list[str]) -> list[str]:
+        return [input_names[i] for i in self.source]
+
+
+class Standardize(Stage, kind="standardize"):
+    """(x − mean) · scale. Trainers round both to float32, so that a large offset cancels exactly on the device."""
+
+    mean: Floats
+    scale: Floats
+
+    def check(self) -> None:
+        self.require(self.mean.ndim == 1 and self.mean.shape == self.scale.shape, "one mean and one scale an input")
+        self.require_finite(self.mean, self.scale)
+
+    @property
+    def n_in(self) -> int:
+        return len(self.mean)
+
+    def apply(self, x: Floats) -> Floats:
+        centred = x - self.mean
+        centred *= self.scale
+        return centred
+
+
+class Compress(Stage, kind="compress"):
+    """x / (1 + softness · |x|): draws heavy tails in to ±1/softness. A softness of 0 changes nothing."""
+
+    softness: Floats
+
+    def check(self) -> None:
+        self.require(self.softness.ndim == 1 and np.all(self.softness >= 0), "one softness of 0 or more an input")
+        self.require_finite(self.softness)
+
+    @property
+    def n_in(self) -> int:
+        return len(self.softness)
+
+    def apply(self, x: Floats) -> Floats:
+        return x / (1 + self.softness * np.abs(x))
+
+
+class Warp(Stage, kind="warp"):
+    """Bends some inputs piecewise linearly: the knots of each land `step` apart, about 0. Other inputs pass.
+
+    Beyond the outer knots the slope is `step`, so that a reading far outside training still lies far outside.
+    """
+
+    size: int
+    columns: Ints
+    knots: Floats  # one rising row for each of `columns`
+    step: float
+
+    def check(self) -> None:
+        self.require(self.knots.ndim == 2 and self.columns.shape == self.knots.shape[:1], "a row of knots a column")
+        self.require(len(self.columns) and self.n_segments >= 1, "it needs a column and two knots")
+        self.require(np.all(np.diff([-1, *self.columns, self.size]) > 0), "its columns must be inputs, in order")
+        self.require_finite(self.knots, self.step)
+        self.require(np.all(np.diff(self.knots.astype(np.float32)) > 1e-30), "its knots must rise")
+
+    @property
+    def n_in(self) -> int:
+        return self.size
+
+    @property
+    def n_segments(self) -> int:
+        return self.knots.shape[1] - 1
+
+    def apply(self, x: Floats) -> Floats:
+        warped, levels = x.copy(), np.arange(self.n_segments + 1) - self.n_segments / 2
+        for column, knots in zip(self.columns, self.knots, strict=True):
+            inside = np.clip(x[:, column], knots[0], knots[-1])
+            warped[:, column] = (np.interp(inside, knots, levels) + (x[:, column] - inside)) * self.step
+        return warped
+
+
+ColumnStage = Encode | Standardize | Compress | Warp  # each output depends on one input
+
+
+class Dense(Stage, kind="dense"):
+    """x · weights + bias: W and b in the hidden layer, β and the intercept in the read-out."""
+
+    weights: Floats
+    bias: Floats
+
+    def check(self) -> None:
+        self.require(self.weights.ndim == 2 and self.weights.size, "the weights must be a matrix")
+        self.require(self.bias.shape == (self.n_out,), "one bias an output")
+        self.require_finite(self.weights, self.bias)
+
+    @property
+    def n_in(self) -> int:
+        return self.weights.shape[0]
+
+    @property
+    def n_out(self) -> int:
+        return self.weights.shape[1]
+
+    def apply(self, x: Floats) -> Floats:
+        y = x @ self.weights
+        y += self.bias
+        return y
+
+
+class Activation(Stage, kind="activation"):
+    """Runs of neurons that share an activation, in order: (("relu", 96), ("linear", 32))."""
+
+    runs: tuple[tuple[str, int], ...]
+
+    def check(self) -> None:
+        known = all(name in ACTIVATIONS and count > 0 for name, count in self.runs)
+        self.require(self.runs and known, f"each run needs neurons and one of {', '.join(ACTIVATIONS)}")
+
+    @property
+    def n_in(self) -> int:
+        return sum(count for _, count in self.runs)
+
+    def slices(self) -> Iterator[tuple[str, slice]]:
+        start = 0
+        for name, count in self.runs:
+            yield name, slice(start, start + count)
+            start += count
+
+    def apply(self, x: Floats) -> Floats:
+        return self.overwrite(x.copy())
+
+    def overwrite(self, z: Floats) -> Floats:
+        for name, neurons in self.slices():
+            ACTIVATIONS[name].in_place(z[:, neurons])
+        return z
+
+    def describe(self) -> str:
+        return " + ".join(f"{count} {name}" for name, count in self.runs)

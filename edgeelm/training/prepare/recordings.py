@@ -1,0 +1,295 @@
+"""Getting the windows of recordings ready: their features, the sensor's gain, and the stops to leave out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm import progress
+from edgeelm.errors import EdgeElmError, UsageError, warn
+from edgeelm.features import Spectrogram, WindowFeatures
+from edgeelm.features.base import FamilyOptions
+from edgeelm.features.families import families_in
+from edgeelm.model import Floats, Inputs
+from edgeelm.model.inputs import LEAST_COUNT, MEASURED_VALUES, MOST_COUNT, CountScale, count_scale
+from edgeelm.model.part import FLOAT32_MAX, float32
+from edgeelm.model.record import Precision
+from edgeelm.model.sensors import Extent, measure
+from edgeelm.runtime.monitor_learning import STOP_RATIO, end_of
+from edgeelm.training.problem import BLOCK_VALUES, Block, Problem, RowSource, even_spans
+from edgeelm.wording import counted, listed
+
+# ---- Laying out window features for a given window length, and measuring each channel's level and unit.
+
+
+DEFAULT_FEATURES = "stats,bands"
+MAX_BANDS, MAX_KERNELS = 256, 2048
+MOST_MEASURED_VALUES = 1 << 20
+SPECTROGRAM_BANDS = 20
+FRAMES = 24  # a spectrogram cuts a window into at least about this many
+
+
+@dataclass(frozen=True)
+class FeaturePlan:
+    """Which features to compute: "stats,bands" or ["stats", "bands"]. The other fields are `FamilyOptions`."""
+
+    features: str | Sequence[str] = DEFAULT_FEATURES
+    n_bands: int = 32
+    n_kernels: int = 32
+    span: int | None = None
+    n_segments: int | None = None
+    n_positions: int = 512
+
+    def __post_init__(self) -> None:
+        families_in(self.features)
+        for name, least, most in (("n_bands", 2, MAX_BANDS), ("n_kernels", 1, MAX_KERNELS)):
+            if not (isinstance(count := getattr(self, name), Integral) and least <= int(count) <= most):
+                raise UsageError(f"{name} must be from {least} to {most}, not {count!r}.")
+
+    def stage(self, inputs: Inputs, x: NDArray[Any], seed: int = 0) -> WindowFeatures:
+        """The stage for raw windows like `x`."""
+        kinds, windows, span, n_bands = families_in(self.features), _some_windows(inputs, x), self.span, self.n_bands
+        if Spectrogram in kinds and span is None:
+            span, n_bands = _frame_span(inputs.window), min(n_bands, SPECTROGRAM_BANDS)
+        scale = count_scale(inputs, x)
+        sizes = n_bands, self.n_kernels, seed, windows, scale, span, self.n_segments, self.n_positions
+        layout = FamilyOptions(inputs.window, inputs.sample_rate, *sizes)
+        return WindowFeatures(inputs.window, *_level_and_unit(windows), tuple(kind.laid_out(layout) for kind in kinds))
+
+    def applied_to(self, problem: Problem, seed: int = 0) -> Problem:
+        return replace(problem, window_stage=self.stage(problem.inputs, problem.x, seed))
+
+
+def _frame_span(window: int) -> int:
+    """The length of a spectrogram's FFT."""
+    return int(np.clip(1 << (window // FRAMES).bit_length() >> 1, 32, 1024))
+
+
+def _some_windows(inputs: Inputs, x: NDArray[Any]) -> Floats:
+    """Values that training will refuse are left out."""
+    rows = np.asarray(x[:: x.size // MOST_MEASURED_VALUES + 1], dtype=np.float64)
+    return float32(np.where(np.abs(rows) <= FLOAT32_MAX, rows, 0)).reshape(len(rows), inputs.window, -1)
+
+
+def _level_and_unit(windows: Floats) -> tuple[Floats, Floats]:
+    """Medians over windows. Constant windows say nothing of the unit."""
+    level = np.median(windows.mean(axis=1), axis=0)
+    spreads = (windows - windows[:, :1]).std(axis=1).T
+    fallback = np.where(
+        np.ptp(windows, axis=(0, 1)) > 0, windows.std(axis=(0, 1)), 1e-3 * np.where(level, abs(level), 1)
+    )
+    unit = [np.median(rms[rms > 0]) if rms.any() else other for rms, other in zip(spreads, fallback, strict=True)]
+    return float32(level), float32(np.maximum(unit, 1e-30))
+
+
+# ---- Fixing the sensor's gain at training, so that every later export takes the same counts.
+
+
+FEWEST_LEVELS = 16  # distinct values; fewer could lie on a grid by chance
+FEW_FAINT = 0.05  # of the windows; so many may be pauses between events
+CLOSE_STEPS = 8  # a gap of so few steps is counted rightly from a rough step
+OFF_GRID = 0.3  # of a step: how far a value may have been moved when it was saved with few digits
+
+
+def with_counts(problem: Problem, per_unit: Sequence[float] | None, precision: Precision = "float32") -> Problem:
+    """Return the problem with its sensor's gain fixed. `per_unit` is `--counts-per-unit`.
+
+    Integer firmware sees only whole counts, so for it the windows are rounded to those before anything is fitted or
+    scored. A class that is too quiet for the counts is then lost in validation, as it will be on the device.
+    """
+    if problem.inputs.source != "recording":
+        if per_unit:
+            raise UsageError("--counts-per-unit is the gain of a sensor whose windows the model takes: add --window.")
+        return problem
+    scale = _stated(problem, per_unit) if per_unit else problem.inputs.counts or _found(problem)
+    problem = replace(problem, inputs=replace(problem.inputs, counts=scale))
+    if precision != "int":
+        return problem
+    if scale.guessed:
+        progress.note(
+            "The values do not show the sensor's gain, so the example applications will not build until you state "
+            "it: add --counts-per-unit."
+        )
+    x = np.empty(problem.x.shape, dtype=np.float32)
+    n_faint = 0
+    for rows in even_spans(len(x), MEASURED_VALUES // problem.inputs.size + 1):
+        x[rows] = _rounded(scale, problem.x[rows])
+        n_faint += _count_faint(scale, problem.x[rows])
+    if n_faint == len(x):
+        raise EdgeElmError(
+            "Every window varies by less than one count, so the device would see no signal. Use a larger "
+            "--counts-per-unit if the sensor has it, or --precision float32."
+        )
+    if n_faint > FEW_FAINT * len(x):
+        warn(
+            f"{n_faint:,} of {counted(len(x), 'window')} vary by less than one count, so the device cannot tell them "
+            "apart, and the score shows that. Use a larger --counts-per-unit if the sensor has it, or --precision "
+            "float32."
+        )
+    stream = None if problem.stream is None else partial(_rounded_piece, scale, problem.stream)
+    pieces = [partial(_rounded_piece, scale, piece) for piece in problem.partitions]
+    return replace(problem, x=x, stream=stream, partitions=pieces)
+
+
+def _rounded(scale: CountScale, x: NDArray[Any]) -> Floats:
+    """Return what the counts of these windows stand for. NaN and infinity stay, for training to refuse."""
+    counts = np.clip(scale.unsaturated(x), LEAST_COUNT, MOST_COUNT)
+    return np.where(np.abs(x) <= FLOAT32_MAX, scale.values(counts), x)
+
+
+def _count_faint(scale: CountScale, x: NDArray[Any]) -> int:
+    """Return how many windows lose their signal in the rounding: no channel of theirs varies by a count."""
+    with np.errstate(all="ignore"):
+        spread = x.reshape(len(x), -1, len(scale.per_unit)).std(axis=1) * scale.per_unit
+    return int(np.count_nonzero((spread.max(axis=1) > 0) & (spread.max(axis=1) < 1)))
+
+
+def _rounded_piece(scale: CountScale, piece: RowSource) -> Iterator[tuple[Any, ...]]:
+    return ((_rounded(scale, x), *rest) for x, *rest in piece())
+
+
+def _found(problem: Problem) -> CountScale:
+    """Return the gain that the step between each channel's values shows, or else a guess that leaves headroom."""
+    inputs, n_channels = problem.inputs, len(problem.inputs.columns)
+    fitted = count_scale(inputs, problem.x)
+    samples = np.asarray(problem.x[:: problem.x.size // MEASURED_VALUES + 1], dtype=np.float64).reshape(-1, n_channels)
+    ends = np.stack([np.fmin.reduce(problem.x, axis=0), np.fmax.reduce(problem.x, axis=0)]).reshape(-1, n_channels)
+    per_unit, zero, guessed = fitted.per_unit.copy(), fitted.zero.copy(), False
+    for i, values in enumerate(samples.T):
+        are_counts = zero[i] == 0 and per_unit[i] == min(inputs.full_scale or 1, -LEAST_COUNT)
+        if are_counts and (inputs.full_scale or not np.any(values % 1)):
+            continue
+        gain = gain_of_steps(values)
+        if gain is None or not np.abs(ends[:, i]).max() * gain <= 1 - LEAST_COUNT:
+            guessed = True
+            continue
+        # A step of 0.001 may be the sensor's, but more often the file was saved with three decimals.
+        if np.isclose(np.log10(gain), np.rint(np.log10(gain)), rtol=0, atol=1e-6):
+            guessed = True
+        per_unit[i], zero[i] = gain, 0.0
+    scale = CountScale(float32(per_unit), zero, guessed)
+    if not guessed and scale != fitted:
+        progress.note(
+            f"The step between the values gives {listed(dict.fromkeys(f'{gain:.7g}' for gain in per_unit), 6)} counts "
+            "for one unit. If your sensor's differ, use --counts-per-unit."
+        )
+    return scale
+
+
+def gain_of_steps(values: Floats) -> float | None:
+    """Return the gain at which all of the values are whole counts with none to spare, or None if there is none."""
+    levels = np.unique(values[np.abs(values) <= FLOAT32_MAX])
+    if not FEWEST_LEVELS <= len(levels) <= 2**16:
+        return None
+    gaps = np.diff(levels)
+    step = gaps[gaps < 1.6 * gaps.min()].mean()
+    # Rounding blurs single gaps, so the step is taken again over the longest run of values that lie close together.
+    run = max(np.split(levels, 1 + np.flatnonzero(gaps > CLOSE_STEPS * step)), key=len)
+    step = np.polyfit(np.r_[0, np.cumsum(np.rint(np.diff(run) / step))], run, 1)[0]
+    # An error in the step grows with the count, so the step is refined on the values near zero first.
+    reach = np.abs(levels).min() + 4 * step
+    while reach < 4 * np.abs(levels).max():
+        near = levels[np.abs(levels) <= reach]
+        counts = np.rint(near / step)
+        if counts.any():
+            step = near @ counts / (counts @ counts)
+        reach *= 2
+
+    def misfit(gain: float) -> float:
+        return float(np.abs(levels * gain - np.rint(levels * gain)).max())
+
+    if np.abs(levels).max() > 2**16 * step or misfit(1 / step) > OFF_GRID:
+        return None
+    # Data sheets give round figures, so the shortest that does as well is taken: 16384, and not 16383.998.
+    shortened = (float(f"{1 / step:.{digits}g}") for digits in range(1, 18))
+    return next(gain for gain in shortened if misfit(gain) <= 1.2 * misfit(1 / step) + 0.005)
+
+
+def _stated(problem: Problem, per_unit: Sequence[float]) -> CountScale:
+    names = [column.name for column in problem.inputs.columns]
+    if len(per_unit) not in (1, len(names)):
+        raise UsageError(
+            f"--counts-per-unit has {len(per_unit)} values for {counted(len(names), 'channel')} ({', '.join(names)}). "
+            "Give one for all, or one for each."
+        )
+    scale = CountScale(float32(np.broadcast_to(per_unit, len(names))), np.zeros(len(names)))
+    ends = np.stack([np.fmin.reduce(problem.x, axis=0), np.fmax.reduce(problem.x, axis=0)]).reshape(-1, len(names))
+    for name, gain, values, counts in zip(names, scale.per_unit, ends.T, scale.unsaturated(ends).T, strict=True):
+        # A reading at the rail may have been saved rounded up.
+        if counts.min() < 1.001 * LEAST_COUNT or counts.max() > 1.001 * MOST_COUNT:
+            farthest = np.nanargmax(np.abs(counts))
+            raise UsageError(
+                f'Channel "{name}" reaches {values[farthest]:g}, which at --counts-per-unit {gain:g} is '
+                f"{counts[farthest]:,.0f} counts, beyond int16. Give the counts for one unit of the files."
+            )
+    return scale
+
+
+# ---- Finding the windows of a detector's training data in which the machine stood still, and leaving them out.
+#
+# Beside a stop, every difference between two states of a running machine looks small. A baseline that held stops would
+# therefore be blind to faults.
+
+
+# A window's ends stand for the whole only if, in nine windows of ten, they span this share of its range. Those of a
+# slow swing or of a single knock do not.
+LEAST_END_RANGE = 0.25
+# The level of a running machine is that which this share of the windows reaches, and at least so many of them.
+RUNNING_SHARE, FEWEST_RUNNING = 0.1, 20
+
+
+@dataclass(frozen=True)
+class Stops:
+    """How stops showed in training. Each array has a value for each channel."""
+
+    end: int  # the samples in each end of a window, or 0 where only the whole window is measured
+    limit: Floats  # a window is a stop if its ends are below this on every channel that moves at all
+    loudest: Floats  # the largest range of an end in any stop
+    rests: tuple[int, ...]  # the channels that stood quite still in a stop while others showed noise
+    n_windows: int
+
+    def __call__(self, block: Block) -> NDArray[np.bool_]:
+        """Return which windows of a block are those of a running machine."""
+        return ~_is_stop(measure(block.x, len(self.limit), self.end), self.limit)
+
+
+def without_stops(problem: Problem) -> tuple[Problem, Stops | None]:
+    """Return the problem with no weight on its stops, which a note reports, and how they showed. A table has none."""
+    inputs, rows = problem.inputs, problem.counting
+    if inputs.window == 1 or not len(rows):
+        return problem, None
+    end = 0 if inputs.clips else end_of(inputs.window)
+    spans = even_spans(len(rows), max(1, BLOCK_VALUES // inputs.size))
+    with np.errstate(all="ignore"):  # values that are not finite are refused later, with their place
+        parts = [measure(problem.x[rows[span]], len(inputs.columns), end) for span in spans]
+    extent = Extent(*map(np.concatenate, zip(*parts, strict=True)))
+    if not (np.mean(extent.ends >= LEAST_END_RANGE * extent.range, axis=0) >= 0.9).all():
+        end, extent = 0, extent._replace(ends=extent.range)
+
+    n_running = int(min(max(RUNNING_SHARE * len(rows), FEWEST_RUNNING * inputs.overlap), len(rows) // 2))
+    limit = np.sort(extent.ends, axis=0)[-1 - n_running] / STOP_RATIO
+    stopped = _is_stop(extent, limit)
+    noisy = stopped & (extent.range > 0).any(axis=1)
+    rests = tuple(np.flatnonzero((extent.range[noisy] == 0).any(axis=0)).tolist())
+    weight = np.ones(len(problem.x)) if problem.weight is None else problem.weight.copy()
+    n_windows = round(float(weight[rows[stopped]].sum()))
+    stops = Stops(end, limit, extent.ends[stopped].max(axis=0, initial=0), rests, n_windows)
+    if problem.stream:
+        problem = replace(problem, screens=(*problem.screens, stops))
+    if not n_windows:
+        return problem, stops
+    progress.note(
+        f"The machine stopped in {counted(n_windows, inputs.noun)}, where every channel is over {STOP_RATIO} times "
+        "quieter than while it runs. They are left out, and in service such a stop reads as stopped."
+    )
+    weight[rows[stopped]] = 0
+    return replace(problem, weight=weight), stops
+
+
+def _is_stop(extent: Extent, limit: Floats) -> NDArray[np.bool_]:
+    moves = limit > 0
+    return np.all(extent.ends[:, moves] < limit[moves], axis=1) & moves.any()

@@ -1,0 +1,227 @@
+"""Wild values and heavy tails: finding them, drawing them in, and leaving out the rows that hold a glitch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from edgeelm.arrays import Moments
+from edgeelm.errors import warn
+from edgeelm.model import Compress, Floats, Ints, Stage, Standardize
+from edgeelm.model.part import float32
+from edgeelm.training.framing import FrontStages
+from edgeelm.training.prepare.survey import Survey, feature_names, first_stage, survey
+from edgeelm.training.problem import Block, Problem, even_spans
+from edgeelm.wording import counted, listed
+
+# ---- Heavy tails and wild values. A few huge readings squeeze the bulk into a sliver, where hardly any neuron bends.
+
+
+KNEES = (1.0, 2.0, 4.0, 8.0)  # in deviations of the bulk
+WIDE_KNEE = 64.0  # hardly bends the bulk
+WORTH_COMPRESSING = 0.12  # the gain in R² against normal quantiles
+WILD = 100  # widths of the central 98% by which a value lies off, such as a logger's -9999
+MAX_CODES = 2
+MIN_ROWS = 20
+
+
+def _tame_range(sample: Floats) -> tuple[Floats, Floats]:
+    """For each column, its median and how far from that a value becomes wild."""
+    low, median, high = np.quantile(sample[:: len(sample) // 5000 + 1], [0.01, 0.5, 0.99], axis=0, method="nearest")
+    return median, np.where((high > low) & (len(sample) >= MIN_ROWS), WILD * (high - low), np.inf)
+
+
+def wild_values(sample: Floats, every_row: Moments) -> Floats:
+    """For each column, its farthest value in the whole input if that is wild, and otherwise NaN."""
+    median, reach = _tame_range(sample)
+    farthest = np.where(every_row.high - median > median - every_row.low, every_row.high, every_row.low)
+    return np.where(np.abs(farthest - median) > reach, farthest, np.nan)
+
+
+def wild_rows(sample: Floats) -> np.ndarray:
+    median, reach = _tame_range(sample)
+    return np.count_nonzero(np.abs(sample - median) > reach, axis=1) > 0
+
+
+def warn_of_wild_values(kind: str, names: Sequence[str], wild: Floats) -> None:
+    if found := [f'"{names[i]}" holds {wild[i]:.10g}' for i in np.flatnonzero(~np.isnan(wild))[:3]]:
+        warn(f"{kind} {', '.join(found)}, far from the rest. If that is a code for no reading, empty the cell.")
+
+
+def compressing_front(front: FrontStages, unscaled: Floats, wild: Floats) -> FrontStages | None:
+    """Draw in the tails of heavy-tailed, skewed and wild features; None if there are none."""
+    mean, scale = front.standardize.mean.copy(), front.standardize.scale.copy()
+    softness, offset = np.zeros((2, len(mean)))
+    for i in np.flatnonzero(scale):
+        values, is_wild = unscaled[:, i], not np.isnan(wild[i])
+        far = wild_rows(values[:, None]) if is_wild else np.zeros(len(values), dtype=bool)
+        # One or two wild values are codes, and the rest decide the shape. More are a true tail, which counts.
+        kept = ~far if len(np.unique(values[far])) <= MAX_CODES else np.ones(len(values), dtype=bool)
+        if shape := _best_compression(values := values[kept], is_wild):
+            mean[i], knee = shape
+            drawn_in = (values - mean[i]) / (knee + np.abs(values - mean[i]))
+            softness[i], offset[i] = drawn_in.std(), drawn_in.mean() / drawn_in.std()
+            scale[i] = min(1 / (knee * softness[i]), 1e37)
+    if not softness.any():
+        return None
+    return FrontStages(front.first, Standardize(float32(mean), float32(scale)), Compress(float32(softness)), offset)
+
+
+def _best_compression(values: Floats, is_wild: bool) -> tuple[float, float] | None:
+    """The centre and knee of (x − centre) / (knee + |x − centre|) that bring the values nearest to a bell curve.
+
+    About the median it tames two tails; from one end it acts like a logarithm. None if little is gained,
+    unless there are wild values to bound.
+    """
+    ranks = np.linspace(0, len(values) - 1, min(len(values), 500)).round().astype(int)
+    values, bell = np.sort(values)[ranks], ndtri((ranks + 0.5) / len(values))
+    if not is_wild and (len(values) < MIN_ROWS or np.count_nonzero(np.diff(values)) < 4):
+        return None
+    bottom, low, median, high, top = (values[int(share * (len(values) - 1))] for share in (0.01, 0.1, 0.5, 0.9, 0.99))
+    bulk = (high - low) / 2.56 if high > low else np.abs(values - median).mean()
+    if not bulk > 0:
+        return None
+    shapes = np.array([(centre, knee * bulk) for centre in (median, bottom, top) for knee in KNEES])
+    shifted = values - shapes[:, :1]
+    correlations = np.atleast_2d(np.corrcoef([bell, values, *(shifted / (shapes[:, 1:] + np.abs(shifted)))]))
+    misfit = 1 - correlations[0, 1:] ** 2
+    best = misfit[1:].argmin()
+    if misfit[0] - misfit[1 + best] > WORTH_COMPRESSING:
+        return tuple(shapes[best])
+    return (median, WIDE_KNEE * bulk) if is_wild else None
+
+
+# ---- Leaving out the few rows that hold a wild reading, so that no scale, threshold or range rests on one.
+#
+# A reading is wild if a gap parts it from the rest of its column, and it is rare. A heavy tail has no such gap, and a
+# second state of the machine has more rows.
+
+
+GAP = 4.0  # times as far from the median as any tame value
+LONE = 3  # readings of one column that can be wild whatever their values
+RARE = 0.01  # of the rows: the most that are left out, and that a code such as -9999 may take up
+CLASS_SHARE = 0.25  # if more of one class is wild, that is how the class shows
+SUSPECT = 6.0  # deviations; no column that stays nearer is looked at
+MAX_VALUES = 1 << 22
+CHUNK_VALUES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Finds the wild readings in some columns of the first stage's outputs and the targets, side by side."""
+
+    first: Stage | None
+    columns: Ints
+    median: Floats
+    reach: Floats
+
+    def values(self, x: NDArray[np.generic], y: Floats) -> Floats:
+        rows = np.asarray(x, dtype=np.float64)
+        with np.errstate(all="ignore"):
+            return np.hstack([self.first.apply(rows) if self.first else rows, y])[:, self.columns]
+
+    def wild(self, values: Floats) -> NDArray[np.bool_]:
+        return np.abs(values - self.median) > self.reach
+
+    def __call__(self, block: Block) -> NDArray[np.bool_]:
+        return np.count_nonzero(self.wild(self.values(block.x, block.y)), axis=1) == 0
+
+    def only(self, which: Ints) -> "Screen":
+        return Screen(self.first, self.columns[which], self.median[which], self.reach[which])
+
+
+def screened(problem: Problem, found: Survey, *, input_codes: bool = True) -> tuple[Problem, Survey]:
+    """The problem without its wild rows, which a warning names, and its survey.
+
+    Without `input_codes`, a wild value that recurs in an input is left in, for a model that can learn what it means.
+    """
+    n_features, both = len(found.features.mean), (found.features, found.targets)
+    mean, low, high, deviation = (
+        np.concatenate([getattr(each, name) for each in both]) for name in ("mean", "low", "high", "deviation")
+    )
+    farthest = np.where(high - mean > mean - low, high, low)
+    suspect = np.abs(farthest - mean) > min(SUSPECT, 0.4 * found.n_rows**0.5) * deviation
+    suspect[n_features:] &= not problem.labels
+    if found.n_rows < MIN_ROWS or not (columns := np.flatnonzero(suspect & (deviation > 0))).size:
+        return problem, found
+    screen = Screen(first_stage(problem), columns, *np.zeros((2, len(columns))))
+    counting = problem.counting
+    sample = _values(problem, screen, counting[:: len(counting) * problem.inputs.size // MAX_VALUES + 1])
+    lone = LONE * (_overlap(problem) if problem.window_stage else 1)
+    codes, is_detector = (columns >= n_features) | input_codes, not problem.y.shape[1]
+    median, reach = np.array([_bounds(*each, lone, is_detector) for each in zip(sample.T, codes, strict=True)]).T
+    excess = np.abs(farthest[columns] - median) / reach
+    worst_first = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 1)]
+    screen = replace(screen, median=median, reach=reach).only(worst_first)
+    if not screen.columns.size:
+        return problem, found
+    kept, left_out = _affordable(problem, screen.wild(_values(problem, screen, counting)), counting)
+    if not (screen := screen.only(kept)).columns.size:
+        return problem, found
+    weight = np.ones(len(problem.x)) if problem.weight is None else problem.weight.copy()
+    weight[counting[left_out]] = 0
+    problem = replace(problem, weight=weight, screens=(*problem.screens, screen))
+    tame = survey(problem)
+    _warn(problem, screen.columns, farthest, n_features, found.n_rows - tame.n_rows)
+    return problem, tame
+
+
+def _values(problem: Problem, screen: Screen, rows: Ints) -> Floats:
+    spans = even_spans(len(rows), max(16, CHUNK_VALUES // problem.inputs.size))
+    return np.vstack([screen.values(problem.x[rows[span]], problem.y[rows[span]]) for span in spans])
+
+
+def _overlap(problem: Problem) -> int:
+    """How many rows can hold one reading."""
+    inputs = problem.inputs
+    return inputs.window + problem.y.shape[1] if inputs.source == "series" else -(-inputs.window // inputs.hop)
+
+
+def _bounds(values: Floats, codes: bool, lone: int, is_detector: bool) -> tuple[float, float]:
+    """A column's median, and how far from that a value is wild. Only the `is_detector` judge one that hardly varies."""
+    values = values[~np.isnan(values)]
+    if len(values) < MIN_ROWS:
+        return 0.0, np.inf
+    median, lone = float(np.median(values)), min(lone, len(values) // 10)
+    most = max(lone, int(RARE * len(values)))
+    distance = np.sort(np.abs(values - median))[::-1][: most + 1]
+    if not distance[most]:
+        if not is_detector:
+            return median, np.inf
+        distance = np.maximum(distance, max(abs(median), 1.0))  # a flag that is seldom set is no glitch
+    count = np.arange(1, most + 1)
+    few_values = np.cumsum(np.r_[True, np.diff(distance[:-1]) != 0]) <= MAX_CODES
+    is_code = codes & few_values & (distance[:-1] > WILD * distance[most])
+    parted = (distance[:-1] > GAP * distance[1:]) & ((count <= lone) | is_code)
+    return median, GAP * float(distance[count[parted].max(initial=0)])
+
+
+def _affordable(problem: Problem, wild: NDArray[np.bool_], rows: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+    """The columns whose wild rows can be spared, the first having the first claim, and those rows."""
+    classes = problem.y[rows, 0].astype(int) if problem.labels else np.zeros(len(rows), dtype=int)
+    spare = np.bincount(classes) * (CLASS_SHARE if problem.labels else 0.5)
+    most = _overlap(problem) * max(LONE, 2 * RARE * len(rows))
+    kept, left_out = [], np.zeros(len(rows), dtype=bool)
+    for i, column in enumerate(wild.T):
+        more = left_out | column
+        if more.sum() <= most and (np.bincount(classes[more], minlength=len(spare)) <= spare).all():
+            kept.append(i)
+            left_out = more
+    return np.array(kept, dtype=int), left_out
+
+
+def _warn(problem: Problem, columns: Ints, farthest: Floats, n_features: int, n_rows: int) -> None:
+    inputs = problem.inputs
+    if inputs.source == "series":
+        channels = [f'Column "{column.name}"' for column in inputs.columns]
+        names = channels * inputs.window + channels[:1] * problem.y.shape[1]
+        columns = columns[columns < n_features] if (columns < n_features).any() else columns
+    else:
+        kind = "Feature" if problem.window_stage else "Input"
+        names = [f'{kind} "{name}"' for name in feature_names(problem, first_stage(problem))]
+        names += [f'The target "{name}"' for name in problem.targets]
+    cells = listed(dict.fromkeys(f"{names[i]} holds {farthest[i]:.10g}" for i in columns), 3)
+    rows = counted(n_rows, inputs.noun)
+    warn(f"{cells}, far from the rest, so training left out {rows}. Check the data for glitches.")

@@ -1,1 +1,0 @@
-"""The width × C study of `edgeelm tune`."""

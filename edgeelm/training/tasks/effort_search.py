@@ -1,0 +1,339 @@
+"""The search for a table's model. Each level of effort adds steps, and a step is kept only if it clearly helps."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from edgeelm.training.prepare.recordings import FeaturePlan
+from edgeelm.training.prepare.splits import Split
+from edgeelm.training.select import Candidate, Trial, WidthLimit, descend, leader
+from edgeelm.training.select.candidate import WIDE
+from edgeelm.training.tasks.supervised_scores import TableTrials
+
+# ---- Which inputs earn their bytes.
+
+
+KEPT_RATIO = 0.6  # of the features that survive each round of dropping
+WORTHWHILE_GAIN = 1.15  # the growth in width below which dropping inputs is not tried
+AMPLE_WIDTH = 128
+
+
+def feasible_inputs(width_limit: WidthLimit, base: Candidate, count: int) -> list[Candidate]:
+    """A candidate for each number of the `count` inputs that leaves room for clearly more neurons than the last."""
+    candidates = [base]
+    while count > 1 and width_limit.widest(base) < AMPLE_WIDTH:
+        count = max(1, int(count * KEPT_RATIO))
+        if width_limit.widest(fewer := replace(base, n_kept=count)) > WORTHWHILE_GAIN * width_limit.widest(
+            candidates[-1]
+        ):
+            candidates.append(fewer)
+    return [candidate for candidate in candidates if width_limit.widest(candidate)]
+
+
+def worth_keeping(ladder: "EffortSearch", feasible: list[Candidate]) -> int | None:
+    """Trade inputs for neurons for as long as validation improves."""
+    if len(feasible) < 2:
+        return feasible[0].n_kept if feasible else None
+    best = ladder.probe(feasible[0])
+    for trial in map(ladder.probe, feasible[1:]):
+        if ladder.trials.clearly_better(trial, best):
+            best = trial
+        elif ladder.trials.clearly_better(best, trial, 3.0):
+            break
+    return best.candidate.n_kept
+
+
+# ---- The ladder of effort: each step proposes its best candidate, and must beat the plain ELM on held-out rows.
+
+
+WIDTHS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
+SCALES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0, 16.0)
+RIDGE_CS = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3, 1e4, 1e5)
+LOGISTIC_CS = (0.003, 0.03, 0.3, 3.0, 30.0, 300.0)
+DECAYS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+JITTERS = (0.0, 0.05, 0.12, 0.25, 0.5)
+AUTO_ACTIVATIONS = ("relu", "tanh", "sin")  # cheapest on a microcontroller first
+SCAN_ROWS = 5000  # activations and scales are compared on this many rows, at this width
+SCAN_WIDTH = 192
+MAX_LINKS = 64
+MAX_SELECTED = 256
+MAX_FIXED_SELECTED = 2048  # past this width a pool costs minutes, and random neurons do nearly as well
+MAX_WIDE_WEIGHTS = 1 << 19
+MAX_LOGISTIC_VALUES = 1 << 25  # of H, which only this read-out holds
+
+
+class EffortSearch:
+    def __init__(self, trials: TableTrials, width_limit: WidthLimit, pool: FeaturePlan | None = None) -> None:
+        self.pool = pool
+        self.trials, self.width_limit, self.plan, self.whole = trials, width_limit, width_limit.plan, trials.whole
+        self.n_features = self.whole.views[0].shape[1]
+        self.logistic = self.whole.classifies and not self.plan.least_squares
+
+    def finalists(self, n_kept: int | None = None) -> list[Trial]:
+        """The best trial of each step, simplest step first."""
+        plain = self._plain(n_kept)
+        finalists = [plain] if plain else []
+        if self.plan.effort == "fast" or not plain:
+            return finalists
+        selected = self._selected(plain)
+        finalists += [selected] if selected else []
+        if self.logistic:
+            finalists += filter(None, [self._logistic((selected or plain).candidate)])
+        if self.plan.effort == "best":
+            finalists += filter(None, [self._refined(finalists[-1].candidate)])
+        return finalists
+
+    def probe(self, candidate: Candidate) -> Trial:
+        """A quick idea of what this effort can make of a set of inputs, at the widest layer that fits."""
+        self.trials.begin("Trading inputs for neurons", 2)
+        trial = self._narrowest_good(
+            self.trials.path(candidate, self._widths(candidate, MAX_SELECTED), self._Cs(RIDGE_CS))
+        )
+        if self.plan.effort == "best":
+            return self._run_refined(trial.candidate, 1e-3, JITTERS[1])
+        if self.plan.effort == "balanced" and self.logistic:
+            return self.trials.run(replace(trial.candidate, logistic=True, C=self._Cs([0.3])[0]))
+        return trial
+
+    def _widths(self, candidate: Candidate, limit: int) -> list[int]:
+        room = self.width_limit.widest(candidate)
+        if self.n_features > max(WIDE, len(self.whole.y)):  # each fold holds a layer, and has too few rows to fill it
+            limit = min(limit, max(WIDTHS[3], MAX_WIDE_WEIGHTS // self.n_features))
+        if self.plan.width:
+            return [room] if room else []
+        top, links = min(room, limit, max(16, 2 * len(self.whole.y))), candidate.links
+        widths = [links + width for width in (0, *WIDTHS) if 0 < links + width < 0.85 * top]
+        return [*widths * (not self.plan.keeps_all), top] if top > links else []
+
+    def _Cs(self, options: Sequence[float]) -> list[float]:
+        return self.plan.Cs(C * self.whole.unit_C for C in options)
+
+    def _narrowest_good(self, trials: Sequence[Trial]) -> Trial:
+        return self.trials.narrowest_good(trials, self.plan.size_tolerance)
+
+    def _plain(self, n_kept: int | None) -> Trial | None:
+        shortlist = self._scan(n_kept)
+        self.trials.begin("Choosing the width and C", len(shortlist) + 1)
+        best = None
+        for candidate in shortlist:
+            if widths := self._widths(candidate, 512):
+                trial = self._narrowest_good(self.trials.path(candidate, widths, self._Cs(RIDGE_CS)))
+                best = trial if best is None else self.trials.winner([best, trial], self.plan.size_tolerance)
+        if best and best.candidate.width >= 512 and (widths := self._widths(best.candidate, WIDTHS[-1]))[-1] > 512:
+            nearby = self._Cs([best.candidate.C / self.whole.unit_C * factor for factor in (0.1, 1, 10)])
+            best = self._narrowest_good([best, *self.trials.path(best.candidate, widths[-1:], nearby)])
+        return best
+
+    def _scan(self, n_kept: int | None) -> list[Candidate]:
+        """The activations, scales and input stage that deserve a full grid."""
+        fixed = self.plan.activations
+        scales = self.plan.scales(SCALES)
+        quick = TableTrials(self.whole, self.trials.split, SCAN_ROWS, self.trials.overlooked)
+        quick.begin("Trying activations and scales", 4 if fixed else 13)
+
+        def fitting(candidate: Candidate) -> list[int]:
+            return [min(width, SCAN_WIDTH) for width in self._widths(candidate, SCAN_WIDTH)[-1:]]
+
+        @cache
+        def run(candidate: Candidate) -> Trial:
+            return quick.path(candidate, fitting(candidate), self._Cs(RIDGE_CS))[0]
+
+        def best_scale(candidate: Candidate) -> Trial:
+            return descend(scales, scales[len(scales) // 2], lambda scale: run(replace(candidate, scale=scale)))
+
+        base = Candidate(
+            fixed or AUTO_ACTIVATIONS[:1], 0, scale=scales[len(scales) // 2], n_kept=n_kept, pool=self.pool
+        )
+        if not fitting(base):
+            return []
+        compressed = replace(base, compressed=True)
+        # A tie goes to compression, because one wild reading can throw the other model far off.
+        if len(self.whole.views) > 1 and fitting(compressed) and not quick.clearly_better(run(base), run(compressed)):
+            base = compressed
+        others = [] if fixed else [replace(base, activations=(name,)) for name in AUTO_ACTIVATIONS[1:]]
+        first, *rest = [best_scale(candidate) for candidate in (base, *others) if fitting(candidate)]
+        shortlist = [first.candidate, *(trial.candidate for trial in sorted(rest, key=lambda trial: trial.rank)[:1])]
+        if not fixed and n_kept is None and self.n_features <= MAX_LINKS:
+            leader = min([first, *rest], key=lambda trial: trial.rank)
+            linked = replace(leader.candidate, links=self.n_features)
+            if fitting(linked) and quick.clearly_better(run(linked), leader):
+                shortlist.append(linked)
+        return shortlist
+
+    def _selected(self, plain: Trial) -> Trial | None:
+        if plain.candidate.width > MAX_FIXED_SELECTED:
+            return None
+        self.trials.begin("Selecting neurons", 3)
+
+        def run(candidate: Candidate) -> Trial | None:
+            widths = self._widths(candidate, MAX_SELECTED)
+            return self._narrowest_good(self.trials.path(candidate, widths, self._Cs(RIDGE_CS))) if widths else None
+
+        cheapest = self.plan.activations or AUTO_ACTIVATIONS[:1]
+        best = run(replace(plain.candidate, activations=cheapest, links=0, selected=True))
+        changes: list[dict[str, Any]] = [{"activations": plain.candidate.activations}] * (
+            plain.candidate.activations != cheapest
+        )
+        changes += [{"compressed": not plain.candidate.compressed}] * (len(self.whole.views) > 1)
+        for change in changes:
+            if (
+                best
+                and (trial := run(replace(best.candidate, **change)))
+                and self.trials.clearly_better(trial, best, 2.0)
+            ):
+                best = trial
+        return best
+
+    def _logistic(self, start: Candidate) -> Trial | None:
+        candidate = replace(start, logistic=True)
+        widths = [
+            width for width in self._widths(candidate, MAX_SELECTED) if width * len(self.whole.y) <= MAX_LOGISTIC_VALUES
+        ]
+        Cs = self._Cs(LOGISTIC_CS)
+        self.trials.begin("Fitting logistic read-outs", len(widths) + 4)
+
+        def tuned(width: int, C: float) -> Trial:
+            return descend(Cs, C, lambda C: self.trials.run(replace(candidate, width=width, C=C)))
+
+        return self._over_widths(
+            widths, lambda width: tuned(width, Cs[len(Cs) // 2]), lambda best: tuned(best.width, best.C)
+        )
+
+    def _refined(self, start: Candidate) -> Trial | None:
+        base = replace(start, activations=self.plan.activations or AUTO_ACTIVATIONS[:1], links=0)
+        self.trials.begin("Refining W and β", 14)
+
+        def over_decays(candidate: Candidate) -> Trial:
+            return descend(
+                DECAYS, candidate.decay or 1e-4, lambda decay: self._run_refined(candidate, decay, candidate.jitter)
+            )
+
+        def tuned(candidate: Candidate) -> Trial:
+            # Jitter and decay stand in for each other, so the decay gets a second look.
+            decay = over_decays(candidate).candidate.decay or 0.0
+            return over_decays(
+                descend(JITTERS, candidate.jitter, lambda j: self._run_refined(candidate, decay, j)).candidate
+            )
+
+        widths = self._widths(base, MAX_SELECTED)
+        return self._over_widths(widths, lambda width: tuned(replace(base, width=width, jitter=JITTERS[1])), tuned)
+
+    def with_decay(self, candidate: Candidate, decay: float, jitter: float) -> Candidate:
+        # Least squares is solved again under the penalty that the decay stands for.
+        C = self._Cs([0.01 if self.logistic else 1 / (decay * len(self.whole.y))])[0]
+        return replace(candidate, logistic=self.logistic, decay=decay, jitter=jitter, C=C)
+
+    def _run_refined(self, candidate: Candidate, decay: float, jitter: float) -> Trial:
+        return self.trials.run(self.with_decay(candidate, decay, jitter))
+
+    def _over_widths(
+        self, widths: Sequence[int], tune_at: Callable[[int], Trial], retune: Callable[[Candidate], Trial]
+    ) -> Trial | None:
+        """Tune at a middling width, walk to wider and then narrower layers while that pays, and tune again."""
+        if not widths:
+            return None
+        middle = min(range(len(widths)), key=lambda i: abs(widths[i] - 40))
+        tried = [first := tune_at(widths[middle])]
+        for width in widths[middle + 1 :]:
+            tried.append(self.trials.run(replace(first.candidate, width=width)))
+            if len(tried) > 2 and not self.trials.clearly_better(
+                tried[-1], min(tried[:-1], key=lambda t: t.rank), self.plan.size_tolerance
+            ):
+                break
+        for width in widths[:middle][::-1]:
+            if self._narrowest_good(tried).candidate.width > min(trial.candidate.width for trial in tried):
+                break
+            tried.append(self.trials.run(replace(first.candidate, width=width)))
+        best = self._narrowest_good(tried)
+        return best if best is first else retune(best.candidate)
+
+
+# ---- The steps above the ladder, for a table at the best effort: a warp, a teacher, repeated folds and an average.
+
+
+PUPIL_DECAY = 1e-5  # a teacher's answers have no noise to guard against
+MIN_TAUGHT_ROWS, MAX_TAUGHT_VALUES, MAX_TAUGHT_OUTPUTS = 200, 1 << 21, 12  # boosting grows trees for every output
+MAX_REPEATED_ROWS, N_REPEATS = 1000, 2
+MAX_AVERAGED_ROWS, MAX_MEMBERS = 5000, 5
+
+
+class BestEffortSearch:
+    def __init__(self, ladder: EffortSearch) -> None:
+        self.ladder, self.trials, self.room, self.plan = ladder, ladder.trials, ladder.room, ladder.plan
+        self.whole = ladder.whole
+
+    def finalists(self, climbed: list[Trial], other_splits: Iterable[Split]) -> list[Trial]:
+        """`climbed` holds the ladder's finalists."""
+        finalists = list(climbed)
+        # A model that goes on learning must be the ridge solution of real rows, which no pupil or average is.
+        free = not self.plan.least_squares
+        if finalists and finalists[-1].candidate.decay is not None:
+            self.trials.begin("Warping the inputs", 1)
+            finalists[-1] = refined = self._warped_if_better(finalists[-1])
+            if free and (pupil := self._distilled(refined)):
+                # The refined trial is the luckiest of many, and a pupil gains more from the long final run.
+                finalists[-1] = refined if self.trials.clearly_better(refined, pupil) else pupil
+        if len(self.whole.y) <= MAX_REPEATED_ROWS:
+            for split in other_splits:
+                finalists = self._confirmed(finalists, split)
+        if free and finalists and (average := self._averaged(self.trials.winner(finalists, self.plan.size_tolerance))):
+            finalists.append(average)
+        return finalists
+
+    def _warped_if_better(self, trial: Trial) -> Trial:
+        other = self._other_warping(trial.candidate, trial.candidate.width)
+        rival = self.trials.run(other) if other else trial
+        return rival if self.trials.clearly_better(rival, trial) else trial
+
+    def _other_warping(self, candidate: Candidate, limit: int) -> Candidate | None:
+        """With a warp if it has none, or else without. None if that changes nothing or does not fit."""
+        plain, compressed = self.whole.views[0], self.whole.views[-1]
+        # A warp draws tails in too, so it replaces compression unless wild values leave no way around that.
+        compresses = len(self.whole.views) > 1 and (candidate.warped or np.array_equal(plain, compressed))
+        other = replace(candidate, warped=not candidate.warped, compressed=compresses)
+        if other.warped and self.whole.warp(other) is None:
+            return None
+        return other.at_width(width) if (width := self.room.widest(other, limit)) else None
+
+    def _distilled(self, refined: Trial) -> Trial | None:
+        n_rows, n_outputs = self.whole.y.shape
+        if n_rows < MIN_TAUGHT_ROWS or self.whole.views[0].size > MAX_TAUGHT_VALUES or n_outputs > MAX_TAUGHT_OUTPUTS:
+            return None
+        self.trials.begin("Learning from a teacher", 3)
+        teacher = replace(refined.candidate, width=min(MAX_SELECTED, 2 * n_rows))
+        if not self.trials.clearly_better(self.trials.of_teacher(teacher), refined, 0.0):
+            return None
+        limit = teacher.width if self.plan.budget else max(refined.candidate.width, teacher.width // 2)
+        pupil = self.ladder.with_decay(replace(refined.candidate, teacher=teacher), PUPIL_DECAY, 0.0)
+        pupils = [pupil.at_width(self.room.widest(pupil, limit)), self._other_warping(pupil, limit)]
+        return leader([self.trials.run(candidate) for candidate in pupils if candidate])
+
+    def _confirmed(self, finalists: list[Trial], split: Split) -> list[Trial]:
+        """The plain ELM, and those that also beat it on folds that had no say in their settings.
+
+        A pupil is spared, as its settings are not tuned and each fold would need another teacher.
+        """
+        if len(finalists) < 2:
+            return finalists
+        trials = TableTrials(self.whole, split)
+        trials.begin("Repeating the folds", len(finalists))
+        plain = trials.run(finalists[0].candidate)
+
+        def holds(candidate: Candidate) -> bool:
+            return candidate.averages or trials.clearly_better(trials.run(candidate), plain)
+
+        return [finalists[0], *(trial for trial in finalists[1:] if holds(trial.candidate))]
+
+    def _averaged(self, trial: Trial) -> Trial | None:
+        """Spare bytes go to more seeds of a narrow network."""
+        candidate = trial.candidate
+        if self.plan.width or candidate.links or candidate.teacher or len(self.whole.y) > MAX_AVERAGED_ROWS:
+            return None
+        members = min(MAX_MEMBERS, self.room.widest(candidate, MAX_SELECTED) // candidate.width)
+        if members < 2:
+            return None
+        self.trials.begin("Averaging seeds", 1)
+        return self.trials.run(replace(candidate, width=members * candidate.width, members=members))

@@ -1,0 +1,249 @@
+"""Training a forecaster: direct links that hold the linear model, and neurons where they clearly help."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from edgeelm import progress
+from edgeelm.errors import EdgeElmError
+from edgeelm.model import Examples, Floats, Forecast, Model, Regress, Standardize
+from edgeelm.model.record import Record
+from edgeelm.solvers.lagged import folded, linear_layer
+from edgeelm.solvers.layer import Network, joined
+from edgeelm.solvers.ridge import ridge
+from edgeelm.training.passes import gram_of_every_row, room_for_grams
+from edgeelm.training.plan import Plan
+from edgeelm.training.prepare.sampling import as_examples, example_count
+from edgeelm.training.prepare.survey import Survey, standard_front, survey
+from edgeelm.training.prepare.wild_values import screened, warn_of_wild_values, wild_values
+from edgeelm.training.problem import Block, Problem
+from edgeelm.training.select import Candidate, Trial, WidthLimit, leader
+from edgeelm.training.select.task import UNVALIDATED, Task
+from edgeelm.training.service.intervals import held_out_intervals
+from edgeelm.training.tasks.forecast_search import (
+    CS,
+    MOST_NEURONS,
+    Backtest,
+    LagFitter,
+    LagSearch,
+    best_linear,
+    curves,
+    sides_in_time,
+    widest,
+)
+
+# ---- A forecast as a regression. A series' `Problem` has the lags in x and the `horizon` values after them in y.
+
+
+def regression_problem(problem: Problem, recursive: bool = False) -> Problem:
+    """What the read-out is fitted to: the whole horizon, or if `recursive` the next sample of every column."""
+    names, horizon = [column.name for column in problem.inputs.columns], problem.y.shape[1]
+    if not recursive:
+        return replace(problem, targets=tuple(f"{names[0]} +{k + 1}" for k in range(horizon)), look_ahead=horizon)
+    paired, kept = with_next_extras(problem), next_sample_columns(horizon, len(names))
+    stream = paired.stream
+    return replace(
+        paired,
+        y=paired.y[:, kept],
+        targets=tuple(f"{name} +1" for name in names),
+        look_ahead=1,
+        stream=(lambda: ((x, y[:, kept]) for x, y in stream())) if stream else None,
+        partitions=(),
+    )
+
+
+def example_windows(problem: Problem) -> Examples:
+    """Evenly through the series, and those that hold each column's extremes."""
+    count, width = example_count(problem), len(problem.inputs.columns)
+    rows = problem.counting
+    evenly = np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)
+    latest = problem.x[rows, -width:]
+    return as_examples(problem.rows(rows[np.concatenate([evenly, latest.argmin(axis=0), latest.argmax(axis=0)])]))
+
+
+def next_sample_columns(horizon: int, n_columns: int) -> list[int]:
+    """Where the y of `with_next_extras` holds the next sample of each column."""
+    return [0, *range(horizon, horizon + n_columns - 1)]
+
+
+def with_next_extras(problem: Problem) -> Problem:
+    """With the extra columns' next values after the horizon in y. They are read off the window that follows."""
+    width, stream = len(problem.inputs.columns), problem.stream
+    if width == 1:
+        return problem
+
+    def paired(x: Floats, y: Floats) -> tuple[np.ndarray, Floats]:
+        rows = np.flatnonzero((x[1:, :-width] == x[:-1, width:]).all(axis=1) & (x[1:, -width] == y[:-1, 0]))
+        return rows, np.hstack([y[rows], x[rows + 1, 1 - width :]])
+
+    if stream is None:
+        rows, y = paired(problem.x, problem.y)
+        if not len(rows):
+            raise EdgeElmError("A recursive forecast of several columns needs at least two windows in a row.")
+        weight, starts = (None if each is None else each[rows] for each in (problem.weight, problem.starts))
+        return replace(problem, x=problem.x[rows], y=y, weight=weight, starts=starts)
+
+    def blocks() -> Iterator[tuple[Floats, Floats]]:
+        for x, future in stream():
+            rows, y = paired(x, future)
+            yield x[rows], y
+
+    # The windows of a sample do not follow each other, so the sample is drawn again.
+    stride = 1 if problem.weight is None else int(np.ceil(problem.weight.mean()))
+    x, y = map(np.vstack, zip(*((x[::stride].copy(), y[::stride].copy()) for x, y in blocks()), strict=True))
+    weight = np.full(len(x), float(stride))
+    return replace(problem, x=x, y=y, weight=weight, starts=stride * np.arange(len(x)), stream=blocks, partitions=())
+
+
+MAX_INPUTS = 2048  # the linear model inside takes their cube to solve
+MAX_SEARCH_ROWS, MAX_SEARCH_VALUES = 12_000, 1 << 22
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """All lags of a column share one scaling, which its targets share too, so a forecast can be fed back as it is."""
+
+    standardize: Standardize
+    mean: Floats  # of each column of y
+    sigma: Floats
+
+    @classmethod
+    def of(cls, problem: Problem, found: Survey, horizon: int) -> "Scaling":
+        width, lags = len(problem.inputs.columns), problem.inputs.window
+        each = standard_front(problem, found).standardize
+        mean, scale = each.mean[-width:], each.scale[-width:]
+        sigma = 1 / np.where(scale > 0, scale, 1 / np.maximum(np.abs(mean), 1))
+        column = np.r_[np.zeros(horizon, dtype=int), np.arange(1, width)][: problem.y.shape[1]]
+        return cls(Standardize(np.tile(mean, lags), np.tile(scale, lags)), mean[column], sigma[column])
+
+    def __call__(self, columns: list[int] | slice, block: Block) -> tuple[Floats, Floats]:
+        return self.standardize.apply(block.x), ((block.y - self.mean) / self.sigma)[:, columns]
+
+
+class Forecasting(Task):
+    """The problem holds windows in order of time, each with the values of the first column that followed it."""
+
+    trials: Backtest | None
+
+    def __init__(self, problem: Problem, plan: Plan) -> None:
+        if problem.inputs.size > MAX_INPUTS:
+            raise EdgeElmError(
+                f"{problem.inputs.window:,} lags of {len(problem.inputs.columns)} column(s) are "
+                f"{problem.inputs.size:,} inputs, and a forecast takes up to {MAX_INPUTS:,}. Use fewer --lags, --drop "
+                "columns, or resample."
+            )
+        if plan.width:
+            room_for_grams(plan.width, problem.n_outputs)
+        self.plan, recursive, seed = plan, plan.recursive, plan.seed
+        self.horizon, width = problem.y.shape[1], len(problem.inputs.columns)
+        problem = with_next_extras(problem) if recursive else problem
+        problem, found = self.problem, self.survey = screened(problem, survey(problem))
+        self.examples = example_windows(replace(problem, y=problem.y[:, : self.horizon]))
+        if found.features.gaps.any():
+            raise EdgeElmError("A window holds NaN. Fill the gaps in, or leave their windows out.")
+        wild = np.fmax.reduce(wild_values(problem.x, found.features).reshape(-1, width))
+        warn_of_wild_values("Column", [column.name for column in problem.inputs.columns], wild)
+        self.scaling = Scaling.of(problem, found, self.horizon)
+        self.n_rows, self.n_features = found.n_rows, problem.inputs.size
+        self.fitted = next_sample_columns(self.horizon, width) if recursive else list(range(self.horizon))
+
+        room = min(MAX_SEARCH_ROWS, MAX_SEARCH_VALUES // (problem.inputs.size + self.horizon) + 100)
+        rows = np.sort(np.random.default_rng([seed, 3]).permutation(problem.counting)[:room])
+        z, y = self.scaling(slice(None), problem.rows(rows))
+        starts, future = rows if problem.starts is None else problem.starts[rows], y[:, : self.horizon]
+        self.whole = LagFitter([z], y[:, self.fitted], np.full(len(z), self.n_rows / len(z)), seed, n_columns=width)
+        self.direct = replace(self.whole, y=future)
+        # A model that goes on learning keeps a link to each input, so that each weight can move.
+        links = self.n_features if plan.least_squares else min(self.n_features, 2 * len(self.fitted))
+        self.links_alone = Candidate(curves(plan)[0][0], links, scale=curves(plan)[0][1], links=links)
+        self.trials, self.linear = None, None
+        if sides := sides_in_time(starts, self.horizon):
+            self.trials = Backtest(self.whole, future, sides, problem.inputs, recursive)
+            self.linear = best_linear(Backtest(self.direct, future, sides, problem.inputs, False), self.links_alone, CS)
+
+    def finalists(self, width_limit: WidthLimit) -> list[Trial]:
+        assert self.trials
+        linear = best_linear(self.trials, self.links_alone, self.plan.Cs(CS)).candidate
+        search = LagSearch(self.trials, width_limit, self.n_rows)
+        best = [trial for start in self._starts(width_limit, linear) if (trial := search.best_from(start))]
+        return [leader(best)] if best else []
+
+    def default(self, width_limit: WidthLimit) -> Candidate:
+        progress.note(UNVALIDATED)
+        if not (
+            starts := self._starts(width_limit, replace(self.links_alone, C=self.plan.Cs([1.0])[0], level_free=True))
+        ):
+            return self.smallest(width_limit)
+        start = starts[0]
+        return replace(start, width=self.plan.width or start.links or widest(width_limit, start, self.n_rows))
+
+    def smallest(self, width_limit: WidthLimit) -> Candidate:
+        return replace(self.links_alone, width=self.plan.width or 1, links=0, C=self.plan.Cs([1.0])[0], level_free=True)
+
+    def shaped(self, candidate: Candidate) -> Model:
+        network = candidate.sketch(self.n_features, len(self.fitted))
+        return self._lower(network, Examples(self.examples.x[:1], self.examples.y[:1]), {})
+
+    def finish(self, candidate: Candidate, trial: Trial | None) -> Model:
+        scale = candidate.scale if candidate.n_neurons else None
+        record = self.plan.record(self.n_rows, candidate.steps, candidate.C, scale)
+        if trial and self.trials and self.linear:
+            rivals = {"baseline": self.trials.last_value_error(), "linear": self.linear.score.value}
+            record["validation"] = self.trials.summary(trial, **rivals)
+        network = self._on_every_row(candidate, self.whole, self.fitted)
+        if not candidate.leading and 0 < candidate.links < self.n_features:
+            network = folded(network, self.n_features)
+        return self._lower(network, self.examples, record)
+
+    def for_service(self, model: Model, trial: Trial) -> Model:
+        assert self.trials
+        mean, sigma, lowest = self.scaling.mean[0], self.scaling.sigma[0], self.survey.targets.low[:1]
+        return replace(model, intervals=held_out_intervals(self.trials, trial, mean, sigma, lowest, self.horizon))
+
+    def adopted(self, model: Model) -> Model:
+        """A regressor of `regression_problem`, as a forecaster."""
+        assert isinstance(model.head, Regress)
+        model = replace(model, head=self._head(float(model.head.sigma[0])), examples=self.examples)
+        if self.plan.recursive and (validation := model.training.get("validation")):
+            validation = {**validation, "method": validation["method"] + ", one step ahead"}
+            return replace(model, training={**model.training, "validation": validation})
+        return model
+
+    def _starts(self, width_limit: WidthLimit, linear: Candidate) -> list[Candidate]:
+        """Where links to every input would crowd out the neurons, a few leading links or none may do better."""
+        starts, links = [replace(linear, link_C=linear.C)], linear.links
+        if widest(width_limit, linear, self.n_rows) - links < max(links, MOST_NEURONS["fast"] // 2):
+            most = min(len(self.fitted), self.n_features)
+            counts = sorted({most, (most + 1) // 2, min(most, 2), 1, 0}, reverse=True)
+            starts += [replace(starts[0], links=count, leading=True) for count in counts]
+        return [start for start in starts if widest(width_limit, start, self.n_rows)]
+
+    @cached_property
+    def _linear_forecast(self) -> Floats:
+        """The best direct linear forecast in raw units, as `Forecast.linear` holds it."""
+        candidate = self.linear.candidate if self.linear else self.links_alone
+        network = self._on_every_row(candidate, self.direct, list(range(self.horizon)))
+        standardize, mean, sigma = self.scaling.standardize, self.scaling.mean[0], self.scaling.sigma[0]
+        weights = standardize.scale[:, None] * (network.layer.weights @ network.beta) * sigma
+        return np.vstack([network.intercept * sigma + mean - standardize.mean @ weights, weights])
+
+    def _on_every_row(self, candidate: Candidate, past: LagFitter, fitted: list[int]) -> Network:
+        """One plain ridge solve. The links get their own penalty by being scaled."""
+        layer = past.layer(candidate)
+        n_links = layer.width - candidate.n_neurons
+        if n_links and candidate.link_C not in (None, candidate.C):
+            links = linear_layer(layer.weights[:, :n_links] * np.sqrt((candidate.link_C or 1) / candidate.C))
+            layer = joined([links, layer.take(slice(n_links, None))])
+        gram = gram_of_every_row(self.problem, partial(self.scaling, fitted), layer, len(fitted))
+        return Network(layer, *ridge(gram.centred(), candidate.C))
+
+    def _head(self, sigma: float) -> Forecast:
+        return Forecast(self.horizon, sigma, self.plan.recursive, self._linear_forecast)
+
+    def _lower(self, network: Network, examples: Examples, record: Record) -> Model:
+        mean, sigma = self.scaling.mean[self.fitted], self.scaling.sigma[self.fitted]
+        in_units = Network(network.layer, network.beta * sigma, network.intercept * sigma + mean)
+        stages = self.scaling.standardize, *in_units.stages()
+        return Model(self.problem.inputs, stages, self._head(float(sigma[0])), examples, record)

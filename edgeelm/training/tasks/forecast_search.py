@@ -1,0 +1,225 @@
+"""Choosing a forecaster: its networks, how they are scored, and the order in which they are tried."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from edgeelm.model import Floats, Forecast, Head, Inputs, Ints
+from edgeelm.scoring.score import Score
+from edgeelm.solvers.gram import Centred, Gram
+from edgeelm.solvers.lagged import MEMORIES, anchored_links, lag_neurons, leading_links
+from edgeelm.solvers.layer import Layer, Network, direct_links, joined
+from edgeelm.solvers.ridge import cholesky, ridge, solve_upper
+from edgeelm.solvers.selection import greedy_order
+from edgeelm.training.plan import Plan
+from edgeelm.training.select import Candidate, Fitter, Trial, Trials, WidthLimit
+
+# ---- The networks of a forecaster: links to the lags, and then neurons for what they leave unexplained.
+
+
+POOL_SIZE = 512
+
+
+@dataclass(eq=False)
+class LagFitter(Fitter):
+    """Scaled windows of `n_columns` columns. `y` is what the read-out gives."""
+
+    n_columns: int = 1
+
+    def layer(self, candidate: Candidate) -> Layer:
+        """The links, and then the neurons in an order in which any first few make a good layer."""
+        links, wanted = self._links(candidate), candidate.n_neurons
+        if not wanted:
+            return links
+        count = max(POOL_SIZE, 2 * wanted) if candidate.selected else wanted
+        style = candidate.memory, candidate.level_free, candidate.activations, candidate.scale
+        neurons = lag_neurons(self.views[0], self.n_columns, count, *style, self.seed)
+        if candidate.selected:
+            sums = _beyond_links(self._sums(joined([links, neurons])), links.width, candidate.link_C or candidate.C)
+            neurons = neurons.take(greedy_order(sums, candidate.C, wanted))
+        return joined([links, neurons])
+
+    def _sums(self, layer: Layer) -> Centred:
+        return Gram.of(layer, self.views[0], self.y, self.weight).centred()
+
+    def _links(self, candidate: Candidate) -> Layer:
+        count = self.views[0].shape[1]
+        every = anchored_links(count, self.n_columns) if candidate.anchored else direct_links(count)
+        if not (candidate.links and candidate.leading):
+            return every.take(slice(None if candidate.links else 0))
+        linear = every.weights @ ridge(self._sums(every), candidate.link_C or candidate.C)[0]
+        return leading_links(self.views[0], linear, candidate.links)
+
+
+def _beyond_links(sums: Centred, n_links: int, link_C: float) -> Centred:
+    """The sums of the other neurons, less what the links explain."""
+    if not n_links:
+        return sums
+    factor = cholesky(sums.hh[:n_links, :n_links], link_C)
+    h, y = (solve_upper(factor, part, transposed=True) for part in (sums.hh[:n_links, n_links:], sums.hy[:n_links]))
+    return Centred(
+        sums.hh[n_links:, n_links:] - h.T @ h, sums.hy[n_links:] - h.T @ y, sums.mean_h[n_links:], sums.mean_y
+    )
+
+
+# ---- Scoring forecasters as they will be used: each stretch of the series is forecast from what came before it.
+
+
+N_FOLDS = 4
+FIRST_ORIGIN = 0.4  # of the windows, from which forecasts are scored
+HIGHEST_SHARE = 0.15  # of the windows, which stand in for a series that leaves its range
+FEWEST_FITTED = 5
+N_STRETCHES = 16  # errors of neighbouring windows go together, so their noise is measured between stretches
+MAX_HELD_STEPS = 5000  # that a recursive candidate is run for, in each fold
+
+Sides = list[tuple[Ints | slice, Ints]]
+
+
+def sides_in_time(starts: Ints, horizon: int) -> Sides:
+    """No window is fitted whose horizon reaches into those that are scored. The fold with the longest past is first."""
+    sides: Sides = []
+    for held in np.array_split(np.arange(int(FIRST_ORIGIN * len(starts)), len(starts)), N_FOLDS):
+        end = int(np.searchsorted(starts, starts[held[0]] - horizon, side="right")) if len(held) else 0
+        sides += [(slice(end), held)] if end >= FEWEST_FITTED else []
+    return sides[::-1]
+
+
+class Backtest(Trials[LagFitter]):
+    """`future` holds each window's horizon."""
+
+    doubt, least = 1.0, 1e-6
+
+    def __init__(self, whole: LagFitter, future: Floats, sides: Sides, windows: Inputs, recursive: bool) -> None:
+        self.future, self.windows, self.recursive, self.horizon = future, windows, recursive, future.shape[1]
+        scored = [self._thinned(held) for _, held in sides]
+        folds = [
+            (whole.part(fitted), replace(whole.part(rows), y=future[rows]))
+            for (fitted, _), rows in zip(sides, scored, strict=True)
+        ]
+        super().__init__(whole, folds, "time, each stretch forecast from the past alone")
+        rows = np.concatenate(scored)
+        self.n_stretches = int(min(len(rows), np.clip((np.ptp(rows) + 1) // self.horizon, 2, N_STRETCHES)))
+
+    def beyond_range(self) -> "Backtest":
+        """One fold, which forecasts the windows at the highest level from all the others."""
+        level = self.whole.views[0][:, :: self.whole.n_columns].mean(axis=1)
+        order, count = np.argsort(level, kind="stable"), max(1, int(HIGHEST_SHARE * len(level)))
+        sides: Sides = [(np.sort(order[:-count]), order[-count:])]
+        return Backtest(self.whole, self.future, sides, self.windows, self.recursive)
+
+    def answers(self, networks: list[Network], outputs: list[Floats]) -> Floats:
+        if self.recursive:
+            outputs = list(map(self._fed_back, networks, outputs, (held.views[0] for _, held in self.folds)))
+        return np.vstack(outputs)
+
+    def assess(self, candidate: Candidate, networks: list[Network], answers: Floats, exportable: bool) -> Trial:
+        squares = ((answers - self.y) ** 2).mean(axis=1)
+        losses, loss = np.array([part.mean() for part in np.array_split(squares, self.n_stretches)]), squares.mean()
+        return Trial(candidate, networks, losses, float(loss), Score("rmse_sigma", float(np.sqrt(loss))), exportable)
+
+    def head(self, networks: list[Network]) -> Head:
+        return Forecast(self.horizon, 1.0, self.recursive)
+
+    def inputs(self, n_features: int) -> Inputs:
+        return self.windows
+
+    def last_value_error(self) -> float:
+        latest = np.vstack([held.views[0][:, -self.whole.n_columns, None] for _, held in self.folds])
+        return float(np.sqrt(np.mean((latest - self.y) ** 2)))
+
+    def _thinned(self, held: Ints) -> Ints:
+        stride = len(held) * self.horizon // MAX_HELD_STEPS + 1 if self.recursive else 1
+        # An even stride could score the same hour of every day alone.
+        return np.sort(np.random.default_rng(0).permutation(held)[::stride])
+
+    def _fed_back(self, network: Network, first: Floats, window: Floats) -> Floats:
+        steps = [first]
+        while len(steps) < self.horizon:
+            window = np.hstack([window[:, first.shape[1] :], steps[-1]])
+            steps.append(np.clip(network(window), -1e6, 1e6))  # one that runs away loses, without overflow
+        return np.column_stack([step[:, 0] for step in steps])
+
+
+# ---- Choosing a forecaster: the linear model first, and then only what clearly beats it in the backtest.
+
+
+CS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
+COUNTS = (4, 8, 16, 32, 64, 128, 256, 512)
+MOST_NEURONS = {"fast": 128, "balanced": 256, "best": 512}
+SCAN_NEURONS = 96
+CURVES = {
+    "fast": [("relu", 1.0)],
+    "balanced": [("relu", 1.0), ("tanh", 1.0)],
+    "best": [("relu", 1.0), ("tanh", 1.0), ("tanh", 0.5), ("tanh", 2.0), ("sin", 1.0)],
+}
+PROOF = 2.0  # times the noise: the best of many layers is ahead by some luck
+THRIFT = 0.5  # of the noise: what a narrower layer may lose
+
+
+def best_linear(backtest: Backtest, links_alone: Candidate, Cs: Sequence[float]) -> Trial:
+    plain, anchored = (
+        backtest.path(replace(links_alone, anchored=anchored), [links_alone.width], Cs)[0] for anchored in (False, True)
+    )
+    return anchored if backtest.clearly_better(anchored, plain, THRIFT) else plain
+
+
+def curves(plan: Plan) -> list[tuple[tuple[str, ...], float]]:
+    """The activations and scales to try, cheapest on a microcontroller first."""
+    pairs = ((plan.activations or (name,), plan.scale or scale) for name, scale in CURVES[plan.effort])
+    return list(dict.fromkeys(pairs))
+
+
+def widest(width_limit: WidthLimit, candidate: Candidate, n_rows: int) -> int:
+    return width_limit.widest(candidate, candidate.links + min(MOST_NEURONS[width_limit.plan.effort], max(16, n_rows)))
+
+
+class LagSearch:
+    def __init__(self, backtest: Backtest, width_limit: WidthLimit, n_rows: int) -> None:
+        self.backtest, self.width_limit, self.plan, self.n_rows = backtest, width_limit, width_limit.plan, n_rows
+        self.Cs = self.plan.Cs(CS)
+
+    def best_from(self, start: Candidate) -> Trial | None:
+        """The links of `start` alone, or with neurons beside them."""
+        champion, backtest = None, self.backtest
+        if start.links and self.plan.width in (None, start.links):
+            champion = backtest.path(replace(start, link_C=None), [start.links], self.Cs)[0]
+        free, aware = (self._best_neurons(replace(start, level_free=level_free)) for level_free in (True, False))
+        if free and (champion is None or backtest.clearly_better(free, champion, PROOF)):
+            champion = free
+        if aware and champion and backtest.clearly_better(aware, champion, PROOF):
+            # Neurons that see the level can go wrong once the series leaves its old range, so that is tried too.
+            beyond = backtest.beyond_range()
+            if beyond.run(aware.candidate).rank <= beyond.run(champion.candidate).rank:
+                return aware
+        return champion
+
+    def _best_neurons(self, start: Candidate) -> Trial | None:
+        if (style := self._best_style(start)) is None:
+            return None
+        top, links = widest(self.width_limit, style, self.n_rows), start.links
+        widths = [*(links + n for n in COUNTS if n < 0.85 * (top - links) and not self.plan.width), top]
+        trials = self.backtest.path(style, widths, self.Cs)
+        if self.plan.effort != "fast" and (few := [w for w in widths if w - links <= MOST_NEURONS["fast"]]):
+            trials += self.backtest.path(replace(style, selected=True), few, [style.C])
+        return self.backtest.narrowest_good(trials, THRIFT)
+
+    def _best_style(self, start: Candidate) -> Candidate | None:
+        memories = ["mixed"] if self.plan.effort == "fast" else list(MEMORIES)
+        styles = [
+            replace(start, activations=activations, scale=scale, memory=memory)
+            for (activations, scale), memory in product(curves(self.plan), memories)
+        ]
+        self.backtest.begin(f"Backtesting {'level-free' if start.level_free else 'plain'} neurons", len(styles) + 2)
+        best = None
+        for style in styles:
+            if (top := widest(self.width_limit, style, self.n_rows)) > style.links:
+                (trial,) = self.backtest.path(style, [min(top, style.links + SCAN_NEURONS)], self.Cs)
+                if best is None or (
+                    trial.rank < best.rank
+                    if style.activations == best.candidate.activations
+                    else self.backtest.clearly_better(trial, best, THRIFT)
+                ):
+                    best = trial
+        return best.candidate if best else None

@@ -1,1 +1,0 @@
-"""Classifiers and regressors, of rows or of windows."""

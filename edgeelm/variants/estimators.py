@@ -1,0 +1,205 @@
+"""Chaos optimisation, growth, the hinge loss and ensembles as scikit-learn estimators."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from edgeelm.estimators.base import ModelClassifier, ModelRegressor
+from edgeelm.estimators.elm import BatchEstimator
+from edgeelm.training import Settings
+from edgeelm.training.options import Auto
+from edgeelm.variants.chaos import Chaos
+from edgeelm.variants.ensemble import Ensemble
+from edgeelm.variants.growth import Incremental
+from edgeelm.variants.hinge import Hinge
+
+# ---- Chaos optimisation of the hidden layer as scikit-learn estimators.
+
+
+@dataclass(eq=False, repr=False)
+class BaseChaosELM(BatchEstimator):
+    C: float | Auto = "auto"
+    _: KW_ONLY
+    n_trials: int = 200
+    exploration: float = 0.2
+    sequence: str = "chaos"
+
+    def _settings(self) -> Settings:
+        search = Chaos(self.n_trials, self.exploration, self.sequence)
+        return Settings(self.n_hidden, self.activation, self.C, self.weight_scale, seed=self._seed(), variant=search)
+
+    def _describe(self, training: Any) -> None:
+        self.C_ = training["C"] or float("inf")
+        self.loss_curve_ = np.array(training["search"]["loss"])
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ChaosELMClassifier(ModelClassifier, BaseChaosELM):
+    """Searches W and b along chaotic orbits, in a range that shrinks around the layer that validates best.
+
+    Parameters
+    ----------
+    n_trials : int
+        Layers to try. Each costs one solve a fold.
+    exploration : float
+        The share of the trials that roam the whole range first.
+    sequence : "chaos" or "uniform"
+        Where the trial points come from. "uniform" with an exploration of 1 is random search at the same cost.
+    n_hidden, activation, C, weight_scale, class_weight, random_state : as for `ELMClassifier`
+
+    Attributes
+    ----------
+    loss_curve_ : ndarray
+        The least held-out loss after each trial.
+    model_, classes_, n_hidden_, C_, validation_ : as for `ELMClassifier`
+        The validation score comes from rows that the search never saw.
+    """
+
+    class_weight: Any = None
+
+
+class ChaosELMRegressor(ModelRegressor, BaseChaosELM):
+    """A searched ELM for one target or several. See `ChaosELMClassifier`; there is no `class_weight`."""
+
+
+# ---- I-ELM, CI-ELM and EI-ELM as scikit-learn estimators.
+
+
+@dataclass(eq=False, repr=False)
+class BaseIncrementalELM(BatchEstimator):
+    activation: str | Sequence[str] = "sigmoid"
+    _: KW_ONLY
+    rule: str = "ei-elm"
+    n_candidates: int = 10
+    target_error: float | None = None
+    patience: int | None = None
+
+    def _settings(self) -> Settings:
+        growth = Incremental(self.rule, self.n_candidates, self.target_error, self.patience)
+        return Settings(self.n_hidden, self.activation, "auto", self.weight_scale, seed=self._seed(), variant=growth)
+
+    def _describe(self, training: Any) -> None:
+        self.stop_reason_ = training["growth"]["stop"]
+        self.error_curve_ = np.array(training["growth"]["training_error"])
+        self.validation_curve_ = np.array(training["growth"]["validation_error"])
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class IncrementalELMClassifier(ModelClassifier, BaseIncrementalELM):
+    """Adds one neuron at a time and fits only its weight. It needs more neurons than `ELMClassifier`, but no solve.
+
+    Parameters
+    ----------
+    n_hidden : int or "auto"
+        The greatest width. "auto" is 1,024, and stops at a plateau unless there is a target.
+    activation : str, list of str or "auto"
+        Sigmoid as in the papers; "auto" tries relu, tanh and sin, and often does better.
+    rule : "i-elm", "ci-elm" or "ei-elm"
+        Fit the new weight to the residual; also rescale the earlier weights; or keep the best of `n_candidates`.
+    target_error : float or None
+        Stop at this training RMSE: of the one-hot scores here, and in deviations of the target for a regressor.
+    patience : int or None
+        Stop, and go back to the best width, once this many neurons have brought nothing on held-out rows.
+        None is 50 if neither a width nor a target is given, and otherwise never.
+    weight_scale, class_weight, random_state : as for `ELMClassifier`
+
+    Attributes
+    ----------
+    error_curve_, validation_curve_ : ndarray
+        The training and held-out RMSE after each neuron, with those tried past a plateau.
+    stop_reason_ : "target", "width" or "plateau"
+    model_, classes_, n_hidden_, validation_ : as for `ELMClassifier`
+    """
+
+    class_weight: Any = None
+
+
+class IncrementalELMRegressor(ModelRegressor, BaseIncrementalELM):
+    """A grown ELM for one target or several. See `IncrementalELMClassifier`; there is no `class_weight`."""
+
+
+# ---- The optimisation-based ELM as a scikit-learn classifier.
+
+
+@dataclass(eq=False, repr=False)
+class HingeELMClassifier(ModelClassifier, BatchEstimator):
+    """The optimisation-based ELM: an SVM with no bias on a random layer.
+
+    Parameters
+    ----------
+    C : float or "auto"
+        The price of a row inside the margin: the loss is |β|²/2 + C · Σ hinge.
+    multi_class : "ovr" or "ovo"
+        One margin for each class against the rest, or one for each pair. The pairs do not vote: a fitted linear
+        map joins them into one score a class, so that the model exports like any other.
+    n_hidden, activation, weight_scale, class_weight, random_state : as for `ELMClassifier`
+
+    Attributes
+    ----------
+    model_, classes_, n_hidden_, C_, validation_ : as for `ELMClassifier`
+    """
+
+    C: float | Auto = "auto"
+    _: KW_ONLY
+    multi_class: str = "ovr"
+    class_weight: Any = None
+
+    def _settings(self) -> Settings:
+        hinge = Hinge(self.multi_class)
+        return Settings(self.n_hidden, self.activation, self.C, self.weight_scale, seed=self._seed(), variant=hinge)
+
+    def _describe(self, training: Any) -> None:
+        self.C_ = training["C"]
+
+
+# ---- Ensembles over seeds as scikit-learn estimators.
+
+
+@dataclass(eq=False, repr=False)
+class BaseEnsembleELM(BatchEstimator):
+    C: float | Auto = "auto"
+    _: KW_ONLY
+    n_estimators: int = 10
+    combine: str = "average"
+    effort: str = "balanced"
+
+    def _settings(self) -> Settings:
+        chosen = self.n_hidden, self.activation, self.C, self.weight_scale, self.effort
+        return Settings(*chosen, self._seed(), variant=Ensemble(self.n_estimators, self.combine))
+
+    def _describe(self, training: Any) -> None:
+        self.C_ = training["C"] or float("inf")
+        self.member_scores_ = np.array(training["ensemble"]["scores"])
+        self.spread_ = training["ensemble"].get("output_deviation")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class EnsembleELMClassifier(ModelClassifier, BaseEnsembleELM):
+    """ELMs that differ only in their seeds, against the luck of one random layer.
+
+    Parameters
+    ----------
+    n_estimators : int
+    combine : "average" or "best"
+        The mean of the members' scores, which is one ELM `n_estimators` times as wide; or the member that
+        validates best. "best" compares plain random layers, whatever the `effort`.
+    n_hidden, activation, C, weight_scale, effort, class_weight : as for `ELMClassifier`, for each member
+    random_state : int, RandomState or None
+        Draws the members. What is left at "auto" is chosen once, and does not depend on it.
+
+    Attributes
+    ----------
+    member_scores_ : ndarray
+        Each member's held-out accuracy, or for a regressor its RMSE in deviations of the target.
+    spread_ : float or None
+        The deviation between the members' outputs on held-out rows; for a regressor, in deviations of the target.
+    model_, classes_, n_hidden_, C_, validation_ : as for `ELMClassifier`, of the combined model
+    """
+
+    class_weight: Any = None
+
+
+class EnsembleELMRegressor(ModelRegressor, BaseEnsembleELM):
+    """An ensemble for one target or several. See `EnsembleELMClassifier`; there is no `class_weight`."""
