@@ -18,9 +18,11 @@ import numpy as np
 from public_data import table_head, table_row
 
 from edgeelm import Model
-from edgeelm.firmware import DoesNotFitError, footprint, load_board
+from edgeelm.firmware import footprint
+from edgeelm.firmware.boards import load_board
 from edgeelm.firmware.cost import cost
 from edgeelm.firmware.emulation import most_counted
+from edgeelm.firmware.project import DoesNotFitError
 from edgeelm.firmware.sizing import deciding_call
 
 sys.path.append(str(Path(__file__).parents[1]))

@@ -11,7 +11,7 @@ import numpy as np
 from c_peers import EMLEARN_FLAGS, edgeelm_source, emlearn_source, emx_source, satimage
 from public_data import table_head, table_row
 
-from edgeelm.firmware import DoesNotFitError, Run, run_program
+from edgeelm.firmware.project import DoesNotFitError, Run, run_program
 from edgeelm.quantize import quantize
 
 N_ROWS = 32

@@ -25,6 +25,8 @@ _HOMES = {
     "ConvELMClassifier": "variants.convolution",
     "RandomConvFeatures": "variants.convolution",
     "train": "jobs.train",
+    "evaluate": "report.evaluation",
+    "export_model": "harness.exporting",
     "tune": "search.study",
     "write_report": "report.page",
     "update": "jobs.update",
@@ -39,7 +41,7 @@ _HOMES = {
     "EdgeElmError": "errors",
     "EdgeElmWarning": "errors",
     "Model": "model",
-    "load": "model",
+    "load": "runtime.loading",
     "Steady": "runtime.steady",
     "with_monitor": "runtime.steady",
 }

@@ -116,7 +116,7 @@ def _without_overruled(
 
 def _refuse_board_folder(recorded: list[str], name: str) -> None:
     """A model keeps no absolute path, and must not choose a folder whose commands would be run."""
-    from edgeelm.firmware.boards import board_names
+    from edgeelm.export.board_file import board_names
 
     for board in recorded:
         if board not in board_names():

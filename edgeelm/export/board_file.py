@@ -1,8 +1,12 @@
-"""The settings in a `board.toml`."""
+"""The settings in a `board.toml`, and the boards that ship with edgeelm."""
 
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.files import PathLike, shipped
 
 
 @dataclass(frozen=True)
@@ -43,3 +47,22 @@ class BoardFile:
     @property
     def install_command(self) -> str:
         return f"sudo apt install --no-install-recommends make {self.packages}"
+
+
+def board_names() -> list[str]:
+    """Return the names of the boards that ship with edgeelm."""
+    return sorted(path.parent.name for path in shipped("firmware_stubs").glob("boards/*/board.toml"))
+
+
+def read_board_file(board: BoardFile | PathLike) -> BoardFile:
+    """Return the settings of a board that ships with edgeelm, by name, or of a board folder of your own."""
+    if isinstance(board, BoardFile):
+        return board
+    folder = shipped("firmware_stubs") / "boards" / board if board in board_names() else Path(board).resolve()
+    settings = folder / "board.toml"
+    if not settings.is_file():
+        raise UsageError(f'There is no board "{board}". Choose {", ".join(board_names())}, or a board folder.')
+    try:
+        return BoardFile(folder, **tomllib.loads(settings.read_text(encoding="utf-8-sig")))
+    except (ValueError, TypeError) as error:
+        raise EdgeElmError(f"{settings}: {error}. Compare it with a board that ships with edgeelm.") from error

@@ -1,11 +1,8 @@
 """A board is a folder with a `board.toml`, the C functions that `common/board.h` asks for, and any linker script."""
 
-import tomllib
-from pathlib import Path
-
-from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.export.board_file import BoardFile
-from edgeelm.files import PathLike, shipped
+from edgeelm.errors import EdgeElmError
+from edgeelm.export.board_file import BoardFile, read_board_file
+from edgeelm.files import PathLike
 from edgeelm.firmware.toolchains import TOOLCHAINS, Toolchain
 
 
@@ -33,19 +30,6 @@ class Board(BoardFile):
         self.toolchain(to_run)
 
 
-def board_names() -> list[str]:
-    return sorted(path.parent.name for path in shipped("firmware_stubs").glob("boards/*/board.toml"))
-
-
-def load_board(board: Board | PathLike) -> Board:
-    """A board that ships with edgeelm, by name, or the path of a board folder of your own."""
-    if isinstance(board, Board):
-        return board
-    folder = shipped("firmware_stubs") / "boards" / board if board in board_names() else Path(board).resolve()
-    settings = folder / "board.toml"
-    if not settings.is_file():
-        raise UsageError(f'There is no board "{board}". Choose {", ".join(board_names())}, or a board folder.')
-    try:
-        return Board(folder, **tomllib.loads(settings.read_text(encoding="utf-8-sig")))
-    except (ValueError, TypeError) as error:
-        raise EdgeElmError(f"{settings}: {error}. Compare it with a board that ships with edgeelm.") from error
+def load_board(board: BoardFile | PathLike) -> Board:
+    """Return a board that ships with edgeelm, by name, or the one in a board folder of your own."""
+    return board if isinstance(board, Board) else Board(**vars(read_board_file(board)))

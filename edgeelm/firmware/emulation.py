@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
+from edgeelm.export.board_file import board_names
 from edgeelm.export.examples import sample
 from edgeelm.export.naming import noted_prefix, refuse_file_name
 from edgeelm.files import PathLike, shipped, write_files
-from edgeelm.firmware.boards import Board, board_names, load_board
+from edgeelm.firmware.boards import Board, load_board
 from edgeelm.firmware.project import Project, Run, scratch_project
 from edgeelm.firmware.sizing import (
     FLOAT_BYTES,

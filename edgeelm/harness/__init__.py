@@ -1,16 +1,9 @@
-"""Parity and latency of exported files. `check` and `bench` need only NumPy, and onnxruntime for an ONNX file."""
+"""Exports that prove themselves, and the parity and latency of exported files.
 
-from importlib import import_module
-from typing import Any
+`check` and `bench` need only NumPy, and onnxruntime for an ONNX file.
+"""
 
-from edgeelm.harness.checking import Latency, bench, check
-from edgeelm.harness.parity import Parity
+from edgeelm.harness.checking import bench, check
+from edgeelm.harness.exporting import export_model
 
-__all__ = ["Export", "Latency", "Parity", "bench", "check", "export_model"]
-
-
-def __getattr__(name: str) -> Any:
-    """The export job is built on this package, and was released under its name."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("edgeelm.harness.exporting"), name)
+__all__ = ["bench", "check", "export_model"]

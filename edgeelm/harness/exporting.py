@@ -7,9 +7,9 @@ from pathlib import Path
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export import Estimator, as_model, to_c_header, to_onnx
+from edgeelm.export.board_file import BoardFile, read_board_file
 from edgeelm.export.naming import FILE_SUFFIXES, noted_prefix, refuse_file_name
 from edgeelm.files import PathLike, write_files
-from edgeelm.firmware.boards import Board, load_board
 from edgeelm.harness.checking import FORMATS
 from edgeelm.harness.parity import MAX_OUTPUT_STEP, Parity, compare, likely_cause, usual_steps
 from edgeelm.harness.precision import IntegerScore, chosen_precision, integer_score
@@ -47,7 +47,7 @@ def export_model(
     arduino: bool = False,
     precision: str | None = None,
     plain: bool = False,
-    board: Board | PathLike | None = None,
+    board: BoardFile | PathLike | None = None,
     force: bool = False,
 ) -> Export:
     """Write NAME.onnx, NAME.h or an Arduino library (with none chosen, the first two), and NAME.check.npz.
@@ -65,7 +65,7 @@ def export_model(
     if onnx:
         require_ready(model)
     _refuse_idle_options(onnx, c_header or arduino, precision, plain, board)
-    processors = None if board is None else load_board(board).processors
+    processors = None if board is None else read_board_file(board).processors
     precision = chosen_precision(model, precision) if c_header or arduino else "float32"
     onnx_path, header_path, check_path = (Path(directory, name + end) for end in (".onnx", ".h", ".check.npz"))
     if not force:

@@ -1,4 +1,4 @@
-from edgeelm.firmware import load_board
+from edgeelm.firmware.boards import load_board
 from edgeelm.firmware.toolchains import GnuToolchain
 from tests.support import need
 

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from edgeelm import load
-from edgeelm.firmware import Board, board_names, build_firmware
+from edgeelm.export.board_file import board_names
+from edgeelm.firmware import build_firmware
+from edgeelm.firmware.boards import Board
 from tests.firmware.installed import installed
 
 BOARDS = list(board_names())

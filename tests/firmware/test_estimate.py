@@ -6,7 +6,8 @@ from itertools import cycle
 
 import pytest
 
-from edgeelm.firmware import board_names, build_firmware, footprint
+from edgeelm.export.board_file import board_names
+from edgeelm.firmware import build_firmware, footprint
 from edgeelm.firmware.cost import cost
 from edgeelm.firmware.sizing import deciding_call, main_call
 from tests.firmware.installed import installed

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.firmware import DoesNotFitError, board_names, build_firmware, footprint, load_board, run_program
+from edgeelm.export.board_file import board_names
+from edgeelm.firmware import build_firmware, footprint
+from edgeelm.firmware.boards import load_board
+from edgeelm.firmware.project import DoesNotFitError, run_program
 from edgeelm.firmware.toolchains import image_size
 from edgeelm.harness.tools import run_tool
 from tests.export.c.compiled import table_model

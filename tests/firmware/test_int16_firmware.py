@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from edgeelm.export import to_c_header
+from edgeelm.export.board_file import board_names
 from edgeelm.export.examples import sample
-from edgeelm.firmware import board_names, build_firmware
+from edgeelm.firmware import build_firmware
 from edgeelm.firmware.project import run_program
 from edgeelm.harness.c_protocol import Reports, read_answers
 from edgeelm.harness.parity import compare

@@ -10,7 +10,8 @@ import pytest
 from edgeelm import EdgeElmError, SignalOptions, Steady, chip_budget, load, with_monitor
 from edgeelm.cli.model_text import model_lines
 from edgeelm.export import to_c_header
-from edgeelm.firmware import Board, build_firmware, footprint
+from edgeelm.firmware import build_firmware, footprint
+from edgeelm.firmware.boards import Board
 from edgeelm.report.description import describe
 from edgeelm.report.evaluation import evaluate
 from edgeelm.runtime.steady import SENSOR_FAULT, is_monitored

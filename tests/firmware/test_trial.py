@@ -4,7 +4,9 @@ from dataclasses import replace
 import pytest
 
 from edgeelm.export import to_c_header
-from edgeelm.firmware import DoesNotFitError, board_names, build_firmware, footprint, run_program, sizing
+from edgeelm.export.board_file import board_names
+from edgeelm.firmware import build_firmware, footprint, sizing
+from edgeelm.firmware.project import DoesNotFitError, run_program
 from tests.export.models import HOLDING, with_text_and_gaps
 from tests.firmware.installed import installed
 from tests.support import random_model

@@ -7,9 +7,7 @@ from edgeelm.export import state
 from edgeelm.export.c.code import BYTES, Code, Constant
 from edgeelm.export.c.header import AVR_ARRAY_BYTES, Build, section
 from edgeelm.model import Classify, Detect, Forecast, Model
-from edgeelm.model import learning as learning_gate
-from edgeelm.model import learning as learning_site
-from edgeelm.model import learning as learning_threshold
+from edgeelm.model import learning as rules
 from edgeelm.model.learning import LEEWAY, MAX_SLACK, NEAR_ALARM, SETTLED, SMOOTHING, STILL, WILD
 from edgeelm.model.model import learning_of
 from edgeelm.runtime.learning_start import (
@@ -58,10 +56,10 @@ def learning_code(build: Build) -> Code | None:
         fingerprint_rows=state.FINGERPRINT_ROWS,
         monitor_members=state.monitor_members(model),
         gate=gate_of(model),
-        gates=learning_gate,
+        gates=rules,
         balance=balance_of(model),
-        bins=learning_threshold,
-        sites=learning_site,
+        bins=rules,
+        sites=rules,
         **(_detector_values(model) if isinstance(head, Detect) else {}),
     )
     memory = f"remembers about {1 / (1 - learning.forgetting):,.0f} rows" if learning.forgets else "forgets nothing"
@@ -80,7 +78,7 @@ def learning_code(build: Build) -> Code | None:
 def _detector_values(model: Model) -> dict[str, object]:
     learning = learning_of(model)
     assert isinstance(model.head, Detect)
-    trained = learning_threshold.ScoreHistogram.empty(model.head, learning.forgetting)
+    trained = rules.ScoreHistogram.empty(model.head, learning.forgetting)
     scores = trained if learning.ready else learning.scores
     return {"scores": scores, "site": empty_site(model), "site_scores": scores_needed_on_site(model)}
 

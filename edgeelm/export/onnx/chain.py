@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from edgeelm.errors import EdgeElmError
+from edgeelm.export.onnx import windows  # noqa: F401  (it registers the emitters of window features)
 from edgeelm.export.onnx.stages import emit, fill_gaps, take
 from edgeelm.model import Classify, Dense, Detect, Encode, Forecast, Head, Model, Regress, Stage
 from edgeelm.model.activations import Graph

@@ -7,9 +7,7 @@
 `x` and the result name float32 tensors of [batch, stage.n_in] and [batch, stage.n_out].
 """
 
-import pkgutil
 from functools import singledispatch
-from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
@@ -62,10 +60,6 @@ class Builder:
 @singledispatch
 def emit(stage: Stage, graph: Graph, x: str) -> str:
     raise EdgeElmError(f"A {type(stage).__name__} stage cannot be exported to ONNX. Try the C header (--c-header).")
-
-
-for _module in pkgutil.iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
 
 
 # ---- The stages that prepare a table's columns.

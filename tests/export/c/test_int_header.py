@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeelm.export.c import to_c_header
-from edgeelm.firmware import run_program
+from edgeelm.firmware.project import run_program
 from edgeelm.model import ACTIVATIONS, Standardize
 from edgeelm.quantize import quantize
 from tests.export.c.compiled import EVERY_ACTIVATION, SANITIZE, TASKS, compile_c, extreme_features, model_for, run

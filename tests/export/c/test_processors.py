@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from edgeelm import EdgeElmError
 from edgeelm.export import to_c_header
-from edgeelm.firmware import board_names, run_program
+from edgeelm.export.board_file import board_names
+from edgeelm.firmware.project import run_program
 from edgeelm.quantize import quantize
 from tests.export.c.compiled import extreme_features
 from tests.firmware.installed import installed
