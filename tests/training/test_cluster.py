@@ -14,6 +14,7 @@ from sklearn.datasets import make_classification
 from edgeelm import EdgeElmError, ELMClassifier, ELMRegressor, load
 from edgeelm.data import limits
 from edgeelm.estimators import partitioned
+from edgeelm.training import passes
 from tests.support import ROOT
 
 X, Y = make_classification(9000, 6, n_informative=4, n_classes=3, random_state=0)
@@ -106,7 +107,7 @@ def test_the_command_gives_one_model_in_memory_streamed_and_on_a_cluster(cli, cl
 
 
 def test_an_address_without_a_scheduler_gets_a_clear_error(cli, monkeypatch):
-    monkeypatch.setattr(adapter, "PATIENCE", 0.3)
+    monkeypatch.setattr(passes, "PATIENCE", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         result = cli("train", "log.csv", "--scheduler", f"127.0.0.1:{reserved.getsockname()[1]}", status=1)

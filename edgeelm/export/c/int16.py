@@ -9,14 +9,16 @@ import numpy as np
 
 from edgeelm.export.c.code import Code, Constant, float_literal, initialiser, render
 from edgeelm.features import Bands, Correlations, Counts, Spectrogram, WindowFeatures, spectra
-from edgeelm.features import integer as forms
 from edgeelm.features.base import FAINT, LONG_WINDOW, SILENCE
-from edgeelm.features.conv import CONV_DEPTH
+from edgeelm.features.conv import CONV_DEPTH, IntegerConv
+from edgeelm.features.correlations import IntegerCorrelations
 from edgeelm.features.counts import EXTREME_BITS, threshold_shifts
 from edgeelm.features.fixed_point import log_of, sines
-from edgeelm.features.integer import COUNT_BITS, KNEE_BITS, MOST_DOWN, IntegerFront, IntegerWindow
-from edgeelm.features.slices import SLICE_DEPTH
+from edgeelm.features.integer import COUNT_BITS, KNEE_BITS, MOST_DOWN, IntegerFamily, IntegerFront, IntegerWindow
+from edgeelm.features.ranges import IntegerRanges
+from edgeelm.features.slices import SLICE_DEPTH, IntegerSlices
 from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, IntegerSpectral
+from edgeelm.features.stats import IntegerStats
 from edgeelm.model import Ints
 from edgeelm.runtime.integer import excess_bits
 
@@ -133,35 +135,35 @@ def _starts(form: spectra.IntegerSpectral[Any]) -> Constant:
     return table("starts", form.family.starts, "The first sample of each segment.")
 
 
-def _of(form: forms.IntegerFamily[Any], window: IntegerWindow, *tables: Constant, **values: Any) -> Code:
+def _of(form: IntegerFamily[Any], window: IntegerWindow, *tables: Constant, **values: Any) -> Code:
     return code(form.family.option, tables, form=form, family=form.family, stage=window.stage, **values)
 
 
 @singledispatch
-def family_code(form: forms.IntegerFamily[Any], window: IntegerWindow) -> Code:
+def family_code(form: IntegerFamily[Any], window: IntegerWindow) -> Code:
     """C that defines `void elm_<option>_i16(const elm_signal_i16 *s, elm_sink *out)`, which emits every feature in
     order. A joint family takes the window for `s`."""
     raise NotImplementedError
 
 
 @family_code.register
-def _stats(form: forms.IntegerStats, window: IntegerWindow) -> Code:
+def _stats(form: IntegerStats, window: IntegerWindow) -> Code:
     return _of(form, window)
 
 
 @family_code.register
-def _ranges(form: forms.IntegerRanges, window: IntegerWindow) -> Code:
+def _ranges(form: IntegerRanges, window: IntegerWindow) -> Code:
     return _of(form, window, faint=FAINT)
 
 
 @family_code.register
-def _slices(form: forms.IntegerSlices, window: IntegerWindow) -> Code:
+def _slices(form: IntegerSlices, window: IntegerWindow) -> Code:
     sizes = table("part_sizes", np.diff(form.family.edges), "The samples in each part of the window.")
     return _of(form, window, sizes, depth=SLICE_DEPTH)
 
 
 @family_code.register
-def _conv(form: forms.IntegerConv, window: IntegerWindow) -> Code:
+def _conv(form: IntegerConv, window: IntegerWindow) -> Code:
     _, per_set, taps = form.kernels.shape
     kernels = table("conv_kernels", form.kernels.reshape(-1, taps), f"Random kernels, {per_set} for each dilation.")
     dilations = table("conv_dilations", form.family.dilations, "The samples from one tap to the next.")
@@ -169,7 +171,7 @@ def _conv(form: forms.IntegerConv, window: IntegerWindow) -> Code:
 
 
 @family_code.register
-def _correlations(form: forms.IntegerCorrelations, window: IntegerWindow) -> Code:
+def _correlations(form: IntegerCorrelations, window: IntegerWindow) -> Code:
     paired, pairs = np.unique(form.family.pairs, return_inverse=True)
     tables = (
         table("paired", paired, "The channels that are correlated with another."),

@@ -19,7 +19,7 @@ from edgeelm.wording import duration, how_often, percent
 
 # ---- Fitting a detector's monitor: how far its averaged features and its averaged score go in healthy running.
 #
-# The rule is the same for both. The alarm level is a margin above what healthy rows reach, and `runtime/alarm.py` applies
+# The rule is the same for both. The alarm level is a margin above what healthy rows reach. `runtime/alarm.py` applies
 # it. Each feature counts in units of its own healthy spread, plus an allowance if it wandered.
 
 

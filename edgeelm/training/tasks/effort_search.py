@@ -262,7 +262,7 @@ MAX_AVERAGED_ROWS, MAX_MEMBERS = 5000, 5
 
 class BestEffortSearch:
     def __init__(self, ladder: EffortSearch) -> None:
-        self.ladder, self.trials, self.room, self.plan = ladder, ladder.trials, ladder.room, ladder.plan
+        self.ladder, self.trials, self.width_limit, self.plan = ladder, ladder.trials, ladder.width_limit, ladder.plan
         self.whole = ladder.whole
 
     def finalists(self, climbed: list[Trial], other_splits: Iterable[Split]) -> list[Trial]:
@@ -296,7 +296,7 @@ class BestEffortSearch:
         other = replace(candidate, warped=not candidate.warped, compressed=compresses)
         if other.warped and self.whole.warp(other) is None:
             return None
-        return other.at_width(width) if (width := self.room.widest(other, limit)) else None
+        return other.at_width(width) if (width := self.width_limit.widest(other, limit)) else None
 
     def _distilled(self, refined: Trial) -> Trial | None:
         n_rows, n_outputs = self.whole.y.shape
@@ -308,7 +308,7 @@ class BestEffortSearch:
             return None
         limit = teacher.width if self.plan.budget else max(refined.candidate.width, teacher.width // 2)
         pupil = self.ladder.with_decay(replace(refined.candidate, teacher=teacher), PUPIL_DECAY, 0.0)
-        pupils = [pupil.at_width(self.room.widest(pupil, limit)), self._other_warping(pupil, limit)]
+        pupils = [pupil.at_width(self.width_limit.widest(pupil, limit)), self._other_warping(pupil, limit)]
         return leader([self.trials.run(candidate) for candidate in pupils if candidate])
 
     def _confirmed(self, finalists: list[Trial], split: Split) -> list[Trial]:
@@ -332,7 +332,7 @@ class BestEffortSearch:
         candidate = trial.candidate
         if self.plan.width or candidate.links or candidate.teacher or len(self.whole.y) > MAX_AVERAGED_ROWS:
             return None
-        members = min(MAX_MEMBERS, self.room.widest(candidate, MAX_SELECTED) // candidate.width)
+        members = min(MAX_MEMBERS, self.width_limit.widest(candidate, MAX_SELECTED) // candidate.width)
         if members < 2:
             return None
         self.trials.begin("Averaging seeds", 1)
