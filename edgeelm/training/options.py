@@ -71,10 +71,6 @@ class Settings:
     effort: str = "balanced"
     seed: int = 0
     always_validate: bool = False  # measure a validation score even when there is nothing to choose
-    least_squares: bool = False  # keep a read-out that can go on learning
-    roomy: bool = False  # keep every input and the widest layer, for classes that are yet to come
-    max_hidden: int = 1024  # bounds on what "auto" may choose
-    max_C: float = float("inf")
     budget: Chip | None = None
     solver: str = "auto"
     variant: Method | None = None

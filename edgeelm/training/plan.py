@@ -46,6 +46,7 @@ def require_combinable(ways: Mapping[str, str], asked: Collection[str]) -> None:
 
 
 FALSE_ALARM_RATE = 0.01
+USUAL_MAX_WIDTH = 1024  # the most neurons that validation chooses by itself
 LEARNING_WIDTH, MAX_LEARNING_WIDTH = 64, 2048  # the state grows with the square of the width: about 10 KB at 64
 LEARNING_C, FORGETTING_C, MAX_LEARNING_C = 1e4, 1e2, 1e8
 
@@ -140,10 +141,10 @@ def plan_of(
         effort=settings.effort,
         seed=settings.seed,
         validates=settings.always_validate or settings.variant is not None,
-        least_squares=settings.least_squares,
-        keeps_all=settings.roomy,
-        max_width=settings.max_hidden,
-        max_C=settings.max_C,
+        least_squares=False,
+        keeps_all=False,
+        max_width=USUAL_MAX_WIDTH,
+        max_C=inf,
         solver=settings.solver,
         method=settings.variant,
         precision=precision,
@@ -217,5 +218,5 @@ def _for_learning(plan: Plan, learnable: Learnable) -> Plan:
     if learnable.spare_classes:
         # Neurons picked for today's classes are blind to whatever a new one does.
         plan = replace(plan, effort="fast", keeps_all=True)
-    max_C = min(plan.max_C, LEARNING_C if learnable.forgetting == 1 else FORGETTING_C)
-    return replace(plan, least_squares=True, max_width=min(plan.max_width, LEARNING_WIDTH), max_C=max_C)
+    max_C = LEARNING_C if learnable.forgetting == 1 else FORGETTING_C
+    return replace(plan, least_squares=True, max_width=LEARNING_WIDTH, max_C=max_C)

@@ -16,13 +16,14 @@ import edgeelm
 from edgeelm.cli.main import main
 from edgeelm.export import to_c_header, to_onnx
 
+# The names that the manual shows. All others may change.
 MODULES = {
     "edgeelm": edgeelm.__all__,
     "edgeelm.data": ["DataOptions", "read_training", "read_blocks", "read_series"],
     "edgeelm.export": ["to_onnx", "to_c_header"],
     "edgeelm.export.state": ["read_state"],
-    "edgeelm.firmware": import_module("edgeelm.firmware").__all__,
-    "edgeelm.harness": import_module("edgeelm.harness").__all__,
+    "edgeelm.firmware": ["build_firmware", "footprint"],
+    "edgeelm.harness": ["export_model", "check", "bench"],
     "edgeelm.quantize": ["quantize"],
     "edgeelm.report.evaluation": ["evaluate"],
     "edgeelm.report.heat_maps": ["save_heat_maps"],

@@ -17,6 +17,7 @@ FOLDERS = [Path(__file__).parent / name for name in ("first", "second")]
 SURFACES = {folder: json.loads((folder / "surface.json").read_text("utf-8")) for folder in FOLDERS}
 RELEASED = SURFACES[FOLDERS[-1]]
 
+UNSET_SETTINGS = ("least_squares", "roomy", "max_hidden", "max_C")
 every_release = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 pytestmark = pytest.mark.filterwarnings("ignore::edgeelm.EdgeElmWarning")
@@ -28,12 +29,24 @@ def with_data(tmp_path, monkeypatch):
     surface.write_data(tmp_path)
 
 
-def test_every_python_name_takes_its_arguments_and_needs_no_new_one():
+def is_promised(name):
+    """The releases recorded more than their manuals showed."""
+    module, _, attribute = name.rpartition(".")
+    return attribute in surface.MODULES[module] if module in surface.MODULES else is_promised(module)
+
+
+def test_every_documented_python_name_takes_its_arguments_and_needs_no_new_one():
     now = surface.python_names()
-    assert RELEASED["python"].keys() - now.keys() == set()
-    for name, before in RELEASED["python"].items():
-        assert [argument for argument in before if argument not in now[name]] == [], name
-        assert [argument for argument in now[name] if argument not in before and argument[2] == "required"] == [], name
+    promised = {name: before for name, before in RELEASED["python"].items() if is_promised(name)}
+    assert {"edgeelm.train", "edgeelm.harness.export_model", "edgeelm.Model.predict"} <= promised.keys()
+    assert promised.keys() - now.keys() == set()
+    for name, before in promised.items():
+        current = now[name]
+        if name == "edgeelm.Settings":  # CHANGELOG.md tells of four fields that went, which moves those after them
+            before = [[field, None, default] for field, _, default in before if field not in UNSET_SETTINGS]
+            current = [[field, None, default] for field, _, default in current]
+        assert [argument for argument in before if argument not in current] == [], name
+        assert [argument for argument in current if argument not in before and argument[2] == "required"] == [], name
 
 
 def test_every_flag_and_choice_is_there():

@@ -175,10 +175,10 @@ def test_states_that_recur_raise_no_alarm():
 def test_the_read_out_is_ridge_on_every_row(streamed):
     x = plant(900)
     sampled = replace(healthy(x[::3]), weight=np.full(300, 3.0), stream=lambda: iter([(x, x[:, :0])]))
-    model = fit_detector(sampled if streamed else healthy(x), Settings(20, max_C=1e-2, least_squares=True))
+    model = fit_detector(sampled if streamed else healthy(x), Settings(20, C=1e-2), learnable=Learnable())
     features = model.features(x)
     h = model.neurons(features)
-    assert model.n_hidden == 20 and model.training["C"] <= 1e-2
+    assert model.n_hidden == 20 and model.training["C"] == 1e-2
     np.testing.assert_allclose(model.network(features), Ridge(1 / model.training["C"]).fit(h, features).predict(h))
 
 

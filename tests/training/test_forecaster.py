@@ -10,6 +10,7 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.firmware.budget import chip_budget
 from edgeelm.harness import export_model
 from edgeelm.training import Settings, fit_model
+from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import SignalOptions
 from edgeelm.training.plan import plan_of
 from edgeelm.training.tasks.forecast import Forecasting, regression_problem
@@ -19,8 +20,8 @@ from tests.support import need
 FAST = Settings(effort="fast")
 
 
-def fit_forecaster(problem, settings, recursive=False):
-    return fit_model(problem, settings, "forecast", SignalOptions(recursive=recursive))
+def fit_forecaster(problem, settings, recursive=False, learnable=None):
+    return fit_model(problem, settings, "forecast", SignalOptions(recursive=recursive), learnable)
 
 
 def against_linear(values, lags, horizon, recursive=False):
@@ -59,7 +60,7 @@ def test_no_scored_value_is_a_target_in_fitting():
 @pytest.mark.parametrize("recursive", [False, True])
 def test_a_read_out_that_goes_on_learning_is_ridge_on_the_regression_problem(recursive):
     problem = series_problem(predator_and_prey(400) * [100, 1], 3, 2)
-    model = fit_forecaster(problem, replace(FAST, least_squares=True, max_hidden=30, max_C=100), recursive)
+    model = fit_forecaster(problem, replace(FAST, n_hidden=30, C=100), recursive, Learnable())
     rows = regression_problem(problem, recursive)
     h = model.neurons(model.features(rows.x))
     assert model.n_hidden <= 30 and model.training["C"] <= 100
@@ -68,7 +69,7 @@ def test_a_read_out_that_goes_on_learning_is_ridge_on_the_regression_problem(rec
 
 def test_folding_the_links_changes_no_forecast():
     problem = series_problem(hum(400), 30, 2)
-    small, whole = (fit_forecaster(problem, replace(FAST, least_squares=keep)) for keep in (False, True))
+    small, whole = (fit_forecaster(problem, FAST, learnable=each) for each in (None, Learnable()))
     assert (small.activation.runs[0], whole.activation.runs[0]) == (("linear", 4), ("linear", 30))
     np.testing.assert_allclose(small.outputs(problem.x), whole.outputs(problem.x), atol=1e-4)
 
