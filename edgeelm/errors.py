@@ -4,7 +4,17 @@ import warnings
 
 
 class EdgeElmError(ValueError):
-    """Bad data, a bad file, a missing tool or a failed check. The command line exits with status 1."""
+    """The error for bad data, a bad file, a missing tool or a failed check. The command line exits with status 1.
+
+    Its message names the place, the cause and the way out.
+
+    Examples
+    --------
+    >>> try:
+    ...     load("missing.elm")
+    ... except EdgeElmError as error:
+    ...     message = str(error)
+    """
 
 
 class UsageError(EdgeElmError):
@@ -12,7 +22,14 @@ class UsageError(EdgeElmError):
 
 
 class EdgeElmWarning(UserWarning):
-    """The work went on, but the result may not be what was meant."""
+    """The warning that the work went on, but the result may not be what was meant.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=EdgeElmWarning):
+    ...     model = load("pump.elm")
+    """
 
 
 def warn(message: str) -> None:

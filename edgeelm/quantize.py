@@ -262,7 +262,20 @@ MAX_ROWS = 1024
 
 
 def quantize(model: Model) -> IntegerModel:
-    """The model in integers, with the smallest biases and activation tables that cost it no accuracy."""
+    """Return a model in integers, with the smallest biases and activation tables that cost it no accuracy.
+
+    The result gives the very bits that the integer header gives on any processor.
+
+    Parameters
+    ----------
+    model : Model
+        A model that does not learn. Call `frozen` on one that does.
+
+    Examples
+    --------
+    >>> integer = quantize(load("pump.elm"))
+    >>> scores = integer.predict_int(integer.quantize([[50.0, 2.0]]))
+    """
     integer = _network(model)
     front = quantize_front(model, integer.input_scale)
     return replace(integer, front=front) if front else integer

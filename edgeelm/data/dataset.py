@@ -22,7 +22,39 @@ Stream = Callable[[], Iterator[tuple[Floats, Floats]]]
 
 @dataclass(frozen=True)
 class DataOptions:
-    """The data options of `edgeelm train`. A column is given by its name or its 1-based position."""
+    """What the data means, and how its files are read. A column is given by its name, or by its position from 1.
+
+    Parameters
+    ----------
+    target : tuple of str
+        The columns to predict. By default it is the one named like a label, or else the last.
+    drop, keep : tuple of str
+        Columns to leave out, and inputs to keep although they look like a clock, an ID or a copy of the target.
+    task : "auto", "classify", "regress", "anomaly" or "forecast"
+        By default the target decides between the first two.
+    group, group_from : str, optional
+        A column, or a regular expression for the files' paths, whose groups are held out whole in validation.
+    window, hop : int, optional
+        The samples in a window of a recording, and from one window's start to the next one's.
+    sample_rate : float, optional
+        In Hz, where the files state none.
+    clips : bool
+        Whether each file, block between blank lines or wide line is one example.
+    channels : int, optional
+        The channels that each line interleaves.
+    lags, horizon : int, optional
+        The past values that a forecast starts from, and the steps that it gives.
+    time : str, optional
+        The time column, if it is not found by itself.
+    normal : tuple of str
+        The labels of a detector's healthy data, if they do not read as healthy.
+    sep, decimal, skip_rows, encoding, time_unit : optional
+        How text files are read, where they do not settle it. The model remembers these.
+
+    Examples
+    --------
+    >>> options = DataOptions(task="anomaly", window=1024, sample_rate=3200)
+    """
 
     target: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()

@@ -60,9 +60,19 @@ def flags_of(model: Model) -> ReadFlags:
 
 
 def with_reading(model: Model, **changes: str | int | None) -> Model:
-    """Return the same model, for which files are read with another sep, decimal, skip_rows, encoding or time_unit.
+    """Return the same model, for which files are read with other flags.
 
-    None keeps what the model remembers, and "auto" forgets it.
+    Parameters
+    ----------
+    model : Model
+        A model from `train`, `load` or an estimator's `to_model`.
+    **changes
+        Any of `sep`, `decimal`, `skip_rows`, `encoding` and `time_unit`, as in `DataOptions`. None keeps what the
+        model remembers, and "auto" forgets it.
+
+    Examples
+    --------
+    >>> model = with_reading(load("pump.elm"), sep=";", decimal=",")
     """
     return with_flags(model, flags_of(model).changed(**changes))
 

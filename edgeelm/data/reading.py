@@ -26,7 +26,26 @@ from edgeelm.model import Model
 
 
 def read_training(paths: Paths, options: DataOptions | None = None) -> Dataset:
-    """Read files, folders or patterns for training. Decisions go out as notes and warnings."""
+    """Read the data that `train` would learn from. What is decided on the way goes out as notes and warnings.
+
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files, folders or patterns.
+    options : DataOptions, optional
+        What the data means.
+
+    Returns
+    -------
+    Dataset
+        It has `x`, `y`, `labels` and a `description`. Of a large input `x` is a sample, and `blocks()` reads every
+        row.
+
+    Examples
+    --------
+    >>> read_training("pumps.csv").labels
+    ('ok', 'worn')
+    """
     options = options or DataOptions()
     return replace(_read_training(expand(paths), options), flags=options.flags)
 
@@ -65,13 +84,28 @@ def _tables_in_order(files: list[Path], options: DataOptions) -> Chronology:
 def read_blocks(
     paths: Paths, model: Model, *, targets: bool, hop: int | None = None, across_labels: bool = False
 ) -> Iterator[Rows]:
-    """Read data for `model` in order, a bounded block at a time.
+    """Read data for a trained model, in order and a bounded block at a time.
 
-    With `targets`, rows that have none are skipped with a note. A detector needs none: `y` is None without labels.
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files, folders or patterns.
+    model : Model
+        A model from `train`, `load` or an estimator's `to_model`.
+    targets : bool
+        Whether to read the known answers too. Rows that have none are then skipped with a note. A detector needs
+        none, and its `y` is None without labels.
+    hop : int, optional
+        The samples from one window's start to the next one's. By default it is that of training.
+    across_labels : bool
+        Gives the rows as a device would meet them, which knows no labels. Windows run on through a change of label
+        and take that of their last sample, rows with no label are kept, and files whose clocks follow on are
+        joined.
 
-    With `across_labels`, the rows come as a device would meet them, which knows no labels. Windows run on through a
-    change of label and take that of their last sample, rows with no label are kept, and files whose clocks follow on
-    are joined.
+    Examples
+    --------
+    >>> model = load("pump.elm")
+    >>> answers = [model.predict(rows.x) for rows in read_blocks("later.csv", model, targets=False)]
     """
     if hop is not None and model.inputs.source == "table":
         raise UsageError("--hop is the step between windows, and this model takes the rows of a table.")

@@ -279,7 +279,20 @@ def _report_gaps(series: Series) -> None:
 
 
 def read_series(paths: Paths, model: Model) -> Series:
-    """The columns that a forecaster was trained on, cleaned as they were in training."""
+    """Read the columns that a forecaster was trained on, sorted and cleaned as they were in training.
+
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files, folders or patterns.
+    model : Model
+        A forecaster.
+
+    Examples
+    --------
+    >>> model = load("flow.elm")
+    >>> forecast = model.predict(read_series("flow.csv", model).last_window(model.inputs.window))
+    """
     if model.inputs.source != "series":
         raise UsageError("Only a forecaster reads a series.")
     files, flags = table_files(paths), flags_of(model)

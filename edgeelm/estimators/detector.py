@@ -48,6 +48,13 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
     threshold_ : float
     contribution_names_ : ndarray
     n_hidden_, C_, validation_ : as in `ELMClassifier`
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> healthy = np.random.default_rng(0).normal(size=(400, 3))
+    >>> ELMAnomalyDetector(effort="fast").fit(healthy).predict([[0, 0, 0], [9, 0, 0]]).tolist()
+    [1, -1]
     """
 
     n_hidden: int | Auto = "auto"

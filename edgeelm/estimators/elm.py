@@ -103,10 +103,24 @@ class ELMClassifier(ModelClassifier, BaseELM):
     n_hidden_, C_ : the settings that were used
     validation_ : dict or None
         The held-out score, a trivial baseline and the kind of split. None if there was nothing to choose.
+
+    Examples
+    --------
+    >>> rows, labels = [[0.0, 1.0], [0.2, 0.9], [3.0, 4.0], [3.1, 4.2]] * 5, ["ok", "ok", "worn", "worn"] * 5
+    >>> ELMClassifier(n_hidden=8, effort="fast").fit(rows, labels).predict([[3.0, 4.1]]).tolist()
+    ['worn']
     """
 
     class_weight: Any = None
 
 
 class ELMRegressor(ModelRegressor, BaseELM):
-    """An ELM for one target or several. The parameters are those of `ELMClassifier`, without `class_weight`."""
+    """An ELM that estimates one target or several.
+
+    Its parameters and attributes are those of `ELMClassifier`, without `class_weight` and `classes_`.
+
+    Examples
+    --------
+    >>> rows, values = [[x / 10] for x in range(40)], [x * x / 100 for x in range(40)]
+    >>> estimates = ELMRegressor(n_hidden=8, effort="fast").fit(rows, values).predict([[2.05]])
+    """

@@ -41,6 +41,12 @@ class ELMForecaster(ModelEstimator):
     model_ : Model
         It takes windows: `model_.predict(rows)` forecasts from many at once.
     n_hidden_, C_, validation_ : as in `ELMRegressor`
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> ELMForecaster(lags=8, horizon=3, effort="fast").fit(np.sin(np.arange(200) / 3)).predict().shape
+    (3,)
     """
 
     lags: int = 24

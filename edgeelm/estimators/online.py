@@ -157,6 +157,12 @@ class OnlineELMClassifier(BaseOnlineELM, ModelClassifier):
     model_ : Model
         Learnable: it can be saved, exported, or given to `from_model`.
     classes_ : ndarray
+
+    Examples
+    --------
+    >>> estimator = OnlineELMClassifier(n_hidden=8).partial_fit([[0.0, 1.0]], ["ok"])
+    >>> estimator.partial_fit([[3.0, 4.0]], ["worn"]).predict([[3.0, 4.1]]).tolist()
+    ['worn']
     """
 
     _head = Classify
@@ -188,7 +194,16 @@ class OnlineELMClassifier(BaseOnlineELM, ModelClassifier):
 
 
 class OnlineELMRegressor(BaseOnlineELM, ModelRegressor):
-    """For one target or several. The parameters are those of `OnlineELMClassifier`, without `spare_classes`."""
+    """An ELM for one target or several that learns as rows arrive, from the first row on.
+
+    Its parameters are those of `OnlineELMClassifier`, without `spare_classes`.
+
+    Examples
+    --------
+    >>> estimator = OnlineELMRegressor(n_hidden=8)
+    >>> for x in range(20):
+    ...     estimator = estimator.partial_fit([[x]], [2.0 * x])
+    """
 
     _head = Regress
     n_outputs_: int

@@ -41,6 +41,13 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         In Hz. It names the bands.
     random_state : int, RandomState or None
         Draws the kernels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> windows = np.random.default_rng(0).normal(size=(10, 256))
+    >>> WindowTransformer("stats").fit_transform(windows).shape
+    (10, 6)
     """
 
     features: str | Sequence[str] = DEFAULT_FEATURES

@@ -35,11 +35,22 @@ def as_model(source: "Model | Estimator") -> "Model":
 def to_onnx(
     model: "Model | Estimator", *, path: PathLike | None = None, plain: bool = False, force: bool = False
 ) -> "ModelProto":
-    """The model as an ONNX graph, also written to `path` if one is given.
+    """Return a model as an ONNX graph, without running it. `export_model` also checks the result.
 
-    A `plain` one is for other runtimes than onnxruntime: it takes one row, and gives only `scores`.
-    A model whose weights float32 cannot carry is refused, unless `force` is set.
-    `edgeelm.harness.export_model` does this and checks the result first.
+    Parameters
+    ----------
+    model : Model or estimator
+        A model, or a fitted edgeelm estimator.
+    path : path, optional
+        A file to write the graph to as well.
+    plain : bool
+        Makes a graph for other runtimes than onnxruntime. It takes one row, and gives only `scores`.
+    force : bool
+        Exports a model even though float32 cannot carry its weights.
+
+    Examples
+    --------
+    >>> graph = to_onnx(load("pump.elm"))
     """
     from edgeelm.export.cancellation import require_float32
     from edgeelm.export.onnx.document import build, build_plain
@@ -61,11 +72,27 @@ def to_c_header(
     processors: Collection[str] | None = None,
     force: bool = False,
 ) -> str:
-    """The model as one C header, also written to `path` if one is given.
+    """Return a model as one C header, without compiling it. `export_model` also checks the result.
 
-    `name` starts every symbol. It defaults to the stem of `path`, or else to "model".
-    `processors`, such as `load_board(name).processors`, are those whose kernels it holds; by default, all.
-    A model whose weights float32 cannot carry is refused, unless `force` is set.
+    Parameters
+    ----------
+    model : Model or estimator
+        A model, or a fitted edgeelm estimator.
+    name : str, optional
+        What starts every symbol. By default it is the stem of `path`, or else "model".
+    precision : "float32" or "int"
+        The arithmetic of the network.
+    path : path, optional
+        A file to write the header to as well.
+    processors : list of str, optional
+        Those whose kernels the header holds, as a `board.toml` names them. By default it holds all.
+    force : bool
+        Exports a model even though float32 cannot carry its weights.
+
+    Examples
+    --------
+    >>> "pump_predict_int" in to_c_header(load("pump.elm"), "pump", "int")
+    True
     """
     from edgeelm.export import c
     from edgeelm.export.cancellation import require_float32

@@ -176,6 +176,20 @@ def packed(u: Floats) -> Floats:
 
 
 def read_state(path: PathLike, model: Model) -> DeviceState:
+    """Read what a device has learned, from a file that holds the bytes of `NAME_save`.
+
+    Parameters
+    ----------
+    path : path
+        The file. Bytes past the end of the state are ignored, so a dump of a whole flash slot will do.
+    model : Model
+        The very model that the device's header was exported from.
+
+    Examples
+    --------
+    >>> read_state("north.state", load("learner.elm")).rows > 0
+    True
+    """
     learning_of(model)
     try:
         with Path(path).open("rb") as stream:

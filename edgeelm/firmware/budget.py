@@ -46,7 +46,24 @@ def chip_budget(
     precision: str | None = None,
     instructions: int | None = None,
 ) -> Chip | None:
-    """The budget that these options of `edgeelm train` describe, for `Settings`; None if none is given."""
+    """Return the limits that a model must keep on a chip, for `Settings(budget=...)`; or None if nothing is given.
+
+    Parameters
+    ----------
+    flash, ram : int, optional
+        Bytes. A limit that is left out is three quarters of the board's memory.
+    board : str or path, optional
+        The name of a board that ships with edgeelm, such as "cortex-m0", or a board folder of your own. The default
+        is "cortex-m4f".
+    precision : "float32" or "int", optional
+        The arithmetic that will ship. The default is "float32".
+    instructions : int, optional
+        The most that one decision may take, with its features and its monitor. On AVR these are cycles.
+
+    Examples
+    --------
+    >>> settings = Settings(budget=chip_budget(flash=8192, board="cortex-m0", precision="int"))
+    """
     if flash is ram is board is precision is instructions is None:
         return None
     if board is None:

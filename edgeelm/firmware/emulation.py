@@ -126,12 +126,37 @@ def build_firmware(
     monitored: bool = False,
     force: bool = False,
 ) -> Firmware:
-    """Build an image for each of the header's functions and run generated rows through it in the board's emulator.
+    """Build an image for each of the header's functions, and run generated rows through it in the board's emulator.
 
-    `board` and `precision` default to those that the model was trained for.
-    `directory`, if given, receives the images and sources that build with plain `make`, unless they gave wrong answers.
-    `brief` runs a dozen rows, and leaves out predict_proba, the self-tests and, unless `monitored`, the monitor.
-    `force` writes into a directory that holds another project, or although integers spoil the answers.
+    Parameters
+    ----------
+    model : Model
+        A model from `train`, `load` or an estimator's `to_model`.
+    board : str or path, optional
+        The name of a board that ships with edgeelm, such as "cortex-m0", or a board folder of your own. By default
+        it is the one that the model was trained for.
+    precision : "float32" or "int", optional
+        By default it is the one that the model was trained for.
+    directory : path, optional
+        Receives the images, and sources that build with plain `make`, unless they gave wrong answers.
+    name : str
+        What starts every C symbol.
+    brief : bool
+        Runs a dozen rows, and leaves out `predict_proba`, the self-tests and the monitor.
+    monitored : bool
+        Keeps the monitor in a brief run.
+    force : bool
+        Writes into a directory that holds another project, and builds integers even though they spoil the answers.
+
+    Returns
+    -------
+    Firmware
+        Its `parity` says whether the board gave the model's answers, and its `calls` what each function costs.
+
+    Examples
+    --------
+    >>> build_firmware(load("pump.elm"), "cortex-m0", "int", brief=True).parity.passed
+    True
     """
     board, precision = chosen_board(model, board), chosen_precision(model, precision)
     folder = None if directory is None else Path(directory)

@@ -32,9 +32,26 @@ class Footprint:
 
 
 def footprint(model: Model, board: Board | PathLike, precision: str = "float32", call: str | None = None) -> Footprint:
-    """The cost of NAME_`call` at -O2. It needs the board's compiler but no emulator, and may exceed the board.
+    """Return the flash and RAM that one of the header's functions adds to an image at -O2.
 
-    By default that is `main_call`. For a model that learns it is learn, which counts the state and all its functions.
+    It needs the board's compiler but no emulator, and the result may exceed the board.
+
+    Parameters
+    ----------
+    model : Model
+        A model from `train`, `load` or an estimator's `to_model`.
+    board : str or path
+        The name of a board that ships with edgeelm, such as "cortex-m0", or a board folder of your own.
+    precision : "float32" or "int"
+        The arithmetic of the network.
+    call : str, optional
+        The function's name without the prefix. By default it is the prediction, from counts where it can be. For a
+        model that learns it is "learn", which counts the state and all its functions.
+
+    Examples
+    --------
+    >>> footprint(load("pump.elm"), "cortex-m0", "int").flash < 8192
+    True
     """
     board, call = load_board(board), call or ("learn" if model.learning else main_call(model, precision))
     header = header_of(model, "model", precision)

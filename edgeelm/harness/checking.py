@@ -21,7 +21,23 @@ FORMATS: dict[str, type[Exported]] = {".onnx": OnnxFile, ".h": HeaderFile}
 
 
 def check(path: PathLike) -> Parity:
-    """Run NAME.onnx or NAME.h on the rows in NAME.check.npz, and compare its answers with the model's."""
+    """Run an exported file on the rows of its check file, and compare its answers with the model's.
+
+    Parameters
+    ----------
+    path : path
+        NAME.onnx or NAME.h, with NAME.check.npz beside it.
+
+    Returns
+    -------
+    Parity
+        It has `passed`, `max_error` and `tolerance`.
+
+    Examples
+    --------
+    >>> check("pump.onnx").passed
+    True
+    """
     exported, reference = open_pair(Path(path))
     return compare(reference, exported.answer(reference))
 
@@ -62,7 +78,24 @@ class Latency:
 
 
 def bench(path: PathLike, threads: int = 1) -> Latency:
-    """Time NAME.onnx or NAME.h on the rows in NAME.check.npz. It takes about a second."""
+    """Time an exported file on this machine, on the rows of its check file. That takes about a second.
+
+    Parameters
+    ----------
+    path : path
+        NAME.onnx or NAME.h, with NAME.check.npz beside it.
+    threads : int
+        The threads that onnxruntime may use.
+
+    Returns
+    -------
+    Latency
+        It has `p50_us`, `p90_us` and `p99_us` for one row, and `rows_per_second` for a batch.
+
+    Examples
+    --------
+    >>> microseconds = bench("pump.onnx").p50_us
+    """
     exported, reference = open_pair(Path(path), threads)
     timing = exported.time(reference)
     p50, p90, p99 = (1e6 * np.percentile(timing.row_seconds, [50, 90, 99])).tolist()

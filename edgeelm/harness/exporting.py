@@ -50,12 +50,40 @@ def export_model(
     board: BoardFile | PathLike | None = None,
     force: bool = False,
 ) -> Export:
-    """Write NAME.onnx, NAME.h or an Arduino library (with none chosen, the first two), and NAME.check.npz.
+    """Export a model, run each export to check it against the model, and only then write the files.
 
-    `precision` is that of the C: "float32" or "int"; by default the one that the model was trained for.
-    `plain` makes the ONNX graph one for other runtimes. `board` leaves only its kernels, and the portable ones.
-    If an export disagrees with the model, this raises EdgeElmError and writes nothing. Unless `force`, so it
-    does rather than replace a file that edgeelm did not write, or export integers that spoil the answers.
+    NAME.check.npz is written too, for `check` and `bench`. If an export disagrees with the model, this raises
+    EdgeElmError and writes nothing.
+
+    Parameters
+    ----------
+    model : Model or estimator
+        A model, or a fitted edgeelm estimator.
+    directory : path
+        Where the files go.
+    name : str
+        The stem of the files, which also starts every C symbol.
+    onnx, c_header, arduino : bool
+        Which of NAME.onnx, NAME.h and an Arduino library to write. With none chosen, the first two are.
+    precision : "float32" or "int", optional
+        The arithmetic of the C. By default it is the one that the model was trained for.
+    plain : bool
+        Makes the ONNX graph one for other runtimes than onnxruntime.
+    board : str or path, optional
+        Keeps only this board's kernels in the header, and the portable ones.
+    force : bool
+        Replaces a file that edgeelm did not write, and exports integers even though they spoil the answers.
+
+    Returns
+    -------
+    Export
+        Its `files` each have a `path` and a `parity`.
+
+    Examples
+    --------
+    >>> exported = export_model(load("pump.elm"), "out", "pump", onnx=True)
+    >>> exported.files[0].parity.passed
+    True
     """
     model = as_model(model)
     _check_name(name)

@@ -37,7 +37,28 @@ def blank(
     forgetting: float = 1.0,
     seed: int = 0,
 ) -> Model:
-    """A detector for rows of `channels` values, or for windows of them. It learns all else where it is installed."""
+    """Return a detector that has seen no data. It learns all that it needs where it is installed.
+
+    Parameters
+    ----------
+    channels : int
+        The values in each row, or in each sample of a window.
+    window, hop : int, optional
+        The samples in a window, and from one window's start to the next one's. Without a window, the detector takes
+        rows.
+    sample_rate : float, optional
+        In Hz. It names the bands of the spectrum.
+    false_alarm_rate : float, optional
+        The share of healthy rows that may score above the threshold. The default is 0.01.
+    forgetting : float
+        As in `Learnable`.
+    seed : int
+        Draws the hidden layer.
+
+    Examples
+    --------
+    >>> blank(3, window=1024, sample_rate=3200).save("fan.elm")
+    """
     inputs, rng = _inputs(channels, window, hop, sample_rate), np.random.default_rng(seed)
     signals = SignalOptions(false_alarm_rate=false_alarm_rate)
     rate = plan_of(Settings(seed=seed), "anomaly", signals, Learnable(forgetting)).false_alarm_rate

@@ -37,12 +37,26 @@ def merge(
     force: bool = False,
     keep_examples: bool = False,
 ) -> Model:
-    """`model` as it would be had it learned every device's rows. `states` are files of what NAME_save wrote.
+    """Return a model as it would be had it learned the rows of several devices.
 
-    Each device must have started from `model`. Two states that seem to be of one device are refused, unless `force`.
-    `labels` names the spare class slots, in order.
     With forgetting there can be only one state, and the result is that device's model.
-    If `model` holds real rows, the result does so only with `keep_examples`.
+
+    Parameters
+    ----------
+    model : Model
+        The very model that the devices' header was exported from.
+    states : path or list of paths
+        Files that hold what `NAME_save` wrote, one for each device.
+    labels : list of str
+        The names of the spare class slots, in order.
+    force : bool
+        Merges two states even though they seem to come from one device.
+    keep_examples : bool
+        Whether the result may hold real rows. Otherwise it holds generated ones.
+
+    Examples
+    --------
+    >>> merge(load("learner.elm"), ["north.state"]).save("fleet.elm")
     """
     paths, learning = [states] if isinstance(states, str | os.PathLike) else list(states), learning_of(model)
     if not paths:

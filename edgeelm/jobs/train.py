@@ -99,11 +99,38 @@ def train(
     scheduler: str | None = None,
     keep_examples: bool = False,
 ) -> Model:
-    """Read the files, and fit a model with a validation score and a record of its data and of the libraries' versions.
+    """Read the data, choose and fit a model, and score it on rows that it was not fitted to.
 
-    `balanced` gives each class the same weight. `scheduler` is the address of a Dask cluster whose workers see the
-    files under the same paths; they then make the passes over every row. The model holds none of the
-    rows, unless `keep_examples` is set.
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files, folders or patterns.
+    options : DataOptions, optional
+        What the data means: the target, the task, the window and so on.
+    settings : Settings, optional
+        The network, the effort and the budget. Whatever is left open is chosen by validation.
+    balanced : bool
+        Whether rare classes count as much as common ones.
+    signals : SignalOptions, optional
+        The features, the monitor and the sensor's gain.
+    learnable : Learnable, optional
+        Makes a model that can go on learning.
+    scheduler : str, optional
+        The address of a Dask cluster whose workers see the files under the same paths. They make the passes over
+        the rows.
+    keep_examples : bool
+        Whether the result may hold real rows. Otherwise it holds generated ones.
+
+    Returns
+    -------
+    Model
+        Its `training` holds the validation score, and a record of the data and of the libraries' versions.
+
+    Examples
+    --------
+    >>> model = train("pumps.csv", settings=Settings(effort="fast"))
+    >>> model.training["validation"]["score"] > 0.9
+    True
     """
     from edgeelm.training.passes import connected
 

@@ -130,13 +130,38 @@ def update(
     keep_examples: bool = False,
     force: bool = False,
 ) -> Model:
-    """The model after it has learned every row, in order. The files are read a block at a time.
+    """Teach a learnable model new rows, in order and without the old ones. The files are read a block at a time.
 
-    A new label becomes a new class, after the known ones. A detector takes unlabelled rows as healthy; of labelled
-    ones it learns those that are healthy by `normal`, or by default those that `train` would. With `afresh` it first
-    drops its scaling, normal and threshold. A warning says if the model became much worse.
-    The result holds real rows only with `keep_examples`. Temperatures on another scale than those of training are
-    learned only with `force`.
+    A new label becomes a new class, after the known ones. A detector takes unlabelled rows as healthy, and of labelled
+    ones it learns only the healthy. A warning says if the model became much worse.
+
+    Parameters
+    ----------
+    model : Model
+        A model that was trained with `Learnable`, or that `blank` made.
+    paths : path or list of paths
+        Files, folders or patterns.
+    hop : int, optional
+        The samples from one window's start to the next one's. By default it is that of training.
+    normal : list of str
+        For a detector, the labels that mean healthy. By default they are those of training, and any that read like
+        "normal" or "ok".
+    afresh : bool
+        Whether a detector first drops its scaling, its normal, its threshold and its monitor's limits.
+    keep_examples : bool
+        Whether the result may hold real rows. Otherwise it holds generated ones.
+    force : bool
+        Learns temperatures even though they seem to be on another scale than those of training.
+
+    Returns
+    -------
+    Model
+        A new model. The one that was given does not change.
+
+    Examples
+    --------
+    >>> update(load("learner.elm"), "later.csv").learning.rows > 0
+    True
     """
     updated, effect = _learned(commissioning.afresh(model) if afresh else model, paths, hop, normal, force)
     _warn_of_harm(harm(model, updated, effect))

@@ -24,12 +24,33 @@ BLOCK_VALUES = 1 << 18  # values of the widest stage that are held at a time
 
 
 class Model(Part, kind="model"):
-    """`stages` is any number of front stages, then the ELM: Dense (W, b), Activation, Dense (β, intercept).
+    """A trained model. It never changes, and every export is checked against its answers in float64.
 
-    `training` holds plain JSON about how the model was made and how it scored; no prediction depends on it.
-    `learning` is set if the read-out can go on learning. `monitor` and `intervals` are what training found out for
-    service, if it held rows out. `monitored` says whether firmware decides through the monitor: see
-    `steady.is_monitored`.
+    `train`, `load` and an estimator's `to_model` make one.
+
+    Parameters
+    ----------
+    inputs : Inputs
+        The columns that it takes, and the window if it has one.
+    stages : tuple of Stage
+        Any number of front stages, and then the ELM: Dense (W, b), Activation, Dense (β, intercept).
+    head : Head
+        What the network's outputs mean.
+    examples : Examples
+        Rows on which its exports are checked.
+    training : dict
+        Plain JSON about how it was made and how it scored. No prediction depends on it.
+    learning : Learning, optional
+        Set if the read-out can go on learning.
+    monitor, intervals : optional
+        What training found out for service, if it held rows out.
+    monitored : bool
+        Whether firmware decides through the monitor.
+
+    Examples
+    --------
+    >>> load("pump.elm").predict([[50.0, 2.0], [58.0, 4.0]]).tolist()
+    ['ok', 'worn']
     """
 
     inputs: Inputs
@@ -126,6 +147,7 @@ class Model(Part, kind="model"):
         return ~np.isnan(first.fill) if isinstance(first, Encode) else np.zeros(self.n_inputs, dtype=bool)
 
     def feature_names(self) -> list[str]:
+        """Return the name of each value that the hidden layer sees."""
         names = self.inputs.names()
         for stage in self.front:
             names = stage.names(names)
@@ -174,7 +196,7 @@ class Model(Part, kind="model"):
         return rows
 
     def outputs(self, data: Any) -> Floats:
-        """[rows, n_outputs] in float64: class scores, target values, forecasts or the anomaly score."""
+        """Return the class scores, target values, forecasts or anomaly score of each row, in float64."""
         rows = self.inputs.as_given(data)
         outputs = np.empty((len(rows), self.n_outputs))
         for block in self._blocks(len(rows)):
@@ -182,24 +204,26 @@ class Model(Part, kind="model"):
         return outputs
 
     def predict(self, data: Any) -> NDArray[Any]:
-        """Labels, target values, forecasts, or 1 for an anomaly and 0 otherwise."""
+        """Return for each row its label, its target values, its forecast, or 1 for an anomaly and 0 otherwise."""
         return self.head.decide(self.outputs(data))
 
     def predict_proba(self, data: Any) -> Floats:
+        """Return a classifier's probabilities, with a row for each input row and a column for each class."""
         if not isinstance(self.head, Classify):
             raise EdgeElmError(f"Only a classifier gives probabilities; this model's task is {self.task}.")
         return self.head.probabilities(self.outputs(data))
 
     def predict_interval(self, data: Any, coverage: float = 0.9) -> tuple[Floats, Floats]:
-        """The low and high ends around `predict`, between which that share of held-out values lay."""
+        """Return the low and high ends around `predict`, between which the share `coverage` of held-out values lay."""
         low, high = intervals_of(self).around(self.outputs(data), coverage)
         return self.head.decide(low), self.head.decide(high)
 
     def frozen(self) -> "Model":
-        """The same predictions, without the means to go on learning."""
+        """Return a model that gives the same predictions, without the means to go on learning."""
         return replace(self, learning=None)
 
     def save(self, path: PathLike) -> None:
+        """Write the model file. It replaces any file at `path` only once it is wholly on disk."""
         write_part(self, path)
         if self.learning and self.learning.warm_up:
             rows = self.learning.warm_up

@@ -26,12 +26,38 @@ def evaluate(
     interval: float | None = None,
     extrapolate: bool = False,
 ) -> dict[str, Any]:
-    """The object that `edgeelm evaluate --json` prints. For a detector, `normal` names the labels of healthy rows.
+    """Score a model on data with known answers, in the arithmetic that the device will use.
 
-    `precision` is by default the one that the model was sized for. `steady` adds the monitor's figures, which a
-    detector gets in any case. They alone include the windows that span a change of label. `interval` adds how many
-    true values lie inside an interval of that share. Data that lies mostly outside that of training is refused,
-    unless `extrapolate` or `steady` is set.
+    Parameters
+    ----------
+    model : Model
+        A model from `train`, `load` or an estimator's `to_model`.
+    paths : path or list of paths
+        Files, folders or patterns.
+    hop : int, optional
+        The samples from one window's start to the next one's. By default it is that of training.
+    normal : list of str
+        For a detector, the labels that mean healthy. By default they are those of training, and any that read like
+        "normal" or "ok".
+    precision : "float32" or "int", optional
+        By default it is the one that the model was sized for.
+    steady : bool
+        Adds the figures of a classifier's monitor. A detector gets those in any case. They alone include the
+        windows that span a change of label.
+    interval : float, optional
+        Adds how many true values lie inside the prediction interval of this share.
+    extrapolate : bool
+        Scores data that lies mostly outside that of training. Without this or `steady`, such data is refused.
+
+    Returns
+    -------
+    dict
+        The object that `edgeelm evaluate --json` prints.
+
+    Examples
+    --------
+    >>> evaluate(load("pump.elm"), "later.csv")["accuracy"] > 0.9
+    True
     """
     if normal and not isinstance(model.head, Detect):
         raise UsageError(f"--normal is for detectors, and this model's task is {model.task}.")

@@ -20,7 +20,20 @@ def image_format(path: PathLike) -> str:
 
 
 def save_heat_maps(study: Mapping[str, Any], path: PathLike) -> None:
-    """Draw what `tune` returned. The file's ending chooses the format."""
+    """Draw the training and validation scores of a study as heat maps.
+
+    Parameters
+    ----------
+    study : dict
+        What `tune` returned.
+    path : path
+        The image to write. Its ending chooses the format.
+
+    Examples
+    --------
+    >>> study = tune("pumps.csv", grid=Grid(widths=(8, 16), Cs=(1.0, 10.0), n_seeds=1))
+    >>> save_heat_maps(study, "study.svg")
+    """
     from matplotlib.figure import Figure
     from matplotlib.patches import Rectangle
 

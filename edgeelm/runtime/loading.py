@@ -15,7 +15,18 @@ from edgeelm.runtime.monitor_learning import gross_gains, opened, site_monitor, 
 
 
 def load(path: PathLike) -> Model:
-    """Read a model file of this or any earlier release. Nothing in it is ever executed."""
+    """Read a model file of this or any earlier release. Nothing in it is ever executed.
+
+    Parameters
+    ----------
+    path : path
+        A file that `train` or `Model.save` wrote.
+
+    Examples
+    --------
+    >>> load("pump.elm").task
+    'classify'
+    """
     model = read_part(path, Model)
     is_older_detector = isinstance(model.head, Detect) and not (model.monitor and model.monitor.gross_gain.size)
     if is_older_detector and model.monitored:

@@ -96,7 +96,21 @@ def monitor_of(model: Model) -> Monitor:
 
 
 def with_monitor(model: Model, **settings: float) -> Model:
-    """The model with some of its monitor's settings overridden."""
+    """Return the same model with some of its monitor's settings overridden.
+
+    Parameters
+    ----------
+    model : Model
+        A classifier or a detector.
+    **settings : float
+        `memory`, `alarm` and `clear` for a detector, `switch` and `unknown` for a classifier, and `sensors` for
+        both. docs/monitor.md explains them.
+
+    Examples
+    --------
+    >>> with_monitor(load("watcher.elm"), alarm=2).monitor.alarm
+    2.0
+    """
     overrides: dict[str, Any] = checked_settings(model.task, settings)
     if not overrides:
         return model
@@ -132,11 +146,20 @@ class Assessment(NamedTuple):
 class Steady:
     """A model's monitor, which turns its answers for consecutive rows or windows into decisions to act on.
 
-    Feed `step` or `assess` the rows in order of time, any number at once. Call `reset` before those of another
-    machine. An integer model of windows takes the int16 path, as firmware does, unless `from_counts` is False.
+    Feed `step` or `assess` the rows in order of time, any number at once. Call `reset` before those of another machine.
 
-        monitor = Steady(model)
-        alarmed = monitor.step(windows) == 1
+    Parameters
+    ----------
+    model : Model or integer model
+        A classifier or a detector, or what `quantize` makes of one.
+    from_counts : bool
+        Whether an integer model of windows starts from the sensor's counts, as firmware does.
+
+    Examples
+    --------
+    >>> monitor = Steady(load("watcher.elm"))
+    >>> monitor.step([[50.0, 2.0], [50.5, 2.1], [95.0, 2.0]]).tolist()
+    [0, 0, 1]
     """
 
     def __init__(self, model: Model | IntegerModel, from_counts: bool = True) -> None:

@@ -34,7 +34,21 @@ BLOCK_VALUES = 1 << 17  # outputs that are scored at a time, which keeps them in
 
 @dataclass(frozen=True)
 class Grid:
-    """The cells to try, and what they have in common. The seeds are `seed`, `seed + 1` and so on."""
+    """The cells that `tune` scores, and what they have in common.
+
+    Parameters
+    ----------
+    widths, Cs : lists
+        Every width is tried with every C.
+    activation, weight_scale
+        As in `Settings`, but not "auto".
+    n_seeds, seed : int
+        Each cell is scored with the seeds `seed`, `seed + 1` and so on.
+
+    Examples
+    --------
+    >>> grid = Grid(widths=(20, 50), Cs=(0.1, 10.0))
+    """
 
     widths: Sequence[int] = (20, 50, 100, 200, 500)
     Cs: Sequence[float] = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)

@@ -27,7 +27,33 @@ def tune(
     features: str | None = None,
     compare: bool = False,
 ) -> dict[str, Any]:
-    """The object that `edgeelm tune --json` prints: that of `study`, a `train` command, and what that will report."""
+    """Score a grid of widths and values of C by cross-validation, to show where a model underfits and overfits.
+
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files, folders or patterns.
+    options : DataOptions, optional
+        As for `train`.
+    grid : Grid, optional
+        The widths, the values of C and the seeds to try.
+    balanced : bool
+        Whether rare classes count as much as common ones.
+    features : str, optional
+        The families of window features, such as "stats,bands". By default they are chosen.
+    compare : bool
+        Also scores a back-propagation network, an SVM and a forest on the same folds.
+
+    Returns
+    -------
+    dict
+        The object that `edgeelm tune --json` prints. It has the scores, a `train` command for the best cell, and
+        what that command will report.
+
+    Examples
+    --------
+    >>> study = tune("pumps.csv", grid=Grid(widths=(8, 16), Cs=(1.0, 10.0), n_seeds=1))
+    """
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     options, grid = options or DataOptions(), grid or Grid()
     if options.task == "anomaly":

@@ -19,7 +19,20 @@ BLOCK_VALUES = 1 << 17
 
 @dataclass(frozen=True)
 class Learnable:
-    """Each new row multiplies the weight of older ones by `forgetting`; 1 forgets nothing."""
+    """Makes `train` keep what a model needs in order to go on learning, with `update` or on the device.
+
+    Parameters
+    ----------
+    forgetting : float
+        Each new row multiplies the weight of older ones by this. 0.999 remembers about 1,000 rows, and 1 forgets
+        nothing.
+    spare_classes : int
+        Slots for classes that the device is taught later.
+
+    Examples
+    --------
+    >>> model = train("pumps.csv", settings=Settings(effort="fast"), learnable=Learnable(forgetting=0.999))
+    """
 
     forgetting: float = 1.0
     spare_classes: int = 0

@@ -64,6 +64,36 @@ class Method(Protocol):
 
 @dataclass(frozen=True)
 class Settings:
+    """The network and the search for it. Whatever is "auto" is chosen by validation.
+
+    Parameters
+    ----------
+    n_hidden : int or "auto"
+        The neurons of the hidden layer.
+    activation : str, list of str or "auto"
+        relu, leaky_relu, tanh, sigmoid, sin, cos or linear. Several share the neurons equally.
+    C : float or "auto"
+        The inverse of the read-out's penalty. Higher fits the training rows more closely.
+    weight_scale : float or "auto"
+        The steepness of the random neurons.
+    effort : "fast", "balanced" or "best"
+        How many ways of improving the network are tried.
+    seed : int
+        The same data, options and seed give the same model.
+    always_validate : bool
+        Measures a validation score even when there is nothing to choose. `train` always does.
+    budget : optional
+        What `chip_budget` returned.
+    solver : "auto", "cholesky", "svd", "qr", "cg" or "dual"
+        How the read-out is solved.
+    variant : optional
+        Another way to train, from `edgeelm.variants`.
+
+    Examples
+    --------
+    >>> settings = Settings(n_hidden=32, activation="relu", effort="fast")
+    """
+
     n_hidden: int | Auto = "auto"
     activation: str | Sequence[str] = "auto"
     C: float | Auto = "auto"
@@ -90,7 +120,25 @@ class Settings:
 
 @dataclass(frozen=True)
 class SignalOptions:
-    """`--features`, `--false-alarm-rate`, `--recursive`, `--counts-per-unit` and `--monitor`."""
+    """The options of `train` that concern recordings, detectors, forecasts and the monitor.
+
+    Parameters
+    ----------
+    features : str, optional
+        The families of window features, such as "stats,bands". By default they are chosen.
+    false_alarm_rate : float or str, optional
+        The share of healthy rows that a detector may flag, or its monitor's alarms in a time, as in "1/day".
+    recursive : bool
+        Forecasts one step and feeds it back, instead of all steps at once.
+    counts_per_unit : list of float, optional
+        The sensor's gain, for all channels or for each, where the files hold physical units and the chip counts.
+    monitor : dict, "on" or "off", optional
+        Settings of the monitor, which also turn it on; or whether the model has one.
+
+    Examples
+    --------
+    >>> signals = SignalOptions(false_alarm_rate="1/day", monitor={"memory": 16})
+    """
 
     features: str | None = None
     false_alarm_rate: float | str | None = None  # a share of rows, or alarms in a time: "1/day"

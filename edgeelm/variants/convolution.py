@@ -97,6 +97,12 @@ class RandomConvFeatures(PythonOnly, ClassNamePrefixFeaturesOutMixin, Transforme
         For images flattened into rows. None takes them for squares if they can be, and otherwise for one line.
         Arrays of [images, height, width] or [images, height, width, channels] need none.
     random_state : int, RandomState or None
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> RandomConvFeatures(n_filters=4, kernel_size=3, grid=2).fit_transform(np.ones((5, 8, 8))).shape
+    (5, 16)
     """
 
     _why_not = NO_2D_STAGE
@@ -144,6 +150,12 @@ class ConvELMClassifier(PythonOnly, ModelClassifier):
     """An ELM whose hidden layer is `RandomConvFeatures`. It runs in Python only.
 
     It takes the parameters of that class, and `C` and `class_weight` as `ELMClassifier` does.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> images, labels = np.random.default_rng(0).normal(size=(20, 8, 8)), [0, 1] * 10
+    >>> estimator = ConvELMClassifier(n_filters=4, kernel_size=3, grid=2).fit(images, labels)
     """
 
     _why_not = NO_2D_STAGE

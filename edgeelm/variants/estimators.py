@@ -55,13 +55,27 @@ class ChaosELMClassifier(ModelClassifier, BaseChaosELM):
         The least held-out loss after each trial.
     model_, classes_, n_hidden_, C_, validation_ : as for `ELMClassifier`
         The validation score comes from rows that the search never saw.
+
+    Examples
+    --------
+    >>> rows, labels = [[0.0, 1.0], [0.2, 0.9], [3.0, 4.0], [3.1, 4.2]] * 5, ["ok", "ok", "worn", "worn"] * 5
+    >>> ChaosELMClassifier(n_hidden=8, n_trials=5).fit(rows, labels).predict([[3.0, 4.1]]).tolist()
+    ['worn']
     """
 
     class_weight: Any = None
 
 
 class ChaosELMRegressor(ModelRegressor, BaseChaosELM):
-    """A searched ELM for one target or several. See `ChaosELMClassifier`; there is no `class_weight`."""
+    """An ELM for one target or several, whose hidden layer is searched.
+
+    Its parameters and attributes are those of `ChaosELMClassifier`, without `class_weight` and `classes_`.
+
+    Examples
+    --------
+    >>> rows, values = [[x / 10] for x in range(40)], [x * x / 100 for x in range(40)]
+    >>> estimates = ChaosELMRegressor(n_hidden=8, n_trials=5).fit(rows, values).predict([[2.05]])
+    """
 
 
 # ---- I-ELM, CI-ELM and EI-ELM as scikit-learn estimators.
@@ -111,13 +125,27 @@ class IncrementalELMClassifier(ModelClassifier, BaseIncrementalELM):
         The training and held-out RMSE after each neuron, with those tried past a plateau.
     stop_reason_ : "target", "width" or "plateau"
     model_, classes_, n_hidden_, validation_ : as for `ELMClassifier`
+
+    Examples
+    --------
+    >>> rows, labels = [[0.0, 1.0], [0.2, 0.9], [3.0, 4.0], [3.1, 4.2]] * 5, ["ok", "ok", "worn", "worn"] * 5
+    >>> IncrementalELMClassifier(n_hidden=8).fit(rows, labels).predict([[3.0, 4.1]]).tolist()
+    ['worn']
     """
 
     class_weight: Any = None
 
 
 class IncrementalELMRegressor(ModelRegressor, BaseIncrementalELM):
-    """A grown ELM for one target or several. See `IncrementalELMClassifier`; there is no `class_weight`."""
+    """An ELM for one target or several, which is grown one neuron at a time.
+
+    Its parameters and attributes are those of `IncrementalELMClassifier`, without `class_weight` and `classes_`.
+
+    Examples
+    --------
+    >>> rows, values = [[x / 10] for x in range(40)], [x * x / 100 for x in range(40)]
+    >>> estimates = IncrementalELMRegressor(n_hidden=8).fit(rows, values).predict([[2.05]])
+    """
 
 
 # ---- The optimisation-based ELM as a scikit-learn classifier.
@@ -139,6 +167,12 @@ class HingeELMClassifier(ModelClassifier, BatchEstimator):
     Attributes
     ----------
     model_, classes_, n_hidden_, C_, validation_ : as for `ELMClassifier`
+
+    Examples
+    --------
+    >>> rows, labels = [[0.0, 1.0], [0.2, 0.9], [3.0, 4.0], [3.1, 4.2]] * 5, ["ok", "ok", "worn", "worn"] * 5
+    >>> HingeELMClassifier(n_hidden=8).fit(rows, labels).predict([[3.0, 4.1]]).tolist()
+    ['worn']
     """
 
     C: float | Auto = "auto"
@@ -196,10 +230,24 @@ class EnsembleELMClassifier(ModelClassifier, BaseEnsembleELM):
     spread_ : float or None
         The deviation between the members' outputs on held-out rows; for a regressor, in deviations of the target.
     model_, classes_, n_hidden_, C_, validation_ : as for `ELMClassifier`, of the combined model
+
+    Examples
+    --------
+    >>> rows, labels = [[0.0, 1.0], [0.2, 0.9], [3.0, 4.0], [3.1, 4.2]] * 5, ["ok", "ok", "worn", "worn"] * 5
+    >>> EnsembleELMClassifier(8, n_estimators=3, effort="fast").fit(rows, labels).predict([[3.0, 4.1]]).tolist()
+    ['worn']
     """
 
     class_weight: Any = None
 
 
 class EnsembleELMRegressor(ModelRegressor, BaseEnsembleELM):
-    """An ensemble for one target or several. See `EnsembleELMClassifier`; there is no `class_weight`."""
+    """Several ELMs for one target or more, which differ only in their seeds.
+
+    Its parameters and attributes are those of `EnsembleELMClassifier`, without `class_weight` and `classes_`.
+
+    Examples
+    --------
+    >>> rows, values = [[x / 10] for x in range(40)], [x * x / 100 for x in range(40)]
+    >>> estimates = EnsembleELMRegressor(n_hidden=8, n_estimators=3, effort="fast").fit(rows, values).predict([[2.05]])
+    """

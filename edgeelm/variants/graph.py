@@ -142,6 +142,12 @@ class GraphELMClassifier(PythonOnly, BaseEstimator):
     transduction_ : ndarray
         The predicted label of every node of the training graph.
     classes_, hops_, C_, validation_
+
+    Examples
+    --------
+    >>> nodes, labels = [[1.0, 0.0], [0.9, 0.1], [0.0, 1.0], [0.1, 0.9]], [0, -1, 1, -1]
+    >>> GraphELMClassifier(16, C=1.0, hops=1).fit(nodes, labels, [[0, 1], [2, 3]]).transduction_.tolist()
+    [0, 0, 1, 1]
     """
 
     _why_not = "a node's answer depends on its neighbours, and an exported model sees one row at a time"

@@ -56,11 +56,38 @@ def write_report(
     boards: Sequence[Board | PathLike] | None = None,
     quick: bool = False,
 ) -> dict[str, Any]:
-    """Write the report, and return the object that `edgeelm report --json` prints.
+    """Write one HTML file that says how good a model is, how that is known, and where it fits.
 
-    `data` has known answers, and should be new to the model. `name` is the title and starts the C symbols; it defaults
-    to the stem of `model_file`, which the report's export command names.
-    `boards` defaults to all that ship with edgeelm. With `quick`, nothing is compiled, timed or emulated.
+    Parameters
+    ----------
+    model : Model
+        A model from `train`, `load` or an estimator's `to_model`.
+    path : path
+        The file to write.
+    data : path or list of paths
+        Data with known answers, which should be new to the model.
+    model_file : path
+        The file that the report's export command names.
+    name : str, optional
+        The title, which also starts the C symbols. By default it is the stem of `model_file`.
+    hop : int, optional
+        The samples from one window's start to the next one's. By default it is that of training.
+    normal : list of str
+        For a detector, the labels that mean healthy. By default they are those of training, and any that read like
+        "normal" or "ok".
+    boards : list, optional
+        The boards to build for. By default they are all that ship with edgeelm.
+    quick : bool
+        Compiles, times and emulates nothing.
+
+    Returns
+    -------
+    dict
+        The object that `edgeelm report --json` prints.
+
+    Examples
+    --------
+    >>> facts = write_report(load("pump.elm"), "pump.html", "later.csv", quick=True)
     """
     name = name or Path(model_file).stem
     targets = [load_board(board) for board in (board_names() if boards is None else boards)]
