@@ -15,6 +15,34 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# The second tier: boards and cross compilers, the examples, and the longest runs of training.
+SLOW = (
+    "cli/test_capture.py",
+    "cli/test_check.py",
+    "cli/test_firmware.py",
+    "estimators/test_elm.py",
+    "estimators/test_family.py",
+    "estimators/test_signals.py",
+    "examples/",
+    "export/c/",
+    "export/test_arduino.py",
+    "export/test_plain_onnx.py",
+    "export/test_windows.py",
+    "firmware/",
+    "harm/test_privacy.py",
+    "report/page/",
+    "test_manual.py",
+    "training/test_efforts.py",
+    "training/test_feature_search.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(SLOW):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch):

@@ -25,7 +25,7 @@ from edgeelm.model.model import learning_of
 from edgeelm.model.part import FLOAT32_MAX
 from edgeelm.training import Settings
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.online.commissioning import ScalingLearner
+from edgeelm.training.online.commissioning import DetectorLearner, ScalingLearner
 from edgeelm.training.online.learner import Learner, warn_of_left_out
 from edgeelm.training.online.warm_up import Blueprint, WarmingLearner, resume
 from edgeelm.training.plan import plan_of
@@ -35,7 +35,7 @@ MAX_WARM_UP = 1_000_000
 
 class _Learning(ModelEstimator):
     _head: ClassVar[type[Classify] | type[Regress]]
-    _learner: Learner | WarmingLearner | ScalingLearner
+    _learner: Learner | WarmingLearner | ScalingLearner | DetectorLearner
 
 
 @dataclass(eq=False, repr=False)

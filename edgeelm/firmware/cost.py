@@ -27,7 +27,8 @@ FLOAT, INT32, INT16 = 4, 4, 2  # bytes
 
 # Bytes of Thumb-2 code for each part, at -O2 with an FPU. A board scales them by its `code_scale`.
 CODE = {
-    "one matrix": 130,
+    "one float matrix": 130,
+    "one int matrix": 220,
     "float network": 50,
     "int network": 340,
     "unrolled int network": 1000,
@@ -139,7 +140,7 @@ def instructions_for_work(board: Board, precision: str) -> float:
 def code_parts(shape: Model, board: Board, precision: str) -> Counter[str]:
     """Return how many of each row of `CODE` the model has."""
     activations = [name for name, _ in shape.activation.runs]
-    parts = Counter(["one matrix" if shape.is_one_matrix else f"{_numbers(precision)} network"])
+    parts = Counter([f"one {_numbers(precision)} matrix" if shape.is_one_matrix else f"{_numbers(precision)} network"])
     parts["further activation"] = len(activations) - 1
     parts["curve"] = sum(not ACTIVATIONS[name].homogeneous for name in activations)
     if precision == "int":

@@ -22,7 +22,7 @@ class Allowance(NamedTuple):
     """What a feature search weighs costs against."""
 
     flash: int  # bytes
-    work: float  # as `ir.features.Family` counts it
+    work: float  # as `features.base.Family` counts it
 
 
 class Budget(Protocol):

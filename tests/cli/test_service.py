@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from edgeelm import load
-from edgeelm.export import to_c_header
 from tests.harm.support import said
 from tests.service import readings, warming
 from tests.signals import hum
@@ -38,7 +36,8 @@ def test_predict_adds_a_decision_and_a_status_and_starts_afresh_with_each_file(r
     write_log("ends_badly.csv", readings(20, 2, 2))
     table = pd.read_csv(io.StringIO(run("predict model.elm ends_badly.csv run.csv --steady").stdout))
     assert table.decision[:20].all() and not table.decision[20:920].any() and table.decision[925:970].all()
-    assert set(table.status) == {"ok", "sensor fault"} and (table.decision.isna() == (table.status != "ok")).all()
+    assert set(table.status) == {"ok", "sensor fault"}
+    assert (table.decision.isna() == ((table.status != "ok") & (table.level != "alarm"))).all()
 
 
 def test_evaluate_scores_events_in_time_and_can_be_a_gate(run, detector):
@@ -128,10 +127,11 @@ def test_info_shows_the_monitor_and_its_settings(run, detector):
     facts, text = json.loads(run("info model.elm --json").stdout), in_one_line(run("info model.elm"))
     assert facts["intervals"] is None and facts["monitor"] == {
         "settings": {"memory": 6, "alarm": 1, "clear": 0.8, "sensors": 1},
-        "looks_for": ["lasting shifts", "sensor faults"],
+        "looks_for": ["lasting shifts", "gross faults", "sensor faults"],
         "alarms_per_hour": 4,
+        "rows_per_hour": 1800,
     }
-    assert "Monitor memory = 6, alarm = 1, clear = 0.8, sensors = 1; looks for lasting shifts and sensor faults" in text
+    assert "Monitor memory = 6, alarm = 1, clear = 0.8, sensors = 1; looks for lasting shifts, gross faults" in text
     assert "at most 4 an hour" in text and "Intervals" not in text and "no promise" not in text
 
 
@@ -146,11 +146,10 @@ def test_info_shows_the_intervals_that_predict_gives(run):
     assert f"90%: ±{half:.4g};" in text and facts["monitor"] is None and "Monitor" not in text
 
 
-def test_a_false_alarm_rate_on_a_log_that_wanders_is_never_shown_as_a_promise(run):
+def test_what_wanders_in_a_log_is_named_wherever_the_model_is_described(run):
     write_log("warming.csv", warming(400, 0))
     for command in ("train warming.csv --task anomaly --effort fast", "info model.elm"):
         text = in_one_line(run(command))
-        assert "% within the training log only" in text and 'no promise: wander in "d"' in text and "--steady" in text
-    assert "until inputs wander" in to_c_header(load("model.elm"))
+        assert 'allows for the wander of "d" with time, so it sees only large changes there' in text
     run("report model.elm --quick")
-    assert "This rate is no promise" in Path("report.html").read_text("utf-8")
+    assert "so it sees only large changes there" in Path("report.html").read_text("utf-8")

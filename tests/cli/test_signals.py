@@ -46,7 +46,7 @@ def test_a_detector_of_recordings_is_scored_by_folder(cli):
     assert "new bearing (healthy)" in cli("evaluate", "model.elm", "test").stdout
     answers = table(cli("predict", "model.elm", "test/worn", "--explain"))
     assert list(answers)[:6] == ["prediction", "score", "top_feature", "top_share", "file", "start"]
-    np.testing.assert_allclose(answers.iloc[:, 6:].sum(axis=1), answers["score"])
+    np.testing.assert_allclose(answers.filter(like="score(").sum(axis=1), answers["score"])
     assert answers["prediction"].all() and answers["top_feature"].str.startswith("band").all()
 
 

@@ -130,10 +130,10 @@ def test_a_short_stream_is_calibrated_as_it_is_in_memory():
     np.testing.assert_allclose(first.predict_proba(X), second.predict_proba(X), atol=1e-8)
 
 
-def test_a_pseudo_inverse_that_float32_cannot_carry_is_flagged_at_export():
+def test_a_pseudo_inverse_that_float32_cannot_carry_is_refused_at_export():
     with pytest.warns(EdgeElmWarning, match="Lower C"):
         model = ELMRegressor(100, "sigmoid", np.inf, effort="fast").fit(LINE, SINC).to_model()
-    with pytest.warns(EdgeElmWarning, match="float32"):
+    with pytest.raises(EdgeElmError, match="float32 cannot carry"):
         to_onnx(model)
 
 

@@ -42,5 +42,6 @@ def test_the_header_has_every_symbol_that_its_page_names():
     headers += to_c_header(from_wav(random_model()), "pump")
     clips = counting_model(features="stats", task="anomaly")
     headers += to_c_header(replace(clips, inputs=replace(clips.inputs, clips=True)), "pump", "int")
+    headers += (ROOT / "firmware_stubs" / "examples" / "application.c").read_text("utf-8")
     named = set(re.findall(r"\b(?:pump|PUMP)_\w+", (ROOT / "docs" / "c-header.md").read_text("utf-8")))
     assert {name for name in named if not re.search(rf"\b{name}\b", headers)} == {"pump_learn"}

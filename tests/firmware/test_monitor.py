@@ -53,6 +53,8 @@ def test_from_counts_a_board_decides_exactly_as_python_does(board, name):
 def test_the_application_of_counts_links_the_monitor_and_no_floating_point(tmp_path):
     firmware = build_firmware(case("windows classifier")[0], installed("cortex-m0"), "int", tmp_path)
     assert firmware.calls["monitor_step_i16"].flash > firmware.calls["predict_i16"].flash
+    application = tmp_path / "application.c"  # this model's gain is a guess, which the user has to confirm
+    application.write_text("#define MODEL_COUNTS_CONVERTED\n" + application.read_text("utf-8"), "utf-8")
     subprocess.run(["make", "-s", "application.elf"], cwd=tmp_path, check=True)
     symbols = subprocess.check_output(["arm-none-eabi-nm", "application.elf"], cwd=tmp_path, text=True)
     assert "model_class_mean" in symbols and "__aeabi_f" not in symbols

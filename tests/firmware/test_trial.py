@@ -75,7 +75,7 @@ def test_a_wrong_kernel_is_caught_on_the_board(monkeypatch):
     ("model", "precision", "message"),
     [
         (random_model(64, (("relu", 200),)), "float32", r"constants alone take 5\d,\d+ .*32,768.*--precision int"),
-        (random_model(56, (("relu", 128),)), "float32", r"predict takes 3\d,\d+ bytes of flash.*--hidden \d+"),
+        (random_model(56, (("relu", 128),)), "float32", r"monitor_step takes 3\d,\d+ bytes of flash.*--hidden \d+"),
         (random_model(400, (("relu", 4),)), "int", r"of RAM.*2,048.*fewer inputs"),
     ],
 )

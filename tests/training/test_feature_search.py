@@ -92,7 +92,7 @@ def test_too_few_instructions_are_refused_with_the_count_that_would_do():
 
 
 @pytest.mark.parametrize(
-    ("limit", "lost"), [(300_000, None), (45_000, "the spectrum in detail"), (14_000, "a new tone")]
+    ("limit", "lost"), [(300_000, None), (45_000, "the spectrum in detail"), (23_000, "a new tone")]
 )
 def test_a_detector_gives_up_only_what_the_budget_forces_and_says_so(limit, lost, recwarn):
     installed("cortex-m0")

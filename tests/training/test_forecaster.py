@@ -67,9 +67,11 @@ def test_a_read_out_that_goes_on_learning_is_ridge_on_the_regression_problem(rec
     np.testing.assert_allclose(model.readout.apply(h), Ridge(1 / model.training["C"]).fit(h, rows.y).predict(h), 1e-6)
 
 
-def test_folding_the_links_changes_no_forecast():
+def test_folding_the_links_changes_no_forecast(monkeypatch):
     problem = series_problem(hum(400), 30, 2)
-    small, whole = (fit_forecaster(problem, FAST, learnable=each) for each in (None, Learnable()))
+    small = fit_forecaster(problem, FAST)
+    monkeypatch.setattr("edgeelm.training.tasks.forecast.folded", lambda network, n_features: network)
+    whole = fit_forecaster(problem, FAST)
     assert (small.activation.runs[0], whole.activation.runs[0]) == (("linear", 4), ("linear", 30))
     np.testing.assert_allclose(small.outputs(problem.x), whole.outputs(problem.x), atol=1e-4)
 

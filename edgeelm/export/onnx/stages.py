@@ -24,7 +24,7 @@ from edgeelm.model.stages import NUMERIC, Warp
 
 
 class Builder:
-    """An `ir.activations.Graph`. Asking twice for the same constant or node gives the same tensor.
+    """An `model.activations.Graph`. Asking twice for the same constant or node gives the same tensor.
 
     Real constants become float32 and whole ones int64. Attributes are those of opset 17.
     """

@@ -67,7 +67,7 @@ def _turns(rows: np.ndarray, columns: np.ndarray, period: int) -> tuple[Floats, 
 
 
 class SignalTensors(NamedTuple):
-    """The raw samples, and the tensors of `ir.features.Signal`."""
+    """The raw samples, and the tensors of `features.base.Signal`."""
 
     window: int
     n_channels: int

@@ -8,6 +8,8 @@ from fractions import Fraction
 from math import ceil
 from typing import Any
 
+import numpy as np
+
 from edgeelm.model import Model
 from edgeelm.training.options import MAX_HIDDEN, Costs
 from edgeelm.training.plan import Plan
@@ -25,22 +27,28 @@ NEAR_LIMIT = 0.7  # of a limit: a model that takes less was not held back by it
 
 @dataclass
 class Correction:
-    """The last model that was measured: its true costs, and what had been estimated for it."""
+    """For each cost, the true values of the models that were measured, by what had been estimated, the latest last."""
 
-    measured: Costs = field(default_factory=dict)
-    estimated: Costs = field(default_factory=dict)
+    measured: dict[str, dict[int, int]] = field(default_factory=dict)
+
+    def add(self, key: str, estimate: int, true: int) -> None:
+        earlier = {each: value for each, value in self.measured.get(key, {}).items() if each != estimate}
+        self.measured[key] = earlier | {estimate: true}
 
     def applied_to(self, key: str, estimate: int) -> int:
         """Return a better estimate.
 
-        Bytes are out by about the same amount for every size, since arrays are counted and only code is guessed.
-        Instructions are out by about the same factor.
+        Instructions are out by about the same factor for every size. Bytes are out by an amount that depends on which
+        code a model needs, so between two measured models the error is taken to lie between theirs.
         """
         if key not in self.measured:
             return estimate
         if key == "instructions":
-            return ceil(estimate * Fraction(self.measured[key], self.estimated[key]))
-        return estimate + self.measured[key] - self.estimated[key]
+            estimated, true = list(self.measured[key].items())[-1]
+            return ceil(estimate * Fraction(true, estimated))
+        estimates = sorted(self.measured[key])
+        errors = [self.measured[key][each] - each for each in estimates]
+        return estimate + round(float(np.interp(estimate, estimates, errors)))
 
 
 @dataclass(frozen=True)
@@ -82,8 +90,8 @@ class WidthLimit:
     def correct(self, candidate: Candidate, spent: Mapping[str, Any]) -> bool:
         """Take in a candidate's measured costs, and return whether a search might now choose a different one."""
         expected, (estimates, limits) = self.costs(candidate), self._estimate(candidate)
-        self._correction.estimated = estimates
-        self._correction.measured = {key: spent[key] for key in estimates}
+        for key, estimate in estimates.items():
+            self._correction.add(key, estimate, spent[key])
         return any(
             abs(spent[key] - expected[key]) > TOLERANCE * limit and max(spent[key], expected[key]) > NEAR_LIMIT * limit
             for key, limit in limits.items()

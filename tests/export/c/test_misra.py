@@ -19,7 +19,7 @@ from tests.support import ROOT, need, random_model
 
 # The rule, and what a line must hold for the manual's reason to apply to it.
 DEVIATIONS = {
-    "2.2": r"\* (1|M_N_CHANNELS|M_COUNT_STEP|M_N_BANDS|M_PAIRS_AT_ONCE)\b|\+ 0\b",
+    "2.2": r"\* (1|M_N_CHANNELS|M_COUNT_STEP(_I16)?|M_N_BANDS|M_PAIRS_AT_ONCE)\b|\+ 0\b|M_COUNT_STEP \*",
     "10.1": r">>",
     "21.15": r"memcpy.*&bits",
 }
