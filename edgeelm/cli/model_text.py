@@ -133,4 +133,15 @@ def frontier_lines(facts: Facts) -> list[str]:
     table = aligned([[*headings, *(["margin"] if has_margins else []), ""], *rows], left=0)
     if has_margins and len(rows) > 1:
         table.append("Among scores within noise of the best, the widest margin is chosen: it bears the most drift.")
+    table += _ram_advice(facts)
     return ["", "Score against estimated size, as the search saw it:", *(f"  {line}" for line in table)]
+
+
+def _ram_advice(facts: Facts) -> list[str]:
+    """Return a line that names RAM as the limit, if it is: the table shows no column for it."""
+    budget = facts.get("budget", {})
+    limit = budget.get("ram_limit")
+    if not limit or all(point["fits"] or point.get("ram_bytes", 0) <= limit for point in facts["frontier"]):
+        return []
+    remedy = ", or free the monitor's with --monitor off" if budget.get("monitor_fits") else ""
+    return [f"Larger models need more than {limit:,} bytes of RAM. Allow more with --ram{remedy}."]
