@@ -15,12 +15,15 @@ T = TypeVar("T")
 
 
 def by_columns(values: Floats) -> Floats:
-    """NumPy works along a few long columns much faster than along many short rows."""
+    """Return the values in column order, if they have few columns.
+
+    NumPy works along a few long columns much faster than along many short rows.
+    """
     return np.asfortranarray(values) if values.shape[1] < 32 else values
 
 
 def row_hashes(values: Floats) -> np.ndarray:
-    """64 bits a row, the same for equal rows wherever they stand."""
+    """Return a 64-bit hash of each row, which is the same for equal rows wherever they stand."""
     bits = (values + 0.0).view(np.uint64)
     for multiplier in np.random.default_rng(0).integers(1 << 63, size=(2, values.shape[1]), dtype=np.uint64):
         bits ^= bits >> np.uint64(32)
@@ -29,7 +32,7 @@ def row_hashes(values: Floats) -> np.ndarray:
 
 
 def total(parts: Iterable[T | None]) -> T | None:
-    """The sum, in order, of the parts that are not None."""
+    """Return the sum, in order, of the parts that are not None."""
     present: Iterator[Any] = (part for part in parts if part is not None)
     return None if (first := next(present, None)) is None else reduce(add, present, first)
 
@@ -73,17 +76,20 @@ class Moments:
 
     @property
     def deviation(self) -> Floats:
-        """Of each column once its gaps are filled with the mean."""
+        """The deviation of each column, once its gaps are filled with the mean."""
         return np.sqrt(self.squares / self.total)
 
     @property
     def varies(self) -> np.ndarray:
-        """By the range and in float32, because a constant 0.1 has a deviation of 7e-16 rather than 0."""
+        """Whether each column varies.
+
+        That is judged by its range and in float32, because a constant 0.1 has a deviation of 7e-16 rather than 0.
+        """
         return (self.high.astype(np.float32) > self.low.astype(np.float32)) & (self.deviation > 1e-35)
 
 
 def _centred_squares(values: Floats, mean: Floats, constant: np.ndarray) -> Floats:
-    """Σ (value − mean)², in one pass where taking the mean out afterwards costs at most two digits."""
+    """Return Σ (value − mean)², in one pass where taking the mean out afterwards costs at most two digits."""
     raw = np.einsum("ij,ij->j", values, values)
     squares = np.where(constant, 0.0, raw - len(values) * mean**2)
     if ((100 * squares >= raw) | constant).all():

@@ -18,7 +18,7 @@ class EdgeElmError(ValueError):
 
 
 class UsageError(EdgeElmError):
-    """Options that make no sense, whatever the data. The command line exits with status 2."""
+    """An error for options that make no sense, whatever the data. The command line exits with status 2."""
 
 
 class EdgeElmWarning(UserWarning):

@@ -81,12 +81,14 @@ def exclusive(path: Path) -> Iterator[None]:
 
 
 def matching(path: Path) -> list[Path]:
-    """The file or folder of this name, or else those that it matches as a pattern, since not every shell does that."""
+    """Return the file or folder of this name, or else those that it matches as a pattern, since not every shell does
+    that.
+    """
     return [path] if path.exists() else [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
 
 
 def shipped(folder: Literal["export", "firmware_stubs"]) -> Path:
-    """A folder of C sources and templates: inside an installed package, or beside it in a checkout."""
+    """Return a folder of C sources and templates: inside an installed package, or beside it in a checkout."""
     package = Path(__file__).parent
     installed = package / "_data" / folder
     return installed if installed.is_dir() else package.parent / folder

@@ -37,7 +37,7 @@ class _ProgressOnly:
 
 
 def without_notes() -> AbstractContextManager[None]:
-    """For work that is repeated, or whose notes the user does not need. Its progress still shows."""
+    """Silence notes, for work that is repeated, or whose notes the user does not need. Its progress still shows."""
     listener = _listener.get()
     return listening(listener and _ProgressOnly(listener))
 

@@ -41,7 +41,7 @@ from edgeelm.runtime.integer import (
 
 
 def quantize_hidden(model: Model, input_scale: float, bias_bits: int, n_segments: int) -> tuple[IntegerHidden, Floats]:
-    """The layer, and the real value of one count of each neuron's output."""
+    """Return the layer, and the real value of one count of each neuron's output."""
     weights, bias, units = _on_grid(model.hidden, input_scale, bias_bits)
     runs, tables = tuple(model.activation.slices()), []
     for name, neurons in runs:
@@ -53,7 +53,7 @@ def quantize_hidden(model: Model, input_scale: float, bias_bits: int, n_segments
 
 
 def _on_grid(layer: Dense, input_scale: float, bias_bits: int) -> tuple[Ints, Ints, Floats]:
-    """W, b and the value of one count of each sum. A neuron that could overflow gets a coarser grid."""
+    """Return W, b and the value of one count of each sum. A neuron that could overflow gets a coarser grid."""
     step = np.maximum(np.abs(layer.weights).max(axis=0) / INT8_MAX, np.abs(layer.bias) * input_scale / 2**30)
     step[step == 0] = 1e-12
     while True:
@@ -86,7 +86,10 @@ def _table(kind: ActivationKind, sum_units: Floats, n_segments: int) -> tuple[Sp
 
 
 def _fit_knots(kind: ActivationKind, n_segments: int) -> Floats:
-    """A quadratic B-spline passes close to f when each knot is f − f''·Δ²/8 at the middle of its segment."""
+    """Return the knots of an activation's table.
+
+    A quadratic B-spline passes close to f when each knot is f − f''·Δ²/8 at the middle of its segment.
+    """
     width = (kind.period or 2 * kind.reach) / n_segments
     values = -kind.reach + width * (np.arange(-2, n_segments + 2) + 0.5)
     kind.in_place(values)
@@ -105,7 +108,10 @@ SMALLEST_UNIT = 1e-30
 
 
 def quantize_readout(model: Model, input_scale: float, hidden: IntegerHidden, units: Floats, q: Ints) -> IntegerModel:
-    """`units` is the value of one count of each neuron's output, and `q` holds typical rows."""
+    """Return the integer model with its read-out.
+
+    `units` is the value of one count of each neuron's output, and `q` holds typical rows.
+    """
     head = model.head
     weight = np.sqrt(head.weight) if isinstance(head, Detect) else np.ones(model.readout.n_out)
     # What one count of a neuron, or of a detector's own feature, adds to each output.
@@ -147,12 +153,12 @@ def _reach(hidden: IntegerHidden, beta: Floats, intercept: Floats, score: Intege
 
 
 def _spare_bits(values: Floats, limit: int) -> int:
-    """How often `values` can be doubled and still fit int16."""
+    """Return how often `values` can be doubled and still fit int16."""
     return int(np.clip(np.floor(np.log2(INT16_MAX / max(np.abs(values).max(), 1e-9))), 0, limit))
 
 
 def _fill_int16(hidden: IntegerHidden, beta: Floats) -> tuple[IntegerHidden, Floats]:
-    """A table gives more bits than are needed: trade its lowest for bits of β."""
+    """Trade the lowest bits of each table, which gives more than are needed, for bits of β."""
     tables = []
     for (_, neurons), table in zip(hidden.runs, hidden.tables, strict=True):
         if table:
@@ -220,7 +226,7 @@ def quantize_front(model: Model, input_scale: float) -> IntegerFront | None:
 
 
 def _factors(wanted: Floats) -> tuple[Ints, Floats]:
-    """The codes of the nearest factors, and their values."""
+    """Return the codes of the nearest factors, and their values."""
     shift = np.clip(np.frexp(wanted * 1.0005)[1] + 1, -MOST_DOWN, MOST_UP)
     multiplier = np.minimum(np.rint(np.ldexp(wanted, 12 - shift)), 2047)
     codes = (multiplier.astype(np.int64) << 5) + shift + MOST_DOWN
@@ -228,7 +234,9 @@ def _factors(wanted: Floats) -> tuple[Ints, Floats]:
 
 
 def _stages(model: Model) -> tuple[WindowFeatures, Standardize, Floats] | None:
-    """The features that the model keeps, their scaling and their softness; None for any other chain of stages."""
+    """Return the features that the model keeps, their scaling and their softness; None for any
+    other chain of stages.
+    """
     match list(model.front):
         case [WindowFeatures() as stage, Encode() as picking, *rest] if _only_picks(picking):
             stage = stage.keeping(picking.source)
@@ -298,7 +306,7 @@ def _network(model: Model) -> IntegerModel:
 
 
 def _feature_range(model: Model, features: Floats) -> float:
-    """Where features saturate. They share one scale, since that keeps W on its grid.
+    """Return where features saturate. They share one scale, since that keeps W on its grid.
 
     Headroom is free while typical values keep about 11 bits; heavy tails have used those bits already. A detector
     exists for rows that lie far out, so it always gets headroom.
@@ -311,7 +319,7 @@ def _feature_range(model: Model, features: Floats) -> float:
 
 
 def _error(integer: IntegerModel, q: Ints) -> float:
-    """The error after the features, in units of σ, of a class's odds, or of the threshold."""
+    """Return the error after the features, in units of σ, of a class's odds, or of the threshold."""
     model, head = integer.model, integer.model.head
     features = q / integer.input_scale
     wanted = model.network(features)

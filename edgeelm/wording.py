@@ -12,7 +12,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def percent(share: float | None, decimals: int = 2) -> str:
-    """With any decimals, it takes more to keep two figures of a small share, or to tell nearly all from all."""
+    """Return a share as a percentage.
+
+    With any decimals, it takes more to keep two figures of a small share, or to tell nearly all from all.
+    """
     if share is None:
         return "–"
     if decimals and NOISE < share < 1 - NOISE:

@@ -17,7 +17,7 @@ Figures = Mapping[str, Any]
 
 
 def steady_lines(steady: Figures, unit: str) -> list[str]:
-    """`unit` is "row" or "window"."""
+    """Return the lines that describe the monitor's decisions. `unit` is "row" or "window"."""
     entries = _alarms(steady, unit) if "alarms" in steady else _labels(steady, unit)
     if faults := steady["sensor_fault_rate"]:
         entries.append(("Sensors", f"a sensor fault in {counted(round(faults * steady['rows']), unit)}"))

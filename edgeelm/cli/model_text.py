@@ -28,7 +28,7 @@ Facts = Mapping[str, Any]
 
 
 def labelled(entries: Iterable[tuple[str, str]]) -> list[str]:
-    """A heading in the margin and its text wrapped beside it. Empty texts are left out."""
+    """Return lines with each heading in the margin and its text wrapped beside it. Empty texts are left out."""
     return [
         textwrap.fill(text, 110, initial_indent=f"{heading:<12}", subsequent_indent=" " * 12, break_on_hyphens=False)
         for heading, text in entries

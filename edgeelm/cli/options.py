@@ -146,7 +146,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The options that become `DataOptions`, under the names of its fields."""
+    """Add to a command the options that become `DataOptions`, under the names of its fields."""
     options = [
         click.option(
             "--target",

@@ -27,7 +27,9 @@ like_option = click.option(
 
 
 class Repeatable(InSections):
-    """Adds the options of the model named by --like to the command line, and notes all that shape the new model."""
+    """A command that adds the options of the model named by --like to the command line, and notes all that shape the
+    new model.
+    """
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         flags = {
@@ -78,7 +80,7 @@ def with_options(model: "Model") -> "Model":
 
 
 def _texts(typed: Any) -> list[str]:
-    """None for a flag, and several for an option that was repeated."""
+    """Return the values that were typed for an option: none for a flag, and several if it was repeated."""
     return typed if isinstance(typed, list) else [typed] if isinstance(typed, str) else []
 
 
@@ -115,7 +117,10 @@ def _without_overruled(
 
 
 def _refuse_board_folder(recorded: list[str], name: str) -> None:
-    """A model keeps no absolute path, and must not choose a folder whose commands would be run."""
+    """Refuse to repeat a board that was given as a folder.
+
+    A model keeps no absolute path, and must not choose a folder whose commands would be run.
+    """
     from edgeelm.export.board_file import board_names
 
     for board in recorded:

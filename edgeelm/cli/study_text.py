@@ -19,7 +19,10 @@ LETTERS = {"underfit": "u", "overfit": "o", "good": " "}
 
 
 def study_lines(study: Study) -> list[str]:
-    """Colours are dropped when the output is not a terminal, so letters carry the same news."""
+    """Return the lines that show a study.
+
+    Colours are dropped when the output is not a terminal, so letters carry the same news.
+    """
     return [
         *_heat_map(study, "training"),
         "",
@@ -84,7 +87,7 @@ def _findings(study: Study) -> list[str]:
 
 
 def _beyond(study: Study) -> str:
-    """Where the score is still rising at the edge of the grid."""
+    """Return advice on a larger grid, if the score is still rising at the edge of this one."""
     fit, widths, Cs = study["fit"], study["widths"], study["Cs"]
     good_Cs = [C for C, *kinds in zip(Cs, *fit, strict=True) if "good" in kinds]
     ways = {

@@ -79,7 +79,7 @@ def show(figures: Mapping[str, Any], lines: Sequence[str], as_json: bool) -> Non
 
 
 def aligned(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
-    """Rows as lines of padded columns. The first `left` columns are flush left, the others flush right."""
+    """Return the rows as lines of padded columns. The first `left` columns are flush left, the others flush right."""
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 
@@ -95,7 +95,7 @@ def _width(text: str) -> int:
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no NumPy types, paths, NaN or infinity."""
+    """Return the value in types that JSON can hold. JSON has no NumPy types, paths, NaN or infinity."""
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if hasattr(value, "tolist"):

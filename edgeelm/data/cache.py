@@ -57,7 +57,7 @@ class TableCache:
             self._stored[table.path] = replace(table, read=partial(_load_all, self._file, index), resume=None)
 
     def _append(self, block: TableBlock, table_start: int) -> bool:
-        """Whether it was stored, and the rest of its table is likely to fit."""
+        """Store a block, and return whether it was stored and the rest of its table is likely to fit."""
         try:
             self._file.seek(self._size)
             for array in _arrays(block):

@@ -51,7 +51,7 @@ def _with_mark(text: str, mark: str) -> float | None:
 
 
 def _bare(text: str) -> tuple[str, str]:
-    """A cell without its unit, and the unit."""
+    """Return a cell without its unit, and the unit."""
     text = unicodedata.normalize("NFKC", text).lower().replace("−", "-").lstrip("'")
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
@@ -63,7 +63,10 @@ def _bare(text: str) -> tuple[str, str]:
 
 
 def number(text: str, mark: str = ".") -> float | None:
-    """NaN for a gap and None for a word. The decimal `mark` only settles cells such as 1,234 that could be either."""
+    """Return a cell's number, NaN for a gap, or None for a word.
+
+    The decimal `mark` only settles cells such as 1,234 that could be either.
+    """
     lower = text.lower()
     if lower in NO_NUMBER:
         return np.nan
@@ -80,7 +83,7 @@ def unit_of(text: str) -> str:
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
-    """The mark that most cells prove, or None if all of them read either way."""
+    """Return the mark that most cells prove, or None if all of them read either way."""
     lead = proofs = 0
     for text in texts:
         if "." in text or "," in text:
@@ -93,12 +96,12 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
 
 
 def is_ambiguous(text: str, mark: str) -> bool:
-    """Whether `mark` could be a decimal mark or a thousands separator here."""
+    """Return whether `mark` could be a decimal mark or a thousands separator here."""
     return re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}", text) is not None
 
 
 def without_zero_decimals(text: str) -> str:
-    """1.0 as 1. Other text, such as 1,000 or 2.1.0, is left alone."""
+    """Return 1.0 as 1. Other text, such as 1,000 or 2.1.0, is left alone."""
     whole = re.fullmatch(r"([+-]?\d+)(\.0+|,00?)", text)
     return whole[1] if whole else text
 
@@ -108,7 +111,7 @@ def is_date(text: str) -> bool:
 
 
 def as_text(value: Any) -> str:
-    """A cell of any type as a person would have typed it."""
+    """Return a cell of any type as a person would have typed it."""
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, str):
@@ -155,7 +158,7 @@ class Texts:
         return self.distinct[self.codes[row]]
 
     def cells(self) -> Any:
-        """An array of each row's text."""
+        """Return an array of each row's text."""
         return self.spread(np.array(self.distinct, dtype=object))
 
     @property
@@ -167,7 +170,7 @@ class Texts:
         return np.bincount(self.codes, minlength=len(self.distinct))
 
     def spread(self, values: Any) -> Any:
-        """One value for each distinct cell, as one for each row."""
+        """Return one value for each distinct cell, as one for each row."""
         return np.asarray(values)[self.codes]
 
     @cached_property
@@ -193,7 +196,7 @@ Cells = Floats | Texts
 
 
 def cells_of(values: Any, keep_text: bool = False, mark: str = ".") -> Cells:
-    """An array or pandas column as numbers if that is its type, or else as text."""
+    """Return an array or pandas column as numbers if that is its type, or else as text."""
     if values.dtype.kind in "biuf" and not keep_text:
         return (
             values.to_numpy(np.float64, na_value=np.nan) if hasattr(values, "to_numpy") else values.astype(np.float64)

@@ -223,7 +223,9 @@ def period_of(table: Table, inputs: Inputs | None = None) -> Period | None:
 
 
 class Chronology:
-    """Files sorted into histories. Each history is in order of time, and stands where its first file was given.
+    """A set of files, sorted into histories.
+
+    Each history is in order of time, and stands where its first file was given.
 
     `period` reads the times that a file's clock covers. Without it, only the names of the files are used.
     """
@@ -353,7 +355,8 @@ class RowTimes(NamedTuple):
 
 
 class TimeFollower:
-    """Goes through one machine's rows or windows in a chronology's files, a block at a time, and places them in time.
+    """A cursor that goes through one machine's rows or windows in a chronology's files, a block at a time, and places
+    them in time.
 
     `hop` is the number of samples from one row or window to the next.
     """

@@ -130,7 +130,7 @@ class DataOptions:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Training rows in raw units: text as category codes, NaN for gaps.
+    """The training rows in raw units: text as category codes, NaN for gaps.
 
     If the input is large, `x` and `y` are a seeded sample of it and `blocks()` reads every row again. The other
     fields that are not one a row always describe the whole input. `pieces` then gives the rows of `blocks()`, in
@@ -164,7 +164,7 @@ class Dataset:
 
     @property
     def provenance(self) -> dict[str, Any]:
-        """Entries for `Model.training`, by which `read_blocks` finds the target and reads files with no header."""
+        """The entries for `Model.training`, by which `read_blocks` finds the target and reads files with no header."""
         optional = {"spacing": self.spacing, "normal_labels": list(self.normal_labels), "reading": self.flags.given}
         entries = {"targets": list(self.targets), "columns": list(self.columns), "reader": READER}
         return entries | {key: value for key, value in optional.items() if value}

@@ -30,7 +30,7 @@ _UNITS = {"day": DAY, "hour": DAY // 24, "minute": 60_000_000, "second": 1_000_0
 
 @dataclass(frozen=True)
 class TimeAxis:
-    """Sorted, distinct times: plain numbers, or datetime64[us]."""
+    """An axis of sorted, distinct times: plain numbers, or datetime64[us]."""
 
     times: Any
     ticks: Floats  # the times in `unit`, in which a regular series is evenly spaced
@@ -58,7 +58,7 @@ class TimeAxis:
         return f"every {unit}" if unit and count == 1 else f"every {count:g} {unit}{'s' * bool(unit)}".strip()
 
     def texts(self, times: Any) -> list[str]:
-        """Numbers as they are, and dates as in ISO 8601, no finer than the series needs."""
+        """Return times as text: numbers as they are, and dates as in ISO 8601, no finer than the series needs."""
         if not self.unit:
             return [f"{time:.15g}" for time in times]
         some = np.concatenate([self.times[:100], times])
@@ -99,7 +99,10 @@ def has_zone(text: str) -> bool:
 
 
 def seconds_of(texts: Texts) -> Floats:
-    """Seconds since 1970, NaN where a cell is no date. An unclear order of day and month is the one with less span."""
+    """Return seconds since 1970, or NaN where a cell is no date.
+
+    If the order of day and month is unclear, the one that gives the shorter span is taken.
+    """
 
     def doubts(dates: Any) -> tuple[int, float]:
         known = dates[~np.isnat(dates)].astype(np.float64)
@@ -110,7 +113,7 @@ def seconds_of(texts: Texts) -> Floats:
 
 
 def _readings(texts: Texts) -> tuple[dict[str, Any], list[re.Match[str]]]:
-    """The distinct cells as dates, in each order of day and month, and the cells in which that order matters."""
+    """Return the distinct cells as dates, in each order of day and month, and the cells in which that order matters."""
     if all(map(_STANDARD.fullmatch, filter(None, texts.distinct[:50]))):
         return {"year first": _parse(texts.distinct)}, []
     cells = [re.sub("[年月]", "-", text).replace("日", "").rstrip("-") for text in texts.distinct]
@@ -140,7 +143,7 @@ def _usual_time(time: re.Match[str]) -> str:
 
 
 def parse_dates(texts: Texts, place: str) -> Any:
-    """datetime64[us] for each row, NaT where it is no date. Times with a zone become UTC."""
+    """Return a datetime64[us] for each row, or NaT where it holds no date. Times with a zone become UTC."""
     readings, parts = _readings(texts)
     if not parts:
         return texts.spread(readings["year first"])

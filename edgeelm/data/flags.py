@@ -13,7 +13,7 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semico
 
 @dataclass(frozen=True)
 class ReadFlags:
-    """--sep, --decimal, --skip-rows, --encoding and --time-unit. None leaves the matter to the file."""
+    """The flags --sep, --decimal, --skip-rows, --encoding and --time-unit. None leaves the matter to the file."""
 
     sep: str | None = None
     decimal: str | None = None

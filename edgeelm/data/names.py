@@ -14,7 +14,7 @@ Paths = PathLike | Iterable[PathLike]
 
 
 def natural_order(text: object) -> tuple[object, ...]:
-    """A sort key: numbers by value, then text, with "B7" before "B14"."""
+    """Return a sort key: numbers by value, then text, with "B7" before "B14"."""
     text = str(text)
     if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
         return (0, float(text), text)
@@ -23,7 +23,10 @@ def natural_order(text: object) -> tuple[object, ...]:
 
 
 def expand(paths: Paths) -> list[Path]:
-    """The files and folders that exist under these names. Patterns are expanded, since not every shell does it."""
+    """Return the files and folders that exist under these names.
+
+    Patterns are expanded, since not every shell does it.
+    """
     found: list[Path] = []
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if not (matches := matching(path)):
@@ -35,7 +38,7 @@ def expand(paths: Paths) -> list[Path]:
 
 
 def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """The data files at any depth, without hidden files, Excel's lock files and read-me texts.
+    """Return the data files at any depth, without hidden files, Excel's lock files and read-me texts.
 
     Logs, JSON and files with no suffix often lie beside the data, so they only count if there is nothing else.
     """
@@ -56,7 +59,7 @@ def loose(name: str) -> str:
 
 
 def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    """Where each wanted name is. Letter case and spacing may differ if that leaves one candidate."""
+    """Return where each wanted name is. Letter case and spacing may differ if that leaves one candidate."""
     exact = {name: position for position, name in enumerate(names)}
     taken = set(wanted)
     similar: dict[str, list[int]] = {}
@@ -74,7 +77,7 @@ def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
 
 
 def resolve(given: str, names: Sequence[str], flag: str, path: Path) -> int:
-    """The column that an option names, by name or else by 1-based position."""
+    """Return the column that an option names, by name or else by 1-based position."""
     given = str(given)
     if (position := match([given], names)[0]) is not None:
         return position

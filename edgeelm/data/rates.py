@@ -28,7 +28,7 @@ RATE_UNITS = {*PREFIXES, "hz", "sps", "sa"}
 
 @dataclass(frozen=True)
 class Rate:
-    """Samples a second or, if `per_tick`, samples in one unit of a clock whose unit is not known."""
+    """A rate in samples a second or, if `per_tick`, samples in one unit of a clock whose unit is not known."""
 
     hz: float
     tolerance: float = EXACT
@@ -36,7 +36,10 @@ class Rate:
     rivals: tuple[float, ...] = ()  # the file's other numbers that are called a rate
 
     def matches(self, hz: float | None, any_unit: bool = False) -> bool:
-        """A clock of unknown unit matches in any unit, but its ratio to the other must still be right."""
+        """Return whether this rate is `hz`, within its tolerance.
+
+        A clock of unknown unit matches in any unit, but its ratio to the other must still be right.
+        """
         factors = [1000.0**power for power in range(-3, 4)] if self.per_tick or any_unit else [1.0]
         return hz is not None and any(abs(self.hz * factor / hz - 1) <= self.tolerance for factor in factors)
 

@@ -128,7 +128,9 @@ _HARMLESS = re.compile(r"[+-]((\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?)?")
 
 
 def csv_text(columns: Mapping[str, Any], header: bool = True) -> str:
-    """Columns of equal length as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Return columns of equal length as CSV. Text that a spreadsheet would run as a formula gets a
+    leading apostrophe.
+    """
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     if header:

@@ -27,7 +27,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class ExampleSource:
-    """Training examples that can be read any number of times."""
+    """A source of training examples that can be read any number of times."""
 
     title: str
     inputs: Inputs
@@ -42,7 +42,7 @@ class ExampleSource:
 
 
 def gather(examples: ExampleSource, describe: Callable[[int], str]) -> Dataset:
-    """`describe` words what was understood, given the number of rows."""
+    """Read the examples into a Dataset. `describe` words what was understood, given the number of rows."""
     size = examples.inputs.size
     counts = np.array(examples.counts, dtype=np.int64)
     quotas = _quotas(counts, max(FEWEST_ROWS, min(limits.SAMPLE_ROWS, limits.SAMPLE_VALUES // size)))
@@ -98,7 +98,10 @@ def _pairs(read: Callable[[], Iterable[Batch]]) -> Iterator[tuple[Floats, Floats
 
 
 def _quotas(counts: Indices, room: int) -> Indices:
-    """Shares in proportion, after a tenth of the room is split evenly so that rare classes are well represented."""
+    """Return how many rows to keep of each class.
+
+    Shares are in proportion, after a tenth of the room is split evenly so that rare classes are well represented.
+    """
     if counts.sum() <= room:
         return counts
     floor = np.minimum(counts, max(2, room // (10 * len(counts))))
@@ -107,7 +110,10 @@ def _quotas(counts: Indices, room: int) -> Indices:
 
 
 class _Draw:
-    """Picks rows as they pass. Which of a class's rows are picked is fixed beforehand, so blocks do not matter."""
+    """A sampler that picks rows as they pass.
+
+    Which of a class's rows are picked is fixed beforehand, so blocks do not matter.
+    """
 
     def __init__(self, counts: Indices, quotas: Indices) -> None:
         rng = np.random.default_rng(SEED)
@@ -132,7 +138,7 @@ class _Draw:
 
 
 def task_words(examples: ExampleSource, override: str = "") -> str:
-    """The second line of a description. `override` is the task that the user might have meant instead."""
+    """Return the second line of a description. `override` is the task that the user might have meant instead."""
     target = names_of(examples.targets)
     words = {
         "classify": f"classify {target} into {counted(len(examples.labels), 'class')} ({listed(examples.labels, 10)})",

@@ -38,7 +38,7 @@ from edgeelm.wording import counted, listed, names_of, quoted
 
 @dataclass(frozen=True)
 class Series:
-    """Rows in order of time. The first column of `values` is the one that is forecast."""
+    """A table of rows in order of time. The first column of `values` is the one that is forecast."""
 
     title: str
     values: Floats  # [times, columns], NaN for an empty cell
@@ -49,16 +49,16 @@ class Series:
         return self.clock.texts(self.clock.times)
 
     def following(self, count: int) -> list[str]:
-        """The next `count` times after the last row. Without a time column they count rows from 1."""
+        """Return the next `count` times after the last row. Without a time column they count rows from 1."""
         return self.clock.following(count)
 
     def stretches(self) -> Floats:
-        """For each row, the number of its unbroken stretch, or NaN if it lacks a value."""
+        """Return the number of each row's unbroken stretch, or NaN if the row lacks a value."""
         empty = np.isnan(self.values).any(axis=1)
         return np.where(empty, np.nan, np.cumsum(np.r_[False, self.clock.jumps] | empty))
 
     def last_window(self, lags: int) -> Floats:
-        """The input row, [1, lags × columns], from which the series is continued."""
+        """Return the input row, [1, lags × columns], from which the series is continued."""
         stretches = self.stretches()
         if (unbroken := int((stretches == stretches[-1]).sum())) < lags:
             raise EdgeElmError(
@@ -68,7 +68,10 @@ class Series:
         return self.values[-lags:].reshape(1, -1)
 
     def windows(self, lags: int, horizon: int, hop: int = 1) -> Iterator[tuple[Floats, Floats, Indices]]:
-        """Lags, the `horizon` target values after them, and the row at which the lags start. None spans a gap."""
+        """Yield the lags, the `horizon` target values after them, and the row at which the lags start.
+
+        None spans a gap.
+        """
         found = False
         for windows in lagged(self.values, self.stretches(), lags, horizon, hop):
             found = True
@@ -97,21 +100,23 @@ LOOSE = 0.25  # how far the usual steps of two series may differ
 
 
 def open_series(files: Sequence[Path], flags: ReadFlags) -> Tables:
-    """All the files as one log, with one column a sensor."""
+    """Open all the files as one log, with one column for each sensor."""
     tables = Tables.open(files, partial(open_log, flags=flags))
     joined = replace(tables.first, read=lambda as_text: tables.read(as_text, "Scanning", TableCache()))
     return tables if (wide := by_sensor(joined)) is joined else Tables(files[:1], wide)
 
 
 def clocks_among(found: ValueCounts, candidates: Sequence[int]) -> list[int]:
-    """The columns of numbers that count up evenly, whatever they are called."""
+    """Return the columns of numbers that count up evenly, whatever they are called."""
     first = next(found.blocks())
     timings = (Clock.of(first, i) for i in candidates if found.profiles[i].rising and not found.profiles[i].is_text)
     return [timing.column for timing in timings if timing and timing.longest <= 1.6 * timing.step]
 
 
 def find_time(found: ValueCounts, candidates: Sequence[int], needs_one: bool = False) -> int | None:
-    """The first column of dates, or else of numbers that are named like a time and seldom repeat, or that count."""
+    """Return the first column of dates, or else of numbers that are named like a time and seldom
+    repeat, or that count.
+    """
     if needs_one and len(candidates) < 2:
         return None
     profiles = found.profiles
@@ -137,7 +142,7 @@ def _is_time_of_day(profile: Profile) -> bool:
 
 
 def rate_of(series: Series, name: str, time_unit: str | None) -> Rate | None:
-    """Rows a second. Months and working days have no fixed length."""
+    """Return the number of rows a second. Months and working days have no fixed length."""
     clock = series.clock
     if clock.unit or len(clock.times) < 3:
         return Rate(1e6 / clock.step, LOOSE) if clock.unit == "microsecond" and len(clock.times) > 10 else None
@@ -183,7 +188,10 @@ def load_series(found: ValueCounts, columns: Sequence[int], time: int | None, bl
 
 
 def _running_on(found: ValueCounts, column: int, times: Floats, values: Floats) -> Floats:
-    """A device's own clock wraps round, or starts again with the device. Sorting by it would shuffle the rows."""
+    """Return times that go on rising where the clock jumps back.
+
+    A device's own clock wraps round, or starts again with the device. Sorting by it would shuffle the rows.
+    """
     back = np.flatnonzero(times[1:] < times[:-1]) + 1
     timing = Clock.of(next(found.blocks()), column) if 0 < len(back) <= len(times) // 20 else None
     if not (timing and timing.pace and timing.step > 0):
@@ -206,14 +214,17 @@ def _running_on(found: ValueCounts, column: int, times: Floats, values: Floats) 
 
 
 def _row_counts(found: ValueCounts, blank_is_gap: bool) -> Any:
-    """Without a clock, a blank or cut line stands for a missing row."""
+    """Return a count for each row, to stand in for its time.
+
+    Without a clock, a blank or cut line stands for a missing row.
+    """
     steps = np.diff(np.concatenate([block.rows for block in found.blocks()]), prepend=0)
     steps[0] = 0
     return np.cumsum(1.0 + blank_is_gap * (steps > max(1, np.median(steps))))
 
 
 def _times(found: ValueCounts, column: int) -> tuple[Any, bool]:
-    """Each row's time, and whether the times came with a zone."""
+    """Return each row's time, and whether the times came with a zone."""
     profile, zoned = found.profiles[column], False
     digits = profile.whole and len(f"{profile.low:.0f}") == len(f"{profile.high:.0f}") and profile.high < 22e6
     times: Any
@@ -237,7 +248,7 @@ def _times(found: ValueCounts, column: int) -> tuple[Any, bool]:
 
 
 def _time_texts(found: ValueCounts, block: TableBlock, column: int) -> Any:
-    """A column of dates, joined with the next one if that holds the time of day."""
+    """Return a column of dates, joined with the next one if that holds the time of day."""
     cells = [
         block.texts(i).cells()
         for i in (column, column + 1)
@@ -320,7 +331,7 @@ def read_series(paths: Paths, model: Model) -> Series:
 
 
 def backtest_rows(series: Series, model: Model, targets: bool, hop: int) -> Iterator[Rows]:
-    """Every window with the values that followed it. `time` is that of its last lag."""
+    """Yield every window with the values that followed it. `time` is that of its last lag."""
     lags, last = model.inputs.window, -np.inf
     for x, y, starts in series.windows(lags, model.n_outputs * targets, hop):
         where = {"time": series.clock.texts(series.clock.times[starts + lags - 1])}
@@ -391,7 +402,7 @@ def _batches(values: Floats, stretches: Floats, lags: int, horizon: int) -> Iter
 
 
 def _choose_columns(found: ValueCounts, named: NamedColumns, others: Sequence[int]) -> list[int]:
-    """The target, then every other column of measurements that is nearly complete."""
+    """Return the target, then every other column of measurements that is nearly complete."""
     profiles = found.profiles
     numeric = [i for i in others if not (profiles[i].is_text or profiles[i].is_empty)]
     target = named.targets[0] if named.targets else numeric[-1] if numeric else None

@@ -45,7 +45,10 @@ RECORDINGS_HINT = "Recordings need a model that is trained on windows, as in: ed
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Each format's library has its own exceptions for a damaged file; the user gets one message for all."""
+    """Turn any failure to read the file into one error.
+
+    Each format's library has its own exceptions for a damaged file; the user gets one message for all.
+    """
     try:
         yield
     except (EdgeElmError, Warning):
@@ -62,7 +65,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def open_table(path: Path, style: Style = "table", flags: ReadFlags = NO_FLAGS) -> Table:
-    """As its suffix says. Text may have any suffix, and is read in that `style`."""
+    """Open a file as its suffix says. Text may have any suffix, and is read in that `style`."""
     suffix = path.suffix.lower()
     if suffix in SIGNAL_OPENERS and not is_text(path, style):
         raise EdgeElmError(f"{path}: it is not a table. {RECORDINGS_HINT}")
@@ -72,7 +75,7 @@ def open_table(path: Path, style: Style = "table", flags: ReadFlags = NO_FLAGS) 
 
 
 def is_text(path: Path, style: Style) -> bool:
-    """Whether a file with the suffix of a recording is lines of text, as a log of one JSON object a line is."""
+    """Return whether a file with the suffix of a recording is lines of text, as a log of one JSON object a line is."""
     suffix = path.suffix.lower()
     if style == "bare":
         return suffix in (".json", ".ts")
@@ -106,7 +109,7 @@ def data_files(path: Path) -> list[Path]:
 
 
 def table_files(paths: Paths) -> list[Path]:
-    """The files that were named. A folder stands for the tables in it."""
+    """Return the files that were named. A folder stands for the tables in it."""
     files = []
     for path in expand(paths):
         inside = data_files(path)
@@ -119,7 +122,7 @@ def table_files(paths: Paths) -> list[Path]:
 
 
 class Meter:
-    """Progress through files, by their sizes."""
+    """A report of progress through files, by their sizes."""
 
     def __init__(self, files: Sequence[Path], activity: str = "Reading") -> None:
         self._activity, self._total = activity, 0
@@ -135,7 +138,7 @@ class Meter:
 
 @dataclass(frozen=True)
 class Tables:
-    """Files with the columns of the first one, in any order."""
+    """A set of files with the columns of the first one, in any order."""
 
     files: Sequence[Path]
     first: Table

@@ -61,7 +61,7 @@ class TableBlock:
         return cells if isinstance(cells, Texts) else Texts.of(cells)
 
     def values(self, column: int) -> Floats:
-        """NaN for gaps and words."""
+        """Return a column's values, with NaN for gaps and words."""
         cells = self.columns[column]
         return cells.spread(cells.parsed[0]) if isinstance(cells, Texts) else cells
 
@@ -73,7 +73,7 @@ class TableBlock:
             raise EdgeElmError(f"{self.place(row, column)}: {cause.replace('{cell}', cell)}")
 
     def numbers(self, column: int, way_out: str = "Fix the cell.") -> Floats:
-        """A column's values, NaN for gaps. A word or an infinite value is an error."""
+        """Return a column's values, NaN for gaps. A word or an infinite value is an error."""
         cells = self.columns[column]
         if isinstance(cells, Texts):
             self.refuse(cells.spread(cells.parsed[1]), column, "{cell} is not a number. " + way_out)
@@ -87,7 +87,9 @@ Reader = Callable[[Collection[int]], Iterator[TableBlock]]
 
 @dataclass(frozen=True)
 class Table:
-    """`read(as_text)` goes through the file from its start; the columns in `as_text` keep their spelling.
+    """An open file of rows and columns.
+
+    `read(as_text)` goes through the file from its start; the columns in `as_text` keep their spelling.
 
     `resume(as_text, bookmark)` does so from a block's bookmark. `read_all` is `read` with the blocks in which every
     row was left out, for formats that leave rows out.
@@ -121,7 +123,7 @@ class Table:
 
 
 def column_names(header: Sequence[str], path: Path) -> tuple[str, ...]:
-    """Distinct names for a header's cells. A column with no name is called x and its position."""
+    """Return distinct names for a header's cells. A column with no name is called x and its position."""
     check_width(len(header), path)
     names: dict[str, None] = {}
     for position, cell in enumerate(header, start=1):

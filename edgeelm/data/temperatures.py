@@ -63,7 +63,10 @@ def require_scale_of(model: Model, x: Floats, place: str) -> None:
 
 
 def _may_be_temperature(inputs: Inputs, name: str) -> bool:
-    """A channel of a recording must say so, since the offsets and levels of vibration can match by chance."""
+    """Return whether an input may be a temperature.
+
+    A channel of a recording must say so, since the offsets and levels of vibration can match by chance.
+    """
     return inputs.source != "recording" or "temp" in name.lower()
 
 

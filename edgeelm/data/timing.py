@@ -47,7 +47,10 @@ class Clock:
 
     @classmethod
     def of(cls, block: TableBlock, column: int) -> "Clock | None":
-        """None unless the column is a clock: dates, or numbers that count up, or mostly so under a clock's name."""
+        """Return a column's clock, or None if it is none.
+
+        A clock holds dates, or numbers that count up, or mostly do so under a clock's name.
+        """
         name, dates = block.names[column], holds_dates(block, column)
         times = read_times(block, column)
         times = times[np.isfinite(times)]
@@ -78,7 +81,7 @@ class Clock:
         return cls(column, direction * step, longest, rate, pace, bool(len(back)), wrap)
 
     def pauses(self, times: Floats, before: float, patience: float = 1) -> Mask:
-        """Which times come too long after the one before, or much earlier. `before` precedes the first."""
+        """Return which times come too long after the one before, or much earlier. `before` precedes the first."""
         steps = np.diff(times, prepend=before)
         odd = np.abs(steps) > patience * self.longest
         back = np.flatnonzero(odd & (steps < 0))
@@ -94,7 +97,7 @@ def _quantile(values: Floats, share: float) -> float:
 
 
 def _counts(steps: Floats) -> bool:
-    """Whether these are the steps of a count: never down, or evenly up but for restarts."""
+    """Return whether these are the steps of a count: never down, or evenly up but for restarts."""
     rises = np.flatnonzero(steps > 0)
     if len(steps) < FEWEST or len(rises) < 3 or (steps < 0).mean() > 0.125:
         return False
@@ -108,7 +111,7 @@ def _counts(steps: Floats) -> bool:
 
 
 def best(timings: Iterable[Clock]) -> Clock | None:
-    """The clock that says most: one in a known unit, that is no mere count, with the least rounding."""
+    """Return the clock that says most: one in a known unit, that is no mere count, with the least rounding."""
 
     def doubts(timing: Clock) -> tuple[bool, bool, float]:
         return not timing.rate, not timing.pace, round(timing.longest / abs(timing.step))
@@ -126,7 +129,7 @@ def of_one_group(block: TableBlock, group: int | None) -> TableBlock:
 
 
 def read_times(block: TableBlock, column: int) -> Floats:
-    """Numbers as they are, and dates or times of day in seconds. NaN for any other cell."""
+    """Return a column's times: numbers as they are, and dates or times of day in seconds. NaN for any other cell."""
     return seconds_of(block.texts(column)) if holds_dates(block, column) else block.values(column)
 
 
@@ -140,7 +143,7 @@ def are_serial_days(name: str, low: float, high: float) -> bool:
 
 
 def is_count(name: str, times: Floats) -> bool:
-    """Whether a clock of numbers only counts rows or packets."""
+    """Return whether a clock of numbers only counts rows or packets."""
     if TIME_NAME.fullmatch(name) or unit_among(words_of(name)) or (times != np.rint(times)).any():
         return False
     return COUNT_NAME.fullmatch(name) is not None or _quantile(np.abs(np.diff(times)), 0.8) <= 1

@@ -25,7 +25,7 @@ class Windows(NamedTuple):
 
 
 class StretchPart(NamedTuple):
-    """As much of one stretch as lies in one piece."""
+    """The part of one stretch that lies in one piece."""
 
     stretch: float
     start: int
@@ -34,7 +34,7 @@ class StretchPart(NamedTuple):
 
 
 def parts(pieces: Iterable[SampleBlock]) -> Iterator[StretchPart]:
-    """`pieces` are consecutive in one recording."""
+    """Yield the parts of each stretch. `pieces` are consecutive in one recording."""
     position = 0
     for samples, stretches, extra in pieces:
         marks = np.fmax(stretches, -1)
@@ -45,7 +45,7 @@ def parts(pieces: Iterable[SampleBlock]) -> Iterator[StretchPart]:
 
 
 def cut(pieces: Iterable[SampleBlock], window: int, hop: int) -> Iterator[Windows]:
-    """No window leaves its stretch."""
+    """Yield the windows of a recording. No window leaves its stretch."""
     stretch, start = -1.0, 0  # of the next window
     held = np.empty((0, 0))  # the samples from `start` on
     for part in parts(pieces):
@@ -63,7 +63,10 @@ def cut(pieces: Iterable[SampleBlock], window: int, hop: int) -> Iterator[Window
 
 
 def clip(pieces: Iterable[SampleBlock], window: int) -> Iterator[Windows]:
-    """One window from the start of each stretch. A short one is padded with each channel's median: its rest level."""
+    """Yield one window from the start of each stretch.
+
+    A short one is padded with each channel's median: its rest level.
+    """
     for stretch, some in groupby(parts(pieces), key=lambda part: part.stretch):
         kept: list[StretchPart] = []
         for last in some:

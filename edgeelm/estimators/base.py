@@ -29,12 +29,17 @@ def is_dask(data: Any) -> bool:
 
 
 def in_memory(data: Any) -> Any:
-    """scikit-learn would load a Dask frame too, but lose its column names, and so miss columns in another order."""
+    """Return Dask data as it is in memory, and other data unchanged. scikit-learn would load a Dask frame too, but lose
+    its column names, and so miss columns in another order.
+    """
     return data.compute() if is_dask(data) else data
 
 
 def lazy_for_dask(method: Method) -> Method:
-    """Given a Dask array or frame, the method returns a Dask array, and computes nothing yet."""
+    """Wrap a method so that it is lazy on Dask data.
+
+    Given a Dask array or frame, the method returns a Dask array, and computes nothing yet.
+    """
 
     @wraps(method)
     def either(self: "ModelEstimator", X: Any) -> Any:
@@ -95,7 +100,10 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _training_rows(self, X: Any) -> tuple[Inputs, NDArray[Any]]:
-        """A frame's text columns become categories. An array of numbers is neither copied nor scanned here."""
+        """Return the description of the inputs, and their rows.
+
+        A frame's text columns become categories. An array of numbers is neither copied nor scanned here.
+        """
         if _is_plain(X, "biuf", ndim=2):
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
@@ -144,7 +152,7 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
 
     @lazy_for_dask
     def decision_function(self, X: Any) -> Floats:
-        """One score a class; for two classes, the second one's lead."""
+        """Return one score for each class, or for two classes the second one's lead."""
         scores = self._outputs(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
@@ -155,7 +163,7 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
 
     @lazy_for_dask
     def predict_proba(self, X: Any) -> Floats:
-        """Probabilities, calibrated on rows that the read-out had not seen."""
+        """Return probabilities, calibrated on rows that the read-out had not seen."""
         scores = self._outputs(X)
         return self._model.head.probabilities(scores)  # type: ignore[attr-defined]
 
@@ -183,7 +191,7 @@ class ModelRegressor(MultiOutputMixin, RegressorMixin, ModelEstimator):
 
 
 def sorted_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """The distinct labels in order, and each row's position among them."""
+    """Return the distinct labels in order, and each row's position among them."""
     if y.dtype.kind in "OU" and set(map(type, labels := y.tolist())) <= {str, np.str_}:
         # Hashing text is many times faster than sorting it.
         position = {label: i for i, label in enumerate(sorted(set(labels)))}
@@ -218,7 +226,7 @@ def group_numbers(groups: Any) -> NDArray[np.int64] | None:
 
 
 def _is_plain(values: Any, kinds: str, ndim: int) -> bool:
-    """Whether scikit-learn's checks, which take a tenth of a small fit's time, would have nothing to say."""
+    """Return whether scikit-learn's checks, which take a tenth of a small fit's time, would have nothing to say."""
     is_array = type(values) in (np.ndarray, np.memmap)
     return is_array and values.dtype.kind in kinds and values.ndim == ndim and values.size > 0
 

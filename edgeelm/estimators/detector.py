@@ -69,7 +69,10 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Every row is taken as healthy, and `y` is ignored. Rows of one of `groups` are held out together."""
+        """Fit the detector.
+
+        Every row is taken as healthy, and `y` is ignored. Rows of one of `groups` are held out together.
+        """
         settings = Settings(self.n_hidden, self.activation, self.C, self.weight_scale, self.effort, self._seed())
         signals = SignalOptions(false_alarm_rate=self.false_alarm_rate)
         self._model = model = fit_model(self._healthy(X, groups, settings.seed), settings, "anomaly", signals)
@@ -82,12 +85,12 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
 
     @lazy_for_dask
     def anomaly_score(self, X: Any) -> Floats:
-        """Higher is stranger. Healthy rows average under 1."""
+        """Return each row's score. Higher is stranger. Healthy rows average under 1."""
         return self._outputs(flat_windows(X, self._fitted_model().inputs))[:, 0]
 
     @lazy_for_dask
     def contributions(self, X: Any) -> Floats:
-        """Each feature's part of `anomaly_score`, in the order of `contribution_names_`."""
+        """Return each feature's part of `anomaly_score`, in the order of `contribution_names_`."""
         model = self._fitted_model()
         return contributions(
             model, validate_data(self, flat_windows(X, model.inputs), reset=False, skip_check_array=True)
@@ -99,7 +102,7 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
 
     @lazy_for_dask
     def decision_function(self, X: Any) -> Floats:
-        """Negative for an anomaly."""
+        """Return each row's margin from the threshold, which is negative for an anomaly."""
         return self.score_samples(X) - self.offset_
 
     @lazy_for_dask

@@ -38,7 +38,7 @@ class BatchEstimator(ModelEstimator):
 
 
 class PythonOnly:
-    """Refuses every way to export, skl2onnx's included. `_why_not` says what a Model cannot express."""
+    """A mixin that refuses every way to export, skl2onnx's included. `_why_not` says what a Model cannot express."""
 
     _why_not: str
 

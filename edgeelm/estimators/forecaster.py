@@ -74,7 +74,7 @@ class ELMForecaster(ModelEstimator):
         return self
 
     def predict(self, X: Any = None, y: Any = None) -> Floats:
-        """The `horizon` values that follow the given series, or else the one that was fitted."""
+        """Return the `horizon` values that follow the given series, or else the one that was fitted."""
         model = self._fitted_model()
         latest = (self._latest if X is None else self._known_series(X, y))[-model.inputs.window :]
         if len(latest) < model.inputs.window or np.isnan(latest).any():
@@ -82,14 +82,16 @@ class ELMForecaster(ModelEstimator):
         return model.outputs(latest.reshape(1, -1))[0]
 
     def backtest(self, X: Any, y: Any = None) -> dict[str, Any]:
-        """The errors from every window of a series, beside the naive and linear ones, as in `edgeelm evaluate`."""
+        """Return the errors from every window of a series, beside the naive and linear ones, as in
+        `edgeelm evaluate`.
+        """
         model = self._fitted_model()
         x, future, _ = _windows(self._known_series(X, y), model.inputs.window, model.n_outputs)
         spans = even_spans(len(x), BLOCK_VALUES // (model.n_inputs + model.n_outputs) + 1)
         return backtest_figures(DeviceModel(model), ((x[rows], future[rows]) for rows in spans))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the RMSE of the backtest, so that higher is better."""
+        """Return minus the RMSE of the backtest, so that higher is better."""
         return -self.backtest(X, y)["rmse"]
 
     def _known_series(self, X: Any, y: Any) -> Floats:
@@ -107,7 +109,7 @@ def _numbered(count: int) -> list[str]:
 
 
 def _series(X: Any, y: Any) -> tuple[list[str] | None, Floats]:
-    """The columns' names, if they all have one, and [times, columns]."""
+    """Return the columns' names, if they all have one, and [times, columns]."""
     parts = [X] if y is None else [y, X]
     check_consistent_length(*parts)
     arrays = [check_array(part, ensure_2d=False, dtype=np.float64, ensure_all_finite="allow-nan") for part in parts]
@@ -118,7 +120,7 @@ def _series(X: Any, y: Any) -> tuple[list[str] | None, Floats]:
 
 
 def _windows(values: Floats, lags: int, horizon: int) -> tuple[Floats, Floats, Ints]:
-    """The lags, the futures and the first row of each. Without gaps they are views, whatever their number."""
+    """Return the lags, the futures and the first row of each. Without gaps they are views, whatever their number."""
     length, width = lags + horizon, values.shape[1]
     gaps_before = np.r_[0, np.isnan(values).any(axis=1).cumsum()]
     if not len(starts := np.flatnonzero(gaps_before[length:] == gaps_before[:-length])):

@@ -51,7 +51,9 @@ class BaseOnlineELM(_Learning):
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        """An estimator that goes on from a learnable model: one from `to_model`, `load` or `train --learnable`."""
+        """Return an estimator that goes on from a learnable model: one from `to_model`, `load` or
+        `train --learnable`.
+        """
         learning = learning_of(model)
         if not isinstance(model.head, cls._head):
             raise EdgeElmError(f"{cls.__name__} cannot go on from a model whose task is {model.task}.")

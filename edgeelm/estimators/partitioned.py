@@ -65,7 +65,10 @@ class Draw:
 
 
 def partitioned_problem(estimator: Any, classifies: bool, X: Any, *companions: Any) -> Problem:
-    """The estimator checks the sample as it would any data, and so learns every class and category."""
+    """Return the problem of Dask data, with a sample of it in memory.
+
+    The estimator checks the sample as it would any data, and so learns every class and category.
+    """
     own = _partitions(X)
     beside = [_aligned(name, column, X, len(own)) for name, column in zip(COMPANIONS, companions, strict=True)]
     parts = [dask.delayed(tuple)(list(columns)) for columns in zip(own, *beside, strict=True)]
@@ -80,7 +83,7 @@ def partitioned_problem(estimator: Any, classifies: bool, X: Any, *companions: A
 
 
 def over_partitions(method: Callable[[Any], Any], X: Any, example: np.ndarray) -> da.Array:
-    """A lazy array of `method` of each partition. `example` is its result for some rows."""
+    """Return a lazy array of `method` of each partition. `example` is its result for some rows."""
     parts = _partitions(X)
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
     work = dask.delayed(partial(_applied, method, example[:0]), traverse=False)
@@ -106,7 +109,7 @@ def _partitions(collection: Any) -> list[Any]:
 
 
 def _aligned(name: str, column: Any, X: Any, count: int) -> list[Any]:
-    """`column` cut like the rows of X."""
+    """Return `column` cut like the rows of X."""
     if column is None:
         return [None] * count
     lengths = X.chunks[0] if isinstance(X, da.Array) else None

@@ -86,7 +86,9 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         return np.array(self.stage_.names(self.inputs_.names()), dtype=object)
 
     def before(self, estimator: Any, keep_examples: bool = False) -> Model:
-        """One Model that takes raw windows, from an edgeelm estimator that was fitted to this transformer's output."""
+        """Return one Model that takes raw windows, from an edgeelm estimator that was fitted to this transformer's
+        output.
+        """
         check_is_fitted(self)
         model, (x, y) = estimator.to_model(keep_examples=True), self._examples
         if model.n_inputs != self.stage_.n_out or model.inputs.window > 1 or model.gaps_allowed.any():
@@ -121,7 +123,10 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
 
 
 def _chosen_stage(inputs: Inputs, x: NDArray[Any], y: Any, groups: Any, seed: int) -> WindowFeatures:
-    """Floats are numbers to predict, and anything else is a class."""
+    """Return the features that the search chooses for these windows.
+
+    Floats are numbers to predict, and anything else is a class.
+    """
     if y is None:
         raise UsageError('features="auto" chooses by how well they predict y, so give y to fit.')
     check_consistent_length(x, y, groups)

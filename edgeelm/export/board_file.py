@@ -11,7 +11,7 @@ from edgeelm.files import PathLike, shipped
 
 @dataclass(frozen=True)
 class BoardFile:
-    """Apart from `folder`, the fields are the keys of `board.toml`."""
+    """A board as its folder describes it. Apart from `folder`, the fields are the keys of `board.toml`."""
 
     folder: Path
     description: str

@@ -11,7 +11,10 @@ MAX_ROWS = 256
 
 
 def float32_error(model: Model) -> float:
-    """In σ, of the network run in float32 on its own examples. The intercept cancels nothing: it is left out."""
+    """Return the error, in σ, of the network run in float32 on its own examples.
+
+    The intercept cancels nothing, so it is left out.
+    """
     features = model.example_features()[:: len(model.examples.x) // MAX_ROWS + 1]
     hidden, beta = model.hidden, model.readout.weights
     exact = model.neurons(features) @ beta

@@ -17,7 +17,8 @@ from edgeelm.runtime.steady import is_monitored
 def sample(
     file_name: str, prefix: str, inputs: Inputs, in_counts: bool = False, monitored: bool = False, blank: bool = False
 ) -> str:
-    """An example's text, for the model with this C prefix, without the branches that are for other kinds of input.
+    """Return an example's text, for the model with this C prefix, without the branches that are for other kinds of
+    input.
 
     `in_counts` says that the header has the int16 path, and `monitored` that the example calls its monitor.
     `blank` says that the model is a detector that has yet to learn what is normal.
@@ -38,7 +39,7 @@ def sample(
 
 
 def _resolved(text: str, known: Mapping[str, bool]) -> Iterator[str]:
-    """The lines that are left once the `known` conditions are decided. Any other stays as it is."""
+    """Yield the lines that are left once the `known` conditions are decided. Any other stays as it is."""
     branches: list[bool | None] = []
     for line in text.splitlines(keepends=True):
         if line.startswith("#if"):
@@ -66,7 +67,7 @@ TAKEN_NAMES = {
 def arduino_library(
     model: Model, prefix: str, precision: str = "float32", processors: Collection[str] | None = None
 ) -> dict[str, str]:
-    """The text of each file, by its path inside the library's folder."""
+    """Return the text of each file, by its path inside the library's folder."""
     if prefix.lower() in TAKEN_NAMES or len(prefix) > MAX_NAME_LENGTH:
         raise UsageError(f'An Arduino library cannot be called "{prefix}". Choose another name with --name.')
     if obstacle := avr_obstacle(model, precision):

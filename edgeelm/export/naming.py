@@ -10,7 +10,7 @@ FILE_SUFFIXES = {".onnx", ".h", ".hpp", ".c", ".cpp", ".ino", ".npz", ".elm", ".
 
 
 def refuse_file_name(folder: Path) -> None:
-    """Rather than make a folder called pump.onnx."""
+    """Refuse an output that is named like a file, rather than make a folder called pump.onnx."""
     if folder.suffix.lower() in FILE_SUFFIXES and not folder.is_dir():
         way_out = shlex.join(["-o", str(folder.parent), "--name", folder.stem])
         raise UsageError(f"{folder} looks like a file, but -o takes a folder, as several files are written: {way_out}")

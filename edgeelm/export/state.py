@@ -31,7 +31,10 @@ AGAIN = "Read it from the device again, or use the device's other slot."
 
 @dataclass(frozen=True)
 class DeviceState:
-    """`change` is added to the model's [intercept; β], and has a column for each target or class slot."""
+    """What a device has learned.
+
+    `change` is added to the model's [intercept; β], and has a column for each target or class slot.
+    """
 
     rows: int
     slack: float
@@ -47,7 +50,7 @@ class DeviceState:
 
 
 def state_id(model: Model) -> bytes:
-    """Eight bytes that change with the predictions, and with anything that learning starts from."""
+    """Return eight bytes that change with the predictions, and with anything that learning starts from."""
     learning = learning_of(model)
     numbers = [
         learning.noise,
@@ -66,7 +69,7 @@ def n_targets(model: Model) -> int:
 
 
 def state_layout(model: Model, version: int = VERSION) -> np.dtype:
-    """The members of NAME_state, in order. A version only ever adds to the end."""
+    """Return the members of NAME_state, in order. A version only ever adds to the end."""
     size = model.n_hidden + 1
     members = [
         ("rows", "<u4", ()),
@@ -88,7 +91,7 @@ def state_layout(model: Model, version: int = VERSION) -> np.dtype:
 
 
 def _added_in_2(model: Model) -> list[tuple[str, str, tuple[int, ...]]]:
-    """Whole numbers first, then floats."""
+    """Return the members that version 2 added: whole numbers first, then floats."""
     detects, forgets, row = isinstance(model.head, Detect), learning_of(model).forgets, (model.hidden.n_in,)
     counts = ["left_out", "watched", "run", *["site_rows"] * detects]
     floats: dict[str, tuple[int, ...]] = {"reach": (), "last_size": (), "held": ()}
@@ -171,7 +174,7 @@ def saved_bytes(model: Model, version: int = VERSION) -> int:
 
 
 def packed(u: Floats) -> Floats:
-    """What lies above the diagonal, column by column."""
+    """Return what lies above the diagonal, column by column."""
     return u.T[np.tril_indices(len(u), -1)]
 
 
@@ -201,7 +204,7 @@ def read_state(path: PathLike, model: Model) -> DeviceState:
 
 
 def parse_state(data: bytes, model: Model) -> DeviceState:
-    """Bytes past the end are ignored, so a dump of a whole flash slot will do."""
+    """Read a saved device state. Bytes past the end are ignored, so a dump of a whole flash slot will do."""
     version, length = _checked_head(data)
     if HEAD.unpack_from(data)[3] != state_id(model) or length != saved_bytes(model, version):
         raise EdgeElmError(
@@ -252,7 +255,7 @@ def _learned_monitor(stored: np.void, monitor: Monitor) -> Monitor:
 
 
 def _checked_head(data: bytes) -> tuple[int, int]:
-    """The version and the length."""
+    """Return the version and the length."""
     if not data.startswith(MAGIC):
         raise EdgeElmError(f"it is not a saved state, which starts with {MAGIC.decode()}. Give NAME_save's raw bytes.")
     if len(data) < HEAD.size + WORD:

@@ -58,7 +58,7 @@ class FamilyOptions(NamedTuple):
 
 
 class SharedCost(NamedTuple):
-    """Flash and time that a group of features pays once, for as long as any of them is kept.
+    """The flash and time that a group of features pays once, for as long as any of them is kept.
 
     The figures are for the integer path from counts. They guide a search; a budget is confirmed by compiling.
     """
@@ -143,7 +143,7 @@ class ChannelFamily(Family):
 
 
 class JointFamily(Family):
-    """Features that each name their own channels."""
+    """A family of features that each name their own channels."""
 
     @property
     def sources(self) -> Ints:
@@ -169,7 +169,10 @@ class JointFamily(Family):
         raise NotImplementedError
 
     def apply(self, windows: Floats, shapes: Floats, silence_floor: Floats) -> Floats:
-        """`windows` is raw, [windows, samples, channels]. The others are a Signal's, as [windows, channels, ...]."""
+        """Return the features of some windows.
+
+        `windows` is raw, [windows, samples, channels]. The others are a Signal's, as [windows, channels, ...].
+        """
         raise NotImplementedError
 
 
@@ -182,7 +185,9 @@ class FamilyUse(NamedTuple):
 
 
 class WindowFeatures(Stage, kind="window_features"):
-    """For each channel in turn, the features of each channel family in turn; then those of each joint family.
+    """The stage that turns a window into features.
+
+    For each channel in turn come the features of each channel family, and then those of each joint family.
 
     `level` and `unit` are each channel's typical mean and RMS in training, rounded to float32. If `kept` is not empty,
     only those of the channel families' features are outputs, and a family is not computed for a channel that has none.
@@ -227,7 +232,7 @@ class WindowFeatures(Stage, kind="window_features"):
 
     @cached_property
     def uses(self) -> list[FamilyUse]:
-        """In the order of the outputs."""
+        """The families that each channel uses, in the order of the outputs."""
         uses = []
         for channel in range(self.n_channels):
             for family, start in zip(self.channel_families, channel * self.offsets[-1] + self.offsets, strict=False):
@@ -249,7 +254,10 @@ class WindowFeatures(Stage, kind="window_features"):
 
     @cached_property
     def resolution(self) -> Floats:
-        """Scaling never magnifies a feature past this, or rounding and drift would pass for information."""
+        """The least change of each feature that means anything.
+
+        Scaling never magnifies a feature past this, or rounding and drift would pass for information.
+        """
         own = [use.family.resolution[use.features] for use in self.uses]
         return np.concatenate([*own, *(family.resolution for family in self.joint_families)])
 
@@ -327,7 +335,7 @@ class WindowFeatures(Stage, kind="window_features"):
         return sum(cost.of(np.arange(self.n_out))[1] for cost in self.costs)
 
     def keeping(self, outputs: Ints) -> "WindowFeatures":
-        """The stage with these outputs only, which must be in order."""
+        """Return the stage with these outputs only, which must be in order."""
         ends = np.cumsum([len(self.picks), *(len(family.resolution) for family in self.joint_families)])
         own, *others = np.split(outputs, np.searchsorted(outputs, ends[:-1]))
         owners = np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))

@@ -18,7 +18,9 @@ N_DILATIONS = 4
 
 
 class Conv(ChannelFamily, kind="conv"):
-    """Random kernels slid along the window. `kernels[d]`, [kernels, taps], has its taps `dilations[d]` samples apart.
+    """A family of random kernels slid along the window.
+
+    `kernels[d]`, [kernels, taps], has its taps `dilations[d]` samples apart.
 
     Each response is pooled twice: to the logarithm of its RMS over that of all responses, and of its peak over its
     RMS. Unlike a count of positive values, both change smoothly, so every back end gives the same answer. The last
@@ -32,7 +34,9 @@ class Conv(ChannelFamily, kind="conv"):
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
-        """Bursts of random frequency and phase, spread over the spectrum. White kernels would all respond nearly alike.
+        """Draw bursts of random frequency and phase, spread over the spectrum.
+
+        White kernels would all respond nearly alike.
 
         Dilations are odd, so that the frequencies that one confuses are told apart by the next.
         """
@@ -89,7 +93,7 @@ class Conv(ChannelFamily, kind="conv"):
         return 8 * self.n_kernels + 12 * self.kernels.shape[1] + 2 * self.kernels.shape[2]
 
     def _responses(self, shape: Floats) -> Iterator[Floats]:
-        """[windows, kernels, positions] for each dilation."""
+        """Yield [windows, kernels, positions] for each dilation."""
         for kernels, dilation in zip(self.kernels, self.dilations, strict=True):
             positions = shape.shape[1] - dilation * (kernels.shape[1] - 1)
             yield kernels @ np.ascontiguousarray(sliding_window_view(shape, positions, axis=1)[:, ::dilation])

@@ -59,7 +59,7 @@ class Correlations(JointFamily, kind="correlations"):
 
 
 class IntegerCorrelations(IntegerFamily[Correlations], of=Correlations):
-    """The covariances are of the counts themselves, and exact."""
+    """The integer form of the correlations. The covariances are of the counts themselves, and exact."""
 
     @property
     def readings(self) -> list[FeatureUnit]:

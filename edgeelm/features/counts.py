@@ -50,7 +50,9 @@ RUN_BYTES, KERNEL_BYTES, THRESHOLD_BYTES, COPYING_BYTES = 5, 2, 2, 350
 
 
 class KernelGroup(NamedTuple):
-    """Consecutive kernels that read the same samples, and so share the work of gathering and summing them."""
+    """A group of consecutive kernels that read the same samples, and so share the work of gathering
+    and summing them.
+    """
 
     channels: tuple[int, ...]
     dilation: int
@@ -91,7 +93,10 @@ class KernelGroup(NamedTuple):
 
 
 def _unset() -> Any:
-    """The default of a field that older model files lack. It stands for the same plain value for every kernel."""
+    """Return the default of a field that older model files lack.
+
+    It stands for the same plain value for every kernel.
+    """
     return field(default_factory=lambda: np.zeros(0, dtype=np.int64))
 
 
@@ -385,7 +390,10 @@ EXTREME_BITS = 8  # the same in a kernel's extreme, which can be 12 times as lar
 
 
 class IntegerCounts(IntegerFamily[Counts], of=Counts):
-    """A share is the number of responses above its threshold. The division by their number is left to the scaling."""
+    """The integer form of the counting kernels.
+
+    A share is the number of responses above its threshold. The division by their number is left to the scaling.
+    """
 
     @property
     def _bits(self) -> Ints:

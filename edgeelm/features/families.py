@@ -19,7 +19,7 @@ FAMILIES: dict[str, type[Family]] = {
 
 
 def families_in(features: str | Sequence[str]) -> list[type[Family]]:
-    """Those that "stats,bands" or ["stats", "bands"] names."""
+    """Return the families that "stats,bands" or ["stats", "bands"] names."""
     typed = features.split(",") if isinstance(features, str) else features
     names = {str(name).strip().lower() for name in typed} if isinstance(typed, Sequence) else set()
     if not names or not FAMILIES.keys() >= names:

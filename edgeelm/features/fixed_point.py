@@ -23,12 +23,12 @@ def multiply(wide: Ints, narrow: Ints) -> Ints:
 
 
 def log_of(value: Any) -> Any:
-    """The logarithm of a constant that is known at export."""
+    """Return the logarithm of a constant that is known at export."""
     return np.rint(np.log2(value) * OCTAVE).astype(np.int64)
 
 
 def log2(values: Any) -> Ints:
-    """Of whole numbers from 0 to 2⁶³."""
+    """Return the fixed-point logarithms of whole numbers from 0 to 2⁶³."""
     values = np.asarray(values, dtype=np.int64)
     whole = np.frexp(np.maximum(values, 1))[1].astype(np.int64) - 1
     whole -= np.maximum(values, 1) >> whole == 0  # float64 may have rounded up to a power of two
@@ -37,7 +37,10 @@ def log2(values: Any) -> Ints:
 
 
 def exp2(logs: Any) -> Ints:
-    """Rounded down. From 2³² on, the whole part of the logarithm is taken to be 31."""
+    """Return two to the power of fixed-point logarithms, rounded down.
+
+    From 2³² on, the whole part of the logarithm is taken to be 31.
+    """
     logs = np.asarray(logs, dtype=np.int64)
     fraction, rise = logs & 0xFFFF, np.zeros_like(logs)
     for coefficient in (897, 3393, 15830, 45416):
@@ -46,17 +49,17 @@ def exp2(logs: Any) -> Ints:
 
 
 def log_sum(a: Any, b: Any) -> Ints:
-    """The logarithm of a sum, from those of its terms."""
+    """Return the logarithm of a sum, from those of its terms."""
     return np.maximum(a, b) + _log_one_plus(exp2(15 * OCTAVE - np.abs(a - b)))
 
 
 def ratio(top: Ints, log_bottom: Any) -> Ints:
-    """top / bottom, with ONE_BITS after the point. It saturates."""
+    """Return top / bottom, with ONE_BITS after the point. It saturates."""
     return np.sign(top) * np.minimum(exp2(log2(np.abs(top)) - log_bottom + ONE_BITS * OCTAVE), MOST_RATIO)
 
 
 def _log_one_plus(fraction: Ints) -> Ints:
-    """`fraction` has 15 bits after the point."""
+    """Return log2(1 + fraction). `fraction` has 15 bits after the point."""
     rest = np.zeros_like(fraction)
     for coefficient in (2900, 12535, 27103, 46424, 94492):
         rest = (coefficient - rest) * fraction >> 15
@@ -65,14 +68,20 @@ def _log_one_plus(fraction: Ints) -> Ints:
 
 @cache
 def sines(n_fft: int) -> Ints:
-    """sin(2π·i / n_fft) over a whole turn. The table of a shorter FFT is every so many entries of a longer one's."""
+    """Return sin(2π·i / n_fft) over a whole turn.
+
+    The table of a shorter FFT is every so many entries of a longer one's.
+    """
     quarter = np.rint(ONE * np.sin(2 * np.pi * (np.arange(n_fft // 4 + 1) / n_fft))).astype(np.int64)
     half = np.r_[quarter, quarter[-2:0:-1]]
     return np.r_[half, -half]
 
 
 def power_spectrum(samples: Ints) -> Ints:
-    """|DFT / n|² at bins 0 to n/2, of n real samples within ±2²⁹ along the last axis. The two ends count half."""
+    """Return |DFT / n|² at bins 0 to n/2, of n real samples within ±2²⁹ along the last axis.
+
+    The two ends count half.
+    """
     n_fft = samples.shape[-1]
     re, im = _fft(samples[..., 0::2], samples[..., 1::2], n_fft)
     k = np.arange(1, n_fft // 4 + 1)
@@ -87,13 +96,13 @@ def power_spectrum(samples: Ints) -> Ints:
 
 
 def _turned(re: Ints, im: Ints, angle: Ints, n_fft: int) -> tuple[Ints, Ints]:
-    """A quarter of (re + j·im) · exp(−2πj · angle / n_fft)."""
+    """Return a quarter of (re + j·im) · exp(−2πj · angle / n_fft)."""
     sine, cosine = sines(n_fft)[angle], sines(n_fft)[(angle + n_fft // 4) % n_fft]
     return multiply(re, cosine) + multiply(im, sine), multiply(im, cosine) - multiply(re, sine)
 
 
 def _fft(re: Ints, im: Ints, n_fft: int) -> tuple[Ints, Ints]:
-    """The DFT over its length, by radix-4 passes that each divide by 4, so that no value grows."""
+    """Return the DFT over its length, by radix-4 passes that each divide by 4, so that no value grows."""
     shape, size = re.shape, re.shape[-1]
     bits = size.bit_length() - 1
     order = np.arange(size).reshape((2,) * bits).T.ravel()

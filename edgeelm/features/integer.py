@@ -36,7 +36,7 @@ LEVEL = RISE._replace(from_level=True)
 
 
 class IntegerSignal(NamedTuple):
-    """`Signal` in integers, with one row for each window of one channel."""
+    """The counterpart of `Signal` in integers, with one row for each window of one channel."""
 
     counts: Ints
     level: int  # in counts
@@ -48,7 +48,7 @@ class IntegerSignal(NamedTuple):
 
     @classmethod
     def of(cls, counts: Ints, level: int, log_silence: int) -> "IntegerSignal":
-        """`log_silence` is that of SILENCE, in counts."""
+        """Return the signal of some windows of counts. `log_silence` is that of SILENCE, in counts."""
         low, high = counts.min(axis=1, keepdims=True), counts.max(axis=1, keepdims=True)
         mean = (_sum(counts) << ONE_BITS) // counts.shape[1]
         peak = np.maximum((high << ONE_BITS) - mean, mean - (low << ONE_BITS))
@@ -64,7 +64,7 @@ class IntegerSignal(NamedTuple):
 
 
 class IntegerFamily(Generic[F]):
-    """Every feature is within ±2²⁹."""
+    """The integer form of a family. Every feature is within ±2²⁹."""
 
     forms: ClassVar[dict[type[Family], type["IntegerFamily"]]] = {}
 
@@ -77,7 +77,7 @@ class IntegerFamily(Generic[F]):
 
     @property
     def is_possible(self) -> bool:
-        """False for a layout that training never makes and the C does not allow for."""
+        """Whether the C allows for this layout. Training never makes one that it does not."""
         return True
 
     @property
@@ -85,11 +85,14 @@ class IntegerFamily(Generic[F]):
         raise NotImplementedError
 
     def apply(self, signal: IntegerSignal) -> Ints:
-        """For a family of one channel."""
+        """Return the features of one channel, for a family that reads one."""
         raise NotImplementedError
 
     def apply_jointly(self, windows: Ints, log_silence: Ints) -> Ints:
-        """For a family whose features name their channels. `windows` is [windows, samples, channels]."""
+        """Return the features of a family whose features name their channels.
+
+        `windows` is [windows, samples, channels].
+        """
         raise NotImplementedError
 
 
@@ -105,7 +108,7 @@ KNEE_BITS = 10  # after the point, in the logarithm of a knee
 
 
 class IntegerWindow(Part):
-    """`stage` in integers. Feature i stands for its value times `meaning[0, i]`, plus `meaning[1, i]`."""
+    """The form of `stage` in integers. Feature i stands for its value times `meaning[0, i]`, plus `meaning[1, i]`."""
 
     stage: WindowFeatures
     scale: CountScale
@@ -148,7 +151,8 @@ class IntegerWindow(Part):
 
 
 class IntegerFront(Part):
-    """q = feature · factor − centre, drawn in towards its knee if it has one, and saturated at ±32767.
+    """The way from a window of counts to the network's inputs: q = feature · factor − centre, drawn in towards its knee
+    if it has one, and saturated at ±32767.
 
     A factor's low five bits are MOST_DOWN plus a shift, and its upper eleven a multiplier in 4096ths.
     """

@@ -48,7 +48,7 @@ class IntegerRanges(IntegerFamily[Ranges], of=Ranges):
 
     @property
     def log_of_one(self) -> int:
-        """Of a sum of magnitudes, for a mean of 1."""
+        """The logarithm of a sum of magnitudes, for a mean of 1."""
         return int(log_of(float(self.window) * ONE))
 
     def apply(self, signal: IntegerSignal) -> Ints:

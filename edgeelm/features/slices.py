@@ -60,7 +60,7 @@ class Slices(ChannelFamily, kind="slices"):
 
     @staticmethod
     def ramp(window: int) -> Floats:
-        """Weights that give the rise over the window."""
+        """Return weights that give the rise over the window."""
         return (np.arange(window) - (window - 1) / 2) * 12 / max(1, window**2 - 1)
 
     def apply(self, signal: Signal) -> Floats:
@@ -73,7 +73,7 @@ class Slices(ChannelFamily, kind="slices"):
 
 
 class IntegerSlices(IntegerFamily[Slices], of=Slices):
-    """The sums are of the counts themselves, and exact."""
+    """The integer form of the slices. The sums are of the counts themselves, and exact."""
 
     @property
     def is_possible(self) -> bool:
@@ -85,7 +85,7 @@ class IntegerSlices(IntegerFamily[Slices], of=Slices):
 
     @property
     def log_of_rise(self) -> int:
-        """Makes a RISE of the samples' moment about the middle."""
+        """The logarithm of the factor that turns the samples' moment about the middle into a RISE."""
         return int(log_of(max(1, self.window**2 - 1) / 6 * 2 ** (ONE_BITS - COUNT_BITS)))
 
     def apply(self, signal: IntegerSignal) -> Ints:

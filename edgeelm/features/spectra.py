@@ -47,7 +47,7 @@ class Spectral(ChannelFamily):
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
-        """Half-overlapping segments, which waste few samples, and bands that widen with frequency.
+        """Lay out half-overlapping segments, which waste few samples, and bands that widen with frequency.
 
         A change of speed moves every tone in proportion to its frequency, and so by a similar share of any such band.
         """
@@ -88,7 +88,7 @@ class Spectral(ChannelFamily):
         return 4 * self.n_fft + 8 + 8 * self.n_bands
 
     def frequencies(self, slowed: int = 1) -> list[str]:
-        """The bands' centres in words, in as few digits as tell them apart."""
+        """Return the bands' centres in words, in as few digits as tell them apart."""
         rate, unit = (self.sample_rate, "Hz") if self.sample_rate else (1, "fs")
         exact = self.centres * rate / (self.n_fft * slowed)
         roundings = ([float(f"{value:.{digits}g}") for value in exact] for digits in range(3, 18))
@@ -100,13 +100,16 @@ class Spectral(ChannelFamily):
 
     @property
     def taper(self) -> Floats:
-        """Scaled so that the bands add up to the power of the signal."""
+        """The Hann window, scaled so that the bands add up to the power of the signal."""
         hann = np.sin(np.pi * (np.arange(self.span) + 0.5) / self.span) ** 2
         return hann * np.sqrt(2 / (hann @ hann * self.n_fft * len(self.starts)))
 
     @cached_property
     def triangles(self) -> Floats:
-        """[bins, bands]. The bins at 0 and at half the sample rate have no mirror image, so they count half."""
+        """The weight of each bin in each band, as [bins, bands].
+
+        The bins at 0 and at half the sample rate have no mirror image, so they count half.
+        """
         bins = np.arange(self.n_fft // 2 + 1)
         weights = np.column_stack([np.interp(bins, self.centres, peak) for peak in np.eye(len(self.centres))])
         weights[[0, -1]] /= 2
@@ -123,20 +126,22 @@ class Spectral(ChannelFamily):
         return sliding_window_view(shape, self.span, axis=1)[:, self.starts]
 
     def powers(self, segments: Floats) -> Floats:
-        """The bands of each segment, divided by the number of `starts`."""
+        """Return the bands of each segment, divided by the number of `starts`."""
         spectra = np.fft.rfft(segments * self.taper, self.n_fft)
         return (spectra.real**2 + spectra.imag**2) @ self.triangles
 
 
 def _log_shares(power: Floats, least: Floats | float) -> tuple[Floats, Floats]:
-    """Of each band in the whole, and the logarithm of the whole."""
+    """Return the logarithm of the share of each band in the whole, and the logarithm of the whole."""
     total = power.sum(axis=1, keepdims=True) + least
     return np.log(power / total + BAND_DEPTH), np.log(total)
 
 
 class Bands(Spectral, kind="bands"):
-    """Averaged over the segments: the logarithm of each band's share of the power, and last that of the total. So a
-    machine that only runs harder moves one feature rather than all."""
+    """The logarithm of each band's share of the power, and last that of the total, averaged over the segments.
+
+    So a machine that only runs harder moves one feature rather than all.
+    """
 
     option: ClassVar[str] = "bands"
     code_bytes: ClassVar[int] = 310
@@ -280,14 +285,14 @@ class IntegerSpectral(IntegerFamily[S]):
         return (1 << SHARE_BITS) // np.diff(self.family.centres)
 
     def log_of_one(self, n_segments: int = 1) -> int:
-        """Of the power in all bands, for samples whose RMS is ONE."""
+        """Return the logarithm of the power in all bands, for samples whose RMS is ONE."""
         return int(log_of(float(self.taper @ self.taper) * ONE**2 * n_segments / (2 * self.family.n_fft)))
 
     def segments(self, shape: Ints) -> Ints:
         return sliding_window_view(shape, self.family.span, axis=1)[:, self.family.starts]
 
     def powers(self, segments: Ints) -> Ints:
-        """[windows, segments, bands]"""
+        """Return the power of each band, as [windows, segments, bands]."""
         centres, n_fft = self.family.centres, self.family.n_fft
         spectra = power_spectrum(np.pad(segments * self.taper, ((0, 0), (0, 0), (0, n_fft - self.family.span))))
         steps_left = np.repeat(centres[1:], np.diff(centres)) - np.arange(1, n_fft // 2 + 1)
@@ -311,7 +316,10 @@ class IntegerBands(IntegerSpectral[Bands], of=Bands):
 
 
 class IntegerSpectrogram(IntegerSpectral[Spectrogram], of=Spectrogram):
-    """A level is a logarithm with 10 bits after the point, from MIDDLE. Time runs from 0 to 2¹⁵."""
+    """The integer form of the spectrogram.
+
+    A level is a logarithm with 10 bits after the point, from MIDDLE. Time runs from 0 to 2¹⁵.
+    """
 
     MIDDLE = -10  # octaves
     LEAST_VARIANCE = round(LEAST_SPREAD / np.log(2) ** 2 * 2**19)
@@ -345,7 +353,10 @@ class IntegerSpectrogram(IntegerSpectral[Spectrogram], of=Spectrogram):
 
 
 class IntegerEnvelope(IntegerSpectral[Envelope], of=Envelope):
-    """The steps are those of the counts themselves, shifted up until the envelope fills 30 bits."""
+    """The integer form of the envelope.
+
+    The steps are those of the counts themselves, shifted up until the envelope fills 30 bits.
+    """
 
     @property
     def is_possible(self) -> bool:

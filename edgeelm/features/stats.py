@@ -12,7 +12,10 @@ from edgeelm.model.part import Floats, Ints
 
 
 class Stats(ChannelFamily, kind="stats"):
-    """RMS and peak are measured about the mean. The kurtosis of Gaussian noise is 3."""
+    """Statistics of a window's level and shape.
+
+    RMS and peak are measured about the mean. The kurtosis of Gaussian noise is 3.
+    """
 
     option: ClassVar[str] = "stats"
     code_bytes: ClassVar[int] = 310
@@ -46,7 +49,7 @@ class IntegerStats(IntegerFamily[Stats], of=Stats):
 
     @property
     def log_of_one(self) -> int:
-        """Of a sum of products, for a mean of 1."""
+        """The logarithm of a sum of products, for a mean of 1."""
         return int(log_of(float(self.window) * ONE**2))
 
     def apply(self, signal: IntegerSignal) -> Ints:

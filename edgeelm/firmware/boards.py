@@ -10,7 +10,7 @@ class Board(BoardFile):
     """A board, with the tools that this machine has for it."""
 
     def toolchain(self, to_run: bool = True) -> Toolchain:
-        """The first that is installed. Compiling alone needs no emulator."""
+        """Return the first toolchain that is installed. Compiling alone needs no emulator."""
         for toolchain in (kind(self) for kind in TOOLCHAINS):
             if not toolchain.missing(to_run):
                 return toolchain
@@ -22,7 +22,7 @@ class Board(BoardFile):
         return f"To get the tools: {'; or '.join(filter(None, ways))}"
 
     def missing_tools(self, to_run: bool = True) -> list[str]:
-        """Nothing if any toolchain is whole; otherwise what the first one lacks."""
+        """Return nothing if any toolchain is whole, and otherwise what the first one lacks."""
         missing = [kind(self).missing(to_run) for kind in TOOLCHAINS]
         return missing[0] if all(missing) else []
 

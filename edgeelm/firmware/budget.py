@@ -73,7 +73,7 @@ def chip_budget(
 
 
 class ChipBudget:
-    """Limits on all that the application's decision adds to an image at -O2: code, constants, helpers and stack.
+    """The limits on all that the application's decision adds to an image at -O2: code, constants, helpers and stack.
 
     The decision is the monitor's step if the model is monitored, and otherwise the prediction; from counts, where the
     model has that path. Instructions are the most that it takes on some of the model's rows in the emulator. For a

@@ -93,7 +93,7 @@ TIME = {
 
 
 class CostEstimate(NamedTuple):
-    """Bytes of flash and of RAM, and the instructions or cycles of one decision."""
+    """The estimated bytes of flash and of RAM, and the instructions or cycles of one decision."""
 
     flash: int
     ram: int
@@ -207,7 +207,10 @@ def library_bytes(shape: Model, board: Board, precision: str) -> int:
 
 
 def _stage_bytes(stage: Stage, in_counts: bool) -> int:
-    """From counts, the stages after the window's are folded into a few int16 values for each feature."""
+    """Return the flash of a front stage's constants.
+
+    From counts, the stages after the window's are folded into a few int16 values for each feature.
+    """
     if isinstance(stage, WindowFeatures):
         if in_counts:
             return round(stage.tables)
@@ -242,7 +245,7 @@ def _index_bytes(indices: Ints) -> int:
 
 
 def _float_network_bytes(shape: Model, lanes: int) -> int:
-    """Each row of W and β is padded to whole vectors."""
+    """Return the flash of a float network's constants. Each row of W and β is padded to whole vectors."""
     if shape.is_one_matrix:
         return FLOAT * (shape.hidden.weights.size + shape.n_hidden + 2 * shape.readout.n_out)
     layers = (shape.hidden, shape.readout)
@@ -309,7 +312,10 @@ def _ram_bytes(shape: Model, board: Board, precision: str) -> int:
 
 
 def _float_scratch(window: WindowFeatures) -> int:
-    """From floats, counting kernels read their channels' samples as counts, and dropped features are computed first."""
+    """Return the stack that computing features from floats takes.
+
+    From floats, counting kernels read their channels' samples as counts, and dropped features are computed first.
+    """
     has_counts = any(isinstance(family, Counts) for family in window.families)
     converted = INT16 * window.window * min(window.n_channels, MOST_CHANNELS) * has_counts
     dropped = FLOAT * int(np.diff(window.offsets).max()) if window.kept else 0

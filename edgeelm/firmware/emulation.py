@@ -82,7 +82,9 @@ SELFTESTS = ("selftest", "selftest_in", "selftest_i16")
 
 @dataclass(frozen=True)
 class CallReport:
-    """`flash` and `ram` are the bytes that the function adds to an image; `ram` includes the measured `stack`.
+    """The cost of one of the model's functions.
+
+    `flash` and `ram` are the bytes that the function adds to an image; `ram` includes the measured `stack`.
 
     The counts are in the board's unit, over the rows. The test image also holds the rows and the code that runs them.
     """
@@ -221,7 +223,7 @@ def build_firmware(
 
 
 def most_counted(model: Model, board: Board, precision: str, call: str) -> int:
-    """The most instructions or cycles that one NAME_`call` takes on a few of the model's rows."""
+    """Return the most instructions or cycles that one NAME_`call` takes on a few of the model's rows."""
     header = header_of(model, "model", precision)
     with scratch_project(board, [call]) as project:
         project.add(call_files(model, header, [call]))
@@ -276,7 +278,7 @@ def _is_optional(call: str, main: str, deciding: str) -> bool:
 
 
 def _those_that_fit(project: Project, model: Model, prefix: str, sizes: dict[str, Footprint]) -> dict[str, Footprint]:
-    """Of the optional calls. The others are left out."""
+    """Return the optional calls that fit the board. The others are left out."""
     board, fitting, of_floats = project.board, {}, []
     for call, size in sizes.items():
         x = input_bytes(model, call) * (call != "selftest")
@@ -307,7 +309,7 @@ def _rows_that_fit(board: Board, model: Model, sizes: dict[str, Footprint]) -> i
 
 
 def _rows_source(reference: Reference, calls: Iterable[str]) -> str:
-    """Each image links only the table that it reads."""
+    """Return the C tables of test rows. Each image links only the table that it reads."""
 
     def table(declaration: str, rows: list[list[str]]) -> str:
         return (

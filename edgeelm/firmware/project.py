@@ -22,7 +22,7 @@ NOT_INSTALLED = r"cannot find -l|cannot read spec file|(simavr/.*|std\w+|string|
 
 
 class DoesNotFitError(EdgeElmError):
-    """The program needs more flash or RAM than the board has."""
+    """An error for when the program needs more flash or RAM than the board has."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Run(Reports):
         self.board, self.size = board, size
 
     def cost(self, key: str, counted: bool = True) -> CallCost:
-        """Of the calls to `board_measure(key, ...)`. Unless `counted`, only their stack."""
+        """Return the cost of the calls to `board_measure(key, ...)`. Unless `counted`, only their stack is given."""
         ticks, stack, idle_ticks, _ = self.array(key, np.uint32).T
         if stack.max() == SATURATED:
             raise DoesNotFitError(f"{key} overflowed the stack on {self.board.name}.")
@@ -52,7 +52,10 @@ class Run(Reports):
 
 
 class Project:
-    """Each of `tests` and `applications` names a C file with a `main`. Every other C file is linked into each."""
+    """A folder of C that builds for one board.
+
+    Each of `tests` and `applications` names a C file with a `main`. Every other C file is linked into each.
+    """
 
     def __init__(
         self,

@@ -24,7 +24,10 @@ MONITOR_CALLS = {"predict": "monitor_step", "predict_i16": "monitor_step_i16"}  
 
 @dataclass(frozen=True)
 class Footprint:
-    """Bytes that one of the model's functions adds to an image. The caller's input and output arrays are not in it."""
+    """The bytes that one of the model's functions adds to an image.
+
+    The caller's input and output arrays are not in it.
+    """
 
     flash: int  # code, constants and the library functions that they need
     ram: int  # static data and stack
@@ -63,7 +66,7 @@ def footprint(model: Model, board: Board | PathLike, precision: str = "float32",
 
 
 def main_call(model: Model, precision: str) -> str:
-    """The function that firmware predicts with."""
+    """Return the function that firmware predicts with."""
     return "predict_i16" if precision == "int" and has_int16_path(model) else "predict"
 
 
@@ -74,7 +77,7 @@ def deciding_call(model: Model, precision: str) -> str:
 
 
 def input_bytes(model: Model, call: str) -> int:
-    """Of the array that the caller of this function holds."""
+    """Return the size of the array that the caller of this function holds."""
     if call == "predict_int":
         return 2 * model.hidden.n_in
     return model.n_inputs * (2 if call.endswith("_i16") else 4)
@@ -87,7 +90,7 @@ def header_of(model: Model, prefix: str, precision: str) -> Header:
 
 
 def calls_of(header: Header) -> list[str]:
-    """The header's functions that have a test image in firmware_stubs/calls."""
+    """Return the header's functions that have a test image in firmware_stubs/calls."""
     return sorted(path.stem for path in shipped("firmware_stubs").glob("calls/*.c") if header.offers(path.stem))
 
 
@@ -110,7 +113,9 @@ def footprints(project: Project, calls: list[str]) -> dict[str, Footprint]:
 
 
 def _stack_bound(project: Project, call: str) -> int:
-    """The deepest path of calls, with the compiler's own figure for each frame and the board's for library code."""
+    """Return the deepest path of calls, with the compiler's own figure for each frame and the
+    board's for library code.
+    """
     frames: dict[str, int] = {}
     usage = (project.folder / f"{call}.su").read_text(errors="replace")
     for name, size in re.findall(r":(\w+)[\w.]*\t(\d+)\t", usage):  # a clone of f is called f.constprop.0 or the like
@@ -138,7 +143,10 @@ CODE_ALLOWANCE = 0.8  # of the flash, left for weights when suggesting a width
 
 
 def check_constants_fit(model: Model, board: Board, precision: str) -> None:
-    """Needs no compiler, which on AVR could not even build such arrays."""
+    """Refuse a model whose constants alone overflow the board.
+
+    This needs no compiler, which on AVR could not even build such arrays.
+    """
     if (needed := constant_bytes(model, precision)) >= board.flash:
         raise DoesNotFitError(
             f"The model does not fit {board.name}: its constants alone take {needed:,} bytes of flash, and the board "

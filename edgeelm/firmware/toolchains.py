@@ -28,7 +28,7 @@ class ImageSize:
 
 
 def image_size(path: Path) -> ImageSize:
-    """As `size` counts: text and data, and data and bss."""
+    """Return an image's flash and RAM as `size` counts them: text and data, and data and bss."""
     with path.open("rb") as file:
         loaded = [part.header for part in ELFFile(file).iter_sections() if part["sh_flags"] & SH_FLAGS.SHF_ALLOC]
     access = SH_FLAGS.SHF_WRITE | SH_FLAGS.SHF_EXECINSTR
@@ -67,11 +67,11 @@ class Toolchain(ABC):
 
     @abstractmethod
     def missing(self, to_run: bool) -> list[str]:
-        """What is not installed. Compiling alone needs no emulator."""
+        """Return what is not installed. Compiling alone needs no emulator."""
 
     @abstractmethod
     def compiler(self) -> str:
-        """Its name and version."""
+        """Return the compiler's name and version."""
 
     @property
     @abstractmethod
@@ -89,15 +89,18 @@ class Toolchain(ABC):
 
     @abstractmethod
     def build(self, sources: Sources, targets: Sequence[str], failure: str) -> None:
-        """The targets are those of the Makefile: NAME.elf, NAME.alone and emulator. NAME.su is left beside them."""
+        """Build some targets.
+
+        The targets are those of the Makefile: NAME.elf, NAME.alone and emulator. NAME.su is left beside them.
+        """
 
     @abstractmethod
     def callees(self, folder: Path, name: str) -> dict[str, set[str]]:
-        """For each function in NAME.alone, those that it names."""
+        """Return the functions that each function in NAME.alone names."""
 
     @abstractmethod
     def emulator(self) -> list[str]:
-        """The command that runs an image, whose name is appended."""
+        """Return the command that runs an image, whose name is appended."""
 
 
 # ---- GCC and make, with the emulator that board.toml names.

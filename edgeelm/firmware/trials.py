@@ -24,7 +24,10 @@ TOLERANCE = 2e-3  # of the outputs' deviation
 
 @dataclass(frozen=True)
 class LearningTrial:
-    """The counts are of one update, in the board's `unit`. `error` is the largest, in deviations of the outputs."""
+    """The result of learning on a board.
+
+    The counts are of one update, in the board's `unit`. `error` is the largest, in deviations of the outputs.
+    """
 
     state_bytes: int
     saved_bytes: int
@@ -47,7 +50,7 @@ class LearningTrial:
 
 
 def learning_trial(model: Model, rows: Floats, run: Run) -> LearningTrial:
-    """`run` is that of firmware_stubs/calls/learn.c on `rows`."""
+    """Compare learning on a board with learning in Python. `run` is that of firmware_stubs/calls/learn.c on `rows`."""
     x, counts = rows.astype(np.float64), run.cost("learn").counts
     taught = run.array("learned", np.int32)[:, 0] >= 0
     steps = np.arange(len(taught))
@@ -72,7 +75,7 @@ def learning_trial(model: Model, rows: Floats, run: Run) -> LearningTrial:
 
 
 def _lesson(model: Model, x: Floats) -> Floats:
-    """Answers that differ from the model's own, so that there is something to learn."""
+    """Return answers that differ from the model's own, so that there is something to learn."""
     if isinstance(model.head, Classify):
         return (np.arange(len(x)) % model.n_outputs).astype(np.float64)[:, None]
     if isinstance(model.head, Detect):
@@ -81,7 +84,9 @@ def _lesson(model: Model, x: Floats) -> Floats:
 
 
 def _deviation(model: Model, expected: Floats) -> Floats:
-    """With room for the last digits of a float32, where an output has a large offset."""
+    """Return the unit in which each output's error counts, with room for the last digits of a float32, where an output
+    has a large offset.
+    """
     head = model.head
     if isinstance(head, Detect):
         return np.maximum(expected, head.threshold)

@@ -43,7 +43,7 @@ class Header:
         return self.macro("N_INT_OUTPUTS") is not None
 
     def files(self) -> dict[str, str]:
-        """The header, in a folder where its name can clash with nothing, and `elm.h`."""
+        """Return the header, in a folder where its name can clash with nothing, and `elm.h`."""
         binding = (
             "/* Lets the test program use the model without knowing its name. */\n"
             f'#pragma once\n#include "model/{self.prefix}.h"\n'
@@ -73,7 +73,7 @@ class Reports:
         return self._lines.get(key, [])
 
     def array(self, key: str, dtype: DTypeLike) -> NDArray[Any]:
-        """[times reported, values in a report]"""
+        """Return what the program reported under `key`, as [times reported, values in a report]."""
         if key not in self:
             raise EdgeElmError(f'The test program did not report "{key}". It ended with: {self.output[-200:]!r}')
         return np.stack([np.frombuffer(line, dtype) for line in self._lines[key]])

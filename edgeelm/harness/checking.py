@@ -63,7 +63,10 @@ def open_pair(path: Path, threads: int = 1) -> tuple[Exported, Reference]:
 
 @dataclass(frozen=True)
 class Latency:
-    """The percentiles are of `calls` warm calls with one row each, cycling through the check file's rows."""
+    """The measured speed of an export.
+
+    The percentiles are of `calls` warm calls with one row each, cycling through the check file's rows.
+    """
 
     p50_us: float
     p90_us: float

@@ -170,7 +170,10 @@ def _refuse_idle_options(onnx: bool, c: bool, precision: str | None, plain: bool
 
 
 def _warn_if_blurred(model: Model) -> None:
-    """The checks cannot show it, as the model's examples are float32 already."""
+    """Warn of columns whose variation float32 blurs.
+
+    The checks cannot show it, as the model's examples are float32 already.
+    """
     if names := [column.name for column, coarse in zip(model.inputs.columns, blurred(model), strict=True) if coarse]:
         warn(
             f"float32 has few values in the range of {names_of(names)}, so exports answer some rows differently from "

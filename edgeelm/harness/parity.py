@@ -33,7 +33,9 @@ class Answers:
 
 @dataclass(frozen=True)
 class Parity:
-    """`max_error` is in σ, against the float64 model or, for an integer header, against the integer reference.
+    """How closely an export agrees with its model.
+
+    `max_error` is in σ, against the float64 model or, for an integer header, against the integer reference.
 
     No float32 can be nearer to 101325.003 than its last digit allows, so an error may exceed `tolerance` by that digit.
     `output_step` is its size in σ, for the output with the largest error.
@@ -121,7 +123,7 @@ def _from_floats(reference: Reference, answers: Answers) -> Parity:
 
 
 def usual_steps(reference: Reference) -> Floats:
-    """For each target, the spacing of float32 at its median size, in σ."""
+    """Return the spacing of float32 at each target's median size, in σ."""
     if reference.task not in (Regress.task, Forecast.task):
         return np.zeros(1)
     return _spacing(np.median(np.abs(reference.outputs), axis=0)) / reference.sigma
@@ -138,8 +140,11 @@ def _steps_apart(reference: Reference, answers: Answers) -> NDArray[Any]:
 
 
 def _tolerances(reference: Reference, answers: Answers, sigma: Floats) -> Floats:
-    """One a row. Where float32 rounds an input to the neighbouring integer, the row's answer is another draw of the
-    integer model's rounding noise, and may be as far from the reference as two such draws are from each other."""
+    """Return each row's tolerance.
+
+    Where float32 rounds an input to the neighbouring integer, the row's answer is another draw of the integer model's
+    rounding noise, and may be as far from the reference as two such draws are from each other.
+    """
     if answers.int_y is None or reference.int_outputs is None:
         return np.full(len(reference.x), TOLERANCE)
     # A recursive forecast also rounds its own answers, out of our sight.
@@ -149,7 +154,9 @@ def _tolerances(reference: Reference, answers: Answers, sigma: Floats) -> Floats
 
 
 def _errors(reference: Reference, answers: Answers, expected: Floats, sigma: Floats) -> Floats:
-    """[3, rows, answers] in σ: the error (infinite for NaN), what rounding the answer excuses, and its spacing."""
+    """Return [3, rows, answers] in σ: the error (infinite for NaN), what rounding the answer
+    excuses, and its spacing.
+    """
     errors = []
     if answers.outputs is not None:
         sizes = [np.abs(answers.outputs - expected), FLOAT32_STEP * np.abs(expected), _spacing(expected)]
@@ -166,7 +173,7 @@ def _errors(reference: Reference, answers: Answers, expected: Floats, sigma: Flo
 def _decisions(
     reference: Reference, decisions: NDArray[Any], expected: Floats, margin: Floats
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """For each row, whether the decision is the model's, and whether it is within `margin` of being so."""
+    """Return whether each row's decision is the model's, and whether it is within `margin` of being so."""
     if reference.task == Classify.task:
         chosen = np.arange(expected.shape[1]) == decisions[:, None]
         near_best = expected >= expected.max(axis=1, keepdims=True) - margin

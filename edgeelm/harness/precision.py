@@ -17,7 +17,10 @@ from edgeelm.scoring.score import Score, score
 
 
 def budgeted(model: Model, option: str, given: Any, choices: Sequence[str], default: str | None = None) -> Any:
-    """The model file can only pick among `choices`: it must not name a board folder, whose commands would be run."""
+    """Return the option as given, or else as the model was trained for.
+
+    The model file can only pick among `choices`: it must not name a board folder, whose commands would be run.
+    """
     budget = model.training.get("budget")
     trained_for = budget.get(option) if isinstance(budget, dict) else None
     if given is None and trained_for in choices and trained_for != default:
@@ -41,7 +44,10 @@ GRAVE_LOSS = 0.05
 
 @dataclass(frozen=True)
 class IntegerScore:
-    """Both scores are on a sample of the real training rows: compare them, but expect less on new data."""
+    """A model's score in floats and in integers.
+
+    Both scores are on a sample of the real training rows: compare them, but expect less on new data.
+    """
 
     float32: Score
     integer: Score

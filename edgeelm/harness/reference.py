@@ -27,7 +27,9 @@ FACTS = {"model_id": str, "task": str, "labels": list, "temperature": float, "th
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """`outputs` are the float64 model's for the rows `x`, and `sigma` is the unit in which each one's error counts.
+    """The answers that an export must give.
+
+    `outputs` are the float64 model's for the rows `x`, and `sigma` is the unit in which each one's error counts.
 
     For an integer header, `q` is what `quantize` should give, `int_y` what `predict_int` must make of it, and
     `int_outputs` the same in the user's units. Where it has `predict_i16`, `counts` are the rows as that takes them,
@@ -83,7 +85,7 @@ class Reference:
         return replace(reference, counts=counts, i16_answers=answers, i16_outputs=integer.in_units(y))
 
     def thinned(self, n_rows: int) -> "Reference":
-        """At most `n_rows`, evenly spread."""
+        """Return the reference with at most `n_rows`, evenly spread."""
         keep = _evenly_spread(n_rows, len(self.x))
         by_row: dict[str, Any] = {name: array[keep] for name, array in self.arrays().items() if name != "sigma"}
         return replace(self, **by_row)

@@ -39,7 +39,7 @@ class CallTiming:
 
 
 class Exported:
-    """`path` names the file in messages; `content` need not be on disk yet."""
+    """An export that can be run and timed. `path` names the file in messages; `content` need not be on disk yet."""
 
     model_id: str | None
     runtime: str
@@ -175,7 +175,7 @@ class OnnxFile(Exported):
         return CallTiming(latencies, len(batch), len(batch) / batch_seconds, self._load_seconds)
 
     def _single_rows(self, reference: Reference) -> list[dict[str, Any]]:
-        """With the gaps filled, where the graph leaves that to its caller."""
+        """Return the rows one by one, with the gaps filled, where the graph leaves that to its caller."""
         return [{"input": row[None]} for row in np.where(np.isnan(reference.x), self._fill, reference.x)]
 
     def _durations(self, feeds: list[dict[str, Any]], seconds: float) -> NDArray[np.float64]:
@@ -202,7 +202,7 @@ class OnnxFile(Exported):
 
 
 def read_scores(scores: NDArray[Any], reference: Reference) -> Answers:
-    """What the caller of a plain graph makes of its scores. It does not offer to refuse a row."""
+    """Return what the caller of a plain graph makes of its scores. It does not offer to refuse a row."""
     decisions = np.zeros(len(scores), int)
     if reference.task == Classify.task:
         decisions = scores.argmax(axis=1)
@@ -212,7 +212,9 @@ def read_scores(scores: NDArray[Any], reference: Reference) -> Answers:
 
 
 def answers_of_session(outputs: dict[str, NDArray[Any]], reference: Reference) -> Answers:
-    """The graph's outputs, by name, for the reference's rows and one row of infinities after them."""
+    """Return the answers in a graph's outputs, which are for the reference's rows and one row of
+    infinities after them.
+    """
     values = next(outputs[name] for name in ("probabilities", "score", "output") if name in outputs)
     values = values.reshape(len(reference.x) + 1, reference.outputs.shape[1])
     if "label" in outputs:

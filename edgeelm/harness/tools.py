@@ -28,7 +28,7 @@ class ToolError(EdgeElmError):
 
 
 def zig_cc() -> tuple[str, ...]:
-    """The command of the C compiler in the ziglang package; empty without it."""
+    """Return the command of the C compiler in the ziglang package; empty without it."""
     package = find_spec("ziglang")
     found = package and package.origin and shutil.which("zig", path=Path(package.origin).parent)
     return (found, "cc") if found else ()
@@ -66,11 +66,14 @@ PROBE = '#include <stdio.h>\nint main(void) { return puts("works") < 0; }\n'
 
 
 class NoCompilerError(EdgeElmError):
-    """Nothing here builds a program that this machine can run."""
+    """An error for when nothing here builds a program that this machine can run."""
 
 
 def host_compiler() -> tuple[str, ...]:
-    """The command. One that is installed but cannot compile, or that compiles for another machine, does not count."""
+    """Return the command of a C compiler.
+
+    One that is installed but cannot compile, or that compiles for another machine, does not count.
+    """
     chosen = os.environ.get("CC", "").strip()
     for command in [_located(chosen)] if chosen else _usual_compilers():
         if command and builds(command):
@@ -93,7 +96,7 @@ def builds(command: tuple[str, ...]) -> bool:
 
 
 def split_words(text: str) -> list[str]:
-    """As a shell would. On Windows a backslash separates folders, and escapes nothing."""
+    """Split a command as a shell would. On Windows a backslash separates folders, and escapes nothing."""
     try:
         return shlex.split(text.replace("\\", "\\\\") if sys.platform == "win32" else text)
     except ValueError as error:
@@ -106,7 +109,7 @@ def _usual_compilers() -> Iterator[tuple[str, ...]]:
 
 
 def _located(text: str) -> tuple[str, ...]:
-    """The program's path may hold spaces without being quoted."""
+    """Return a command with its program found, or nothing. The program's path may hold spaces without being quoted."""
     for end in [gap.start() for gap in re.finditer(r"\s+|$", text)]:
         if found := shutil.which(text[:end].strip("\"'")):
             return (str(Path(found).absolute()), *split_words(text[end:]))

@@ -103,7 +103,9 @@ def _inputs(channels: int, window: int | None, hop: int | None, sample_rate: flo
 
 
 def _learning(n_features: int, width: int, forgetting: float, watched: bool) -> Learning:
-    """Along a direction of variance v, linear neurons leave the share penalty / (v + penalty) of a row unbuilt.
+    """Return what a blank detector starts to learn from.
+
+    Along a direction of variance v, linear neurons leave the share penalty / (v + penalty) of a row unbuilt.
 
     That evens out the errors of wide and narrow directions. With more features the widest are wider, and a larger
     penalty keeps a change along them in sight. A row's value may be a switch, so only features of windows are watched.

@@ -33,7 +33,10 @@ N_PARTS = 4
 
 
 def checkup(path: Path, earlier: Sequence[Path] = ()) -> dict[str, Any]:
-    """Its size, rate and levels, as training will read them. It should be like the `earlier` recordings."""
+    """Return a recording's size, rate and levels, as training will read them.
+
+    It should be like the `earlier` recordings.
+    """
     table = open_recording(path)
     outline = agreed([Outline.of(table)[0]])[0]
     channels = outline.of_kind("signal", "held")
@@ -103,7 +106,10 @@ TROUBLE = re.compile(
 def capture(
     port: str, label: str, seconds: float, baud: int = 115200, folder: PathLike = "recordings"
 ) -> dict[str, Any]:
-    """The object that `edgeelm capture --json` prints. An interrupt or a lost port ends the recording early."""
+    """Record from a serial port, and return the object that `edgeelm capture --json` prints.
+
+    An interrupt or a lost port ends the recording early.
+    """
     if not re.fullmatch(r'[^.\s<>:"/\\|?*\0][^<>:"/\\|?*\0\n]*(?<![ .])', label):
         raise UsageError(f"--label {quoted(label)} cannot be the name of a folder. Choose another.")
     if not 0 < seconds <= MOST_SECONDS:
@@ -140,14 +146,14 @@ def _opened(port: str, baud: int) -> serial.Serial:
 
 
 def _next_file(folder: Path) -> TextIO:
-    """Written as it goes, so that even a crash keeps it."""
+    """Open the folder's next recording. It is written as it goes, so that even a crash keeps it."""
     folder.mkdir(parents=True, exist_ok=True)
     taken = (int(name[1]) for file in folder.iterdir() if (name := re.match(r"run(\d{1,9})\.", file.name)))
     return (folder / f"run{max(taken, default=0) + 1}.txt").open("x", encoding="utf-8", buffering=1)
 
 
 class _Log:
-    """Writes a board's lines from its first sample on, and keeps the messages that came before that."""
+    """A log that writes a board's lines from its first sample on, and keeps the messages that came before that."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -234,7 +240,7 @@ def _record(device: serial.Serial, log: _Log, seconds: float) -> None:
 
 
 def _lines(device: serial.Serial) -> Iterator[list[str | None]]:
-    """The whole lines that came since the last time, None for a garbled one."""
+    """Yield the whole lines that came since the last time, None for a garbled one."""
     rest = b""
     while True:
         try:

@@ -102,7 +102,7 @@ def merge(
 
 
 def _commissioned(model: Model, paths: Sequence[PathLike], devices: Sequence[DeviceState]) -> Model:
-    """The model of one detector that learned everything on site."""
+    """Return the model of one detector that learned everything on site."""
     if len(devices) > 1:
         raise EdgeElmError(
             "A detector that started afresh has its own scaling, so it cannot be pooled. Give one state."
@@ -163,7 +163,7 @@ def _refuse_one_device_twice(paths: Sequence[PathLike], devices: Sequence[Device
 
 
 def _is_one_device(earlier: DeviceState, later: DeviceState) -> bool:
-    """Whether both began with the same rows. States before version 3 have no fingerprint to tell that by."""
+    """Return whether both began with the same rows. States before version 3 have no fingerprint to tell that by."""
     n_common = min(len(earlier.fingerprint), len(later.fingerprint))
     if n_common:
         return earlier.fingerprint[n_common - 1] == later.fingerprint[n_common - 1]

@@ -23,7 +23,7 @@ MAX_LISTED = 10_000  # files; one digest covers them all
 
 
 def origin_of(paths: Paths) -> dict[str, Any]:
-    """Entries for `Model.training`."""
+    """Return the data's files and the libraries' versions, as entries for `Model.training`."""
     versions = {"edgeelm": __version__, "python": platform.python_version()}
     return {"data": sources_of(paths), "versions": versions | {name: version(name) for name in LIBRARIES}}
 
@@ -54,7 +54,9 @@ def sources_of(paths: Paths) -> DataSources:
 
 
 def portable(paths: Iterable[Path]) -> list[str]:
-    """Names that give nothing of this machine away: from the working folder, or else from the paths' common one."""
+    """Return names that give nothing of this machine away: from the working folder, or else from
+    the paths' common one.
+    """
     paths, here = list(paths), Path.cwd()
     if any(path.is_absolute() for path in paths):
         paths = [Path(os.path.normpath(here / path)) for path in paths]
@@ -64,7 +66,7 @@ def portable(paths: Iterable[Path]) -> list[str]:
 
 
 def recorded_paths(model: Model, model_file: Path) -> list[Path]:
-    """Where the model's training data is now: under the working folder, or else beside the model."""
+    """Return where the model's training data is now: under the working folder, or else beside the model."""
     names = model.training.get("data", {}).get("paths", [])
     for folder in (Path(), model_file.parent):
         if 0 < len(names) < MAX_LISTED and all((folder / name).exists() for name in names):
@@ -74,7 +76,7 @@ def recorded_paths(model: Model, model_file: Path) -> list[Path]:
 
 
 def differences(before: Model, after: Model) -> dict[str, Any]:
-    """How the making of `after` differs from that of `before`."""
+    """Return how the making of `after` differs from that of `before`."""
     old, new = (model.training.get("data", {}) for model in (before, after))
     was, now = (_by_place(data.get("files", [])) for data in (old, new))
     earlier, later = (model.training.get("versions", {}) for model in (before, after))
@@ -99,7 +101,7 @@ def trained_on(model: Model, paths: Paths) -> list[Path]:
 
 
 def _files_read(path: Path) -> list[Path]:
-    """With those beside them that hold their labels."""
+    """Return the files that were read, with those beside them that hold their labels."""
     files = [file.absolute() for file in data_files(path) if file.is_file()]
     beside = (found for file in files for found in (track_of(file), listing_of(file)) if found)
     return list(dict.fromkeys([*files, *beside]))
@@ -112,7 +114,7 @@ def _data_file(file: Path, name: str) -> DataFile:
 
 
 def _by_place(files: Sequence[DataFile]) -> dict[str, DataFile]:
-    """Each file by the part of its name that can carry a label, so that moved data is still the same."""
+    """Return each file by the part of its name that can carry a label, so that moved data is still the same."""
     places = _below_common_folder([Path(file["name"]) for file in files]) if len(files) > 1 else [Path()] * len(files)
     return {place.as_posix(): file for place, file in zip(places, files, strict=True)}
 

@@ -31,7 +31,7 @@ def predictions(
     interval: float | None = None,
     extrapolate: bool = False,
 ) -> Iterator[Columns]:
-    """One block of columns at a time, in input order. The first column is `prediction`.
+    """Yield one block of columns at a time, in input order. The first column is `prediction`.
 
     A forecaster continues its series; with `hop`, it forecasts from one window after another instead.
     `precision` is by default the one that the model was sized for. `steady` adds the monitor's columns, which a
@@ -119,14 +119,14 @@ def _answers(model: Model, outputs: Floats, proba: bool) -> Columns:
 
 
 def _named(word: str, model: Model, outputs: Floats) -> Columns:
-    """A column for each target or step. The first is `word` itself."""
+    """Return a column for each target or step. The first is `word` itself."""
     head = model.head
     later = head.targets[1:] if isinstance(head, Regress) else [f"+{step}" for step in range(2, model.n_outputs + 1)]
     return dict(zip([word, *(f"{word}({name})" for name in later)], outputs.T, strict=True))
 
 
 def _verdicts(running: DeviceModel, x: Floats) -> tuple[Columns, Columns]:
-    """A detector's decisions, and each feature's part of its scores."""
+    """Return a detector's decisions, and each feature's part of its scores."""
     model = running.model
     names, parts = contributor_names(model), running.contributions(x)
     scores = parts.sum(axis=1)

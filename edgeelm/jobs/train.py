@@ -36,7 +36,10 @@ NO_BETTER = 0.01  # the lead over the trivial baseline, as a fraction of its err
 
 
 def note_if_raw_signal(dataset: Dataset, model: Model) -> None:
-    """A few columns, labels in long runs and a poor score: each row is probably one sample of a recording."""
+    """Suggest --window after a few columns, labels in long runs and a poor score.
+
+    Each row is then probably one sample of a recording.
+    """
     if dataset.task != "classify" or dataset.inputs.source != "table" or dataset.inputs.size > FEW_CHANNELS:
         return
     n_runs = 1 + np.count_nonzero(np.diff(dataset.y[:, 0]))
@@ -45,7 +48,10 @@ def note_if_raw_signal(dataset: Dataset, model: Model) -> None:
 
 
 def note_if_windows_could_overlap(dataset: Dataset) -> None:
-    """A regression's target differs from one sample to the next, so windows that overlap are new examples."""
+    """Suggest --hop where it would help.
+
+    A regression's target differs from one sample to the next, so windows that overlap are new examples.
+    """
     inputs = dataset.inputs
     apart = inputs.source == "recording" and dataset.starts is not None and inputs.hop >= inputs.window > 1
     if dataset.task == "regress" and apart and dataset.n_rows < FEW_WINDOWS:

@@ -64,7 +64,7 @@ class RunningScore:
 
 @dataclass(frozen=True)
 class UpdateEffect:
-    """`harm` says how the model became much worse, if it did."""
+    """What an update did to a model. `harm` says how the model became much worse, if it did."""
 
     on_new_rows: Score | None
     kept_before: Score
@@ -74,7 +74,7 @@ class UpdateEffect:
 
     @classmethod
     def of(cls, before: Model, after: Model, on_new_rows: Score | None) -> "UpdateEffect | None":
-        """None for a detector that had nothing to judge with."""
+        """Return the effect, or None for a detector that had nothing to judge with."""
         if not learning_of(before).ready:
             return None
         examples, y = before.examples, before.examples.y
@@ -93,7 +93,9 @@ def examples_in_words(generated: bool) -> str:
 
 
 def harm(stored: Model, after: Model, effect: UpdateEffect | None) -> str:
-    """How `after` is much worse than the model that it replaces, which may have been started afresh; or empty."""
+    """Return how `after` is much worse than the model that it replaces, which may have been started
+    afresh; or empty.
+    """
     if learning_of(stored).ready and not learning_of(after).ready:
         return f"it detects nothing, and needs {rows_until_ready(after):,} more healthy examples to be ready again"
     return effect.harm if effect else ""
@@ -180,7 +182,9 @@ def update_file(
     reading: Mapping[str, str | int | None] | None = None,
     keep_examples: bool = False,
 ) -> tuple[Model, Model, UpdateEffect | None]:
-    """`update`, saved to `output` or in place. Returns the model that it started from, the new one and the effect.
+    """Run `update`, and save the result to `output` or in place.
+
+    Return the model that it started from, the new one and the effect.
 
     Updates of one file take turns. Unless `force`, the only copy is not replaced by a much worse model.
     `reading` holds the changes of `with_reading`, which apply to these files and are not saved.
@@ -256,7 +260,10 @@ def _tell_of_threshold(before: Model, after: Model) -> None:
 
 
 def _warn_if_far(before: Model, after: Model) -> None:
-    """The scaling is fixed, so rows far from training need weights that cancel, and exports may not carry those."""
+    """Warn if the new rows lie far from those of training.
+
+    The scaling is fixed, so rows far from training need weights that cancel, and exports may not carry those.
+    """
     known, now = (np.abs(model.example_features()).max(axis=0) for model in (before, after))
     if (now > FAR * np.maximum(known, 1)).any():
         worst = (now / np.maximum(known, 1)).argmax()

@@ -33,7 +33,7 @@ class Summary(Part, kind="summary"):
 
 
 class Examples(Part, kind="examples"):
-    """Input rows in float32, and in `y` each one's class index or targets. For a detector `y` has no columns.
+    """Some input rows in float32, and in `y` each one's class index or targets. For a detector `y` has no columns.
 
     During training they are real: a random sample plus the most extreme rows. Before a model is written, generated
     rows replace them unless the user asks to keep them. `generated` is 1 for each such row, and empty if all are real,

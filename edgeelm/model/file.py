@@ -35,7 +35,7 @@ _DAMAGE = (
 
 
 class NewerFormatError(EdgeElmError):
-    """The file is sound, but a later release wrote it."""
+    """An error for when the file is sound, but a later release wrote it."""
 
 
 class _TooLargeError(Exception):
@@ -48,7 +48,7 @@ def _refuse_above(limit: int, size: int, what: str) -> None:
 
 
 def pack(arrays: Mapping[str, NDArray[Any]], documents: Mapping[str, Any]) -> bytes:
-    """The same content always gives the same bytes."""
+    """Return the bytes of an archive. The same content always gives the same bytes."""
     members = {name: json.dumps(value, indent=1, allow_nan=False).encode() for name, value in documents.items()}
     for name, array in arrays.items():
         stream = io.BytesIO()

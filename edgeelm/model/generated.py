@@ -30,7 +30,7 @@ _done: WeakKeyDictionary[Model, Examples] = WeakKeyDictionary()  # one export as
 
 
 class Drawn(NamedTuple):
-    """Made-up rows, and for each the position of the group that it was drawn from."""
+    """Some made-up rows, and for each the position of the group that it was drawn from."""
 
     rows: Floats
     group: Ints

@@ -28,14 +28,14 @@ class Head(Part):
         raise NotImplementedError
 
     def network_width(self, inputs: Inputs, n_features: int) -> int:
-        """How many outputs the read-out must have."""
+        """Return how many outputs the read-out must have."""
         return self.n_outputs
 
     def run(self, chain: Chain, rows: Floats) -> Floats:
         return chain.network(chain.features(rows))
 
     def decide(self, outputs: Floats) -> NDArray[Any]:
-        """The prediction that a user asks for."""
+        """Return the prediction that a user asks for."""
         return outputs
 
 

@@ -19,7 +19,8 @@ MEASURED_VALUES = 1 << 20
 
 
 class CountScale(Part, kind="count_scale"):
-    """counts = (value − zero) · per_unit for each channel, in float32, rounded to the nearest and saturated.
+    """The gain of a sensor: counts = (value − zero) · per_unit for each channel, in float32, rounded to the nearest and
+    saturated.
 
     `guessed` says that training could not tell the sensor's own gain, so its counts may not be these.
     """
@@ -53,12 +54,12 @@ class CountScale(Part, kind="count_scale"):
         return np.clip(self.unsaturated(rows), LEAST_COUNT, MOST_COUNT).astype(np.int64)
 
     def values(self, counts: NDArray[Any]) -> Floats:
-        """What the counts stand for."""
+        """Return what the counts stand for."""
         return (np.reshape(counts, (-1, len(self.zero))) / self.per_unit + self.zero).reshape(np.shape(counts))
 
 
 def fitted_scale(x: NDArray[Any], n_channels: int, full_scale: float | None) -> CountScale:
-    """Samples that are counts already stay as they are. Other channels get a power of two that leaves headroom."""
+    """Return a scale that leaves counts as they are, and gives other channels a power of two with headroom."""
     rows = np.asarray(x[:: x.size // MEASURED_VALUES + 1], dtype=np.float64)
     windows = np.where(np.abs(rows) <= FLOAT32_MAX, rows, 0).reshape(len(rows), -1, n_channels)
     ends = np.stack([np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)]).astype(np.float64).reshape(-1, n_channels)
@@ -95,7 +96,10 @@ class Column(Part, kind="column"):
     unit: str = ""  # as the training file stated it
 
     def codes(self, values: Any) -> Floats:
-        """The codes of text values. None, NaN and "" are gaps; an unknown text matches no category, with a warning."""
+        """Return the codes of text values.
+
+        None, NaN and "" are gaps; an unknown text matches no category, with a warning.
+        """
         known = {category: float(code) for code, category in enumerate(self.categories)}
         texts = ["" if value is None or value != value else str(value) for value in values]
         if unknown := sorted(set(texts) - known.keys() - {""}):
@@ -105,7 +109,9 @@ class Column(Part, kind="column"):
 
 
 class Inputs(Part, kind="inputs"):
-    """`window` samples of `columns`, flattened sample by sample, oldest first. A table row is a window of one.
+    """The description of a model's input: `window` samples of `columns`, flattened sample by sample, oldest first.
+
+    A table row is a window of one.
 
     In a series the window is the lags, and the first column is the one that is forecast.
     `full_scale` is what the counts of integer WAV files were divided by in training. The model takes the quotients.
@@ -178,11 +184,16 @@ class Inputs(Part, kind="inputs"):
         return [f"{column.name}[{i}]" for i in range(self.window) for column in self.columns]
 
     def to_rows(self, data: Any) -> Floats:
-        """An array, nested lists or a data frame as float64 [rows, size]. A frame's columns are matched by name."""
+        """Return an array, nested lists or a data frame as float64 [rows, size].
+
+        A frame's columns are matched by name.
+        """
         return self.as_given(data).astype(np.float64, copy=False)
 
     def as_given(self, data: Any) -> NDArray[Any]:
-        """As `to_rows`, but an array of float32 or integers keeps its type, so that a memory map is not copied."""
+        """Return rows as `to_rows`, but an array of float32 or integers keeps its type, so that a memory map is not
+        copied.
+        """
         if hasattr(data, "columns") and self.window == 1 and all(isinstance(name, str) for name in data.columns):
             data = self._select(data)
         array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object if self._has_text else None)
@@ -217,5 +228,5 @@ class Inputs(Part, kind="inputs"):
 
 
 def count_scale(inputs: Inputs, x: NDArray[Any]) -> CountScale:
-    """The scale that training fixed, or else one that suits the windows `x`."""
+    """Return the scale that training fixed, or else one that suits the windows `x`."""
     return inputs.counts or fitted_scale(x, len(inputs.columns), inputs.full_scale)

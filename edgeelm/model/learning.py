@@ -21,7 +21,7 @@ NEW_CLASS_SHARE = 0.25
 
 
 class Gate(Part, kind="gate"):
-    """Leaves out a row that lies far beyond all before it, and the rows of a stuck sensor.
+    """A guard that leaves out a row that lies far beyond all before it, and the rows of a stuck sensor.
 
     A row's size is its farthest feature over `feature_limit`, or its farthest target over `target_limit`, from
     `middle`. It is an outlier if that is above `reach`. Outliers raise the reach, so a lasting change gets in.
@@ -52,11 +52,11 @@ class Gate(Part, kind="gate"):
         self.require_finite(self.feature_limit, self.target_limit, self.middle, self.reach)
 
     def sizes(self, features: Floats, targets: Floats) -> Floats:
-        """[rows, features and targets]"""
+        """Return each value as a share of its limit, as [rows, features and targets]."""
         return np.hstack([np.abs(features) / self.feature_limit, np.abs(targets - self.middle) / self.target_limit])
 
     def watching(self, values: Floats) -> tuple["Gate", NDArray[np.bool_]]:
-        """The gate after these rows of features and targets, and in which of them a value was stuck."""
+        """Return the gate after these rows of features and targets, and in which of them a value was stuck."""
         stuck, turn, held, run = np.zeros(len(values), dtype=bool), self.turn, self.held, self.run
         watched = self.watched.tolist()
         for i in range(len(values) if watched else 0):
@@ -69,7 +69,7 @@ class Gate(Part, kind="gate"):
         return replace(self, turn=turn, held=held, run=run), stuck
 
     def admitting(self, sizes: Floats, stuck: NDArray[np.bool_]) -> tuple["Gate", NDArray[np.bool_]]:
-        """The gate after rows of these sizes, and which of them are outliers."""
+        """Return the gate after rows of these sizes, and which of them are outliers."""
         outlier, reach, last = np.zeros(len(sizes), dtype=bool), self.reach, self.last_size
         if reach == 1 and HEADROOM * sizes.max(initial=0) <= 1:
             return self, outlier
@@ -83,7 +83,7 @@ class Gate(Part, kind="gate"):
 
 
 class Balance(Part, kind="balance"):
-    """Stops one class from filling a classifier's memory.
+    """A guard that stops one class from filling a classifier's memory.
 
     `shares` is each class's part of the memory. Past `most`, its rows age nothing, and are learned only while its
     recent rate of `misses` is above `tolerable`. Without forgetting, misses are counted only past `most`.
@@ -101,7 +101,10 @@ class Balance(Part, kind="balance"):
 
     @classmethod
     def of(cls, shares: Floats, misses: Floats) -> "Balance":
-        """From each class's share of the training rows and its rate of misses there. Both margins clear chance."""
+        """Return the balance from each class's share of the training rows and its rate of misses there.
+
+        Both margins clear chance.
+        """
         due = np.where(shares > 0, shares, NEW_CLASS_SHARE)
         return cls(due + 0.15 * (1 - due), misses + 0.02 + np.sqrt(misses * (1 - misses)) / 4, shares, misses)
 
@@ -126,7 +129,7 @@ class Balance(Part, kind="balance"):
         return replace(self, shares=shares[-1])
 
     def placed(self, positions: Ints, count: int) -> "Balance":
-        """Among `count` classes, of which the others are new."""
+        """Return the balance among `count` classes, of which the others are new."""
         new, arrays = Balance.of(np.zeros(count), np.zeros(count)), {}
         for name in self.field_types():
             arrays[name] = getattr(new, name).copy()
@@ -188,7 +191,7 @@ class SiteScaling(Part, kind="site"):
 
 
 def _about_exp(x: Floats) -> Floats:
-    """Straight between powers of two, as a float's bits give it."""
+    """Return roughly exp(x), running straight between powers of two, as a float's bits give it."""
     octaves = np.clip(x * np.log2(np.e), -50, 50)
     return 2 ** np.floor(octaves) * (1 + octaves % 1)
 
@@ -204,7 +207,9 @@ RECENCY = 4  # the n-th score weighs n³, so that those from before the read-out
 
 
 class ScoreHistogram(Part, kind="score_histogram"):
-    """`shares` of `count` scores, in bins from `lowest` up. No score enters with less weight than `slowest`.
+    """A histogram with the `shares` of `count` scores, in bins from `lowest` up.
+
+    No score enters with less weight than `slowest`.
 
     On site there is no trained threshold to fall back on. The first comes once `needed` scores are in.
     """
@@ -252,7 +257,10 @@ class ScoreHistogram(Part, kind="score_histogram"):
 
 
 def scores_needed(head: Detect) -> int:
-    """The trained threshold holds until there are enough scores for two false alarms."""
+    """Return how many scores a new threshold needs.
+
+    The trained threshold holds until there are enough scores for two false alarms.
+    """
     return min(math.ceil(2 / head.false_alarm_rate), 2**31)
 
 
@@ -336,14 +344,14 @@ class Learning(Part, kind="learning"):
         self.require(not self.site or (self.penalty > 0 and not self.ready), "only a detector measures its scaling")
 
     def fits(self, n_features: int, n_targets: int) -> bool:
-        """Whether its guards are for rows of this shape."""
+        """Return whether the guards are for rows of this shape."""
         gate, site = self.gate, self.site
         if gate and (len(gate.middle) != n_targets or gate.watched.max(initial=0) >= n_features + n_targets):
             return False
         return site is None or len(site.least) == n_features
 
     def tolerated(self, classifies: bool) -> float:
-        """The squared error that is left alone while the features stand still."""
+        """Return the squared error that is left alone while the features stand still."""
         return max(self.noise, RIGHT_CLASS * classifies)
 
     @property
@@ -352,15 +360,15 @@ class Learning(Part, kind="learning"):
 
     @property
     def ready(self) -> bool:
-        """False while a detector that is blank, or has started afresh, still needs healthy data."""
+        """Whether the model can answer. A detector that is blank, or has started afresh, first needs healthy data."""
         return self.scores is None or self.scores.count >= self.scores.needed
 
     def factors(self) -> tuple[Floats, Floats]:
-        """The unit upper triangle U and the vector D of (RᵀR)⁻¹ = U·diag(D)·Uᵀ, which a device works with."""
+        """Return the unit upper triangle U and the vector D of (RᵀR)⁻¹ = U·diag(D)·Uᵀ, which a device works with."""
         diagonal = self.root.diagonal()
         return np.triu(np.linalg.inv(self.root / diagonal[:, None])), diagonal**-2.0
 
 
 def root_of(u: Floats, d: Floats) -> Floats:
-    """The inverse of `Learning.factors`."""
+    """Return the inverse of `Learning.factors`."""
     return np.triu(np.linalg.inv(u)) / np.sqrt(d)[:, None]

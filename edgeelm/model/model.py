@@ -154,7 +154,7 @@ class Model(Part, kind="model"):
         return names
 
     def features(self, rows: Floats) -> Floats:
-        """What the hidden layer sees, for rows that are already checked."""
+        """Return what the hidden layer sees, for rows that are already checked."""
         for stage in self.front:
             rows = stage.apply(rows)
         return rows
@@ -185,11 +185,11 @@ class Model(Part, kind="model"):
         return self.head.run(_FromFeatures(self), examples.features)
 
     def refused(self, rows: Floats) -> NDArray[np.bool_]:
-        """The values that every back end refuses: infinite in float32, or NaN where no gaps are allowed."""
+        """Return the values that every back end refuses: infinite in float32, or NaN where no gaps are allowed."""
         return ~(np.abs(rows) <= FLOAT32_MAX) & ~(np.isnan(rows) & self.gaps_allowed)
 
     def checked_rows(self, data: Any) -> Floats:
-        """`data` as float64 rows, or an error that names the first value that cannot be used."""
+        """Return `data` as float64 rows, or an error that names the first value that cannot be used."""
         rows = self.inputs.to_rows(data)
         for block in self._blocks(len(rows)):
             self._checked_block(rows, block)

@@ -26,7 +26,7 @@ MANY_ROWS = 2**16 - 1  # where its count of them stops, and what training counts
 
 
 def divided(values: Ints, divisor: int) -> Ints:
-    """As C divides: toward 0."""
+    """Divide as C does, rounding toward 0."""
     return np.sign(values) * (np.abs(values) // divisor)
 
 
@@ -53,7 +53,7 @@ def settings_of(task: str) -> dict[str, Setting]:
 
 
 def in_whole_units(name: str, value: float) -> int:
-    """A setting as the arithmetic takes it: fractions are in 256ths."""
+    """Return a setting as the arithmetic takes it: fractions are in 256ths."""
     return round(value if name in WHOLE_SETTINGS else ONE * value)
 
 
@@ -96,12 +96,12 @@ class NoveltyModel(Part, kind="familiar"):
         return np.where(total > FAR, FAR, np.maximum(total - (along * along).sum(axis=1), 0))
 
     def strangeness(self, q: Ints, classes: Ints) -> Ints:
-        """ONE at each row's class's limit."""
+        """Return each row's distance from its class, which is ONE at the class's limit."""
         limits = self.limits[classes]
         return np.where(limits > 0, self.squared_distances(q, classes) // np.maximum(limits, 1), 0)
 
     def in_order_of(self, labels: Sequence[str]) -> "NoveltyModel":
-        """Learning may have added classes since training."""
+        """Return the same model for these labels. Learning may have added classes since training."""
         place = [self.labels.index(label) if label in self.labels else -1 for label in labels]
         means, limits = np.vstack([self.means, 0 * self.gain])[place], np.r_[self.limits, 0][place]
         return replace(self, labels=tuple(labels), means=means, limits=limits)
@@ -212,7 +212,7 @@ class Monitor(Part, kind="monitor"):
 
 
 def checked_settings(task: str, settings: Mapping[str, float]) -> dict[str, float]:
-    """Overrides for `dataclasses.replace`, or an error that says what may be set."""
+    """Return overrides for `dataclasses.replace`, or an error that says what may be set."""
     names = list(settings_of(task))
     for name, value in settings.items():
         if not names:

@@ -12,7 +12,7 @@ FEW_STEPS = 1000
 
 
 def training_range(model: Model) -> tuple[Floats, Floats]:
-    """The lowest and highest value of each column. A file that records none gives those of its examples."""
+    """Return the lowest and highest value of each column. A file that records none gives those of its examples."""
     count = len(model.inputs.columns)
     recorded = model.training.get("ranges", {"low": [], "high": []})
     if len(recorded["low"]) == len(recorded["high"]) == count:
@@ -22,7 +22,7 @@ def training_range(model: Model) -> tuple[Floats, Floats]:
 
 
 def covering_examples(model: Model) -> Model:
-    """After learning: with its recorded ranges widened to the examples that it now keeps."""
+    """Return a model that has learned, with its recorded ranges widened to the examples that it now keeps."""
     if "ranges" not in model.training:
         return model
     samples = np.vstack([*training_range(model), model.examples.x.reshape(-1, len(model.inputs.columns))])
@@ -51,14 +51,17 @@ def clip_peak(model: Model) -> Floats:
 
 
 def trusted_range(model: Model) -> tuple[Floats, Floats]:
-    """The training range and its own width again on either side. Text, and what never varied, may be anything."""
+    """Return the training range and its own width again on either side.
+
+    Text, and what never varied, may be anything.
+    """
     low, high = training_range(model)
     margin = np.where((high > low) & [not column.categories for column in model.inputs.columns], high - low, np.inf)
     return float32(np.maximum(low - margin, -FLOAT32_MAX)), float32(np.minimum(high + margin, FLOAT32_MAX))
 
 
 def blurred(model: Model) -> NDArray[np.bool_]:
-    """For each column, whether float32 has so few values in its range that rounding to them changes answers."""
+    """Return for each column whether float32 has so few values in its range that rounding to them changes answers."""
     return blurred_between(*training_range(model))
 
 
@@ -69,7 +72,7 @@ def blurred_between(low: Floats, high: Floats) -> NDArray[np.bool_]:
 
 
 def far_outside(model: Model, rows: Floats) -> NDArray[np.bool_]:
-    """[rows, columns]: whether any sample of the column is beyond its trusted range. A gap is not."""
+    """Return whether any sample of a column is beyond its trusted range, as [rows, columns]. A gap is not."""
     low, high = trusted_range(model)
     samples = rows.reshape(len(rows), -1, len(low))
     return np.count_nonzero((samples < low) | (samples > high), axis=1) > 0

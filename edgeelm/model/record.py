@@ -18,7 +18,7 @@ def precision_named(name: str) -> Precision:
 
 
 class RareClass(TypedDict):
-    """Of its held-out `rows`, validation `found` so many."""
+    """A rare class, of whose held-out `rows` validation `found` so many."""
 
     label: str
     found: int
@@ -26,7 +26,7 @@ class RareClass(TypedDict):
 
 
 class InputRanges(TypedDict):
-    """Of each input column."""
+    """The lowest and highest value of each input column."""
 
     low: list[float]
     high: list[float]
@@ -158,7 +158,7 @@ def frontier_metric(training: Mapping[str, Any]) -> Any:
 
 
 def misshapen(training: Mapping[str, Any]) -> list[str]:
-    """The keys whose values cannot be read."""
+    """Return the keys whose values cannot be read."""
     wrong = [key for key, shape in _SHAPES.items() if key in training and not _conforms(training[key], shape)]
     return wrong + ["frontier"] * ("frontier" in training and "validation" not in training)
 

@@ -159,7 +159,10 @@ def run_lengths(rows: Floats, before: Floats, run_before: Ints) -> Ints:
 
 
 class RowSensors(Part, kind="row_sensors"):
-    """A column is stuck, at a rail or elsewhere, once it has kept one value for `stuck` rows; never, if that is 0."""
+    """The limits of a table's working sensors.
+
+    A column is stuck, at a rail or elsewhere, once it has kept one value for `stuck` rows; never, if that is 0.
+    """
 
     stuck: Ints
 

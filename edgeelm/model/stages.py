@@ -12,7 +12,9 @@ NO_CATEGORY = -1.0  # the code of a text value that is empty or was not seen in 
 
 
 class Stage(Part):
-    """Maps rows of `n_in` values to rows of `n_out` values, and leaves its argument unchanged."""
+    """A step of a model that maps rows of `n_in` values to rows of `n_out` values, and leaves its
+    argument unchanged.
+    """
 
     @property
     def n_in(self) -> int:
@@ -26,12 +28,12 @@ class Stage(Part):
         raise NotImplementedError
 
     def names(self, input_names: list[str]) -> list[str]:
-        """What to call each output when talking to the user."""
+        """Return what to call each output when talking to the user."""
         return input_names
 
 
 class Encode(Stage, kind="encode"):
-    """Fills gaps, picks inputs and turns category codes into indicators.
+    """The stage that fills gaps, picks inputs and turns category codes into indicators.
 
     A NaN in input i becomes `fill[i]`; where that is NaN too, the input may have no gaps. Output j is input
     `source[j]` itself if `category[j]` is NUMERIC, and otherwise 1 where that input equals `category[j]`, else 0.
@@ -65,7 +67,10 @@ class Encode(Stage, kind="encode"):
 
 
 class Standardize(Stage, kind="standardize"):
-    """(x − mean) · scale. Trainers round both to float32, so that a large offset cancels exactly on the device."""
+    """The stage that computes (x − mean) · scale.
+
+    Trainers round both to float32, so that a large offset cancels exactly on the device.
+    """
 
     mean: Floats
     scale: Floats
@@ -85,7 +90,10 @@ class Standardize(Stage, kind="standardize"):
 
 
 class Compress(Stage, kind="compress"):
-    """x / (1 + softness · |x|): draws heavy tails in to ±1/softness. A softness of 0 changes nothing."""
+    """The stage that computes x / (1 + softness · |x|), which draws heavy tails in to ±1/softness.
+
+    A softness of 0 changes nothing.
+    """
 
     softness: Floats
 
@@ -102,7 +110,9 @@ class Compress(Stage, kind="compress"):
 
 
 class Warp(Stage, kind="warp"):
-    """Bends some inputs piecewise linearly: the knots of each land `step` apart, about 0. Other inputs pass.
+    """The stage that bends some inputs piecewise linearly: the knots of each land `step` apart, about 0.
+
+    Other inputs pass.
 
     Beyond the outer knots the slope is `step`, so that a reading far outside training still lies far outside.
     """
@@ -139,7 +149,7 @@ ColumnStage = Encode | Standardize | Compress | Warp  # each output depends on o
 
 
 class Dense(Stage, kind="dense"):
-    """x · weights + bias: W and b in the hidden layer, β and the intercept in the read-out."""
+    """The stage that computes x · weights + bias: W and b in the hidden layer, β and the intercept in the read-out."""
 
     weights: Floats
     bias: Floats
@@ -164,7 +174,10 @@ class Dense(Stage, kind="dense"):
 
 
 class Activation(Stage, kind="activation"):
-    """Runs of neurons that share an activation, in order: (("relu", 96), ("linear", 32))."""
+    """The stage that applies the activations.
+
+    It holds runs of neurons that share an activation, in order: (("relu", 96), ("linear", 32)).
+    """
 
     runs: tuple[tuple[str, int], ...]
 

@@ -43,7 +43,7 @@ def false_alarm_rate(steady: Figures) -> str:
 
 
 def false_alarm_bound(steady: Figures, noun: str) -> str:
-    """The upper bound of their rate, as a clause."""
+    """Return the upper bound of their rate, as a clause."""
     if not steady["armed_rows"]:
         return "the rate cannot be measured, as no alarm could be raised in that time"
     bound, wait = steady["false_alarms_per_hour_bound"], int(steady["armed_rows"] / upper_bound(steady["false_alarms"]))
@@ -73,7 +73,7 @@ def feature_facts(stage: WindowFeatures, inputs: Inputs) -> dict[str, Any]:
 
 
 def kept_in_words(facts: Facts) -> str:
-    """Empty unless the features were chosen."""
+    """Describe the features that were kept. The text is empty unless they were chosen."""
     if "unwatched" in facts:
         return f"to fit the budget, it no longer watches {facts['unwatched']}"
     if "chosen features" not in facts.get("steps", ()):
@@ -169,7 +169,7 @@ def drift_in_words(facts: Facts) -> str:
 
 
 def intervals_in_words(facts: Facts) -> str:
-    """With one width for each target, or each step of a forecast."""
+    """Describe the intervals, with one width for each target, or each step of a forecast."""
     if not (intervals := facts["intervals"]):
         return ""
     coverages = intervals["coverage"]
@@ -192,7 +192,7 @@ STOPS = {
 
 
 def method_in_words(facts: Facts) -> str:
-    """One line for the facts of `describe`; empty for a plain model."""
+    """Return one line for the facts of `describe`; empty for a plain model."""
     wordings = {"growth": _growth, "ensemble": _ensemble, "search": _search, "solver": _solver}
     return "; ".join(filter(None, (wording(facts) for key, wording in wordings.items() if key in facts)))
 
@@ -237,7 +237,7 @@ def _figure(facts: Facts, value: float) -> str:
 
 
 def command_line(facts: Facts) -> str:
-    """Empty unless the command line made the model."""
+    """Return the command that repeats the training. It is empty unless the command line made the model."""
     if "options" not in facts:
         return ""
     paths = [f"./{path}" if path.startswith("-") else path for path in facts.get("data", {}).get("paths", ())]
@@ -261,7 +261,7 @@ def versions_in_words(facts: Facts) -> str:
 
 
 def differences_in_words(found: Facts, name: object) -> str:
-    """For the object that `jobs.origin.differences` returns."""
+    """Describe the object that `jobs.origin.differences` returns."""
     kinds = [
         f"{counted(len(found[kind]), 'file')} {kind} ({listed(found[kind], 3)})"
         for kind in ("changed", "added", "removed")
@@ -281,7 +281,7 @@ BASELINES = {"classify": "always the commonest class", "regress": "always the me
 
 
 def describe(model: Model) -> dict[str, Any]:
-    """The object that `edgeelm info --json` prints."""
+    """Return the object that `edgeelm info --json` prints."""
     from edgeelm.export.c import constant_bytes
     from edgeelm.export.identity import model_id
     from edgeelm.report.learning import learning_facts
@@ -321,7 +321,7 @@ def describe(model: Model) -> dict[str, Any]:
 
 
 def validation_in_words(facts: Mapping[str, Any]) -> tuple[str, str]:
-    """The score beside its baseline, and how it was measured."""
+    """Return the score beside its baseline, and how it was measured."""
     validation = facts.get("validation")
     if not validation:
         return "not measured", ""

@@ -75,7 +75,7 @@ def evaluate(
 def plain_figures(
     running: DeviceModel, blocks: Iterable[Rows], normal: Sequence[str], interval: float | None
 ) -> dict[str, Any]:
-    """Of each row or window by itself."""
+    """Return the figures of each row or window by itself."""
     task, coverage = running.model.task, None if interval is None else Coverage(running, interval)
     blocks = (rows for rows in blocks if len(rows.x))
     blocks = coverage.passing(blocks) if coverage else blocks
@@ -89,7 +89,10 @@ def plain_figures(
 def steady_figures(
     running: DeviceModel, paths: Paths, hop: int | None, normal: Sequence[str]
 ) -> tuple[dict[str, Any], Timeline]:
-    """Of the monitor. The files are read again, since the windows of the plain figures start anew with each label."""
+    """Return the figures of the monitor.
+
+    The files are read again, since the windows of the plain figures start anew with each label.
+    """
     model = running.model
     with progress.without_notes():  # the first reading has said it all
         timeline = timeline_of(running, read_blocks(paths, model, targets=True, hop=hop, across_labels=True))

@@ -44,7 +44,7 @@ def learning_text(facts: Mapping[str, Any] | None) -> str:
 
 
 def change_facts(before: Model, after: Model) -> dict[str, Any]:
-    """What was learned between two versions of a model."""
+    """Return what was learned between two versions of a model."""
     facts: dict[str, Any] = {"rows": _rows_seen(after) - _rows_seen(before), "learning": learning_facts(after)}
     facts |= {"left_out": _left_out(after) - _left_out(before), "was_ready": learning_of(before).ready}
     if isinstance(before.head, Classify) and isinstance(after.head, Classify):

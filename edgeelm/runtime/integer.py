@@ -48,7 +48,7 @@ class Spline(Part):
 
     @property
     def bound(self) -> int:
-        """A spline stays between its knots; the rest is for rounding."""
+        """The largest size of an output. A spline stays between its knots; the rest is for rounding."""
         return ((int(np.abs(self.knots).max()) << TABLE_BITS) >> self.drop) + 3
 
     def apply(self, z: Ints) -> Ints:
@@ -62,7 +62,10 @@ class Spline(Part):
 
 
 class IntegerHidden(Part):
-    """h = activation(q · weights + bias). `tables` has an entry for each run: None if the activation is exact."""
+    """The hidden layer in integers: h = activation(q · weights + bias).
+
+    `tables` has an entry for each run: None if the activation is exact.
+    """
 
     weights: Ints
     bias: Ints
@@ -75,7 +78,7 @@ class IntegerHidden(Part):
 
     @property
     def bounds(self) -> Ints:
-        """No input takes any neuron's output further from 0."""
+        """For each neuron, the farthest from 0 that any input can take its output."""
         bounds = sum_bounds(self.weights, self.bias)
         for (_, neurons), table in zip(self.runs, self.tables, strict=True):
             if table:
@@ -98,7 +101,7 @@ def sum_bounds(weights: Any, bias: Any) -> Any:
 
 
 def excess_bits(values: Any, bits: int) -> int:
-    """The shift that makes whole numbers fit a signed type of this many bits."""
+    """Return the shift that makes whole numbers fit a signed type of this many bits."""
     return max(int(np.abs(values).max()).bit_length() + 1 - bits, 0)
 
 
@@ -118,7 +121,7 @@ class IntegerDetection(Part):
 
 
 class IntegerModel(Part):
-    """`model` in integers. An integer output y means y · output_scale + output_offset.
+    """The form of `model` in integers. An integer output y means y · output_scale + output_offset.
 
     From raw rows the front stages stay float. A model of windows also has `front`, which takes the sensor's counts.
     """
@@ -147,16 +150,16 @@ class IntegerModel(Part):
         return len(self.output_scale)
 
     def quantize(self, data: Any) -> NDArray[np.int16]:
-        """Raw rows as int16 features: `NAME_quantize`."""
+        """Return raw rows as int16 features, as `NAME_quantize` does."""
         rows = self.model.checked_rows(data)
         return np.concatenate([self._quantize(block) for block in _blocks(rows)]).astype(np.int16)
 
     def predict_int(self, q: Any) -> NDArray[np.int32]:
-        """What `NAME_predict_int` writes to y. For a recursive forecast that is one step of every column."""
+        """Return what `NAME_predict_int` writes to y. For a recursive forecast that is one step of every column."""
         return np.concatenate([self._predict(block) for block in _blocks(np.asarray(q, np.int64))]).astype(np.int32)
 
     def quantize_i16(self, counts: Any) -> NDArray[np.int16]:
-        """Windows of counts as int16 features: `NAME_quantize_i16`."""
+        """Return windows of counts as int16 features, as `NAME_quantize_i16` does."""
         if self.front is None:
             raise EdgeElmError("This model has no int16 path: it is for windows of up to 65,536 samples.")
         rows = self.model.inputs.as_given(counts)
@@ -165,16 +168,16 @@ class IntegerModel(Part):
         return self.front.apply(rows).astype(np.int16)
 
     def predict_i16(self, counts: Any) -> NDArray[np.int32]:
-        """What `NAME_predict_i16` writes to y."""
+        """Return what `NAME_predict_i16` writes to y."""
         return self.predict_int(self.quantize_i16(counts))
 
     def device_features(self, data: Any) -> NDArray[np.int16]:
-        """Raw rows as int16 features by the path that firmware takes: from counts, where there is one."""
+        """Return raw rows as int16 features by the path that firmware takes: from counts, where there is one."""
         rows = self.model.checked_rows(data)
         return self.quantize_i16(self.front.scale.apply(rows)) if self.front and len(rows) else self.quantize(rows)
 
     def device_outputs(self, data: Any, q: NDArray[np.int16] | None = None) -> Floats:
-        """The outputs by that path. `q` is `device_features(data)`, if the caller has them."""
+        """Return the outputs by that path. `q` is `device_features(data)`, if the caller has them."""
         if isinstance(self.model.head, Forecast):  # which may feed its answers back
             return self.outputs(data)
         return self.in_units(self.predict_int(self.device_features(data) if q is None else q))
@@ -183,19 +186,19 @@ class IntegerModel(Part):
         return y * self.output_scale + self.output_offset
 
     def decide(self, y: NDArray[np.int32]) -> Ints:
-        """What `NAME_predict_int` returns."""
+        """Return what `NAME_predict_int` returns."""
         if isinstance(self.model.head, Classify):
             return y.argmax(axis=1)
         return (y[:, 0] > self.score.threshold if self.score else np.zeros(len(y))).astype(np.int64)
 
     def outputs(self, data: Any) -> Floats:
-        """What `NAME_predict` writes to y."""
+        """Return what `NAME_predict` writes to y."""
         head, rows = self.model.head, self.model.checked_rows(data)
         run = head.run if isinstance(head, Forecast) else lambda chain, block: chain.network(chain.features(block))
         return np.concatenate([run(self, block) for block in _blocks(rows)])
 
     def predict(self, data: Any) -> NDArray[Any]:
-        """Labels, target values, forecasts, or 1 for an anomaly, as `Model.predict` gives them."""
+        """Return labels, target values, forecasts, or 1 for an anomaly, as `Model.predict` gives them."""
         if isinstance(self.model.head, Detect):
             return self.decide(self.predict_int(self.quantize(data)))
         return self.model.head.decide(self.outputs(data))
@@ -227,7 +230,7 @@ class IntegerModel(Part):
 
 
 def to_int16(features: NDArray[Any], scale: float) -> Ints:
-    """features · scale in float32, rounded to the nearest with ties away from 0, and saturated at ±32767."""
+    """Return features · scale in float32, rounded to the nearest with ties away from 0, and saturated at ±32767."""
     with np.errstate(over="ignore"):
         doubled = features.astype(np.float32) * np.float32(2 * scale)
     halves = np.clip(doubled, -2 * INT16_MAX, 2 * INT16_MAX).astype(np.int64)
@@ -235,7 +238,7 @@ def to_int16(features: NDArray[Any], scale: float) -> Ints:
 
 
 def _in_float32(stage: Stage, x: NDArray[np.float32]) -> NDArray[np.float32]:
-    """A front stage, rounded where the C rounds, so that features seldom fall on the other side of a step."""
+    """Apply a front stage, rounded where the C rounds, so that features seldom fall on the other side of a step."""
     if isinstance(stage, Standardize):
         return (x - stage.mean.astype(np.float32)) * stage.scale.astype(np.float32)
     if isinstance(stage, Compress):

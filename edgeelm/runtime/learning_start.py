@@ -41,12 +41,12 @@ def gate_of(model: Model) -> Gate:
 
 
 def patience_for(forgetting: float) -> int:
-    """A stuck sensor may fill an eighth of the memory."""
+    """Return how many rows a value may stand still. A stuck sensor may fill an eighth of the memory."""
     return int(np.clip(1 / 8 / max(1 - forgetting, 1e-9), LEAST_PATIENCE, MOST_PATIENCE))
 
 
 def balance_of(model: Model) -> Balance | None:
-    """None unless it is a classifier."""
+    """Return a classifier's balance, or None for any other model."""
     learning = learning_of(model)
     if learning.balance or not isinstance(model.head, Classify):
         return learning.balance
@@ -67,7 +67,7 @@ def class_shares(model: Model) -> Floats:
 
 
 def scores_of(model: Model) -> ScoreHistogram | None:
-    """None unless it is a detector."""
+    """Return a detector's histogram of scores, or None for any other model."""
     learning = learning_of(model)
     if learning.scores or not isinstance(model.head, Detect):
         return learning.scores
@@ -75,7 +75,7 @@ def scores_of(model: Model) -> ScoreHistogram | None:
 
 
 def empty_site(model: Model, blank: bool = False) -> SiteScaling:
-    """Where a detector that starts afresh begins. The features of a `blank` one have no scale yet."""
+    """Return where a detector that starts afresh begins. The features of a `blank` one have no scale yet."""
     if site := learning_of(model).site:
         return SiteScaling.empty(site.needed, site.least)
     stage, scaling = model.stages[0], model.front[-1]
@@ -90,14 +90,16 @@ def empty_site(model: Model, blank: bool = False) -> SiteScaling:
 
 
 def scores_needed_on_site(model: Model) -> int:
-    """Enough for five false alarms; or for one, of windows, which come slowly."""
+    """Return how many scores set a threshold: enough for five false alarms, or for one with
+    windows, which come slowly.
+    """
     assert isinstance(model.head, Detect)
     alarms = 1 if model.inputs.source == "recording" else 5
     return int(np.clip(np.ceil(alarms / model.head.false_alarm_rate), 4 * TAIL_ROWS, 2**31))
 
 
 def rows_until_ready(model: Model) -> int:
-    """At the least: frozen rows and outliers do not count."""
+    """Return the fewest rows that a detector still needs. Frozen rows and outliers do not count."""
     learning = learning_of(model)
     site, scores = learning.site, learning.scores
     return (site.needed - site.rows if site else 0) + (max(0, scores.needed - scores.count) if scores else 0)

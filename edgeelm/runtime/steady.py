@@ -87,7 +87,7 @@ def require_monitored(model: Model) -> None:
 
 
 def monitor_of(model: Model) -> Monitor:
-    """The monitor as it applies to the model now."""
+    """Return the monitor as it applies to the model now."""
     require_monitor(model)
     monitor = model.monitor or _unfitted(model)
     if monitor.familiar and isinstance(model.head, Classify):
@@ -124,7 +124,7 @@ def _unfitted(model: Model) -> Monitor:
 
 
 def output_gain(model: Model, integer: IntegerModel | None = None) -> float:
-    """What turns a detector's score into evidence, or a class's lag behind the best into 256ths of a nat."""
+    """Return what turns a detector's score into evidence, or a class's lag behind the best into 256ths of a nat."""
     head, scale = model.head, float(integer.output_scale[0]) if integer else 1.0
     if isinstance(head, Detect):
         return ALARM * scale / (head.threshold * monitor_of(model).score_level)
@@ -222,7 +222,7 @@ class Steady:
         return SensorCheck.sound(len(rows))
 
     def _seen(self, rows: Floats) -> tuple[Ints, Ints]:
-        """The features, and a detector's score or each class's lag, all in the monitor's units."""
+        """Return the features, and a detector's score or each class's lag, all in the monitor's units."""
         model, integer, head = self.model, self.integer, self.model.head
         most = MOST_SCORE if isinstance(head, Detect) else MOST_GAP
         if integer:

@@ -22,12 +22,12 @@ BLOCK_ROWS = 1024
 
 
 def contributor_names(model: Model) -> list[str]:
-    """The features, with the categories of a text column as one."""
+    """Return the features, with the categories of a text column as one."""
     return list(dict.fromkeys(model.feature_names()))
 
 
 def contributions(model: Model, data: Any) -> Floats:
-    """[rows, contributor_names]. Each row adds up to its score."""
+    """Return the parts of a detector's scores, as [rows, contributor_names]. Each row adds up to its score."""
     if not isinstance(model.head, Detect):
         raise EdgeElmError(f"Only a detector has a score to explain; this model's task is {model.task}.")
     rows = model.checked_rows(data)
@@ -36,7 +36,7 @@ def contributions(model: Model, data: Any) -> Floats:
 
 
 def by_contributor(model: Model, shares: Floats) -> Floats:
-    """A column for each feature, summed into one for each of `contributor_names`."""
+    """Sum the columns of the features into one for each of `contributor_names`."""
     position = {name: i for i, name in enumerate(contributor_names(model))}
     owner = np.array([position[name] for name in model.feature_names()])
     order = np.argsort(owner, kind="stable")
@@ -47,7 +47,7 @@ FEWEST_TO_REFUSE = 10  # rows; fewer may be a look at single faults, and cannot 
 
 
 class DeviceModel:
-    """Gives the answers of the exported code, and counts the rows that they cannot be trusted on."""
+    """A model that gives the answers of the exported code, and counts the rows that they cannot be trusted on."""
 
     def __init__(self, model: Model, precision: str = "float32") -> None:
         require_ready(model)
@@ -58,12 +58,15 @@ class DeviceModel:
         self._beyond_range = np.zeros(len(model.inputs.columns), dtype=np.int64)  # rows, for each column
 
     def outputs(self, data: Any) -> Floats:
-        """What firmware answers. An integer model of windows starts from the sensor's counts."""
+        """Return what firmware answers. An integer model of windows starts from the sensor's counts."""
         rows = self._as_held(data)
         return self.integer.device_outputs(rows) if self.integer else self.model.outputs(rows)
 
     def counted_outputs(self, data: Any) -> Floats:
-        """`outputs`, counting the doubtful rows. Call it once a row, and not for a detector, which expects them."""
+        """Return `outputs`, counting the doubtful rows.
+
+        Call it once a row, and not for a detector, which expects them.
+        """
         rows = self._as_held(data)
         q = self.integer.device_features(rows) if self.integer else None
         if len(rows):
@@ -71,7 +74,7 @@ class DeviceModel:
         return self.integer.device_outputs(rows, q) if self.integer else self.model.outputs(rows)
 
     def contributions(self, data: Any) -> Floats:
-        """[rows, contributor_names] for a detector. Each row adds up to its score."""
+        """Return [rows, contributor_names] for a detector. Each row adds up to its score."""
         if not (self.integer and self.integer.score and len(data)):
             return contributions(self.model, self._as_held(data))
         q = self.integer.device_features(data).astype(np.int64)
@@ -109,7 +112,10 @@ class DeviceModel:
         return listed([f'"{columns[i].name}" was {low[i]:.6g} to {high[i]:.6g}' for i in np.flatnonzero(which)], 3)
 
     def _as_held(self, data: Any) -> Floats:
-        """A device holds its inputs in float32, which matters where an offset dwarfs the variation."""
+        """Return the rows as a device holds them.
+
+        A device holds its inputs in float32, which matters where an offset dwarfs the variation.
+        """
         rows = self.model.checked_rows(data)
         return np.where(self._blurred, float32(rows), rows) if self._blurred.any() else rows
 

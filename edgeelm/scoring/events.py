@@ -67,7 +67,7 @@ def assessed(steady: Steady, rows: Rows) -> Assessment:
 
 
 class Monitors:
-    """Runs a model's monitor over blocks that were read for service, with separate evidence for each machine."""
+    """A model's monitor for blocks that were read for service, with separate evidence for each machine."""
 
     def __init__(self, running: DeviceModel) -> None:
         self._fresh = Steady(running.integer or running.model)
@@ -120,7 +120,7 @@ def event_figures(model: Model, timeline: Timeline, is_healthy: Callable[[str], 
 
 
 def upper_bound(count: int) -> float:
-    """The mean of a Poisson count that would show this few only one time in twenty."""
+    """Return the mean of a Poisson count that would show this few only one time in twenty."""
     from scipy.special import gammaincinv
 
     return float(gammaincinv(count + 1, CONFIDENCE))

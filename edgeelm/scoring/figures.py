@@ -21,7 +21,10 @@ from edgeelm.wording import names_of
 
 
 def healthy_test(model: Model, normal: Sequence[str] = ()) -> Callable[[str], bool]:
-    """`normal` names the healthy labels. By default they are those of training and those that read like "normal"."""
+    """Return a test of whether a label is healthy.
+
+    `normal` names the healthy labels. By default they are those of training and those that read like "normal".
+    """
     trained = model.training.get("normal_labels")
     known = Vocabulary(normal or (map(str, trained) if isinstance(trained, list) else ()))
     return lambda label: known.spelling(label) in known.known or (not normal and bool(HEALTHY.fullmatch(label)))
@@ -94,7 +97,7 @@ def _flagged_rate(tallies: Sequence[DetectionCounts]) -> float | None:
 
 
 def _auc(faulty: Floats, healthy: Floats) -> float:
-    """The chance that a faulty row scores above a healthy one. Two in one bin count as a tie."""
+    """Return the chance that a faulty row scores above a healthy one. Two in one bin count as a tie."""
     return float(faulty @ (np.cumsum(healthy) - healthy / 2) / (faulty.sum() * healthy.sum()))
 
 
@@ -102,7 +105,7 @@ def _auc(faulty: Floats, healthy: Floats) -> float:
 
 
 class Coverage:
-    """Counts the blocks that pass through it."""
+    """A count of how often the intervals hold the truth, in the blocks that pass through it."""
 
     def __init__(self, running: DeviceModel, asked: float) -> None:
         self.running, self.asked = running, asked

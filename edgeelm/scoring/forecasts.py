@@ -15,7 +15,7 @@ SEEN_SHARE = 0.05  # of the training windows that the model knows; fewer may rec
 
 
 def backtest_figures(running: DeviceModel, blocks: Iterable[tuple[Floats, Floats]]) -> dict[str, Any]:
-    """`blocks` yields windows and the values that followed them.
+    """Return a forecaster's errors beside its rivals'. `blocks` yields windows and the values that followed them.
 
     `seasonal` is None unless repeating a cycle beat the last value in training, and `linear` if the model keeps none.
     """
@@ -71,10 +71,13 @@ def seasonal_period(model: Model) -> int:
 
 
 def _repeated(model: Model, period: int, x: Floats) -> Floats:
-    """The last `period` values of the target, over and over."""
+    """Return the last `period` values of the target, over and over."""
     return x[:, (np.arange(model.n_outputs) % period - period) * len(model.inputs.columns)]
 
 
 def _training_error(model: Model, period: int) -> float:
-    """A longer period must earn its length, or any multiple of the true one could win by luck."""
+    """Return the penalised error of repeating the last period.
+
+    A longer period must earn its length, or any multiple of the true one could win by luck.
+    """
     return float(np.mean((_repeated(model, period, model.examples.x) - model.examples.y) ** 2) * period**0.1)

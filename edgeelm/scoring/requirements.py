@@ -14,7 +14,10 @@ FORM = re.compile(r"\s*(.+?)\s*(>=|<=|==|>|<)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+
 
 
 class Requirement(NamedTuple):
-    """`name` is a key of the figures. Dots lead into nested ones: `recall.worn`, `steady.f1`."""
+    """A bound that a figure must keep.
+
+    `name` is a key of the figures. Dots lead into nested ones: `recall.worn`, `steady.f1`.
+    """
 
     name: str
     comparison: str
@@ -31,7 +34,7 @@ class Requirement(NamedTuple):
         return cls(name, comparison, float(number) / (100 if percent else 1))
 
     def failure(self, figures: Mapping[str, Any]) -> str | None:
-        """Why it does not hold, or None. A figure that this data cannot give meets no requirement."""
+        """Return why it does not hold, or None. A figure that this data cannot give meets no requirement."""
         numbers = dict(_numbers(figures))
         names = [name for name in (self.name, f"steady.{self.name}") if name in numbers]
         if not names:

@@ -12,13 +12,16 @@ from edgeelm.wording import percent
 
 @dataclass(frozen=True)
 class Score:
-    """`value` is a fraction of rows, or for "rmse_sigma" the RMSE in deviations of the training targets."""
+    """A model's score by one metric.
+
+    `value` is a fraction of rows, or for "rmse_sigma" the RMSE in deviations of the training targets.
+    """
 
     metric: Literal["accuracy", "rmse_sigma", "false_alarms", "decoys_caught"]
     value: float
 
     def behind(self, other: "Score") -> float:
-        """How much worse this score is than `other`; negative if it is better."""
+        """Return how much worse this score is than `other`; negative if it is better."""
         return other.value - self.value if self.metric in ("accuracy", "decoys_caught") else self.value - other.value
 
     @property
@@ -30,7 +33,7 @@ class Score:
 
 
 def score(head: Head, outputs: Floats, y: Floats, weight: Floats | None = None) -> Score:
-    """`y` is laid out as in `Examples`. A detector's rows are taken to be healthy."""
+    """Return the score of some outputs. `y` is laid out as in `Examples`. A detector's rows are taken to be healthy."""
     if isinstance(head, Classify):
         return Score("accuracy", float(np.average(outputs.argmax(axis=1) == y[:, 0], weights=weight)))
     if isinstance(head, Regress | Forecast):

@@ -77,7 +77,7 @@ class Grid:
         return range(self.seed, self.seed + self.n_seeds)
 
     def settings(self, seed: int) -> Settings:
-        """Those under which `train` fits the last cell."""
+        """Return the settings under which `train` fits the last cell."""
         return Settings(self.widths[-1], self.activation, self.Cs[-1], self.weight_scale, "fast", seed)
 
     def candidate(self, width: int, C: float) -> Candidate:
@@ -85,7 +85,7 @@ class Grid:
 
 
 class Losses(NamedTuple):
-    """Weighted sums of mistakes or squared errors. The first axis is the side: fitted, then held out."""
+    """The weighted sums of mistakes or squared errors. The first axis is the side: fitted, then held out."""
 
     sums: Floats  # [2, folds, widths, Cs]
     weights: Floats  # [2, folds]
@@ -93,7 +93,7 @@ class Losses(NamedTuple):
 
 
 def cross_validate(grid: Grid, rows: Fitter, split: Split, advance: Callable[[float], None]) -> Losses:
-    """`advance` is told the share of the work that is done."""
+    """Return the losses of every cell of the grid. `advance` is told the share of the work that is done."""
     candidate = grid.candidate(grid.widths[-1], grid.Cs[-1])
     features = rows.features(candidate)
     layer = candidate.plain_layer(features.shape[1], rows.seed)
@@ -117,7 +117,7 @@ def cross_validate(grid: Grid, rows: Fitter, split: Split, advance: Callable[[fl
 
 
 def row_losses(outputs: Floats, y: Floats, classifies: bool) -> Floats:
-    """Mistakes or mean squared errors, [..., rows], of outputs that are [..., outputs, rows]."""
+    """Return mistakes or mean squared errors, [..., rows], of outputs that are [..., outputs, rows]."""
     if not classifies:
         return np.square(outputs - y.T).mean(axis=-2)
     # Several times faster than argmax over so short an axis. Of equal scores the first wins, as in a Model.
@@ -149,12 +149,12 @@ MARKS = {"underfit": "▽", "overfit": "▲", "good": ""}
 
 
 def scores_of(mean_losses: Any, classifies: bool) -> Floats:
-    """Accuracy from the share of mistakes, or RMSE from the mean squared error."""
+    """Return accuracy from the share of mistakes, or RMSE from the mean squared error."""
     return np.clip(1 - mean_losses, 0, 1) if classifies else np.sqrt(mean_losses)
 
 
 def landscape(grid: Grid, runs: Sequence[Losses], classifies: bool, n_held_out: float = np.inf) -> dict[str, Any]:
-    """Plain figures from one run a seed. Each table has a row for each width and a column for each C."""
+    """Return plain figures from one run a seed. Each table has a row for each width and a column for each C."""
     by_seed = scores_of(
         np.array([run.sums.sum(axis=1) / run.weights.sum(axis=1)[:, None, None] for run in runs]), classifies
     )
@@ -202,7 +202,7 @@ def landscape(grid: Grid, runs: Sequence[Losses], classifies: bool, n_held_out: 
 
 
 def _noise(run: Losses, best: tuple[Any, ...], classifies: bool) -> Floats:
-    """How far each cell may lag by chance: two standard errors of its difference from the best, fold by fold.
+    """Return how far each cell may lag by chance: two standard errors of its difference from the best, fold by fold.
 
     An erratic cell must not pass by being erratic, so it is at most one standard error of the best's own score.
     """
@@ -213,7 +213,9 @@ def _noise(run: Losses, best: tuple[Any, ...], classifies: bool) -> Floats:
 
 
 def region_in_words(study: Mapping[str, Any], fit: str) -> str:
-    """The cells of one kind, as in "20 to 50 neurons at every C; 100 neurons at C ≤ 0.01". Empty if there are none."""
+    """Return the cells of one kind, as in "20 to 50 neurons at every C; 100 neurons at C ≤ 0.01". Empty if there are
+    none.
+    """
     spans = [_Cs_in_words(study["Cs"], [kind == fit for kind in row]) for row in study["fit"]]
     phrases = []
     for Cs, run in groupby(zip(study["widths"], spans, strict=True), key=lambda place: place[1]):
@@ -238,7 +240,7 @@ def _Cs_in_words(Cs: Sequence[float], chosen: Sequence[bool]) -> str:
 
 
 def shades(study: Mapping[str, Any], side: str) -> Floats:
-    """How dark to draw each cell, from 0 to 1 for the best, on one scale for both maps.
+    """Return how dark to draw each cell, from 0 to 1 for the best, on one scale for both maps.
 
     The scale is logarithmic in the error and ends at the baseline, or a few hopeless cells would use it all up.
     """
@@ -251,7 +253,7 @@ def shades(study: Mapping[str, Any], side: str) -> Floats:
 
 
 def cell_text(study: Mapping[str, Any], score: float) -> str:
-    """Accuracy in %, with a second decimal where the first cannot tell the good cells apart, or RMSE in σ."""
+    """Return accuracy in %, with a second decimal where the first cannot tell the good cells apart, or RMSE in σ."""
     if study["metric"] == "accuracy":
         return f"{100 * score:.{2 if 0.99 < study['best']['validation'] < 1 else 1}f}"
     return f"{score:.3f}" if score < 10 else f"{score:.3g}"

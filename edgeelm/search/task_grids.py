@@ -43,7 +43,10 @@ Predictor = Callable[[Floats], Floats]
 
 
 def against_rivals(candidate: Candidate, folds: Sequence[tuple[Fitter, Fitter]]) -> list[dict[str, Any]]:
-    """Each model's scores, and the seconds that one fit takes. A fold is the rows to fit and the rows to score."""
+    """Return each model's scores, and the seconds that one fit takes.
+
+    A fold is the rows to fit and the rows to score.
+    """
     folds = [(fitted.part(np.arange(len(fitted.y))[-MAX_ROWS:]), held) for fitted, held in folds]
     rows = folds[0][0]
     n_rows = round(np.mean([len(fitted.y) for fitted, _ in folds]))
@@ -130,7 +133,7 @@ def study(problem: Problem, grid: Grid, *, compare: bool = False, searches_featu
 def command_validation(
     problem: Problem, grid: Grid, figures: dict[str, Any], searches_features: bool = False
 ) -> Validation:
-    """What `train` will report for the best cell. It may use fewer folds than the grid."""
+    """Return what `train` will report for the best cell. It may use fewer folds than the grid."""
     rows, split, inputs = _prepared(problem, grid, grid.seed, searches_features)
     trials, best = TableTrials(rows, split), replace(_best_cell(grid, figures), pool=inputs.pool, n_kept=inputs.n_kept)
     return trials.summary(trials.run(best), baseline=trials.baseline())
@@ -178,7 +181,7 @@ def _as_table(rows: TableFitter, chooser: TableFitter, inputs: Candidate) -> Tab
 
 @one_blas_thread()
 def forecast_study(problem: Problem, grid: Grid, *, compare: bool = False) -> dict[str, Any]:
-    """Like `study`. The training score is that of the finished model, on every window."""
+    """Run `study` for a forecaster. The training score is that of the finished model, on every window."""
     shape = len(grid.widths), len(grid.Cs)
     runs: list[Losses] = []
     seconds, validations = np.empty(shape), {}

@@ -14,7 +14,7 @@ def softmax(scores: Floats) -> Floats:
 
 
 def fit_temperature(scores: Floats, one_hot: Floats, weight: Floats) -> float:
-    """The T that minimises the log loss of softmax(scores / T) on held-out rows.
+    """Return the T that minimises the log loss of softmax(scores / T) on held-out rows.
 
     Labels are smoothed by 1/(N + 2), so that N rows without a mistake still leave doubt.
     """
@@ -50,7 +50,7 @@ WIDEST_TAIL = 0.25
 
 
 def alarm_threshold(scores: Floats, weight: Floats, rate: float, n_independent: float) -> float:
-    """The score that a share `rate` of such rows exceed.
+    """Return the score that a share `rate` of such rows exceed.
 
     Where too few rows show it, the tail is extended as a power law: P(score > s) = share · (s / anchor)^(−1/γ), with
     Hill's estimate of γ. Real tails are seldom heavier than that, so it errs towards fewer alarms.

@@ -38,7 +38,9 @@ def one_blas_thread() -> Iterator[int]:
 
 @contextmanager
 def map_on_cores(worthwhile: int) -> Iterator[Callable[..., Iterator[Any]]]:
-    """A `map` on up to so many threads. Results keep their order, so their sum is the same on any number of cores.
+    """Return a `map` on up to so many threads.
+
+    Results keep their order, so their sum is the same on any number of cores.
 
     It suits NumPy's products, which release the interpreter's lock. SciPy's do not.
     """

@@ -17,13 +17,16 @@ SHARED_BYTES = 1 << 26  # of the products that threads hold at once
 
 
 def block_rows(width: int) -> int:
-    """A wide layer takes more rows than the cache holds, or its time would go into reading and writing HᵀH."""
+    """Return how many rows to take at a time.
+
+    A wide layer takes more rows than the cache holds, or its time would go into reading and writing HᵀH.
+    """
     rows = min(MAX_BLOCK_ROWS, max(2 * width, BLOCK_BYTES // (8 * width)))
     return (rows - 1) // 64 * 64 + 32  # columns that lie a power of two apart would compete for the same cache sets
 
 
 class Centred(NamedTuple):
-    """HᵀH and HᵀY about the means, which takes the intercept out of the problem and out of the penalty."""
+    """The sums HᵀH and HᵀY about the means, which takes the intercept out of the problem and out of the penalty."""
 
     hh: Floats
     hy: Floats
@@ -33,7 +36,7 @@ class Centred(NamedTuple):
 
 @dataclass
 class Gram:
-    """AᵀA for A = √weight · [H, 1, Y]. Sums over separate rows add and subtract."""
+    """The accumulator AᵀA for A = √weight · [H, 1, Y]. Sums over separate rows add and subtract."""
 
     width: int
     upper: Floats  # zero below the diagonal
@@ -47,7 +50,10 @@ class Gram:
     def of(
         cls, layer: Layer, features: Floats, y: Floats, weight: Floats | None = None, roughly: bool = False
     ) -> "Gram":
-        """Of rows in memory, on every core. `roughly` multiplies in float32, to rank neurons but not to solve for β."""
+        """Return the accumulator of rows in memory, on every core.
+
+        `roughly` multiplies in float32, to rank neurons but not to solve for β.
+        """
         size, most = layer.width + 1 + y.shape[1], block_rows(layer.width)
         if (n_products := SHARED_BYTES // (8 * size**2)) < 2 and not roughly:
             return cls.empty(layer.width, y.shape[1]).add(layer, features, y, weight)
@@ -87,7 +93,7 @@ class Gram:
         return Gram(self.width, self.upper - other.upper)
 
     def take(self, neurons: Any) -> "Gram":
-        """The accumulator that these distinct neurons alone, in this order, would have made."""
+        """Return the accumulator that these distinct neurons alone, in this order, would have made."""
         kept = np.concatenate([np.arange(self.width)[neurons], np.arange(self.width, len(self.upper))])
         taken = self.upper[np.ix_(kept, kept)]
         return Gram(len(kept) - len(self.upper) + self.width, np.triu(_mirrored(taken)))
@@ -101,7 +107,7 @@ class Gram:
 
 
 def _block(room: NDArray[Any], layer: Layer, features: Floats, y: Floats, weight: Floats | None) -> NDArray[Any]:
-    """These rows of A, written to `room` in Fortran order."""
+    """Return these rows of A, written to `room` in Fortran order."""
     width = layer.width
     a = room[: (width + 1 + y.shape[1]) * len(y)].reshape(-1, len(y)).T
     layer.into(a[:, :width], features)
@@ -113,7 +119,7 @@ def _block(room: NDArray[Any], layer: Layer, features: Floats, y: Floats, weight
 
 
 def _mirrored(half: Floats) -> Floats:
-    """The symmetric matrix, from one that holds each pair of entries on one side only."""
+    """Return the symmetric matrix, from one that holds each pair of entries on one side only."""
     whole = np.add(half, half.T, order="C")
     np.fill_diagonal(whole, half.diagonal())
     return whole

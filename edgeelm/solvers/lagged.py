@@ -20,7 +20,7 @@ def linear_layer(weights: Floats) -> Layer:
 
 
 def anchored_links(n_features: int, n_columns: int) -> Layer:
-    """Direct links to the latest sample and to the others' differences from it.
+    """Return direct links to the latest sample and to the others' differences from it.
 
     A penalty then shrinks the forecast towards the latest value, where plain links shrink it towards the mean.
     """
@@ -31,7 +31,7 @@ def anchored_links(n_features: int, n_columns: int) -> Layer:
 
 
 def leading_links(z: Floats, coefficients: Floats, count: int) -> Layer:
-    """The `count` linear neurons that carry most of the linear forecast z · coefficients."""
+    """Return the `count` linear neurons that carry most of the linear forecast z · coefficients."""
     fitted = (z - z.mean(axis=0)) @ coefficients
     return linear_layer(coefficients @ np.linalg.eigh(fitted.T @ fitted)[1][:, ::-1][:, :count])
 
@@ -46,7 +46,7 @@ def lag_neurons(
     scale: float,
     seed: int,
 ) -> Layer:
-    """Random neurons whose inputs have deviation `scale` on the rows z. Fewer are the first of more.
+    """Return random neurons whose inputs have deviation `scale` on the rows z. Fewer are the first of more.
 
     The weights of a `level_free` neuron add up to 0 for each column. It sees the shape of a window and not its height,
     so it stays right when a trend carries the series beyond anything in training.
@@ -71,7 +71,9 @@ def lag_neurons(
 
 
 def folded(network: Network, n_links: int) -> Network:
-    """The first `n_links` neurons, all linear, as two for each output: its weights on the int8 grid, and the rest."""
+    """Return the first `n_links` neurons, all linear, as two for each output: its weights on the int8 grid, and the
+    rest.
+    """
     layer, n_outputs = network.layer, network.beta.shape[1]
     exact = layer.weights[:, :n_links] @ network.beta[:n_links]
     coarse = linear_layer(exact)

@@ -59,7 +59,7 @@ class Layer:
 
     @cached_property
     def _by_neuron(self) -> Floats:
-        """BLAS has its fastest small kernels for this layout."""
+        """The weights in Fortran order. BLAS has its fastest small kernels for this layout."""
         return np.asfortranarray(self.weights, np.float64)
 
     @cached_property
@@ -77,7 +77,7 @@ class Network:
         return self.layer(features) @ self.beta + self.intercept
 
     def stages(self) -> tuple[Dense, Activation, Dense]:
-        """The same function as model stages, with the neurons of each activation side by side."""
+        """Return the same function as model stages, with the neurons of each activation side by side."""
         order = np.argsort(self.layer.activations, kind="stable")
         layer = self.layer.take(order)
         runs = tuple((name, len(list(run))) for name, run in groupby(layer.activations.tolist()))
@@ -122,7 +122,10 @@ def linear_network(weights: Floats, intercept: Floats) -> Network:
 
 
 def random_layer(n_features: int, width: int, activations: Sequence[str], scale: float, seed: int) -> Layer:
-    """W ~ N(0, scale²/features). A narrower layer with the same seed is the first neurons of a wider one."""
+    """Draw a layer with W ~ N(0, scale²/features).
+
+    A narrower layer with the same seed is the first neurons of a wider one.
+    """
     draws = np.random.default_rng(seed).standard_normal((width, n_features + 1)).T
     # Steep saturating neurons need biases to match, or all their edges would cross at the mean.
     spread = [1.0 if ACTIVATIONS[name].homogeneous else max(1.0, scale) for name in activations]
@@ -130,5 +133,5 @@ def random_layer(n_features: int, width: int, activations: Sequence[str], scale:
 
 
 def direct_links(n_features: int) -> Layer:
-    """Linear neurons that pass each feature through, so that the network contains the linear model."""
+    """Return linear neurons that pass each feature through, so that the network contains the linear model."""
     return layer_on_grid(np.eye(n_features), np.zeros(n_features), ["linear"])

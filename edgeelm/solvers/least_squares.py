@@ -19,7 +19,10 @@ LSQR_RAN_OUT = 7
 
 
 class System(NamedTuple):
-    """A and B have the same products as the weighted, centred H and Y, and no more rows than [1, H, Y] has columns."""
+    """A least-squares problem in its smallest form.
+
+    A and B have the same products as the weighted, centred H and Y, and no more rows than [1, H, Y] has columns.
+    """
 
     a: Floats
     b: Floats
@@ -49,24 +52,24 @@ def _triangle(rows: Floats) -> Floats:
 
 
 def _by_cholesky(system: System, C: float) -> Floats:
-    """β = (AᵀA + I/C)⁻¹ AᵀB."""
+    """Return β = (AᵀA + I/C)⁻¹ AᵀB."""
     return linalg.cho_solve((cholesky(system.a.T @ system.a, C), False), system.a.T @ system.b)
 
 
 def _by_dual(system: System, C: float) -> Floats:
-    """β = Aᵀ (AAᵀ + I/C)⁻¹ B, whose matrix has a side of the rows rather than of the neurons."""
+    """Return β = Aᵀ (AAᵀ + I/C)⁻¹ B, whose matrix has a side of the rows rather than of the neurons."""
     return system.a.T @ linalg.cho_solve((cholesky(system.a @ system.a.T, C), False), system.b)
 
 
 def _by_svd(system: System, C: float) -> Floats:
-    """β = V · s/(s² + 1/C) · UᵀB."""
+    """Return β = V · s/(s² + 1/C) · UᵀB."""
     u, s, vt = linalg.svd(system.a, full_matrices=False)
     gain = np.divide(s, s * s + 1 / C, out=np.zeros_like(s), where=s > system.noise)
     return vt.T @ (gain[:, None] * (u.T @ system.b))
 
 
 def _by_qr(system: System, C: float) -> Floats:
-    """Pivoted QR of A on top of I/√C, completed to an orthogonal factorisation so that the norm is least."""
+    """Solve by pivoted QR of A on top of I/√C, completed to an orthogonal factorisation so that the norm is least."""
     a, b = system.a, system.b
     if np.isfinite(C):
         a, b = np.vstack([a, np.eye(a.shape[1]) / np.sqrt(C)]), np.vstack([b, np.zeros((a.shape[1], b.shape[1]))])
@@ -74,7 +77,10 @@ def _by_qr(system: System, C: float) -> Floats:
 
 
 def _by_conjugate_gradients(system: System, C: float) -> Floats:
-    """LSQR, the stable form of conjugate gradients on the normal equations. From β = 0 it finds the least norm."""
+    """Solve by LSQR, the stable form of conjugate gradients on the normal equations.
+
+    From β = 0 it finds the least norm.
+    """
     from scipy.sparse.linalg import lsqr
 
     limit = CG_STEPS_A_NEURON * system.a.shape[1]
@@ -95,20 +101,20 @@ SOLVERS = ("auto", *_SOLVERS)
 
 
 def resolved(solver: str, C: float, n_rows: int, width: int) -> str:
-    """The solver that will run. A Cholesky factor cannot tell the rank, so without a penalty SVD stands in."""
+    """Return the solver that will run. A Cholesky factor cannot tell the rank, so without a penalty SVD stands in."""
     if not np.isfinite(C) and solver not in ("qr", "cg"):
         return "svd"
     return solver if solver != "auto" else "dual" if n_rows < width else "cholesky"
 
 
 def least_squares(system: System, C: float, solver: str = "auto") -> tuple[Floats, Floats]:
-    """(β, intercept). The intercept is not penalised."""
+    """Return (β, intercept). The intercept is not penalised."""
     beta = _SOLVERS[resolved(solver, C, *system.a.shape)](system, C)
     return beta, system.mean_y - system.mean_h @ beta
 
 
 def dual_leave_one_out(h: Floats, y: Floats, weight: Floats, C: float) -> Floats:
-    """What the read-out would give for each row had it been left out: y − GB / diag(G), with G = (AAᵀ + I/C)⁻¹.
+    """Return what the read-out would give for each row had it been left out: y − GB / diag(G), with G = (AAᵀ + I/C)⁻¹.
 
     Unlike the form with leverages, it holds when every row is fitted exactly.
     """

@@ -31,7 +31,7 @@ def logistic_readout(
     tilt: Floats | None = None,
     tolerance: float = LOOSE_TOLERANCE,
 ) -> tuple[Floats, Floats]:
-    """(β, intercept) that minimise Σ weight · log loss + |β − centre|² / 2C, by L-BFGS from `start`.
+    """Return the (β, intercept) that minimise Σ weight · log loss + |β − centre|² / 2C, by L-BFGS from `start`.
 
     `tilt` is added to the gradient with respect to β and, in its last row, the intercept.
     The search runs on θ = Rβ, where RᵀR is roughly the Hessian. That whitens the strongly correlated neurons. R is
@@ -85,7 +85,7 @@ def logistic_readout(
 
 
 def _whitening(design: Floats, weight: Floats, C: float, beta: Floats | None) -> Floats:
-    """R, from a sample of the rows and their curvature at β, averaged over the classes."""
+    """Return the preconditioner R, from a sample of the rows and their curvature at β, averaged over the classes."""
     every = slice(None, None, max(1, len(design) // (16 * design.shape[1])))
     curvature = weight[every] * (weight.sum() / weight[every].sum())
     if beta is None:
@@ -97,7 +97,7 @@ def _whitening(design: Floats, weight: Floats, C: float, beta: Floats | None) ->
 
 
 def _log_loss(by_class: Floats, block: tuple[Floats, Floats, Floats]) -> tuple[float, Floats]:
-    """Of a block's rows, weighted labels and weights; and its gradient."""
+    """Return the log loss of a block's rows, weighted labels and weights, and its gradient."""
     rows, labels, row_weight = block
     scores = by_class @ rows.T
     scores -= scores.max(axis=0)
@@ -111,7 +111,7 @@ def _log_loss(by_class: Floats, block: tuple[Floats, Floats, Floats]) -> tuple[f
 
 
 def thin_easy_rows(residual: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """The rows worth fitting, given a least-squares fit's residuals, and how many rows each stands for.
+    """Return the rows worth fitting, given a least-squares fit's residuals, and how many rows each stands for.
 
     Rows that are already right by a wide margin add next to nothing to the log loss, so a sample of them will do.
     """

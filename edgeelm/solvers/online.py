@@ -36,7 +36,7 @@ class Stillness:
     repeats: int = 0
 
     def follow(self, features: Floats) -> bool:
-        """Returns False only for that very point."""
+        """Follow one row's features, and return False only if they are the very same as before."""
         moved = np.inf if self.features is None else _squares(features - self.features)
         if moved >= (STILL * LEEWAY if self.settled else STILL) ** 2 * len(features):
             self.features, self.repeats = features, 0
@@ -59,7 +59,7 @@ class Forgetting:
     recent_targets: Floats
 
     def skips(self, repeats: bool, y: Floats, outputs: Floats) -> bool:
-        """`repeats` says whether the features stood still."""
+        """Return whether a row has nothing to teach. `repeats` says whether the features stood still."""
         self.recent_targets = self.recent_targets + SMOOTHING * (y - self.recent_targets) if repeats else y
         return repeats and _squares(self.recent_targets - outputs) <= self.tolerated
 
@@ -73,7 +73,9 @@ class Forgetting:
 
 @dataclass
 class Penalty:
-    """Keeps the penalty in step with the rows: each is followed by one that pulls the next neuron's β towards 0."""
+    """A schedule that keeps the penalty in step with the rows: each is followed by one that pulls the next neuron's β
+    towards 0.
+    """
 
     per_row: float
     width: int
@@ -93,12 +95,12 @@ class ReadoutEstimate:
 
     @classmethod
     def blank(cls, width: int, n_outputs: int, C: float) -> "ReadoutEstimate":
-        """Before any row. The intercept has no penalty."""
+        """Return the estimate before any row. The intercept has no penalty."""
         root = np.asfortranarray(np.diag(np.r_[0.0, np.full(width, C**-0.5)]))
         return cls(root, np.zeros((width + 1, n_outputs)))
 
     def take(self, a: Floats, weight: Floats | None = None) -> tuple[Floats, Floats]:
-        """Update R alone, by one QR step on [R; A]. Returns Q in LAPACK's form."""
+        """Update R alone, by one QR step on [R; A]. Return Q in LAPACK's form."""
         a = a if weight is None else a * np.sqrt(weight)[:, None]
         self.root, vectors, panels, _ = dtpqrt(0, min(PANEL, len(self.root)), self.root, a, overwrite_a=True)
         return vectors, panels
@@ -120,7 +122,7 @@ class ReadoutEstimate:
         return (factor.diagonal()[:, None] * solve_upper(factor, self.add(a, y), transposed=True))[::2]
 
     def left_out(self, a: Floats, y: Floats) -> Floats:
-        """The outputs for rows that were learned, had each been left out: y − (y − ŷ) / (1 − leverage)."""
+        """Return the outputs for rows that were learned, had each been left out: y − (y − ŷ) / (1 − leverage)."""
         whitened = solve_upper(self.root, a.T, transposed=True)
         return y - (y - a @ self.theta) / np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 0.01)[:, None]
 
@@ -132,18 +134,18 @@ def with_ones(h: Floats) -> Floats:
 
 
 def positive(root: Floats) -> Floats:
-    """QR leaves the sign of each row open."""
+    """Return the root with a positive diagonal. QR leaves the sign of each row open."""
     return root * np.sign(root.diagonal())[:, None]
 
 
 def penalised(root: Floats, C: float) -> Floats:
-    """The root of RᵀR + diag(0, 1/C, ..., 1/C)."""
+    """Return the root of RᵀR + diag(0, 1/C, ..., 1/C)."""
     penalty = ReadoutEstimate.blank(len(root) - 1, 0, C).root
     return _triangle(np.vstack([root, penalty]))
 
 
 def merged(start: Floats, parts: Sequence[ReadoutEstimate]) -> ReadoutEstimate:
-    """What one learner would hold after the rows of all `parts`, each of which began at R = `start` and θ = 0.
+    """Return what one learner would hold after the rows of all `parts`, each of which began at R = `start` and θ = 0.
 
         RᵀR = Σ RᵢᵀRᵢ − (count − 1) · startᵀstart,    RᵀR θ = Σ RᵢᵀRᵢ θᵢ
 

@@ -42,7 +42,7 @@ class GradientAxes:
 
 
 class Adam:
-    """Moves `theta`, whose last column is a bias and so has no decay."""
+    """An optimiser that moves `theta`, whose last column is a bias and so has no decay."""
 
     def __init__(self, theta: NDArray[np.floating], decay: float, rows: GradientAxes, columns: GradientAxes) -> None:
         self.theta: Singles = np.ascontiguousarray(theta, np.float32)
@@ -51,7 +51,7 @@ class Adam:
         self._decay[:, :-1] = decay
 
     def step(self, gradient: Singles, rate: float) -> None:
-        """`gradient` gains the decay's share."""
+        """Take one step. `gradient` gains the decay's share."""
         gradient += self._decay * self.theta
         self._momentum += 0.1 * (gradient - self._momentum)
         self._power += 0.01 * (np.square(self._turned(gradient)) - self._power)
@@ -143,7 +143,7 @@ def refine(
 def _batches(
     features: Floats, y: Floats, weight: Floats, jitter: float, size: int, rng: np.random.Generator
 ) -> Iterator[tuple[Singles, Singles]]:
-    """Without end: noisy features with a last column of ones, and their targets."""
+    """Yield without end noisy features with a last column of ones, and their targets."""
     x = np.ones((len(y), features.shape[1] + 1), np.float32)
     noise = np.zeros((32 * size, x.shape[1]), np.float32)
     x[:, :-1], noise[:, :-1] = features, jitter * rng.standard_normal((len(noise), features.shape[1]))
@@ -158,7 +158,7 @@ def _batches(
 
 
 def _cleared(network: Network) -> Network:
-    """With zeros for the neurons that decay has silenced.
+    """Return the network with zeros for the neurons that decay has silenced.
 
     Such a neuron's bias is huge beside its weights, so the integer model would need 32 bits for every bias.
     """
@@ -170,7 +170,9 @@ def _cleared(network: Network) -> Network:
 
 
 def _balanced(network: Network) -> Network:
-    """The same function with equal norms into and out of each scale-free neuron, which is where decay is least."""
+    """Return the same function with equal norms into and out of each scale-free neuron, which is
+    where decay is least.
+    """
     layer = network.layer
     ratio = (np.linalg.norm(network.beta, axis=1) + 1e-3) / (np.linalg.norm(layer.weights, axis=0) + 1e-3)
     gain = np.where([ACTIVATIONS[name].homogeneous for name in layer.activations], np.sqrt(ratio), 1.0)

@@ -10,7 +10,7 @@ from edgeelm.solvers.gram import Centred
 
 
 def cholesky(hh: Floats, C: float | Floats) -> Floats:
-    """Upper R with RᵀR = HᵀH + I/C. There may be a C for each neuron.
+    """Return the upper R with RᵀR = HᵀH + I/C. There may be a C for each neuron.
 
     Where rounding leaves that matrix indefinite, the penalty is raised to the size of the rounding.
     """
@@ -26,12 +26,12 @@ def cholesky(hh: Floats, C: float | Floats) -> Floats:
 
 
 def solve_upper(factor: Floats, right: Floats, transposed: bool = False) -> Floats:
-    """R⁻¹ · right, or R⁻ᵀ · right."""
+    """Return R⁻¹ · right, or R⁻ᵀ · right."""
     return dtrtrs(factor, right, trans=int(transposed))[0]
 
 
 def ridge_path(sums: Centred, factor: Floats, widths: Sequence[int]) -> list[tuple[Floats, Floats]]:
-    """(β, intercept) of the first w neurons, for each w. Their factor is the corner of the whole layer's."""
+    """Return (β, intercept) of the first w neurons, for each w. Their factor is the corner of the whole layer's."""
     half = solve_upper(factor, sums.hy, transposed=True)
     # Zeros below row w make the back-substitution use that corner alone.
     stacked = np.hstack([np.where(np.arange(len(half))[:, None] < width, half, 0.0) for width in widths])
@@ -42,21 +42,24 @@ def ridge_path(sums: Centred, factor: Floats, widths: Sequence[int]) -> list[tup
 
 
 def ridge(sums: Centred, C: float) -> tuple[Floats, Floats]:
-    """(β, intercept)."""
+    """Return (β, intercept)."""
     return ridge_path(sums, cholesky(sums.hh, C), [len(sums.hh)])[0]
 
 
 def leave_one_out(
     sums: Centred, factor: Floats, total_weight: float, h: Floats, y: Floats, fitted: Floats, weight: Floats
 ) -> Floats:
-    """What the read-out would give for these training rows had each been left out: y − (y − ŷ) / (1 − leverage)."""
+    """Return what the read-out would give for these training rows had each been left out: y − (y −
+    ŷ) / (1 − leverage).
+    """
     whitened = solve_upper(factor, (h - sums.mean_h).T, transposed=True)
     leverage = weight * (np.einsum("ij,ij->j", whitened, whitened) + 1 / total_weight)
     return y - (y - fitted) / np.maximum(1 - leverage, 1e-9)[:, None]
 
 
 def rounding_risk(h: Floats, beta: Floats, intercept: Floats, sigma: float) -> float:
-    """Above 1, β cancels too much for the exports: for float32, or for the integer model's 12-bit hidden layer.
+    """Return a risk that is above 1 where β cancels too much for float32, or for the integer model's 12-bit hidden
+    layer.
 
     float32 must satisfy 2⁻²⁴ · max(|H|·|β| + |intercept|) < 5e-5 σ. So must the rounding of its running sums, which
     is the larger where one huge term comes early. The integer rounding noise must stay below 0.02 σ.

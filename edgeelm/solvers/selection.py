@@ -11,7 +11,8 @@ from edgeelm.solvers.ridge import ridge
 
 
 def greedy_order(sums: Centred, C: float, count: int) -> Ints:
-    """Orthogonal least squares: each pick is the neuron that most lowers the ridge objective, given those before it.
+    """Order neurons by orthogonal least squares: each pick is the neuron that most lowers the ridge objective, given
+    those before it.
 
     It is a Cholesky factorisation that pivots on |hᵀ·residual|² / |h|², with h made orthogonal to the earlier picks.
     """
@@ -33,7 +34,7 @@ def greedy_order(sums: Centred, C: float, count: int) -> Ints:
 def candidate_pool(
     features: Floats, y: Floats, weight: Floats, size: int, activations: Sequence[str], rng: np.random.Generator
 ) -> Layer:
-    """Neurons in four kinds of direction, each with its bend at a training row.
+    """Draw neurons in four kinds of direction, each with its bend at a training row.
 
     The directions are random; from one row to another; along one to three features; and mixtures of the linear
     model's coefficients, which find the signal among many irrelevant features.
@@ -68,7 +69,7 @@ def candidate_pool(
 
 
 def _linear_coefficients(features: Floats, y: Floats, weight: Floats, C: float) -> Floats:
-    """Ridge, through the smaller of its two square matrices."""
+    """Solve ridge, through the smaller of its two square matrices."""
     if features.shape[1] <= len(features):
         return ridge(Gram.of(direct_links(features.shape[1]), features, y, weight).centred(), C)[0]
     x, targets = (
@@ -78,7 +79,9 @@ def _linear_coefficients(features: Floats, y: Floats, weight: Floats, C: float) 
 
 
 def _informative_pairs(features: Floats, y: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Pairs of rows between which the target changes fast: each row takes the steepest of eight random partners."""
+    """Return pairs of rows between which the target changes fast: each row takes the steepest of
+    eight random partners.
+    """
     first, partners = rng.integers(len(y), size=count), rng.integers(len(y), size=(count, 8))
     rise = np.linalg.norm(y[partners] - y[first, None], axis=2)
     run = np.column_stack([np.linalg.norm(features[each] - features[first], axis=1) for each in partners.T])

@@ -25,7 +25,10 @@ def fit_model(
     signals: SignalOptions | None = None,
     learnable: Learnable | None = None,
 ) -> Model:
-    """The same rows, options and seed give the same model. With no `task`, a problem with labels is classified."""
+    """Train a model.
+
+    The same rows, options and seed give the same model. With no `task`, a problem with labels is classified.
+    """
     plan = plan_of(settings, task or ("classify" if problem.labels else "regress"), signals, learnable)
     chooses_features = problem.inputs.source == "recording" and not (problem.window_stage or plan.named_features)
     return chosen_model(task_of(with_features(problem, plan), plan, chooses_features))

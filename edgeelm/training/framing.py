@@ -38,7 +38,10 @@ class FrontStages:
         return self.scaled(self.unscaled(x))
 
     def keeping(self, kept: Ints) -> "FrontStages":
-        """With these features only. The model still takes every input, so its callers need not change."""
+        """Return the stages with these features only.
+
+        The model still takes every input, so its callers need not change.
+        """
         count = self.standardize.n_in
         if len(kept) == count:
             return self
@@ -53,7 +56,10 @@ class FrontStages:
         return replace(plain, compress=Compress(self.compress.softness[kept]), offset=self.offset[kept])
 
     def followed_by(self, warp: Warp | None) -> "FrontStages":
-        """`warp` is one of the features that this front gives, which have had the offset taken out."""
+        """Return the stages with a warp after them.
+
+        `warp` is one of the features that this front gives, which have had the offset taken out.
+        """
         if warp is None or self.offset is None:
             return replace(self, warp=warp)
         offset = self.offset.copy()
@@ -63,7 +69,10 @@ class FrontStages:
 
 @dataclass(frozen=True)
 class Targets:
-    """Networks are fitted to one-hot classes, or to targets of zero mean and unit deviation."""
+    """The way between targets and a network's outputs.
+
+    Networks are fitted to one-hot classes, or to targets of zero mean and unit deviation.
+    """
 
     problem: Problem
     mean: Floats

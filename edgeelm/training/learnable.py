@@ -48,13 +48,15 @@ class Learnable:
 
     @classmethod
     def chosen(cls, learnable: bool, forgetting: float | None, spare_classes: int | None) -> "Learnable | None":
-        """From the command line's three options. Either of the last two implies the first."""
+        """Return the choice from the command line's three options. Either of the last two implies the first."""
         if not learnable and forgetting is None and spare_classes is None:
             return None
         return cls(1.0 if forgetting is None else forgetting, spare_classes or 0)
 
     def applied_to(self, model: Model, blocks: Iterable[Block]) -> Model:
-        """`model`, whose read-out is the least-squares fit to `blocks`, with what it needs to go on from there."""
+        """Return `model`, whose read-out is the least-squares fit to `blocks`, with what it needs
+        to go on from there.
+        """
         sums = ReadoutEstimate.blank(model.n_hidden, 1, np.inf)
         for block in blocks:
             for rows in even_spans(len(block.x), span_size(model)):
@@ -63,7 +65,9 @@ class Learnable:
         return self.with_root(model, sums.root, model.training["C"])
 
     def sketched(self, model: Model) -> Model:
-        """`model` with a learning of the right shape and no meaning, to find out what it would take on a chip."""
+        """Return `model` with a learning of the right shape and no meaning, to find out what it
+        would take on a chip.
+        """
         size, unit = model.n_hidden + 1, np.ones(model.readout.n_out)
         root = np.eye(size) + np.triu(np.full((size, size), 0.5 / size))
         floor = np.linspace(0.5, 1, size)
@@ -76,7 +80,10 @@ class Learnable:
         return replace(model, learning=replace(learning, gate=gate))
 
     def with_root(self, model: Model, root: Floats, C: float) -> Model:
-        """`root` is that of the training rows alone. With forgetting, they count as one memory's worth at most."""
+        """Return the model with a learning that starts from `root`.
+
+        `root` is that of the training rows alone. With forgetting, they count as one memory's worth at most.
+        """
         n_rows = float(root[0, 0]) ** 2
         memories = max(1.0, n_rows * (1 - self.forgetting))
         # Only its penalty stops a detector from rebuilding anomalies too, so that must keep its share.
@@ -96,7 +103,7 @@ class Learnable:
 
 
 def span_size(model: Model) -> int:
-    """A number of rows that any stage can hold."""
+    """Return a number of rows that any stage can hold."""
     return max(256, BLOCK_VALUES // max(model.n_inputs, model.n_hidden))
 
 
@@ -109,7 +116,7 @@ def _units(model: Model) -> Floats:
 
 
 def _noise(model: Model, unit: Floats) -> float:
-    """The mean over the examples of Σ (error / unit)². A recursive forecast is judged by its first column."""
+    """Return the mean over the examples of Σ (error / unit)². A recursive forecast is judged by its first column."""
     head, (x, y) = model.head, (model.examples.x, model.examples.y)
     features = model.features(x)
     outputs = model.network(features) / unit

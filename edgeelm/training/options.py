@@ -26,7 +26,7 @@ class Allowance(NamedTuple):
 
 
 class Budget(Protocol):
-    """Limits on what the application's decision takes, monitor included, and the means to tell what that is."""
+    """The limits on what the application's decision takes, monitor included, and the means to tell what that is."""
 
     def left_for_features(self, shape: Model) -> Allowance:
         """Return what a model of windows leaves for its features and weights, after its other code and its monitor."""
@@ -59,7 +59,7 @@ class Method(Protocol):
         """Its row in the table of combinations, and the option that asks for it."""
 
     def task(self, problem: Any, plan: Any) -> Any:
-        """The `Task` that trains this way."""
+        """Return the `Task` that trains this way."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class SignalOptions:
 
 
 def parse_activations(activation: str | Sequence[str]) -> tuple[str, ...]:
-    """One name, or several for a mixture: "relu", "relu,sin" or ["relu", "sin"]."""
+    """Read one name, or several for a mixture: "relu", "relu,sin" or ["relu", "sin"]."""
     typed = activation.split(",") if isinstance(activation, str) else activation
     spellings = {name.replace("_", ""): name for name in ACTIVATIONS}
     keys = ["".join(filter(str.isalnum, str(name).lower())) for name in typed] if isinstance(typed, Sequence) else []

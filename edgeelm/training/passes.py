@@ -34,7 +34,7 @@ SMALL = 1 << 23  # bytes that are not worth asking about
 
 
 def room_for_grams(width: int, n_outputs: int) -> int:
-    """How many threads can each hold an accumulator. If not even one fits, refuse before any work is done."""
+    """Return how many threads can each hold an accumulator. If not even one fits, refuse before any work is done."""
     needed = COPIES * 8 * (width + 1 + n_outputs) ** 2
     if needed < SMALL:
         return 64
@@ -58,7 +58,10 @@ PATIENCE = 15  # seconds to wait for a scheduler, and then for its first worker
 
 
 def tree_sum(work: Callable[[Any], T | None], partitions: Sequence[Any], activity: str) -> T | None:
-    """The tree keeps the partitions' order, so the sum is the same whichever worker does what, or does it again."""
+    """Sum the work of every partition with Dask.
+
+    The tree keeps the partitions' order, so the sum is the same whichever worker does what, or does it again.
+    """
     from dask import delayed
     from dask.distributed import as_completed, get_client
 
@@ -117,7 +120,10 @@ WORTH_A_THREAD = 1e8  # operations: about two milliseconds
 
 @dataclass(frozen=True)
 class Pass(Generic[T]):
-    """`work` turns blocks into a result that adds, or into None if there are none. Dask must be able to pickle it."""
+    """One pass over every row.
+
+    `work` turns blocks into a result that adds, or into None if there are none. Dask must be able to pickle it.
+    """
 
     activity: str
     work: Callable[[Iterable[Block]], T | None]
@@ -141,7 +147,10 @@ class Pass(Generic[T]):
         return self.work(replace(shell, stream=piece).blocks(self.min_rows))
 
     def _on_threads(self, spans: list[Problem]) -> T | None:
-        """Each thread has its own rows, so the result does not depend on which is quicker."""
+        """Do the work on a thread for each span.
+
+        Each thread has its own rows, so the result does not depend on which is quicker.
+        """
         stopped = Event()
 
         def blocks(span: Problem) -> Iterator[Block]:
@@ -274,7 +283,7 @@ def _sums_of(front: FrontStages, targets: Targets, layer: Layer, blocks: Iterabl
 
 
 def solve(sums: Sums, front: FrontStages, targets: Targets, layer: Layer, C: float) -> tuple[Network, float]:
-    """The network, and for a classifier the temperature that its leave-one-out scores call for."""
+    """Return the network, and for a classifier the temperature that its leave-one-out scores call for."""
     centred = sums.gram.centred()
     factor = cholesky(centred.hh, C)
     network = Network(layer, *ridge_path(centred, factor, [layer.width])[0])
@@ -312,7 +321,10 @@ def logistic_on_every_row(
     C: float,
     centre: Floats | float,
 ) -> Network:
-    """`sample` holds features and one-hot classes. The penalised loss over all rows is never above `start`'s."""
+    """Return the network with a logistic read-out of every row.
+
+    `sample` holds features and one-hot classes. The penalised loss over all rows is never above `start`'s.
+    """
     shell = replace(targets, problem=problem.span(slice(0)))
     operations = 2 * (start.layer.weights.size + 2 * start.beta.size)
     gradient = Pass("Fitting every row", partial(_gradient, front, shell, start), operations).over(problem)
@@ -347,7 +359,7 @@ def _hidden(
 
 
 def _gradient_at(network: Network, h: Floats, y: Floats, weight: Floats) -> Floats:
-    """With respect to β, and in the last row to the intercept."""
+    """Return the gradient with respect to β, and in the last row to the intercept."""
     error = (softmax(np.asfortranarray(h @ network.beta + network.intercept)) - y) * weight[:, None]
     return np.vstack([h.T @ error, error.sum(axis=0)])
 

@@ -38,7 +38,10 @@ COMBINES_WITH = {
 
 
 def require_combinable(ways: Mapping[str, str], asked: Collection[str]) -> None:
-    """`ways` maps rows of the table to the options that chose them. A plain ELM has no row: it takes anything."""
+    """Refuse options that cannot go together.
+
+    `ways` maps rows of the table to the options that chose them. A plain ELM has no row: it takes anything.
+    """
     for way, option in ways.items():
         for thing, refusal in REFUSALS.items():
             if thing in asked and thing not in COMBINES_WITH[way]:
@@ -83,7 +86,10 @@ class Plan:
 
     @property
     def is_fixed(self) -> bool:
-        """With the width, activation and C given, a `fast` fit is one pass and one solve."""
+        """Whether nothing is left to choose.
+
+        With the width, activation and C given, a `fast` fit is one pass and one solve.
+        """
         return self.effort == "fast" and None not in (self.width, self.activations, self.C) and not self.budget
 
     @property
@@ -112,7 +118,7 @@ class Plan:
         return [self.scale] if self.scale else options
 
     def record(self, n_rows: int, steps: list[str], C: float, weight_scale: float | None) -> Record:
-        """The entries of `Model.training` that every task writes."""
+        """Return the entries of `Model.training` that every task writes."""
         return {
             "edgeelm": __version__,
             "rows": n_rows,
@@ -176,7 +182,7 @@ def _monitored(signals: SignalOptions, task: str, alarms_per_hour: float | None)
 
 
 def _false_alarm_rate(rate: float | str | None, task: str) -> tuple[float, float | None]:
-    """The share of healthy rows that may be flagged, and the alarms an hour if the rate was given in time."""
+    """Return the share of healthy rows that may be flagged, and the alarms an hour if the rate was given in time."""
     if rate is None:
         return FALSE_ALARM_RATE, None
     if task != "anomaly":
@@ -208,7 +214,7 @@ def _require_combinable(plan: Plan) -> None:
 
 
 def _for_learning(plan: Plan, learnable: Learnable) -> Plan:
-    """Narrowed to the models that can go on learning."""
+    """Return the plan, narrowed to the models that can go on learning."""
     if learnable.spare_classes and plan.task != "classify":
         raise UsageError(f"Spare classes are for classifiers, but the task is {plan.task}.")
     if plan.width and plan.width > MAX_LEARNING_WIDTH:

@@ -22,7 +22,11 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """Classification if there are `labels`, and then `y` is one column of class indices. Otherwise regression."""
+    """The rows to train on.
+
+    It is a classification if there are `labels`, and then `y` is one column of class indices. Otherwise it is a
+    regression.
+    """
 
     inputs: Inputs
     x: NDArray[Any]  # raw rows of any real type; never copied whole
@@ -56,7 +60,7 @@ class Problem:
         return self._block(self.x[which], self.y[which], weight)
 
     def blocks(self, min_rows: int = 256) -> Iterator[Block]:
-        """Every row once, a bounded number at a time."""
+        """Yield every row once, a bounded number at a time."""
         most = max(min_rows, BLOCK_VALUES // max(self.inputs.size, self.n_outputs))
         for x, y, *weights in self.stream() if self.stream else [(self.x, self.y, self.weight)]:
             weight = weights[0] if weights else None
@@ -69,7 +73,7 @@ class Problem:
                     yield block
 
     def span(self, rows: slice) -> "Problem":
-        """These rows of the arrays alone, without a copy."""
+        """Return the problem of these rows of the arrays alone, without a copy."""
         weight = None if self.weight is None else self.weight[rows]
         x, y = self.x[rows], self.y[rows]
         return replace(self, x=x, y=y, weight=weight, groups=None, files=None, starts=None, stream=None, partitions=())
@@ -83,12 +87,12 @@ class Problem:
 
 
 def even_spans(n_rows: int, most: int) -> list[slice]:
-    """The fewest runs of at most `most` rows, all about as long."""
+    """Return the fewest runs of at most `most` rows, all about as long."""
     size = -(-n_rows // max(1, -(-n_rows // most))) or 1
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def balanced_weights(y: Floats, n_classes: int, weight: Floats | None = None) -> Floats:
-    """Class weights that give each class the same total, and keep the sum over all rows."""
+    """Return class weights that give each class the same total, and keep the sum over all rows."""
     totals = np.bincount(y[:, 0].astype(int), weight, n_classes)
     return np.divide(totals.sum() / np.count_nonzero(totals), totals, out=np.zeros(n_classes), where=totals > 0)

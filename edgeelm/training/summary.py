@@ -86,6 +86,9 @@ def _integer_scores(model: Model, x: Floats, y: Floats) -> Floats:
 
 
 def _without_latest_row(learning: Learning) -> Learning:
-    """Learning remembers its latest row to notice a standstill. Without it, noticing one takes a few rows more."""
+    """Return the learning without the last row that it saw.
+
+    Learning remembers its latest row to notice a standstill. Without it, noticing one takes a few rows more.
+    """
     site = learning.site
     return replace(learning, standstill=None, site=site and replace(site, previous=site.mean))

@@ -32,7 +32,7 @@ RADII = (0.5, 0.05)  # of the local search at its start and its end, where the w
 
 
 def compound_orbit(rng: np.random.Generator, size: int) -> Iterator[Floats]:
-    """`size` sequences in [0, 1): the sum, modulo 1, of an orbit of the logistic map and one of the tent map.
+    """Yield `size` sequences in [0, 1): the sum, modulo 1, of an orbit of the logistic map and one of the tent map.
 
     The sum covers the range evenly. A blend of the two maps leans to one end, and drags every weight that way.
     """
@@ -54,7 +54,7 @@ SEQUENCES = {"chaos": compound_orbit, "uniform": uniform_draws}
 def shrinking_search(
     loss: Callable[[Floats], float], start: Floats, points: Iterator[Floats], n_trials: int, exploration: float
 ) -> tuple[Floats, list[float]]:
-    """The best point in [−1, 1]ⁿ, and the least loss after each trial, of which the first is `start`.
+    """Return the best point in [−1, 1]ⁿ, and the least loss after each trial, of which the first is `start`.
 
     The share `exploration` of the trials roams the whole range. The rest try a box around the best point, which
     shrinks geometrically.
@@ -80,7 +80,9 @@ REACH = np.sqrt(3)  # a uniform draw from ±REACH has a deviation of 1
 
 @dataclass(frozen=True)
 class Chaos:
-    """`exploration` is the share of the trials that roam the whole range before it starts to shrink.
+    """Training by a chaotic search of the hidden layer.
+
+    `exploration` is the share of the trials that roam the whole range before it starts to shrink.
 
     With the "uniform" sequence and an exploration of 1, this is plain random search at the same cost.
     """
@@ -157,7 +159,7 @@ class _Search(VariantTask):
         return trials.judged(candidate, [self.solved(candidate, layer, fitted) for fitted, _ in trials.folds])
 
     def _steering(self, rows: Ints) -> TableTrials | None:
-        """Folds of these rows. One layer serves them all, so these rows also say which inputs to keep."""
+        """Return folds of these rows. One layer serves them all, so these rows also say which inputs to keep."""
         self.whole.ranked_by = self.whole.part(rows)
         part, rng = self.whole.part(rows), np.random.default_rng([self.plan.seed, 9])
         names = [field.name for field in fields(Sample) if field.name != "complete"]
@@ -169,7 +171,10 @@ class _Search(VariantTask):
 
 
 class _Space:
-    """Maps a point of [−1, 1]ⁿ to a layer with the spread of the candidate's random one. Direct links stay put."""
+    """A space that maps a point of [−1, 1]ⁿ to a layer with the spread of the candidate's random one.
+
+    Direct links stay put.
+    """
 
     def __init__(self, candidate: Candidate, plain: Layer) -> None:
         self.plain, self.free, n_features = plain, slice(candidate.links, None), len(plain.weights)

@@ -30,7 +30,10 @@ BLOCK_VALUES = 1 << 17  # of the filtered images at a time, so that they stay in
 
 
 def random_filters(shape: tuple[int, int, int], n_filters: int, seed: int) -> Floats:
-    """[filters, channels, height, width] of unit length. Every other one sums to zero, and so sees only contrast."""
+    """Return [filters, channels, height, width] of unit length.
+
+    Every other one sums to zero, and so sees only contrast.
+    """
     filters = np.random.default_rng(seed).standard_normal((n_filters, int(np.prod(shape))))
     if filters.shape[1] > 1:
         filters[1::2] -= filters[1::2].mean(axis=1, keepdims=True)
@@ -38,13 +41,13 @@ def random_filters(shape: tuple[int, int, int], n_filters: int, seed: int) -> Fl
 
 
 def pooling(length: int, n_cells: int) -> Floats:
-    """[cells, positions]: averages over runs that cover one axis and are about as long."""
+    """Return averages over runs that cover one axis and are about as long, as [cells, positions]."""
     runs = np.array_split(np.arange(length), min(n_cells, length))
     return np.array([np.isin(np.arange(length), run) / len(run) for run in runs])
 
 
 def convolution_features(images: NDArray[np.floating], filters: Floats, grid: int) -> NDArray[np.floating]:
-    """[images, cells × filters], in the images' own precision, from [images, height, width, channels].
+    """Return [images, cells × filters], in the images' own precision, from [images, height, width, channels].
 
     The root evens out the few strong responses and the many faint ones.
     """
@@ -64,7 +67,7 @@ def convolution_features(images: NDArray[np.floating], filters: Floats, grid: in
 
 @one_blas_thread()
 def fit_linear(problem: Problem, settings: Settings) -> Model:
-    """One direct link a feature. Of the settings, only C and the seed count."""
+    """Fit a model with one direct link for each feature. Of the settings, only C and the seed count."""
     plan = plan_of(settings, "classify" if problem.labels else "regress")
     return chosen_model(_Linear(problem, replace(plan, width=problem.inputs.size, activations=("linear",))))
 
@@ -197,6 +200,6 @@ class ConvELMClassifier(PythonOnly, ModelClassifier):
 
 
 def _flattened(X: Any) -> tuple[Any, tuple[int, ...]]:
-    """One image a row, and the shape of an image if `X` tells it."""
+    """Return one image a row, and the shape of an image if `X` tells it."""
     X = np.asarray(X) if isinstance(X, list | tuple) else in_memory(X)
     return (X.reshape(len(X), -1), X.shape[1:]) if getattr(X, "ndim", 0) > 2 else (X, ())

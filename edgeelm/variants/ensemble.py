@@ -94,7 +94,7 @@ class _Members(VariantTask):
 
 
 def _spread(tried: Sequence[Trial], trials: TableTrials) -> dict[str, Any]:
-    """The members' scores, and how far a member's outputs lie from their mean on held-out rows."""
+    """Return the members' scores, and how far a member's outputs lie from their mean on held-out rows."""
     features = trials.held_features(tried[0].candidate)
     total, squares = np.zeros((2, *trials.y.shape))
     for trial in tried:

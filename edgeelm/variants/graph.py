@@ -26,7 +26,7 @@ from edgeelm.training.plan import Plan, plan_of
 
 
 def normalised_adjacency(links: sparse.sparray) -> sparse.csr_array:
-    """Ŝ of an undirected graph. A link counts once, whether it is given one way or both."""
+    """Return Ŝ of an undirected graph. A link counts once, whether it is given one way or both."""
     links = sparse.csr_array(links, dtype=np.float64)
     links = links.maximum(links.T)
     identity = sparse.csr_array(sparse.identity(links.shape[0]))
@@ -36,7 +36,7 @@ def normalised_adjacency(links: sparse.sparray) -> sparse.csr_array:
 
 
 def averaged_over_graph(h: Floats, adjacency: sparse.csr_array, hops: Sequence[int]) -> Iterator[Floats]:
-    """ŜᵏH for each k of the ascending `hops`, with rows of unit length: averaging shrinks them unevenly."""
+    """Yield ŜᵏH for each k of the ascending `hops`, with rows of unit length: averaging shrinks them unevenly."""
     done = 0
     for reach in hops:
         for _ in range(reach - done):
@@ -55,7 +55,10 @@ MAX_CHOICE_NODES = 1000
 
 @dataclass(frozen=True)
 class NodeLayer:
-    """Mostly empty features, such as word counts, get rows of equal length. Others get unit deviation."""
+    """A random layer on the features of a graph's nodes.
+
+    Mostly empty features, such as word counts, get rows of equal length. Others get unit deviation.
+    """
 
     layer: Layer
     mean: Floats | None
@@ -98,7 +101,10 @@ class GraphNetwork:
 def fit_graph(
     x: Any, adjacency: sparse.csr_array, labelled: Ints, one_hot: Floats, plan: Plan, hops: int | Auto
 ) -> GraphNetwork:
-    """The hops and C, unless given, are those with the least leave-one-out error on the labelled nodes."""
+    """Fit a network to a graph.
+
+    The hops and C, unless given, are those with the least leave-one-out error on the labelled nodes.
+    """
     layer = random_layer(x.shape[1], plan.width or 1, plan.activations or ["relu"], 1.0, plan.seed)
     nodes = NodeLayer.of(x, layer)
     h = nodes(x)
@@ -160,7 +166,9 @@ class GraphELMClassifier(PythonOnly, BaseEstimator):
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any, edges: Any) -> Self:
-        """`X` has a row for every node, and may be sparse. `y` is −1 or None where the label is unknown.
+        """Fit the classifier.
+
+        `X` has a row for every node, and may be sparse. `y` is −1 or None where the label is unknown.
 
         `edges` is [edges, 2] row numbers, or a sparse adjacency matrix with weights. Direction is ignored.
         """
@@ -185,7 +193,7 @@ class GraphELMClassifier(PythonOnly, BaseEstimator):
         return self
 
     def decision_function(self, X: Any, edges: Any) -> Floats:
-        """One score a class for every node of a graph: the training graph, a grown one or another."""
+        """Return one score a class for every node of a graph: the training graph, a grown one or another."""
         check_is_fitted(self, "network_")
         x = validate_data(self, in_memory(X), accept_sparse="csr", dtype=np.float64, reset=False)
         return self.network_(x, _adjacency(edges, x.shape[0]))

@@ -36,7 +36,10 @@ SILENT = 1e-4  # a neuron with a smaller mean square would need a weight that th
 
 
 class Step(NamedTuple):
-    """The new fit is `keep` times the old one plus `beta` times candidate `pick`, with one of each an output."""
+    """One step of growth.
+
+    The new fit is `keep` times the old one plus `beta` times candidate `pick`, with one of each an output.
+    """
 
     pick: int
     keep: Floats
@@ -72,7 +75,7 @@ class Growth:
         return step
 
     def beta(self, width: int) -> Floats:
-        """The read-out as it stood after `width` steps."""
+        """Return the read-out as it stood after `width` steps."""
         _, keep, beta = map(np.array, zip(*self.steps[:width], strict=True))
         beta[:-1] *= np.cumprod(keep[:0:-1], axis=0)[::-1]
         return beta
@@ -92,7 +95,9 @@ TARGET_SCALE = 0.1  # a convex step blends the fit with a neuron, which works on
 
 @dataclass(frozen=True)
 class Incremental:
-    """`target_error` is a training RMSE in deviations of the target; for classes, that of the one-hot scores.
+    """Training by growth, one neuron at a time.
+
+    `target_error` is a training RMSE in deviations of the target; for classes, that of the one-hot scores.
 
     `patience` is how many neurons may bring nothing on held-out rows. Left at None, it is 50 if neither a width nor
     a target is given, and otherwise there is no such stop.
@@ -154,7 +159,7 @@ class _Growing(VariantTask):
         return {"steps": [*candidate.input_steps, f"grown by {self.options.rule.upper()}"], "C": None, "growth": growth}
 
     def _grown(self, candidate: Candidate, width_limit: WidthLimit) -> Candidate:
-        """At the width where growth stops."""
+        """Return the candidate at the width where growth stops."""
         target, limit = self.options.target_error, width_limit.widest(candidate)
         patience = self.options.patience or (PATIENCE if self.plan.width is None and target is None else limit)
         final, stop = self._grower(candidate, self.whole), "width"
@@ -173,7 +178,7 @@ class _Growing(VariantTask):
         return grown
 
     def _neurons(self, inputs: Candidate, width_limit: WidthLimit) -> Candidate:
-        """The activation and scale that grow best. Those that suit a joint solve are usually too gentle."""
+        """Return the activation and scale that grow best. Those that suit a joint solve are usually too gentle."""
         assert self.split
         names = [self.plan.activations] if self.plan.activations else [(name,) for name in AUTO_ACTIVATIONS]
         kinds = [replace(inputs, activations=each) for each in names]

@@ -31,7 +31,7 @@ COUPLING_C = 1.0
 
 
 def widest_margin(h: Floats, t: Floats, bound: Floats, tolerance: float = 1e-3) -> Floats:
-    """β, to a relative duality gap of `tolerance`. `bound` is each row's C · weight.
+    """Return β, to a relative duality gap of `tolerance`. `bound` is each row's C · weight.
 
     The method of multipliers: each round minimises a hinge whose corner is rounded off, less so each time.
     """
@@ -66,7 +66,7 @@ def _newton(
 
 
 def _solve(rows: Floats, right: Floats) -> Floats:
-    """(I + RᵀR)⁻¹ · right, through the shorter side of R."""
+    """Return (I + RᵀR)⁻¹ · right, through the shorter side of R."""
     if not len(rows):
         return right
     if len(rows) >= rows.shape[1]:
@@ -86,20 +86,22 @@ def _step_length(start: float, rise: float, pull: Floats, change: Floats, stiffn
 
 
 def one_against_all(h: Floats, one_hot: Floats, weight: Floats, C: float) -> tuple[Floats, Floats]:
-    """(β, intercept): one margin a class, and an intercept of zero."""
+    """Return (β, intercept): one margin a class, and an intercept of zero."""
     n_classes = one_hot.shape[1]
     margins = [widest_margin(h, 2 * t - 1, C * weight) for t in one_hot.T[n_classes == 2 :]]
     return np.column_stack([-margins[0], margins[0]] if n_classes == 2 else margins), np.zeros(n_classes)
 
 
 def pairwise_margins(h: Floats, one_hot: Floats, weight: Floats, C: float) -> Floats:
-    """One β a pair of classes, from their rows alone. It is positive for the earlier class."""
+    """Return one β a pair of classes, from their rows alone. It is positive for the earlier class."""
     sides = (first - second for first, second in combinations(one_hot.T, 2))
     return np.column_stack([widest_margin(h[t != 0], t[t != 0], C * weight[t != 0]) for t in sides])
 
 
 def one_against_one(h: Floats, one_hot: Floats, weight: Floats, C: float) -> tuple[Floats, Floats]:
-    """(β, intercept). Votes are not linear in h, so a softmax regression on the pairs' margins takes their place.
+    """Return (β, intercept).
+
+    Votes are not linear in h, so a softmax regression on the pairs' margins takes their place.
 
     It folds into β, which leaves one score a class however many pairs there are.
     """

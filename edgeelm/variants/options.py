@@ -21,7 +21,7 @@ METHODS: dict[str, Method | None] = {
 def variant_of(
     method: str = "elm", ensemble: int = 1, combine: str | None = None, target_error: float | None = None
 ) -> Method | None:
-    """None for a plain fit."""
+    """Return the method that the options name, or None for a plain fit."""
     require_one_of("The method", method, list(METHODS))
     if target_error is not None and method not in RULES:
         raise UsageError(f"--target-error stops growth, so it needs --method {', '.join(RULES[:-1])} or {RULES[-1]}.")

@@ -29,7 +29,7 @@ TARGET_ARRAYS = ("y", "y_train", "labels", "label", "targets", "target", "t", "a
 
 
 def library(module: str, package: str, path: Path) -> Any:
-    """One that only some formats need."""
+    """Import a library that only some formats need, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -44,7 +44,10 @@ def check_unpacked_size(path: Path, limit: int) -> None:
 
 
 def _check_extent(path: Path) -> None:
-    """A sheet is loaded as a full rectangle, so one stray cell far away could take all memory."""
+    """Refuse a workbook with too large a sheet.
+
+    A sheet is loaded as a full rectangle, so one stray cell far away could take all memory.
+    """
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:
@@ -60,7 +63,7 @@ def _check_extent(path: Path) -> None:
 
 
 def open_workbook(path: Path, flags: ReadFlags) -> Table:
-    """The first visible sheet that holds a table."""
+    """Open the first visible sheet that holds a table."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     check_unpacked_size(path, limits.MAX_WORKBOOK_BYTES)
@@ -115,7 +118,7 @@ def open_parquet(path: Path) -> Table:
 
 
 def load_arrays(path: Path) -> dict[str, Any]:
-    """The arrays of an npy or npz file. Pickled objects are never loaded."""
+    """Return the arrays of an npy or npz file. Pickled objects are never loaded."""
     check_unpacked_size(path, limits.MAX_ARRAY_BYTES)
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -140,7 +143,10 @@ def release(array: Any) -> None:
 
 
 def open_arrays(path: Path) -> Table:
-    """Arrays X and y, one matrix, a structured array, or one array a column."""
+    """Open a NumPy file as a table.
+
+    It may hold arrays X and y, one matrix, a structured array, or one array for each column.
+    """
     arrays = load_arrays(path)
     x, y = (_named(arrays, choices) for choices in (INPUT_ARRAYS, TARGET_ARRAYS))
     if x is None and len(arrays) == 1:

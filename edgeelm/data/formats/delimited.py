@@ -41,7 +41,10 @@ EXACT: dict[str, Any] = (
 
 
 def open_delimited(path: Path, style: Style = "table", flags: ReadFlags = NO_FLAGS, n_inputs: int = 0) -> Table:
-    """In a log, a few cut lines are left out instead of refused. Lines of numbered values get `n_inputs` at least."""
+    """Open a text file as a table.
+
+    In a log, a few cut lines are left out instead of refused. Lines of numbered values get `n_inputs` at least.
+    """
     encoding = flags.encoding or _encoding(path)
     with path.open(encoding=encoding) as stream:
         _skip_lines(stream, flags.skip_rows or 0, path)
@@ -103,7 +106,7 @@ def _laid_out(path: Path, encoding: str, form: LineForm, head: str, style: Style
 
 
 def lines_of(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, stripped, with their numbers."""
+    """Yield the lines that are not blank, stripped, with their numbers."""
     with path.open(encoding=encoding or _encoding(path)) as stream:
         lines = enumerate(iter(partial(_line, stream, path), ""), start=1)
         yield from ((number, line.strip()) for number, line in lines if line.strip())
@@ -122,7 +125,10 @@ def _encoding(path: Path) -> str:
 
 
 def _separator(head: str, path: Path, decimal: str | None) -> str:
-    """The sniffer is shown rows of data alone: no titles, remarks or quoted text."""
+    """Return the separator of the columns.
+
+    The sniffer is shown rows of data alone: no titles, remarks or quoted text.
+    """
     unquoted = re.sub(r'"[^"]*"', "x", head).replace("'", "")
     lines = [line for line in unquoted.split("\n")[:HEAD_ROWS] if line.strip() and not line.startswith("#")]
     # In a file of one column, a space in the header separates nothing.
@@ -147,7 +153,9 @@ def _separator(head: str, path: Path, decimal: str | None) -> str:
 
 
 def _has_only_decimal_commas(lines: list[str]) -> bool:
-    """Whether rows such as "1,5 2,25" or a lone "-0,05" are numbers, which the sniffer would split at the commas."""
+    """Return whether rows such as "1,5 2,25" or a lone "-0,05" are numbers, which the sniffer would split at the
+    commas.
+    """
     body = [line.strip()[:200] for line in lines[len(lines) // 2 :]]
     if not body or any(re.search(r"[.;|\t]|\D,|,\D|,\d+,", line) for line in body):
         return False
@@ -188,7 +196,7 @@ def _skip_lines(stream: TextIO, count: int, path: Path) -> None:
 
 
 def _piece(stream: TextIO, size: int, path: Path) -> str:
-    """About `size` characters, ending with a row."""
+    """Read about `size` characters, ending with a row."""
     parts = [stream.read(size).removeprefix(BYTE_ORDER_MARK), _line(stream, path)]
     quotes = sum(part.count('"') for part in parts if '"' in part)
     while quotes % 2 and parts[-1] and len(parts) < 100:  # a quoted cell may hold line breaks
@@ -198,7 +206,7 @@ def _piece(stream: TextIO, size: int, path: Path) -> str:
 
 
 def _split(text: str, separator: str, lines_before: int, path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each row's cells, with the number of the line on which it ends."""
+    """Yield each row's cells, with the number of the line on which it ends."""
     lines = io.StringIO(text.replace("\x1a", "").replace("\0", ""))  # what DOS and loggers pad a file with
     source = (line.replace("\t", " ").strip() + "\n" for line in lines) if separator == WHITESPACE else lines
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
@@ -255,7 +263,9 @@ class _Text:
                 line, position = line + n_lines, stream.tell()
 
     def _with_cut_ends_marked(self, text: str, is_first: bool) -> str:
-        """A capture may start or stop inside a number: "27" of -0.427.
+        """Return the text with its first or last line marked, if that was cut short.
+
+        A capture may start or stop inside a number: "27" of -0.427.
 
         That shows where a column has a fixed number of decimals. The line then gets too many cells, like a garbled one.
         """
@@ -273,7 +283,7 @@ class _Text:
     def _clean_block(
         self, text: str, line: int, n_rows: int, as_text: Collection[int], done: float
     ) -> TableBlock | None:
-        """The fast way, through pandas. None unless every line is a whole row of data."""
+        """Parse a block quickly, through pandas. Return None unless every line is a whole row of data."""
         grid = self.grid
         last_row = text[text.rfind("\n") + 1 :].lstrip('" ')
         remarks = "#" in text and (text.startswith("#") or "\n#" in text)  # one character is found much faster

@@ -44,7 +44,7 @@ class Layout:
     is_log: bool = False  # a device wrote it, so a line may be cut or garbled
 
     def block(self, rows: Iterable[tuple[int, Row]], mark: str, done: float) -> TableBlock:
-        """Numbered rows as a block, without empty rows, remarks and repeats of the header."""
+        """Return numbered rows as a block, without empty rows, remarks and repeats of the header."""
         data: list[tuple[int, Row]] = []
         ragged: list[tuple[int, Row]] = []
         empty_rows, other_lines = [], []
@@ -76,7 +76,7 @@ class Layout:
         return replace(table, slow=True, read_all=read_all, units=self.units, has_words=self.has_words)
 
     def after(self, name: str) -> "Layout":
-        """With one more column in front."""
+        """Return the layout with one more column in front."""
         return replace(
             self,
             header=self.header and [name, *self.header],
@@ -166,7 +166,7 @@ def find_grid(rows: Sequence[Row], path: Path, style: Style = "table") -> Layout
 
 
 def _unit(name: str, below: str) -> str:
-    """From the brackets in a name, or from a row of units."""
+    """Return a column's unit, from the brackets in its name, or from a row of units."""
     inside = re.search(r"[(\[]([^()\[\]]{1,12})[)\]]$", name)
     return inside[1] if inside else below.strip("()[]") if below.strip("-=") and _is_word(below) else ""
 
@@ -258,7 +258,7 @@ def _spans(row: Row, width: int, usual: int, measured: Sequence[int]) -> bool:
 
 
 def _leading_words(rows: Sequence[Row], top: Sequence[int], measured: Sequence[int]) -> list[int]:
-    """The rows at the top that have words where the others have values: the header, and perhaps units."""
+    """Return the rows at the top that have words where the others have values: the header, and perhaps units."""
     found: list[int] = []
     for i in top:
         words = _words(rows[i], measured)
@@ -274,7 +274,10 @@ def _leading_words(rows: Sequence[Row], top: Sequence[int], measured: Sequence[i
 
 
 def _is_header(row: Row, below: Sequence[Row], measured: Sequence[int]) -> bool:
-    """For a first row with no words above numbers: one that names text columns, or counts up as 0, 1, 2 does."""
+    """Return whether a first row with no words above numbers is a header.
+
+    It is if it names text columns, or counts up as 0, 1, 2 does.
+    """
     text = [i for i in range(len(row)) if i not in measured and row[i] and _is_word(row[i])]
     new = [i for i in text if all(other[i] != row[i] for other in below if len(other) > i)]
     if not measured:

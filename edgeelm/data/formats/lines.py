@@ -29,7 +29,9 @@ class Template:
 
     @classmethod
     def of(cls, lines: Sequence[str]) -> "Template | None":
-        """None for the lines of a table, in which nothing but one separator stands between the numbers."""
+        """Return the template of these lines, or None if they are those of a table, in which nothing but one separator
+        stands between the numbers.
+        """
         commas = _has_decimal_commas(lines[len(lines) // 2 :])
         lines = [_DECIMAL_COMMA.sub(".", line) for line in lines] if commas else lines
         shapes = [_split(line)[0] for line in lines]
@@ -53,7 +55,7 @@ class Template:
         return cls(tuple(common), chosen, tuple(each for keep in kept for each in keep), commas) if names else None
 
     def rows(self, lines: Iterable[str]) -> Iterator[str]:
-        """A sample's values, with tabs, in place of its last line. Other lines become remarks."""
+        """Yield a sample's values, with tabs, in place of its last line. Other lines become remarks."""
         values: list[str] = []
         turn = 0
         for line in lines:
@@ -75,13 +77,15 @@ def _split(line: str) -> tuple[str, list[str]]:
 
 
 def _has_decimal_commas(lines: Sequence[str]) -> bool:
-    """As in "0,5; -1,25": no number has a point, and no comma stands before a minus or another comma's digits."""
+    """Return whether commas are decimal marks, as in "0,5; -1,25": no number has a point, and no comma stands before a
+    minus or another comma's digits.
+    """
     text = re.sub(TIME, "", "\n".join(lines))
     return bool(re.search(r"\d,\d+[^\d\n].*\d,\d", text)) and not re.search(r"\d\.\d|\d,-|,\d+,\d", text)
 
 
 def _is_glued(lines: Sequence[str], above: Sequence[str]) -> bool:
-    """Whether a number shares its cell with something else, as in "[1200] 0.5,2", and so would be lost as text.
+    """Return whether a number shares its cell with something else, as in "[1200] 0.5,2", and so would be lost as text.
 
     A header above the lines, or a cell of words that may be a label, shows a table with a column of text.
     """
@@ -97,7 +101,10 @@ def _is_glued(lines: Sequence[str], above: Sequence[str]) -> bool:
 
 
 def _varying(lines: Sequence[str]) -> Iterator[bool]:
-    """False for a number that only belongs to the prefix, as that of a terminal or a process does."""
+    """Yield whether each number is a value.
+
+    One that only belongs to the prefix, as that of a terminal or a process does, is not.
+    """
     between = _FIELD_VALUE.split(lines[0])[::2]
     values = zip(*(_split(line)[1] for line in lines), strict=True)
     for i, seen in enumerate(values, start=1):
@@ -108,7 +115,7 @@ def _varying(lines: Sequence[str]) -> Iterator[bool]:
 
 
 def _names(line: str, kept: Sequence[bool]) -> Iterator[tuple[str, str]]:
-    """For each kept value, the last name before it, and that with the line's first word in front."""
+    """Yield two names for each kept value: the last name before it, and that with the line's first word in front."""
     first = next(iter(re.findall(r"[^\W\d]\w*", line)), "")
     name, count = "", 0
     for before in compress(_FIELD_VALUE.split(line)[:-1:2], kept):
@@ -138,7 +145,10 @@ _NUMBERED = re.compile(r"[-+]?[\w.]+(;[-+\w.]+)*(\s+\d+:[-+\d.eE]+)+\s*(#.*)?")
 
 @dataclass(frozen=True)
 class LineForm:
-    """Turns such lines into those of a plain table, one for one, so that messages keep their numbers."""
+    """The form of a device's lines.
+
+    It turns them into those of a plain table, one for one, so that messages keep their numbers.
+    """
 
     stamped: bool = False
     wrapper: re.Pattern[str] | None = None
@@ -174,7 +184,10 @@ class LineForm:
         return (*(f"x{i + 1}" for i in range(self.n_numbered)), "y") if self.n_numbered else self.names
 
     def plain(self, text: str, separator: str | None = None) -> str:
-        """With a `separator`, the stamp becomes the first cell. Without, it is removed."""
+        """Return the text as a plain table.
+
+        With a `separator`, the stamp becomes the first cell. Without, it is removed.
+        """
         text = _COLOUR.sub("", text) if self.coloured else text
         if not self.stamped:
             return self._values(text)
@@ -219,7 +232,7 @@ def highest_number(text: str) -> int:
 
 
 def _unstamped(text: str) -> tuple[list[str | None], list[str]]:
-    """Each line's stamp, if it has one, and the rest of it."""
+    """Return each line's stamp, if it has one, and the rest of it."""
     parts = _PREFIX.split("\n" + text)
     return list(parts[1::2]), parts[2::2]
 
@@ -229,7 +242,9 @@ def _most(hits: Sequence[object]) -> bool:
 
 
 def _wrapper(lines: Sequence[str]) -> re.Pattern[str] | None:
-    """Around several values: "(1,5)" and "1,5;" are one number with a decimal comma."""
+    """Return the pattern of what encloses several values, if anything does. "(1,5)" and "1,5;" are one number with a
+    decimal comma.
+    """
     if _most([_BRACKETS.fullmatch(line) and re.search(r"\d[,;]? +[-\d]|\..*,|,.*,|;", line) for line in lines]):
         return _BRACKETS
     closed = [
@@ -239,14 +254,14 @@ def _wrapper(lines: Sequence[str]) -> re.Pattern[str] | None:
 
 
 def _common_names(lines: Sequence[str]) -> tuple[str, ...]:
-    """In the order of the fullest line."""
+    """Return the names that many lines have, in the order of the fullest line."""
     seen = Counter(name for line in lines for name in _pairs(line))
     fullest = max(map(_pairs, lines), key=lambda pairs: sum(seen[name] for name in pairs))
     return tuple(name for name in {**fullest, **seen} if 10 * seen[name] > len(lines))
 
 
 def _pairs(line: str) -> dict[str, str]:
-    """A name that occurs again, as in "acc x:1 gyro x:2", is numbered."""
+    """Return a line's values by their names. A name that occurs again, as in "acc x:1 gyro x:2", is numbered."""
     pairs: dict[str, str] = {}
     for name, value in _PAIR.findall(line):
         pairs[f"{name}_{len(pairs) + 1}" if name in pairs else name] = value
@@ -254,7 +269,10 @@ def _pairs(line: str) -> dict[str, str]:
 
 
 def _is_pairs(line: str) -> bool:
-    """Every number has a name. A table with a cell such as "id:7" or a date with a T in it is not of this form."""
+    """Return whether every number has a name.
+
+    A table with a cell such as "id:7" or a date with a T in it is not of this form.
+    """
     values = _pairs(line).values()
     rest = re.sub(r"\^\d", "", _PAIR.sub("", line))
     numbers = [number(value) for value in values if re.match(r"[-+]?\.?\d", value)]

@@ -198,7 +198,7 @@ def _table(path: Path, variables: Mapping[str, Any], attributes: Mapping[str, An
 
 
 def _is_text(variable: Any) -> bool:
-    """Whether a variable holds labels or dates."""
+    """Return whether a variable holds labels or dates."""
     if variable.dtype.kind == "O":
         return isinstance(np.ravel(variable[:1])[0], str | bytes)
     return variable.dtype.kind in "SUM"
@@ -228,14 +228,16 @@ def _shape(variable: Any) -> tuple[int, ...]:
 
 
 def _channels(variable: Any, shape: tuple[int, ...], samples: slice) -> Any:
-    """[channels, samples], whichever way it is stored."""
+    """Return a variable as [channels, samples], whichever way it is stored."""
     axis = shape.index(max(shape))
     part = np.asarray(variable[(*[slice(None)] * axis, samples) if axis else samples])
     return np.moveaxis(part, axis, -1).reshape(-1, part.shape[axis])
 
 
 def _short_names(paths: Collection[str]) -> dict[str, str]:
-    """Without the parents, or the file's number that some loggers put in front, unless two would then be alike."""
+    """Return each variable's name without the parents, or the file's number that some loggers put in front, unless two
+    would then be alike.
+    """
     short = {path: re.sub(r"^X\d+_", "", path.rpartition("/")[2]) for path in paths}
     counts = Counter(short.values())
     return {path: name if counts[name] == 1 else path.strip("/").replace("/", ".") for path, name in short.items()}

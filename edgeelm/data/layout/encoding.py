@@ -14,7 +14,10 @@ from edgeelm.model import Column, Floats, Model
 
 
 class Vocabulary:
-    """Finds a text among known ones, also when it has been respelled: 01 as 1.0, or Idle as IDLE."""
+    """A set of known texts.
+
+    It finds a text among known ones, also when it has been respelled: 01 as 1.0, or Idle as IDLE.
+    """
 
     def __init__(self, known: Iterable[str]) -> None:
         self.known = {text: code for code, text in enumerate(known)}
@@ -46,7 +49,7 @@ def _meaning(text: str) -> float | str:
 
 
 class Labels(Vocabulary):
-    """Class names and their indices. A new one is added at the end.
+    """The class names and their indices. A new one is added at the end.
 
     If `known` is `complete`, as after a survey, any spelling of a gap that is not among them is a gap.
     """
@@ -57,7 +60,7 @@ class Labels(Vocabulary):
         self._gaps = NO_NUMBER if complete or numeric else NO_LABEL
 
     def indices(self, block: TableBlock, column: int) -> Floats:
-        """NaN for a row with no label."""
+        """Return each row's class index, or NaN for a row with no label."""
         texts = block.texts(column)
         codes = [
             np.nan if text.lower() in self._gaps and text not in self.known else self.index(text)
@@ -83,7 +86,7 @@ def labels_of(model: Model) -> Labels | None:
 
 
 def input_values(block: TableBlock, columns: Mapping[int, Column]) -> Floats:
-    """[rows, columns] from the block's columns at these positions."""
+    """Return [rows, columns] from the block's columns at these positions."""
     values = np.empty((len(columns), len(block)))
     for out, (position, column) in zip(values, columns.items(), strict=True):
         out[:] = _codes(block, position, column) if column.categories else block.numbers(position)
@@ -97,13 +100,16 @@ def _codes(block: TableBlock, position: int, column: Column) -> Floats:
 
 
 def target_values(block: TableBlock, positions: Sequence[int], labels: Labels | None) -> Floats:
-    """[rows, targets]: class indices if there are `labels`. NaN where a target is missing."""
+    """Return the targets as [rows, targets].
+
+    They are class indices if there are `labels`, and NaN where one is missing.
+    """
     columns = [labels.indices(block, i) if labels else block.numbers(i) for i in positions]
     return np.column_stack(columns) if columns else np.empty((len(block), 0))
 
 
 def group_codes(block: TableBlock, position: int, groups: dict[str, int]) -> Indices:
-    """Each row's group, numbered in order of appearance. New ones are added to `groups`."""
+    """Return each row's group, numbered in order of appearance. New ones are added to `groups`."""
     texts = block.texts(position)
     empty = texts.spread([not text for text in texts.distinct])
     block.refuse(empty, position, "the cell is empty, and --group needs every row's group. Fill it in, or use --drop.")

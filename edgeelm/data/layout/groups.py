@@ -70,7 +70,7 @@ def count_of_values(profile: Profile) -> int:
 
 
 def groups_from(pattern: str, files: Iterable[Path]) -> dict[Path, int]:
-    """Each file's group: the first match in its path, or the part of it in brackets."""
+    """Return each file's group: the first match in its path, or the part of it in brackets."""
     numbers: dict[str, int] = {}
     groups = {}
     for file in files:

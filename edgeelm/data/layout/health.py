@@ -78,7 +78,10 @@ def warn_of_constants(names: Sequence[str]) -> None:
 
 
 def label_column(profiles: Sequence[Profile], candidates: Sequence[int]) -> int | None:
-    """Healthy rows have one label, so a column with several values is an input unless its name says otherwise."""
+    """Return the column that holds a detector's labels, if any does.
+
+    Healthy rows have one label, so a column with several values is an input unless its name says otherwise.
+    """
     if len(candidates) < 2:
         return None
     last = profiles[candidates[-1]]

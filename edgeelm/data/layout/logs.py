@@ -53,7 +53,10 @@ class _Roles:
 
 
 def by_sensor(table: Table, flagged: Collection[str] = ()) -> Table:
-    """The table itself, unless it is a long one with several sensors. A `flagged` column does not name sensors."""
+    """Return a long table of several sensors with a column for each, and any other table as it is.
+
+    A `flagged` column does not name sensors.
+    """
     hinted = table.has_words or any(map(SENSOR_NAME.fullmatch, table.names))
     first = next(table.read(()), None) if len(table.names) > 2 and hinted else None
     roles = _roles(profiles_of(first)) if first else None
@@ -88,7 +91,10 @@ def _is_value(profile: Profile) -> bool:
 
 
 def _is_long(block: TableBlock, roles: _Roles) -> bool:
-    """By the name of a column, or since most times occur under several names."""
+    """Return whether each row holds one sensor's reading.
+
+    A column's name can show that, or most times occurring under several names.
+    """
     if any(SENSOR_NAME.fullmatch(block.names[i]) for i in roles.keys):
         return True
     if len(roles.values) > 1:
@@ -114,7 +120,7 @@ def refuse_mixed(table: Table, dropped: Collection[str]) -> None:
 
 
 def _sensors(table: Table, roles: _Roles) -> pd.DataFrame:
-    """A row of `SUMMARY` for each name, in order of appearance. Too much is refused as soon as it shows."""
+    """Return a row of `SUMMARY` for each name, in order of appearance. Too much is refused as soon as it shows."""
     sensors = pd.DataFrame()
     for block in table.read(roles.keys):
         times, numbers = read_times(block, roles.time), ~np.isnan([block.values(i) for i in roles.values]).all(axis=0)
@@ -129,7 +135,7 @@ def _sensors(table: Table, roles: _Roles) -> pd.DataFrame:
 
 
 def _overlap(sensors: pd.DataFrame) -> bool:
-    """Names that follow each other in time are states or runs."""
+    """Return whether the sensors' readings overlap in time. Names that follow each other in time are states or runs."""
     spans = sensors.sort_values("first")[["first", "last"]].to_numpy()
     return bool((spans[1:, 0] < spans[:-1, 1]).any())
 
@@ -159,7 +165,10 @@ def _pivoted(table: Table, roles: _Roles, sensors: pd.DataFrame) -> Table:
 def _blocks(
     table: Table, roles: _Roles, kept: Sequence[str], busiest: str, names: Sequence[str], _: Collection[int]
 ) -> Iterator[TableBlock]:
-    """The rows are those of the busiest sensor. Each other one gives its latest value, never a later one."""
+    """Yield the table with a column for each sensor.
+
+    The rows are those of the busiest sensor. Each other one gives its latest value, never a later one.
+    """
     pieces: dict[str, list[Floats]] = defaultdict(list)  # rows of a time and the values
     written = []  # the busiest one's times, as the file spells them
     for whole in table.read(roles.keys):
@@ -202,7 +211,9 @@ _REGION = re.compile(r"(\d+(?:[.,]\d+)?)[\t ](\d+(?:[.,]\d+)?)(?:[\t ]([^\t]+))?
 
 
 def track_of(path: Path) -> Path | None:
-    """A text file of the same name as a sound file, with lines of start, end and label."""
+    """Return a sound file's label track, if it has one: a text file of the same name, with lines of start, end and
+    label.
+    """
     track = path.with_suffix(".txt")
     if path.suffix.lower() not in AUDIO or not track.is_file():
         return None
@@ -214,7 +225,7 @@ def track_of(path: Path) -> Path | None:
 
 
 def listed_label(path: Path) -> Any:
-    """The file's entry in an info.labels beside it or a folder up: a name, a list of regions, or None."""
+    """Return the file's entry in an info.labels beside it or a folder up: a name, a list of regions, or None."""
     if not (listing := listing_of(path)):
         return None
     with reading(listing):
@@ -254,7 +265,7 @@ def _label_of(entry: dict[str, Any], path: Path) -> str | list[Region]:
 
 
 def with_track(table: Table) -> Table:
-    """With a column "label", which is empty outside the regions, if any are listed."""
+    """Return the table with a column "label", which is empty outside the regions, if any are listed."""
     track = track_of(table.path)
     if track and table.rate:
         with reading(track):
@@ -297,7 +308,10 @@ RECORDING_OPENERS = SIGNAL_OPENERS | {".npy": open_numpy, ".npz": open_numpy}
 
 
 def open_log(path: Path, noisy: bool = False, flags: ReadFlags = NO_FLAGS) -> Table:
-    """In a `noisy` one, any rare word among numbers is a gap, as a message or a transmission error leaves."""
+    """Open a log as a table.
+
+    In a `noisy` one, any rare word among numbers is a gap, as a message or a transmission error leaves.
+    """
     table = open_table(path, "log", flags)
 
     def read(as_text: Collection[int]) -> Iterator[TableBlock]:
@@ -307,7 +321,7 @@ def open_log(path: Path, noisy: bool = False, flags: ReadFlags = NO_FLAGS) -> Ta
 
 
 def open_recording(path: Path, flagged: Collection[str] = (), flags: ReadFlags = NO_FLAGS) -> Table:
-    """`flagged` are the columns that hold labels or groups."""
+    """Open a recording of any format as a table. `flagged` are the columns that hold labels or groups."""
     opener = None if is_text(path, "log") else RECORDING_OPENERS.get(path.suffix.lower())
     if opener:
         return with_track(open_with(opener, path, flags))
@@ -315,7 +329,7 @@ def open_recording(path: Path, flagged: Collection[str] = (), flags: ReadFlags =
 
 
 def _without_outages(block: TableBlock, noisy: bool) -> TableBlock:
-    """A word that a logger writes in place of a number becomes a gap."""
+    """Return the block with a gap wherever a logger wrote a word in place of a number."""
     columns = list(block.columns)
     for i, cells in enumerate(columns):
         if not isinstance(cells, Texts) or CLASS_NAME.fullmatch(block.names[i]):

@@ -23,7 +23,7 @@ def recorded(model: Model, key: str) -> list[str]:
 
 
 def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
-    """The positions of the model's inputs, and of its targets if the table has them."""
+    """Return the positions of the model's inputs, and of its targets if the table has them."""
     wanted, targets = [column.name for column in model.inputs.columns], target_names(model)
     require_header(table, model)
     names: Sequence[str] = table.names
@@ -63,7 +63,7 @@ def compare_units(table: Table, positions: Sequence[int], columns: Sequence[Colu
 
 
 def detector_labels(table: Table, model: Model, inputs: Sequence[int], located: Sequence[int]) -> list[int]:
-    """The column, if any, that says which rows are healthy. `located` is from `locate`, and may be a guess."""
+    """Return the column, if any, that says which rows are healthy. `located` is from `locate`, and may be a guess."""
     trained, targets = recorded(model, "columns"), target_names(model)
     same = [i for i in match(targets, table.names) if i is not None]
     named = [i for i, name in enumerate(table.names) if i not in inputs and LABEL_NAME.fullmatch(name)][::-1]
@@ -77,7 +77,7 @@ def detector_labels(table: Table, model: Model, inputs: Sequence[int], located: 
 
 
 def _assumed_names(table: Table, inputs: list[str], targets: list[str], trained: Sequence[str]) -> Sequence[str]:
-    """The columns of a file with no header: the inputs alone, or laid out as in training."""
+    """Return the columns of a file with no header: the inputs alone, or laid out as in training."""
     layouts = [inputs, trained, [name for name in trained if name not in targets], [*inputs, *targets]]
     for layout in layouts:
         if len(layout) == len(table.names):

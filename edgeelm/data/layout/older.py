@@ -15,17 +15,20 @@ from edgeelm.model import Model
 
 
 def is_older(model: Model) -> bool:
-    """A model that was not trained from files has neither entry."""
+    """Return whether the model was trained through the first release's reader.
+
+    A model that was not trained from files has neither entry.
+    """
     return "targets" in model.training and "reader" not in model.training
 
 
 def open_bare(path: Path, model: Model) -> Table:
-    """With no regard for what a device prints around its values, and with a long table left long."""
+    """Open a file with no regard for what a device prints around its values, and with a long table left long."""
     return open_table(path, "bare", flags_of(model))
 
 
 def needs_bare(path: Path, model: Model, usual: Callable[[], Table]) -> bool:
-    """Whether the bare file has an older model's columns, and the `usual` way of reading it gives other ones."""
+    """Return whether the bare file has an older model's columns, and the `usual` way of reading it gives other ones."""
     if not is_older(model) or path.suffix.lower() in (".npy", ".npz"):  # as a recording, its arrays have other names
         return False
     try:

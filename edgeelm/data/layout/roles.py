@@ -66,7 +66,10 @@ class NamedColumns:
 
 
 def is_time(profile: Profile) -> bool:
-    """Dates, or numbers that are named as a clock and act like one. A sorted "cure_time" is a real input."""
+    """Return whether a column holds dates, or numbers that are named as a clock and act like one.
+
+    A sorted "cure_time" is a real input.
+    """
     if profile.is_text or profile.n_numbers < 3:
         return profile.dates
     if profile.low > 1e9:
@@ -75,7 +78,10 @@ def is_time(profile: Profile) -> bool:
 
 
 def is_row_number(profile: Profile, position: int) -> bool:
-    """Even spacing is not enough, since a sweep of speeds has it too: the name must agree, or be missing."""
+    """Return whether a column only numbers the rows.
+
+    Even spacing is not enough, since a sweep of speeds has it too: the name must agree, or be missing.
+    """
     if not (profile.whole and profile.unique and profile.n_numbers > 2) or profile.n_words:
         return False
     if position == 0 and is_unnamed(profile.name):
@@ -116,7 +122,7 @@ def refuse_many_texts(profiles: Sequence[Profile], inputs: Iterable[int], target
 
 
 def looks_like_labels(profile: Profile) -> bool:
-    """For data that need not have a label column, whether its last column is one."""
+    """Return whether the last column holds labels, in data that need not have any."""
     if profile.is_text:
         return not (profile.dates or profile.unique or is_remarks(profile))
     return profile.whole and len(profile.values) <= FEW and LABEL_NAME.fullmatch(profile.name) is not None
@@ -125,7 +131,7 @@ def looks_like_labels(profile: Profile) -> bool:
 def choose_inputs(
     profiles: Sequence[Profile], candidates: Sequence[int], keep: Collection[int], title: str
 ) -> dict[int, Column]:
-    """The usable columns, by position. The others are dropped with a note."""
+    """Return the usable columns, by position. The others are dropped with a note."""
     reasons = {i: reason for i in candidates if i not in keep and (reason := _useless(profiles[i], i))}
     if len(reasons) == len(candidates):  # a counter or a time is an input after all if there is no other
         reasons = {i: reason for i, reason in reasons.items() if profiles[i].is_text or profiles[i].is_empty}
@@ -207,7 +213,7 @@ def choose_task(targets: Sequence[Profile], asked: str, title: str) -> str:
 
 
 def _are_codes(profile: Profile) -> bool:
-    """Whether integers name classes: they are few and repeat, or their name, spelling or even counts say so."""
+    """Return whether integers name classes: they are few and repeat, or their name, spelling or even counts say so."""
     if not profile.whole or len(profile.texts) > limits.MAX_CLASSES:
         return False
     counts = sorted(count for text, count in profile.texts.items() if text.lower() not in NO_NUMBER)
@@ -219,7 +225,7 @@ def _are_codes(profile: Profile) -> bool:
 
 
 def class_counts(profile: Profile, title: str) -> dict[str, int]:
-    """The rows of each class, in natural order. 1.0 is counted as 1 if both occur."""
+    """Return the rows of each class, in natural order. 1.0 is counted as 1 if both occur."""
     gaps = NO_LABEL if profile.is_text else NO_NUMBER - {"none"}
     if "+" in profile.texts:
         gaps -= {"-"}

@@ -23,7 +23,10 @@ from edgeelm.wording import quoted
 
 @dataclass
 class Span:
-    """It starts where a block started in a pass over the whole file, and so never inside a quoted cell."""
+    """A run of rows that can be read by itself.
+
+    It starts where a block started in a pass over the whole file, and so never inside a quoted cell.
+    """
 
     path: Path  # absolute
     names: Sequence[str]  # the file's columns, in the order in which they are wanted
@@ -133,7 +136,10 @@ class Profile:
 
     @property
     def is_text(self) -> bool:
-        """Words among numbers are mistakes, unless they are common and the numbers are a few codes or serials."""
+        """Whether the column holds text.
+
+        Words among numbers are mistakes, unless they are common and the numbers are a few codes or serials.
+        """
         if len(self.values) <= FEW:
             return self.n_words >= max(1, self.n_numbers) or (self.n_words > 2 and 10 * self.n_words >= self.n_numbers)
         return self.n_words > self.n_numbers and (self.unique or self.n_words > 10 * self.n_numbers)

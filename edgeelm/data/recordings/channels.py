@@ -100,14 +100,16 @@ class Outline:
         return replace(self, kinds=tuple(kind if i in positions else old for i, old in enumerate(self.kinds)))
 
     def laid_out_as(self, layout: Sequence[str]) -> "Outline":
-        """With the names of the training files' columns, if one side has none and it has as many."""
+        """Return the outline with the names of the training files' columns, if one side has none and it has as many."""
         nameless = not self.has_header or all(map(is_unnamed, layout))
         return (
             replace(self, names=tuple(layout), has_header=True) if nameless and len(layout) == len(self.names) else self
         )
 
     def channels(self, wanted: Sequence[str], by_name: bool = False) -> list[int]:
-        """Where the wanted channels are: by name, or in order if either side has no names or there is just one."""
+        """Return where the wanted channels are: by name, or in order if either side has no names or
+        there is just one.
+        """
         found = [position for position in match(wanted, self.names) if position is not None]
         named = self.has_header and not all(map(is_unnamed, wanted))
         if len(found) == len(wanted) and (named or by_name or set(found) >= set(self.signals)):
@@ -145,7 +147,10 @@ def _possible_labels(table: Table, block: TableBlock, profiles: Sequence[Profile
 
 
 def _held(blocks: Iterable[TableBlock], doubtful: Iterable[int], profiles: Sequence[Profile]) -> set[int]:
-    """The columns that seldom change, and never back. A sensor may only be quiet at first, so the file is read on."""
+    """Return the columns that seldom change, and never back.
+
+    A sensor may only be quiet at first, so the file is read on.
+    """
     runs: dict[int, list[float]] = {i: [] for i in doubtful if not profiles[i].is_text}
     named, n_rows = set(), 0
     for block in blocks:
@@ -177,7 +182,7 @@ def _is_label(profile: Profile) -> bool:
 
 
 def agreed(outlines: Sequence[Outline]) -> list[Outline]:
-    """Files with the same columns get the same kinds, so that one odd file does not lose a channel."""
+    """Give files with the same columns the same kinds, so that one odd file does not lose a channel."""
     alike: dict[tuple[str, ...], list[Outline]] = {}
     for outline in outlines:
         alike.setdefault(outline.names, []).append(outline)
@@ -199,7 +204,7 @@ def _agreed_kind(outlines: Sequence[Outline], column: int) -> Kind:
 
 
 def common_rate(outlines: Sequence[Outline]) -> Rate | None:
-    """The sample rate, if any file gives one. Recordings that differ in rate or channel count are refused."""
+    """Return the sample rate, if any file gives one. Recordings that differ in rate or channel count are refused."""
     by_width: dict[str, list[Path]] = {}
     for outline in outlines:
         by_width.setdefault(counted(len(outline.signals), "channel"), []).append(outline.path)

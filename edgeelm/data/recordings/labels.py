@@ -31,7 +31,7 @@ NAME_PARTS: dict[str, Callable[[str], str]] = {
 
 
 def recording_files(paths: Paths, flags: ReadFlags) -> dict[Path, list[str]]:
-    """Each file with the folders that might label it, the likeliest first."""
+    """Return each file with the folders that might label it, the likeliest first."""
     found: dict[Path, list[str]] = {}
     for path in expand(paths):
         files = data_files(path)
@@ -48,7 +48,7 @@ def recording_files(paths: Paths, flags: ReadFlags) -> dict[Path, list[str]]:
 
 
 def _side_files(files: Sequence[Path], flags: ReadFlags) -> list[Path]:
-    """The notes on the device and the session that apps save with each recording."""
+    """Return the notes on the device and the session that apps save with each recording."""
     sizes = {file: file.stat().st_size for file in files}
     largest = max(sizes, key=sizes.__getitem__)
     small = [file for file in files if file.suffix.lower() in (".csv", ".txt") and sizes[file] < SIDE_BYTES]
@@ -66,7 +66,7 @@ def _side_files(files: Sequence[Path], flags: ReadFlags) -> list[Path]:
 
 
 def are_recordings(paths: Sequence[Path], has_target: bool, flags: ReadFlags) -> bool:
-    """Whether the files cannot be tables of examples: by their format, or as bare samples in labels' folders."""
+    """Return whether the files cannot be tables of examples: by their format, or as bare samples in labels' folders."""
     found = {file: path for path in paths for file in data_files(path)}
     if any(file.suffix.lower() in SIGNAL_OPENERS for file in found):
         return True
@@ -79,7 +79,10 @@ def are_recordings(paths: Sequence[Path], has_target: bool, flags: ReadFlags) ->
 
 
 def file_labels(folders: Mapping[Path, Sequence[str]], labelled: bool, known: Collection[str] = ()) -> dict[Path, str]:
-    """With `labelled`, the labels matter: files outside the labels' folders are left out. `known` are a model's."""
+    """Return each file's label.
+
+    With `labelled`, the labels matter: files outside the labels' folders are left out. `known` are a model's.
+    """
     below = {file: list(names[: names.index("/")]) for file, names in folders.items()}
     if labelled:
         splits = dict.fromkeys(names[0] for names in below.values() if names)
@@ -103,7 +106,7 @@ def file_labels(folders: Mapping[Path, Sequence[str]], labelled: bool, known: Co
 
 
 def _folder_labels(folders: Mapping[Path, Sequence[str]]) -> dict[Path, str]:
-    """The first folder that tells files apart. One such as run2 only counts if no other does."""
+    """Return for each file the first folder that tells files apart. One such as run2 only counts if no other does."""
     shared = set.intersection(*map(set, folders.values())) | {"/"}
     for ignored in (f"{INSTANCE.pattern}|{SPLIT_NAME.pattern.removeprefix('(?i)')}", SPLIT_NAME.pattern):
         labels = {
@@ -117,7 +120,10 @@ def _folder_labels(folders: Mapping[Path, Sequence[str]]) -> dict[Path, str]:
 
 
 def _known_label(file: Path, label: str, folders: Sequence[str], known: Collection[str]) -> str:
-    """One folder of one class shows nothing by itself, but the model's own labels do."""
+    """Return a file's label as the model knows it.
+
+    One folder of one class shows nothing by itself, but the model's own labels do.
+    """
     near = [as_text(name) for name in folders[: folders.index("/") + 3]]
     names = [label, *(part(as_text(file.stem)) for part in NAME_PARTS.values())]
     names += [name for name in near if INSTANCE.fullmatch(label) or INSTANCE.fullmatch(name)]
@@ -126,7 +132,9 @@ def _known_label(file: Path, label: str, folders: Sequence[str], known: Collecti
 
 
 def name_labels(files: Collection[Path], needed: re.Pattern[str] | None = None) -> dict[Path, str] | None:
-    """For files in one folder, the start of their names, if that sorts them into classes, one of them `needed`."""
+    """Return labels from the start of the files' names, if that sorts them into classes and one of
+    those is `needed`.
+    """
     for words, part in NAME_PARTS.items():
         labels = {file: part(as_text(file.stem)) for file in files}
         classes = set(labels.values())

@@ -21,7 +21,7 @@ MEASURED_WINDOWS = 64
 
 
 def common_full_scale(outlines: Sequence[Outline]) -> float | None:
-    """That of most of the integer WAV files, if there are any."""
+    """Return the full scale of most of the integer WAV files, if there are any."""
     scales = Counter(outline.full_scale for outline in outlines if outline.full_scale)
     if not scales:
         return None
@@ -35,7 +35,7 @@ def common_full_scale(outlines: Sequence[Outline]) -> float | None:
 
 
 class LevelWatch:
-    """Compares the level of each recording with the range that the model was trained on.
+    """A check that compares the level of each recording with the range that the model was trained on.
 
     Counts in place of WAV samples, and the reverse, are refused. A signal that is only far quieter may be a machine
     at rest, so it gets a warning. One that is far louder is left to `scoring.running`, as a table's rows are.

@@ -188,7 +188,7 @@ class RecordingPlan:
         return cls(recordings, inputs, task, target_name, widest.names, groups, opener, parsed)
 
     def only(self, files: Sequence[Path]) -> "RecordingPlan":
-        """For some of the files, by their absolute paths."""
+        """Return the plan for some of the files, by their absolute paths."""
         groups = {file.absolute(): self.groups[file] for file in files if file in self.groups}
         return replace(
             self, recordings={file.absolute(): self.recordings[file] for file in files}, groups=groups, parsed={}
@@ -214,7 +214,7 @@ def _flagged(options: DataOptions) -> tuple[str, ...]:
 
 
 def _wide_layout(first: Table, n_files: int, options: DataOptions) -> tuple[WideLayout | None, DataOptions]:
-    """If each line is a clip: its layout, and the options with the names that its columns then have."""
+    """If each line is a clip, return its layout, and the options with the names that its columns then have."""
     if first.n_channels or (first.has_header and len(first.names) < WIDE and not options.channels):
         return None, options
     flagged = [(f"--{flag}", name) for flag in ("target", "drop") for name in getattr(options, flag)]
@@ -249,7 +249,7 @@ def _wide_layout(first: Table, n_files: int, options: DataOptions) -> tuple[Wide
 def _outlines(
     files: Sequence[Path], opener: Opener, parsed: dict[Path, Table]
 ) -> tuple[list[Outline], Outline, list[Profile]]:
-    """Every file's outline, and the widest one with its profiles. Small text files are added to `parsed`."""
+    """Return every file's outline, and the widest one with its profiles. Small text files are added to `parsed`."""
     cache = TableCache()
     meter, outlines, has_rows = Meter(files, "Scanning"), [], False
     notes: list[str] = []

@@ -113,7 +113,7 @@ def _open(file: Path, model: Model) -> Table:
 
 
 def _recording(table: Table, label: str, model: Model) -> Recording:
-    """The columns as training took them, whatever this file alone would suggest."""
+    """Return a recording with the columns that training took, whatever this file alone would suggest."""
     inputs, layout = model.inputs, recorded(model, "columns")
     if not table.n_channels:
         require_header(table, model)
@@ -149,7 +149,7 @@ def _require_rate(outline: Outline, model: Model) -> None:
 
 
 def _was_misread(outline: Outline, hz: float | None) -> bool:
-    """Whether an earlier reader found that rate here, in a shaft's speed or by guessing a clock's unit."""
+    """Return whether an earlier reader found that rate here, in a shaft's speed or by guessing a clock's unit."""
     rivals = outline.stated_rate.rivals if outline.stated_rate else ()
     paces = (Rate(1 / timing.step, MEASURED, per_tick=True) for timing in outline.timings.values())
     return hz in rivals or any(pace.matches(hz) for pace in paces)

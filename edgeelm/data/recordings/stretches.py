@@ -40,12 +40,14 @@ class Recording:
     group: int | None
 
     def unbroken(self) -> "Recording":
-        """Without its pauses and skipped lines."""
+        """Return the recording without its pauses and skipped lines."""
         outline = self.outline.marked("aside", self.outline.of_kind("clock"))
         return replace(self, outline=replace(outline, line_step=sys.maxsize))
 
     def timed(self, table: Table) -> Table:
-        """With its clock as numbers, and no text that is not used: both are much cheaper to keep for another pass."""
+        """Return the table with its clock as numbers, and no text that is not used: both are much cheaper to keep for
+        another pass.
+        """
         timing, used = self.outline.timing, {*self.channels, self.target, self.group}
 
         def slimmed(block: TableBlock) -> TableBlock:
@@ -80,7 +82,7 @@ class Breaks:
 
 @dataclass
 class Splitter:
-    """Splits one file after another, numbering labels and groups as they come."""
+    """A reader that splits one file after another, numbering labels and groups as they come."""
 
     labels: Labels | None  # None if the target is a quantity
     clips: bool
@@ -197,7 +199,7 @@ class Lengths:
         self.counts = Counter({key: count for key, count in self.counts.items() if key[1] not in labels})
 
     def windows(self, inputs: Inputs) -> tuple[Counter[Path], Counter[int]]:
-        """How many windows each file gives, and each label."""
+        """Return how many windows each file gives, and each label."""
         of_file: Counter[Path] = Counter()
         of_label: Counter[int] = Counter()
         for (file, label, length), count in self.counts.items():
@@ -225,7 +227,9 @@ class Lengths:
 
 
 def _clip_length(lengths: np.ndarray) -> int:
-    """Long enough for nearly all: a few very long clips would make every window mostly padding."""
+    """Return a window that is long enough for nearly all: a few very long clips would make every
+    window mostly padding.
+    """
     if not np.ptp(lengths):
         return int(lengths[0])
     window = min(int(lengths.max()), 16 * int(np.ceil(np.quantile(lengths, 0.97) / 16)))

@@ -101,7 +101,10 @@ def _in_order(plan: RecordingPlan, normal: Sequence[str]) -> tuple[RecordingPlan
 
 
 def _batches(plan: RecordingPlan, splitter: Splitter, rank: Floats, cache: TableCache | None) -> Iterator[Batch]:
-    """`rank` gives the final index of each of the splitter's labels, or -1 if it is left out."""
+    """Yield the windows of every file, in batches.
+
+    `rank` gives the final index of each of the splitter's labels, or -1 if it is left out.
+    """
     inputs, runs_before = plan.inputs, 0
     for number, (file, pieces) in enumerate(plan.read(splitter, "Reading", cache)):
         last_run = 0
@@ -119,7 +122,7 @@ def _batches(plan: RecordingPlan, splitter: Splitter, rank: Floats, cache: Table
 
 
 def _bundles(values: Mapping[Path, int]) -> Iterable[list[Path]]:
-    """Consecutive files, as many at a time as make a piece of work."""
+    """Return consecutive files, as many at a time as make a piece of work."""
     bundles: dict[int, list[Path]] = {}
     for file, before in zip(values, accumulate(values.values(), initial=0), strict=False):
         bundles.setdefault(before // limits.PIECE_VALUES, []).append(file)

@@ -29,7 +29,10 @@ class WideLayout:
 
     @classmethod
     def of(cls, table: Table, flagged: Sequence[tuple[str, str]] = ()) -> "WideLayout | None":
-        """`flagged` holds flags with the columns that they name, which are not samples."""
+        """Return the layout of a table with many samples on each line, or None for any other.
+
+        `flagged` holds flags with the columns that they name, which are not samples.
+        """
         block = next(table.read(()), None) if len(table.names) > 3 else None
         if block is None:
             return None
@@ -57,7 +60,10 @@ class WideLayout:
         return cls(samples, others, _channels(x), lines_follow, bool(max(across, wrapping) < SMOOTH * down))
 
     def has_a_clip_a_line(self, table: Table, n_files: int) -> bool:
-        """Whether each line is a clip under --clips. If not, the columns are channels and each file is a clip."""
+        """Return whether each line is a clip under --clips.
+
+        If not, the columns are channels and each file is a clip.
+        """
         is_numbered = all(any(map(str.isdigit, table.names[i])) for i in self.samples)
         if len(table.names) < WIDE or not is_numbered:
             return False
@@ -75,7 +81,10 @@ class WideLayout:
         return f"column {column + 1}" if is_unnamed(self.others[column]) else self.others[column]
 
     def as_samples(self, table: Table, channels: int) -> Table:
-        """Each sample keeps the number of its line. Empty cells at the end of a line are not samples."""
+        """Return the table with one sample on each row.
+
+        Each sample keeps the number of its line. Empty cells at the end of a line are not samples.
+        """
         if len(self.samples) % channels:
             raise EdgeElmError(
                 f"{table.path}: a line has {counted(len(self.samples), 'value')}, which is not a whole number of "
@@ -115,7 +124,9 @@ def _are_codes(profile: Profile) -> bool:
 
 
 def _channels(x: Floats) -> int:
-    """The shortest distance at which a line's values follow each other clearly better than at any shorter one."""
+    """Return the shortest distance at which a line's values follow each other clearly better than
+    at any shorter one.
+    """
     width = x.shape[1]
     if width < WIDE:
         return 0

@@ -70,7 +70,10 @@ class Alignment:
 def model_blocks(
     table: Table, model: Model, targets: bool, labels: Labels | None
 ) -> Iterator[tuple[TableBlock, Floats, Floats]]:
-    """Each block with its inputs and targets. There is no target column if it was not asked for or is optional."""
+    """Yield each block with its inputs and targets.
+
+    There is no target column if it was not asked for or is optional.
+    """
     inputs, outputs = locate(table, model)
     if model.task == "anomaly" and targets:
         outputs = detector_labels(table, model, inputs, outputs or [])
@@ -89,7 +92,7 @@ def model_blocks(
 
 
 class _Machine:
-    """Follows the rows of one group through the tables. With no groups, all rows are one machine's."""
+    """A cursor that follows the rows of one group through the tables. With no groups, all rows are one machine's."""
 
     def __init__(self, number: int, follower: TimeFollower) -> None:
         self.number, self.follower = number, follower
@@ -109,7 +112,10 @@ class _Machine:
 
 
 class _Sequence:
-    """Places the rows of tables in time, a block after another. In service, each group is followed by itself."""
+    """A cursor that places the rows of tables in time, a block after another.
+
+    In service, each group is followed by itself.
+    """
 
     def __init__(self, chronology: Chronology, inputs: Inputs, in_service: bool) -> None:
         self._chronology, self._inputs, self._in_service = chronology, inputs, in_service

@@ -117,7 +117,10 @@ class Roles:
             self.normal_labels, self.healthy = healthy, HealthyLabels(self.targets[0], faulty)
 
     def _without_annotations(self, candidates: list[int], keep: Sequence[int]) -> list[int]:
-        """A detector alarms at any input that leaves its range, as a clock or an annotation is sure to."""
+        """Return the candidates without clocks and annotations.
+
+        A detector alarms at any input that leaves its range, as a clock or an annotation is sure to.
+        """
         profiles, first = self.found.profiles, next(self.found.blocks())
         free = [i for i in candidates if i not in keep and not (profiles[i].is_text or profiles[i].is_empty)]
         timings = (Clock.of(first, i) for i in free if profiles[i].rising and not is_time(profiles[i]))
@@ -147,7 +150,7 @@ class Roles:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Turns blocks into examples, without the rows that have no target."""
+    """An encoder that turns blocks into examples, without the rows that have no target."""
 
     columns: Mapping[int, Column]
     targets: Sequence[int]

@@ -20,7 +20,7 @@ KEEP = "\0"  # breaks up `elm_` in users' text, so that `with_prefix` leaves it 
 
 
 def c_prefix(text: str) -> str:
-    """A C identifier close to `text`: `2nd pump-v1` gives `model_2nd_pump_v1`."""
+    """Return a C identifier close to `text`: `2nd pump-v1` gives `model_2nd_pump_v1`."""
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     words = re.findall("[A-Za-z0-9]+", letters)
     return "_".join(words if words and words[0][0].isalpha() else ["model", *words])
@@ -32,13 +32,13 @@ def with_prefix(source: str, prefix: str) -> str:
 
 
 def comment(text: object) -> str:
-    """Text that cannot end a comment, open one, form a trigraph or hide anything from a reader."""
+    """Return text that cannot end a comment, open one, form a trigraph or hide anything from a reader."""
     visible = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
     return _kept(re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)|\\$", r"\g<0> ", visible))
 
 
 def string_literal(text: str) -> str:
-    """The UTF-8 bytes of `text`, whatever character set the compiler assumes."""
+    """Return the UTF-8 bytes of `text`, whatever character set the compiler assumes."""
 
     def escaped(byte: int) -> str:
         if chr(byte) in '"\\?':
@@ -49,7 +49,7 @@ def string_literal(text: str) -> str:
 
 
 def float_literal(value: Any) -> str:
-    """The shortest text that reads back as the same float32."""
+    """Return the shortest text that reads back as the same float32."""
     return f"{np.float32(value)!s}f"
 
 
@@ -80,7 +80,7 @@ class Constant:
 
     @classmethod
     def indices(cls, name: str, values: NDArray[Any], meaning: str) -> "Constant":
-        """Whole numbers from 0, in the smallest type that holds them."""
+        """Return a constant of whole numbers from 0, in the smallest type that holds them."""
         top = values.max()
         return cls(name, values, meaning, "uint8_t" if top < 2**8 else "int16_t" if top < 2**15 else "int32_t")
 
@@ -120,7 +120,7 @@ class Constant:
 
 @dataclass(frozen=True)
 class Code:
-    """Some C, and what it asks of the header around it."""
+    """A piece of C, and what it asks of the header around it."""
 
     text: str
     constants: Sequence[Constant] = ()  # those that `text` declares, to be counted
@@ -161,7 +161,7 @@ def _brackets(items: Iterable[object]) -> str:
 
 
 def _wrapped(literals: list[str], width: int, opening: str, indent: str, closing: str) -> list[str]:
-    """Right-aligned columns, as many as fit a line."""
+    """Return the literals in right-aligned columns, as many as fit a line."""
     count = (LINE_WIDTH - len(indent)) // (width + 2)
     cells = [literal.rjust(width) for literal in literals]
     lines = [", ".join(cells[start : start + count]) for start in range(0, len(cells), count)]

@@ -103,7 +103,10 @@ class FrontCode:
 
     @staticmethod
     def is_lean(model: Model, precision: str) -> bool:
-        """Any other stage links the compiler's float routines anyway."""
+        """Return whether the header can do without the compiler's float routines.
+
+        Any other stage links the compiler's float routines anyway.
+        """
         return precision == "int" and all(isinstance(stage, ColumnStage) for stage in model.front)
 
     @classmethod

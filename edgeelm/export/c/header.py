@@ -53,7 +53,9 @@ DIRECTIVE = re.compile(r"#(if|ifdef|ifndef|elif|else|endif)\b *(.*)")
 
 
 def for_processors(source: str, kept: Collection[str] | None) -> str:
-    """`source` with the branches of the processors in `kept` (by default, of all), and the tests that pick them."""
+    """Return `source` with the branches of the processors in `kept` (by default, of all), and the
+    tests that pick them.
+    """
     kept = PROCESSORS if kept is None else kept
     if unknown := set(kept) - PROCESSORS.keys():
         raise EdgeElmError(f'There are no kernels for "{min(unknown)}". There are: {", ".join(PROCESSORS)}.')
@@ -124,7 +126,7 @@ class Build:
 
     @property
     def constants(self) -> list[Constant]:
-        """Those that NAME_predict reads, or NAME_predict_i16 where there is one."""
+        """The constants that NAME_predict reads, or NAME_predict_i16 where there is one."""
         front = [self.int16] if self.int16 else self.front.codes
         return [constant for code in (*front, self.network) for constant in code.constants]
 
@@ -167,7 +169,7 @@ def to_c_header(
     path: PathLike | None = None,
     processors: Collection[str] | None = None,
 ) -> str:
-    """The model as a C99 and C++11 header whose symbols start with `c_prefix(name)`; also written to `path`.
+    """Return the model as a C99 and C++11 header whose symbols start with `c_prefix(name)`, and write it to `path`.
 
     Beside the portable kernels it has those of `processors`, which are keys of `PROCESSORS`; by default, of all.
     """
@@ -206,10 +208,12 @@ def to_c_header(
 
 
 def constant_bytes(model: Model, precision: str = "float32") -> int:
-    """The bytes of the arrays that NAME_predict reads on a microcontroller; NAME_predict_i16, where there is one."""
+    """Return the bytes of the arrays that NAME_predict reads on a microcontroller; NAME_predict_i16, where there is
+    one.
+    """
     return Build.of(model, precision).constant_bytes
 
 
 def avr_obstacle(model: Model, precision: str = "float32") -> str | None:
-    """Why no AVR can hold the header, with the sizes, or None. On AVR the header stops with the same words."""
+    """Return why no AVR can hold the header, with the sizes, or None. On AVR the header stops with the same words."""
     return Build.of(model, precision).avr_obstacle

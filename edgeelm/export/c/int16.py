@@ -95,14 +95,14 @@ def _kernel_tables(family: Counts, shifts: Ints, suffix: str) -> list[Constant]:
 
 
 def table(name: str, values: Ints, meaning: str) -> Constant:
-    """`elm_<name>_i16`, in the smallest type that holds it."""
+    """Return the constant `elm_<name>_i16`, in the smallest type that holds it."""
     low, high = values.min(), values.max()
     c_type = "uint8_t" if low >= 0 and high < 2**8 else "int16_t" if low >= -(2**15) and high < 2**15 else "int32_t"
     return Constant(f"elm_{name}_i16", values, meaning, c_type)
 
 
 def code(template: str, constants: Sequence[Constant] = (), borrowed: Sequence[Constant] = (), **values: Any) -> Code:
-    """`borrowed` constants are read here and declared further up."""
+    """Render a family's template. `borrowed` constants are read here and declared further up."""
     read = {each.name.removeprefix("elm_").removesuffix("_i16"): each.read for each in (*constants, *borrowed)}
     literals = {"long": lambda value: f"INT32_C({value})", "log": lambda value: f"INT32_C({log_of(value)})"}
     return Code(render(f"i16/{template}.j2", constants=constants, read=read, **literals, **values), constants)
@@ -114,7 +114,7 @@ def silence_table(window: IntegerWindow) -> Constant:
 
 
 def spectrum_code(form: spectra.IntegerSpectral[Any], segmented: bool) -> Code:
-    """What the families that come from an FFT share."""
+    """Return the C that is shared by the families that come from an FFT."""
     family = form.family
     angles = np.outer(np.arange(family.n_fft // 8), [2, 4, 6])
     twiddles = sines(family.n_fft)[angles] << 16 | np.roll(sines(family.n_fft), -family.n_fft // 4)[angles] & 0xFFFF
@@ -141,8 +141,11 @@ def _of(form: IntegerFamily[Any], window: IntegerWindow, *tables: Constant, **va
 
 @singledispatch
 def family_code(form: IntegerFamily[Any], window: IntegerWindow) -> Code:
-    """C that defines `void elm_<option>_i16(const elm_signal_i16 *s, elm_sink *out)`, which emits every feature in
-    order. A joint family takes the window for `s`."""
+    """Return C that defines `void elm_<option>_i16(const elm_signal_i16 *s, elm_sink *out)`, which emits every feature
+    in order.
+
+    A joint family takes the window for `s`.
+    """
     raise NotImplementedError
 
 
@@ -286,7 +289,7 @@ def _emit(front: IntegerFront, rows: Ints) -> Code:
 
 
 def _kept(stage: WindowFeatures) -> np.ndarray:
-    """For each feature that is computed, whether it is an output."""
+    """Return whether each feature that is computed is an output."""
     own = [np.isin(np.arange(len(use.family.resolution)), use.features) for use in stage.uses]
     return np.concatenate([*own, np.ones(stage.n_out - len(stage.picks), dtype=bool)])
 

@@ -84,7 +84,7 @@ def _detector_values(model: Model) -> dict[str, object]:
 
 
 def learning_bytes(model: Model) -> tuple[int, int]:
-    """What learning adds: bytes of constants, and at most this much RAM for the state and an update's stack."""
+    """Return what learning adds: bytes of constants, and at most this much RAM for the state and an update's stack."""
     arrays = 2 * (model.n_hidden + 1) + 3 * state.n_targets(model)
     ram = state.state_bytes(model) + BYTES["float"] * arrays + UPDATE_FRAME_BYTES
     return sum(constant.n_bytes for constant in _constants(model)), ram

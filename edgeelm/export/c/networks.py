@@ -28,7 +28,10 @@ def runs_of(model: Model) -> list[NeuronRun]:
 
 
 def activate_function(runs: list[NeuronRun], c_type: str, expressions: list[str], switched_off: str) -> str:
-    """`expressions` has the C for each run, and `switched_off` is the test that a ReLU's sum gives 0."""
+    """Return the C that applies each neuron's activation.
+
+    `expressions` has the C for each run, and `switched_off` is the test that a ReLU's sum gives 0.
+    """
     tests = [
         [f"(j) >= {run.start}"] * (run is not runs[0]) + [f"(j) < {run.stop}"] * (run is not runs[-1]) + [switched_off]
         for run in runs
@@ -166,7 +169,7 @@ def unrolls(model: Model) -> bool:
 
 
 def _pairs_at_once(n_pairs: int, limit: int) -> int:
-    """The unrolling that leaves the least work outside the loop."""
+    """Return the unrolling that leaves the least work outside the loop."""
     return min(range(limit, limit // 2, -1), key=lambda times: n_pairs % times) if n_pairs > limit else max(n_pairs, 1)
 
 
@@ -180,7 +183,7 @@ def _in_reading_order(weights: Ints) -> Ints:
 
 
 def _bias(bias: Ints) -> tuple[Constant, str]:
-    """b in the smaller type that holds it exactly, and the C that reads neuron j's."""
+    """Return b in the smaller type that holds it exactly, and the C that reads neuron j's."""
     step = 2 ** excess_bits(bias, 16)
     if np.any(bias % step):
         wide = Constant("elm_b", bias, "b: each neuron's bias.", "int32_t", ("ELM_N_HIDDEN",))

@@ -22,7 +22,10 @@ MULTIPLIER, INCREMENT = 1664525, 1013904223  # a full-period generator modulo 2Â
 
 
 def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float, alone: bool = True) -> Code:
-    """`tolerance` is a share of each output's spread. Unless `alone`, `elm_selftest` is left to the int16 path."""
+    """Return the C of the self-test.
+
+    `tolerance` is a share of each output's spread. Unless `alone`, `elm_selftest` is left to the int16 path.
+    """
     synthetic = model.inputs.window > 1 and model.n_inputs > MAX_STORED_WINDOW
     rows, recipe = _noise_windows(model) if synthetic else (_typical_rows(model), [])
     expected = outputs(rows)
@@ -55,7 +58,7 @@ def _typical_rows(model: Model) -> Floats:
 
 
 def noise(count: int) -> Ints:
-    """The draws from -128 to 127 that the C makes."""
+    """Return the draws from -128 to 127 that the C makes."""
     state, draws = 1, []
     for _ in range(count):
         state = (state * MULTIPLIER + INCREMENT) % 2**32

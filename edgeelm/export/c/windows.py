@@ -65,7 +65,7 @@ def _window_features(stage: WindowFeatures, site: StagePlace) -> Code:
 
 
 def _code(template: str, constants: Sequence[Constant] = (), /, **values: Any) -> Code:
-    """`borrowed` constants are read here and declared further up."""
+    """Render a family's template. `borrowed` constants are read here and declared further up."""
     read = {each.name.removeprefix("elm_"): each.read for each in (*constants, *values.pop("borrowed", ()))}
     needs = {name: values.pop(name) for name in ("kernels", "scratch_bytes") if name in values}
     return Code(render(template, constants=constants, read=read, **values), constants, **needs)
@@ -117,7 +117,10 @@ def _spectral(family: Spectral, scratch_floats: int = 0, **values: Any) -> Code:
 
 @singledispatch
 def _family(family: Family, stage: WindowFeatures) -> Code:
-    """C that defines `void elm_<option>(const elm_signal *s, float out[])`. A joint family takes the window for `s`."""
+    """Return C that defines `void elm_<option>(const elm_signal *s, float out[])`.
+
+    A joint family takes the window for `s`.
+    """
     raise NotImplementedError
 
 
@@ -195,7 +198,10 @@ def _stream(build: Build) -> Code | None:
 
 
 def _triggers(build: Build) -> list[tuple[str, object, str]]:
-    """Low enough for the quietest clips of training to cross early on."""
+    """Return the macros of the levels that start a clip.
+
+    They are low enough for the quietest clips of training to cross early on.
+    """
     model = build.model
     levels = TRIGGER_SHARE * clip_peak(model)
     macros = [("TRIGGER", initialiser(map(float_literal, levels)), "how far from rest a channel is as a clip starts")]

@@ -26,7 +26,10 @@ WAY_OUT = "Give to_onnx the data frame that was fitted, such as X[:1], so that e
 
 
 def gathered(builder: Builder, operator: Any, columns: Sequence[Column], width: int) -> str:
-    """[batch, width], in the order of fitting, with texts as their codes. `columns` is empty for windows."""
+    """Return the inputs as [batch, width], in the order of fitting, with texts as their codes.
+
+    `columns` is empty for windows.
+    """
     fitted = getattr(operator.raw_operator, "feature_names_in_", [column.name for column in columns])
     variables = _in_order(list(operator.inputs), list(map(str, fitted)))
     widths = [_width(variable) for variable in variables]
@@ -50,7 +53,11 @@ def _width(variable: Any) -> int | None:
 
 
 def _in_order(variables: list[Any], names: list[str]) -> list[Any]:
-    """By name if every column has an input of its name. Otherwise as they come, unless a name speaks against that."""
+    """Return the graph's inputs in the order of fitting.
+
+    They are matched by name if every column has an input of its name, and otherwise taken as they come, unless a name
+    speaks against that.
+    """
     if any(_width(variable) != 1 for variable in variables):
         return variables
     by_name = {variable.raw_name: variable for variable in variables}
@@ -91,7 +98,9 @@ TENSOR_TYPES: dict[int, Any] = {
 
 
 def register(estimator_class: type) -> None:
-    """skl2onnx accepts options only for classes that it has been told about."""
+    """Register an estimator class with skl2onnx. skl2onnx accepts options only for classes that it
+    has been told about.
+    """
     alias = f"{estimator_class.__module__}.{estimator_class.__qualname__}".replace(".", "_")
     options = {"zipmap": [True, False, "columns"], "nocl": [True, False]}
 
@@ -106,7 +115,7 @@ def register(estimator_class: type) -> None:
 
 
 def declare_outputs(scope: Any, estimator: Any, inputs: Any) -> list[Any]:
-    """The output variables, named as skl2onnx names those of its own estimators."""
+    """Declare the output variables, named as skl2onnx names those of its own estimators."""
     model = estimator.to_model()
     outputs = wire(model, Builder(), "input", _label_table(model))
     doubles = any(isinstance(variable.type, types.DoubleTensorType) for variable in inputs)
@@ -130,7 +139,7 @@ def declare_outputs(scope: Any, estimator: Any, inputs: Any) -> list[Any]:
 
 
 def keep_shapes(operator: Any) -> None:
-    """`declare_outputs` has set them already."""
+    """Leave the shapes as they are, since `declare_outputs` has set them already."""
 
 
 def convert(scope: Any, operator: Any, container: Any) -> None:
@@ -157,7 +166,10 @@ def _zipmap(scope: Any, estimator: Any, model: Model) -> bool | str:
 
 
 def _label_table(model: Model) -> Any:
-    """In a Pipeline, text labels stay text and the others become integers, as skl2onnx has it."""
+    """Return a classifier's table of labels.
+
+    In a Pipeline, text labels stay text and the others become integers, as skl2onnx has it.
+    """
     if not isinstance(model.head, Classify):
         return None
     labels = model.head.labels

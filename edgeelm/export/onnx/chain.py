@@ -36,7 +36,7 @@ def wire(model: Model, graph: Graph, x: str, label_table: NDArray[Any] | None = 
 
 
 def scores(model: Model, graph: Graph, x: str) -> str:
-    """[batch, outputs]: what `Model.outputs` gives, with no row refused."""
+    """Return the tensor, [batch, outputs], of what `Model.outputs` gives, with no row refused."""
     head = model.head
     if isinstance(head, Detect):
         return _anomaly_score(head, model, graph, x)
@@ -46,7 +46,7 @@ def scores(model: Model, graph: Graph, x: str) -> str:
 
 
 def label_table(texts: Sequence[str], as_text: bool = False) -> NDArray[Any]:
-    """The value of `label` for each class, and last for a refused row: -1 or "" unless that is a class."""
+    """Return the value of `label` for each class, and last for a refused row: -1 or "" unless that is a class."""
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) and abs(int(text)) < 2**63 for text in texts)
     if whole and not as_text:
         numbers = [int(text) for text in texts]
@@ -61,7 +61,9 @@ def _through(stages: Sequence[Stage], graph: Graph, x: str) -> str:
 
 
 def _fault(model: Model, graph: Graph, x: str, result: str, width: int) -> str:
-    """[batch, 1]: NaN where the row is refused, or is so large that `result` overflowed; otherwise 0."""
+    """Return a tensor, [batch, 1], that is 0 for a good row, and NaN where the row is refused or is so large that
+    `result` overflowed.
+    """
     if isinstance(first := model.stages[0], Encode):
         x = fill_gaps(first, graph, x)
     in_row = graph.op("MatMul", x, graph.const(np.zeros((model.n_inputs, 1))))
@@ -113,7 +115,10 @@ def _detect(head: Detect, model: Model, graph: Graph, x: str) -> dict[str, Outpu
 
 
 def _steps_ahead(head: Forecast, model: Model, graph: Graph, window: str) -> str:
-    """Unrolled, as many small runtimes have no Loop. The steps share their constants."""
+    """Return a recursive forecast.
+
+    It is unrolled, as many small runtimes have no Loop, and the steps share their constants.
+    """
     n_columns = len(model.inputs.columns)
     samples = [_through(model.stages, graph, window)]
     while len(samples) < head.horizon:

@@ -25,7 +25,7 @@ MOST_SLICES = 8  # a Gather of no more runs than this becomes slices
 
 
 class Lowering(Builder):
-    """Builds the plain graph. `shapes` are those of the inputs of the node at hand, and then of its result."""
+    """A builder of the plain graph. `shapes` are those of the inputs of the node at hand, and then of its result."""
 
     shapes: list[Shape]
 
@@ -37,7 +37,7 @@ class Lowering(Builder):
 
 
 def lowered(source: Builder, shapes: dict[str, Shape], result: str) -> tuple[Builder, str]:
-    """The nodes and constants that `result` needs, and its new name. `shapes` has that of every tensor."""
+    """Return the nodes and constants that `result` needs, and its new name. `shapes` has that of every tensor."""
     graph = Lowering()
     names = {"input": "input"} | {name: graph.const(array) for name, array in source.constants.items()}
     for name, (op_type, inputs, attributes) in source.nodes.items():
@@ -56,7 +56,7 @@ def _where(graph: Lowering, condition: str, chosen: str, otherwise: str) -> str:
 
 
 def _equal(graph: Lowering, a: str, b: str) -> str:
-    """Of whole numbers, as 1.0 or 0.0."""
+    """Return 1.0 where two whole numbers are equal, and otherwise 0.0."""
     return graph.op("Relu", graph.op("Sub", graph.const(1.0), graph.op("Abs", graph.op("Sub", a, b))))
 
 
@@ -84,7 +84,10 @@ def _reduction(op_type: str) -> Callable[..., str]:
 
 
 def _add(graph: Lowering, a: str, b: str) -> str:
-    """OpenCV 4 fuses a product and a constant into one layer, and can then fail to load it."""
+    """Return a + b, as a subtraction where b is a constant after a product.
+
+    OpenCV 4 fuses a product and a constant into one layer, and can then fail to load it.
+    """
     if b in graph.constants and a.startswith("matmul"):
         return graph.op("Sub", a, graph.const(-graph.value(b)))
     return graph.op("Add", a, b)
@@ -128,7 +131,7 @@ def build(model: Model) -> ModelProto:
 
 
 def build_plain(model: Model) -> ModelProto:
-    """One row in and its scores out, with nothing that a small runtime is likely to lack."""
+    """Return a graph that takes one row and gives its scores, with nothing that a small runtime is likely to lack."""
     builder = Builder()
     result = scores(model, builder, "input")
     draft = _document(model, builder, {result: Output(result, TensorProto.FLOAT, model.n_outputs)}, 1, {})
@@ -183,7 +186,7 @@ def _left_to_the_caller(model: Model) -> dict[str, Any]:
 
 
 def _metadata(model: Model) -> dict[str, Any]:
-    """Every value is stored as JSON."""
+    """Return the graph's metadata. Every value is stored as JSON."""
     inputs, head = model.inputs, model.head
     entries = {
         "model_id": model_id(model),

@@ -136,5 +136,5 @@ def _activation(stage: Activation, graph: Graph, x: str) -> str:
 
 
 def take(graph: Graph, x: str, start: int, stop: int) -> str:
-    """x[:, start:stop]"""
+    """Return x[:, start:stop]."""
     return graph.op("Slice", x, graph.const([start]), graph.const([stop]), graph.const([1]))

@@ -33,7 +33,7 @@ from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT
 
 
 def band_powers(family: Spectral, graph: Graph, lines: str, starts: Ints) -> str:
-    """[batch, channels, segments, bands] from [batch, channels, samples], by Cooley–Tukey with two factors.
+    """Return [batch, channels, segments, bands] from [batch, channels, samples], by Cooley–Tukey with two factors.
 
     Sample n is `inner` · a + b and bin k is c + `outer` · d, for a, c below `outer` and b, d below `inner`.
     """
@@ -86,7 +86,7 @@ class SignalTensors(NamedTuple):
 
 @emit.register
 def _window_features(stage: WindowFeatures, graph: Graph, x: str) -> str:
-    """Computes family by family, and then picks the outputs in their order."""
+    """Compute the features family by family, and then pick the outputs in their order."""
     signal, parts, count = _split(stage, graph, x), [], 0
     starts: dict[tuple[int, Family], int] = {}
     for family in stage.channel_families:
@@ -242,7 +242,10 @@ def _correlations(family: Correlations, graph: Graph, signal: SignalTensors) -> 
 
 @_family.register
 def _counts(family: Counts, graph: Graph, signal: SignalTensors) -> str:
-    """A response less its threshold is a whole number, so clipping it to 0 and 1 compares them."""
+    """Return the features of the counting kernels.
+
+    A response less its threshold is a whole number, so clipping it to 0 and 1 compares them.
+    """
     zero, per_unit = (graph.const(values[:, None]) for values in (family.scale.zero, family.scale.per_unit))
     exact = graph.op("Mul", graph.op("Sub", signal.samples, zero), per_unit)
     counts, parts = graph.op("Round", _clipped(graph, exact, LEAST_COUNT, MOST_COUNT)), []
@@ -281,7 +284,7 @@ def _in_units(graph: Graph, signal: SignalTensors, shape: str) -> str:
 
 
 def _steps(graph: Graph, shape: str, count: int) -> str:
-    """The magnitudes of the steps to the first `count` samples. The first is 0."""
+    """Return the magnitudes of the steps to the first `count` samples. The first is 0."""
     first = _between(graph, shape, 0, 1)
     earlier = _between(graph, graph.op("Concat", first, shape, axis=2), 0, count)
     return graph.op("Abs", graph.op("Sub", _between(graph, shape, 0, count), earlier))
@@ -304,7 +307,7 @@ def _log_root(graph: Graph, x: str) -> str:
 
 
 def _reshaped(graph: Graph, x: str, *sizes: int) -> str:
-    """Keeps the batch axis, and any other whose size is given as 0."""
+    """Reshape a tensor, keeping the batch axis and any other whose size is given as 0."""
     return graph.op("Reshape", x, graph.const([0, *sizes]))
 
 

@@ -78,7 +78,7 @@ def _alarm_lanes(line: Timeline, evidence: Evidence, axis: Axis, edges: Floats) 
 
 
 def _class_lanes(line: Timeline, axis: Axis, edges: Floats) -> Chart:
-    """The decision is a thin line on the broad one of the truth."""
+    """Return the chart of classes over time. The decision is a thin line on the broad one of the truth."""
     names, truth, decision = dict(enumerate(line.labels)), line.truth, line.decision
     if len(names) > MAX_LANES:
         names, truth = {0: "right", 1: "wrong"}, np.zeros_like(truth)
@@ -266,7 +266,9 @@ def forecast_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
 
 
 def _validated(model: Model) -> dict[str, dict[str, Any]]:
-    """On training windows the comparison would flatter the model, so it is the one that training recorded."""
+    """Return a forecaster's errors beside its rivals'. On training windows the comparison would flatter the model, so
+    it is the one that training recorded.
+    """
     assert isinstance(model.head, Forecast)
     validation, sigma = model.training["validation"], model.head.sigma
     keys = {"this model": "score", "a linear model": "linear", "the last value": "baseline"}

@@ -22,7 +22,10 @@ FLOAT_BYTES = 4
 
 
 def capacity(model: Model, evidence: Evidence) -> dict[str, Any]:
-    """`study` is None, and `obstacle` says why, where no honest grid can be had."""
+    """Return the section on the model's size.
+
+    `study` is None, and `obstacle` says why, where no honest grid can be had.
+    """
     found: dict[str, Any] = {"study": None, "obstacle": "", "frontier": None}
     names = [name for name, _ in model.activation.runs if name != "linear"] or ["relu"]
     try:

@@ -18,7 +18,7 @@ FEW_DOTS = 300
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    """As an engineer writes it: 68,512 and 0.0123 rather than 6.85e+04."""
+    """Return a number as an engineer writes it: 68,512 and 0.0123 rather than 6.85e+04."""
     if value is None or np.isnan(value):
         return "–"
     text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:,.{digits}g}"
@@ -26,7 +26,7 @@ def number(value: float | None, digits: int = 3) -> str:
 
 
 def rounded(count: float) -> str:
-    """A large count in three figures: 2.41 million."""
+    """Return a large count in three figures: 2.41 million."""
     count = float(f"{count:.3g}")
     return f"{number(count / 1e6)} million" if count >= 1e6 else number(count)
 
@@ -41,7 +41,10 @@ class Axis:
 
     @classmethod
     def over(cls, title: str, *values: Any, whole: bool = False, margin: float = 0.03, unit: str = "") -> "Axis":
-        """An axis that holds all the values. `whole` keeps its ticks to whole numbers. Shares in % end at 100."""
+        """Return an axis that holds all the values.
+
+        `whole` keeps its ticks to whole numbers. Shares in % end at 100.
+        """
         low, high = _extent(values)
         room = margin * (high - low) if high - low > 1e-9 * abs(high) else 0.01 * abs(high) or 1.0
         low, high = low - room, high + room
@@ -95,7 +98,7 @@ class Chart:
         return self._with(f"line {style}", "M" + " ".join(self._points(x, y)), label)
 
     def dots(self, x: Any, y: Any, style: str, label: str = "") -> Self:
-        """A crowd is thinned to a random choice, and those that lie farthest out."""
+        """Add dots to the chart. A crowd is thinned to a random choice, and those that lie farthest out."""
         x, y = np.asarray(x), np.asarray(y)
         if len(x) > MAX_DOTS:
             some = np.random.default_rng(0).choice(len(x), MAX_DOTS, replace=False)
@@ -106,7 +109,7 @@ class Chart:
         )
 
     def steps(self, edges: Floats, heights: Any, style: str, label: str = "") -> Self:
-        """A histogram."""
+        """Add a histogram."""
         outline = self._points(np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0])
         return self._with(f"area {style}", "M" + " ".join(outline), label)
 

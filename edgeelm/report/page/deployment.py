@@ -49,7 +49,7 @@ MEANINGS = {
 
 
 def input_ranges(model: Model, in_counts: bool) -> list[str]:
-    """For each column, its range in training with its unit, and its gain where the device passes counts."""
+    """Return each column's range in training with its unit, and its gain where the device passes counts."""
     scale = count_scale(model.inputs, model.examples.x) if in_counts else None
     texts = []
     for i, (column, low, high) in enumerate(zip(model.inputs.columns, *training_range(model), strict=True)):
@@ -63,7 +63,7 @@ def input_ranges(model: Model, in_counts: bool) -> list[str]:
 
 
 def feature_costs(model: Model, families: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Each of `describe`'s families with its meaning, and its estimated share of the features' arithmetic."""
+    """Return each of `describe`'s families with its meaning, and its estimated share of the features' arithmetic."""
     if not isinstance(stage := model.stages[0], WindowFeatures):
         return []
     work = [stage.keeping(np.flatnonzero(stage.family_of == i)).work for i in range(len(stage.families))]
@@ -79,12 +79,18 @@ MAX_INTEGER_ROWS = 5000
 
 
 def for_precision(model: Model, precision: str) -> Model:
-    """Learning needs floats, so a model that learns goes to integers frozen."""
+    """Return the model as it is exported in this precision.
+
+    Learning needs floats, so a model that learns goes to integers frozen.
+    """
     return model.frozen() if precision == "int" else model
 
 
 def integer_cost(model: Model, evidence: Evidence) -> dict[str, Any]:
-    """The float and the integer model on the same rows. In place of generated rows, it gives what training measured."""
+    """Compare the float and the integer model on the same rows.
+
+    In place of generated rows, give what training measured.
+    """
     rows = slice(None, None, len(evidence.x) // MAX_INTEGER_ROWS + 1)
     x, y, head = evidence.x[rows], evidence.y[rows], model.head
     floats = model.outputs(x)  # those of the evidence are the integer model's, if it was sized for that
@@ -113,7 +119,7 @@ def integer_cost(model: Model, evidence: Evidence) -> dict[str, Any]:
 
 
 def on_host(model: Model, name: str) -> list[dict[str, Any]]:
-    """Each export's parity and latency, one after the other so that the timing is not disturbed."""
+    """Return each export's parity and latency, one after the other so that the timing is not disturbed."""
     results = []
     for done, (title, (suffix, precision)) in enumerate(EXPORTS.items()):
         progress.advance("Checking and timing the exports", done, len(EXPORTS))
@@ -139,7 +145,7 @@ def on_host(model: Model, name: str) -> list[dict[str, Any]]:
 
 
 def on_boards(model: Model, name: str, boards: list[Board], precision: str) -> list[dict[str, Any]]:
-    """One entry for each board and precision. A board with no counter runs Linux, and gets `precision` alone."""
+    """Return one entry for each board and precision. A board with no counter runs Linux, and gets `precision` alone."""
     builds = [(board, each) for board in boards for each in (PRECISIONS if board.unit else (precision,))]
     results: list[dict[str, Any]] = []
     pool = ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1))
@@ -180,7 +186,7 @@ def _on_board(model: Model, name: str, board: Board, precision: str) -> dict[str
 
 
 def _whole_cost(model: Model, firmware: Firmware) -> dict[str, Any]:
-    """What firmware spends on the model: with its monitor, the caller's window and outputs, and any learning."""
+    """Return what firmware spends on the model: with its monitor, the caller's window and outputs, and any learning."""
     call = main_call(model, firmware.precision)
     alone = firmware.calls[call]
     call = MONITOR_CALLS[call] if MONITOR_CALLS[call] in firmware.calls else call
@@ -203,7 +209,7 @@ def _static(call: CallReport) -> int:
 
 
 def best_builds(boards: list[dict[str, Any]], precision: str) -> list[dict[str, Any]]:
-    """For each board, the build in `precision` unless only the other one fits. If neither does, the smaller."""
+    """Return each board's build in `precision`, unless only the other one fits. If neither does, return the smaller."""
     by_board: dict[str, list[dict[str, Any]]] = {}
     for build in boards:
         by_board.setdefault(build["board"], []).append(build)
@@ -216,5 +222,5 @@ def best_builds(boards: list[dict[str, Any]], precision: str) -> list[dict[str, 
 
 
 def _quietly() -> Any:
-    """The report itself says what these warnings would."""
+    """Silence edgeelm's warnings. The report itself says what these warnings would."""
     return warnings.catch_warnings(action="ignore", category=EdgeElmWarning)

@@ -32,7 +32,10 @@ from edgeelm.wording import counted, duration, names_of
 
 @dataclass(frozen=True)
 class TimeScale:
-    """`inputs` has the hop that the rows were cut with. `spacing` is a series' own, as in "every 15 minutes"."""
+    """The way from rows and samples to time.
+
+    `inputs` has the hop that the rows were cut with. `spacing` is a series' own, as in "every 15 minutes".
+    """
 
     inputs: Inputs
     spacing: str | None = None
@@ -47,11 +50,11 @@ class TimeScale:
         return max(0.0, 1 - inputs.hop / inputs.window) if inputs.source == "recording" and not inputs.clips else 0.0
 
     def independent(self, rows: int) -> int:
-        """How many of so many windows share no sample."""
+        """Return how many of so many windows share no sample."""
         return max(1, int(rows * (1 - self.overlap)))
 
     def of_samples(self, count: float) -> str:
-        """Empty if the rate is unknown."""
+        """Return the duration of so many samples in words, or nothing if the rate is unknown."""
         if not self.inputs.sample_rate or not count:
             return ""
         seconds = count / self.inputs.sample_rate
@@ -83,7 +86,10 @@ MANY = 1 / 3  # of a table's rows, some of which recur in any honest test
 
 @dataclass(frozen=True)
 class Evidence:
-    """`figures` are those of `evaluate`, over every row. The arrays are a bounded sample, in the order of the data."""
+    """What a report is drawn from.
+
+    `figures` are those of `evaluate`, over every row. The arrays are a bounded sample, in the order of the data.
+    """
 
     files: list[str]  # none for the examples in the model file
     figures: dict[str, Any]
@@ -109,7 +115,10 @@ class Evidence:
 
 
 def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, normal: Sequence[str] = ()) -> Evidence:
-    """With no paths, the rows are the examples in the model file."""
+    """Run the model over the data, and return the evidence.
+
+    With no paths, the rows are the examples in the model file.
+    """
     if (hop or normal) and not paths:
         raise UsageError("--hop and --normal say how to read the data, so they need --data.")
     if normal and model.task not in ("anomaly", "classify"):
@@ -170,7 +179,9 @@ def monitors_over_time(model: Model) -> bool:
 
 
 class _RowSampler:
-    """Keeps a random sample of the rows that pass, or of a series its latest, and counts the training examples."""
+    """A sampler that keeps a random sample of the rows that pass, or of a series its latest, and counts the training
+    examples.
+    """
 
     def __init__(self, model: Model) -> None:
         self.model, self.limit = model, max(200, min(MAX_ROWS, MAX_VALUES // (model.n_inputs + model.n_outputs)))
@@ -205,7 +216,7 @@ class _RowSampler:
 
     @property
     def share_met(self) -> float:
-        """Of the training rows that the model knows, the share that has passed."""
+        """The share of the training rows that the model knows which has passed."""
         return float(self.met.sum() / max(1, len(self.met)))
 
     @property

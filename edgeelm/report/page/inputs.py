@@ -28,7 +28,7 @@ def in_plain_units(feature: str) -> str:
 
 
 def groups_of(model: Model, evidence: Evidence) -> dict[str, Floats]:
-    """The rows of each class, label, or third of the target's values."""
+    """Return the rows of each class, label, or third of the target's values."""
     x, y = evidence.x, evidence.y[:, 0]
     if isinstance(model.head, Regress):
         thirds = [rows for rows in np.array_split(y.argsort(), 3) if len(rows)]
@@ -59,7 +59,10 @@ def healthy_rows(model: Model, evidence: Evidence) -> Floats | None:
 
 
 def _readable(model: Model) -> NDArray[np.bool_]:
-    """A random kernel's response tells an engineer nothing, so it is named only where there is nothing else."""
+    """Return which features are worth naming.
+
+    A random kernel's response tells an engineer nothing, so it is named only where there is nothing else.
+    """
     if not isinstance(stage := model.stages[0], WindowFeatures):
         return np.ones(model.hidden.n_in, dtype=bool)
     plain = np.array([family.option not in ("conv", "counts") for family in stage.families])
@@ -67,7 +70,7 @@ def _readable(model: Model) -> NDArray[np.bool_]:
 
 
 def contrast(model: Model, evidence: Evidence) -> dict[str, Any] | None:
-    """For each group, its most distinct features as (name, "higher" or "lower"). The healthy group has none."""
+    """Return each group's most distinct features, as (name, "higher" or "lower"). The healthy group has none."""
     if not isinstance(model.head, Classify | Detect):
         return None
 
@@ -105,7 +108,9 @@ class FeatureEffect(NamedTuple):
 
 
 def influence(model: Model, evidence: Evidence) -> dict[str, Any]:
-    """The strongest inputs, or features of a window, each with its effect; for a detector, its share of the score."""
+    """Return the strongest inputs, or features of a window, each with its effect; for a detector, its share of the
+    score.
+    """
     encodes = isinstance(first := model.stages[0], Encode)
     sources = first.source if isinstance(first, Encode) else np.arange(model.hidden.n_in)
     if isinstance(model.head, Detect):
@@ -143,7 +148,7 @@ def _n_shuffled(model: Model, evidence: Evidence, n_groups: int) -> int:
 
 
 def _shuffled(model: Model, evidence: Evidence, groups: list[Any]) -> list[FeatureEffect]:
-    """How far the outputs move when a group of features comes from another row, and what that costs in score.
+    """Return how far the outputs move when a group of features comes from another row, and what that costs in score.
 
     A move of 1 is the distance between the outputs of two unrelated rows.
     """
@@ -192,7 +197,7 @@ class Gap(NamedTuple):
 
 
 def spectra(model: Model, evidence: Evidence) -> dict[str, Any] | None:
-    """With no healthy class, each is drawn over the median of the others."""
+    """Return charts of each group's spectrum. With no healthy class, each is drawn over the median of the others."""
     inputs, rate = model.inputs, model.inputs.sample_rate or 1.0
     if inputs.source != "recording" or inputs.window < 4:
         return None
@@ -232,7 +237,7 @@ def spectra(model: Model, evidence: Evidence) -> dict[str, Any] | None:
 
 
 def _widest_gap(curve: Floats, usual: Floats) -> Gap:
-    """The stretch around the greatest difference, as far as it keeps two thirds of it."""
+    """Return the stretch around the greatest difference, as far as it keeps two thirds of it."""
     from scipy.ndimage import uniform_filter1d
 
     floor = np.maximum(curve, usual).max(axis=1, keepdims=True) - FAINT_DB

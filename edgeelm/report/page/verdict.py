@@ -36,7 +36,7 @@ def validated(facts: Facts) -> Result | None:
 
 
 def tested(facts: Facts, evidence: Evidence) -> Result | None:
-    """None unless the data is new to the model."""
+    """Return the score on the data, or None unless that is new to the model."""
     figures = evidence.figures
     if not evidence.held_out:
         return None
@@ -50,7 +50,7 @@ def tested(facts: Facts, evidence: Evidence) -> Result | None:
 
 
 def _spread(facts: Facts, evidence: Evidence) -> float:
-    """The RMSE of always answering the data's own mean."""
+    """Return the RMSE of always answering the data's own mean."""
     return float((evidence.y.std(axis=0) / facts["sigma"]).mean())
 
 
@@ -77,7 +77,7 @@ def headline(facts: Facts, evidence: Evidence) -> str:
 
 
 def _monitor_in_words(evidence: Evidence) -> str:
-    """Empty unless the data has healthy running."""
+    """Describe the monitor's false alarms. The text is empty unless the data has healthy running."""
     steady, noun = evidence.steady, evidence.timing.inputs.noun
     if not steady or (false := steady["false_alarms"]) is None:
         return ""
@@ -90,7 +90,7 @@ def _monitor_in_words(evidence: Evidence) -> str:
 
 
 def most_flagged(share: float, independent: int) -> float:
-    """The Clopper-Pearson upper bound of a share that was found among so many independent rows."""
+    """Return the Clopper-Pearson upper bound of a share that was found among so many independent rows."""
     from scipy.special import betaincinv
 
     found = share * independent
@@ -104,7 +104,7 @@ def in_units(facts: Facts, score: float) -> str:
 
 
 def cautions(facts: Facts, evidence: Evidence, sections: Facts) -> list[str]:
-    """What a reviewer should know before trusting the headline, gravest first."""
+    """Return what a reviewer should know before trusting the headline, gravest first."""
     answers = _on_answers(facts, evidence, sections["answers"]) if evidence.held_out else ()
     return [*_on_exports(facts, sections), *_on_scores(facts, evidence), *answers]
 

@@ -31,7 +31,9 @@ KEPT_FACTS = ("edgeelm", "seed", "steps", "columns", "targets", "reader", "readi
 
 
 def afresh(model: Model, blank: bool = False) -> Model:
-    """A learnable detector with its features and neurons, and nothing of what it was trained on or has learned."""
+    """Return a learnable detector with its features and neurons, and nothing of what it was trained
+    on or has learned.
+    """
     learning, head = learning_of(model), model.head
     if not isinstance(head, Detect):
         raise UsageError(f"Only a detector can start afresh, and this model's task is {model.task}.")
@@ -61,7 +63,7 @@ def without_training(model: Model) -> Model:
 
 
 def rescaled(model: Model, scaling: Standardize) -> Model:
-    """With its features scaled once more, and a read-out of zeros."""
+    """Return the model with its features scaled once more, and a read-out of zeros."""
     *front, last = model.front
     assert isinstance(last, Standardize)
     shift = np.divide(scaling.mean, last.scale, out=np.zeros(last.n_in), where=last.scale != 0)
@@ -71,7 +73,7 @@ def rescaled(model: Model, scaling: Standardize) -> Model:
 
 
 class ScalingLearner:
-    """Used like a `Learner`, which `learn` returns once the scaling is measured."""
+    """A learner that first measures the scaling. `learn` returns a `Learner` once that is done."""
 
     def __init__(self, model: Model) -> None:
         self.start, self.left_out = model, list[LeftOut]()
@@ -121,7 +123,7 @@ class ScalingLearner:
 
 
 class DetectorLearner:
-    """Used like a `Learner`, for a detector that has a monitor."""
+    """A learner for a detector that has a monitor."""
 
     def __init__(self, model: Model) -> None:
         self.learner: ScalingLearner | Learner = ScalingLearner(model) if learning_of(model).site else Learner(model)

@@ -34,7 +34,7 @@ REASONS = {
 
 
 class LeftOut(NamedTuple):
-    """Rows with one cause. `name` is the value to blame in the `first`, which counts from 0."""
+    """Some left-out rows with one cause. `name` is the value to blame in the `first`, which counts from 0."""
 
     cause: Literal["outlier", "stuck", "stopped"]
     first: int
@@ -46,7 +46,7 @@ class LeftOut(NamedTuple):
 
 
 def warn_of_left_out(found: Iterable[LeftOut], place: str = "") -> None:
-    """One warning a cause, which names its first row."""
+    """Give one warning for each cause, which names its first row."""
     every = list(found)
     if n_stopped := sum(each.n_rows for each in every if each.cause == "stopped"):
         progress.note(
@@ -84,7 +84,7 @@ class ExampleKeeper:
             self._thin()
 
     def renumber(self, moved: Ints) -> None:
-        """Class i becomes class moved[i]."""
+        """Renumber the classes. Class i becomes class moved[i]."""
         self.blocks = [(x, moved[y.astype(int)].astype(np.float64), f, marks) for x, y, f, marks in self.blocks]
 
     def kept(self) -> Examples:
@@ -127,7 +127,9 @@ class WildValueError(EdgeElmError):
 
 
 class Learner:
-    """The estimate is in the model's `unit`s and about its intercept, so that a large offset costs no precision.
+    """A model that learns row by row.
+
+    The estimate is in the model's `unit`s and about its intercept, so that a large offset costs no precision.
 
     With `every_row`, a classifier that forgets nothing does not cap a class's share, and so stays the batch fit.
     """
@@ -188,7 +190,10 @@ class Learner:
         return self
 
     def relabel(self, labels: Sequence[Label]) -> None:
-        """A new class starts with a score of 0, which is exact: that was its target in every row so far."""
+        """Change the classes to these labels.
+
+        A new class starts with a score of 0, which is exact: that was its target in every row so far.
+        """
         assert isinstance(self.head, Classify)
         position = {label: i for i, label in enumerate(labels)}
         moved = np.array([position[label] for label in self.labels])
@@ -208,7 +213,7 @@ class Learner:
         return (self.start.neurons(features) @ theta[1:] + theta[0]) * self.unit + self.centre
 
     def outputs(self, x: Floats) -> Floats:
-        """As `model().outputs(x)` for checked rows, without the cost of building the model."""
+        """Return `model().outputs(x)` for checked rows, without the cost of building the model."""
         return np.vstack([self.head.run(self, x[rows]) for rows in even_spans(len(x), span_size(self.start))])
 
     def model(self) -> Model:
@@ -265,7 +270,7 @@ class Learner:
         return ((features if self.scores else y) - self.centre) / self.unit
 
     def _add(self, features: Floats, y: Floats, weight: Floats | None, stuck: Flags) -> Flags:
-        """Returns which rows were not refused as those of a stuck sensor."""
+        """Learn some rows, and return which of them were not refused as those of a stuck sensor."""
         a, targets = with_ones(self.start.neurons(features)), self._targets(features, y)
         if self.scores and self.forgetting.factor == 1 and not stuck.any() and self._keeps_moving(features):
             self._count_scores(self.estimate.add_in_turn(a, targets, self.penalty))
@@ -304,7 +309,10 @@ class Learner:
         return float(self.estimate.root[0, 0]) ** 2
 
     def _class_is_wanted(self, targets: Floats, outputs: Floats) -> bool:
-        """Whether the balance lets a classifier learn one row. If it is within its share, the memory is aged too."""
+        """Return whether the balance lets a classifier learn one row.
+
+        If it is within its share, the memory is aged too.
+        """
         assert self.balance
         own, forgets = int((targets + self.centre).argmax()), self.forgetting.factor < 1
         is_full = self.balance.shares[own] > self.balance.most[own]
@@ -327,7 +335,7 @@ class Learner:
         self.forgetting.observe(error)
 
     def _keeps_moving(self, features: Floats) -> bool:
-        """Follows the rows, unless they come to a standstill."""
+        """Follow the rows unless they come to a standstill, and return whether they were followed."""
         trial = replace(self.stillness)
         for row in features:
             trial.follow(row)
@@ -337,7 +345,7 @@ class Learner:
         return True
 
     def _wants(self, features: Floats, outputs: Floats, targets: Floats, stuck: bool) -> bool:
-        """Whether to learn one row. If so, what came before it is aged."""
+        """Return whether to learn one row. If so, what came before it is aged."""
         moved, error = self.stillness.follow(features), targets - outputs
         if self.scores and isinstance(self.head, Detect):
             if self.stillness.settled and (stuck or not moved):
@@ -380,7 +388,9 @@ def _target_names(model: Model) -> Sequence[str]:
 
 
 def extended(labels: Sequence[Label], texts: Sequence[str]) -> tuple[Label, ...]:
-    """`labels` and then new ones, which become whole numbers too where the others are and the spelling survives."""
+    """Return `labels` and then new ones, which become whole numbers too where the others are and
+    the spelling survives.
+    """
     whole = all(type(label) is int for label in labels)
     return (*labels, *(int(text) if whole and re.fullmatch("0|-?[1-9][0-9]{0,17}", text) else text for text in texts))
 

@@ -45,7 +45,7 @@ class Blueprint:
 
     @classmethod
     def of(cls, inputs: Inputs, targets: tuple[str, ...], plan: Plan, limit: int) -> "Blueprint":
-        """With the hidden layer that a `fast` batch fit draws for the same settings."""
+        """Return the blueprint with the hidden layer that a `fast` batch fit draws for the same settings."""
         assert plan.activations and plan.width and plan.scale and plan.C and plan.learning
         layer = random_layer(inputs.size, plan.width, plan.activations, plan.scale, plan.seed)
         hidden, activation, _ = Network(layer, np.zeros((plan.width, 1)), np.zeros(1)).stages()
@@ -77,7 +77,7 @@ class Blueprint:
 
 @dataclass(frozen=True)
 class WarmingLearner:
-    """Used like a `Learner`, which `learn` returns once the warm-up is over."""
+    """A learner that keeps its rows during the warm-up. `learn` returns a `Learner` once that is over."""
 
     blueprint: Blueprint
     kept: Block | None = None
@@ -124,7 +124,7 @@ class WarmingLearner:
 
 
 def resume(model: Model, every_row: bool = False) -> WarmingLearner | ScalingLearner | DetectorLearner | Learner:
-    """A learner that goes on exactly where the one that made `model` stopped. `Learner` explains `every_row`."""
+    """Return a learner that goes on exactly where the one that made `model` stopped. `Learner` explains `every_row`."""
     learning, head = learning_of(model), model.head
     rows = learning.warm_up
     if model.task == "anomaly" and has_monitor(model):
@@ -142,7 +142,10 @@ def resume(model: Model, every_row: bool = False) -> WarmingLearner | ScalingLea
 
 
 def _spread(moments: Moments) -> Floats:
-    """A column that has been constant so far may yet move, and its own size is the only hint of how much."""
+    """Return the unit of each column.
+
+    A column that has been constant so far may yet move, and its own size is the only hint of how much.
+    """
     return np.where(moments.varies, moments.deviation, np.maximum(np.abs(moments.mean), 1))
 
 

@@ -51,7 +51,7 @@ class FeaturePlan:
                 raise UsageError(f"{name} must be from {least} to {most}, not {count!r}.")
 
     def stage(self, inputs: Inputs, x: NDArray[Any], seed: int = 0) -> WindowFeatures:
-        """The stage for raw windows like `x`."""
+        """Return the stage for raw windows like `x`."""
         kinds, windows, span, n_bands = families_in(self.features), _some_windows(inputs, x), self.span, self.n_bands
         if Spectrogram in kinds and span is None:
             span, n_bands = _frame_span(inputs.window), min(n_bands, SPECTROGRAM_BANDS)
@@ -65,18 +65,18 @@ class FeaturePlan:
 
 
 def _frame_span(window: int) -> int:
-    """The length of a spectrogram's FFT."""
+    """Return the length of a spectrogram's FFT."""
     return int(np.clip(1 << (window // FRAMES).bit_length() >> 1, 32, 1024))
 
 
 def _some_windows(inputs: Inputs, x: NDArray[Any]) -> Floats:
-    """Values that training will refuse are left out."""
+    """Return a sample of the windows. Values that training will refuse are left out."""
     rows = np.asarray(x[:: x.size // MOST_MEASURED_VALUES + 1], dtype=np.float64)
     return float32(np.where(np.abs(rows) <= FLOAT32_MAX, rows, 0)).reshape(len(rows), inputs.window, -1)
 
 
 def _level_and_unit(windows: Floats) -> tuple[Floats, Floats]:
-    """Medians over windows. Constant windows say nothing of the unit."""
+    """Return each channel's level and unit, as medians over windows. Constant windows say nothing of the unit."""
     level = np.median(windows.mean(axis=1), axis=0)
     spreads = (windows - windows[:, :1]).std(axis=1).T
     fallback = np.where(

@@ -18,7 +18,10 @@ MAX_EXAMPLE_VALUES = 1 << 18
 
 @dataclass(frozen=True)
 class Sample:
-    """Distinct rows in an order that depends on their content alone. Exact repeats are folded into the weight."""
+    """A sample of distinct rows in an order that depends on their content alone.
+
+    Exact repeats are folded into the weight.
+    """
 
     position: Ints  # in the problem's arrays
     unscaled: Floats
@@ -55,7 +58,7 @@ def draw_sample(
 
 
 def _stratified(problem: Problem, limit: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """About `limit` rows that count, with rare classes kept whole, and how many rows each stands for."""
+    """Return about `limit` rows that count, with rare classes kept whole, and how many rows each stands for."""
     classes = problem.y[:, 0].astype(int) if problem.labels else np.zeros(len(problem.y), dtype=int)
     counts = np.ones(len(classes), dtype=bool) if problem.weight is None else problem.weight > 0
     if problem.class_weight is not None:
@@ -71,7 +74,7 @@ def example_count(problem: Problem) -> int:
 
 
 def extreme_rows(features: Floats, count: int) -> Ints:
-    """The rows that lie farthest out: half by their distance from the mean, and half by a single feature."""
+    """Return the rows that lie farthest out: half by their distance from the mean, and half by a single feature."""
     distance = np.einsum("ij,ij->i", features, features)
     farthest = np.argsort(-distance, kind="stable")[: count // 2]
     rows = np.concatenate([features.argmin(axis=0), features.argmax(axis=0)])

@@ -46,7 +46,7 @@ class Split:
         return replace(self, fold=np.where(rows, NEVER_SCORED, self.fold))
 
     def sides(self, fold: int) -> tuple[Ints, Ints]:
-        """The rows to fit and the rows to score."""
+        """Return the rows to fit and the rows to score."""
         if self.forward:
             return np.flatnonzero((self.fold > fold) | (self.fold == NEVER_SCORED)), np.flatnonzero(self.fold == fold)
         shared = self.fold == EVERY_FOLD
@@ -58,7 +58,7 @@ def classes_of(problem: Problem, sample: Sample) -> Ints:
 
 
 def split_rows(problem: Problem, sample: Sample, features: Floats, rng: np.random.Generator) -> Split | None:
-    """None if there are too few rows to hold any out."""
+    """Return the folds, or None if there are too few rows to hold any out."""
     classes = classes_of(problem, sample)
     if problem.starts is not None:
         split = _split_windows(problem, sample, classes, rng)
@@ -77,7 +77,7 @@ def split_rows(problem: Problem, sample: Sample, features: Floats, rng: np.rando
 
 
 def near_copies(rows: Floats) -> Ints:
-    """For each row of scaled features and targets, the first row of its cluster of near-copies."""
+    """Return for each row of scaled features and targets the first row of its cluster of near-copies."""
     from scipy.spatial import KDTree
 
     n_rows, n_columns = rows.shape
@@ -94,7 +94,7 @@ def near_copies(rows: Floats) -> Ints:
 
 
 def _drifts(features: Floats, classes: Ints, position: Ints, is_detector: bool) -> bool:
-    """Whether consecutive rows resemble each other more than their class explains."""
+    """Return whether consecutive rows resemble each other more than their class explains."""
     order = position.argsort()
     residual = features[order, :64]
     for label in np.unique(classes):
@@ -147,7 +147,9 @@ def _warn_of_lone_groups(problem: Problem, lone_classes: Ints, grouped_by: str) 
 
 
 def _split_windows(problem: Problem, sample: Sample, classes: Ints, rng: np.random.Generator) -> Split:
-    """By recording; a class with a single recording is cut into stretches, less the windows that overlap a cut."""
+    """Split windows by recording; a class with a single recording is cut into stretches, less the windows that overlap
+    a cut.
+    """
     assert problem.starts is not None
     groups = np.zeros(len(sample), dtype=np.int64) if problem.groups is None else problem.groups[sample.position]
     method = problem.grouped_by or BY_RECORDING
@@ -283,7 +285,7 @@ def random_split(problem: Problem, sample: Sample, rng: np.random.Generator) -> 
 
 
 def wander(problem: Problem, sample: Sample, features: Floats) -> Floats:
-    """Each feature's variance between long stretches of one file and class, less what noise alone would give."""
+    """Return each feature's variance between long stretches of one file and class, less what noise alone would give."""
     classes, runs = classes_of(problem, sample), problem.groups if problem.files is None else problem.files
     overlap = problem.inputs.overlap
     total, count = np.zeros(features.shape[1]), 0
@@ -297,12 +299,15 @@ def wander(problem: Problem, sample: Sample, features: Floats) -> Floats:
 
 
 def wandering(names: Sequence[str], variance: Floats) -> list[str]:
-    """The worst first."""
+    """Return the names of the features that wander, the worst first."""
     return list(dict.fromkeys(names[i] for i in np.argsort(-variance, kind="stable") if variance[i] > WANDERS))
 
 
 def _unsorted(problem: Problem) -> bool:
-    """A table that was sorted by an input or its target has an order that is not time."""
+    """Return whether the rows' order may be that of time.
+
+    A table that was sorted by an input or its target has an order that is not time.
+    """
     rows = slice(None, None, len(problem.x) // 2000 + 1)
     values = np.hstack([problem.x[rows], problem.y[rows, : 0 if problem.labels else None]]).astype(np.float64)
     steps = np.diff(values, axis=0)
@@ -310,13 +315,16 @@ def _unsorted(problem: Problem) -> bool:
 
 
 def _runs(position: Ints, classes: Ints, files: Ints) -> list[Ints]:
-    """The rows of each class in each file, in order."""
+    """Return the rows of each class in each file, in order."""
     order = np.lexsort((position, files, classes))
     return np.split(order, 1 + np.flatnonzero(np.diff(classes[order]) | np.diff(files[order])))
 
 
 def _forward(stretch: Ints, method: str, n_scored: int = N_LATER) -> Split:
-    """Stretches count up in time, and folds down from the latest."""
+    """Return a split that scores each stretch from those before it.
+
+    Stretches count up in time, and folds down from the latest.
+    """
     fold = N_FOLDS - 1 - stretch
     fold = np.where(stretch < 0, UNUSED, np.where(fold < n_scored, fold, NEVER_SCORED))
     return Split(fold, n_scored, method, forward=True)

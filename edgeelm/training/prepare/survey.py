@@ -79,7 +79,7 @@ def has_text(inputs: Inputs) -> bool:
 
 
 def plain_encoding(inputs: Inputs) -> Encode:
-    """Every number as it is and one indicator a category, with no gaps filled."""
+    """Return the encoding with every number as it is and one indicator a category, with no gaps filled."""
     pairs = [
         (position, category)
         for position, column in enumerate(inputs.columns * inputs.window)
@@ -137,7 +137,7 @@ def _warn_if_blurred(kind: str, names: Sequence[str], moments: Moments, spread: 
 
 
 def _moves(moments: Moments) -> np.ndarray:
-    """Whether a column varies in float64."""
+    """Return whether a column varies in float64."""
     return (moments.high - moments.low > 1e-12 * np.abs(moments.mean)) & (moments.deviation > 1e-35)
 
 
@@ -159,7 +159,9 @@ LEAST_GAP = 0.002  # between knots, in deviations; a steeper segment would magni
 
 
 def bell_warp(features: Floats) -> Warp | None:
-    """Knots at quantiles, for the features with more values than knots. None if there are none."""
+    """Return a warp with knots at quantiles, for the features with more values than knots, or None
+    if there are none.
+    """
     shares = ndtr(STEP * (np.arange(N_SEGMENTS + 1) - N_SEGMENTS / 2))
     shares[[0, -1]] = 0.0, 1.0
     knots = {}

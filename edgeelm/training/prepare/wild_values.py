@@ -28,13 +28,13 @@ MIN_ROWS = 20
 
 
 def _tame_range(sample: Floats) -> tuple[Floats, Floats]:
-    """For each column, its median and how far from that a value becomes wild."""
+    """Return each column's median, and how far from that a value becomes wild."""
     low, median, high = np.quantile(sample[:: len(sample) // 5000 + 1], [0.01, 0.5, 0.99], axis=0, method="nearest")
     return median, np.where((high > low) & (len(sample) >= MIN_ROWS), WILD * (high - low), np.inf)
 
 
 def wild_values(sample: Floats, every_row: Moments) -> Floats:
-    """For each column, its farthest value in the whole input if that is wild, and otherwise NaN."""
+    """Return each column's farthest value in the whole input if that is wild, and otherwise NaN."""
     median, reach = _tame_range(sample)
     farthest = np.where(every_row.high - median > median - every_row.low, every_row.high, every_row.low)
     return np.where(np.abs(farthest - median) > reach, farthest, np.nan)
@@ -70,7 +70,7 @@ def compressing_front(front: FrontStages, unscaled: Floats, wild: Floats) -> Fro
 
 
 def _best_compression(values: Floats, is_wild: bool) -> tuple[float, float] | None:
-    """The centre and knee of (x − centre) / (knee + |x − centre|) that bring the values nearest to a bell curve.
+    """Return the centre and knee of (x − centre) / (knee + |x − centre|) that bring the values nearest to a bell curve.
 
     About the median it tames two tails; from one end it acts like a logarithm. None if little is gained,
     unless there are wild values to bound.
@@ -110,7 +110,9 @@ CHUNK_VALUES = 1 << 18
 
 @dataclass(frozen=True)
 class Screen:
-    """Finds the wild readings in some columns of the first stage's outputs and the targets, side by side."""
+    """A filter that finds the wild readings in some columns of the first stage's outputs and the
+    targets, side by side.
+    """
 
     first: Stage | None
     columns: Ints
@@ -133,7 +135,7 @@ class Screen:
 
 
 def screened(problem: Problem, found: Survey, *, input_codes: bool = True) -> tuple[Problem, Survey]:
-    """The problem without its wild rows, which a warning names, and its survey.
+    """Return the problem without its wild rows, which a warning names, and its survey.
 
     Without `input_codes`, a wild value that recurs in an input is left in, for a model that can learn what it means.
     """
@@ -174,13 +176,16 @@ def _values(problem: Problem, screen: Screen, rows: Ints) -> Floats:
 
 
 def _overlap(problem: Problem) -> int:
-    """How many rows can hold one reading."""
+    """Return how many rows can hold one reading."""
     inputs = problem.inputs
     return inputs.window + problem.y.shape[1] if inputs.source == "series" else -(-inputs.window // inputs.hop)
 
 
 def _bounds(values: Floats, codes: bool, lone: int, is_detector: bool) -> tuple[float, float]:
-    """A column's median, and how far from that a value is wild. Only the `is_detector` judge one that hardly varies."""
+    """Return a column's median, and how far from that a value is wild.
+
+    Only for a detector is a column judged that hardly varies.
+    """
     values = values[~np.isnan(values)]
     if len(values) < MIN_ROWS:
         return 0.0, np.inf
@@ -199,7 +204,7 @@ def _bounds(values: Floats, codes: bool, lone: int, is_detector: bool) -> tuple[
 
 
 def _affordable(problem: Problem, wild: NDArray[np.bool_], rows: Ints) -> tuple[Ints, NDArray[np.bool_]]:
-    """The columns whose wild rows can be spared, the first having the first claim, and those rows."""
+    """Return the columns whose wild rows can be spared, the first having the first claim, and those rows."""
     classes = problem.y[rows, 0].astype(int) if problem.labels else np.zeros(len(rows), dtype=int)
     spare = np.bincount(classes) * (CLASS_SHARE if problem.labels else 0.5)
     most = _overlap(problem) * max(LONE, 2 * RARE * len(rows))

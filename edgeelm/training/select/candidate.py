@@ -92,7 +92,7 @@ class Candidate:
         return joined([direct_links(n_features), layer]).take(slice(self.width)) if self.links else layer
 
     def sketch(self, n_features: int, n_outputs: int) -> Network:
-        """A network of this shape and no meaning, to find out what it would cost."""
+        """Return a network of this shape and no meaning, to find out what it would cost."""
         if self.linear:
             weights = random_layer(n_features, self.width, self.activations, 1.0, 0).weights
             if self.width < n_outputs:  # two classes share one neuron
@@ -139,7 +139,7 @@ class Hidden(NamedTuple):
 
 
 def readouts(layer: Layer, sums: Centred, candidate: Candidate, widths: Sequence[int]) -> list[Network]:
-    """The ridge network of each width, from one factorisation. `layer` is that of the greatest.
+    """Return the ridge network of each width, from one factorisation. `layer` is that of the greatest.
 
     It may hold more links than a finished model, into which they are folded.
     """
@@ -152,7 +152,10 @@ def readouts(layer: Layer, sums: Centred, candidate: Candidate, widths: Sequence
 
 @dataclass(eq=False)
 class Fitter:
-    """`views` holds the same rows' features without and, if there are heavy tails, with compression."""
+    """Some rows, and the means to fit a candidate to them.
+
+    `views` holds the same rows' features without and, if there are heavy tails, with compression.
+    """
 
     views: Sequence[Floats]
     y: Floats

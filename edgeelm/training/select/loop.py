@@ -21,7 +21,10 @@ from edgeelm.training.select.trials import Trial
 
 
 def frontier(task: Task, width_limit: WidthLimit, winner: Trial, spent: Mapping[str, Any]) -> list[FrontierPoint]:
-    """The trials that no smaller one beats, and the chosen one. Its true costs, in `spent`, correct the estimates."""
+    """Return the trials that no smaller one beats, and the chosen one.
+
+    Its true costs, in `spent`, correct the estimates.
+    """
     if task.plan.width is None and not task.has_window_search:
         _try_other_sizes(task, width_limit, winner)
     error = {key: spent[key] - cost for key, cost in width_limit.costs(winner.candidate).items()}
@@ -59,7 +62,7 @@ def _rivals(task: Task, winner: Trial) -> list[Trial]:
 
 
 def _try_other_sizes(task: Task, width_limit: WidthLimit, winner: Trial) -> None:
-    """Smaller ones if the search tried few of those, and one a size up if the budget is what stopped it."""
+    """Try smaller sizes if the search tried few of those, and one size up if the budget is what stopped it."""
     assert task.trials
     candidate, width, others = winner.candidate, winner.candidate.width, []
     own, *sizes = (width_limit.costs(trial.candidate)["flash_bytes"] for trial in [winner, *_rivals(task, winner)])

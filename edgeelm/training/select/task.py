@@ -27,7 +27,7 @@ NEAR_LIMIT = 0.7  # of a limit: a model that takes less was not held back by it
 
 @dataclass
 class Correction:
-    """For each cost, the true values of the models that were measured, by what had been estimated, the latest last."""
+    """The true costs of the models that were measured, by what had been estimated for each. The latest is last."""
 
     measured: dict[str, dict[int, int]] = field(default_factory=dict)
 
@@ -53,7 +53,10 @@ class Correction:
 
 @dataclass(frozen=True)
 class WidthLimit:
-    """`shaped` gives an untrained model of a candidate, with its real inputs and head."""
+    """The limit that a budget sets on the width of candidates.
+
+    `shaped` gives an untrained model of a candidate, with its real inputs and head.
+    """
 
     plan: Plan
     shaped: Callable[[Candidate], Model]
@@ -62,7 +65,7 @@ class WidthLimit:
     _estimates: dict[Candidate, tuple[Costs, Costs]] = field(default_factory=dict)
 
     def under(self, plan: Plan) -> "WidthLimit":
-        """The same budget, for a search that fixes more."""
+        """Return the same budget, for a search that fixes more."""
         return replace(self, plan=plan)
 
     def of_shapes(self, shaped: Callable[[Candidate], Model]) -> "WidthLimit":
@@ -70,7 +73,10 @@ class WidthLimit:
         return replace(self, shaped=shaped, _estimates={})
 
     def widest(self, candidate: Candidate, limit: int = MAX_HIDDEN) -> int:
-        """The greatest width that fits and holds the links, or 0. A width that the user gave overrides `limit`."""
+        """Return the greatest width that fits and holds the links, or 0.
+
+        A width that the user gave overrides `limit`.
+        """
         fixed, least = self.plan.width, max(1, candidate.links)
         widths = range(max(least, fixed or 0), (fixed or min(limit, self.plan.max_width)) + 1)
         count = bisect_left(widths, True, key=lambda width: not self.fits(replace(candidate, width=width)))
@@ -130,36 +136,36 @@ class Task(ABC):
 
     @abstractmethod
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
-        """The best trial of each kind that fits, the preferred kind first."""
+        """Return the best trial of each kind that fits, the preferred kind first."""
 
     @abstractmethod
     def default(self, width_limit: WidthLimit) -> Candidate:
-        """What to fit without trials."""
+        """Return what to fit without trials."""
 
     @abstractmethod
     def smallest(self, width_limit: WidthLimit) -> Candidate:
-        """The last resort under a budget."""
+        """Return the last resort under a budget."""
 
     @abstractmethod
     def shaped(self, candidate: Candidate) -> Model:
-        """A model of the candidate's shape, without the cost of training it."""
+        """Return a model of the candidate's shape, without the cost of training it."""
 
     @abstractmethod
     def finish(self, candidate: Candidate, trial: Trial | None) -> Model:
-        """The candidate fitted to every row, with its head and its record."""
+        """Return the candidate fitted to every row, with its head and its record."""
 
     def with_cheaper_inputs(self, width_limit: WidthLimit) -> "Task | None":
         """Return the task to search instead, if this one's inputs leave no room for a network and can be cheaper."""
         return None
 
     def narrowed(self, candidate: Candidate, steps: int) -> Candidate | None:
-        """A cheaper candidate, by about 2% a step; None if there is none of its kind."""
+        """Return a cheaper candidate, by about 2% a step; None if there is none of its kind."""
         if self.plan.width or candidate.width == 1:
             return None
         return candidate.at_width(max(1, candidate.width - steps * (1 + candidate.width // 50)))
 
     def for_service(self, model: Model, trial: Trial) -> Model:
-        """The chosen model with its monitor or its intervals, and the score that service should show."""
+        """Return the chosen model with its monitor or its intervals, and the score that service should show."""
         return model
 
     @property

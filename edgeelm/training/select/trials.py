@@ -26,7 +26,7 @@ NEGLIGIBLE_SHARE = 0.01  # of the leader's loss
 
 
 def standard_error(values: Floats, weight: Floats | None = None) -> Floats:
-    """Of the mean over the last axis, whose entries are independent. `weight` sums to 1."""
+    """Return the standard error of the mean over the last axis, whose entries are independent. `weight` sums to 1."""
     count = values.shape[-1]
     weight = np.full(count, 1 / count) if weight is None else weight
     spread = np.linalg.norm(weight * (values - (values @ weight)[..., None]), axis=-1)
@@ -34,7 +34,7 @@ def standard_error(values: Floats, weight: Floats | None = None) -> Floats:
 
 
 def margin(noise: Floats, loss: float, least: float) -> Floats:
-    """What a lead must exceed: the noise of its measurement, and what is too little to matter."""
+    """Return what a lead must exceed: the noise of its measurement, and what is too little to matter."""
     return np.maximum(noise, NEGLIGIBLE_SHARE * loss + least)
 
 
@@ -72,7 +72,7 @@ class _Point(NamedTuple):
 
 
 def _values_of(layer: Layer, features: Floats) -> Floats:
-    """H in Fortran order, so that the first neurons' part of it is contiguous."""
+    """Return H in Fortran order, so that the first neurons' part of it is contiguous."""
     h, step = np.empty((len(features), layer.width), order="F"), max(64, VALUES_A_THREAD // len(features))
     parts = [slice(at, at + step) for at in range(0, layer.width, step)]
     with map_on_cores(len(parts)) as mapped:
@@ -99,7 +99,7 @@ def descend(options: Sequence[T], start: T, run: Callable[[T], Trial]) -> Trial:
 
 
 class Trials(ABC, Generic[F]):
-    """A fold is the rows to fit and the rows to score."""
+    """The scores of candidates on held-out rows. A fold is the rows to fit and the rows to score."""
 
     doubt = 0.5  # the standard errors by which a trial must lead
     least = 1e-5  # a lead that never matters
@@ -116,18 +116,18 @@ class Trials(ABC, Generic[F]):
 
     @abstractmethod
     def assess(self, candidate: Candidate, networks: list[Network], answers: Floats, exportable: bool) -> Trial:
-        """The trial of these answers for the held-out rows."""
+        """Return the trial of these answers for the held-out rows."""
 
     @abstractmethod
     def head(self, networks: list[Network]) -> Head:
-        """A head whose outputs are the `answers`."""
+        """Return a head whose outputs are the `answers`."""
 
     def answers(self, networks: list[Network], outputs: list[Floats]) -> Floats:
-        """What the head makes of each fold's network outputs."""
+        """Return what the head makes of each fold's network outputs."""
         return np.vstack(outputs)
 
     def quick_loss(self, answers: Floats) -> float:
-        """Enough to rank values of C."""
+        """Return a loss that is quick, and good enough to rank values of C."""
         return float(self.weight @ ((answers - self.y) ** 2).mean(axis=1))
 
     def risk(self, network: Network, h: Floats, answers: Floats) -> float:
@@ -140,7 +140,7 @@ class Trials(ABC, Generic[F]):
         self._activity, self._done, self._expected = activity, 0, expected_fits * len(self.folds)
 
     def run(self, candidate: Candidate, build: Callable[[F], Network] | None = None) -> Trial:
-        """`build` makes the network of a fold's fitting rows, if the fitter is not to."""
+        """Return the candidate's trial. `build` makes the network of a fold's fitting rows, if the fitter is not to."""
         if candidate not in self.seen:
             trial = self.judged(candidate, self.networks(candidate, build))
             self.seen[candidate] = trial if build else self._light(trial)
@@ -166,7 +166,7 @@ class Trials(ABC, Generic[F]):
         return self.assess(candidate, networks, answers, risk < 1)
 
     def path(self, candidate: Candidate, widths: Sequence[int], Cs: Sequence[float]) -> list[Trial]:
-        """The best C at each width, from one accumulator a fold and one factorisation a C."""
+        """Return the best C at each width, from one accumulator a fold and one factorisation a C."""
         solvable, hs = [], []
         for (fitted, _), features in zip(self.folds, self.held_features(candidate), strict=True):
             layer, gram = fitted.hidden(replace(candidate, width=max(widths)))
@@ -196,7 +196,7 @@ class Trials(ABC, Generic[F]):
         return trials
 
     def in_integers(self, trial: Trial) -> Trial:
-        """The same networks, scored by the integer reference."""
+        """Return the trial of the same networks, scored by the integer reference."""
         from edgeelm.quantize import quantize
 
         candidate, answers = trial.candidate, []
@@ -221,7 +221,7 @@ class Trials(ABC, Generic[F]):
         return bool(other.loss - trial.loss > strictness * margin(noise, trial.loss, self.least))
 
     def good(self, trials: Sequence[Trial], size_tolerance: float) -> list[Trial]:
-        """Those that the best does not clearly beat."""
+        """Return the trials that the best does not clearly beat."""
         best = leader(trials)
         return [trial for trial in trials if not self.clearly_better(best, trial, size_tolerance)]
 
@@ -229,7 +229,9 @@ class Trials(ABC, Generic[F]):
         return min(self.good(trials, size_tolerance), key=lambda trial: (trial.candidate.width, trial.rank))
 
     def winner(self, finalists: Sequence[Trial], size_tolerance: float) -> Trial:
-        """A later finalist wins by being clearly better, no worse with fewer neurons, or level with far fewer.
+        """Return the best finalist.
+
+        A later finalist wins by being clearly better, no worse with fewer neurons, or level with far fewer.
 
         With ample rows it also wins by being no worse at the same width. An average of seeds or of teachers wins by
         being no worse at any width, since it has no setting to be lucky with.
@@ -248,7 +250,10 @@ class Trials(ABC, Generic[F]):
         return {**figures, "rows": len(self.y), "folds": len(self.folds), "method": self.method}  # type: ignore[typeddict-item]
 
     def _light(self, trial: Trial) -> Trial:
-        """Every trial is remembered, so with many features or outputs their networks would fill the memory."""
+        """Return the trial without its networks, if they are large.
+
+        Every trial is remembered, so with many features or outputs their networks would fill the memory.
+        """
         first = trial.networks[0] if trial.networks else None
         return replace(trial, networks=[]) if first and len(first.layer.weights) + self.y.shape[1] > BULKY else trial
 

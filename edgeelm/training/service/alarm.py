@@ -38,7 +38,7 @@ MOST_TRIAL_ROWS = 20_000
 
 
 class HealthyRunning(NamedTuple):
-    """Healthy running in order of time, with one row of each array for each step."""
+    """A stretch of healthy running in order of time, with one row of each array for each step."""
 
     features: Floats  # in deviations from their means
     scores: Floats  # in thresholds, and from networks that were not fitted to the row where that matters
@@ -141,7 +141,7 @@ TO_SHOW_A_RATE = 3  # times the wait for one alarm: none in that long bounds the
 
 
 def alarm_share(plan: Plan, inputs: Inputs) -> float:
-    """The share of healthy steps at which the monitor may be raised. Each alarm lasts a step or more."""
+    """Return the share of healthy steps at which the monitor may be raised. Each alarm lasts a step or more."""
     if plan.alarms_per_hour is None:
         return plan.false_alarm_rate
     if not inputs.rows_per_hour:

@@ -24,7 +24,10 @@ LIMIT = 2048**2  # the usual limit, in whole numbers
 
 
 def switching_cost(error_rate: float) -> float:
-    """Waiting is worth its delay only where single answers are often wrong."""
+    """Return the evidence that a change of class needs.
+
+    Waiting is worth its delay only where single answers are often wrong.
+    """
     return round(float(np.interp(error_rate, (0.02, 0.2), (1.7, 6))), 1)
 
 
@@ -67,7 +70,7 @@ def familiar(features: Floats, classes: Ints, labels: list[str]) -> NoveltyModel
 
 
 def _telling(features: Floats, residuals: Floats, count: int) -> Ints:
-    """One at a time, each for what it adds to those before it.
+    """Pick the features that tell classes apart, one at a time, each for what it adds to those before it.
 
     Half best tell the classes apart, which is where a new fault shows. Half best explain all the other features, which
     shows a window that spans a change.
@@ -90,7 +93,10 @@ def _telling(features: Floats, residuals: Floats, count: int) -> Ints:
 
 
 def _directions(u: Floats, count: int) -> Floats:
-    """The widest, each as long as leaves it no wider than the rest. One of length 0 stands in for none."""
+    """Return the widest directions, each as long as leaves it no wider than the rest.
+
+    One of length 0 stands in for none.
+    """
     size, covariance = u.shape[1], u.T @ u / len(u)
     if not count:
         return np.zeros((1, size))

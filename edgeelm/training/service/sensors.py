@@ -53,7 +53,7 @@ def _of_windows(problem: Problem, stops: Stops | None) -> WindowSensors:
 
 
 def _steps(windows: Floats) -> Floats:
-    """Each channel's resolution: the least difference between two samples of a typical window."""
+    """Return each channel's resolution: the least difference between two samples of a typical window."""
     gaps = np.diff(np.sort(windows, axis=1), axis=1)
     finest = np.where(gaps > 0, gaps, np.inf).min(axis=1)
     return np.array([np.median(each[each < np.inf]) if (each < np.inf).any() else 0.0 for each in finest.T])

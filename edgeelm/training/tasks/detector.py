@@ -43,7 +43,7 @@ MAX_ORDERED_VALUES = 1 << 21  # features that are held to fit the monitor
 
 
 class Detection(Task):
-    """Every row of the problem is taken as healthy. Its targets are ignored."""
+    """The task of training a detector. Every row of the problem is taken as healthy. Its targets are ignored."""
 
     trials: SimulatedFaultTrials
 
@@ -85,7 +85,7 @@ class Detection(Task):
             self.trials.allow_for_few(problem.inputs.window / problem.inputs.hop)
 
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
-        """Of each kind, the first that is as good as the best, and no wider than that takes."""
+        """Return of each kind the first that is as good as the best, and no wider than that takes."""
         offered = list(kinds(width_limit, self.whole, len(self.trials.folds[0][0].y), self.finest))
         self.trials.begin("Choosing the detector", sum(map(len, offered)))
         tried = [self.tried(candidate) for kind in offered for candidate in kind]
@@ -97,7 +97,7 @@ class Detection(Task):
         return [self._narrowed(first, leader(tried)) for first in firsts]
 
     def _narrowed(self, trial: Trial, best: Trial) -> Trial:
-        """Halved for as long as the best does not clearly beat it."""
+        """Return the trial with its width halved for as long as the best does not clearly beat it."""
         while trial.candidate.width > 1:
             half = self.tried(trial.candidate.at_width(trial.candidate.width // 2))
             if self.trials.clearly_better(best, half, self.plan.size_tolerance):
@@ -144,7 +144,10 @@ class Detection(Task):
         return Model(self.problem.inputs, self.front.stages + network.stages(), head, self.examples, record)
 
     def _calibrated(self, network: Network, held_out: list[Floats]) -> tuple[Detect, Validation]:
-        """`held_out` has the squared errors of the rows that each fold holds out."""
+        """Return the head with its threshold, and its validation.
+
+        `held_out` has the squared errors of the rows that each fold holds out.
+        """
         assert self.split
         rows, squares = np.concatenate([held for _, held in self.sides]), np.vstack(held_out)
         fold = np.repeat(np.arange(len(held_out)), [len(part) for part in held_out])
@@ -239,7 +242,7 @@ class Detection(Task):
         return replace(head, threshold=float(np.float32(later.threshold))), validation
 
     def _scores(self, candidate: Candidate, head: Detect, split: Split) -> list[Floats]:
-        """Of each fold's held-out rows, in order of time."""
+        """Return the scores of each fold's held-out rows, in order of time."""
         scores = []
         for fitted, held in map(split.sides, range(split.n_folds)):
             z = self.z[held[self.sample.position[held].argsort()]]
@@ -253,7 +256,10 @@ def _features_twice(front: FrontStages, block: Block) -> tuple[Floats, Floats]:
 
 
 def _detector_scaling(front: FrontStages, spread: Floats) -> FrontStages:
-    """Other models ignore a feature that hardly changed. For a detector, its changing is the news."""
+    """Return a scaling that keeps the features which hardly changed.
+
+    Other models ignore a feature that hardly changed. For a detector, its changing is the news.
+    """
     mean, scale = front.standardize.mean, front.standardize.scale
     if isinstance(front.first, WindowFeatures):
         scale = 1 / np.maximum(spread, front.first.resolution / np.where(front.first.is_loudness, DETECTOR_GAIN, 1))
@@ -273,7 +279,7 @@ SHORTEST_SPAN = 16
 
 
 class BudgetedDetection(Detection):
-    """The problem's own stage is `stats,bands`."""
+    """The task of training a detector of windows under a budget. The problem's own stage is `stats,bands`."""
 
     def __init__(self, problem: Problem, plan: Plan, cheaper: Sequence[FeaturePlan] | None = None) -> None:
         """`cheaper` holds the features that are left to fall back on, the broadest first."""
@@ -305,7 +311,7 @@ class BudgetedDetection(Detection):
 
 
 def _ever_cheaper(window: int) -> Iterator[FeaturePlan]:
-    """Coarser spectra of the whole window, then spectra of parts of it, then none."""
+    """Yield coarser spectra of the whole window, then spectra of parts of it, then none."""
     plan = FeaturePlan()
     for shorter, n_bands in COARSER:
         if (span := 1 << (usual_span(window) // shorter).bit_length() >> 1) >= SHORTEST_SPAN:

@@ -45,11 +45,11 @@ class PrincipalAxes(NamedTuple):
         return cls(np.sqrt(np.maximum(variances[::-1], 0)), directions)
 
     def error(self, finest: float, most: int) -> float:
-        """c for at most `most` neurons. Directions that are narrower than c get none, and count as that wide."""
+        """Return c for at most `most` neurons. Directions that are narrower than c get none, and count as that wide."""
         return float(max(finest, 0.9 * self.deviations.min(initial=1.0), *self.deviations[most : most + 1]))
 
     def links(self, penalty: float, finest: float, most: int) -> Layer:
-        """`penalty` is 1/C for each unit of the rows' weight."""
+        """Return the linear neurons along the widest directions. `penalty` is 1/C for each unit of the rows' weight."""
         error = self.error(finest, most)
         sigma, widest = self.deviations[self.deviations > error], max(WIDEST, 1.1 * error)
         gains = np.sqrt(penalty * (np.minimum(sigma, widest) / error - 1)) / sigma
@@ -70,7 +70,7 @@ def feature_weights(squares: Floats, weight: Floats) -> Floats:
 
 
 def whitened(network: Network, z: Floats, errors: Floats, weight: Floats, finest: float) -> Network:
-    """`network` with direct links, and errors that are about as large in every direction, down to `finest`.
+    """Return `network` with direct links, and errors that are about as large in every direction, down to `finest`.
 
     Two sensors that agree are rebuilt wrongly together, and a weight for each cannot tell that from their parting.
     The new errors are the old ones times M, so the new network is z + (network(z) − z)·M.
@@ -85,7 +85,10 @@ def whitened(network: Network, z: Floats, errors: Floats, weight: Floats, finest
 
 
 def _variances(squares: Floats, weight: Floats) -> Floats:
-    """Errors with a heavy tail count by that tail, or they alone would set the threshold."""
+    """Return the variance of each feature's error.
+
+    Errors with a heavy tail count by that tail, or they alone would set the threshold.
+    """
     return np.maximum(np.average(squares, axis=0, weights=weight), np.quantile(squares, TAIL, axis=0) / NORMAL_TAIL)
 
 
@@ -97,7 +100,10 @@ MAX_FIT_ROWS = 5000
 
 @dataclass(eq=False)
 class DetectorFitter(Fitter):
-    """Any part of the rows is fitted at the `total` weight of all, so that a penalty shrinks it just as much."""
+    """The fitter of a detector's networks.
+
+    Any part of the rows is fitted at the `total` weight of all, so that a penalty shrinks it just as much.
+    """
 
     total: float = 1.0
 
@@ -109,7 +115,10 @@ class DetectorFitter(Fitter):
         return PrincipalAxes.of(self.y, self.weight)
 
     def layer(self, candidate: Candidate) -> Layer:
-        """Links that whiten are added after the solve. Other links are as many as these rows call for."""
+        """Return the candidate's hidden layer.
+
+        Links that whiten are added after the solve. Other links are as many as these rows call for.
+        """
         parts, room = [], candidate.n_neurons
         if candidate.links and not candidate.whitens:
             parts.append(self.axes.links(1 / (candidate.C * self.total), candidate.finest, candidate.width))
@@ -130,7 +139,7 @@ class DetectorFitter(Fitter):
         return self.solved(candidate, layer, gram.centred())
 
     def solved(self, candidate: Candidate, layer: Layer, sums: Centred) -> Network:
-        """`sums` are of these rows, or of all that they are a sample of."""
+        """Return the network of this layer. `sums` are of these rows, or of all that they are a sample of."""
         (network,) = readouts(layer, sums, candidate, [layer.width])
         if not candidate.whitens:
             return network
@@ -152,7 +161,7 @@ ROWS_TO_WHITEN = 10  # for each feature
 
 
 def kinds(width_limit: WidthLimit, whole: DetectorFitter, n_fitted: int, finest: float) -> Iterator[list[Candidate]]:
-    """No link resolves less than `finest`. A fold fits `n_fitted` rows."""
+    """Yield the candidates of each kind. No link resolves less than `finest`. A fold fits `n_fitted` rows."""
     plan, axes, size = width_limit.plan, whole.axes, whole.y.shape[1]
     usual, scales = _usual_width(size, plan.effort), plan.scales(SCALES[plan.effort])
     Cs, linked_Cs = (plan.Cs(1 / (each * whole.total) for each in tried) for tried in (PENALTIES, LINKED_PENALTIES))
@@ -161,7 +170,7 @@ def kinds(width_limit: WidthLimit, whole: DetectorFitter, n_fitted: int, finest:
         return Candidate(activations, width_limit.widest(Candidate(activations, 0), usual), Cs[0])
 
     def linked(candidate: Candidate) -> list[Candidate]:
-        """One for each floor that makes a difference."""
+        """Return a candidate for each floor that makes a difference."""
         floors = {axes.error(floor, candidate.width): floor for floor in FINEST[::-1] if floor >= finest}
         return [
             replace(candidate, links=int((axes.deviations > error).sum()), finest=floor)

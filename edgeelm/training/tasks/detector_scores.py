@@ -26,7 +26,10 @@ JUDGED_ALARMS = 0.05  # misses are averaged over false-alarm rates up to this
 
 
 class SimulatedFaultTrials(Trials[DetectorFitter]):
-    """Each fold holds out healthy rows, and then a decoy of each. No decoy is finer than `finest`."""
+    """The scores of detectors against simulated faults.
+
+    Each fold holds out healthy rows, and then a decoy of each. No decoy is finer than `finest`.
+    """
 
     least = 0.006  # of the decoys, which are only a guess at real faults
 
@@ -42,7 +45,10 @@ class SimulatedFaultTrials(Trials[DetectorFitter]):
         self.healthy = healthy
 
     def allow_for_few(self, overlap: float) -> None:
-        """Which decoys are missed hangs on the worst healthy windows, so with few windows a lead is mostly luck."""
+        """Widen the noise of scores where there are few windows.
+
+        Which decoys are missed hangs on the worst healthy windows, so with few windows a lead is mostly luck.
+        """
         self.least = max(self.least, LUCK / np.sqrt(max(1.0, self.healthy.sum() / max(1.0, overlap))))
 
     def answers(self, networks: list[Network], outputs: list[Floats]) -> Floats:
@@ -63,11 +69,14 @@ class SimulatedFaultTrials(Trials[DetectorFitter]):
         return Detect(weights, self._usual_score(squares @ weights), JUDGED_ALARMS)
 
     def risk(self, network: Network, h: Floats, answers: Floats) -> float:
-        """Exports are held to a share of the threshold, so rounding counts beside the errors, not the features."""
+        """Return the risk that rounding spoils the scores.
+
+        Exports are held to a share of the threshold, so rounding counts beside the errors, not the features.
+        """
         return rounding_risk(h, network.beta, network.intercept, np.sqrt(self._usual_score(answers)))
 
     def _weights(self, squares: Floats) -> Floats:
-        """They sum to 1, so that a score is a squared error."""
+        """Return the weight of each feature's error. They sum to 1, so that a score is a squared error."""
         weights = feature_weights(squares[self.healthy], self.weight[self.healthy])
         return weights / weights.sum()
 
@@ -76,7 +85,7 @@ class SimulatedFaultTrials(Trials[DetectorFitter]):
 
 
 def _decoys(rows: Floats, others: Floats, axes: PrincipalAxes, finest: float, rng: np.random.Generator) -> Floats:
-    """Each row with one of five kinds of fault."""
+    """Return each row with one of five kinds of fault."""
     count, size = rows.shape
     spoiled = rng.random(rows.shape) < rng.uniform(0, 0.6, (count, 1))
     spoiled[np.arange(count), rng.integers(size, size=count)] = True
@@ -123,13 +132,15 @@ class LaterScores(NamedTuple):
 
     @property
     def alarms(self) -> Floats:
-        """1 for each row above the threshold that would have been set without its fold."""
+        """For each row, 1 if it lies above the threshold that would have been set without its fold."""
         others = [self.folds[:i] + ([] if self.forward else self.folds[i + 1 :]) for i in range(len(self.folds))]
         levels = [self._raised(self._without_new_states(each)) for each in others]
         return np.concatenate([fold > level for fold, level in zip(self.folds, levels, strict=True)]) * 1.0
 
     def _raised(self, scores: Floats) -> float:
-        """Only where more exceed the threshold than luck, or a fold's having fewer rows to fit, explains."""
+        """Return the threshold, raised only where more exceed the threshold than luck, or a fold's having fewer rows to
+        fit, explains.
+        """
         level, rate, independent = self.head.threshold, self.head.false_alarm_rate, len(scores) / self.overlap
         expected = rate * independent
         if np.sum(scores > level) / self.overlap <= 1.5 * expected + 3 * np.sqrt(expected) + 1:

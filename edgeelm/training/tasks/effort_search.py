@@ -22,7 +22,9 @@ AMPLE_WIDTH = 128
 
 
 def feasible_inputs(width_limit: WidthLimit, base: Candidate, count: int) -> list[Candidate]:
-    """A candidate for each number of the `count` inputs that leaves room for clearly more neurons than the last."""
+    """Return a candidate for each number of the `count` inputs that leaves room for clearly more
+    neurons than the last.
+    """
     candidates = [base]
     while count > 1 and width_limit.widest(base) < AMPLE_WIDTH:
         count = max(1, int(count * KEPT_RATIO))
@@ -73,7 +75,7 @@ class EffortSearch:
         self.logistic = self.whole.classifies and not self.plan.least_squares
 
     def finalists(self, n_kept: int | None = None) -> list[Trial]:
-        """The best trial of each step, simplest step first."""
+        """Return the best trial of each step, simplest step first."""
         plain = self._plain(n_kept)
         finalists = [plain] if plain else []
         if self.plan.effort == "fast" or not plain:
@@ -87,7 +89,7 @@ class EffortSearch:
         return finalists
 
     def probe(self, candidate: Candidate) -> Trial:
-        """A quick idea of what this effort can make of a set of inputs, at the widest layer that fits."""
+        """Return a quick idea of what this effort can make of a set of inputs, at the widest layer that fits."""
         self.trials.begin("Trading inputs for neurons", 2)
         trial = self._narrowest_good(
             self.trials.path(candidate, self._widths(candidate, MAX_SELECTED), self._Cs(RIDGE_CS))
@@ -128,7 +130,7 @@ class EffortSearch:
         return best
 
     def _scan(self, n_kept: int | None) -> list[Candidate]:
-        """The activations, scales and input stage that deserve a full grid."""
+        """Return the activations, scales and input stage that deserve a full grid."""
         fixed = self.plan.activations
         scales = self.plan.scales(SCALES)
         quick = TableTrials(self.whole, self.trials.split, SCAN_ROWS, self.trials.overlooked)
@@ -266,7 +268,7 @@ class BestEffortSearch:
         self.whole = ladder.whole
 
     def finalists(self, climbed: list[Trial], other_splits: Iterable[Split]) -> list[Trial]:
-        """`climbed` holds the ladder's finalists."""
+        """Return the finalists of the best effort. `climbed` holds the ladder's finalists."""
         finalists = list(climbed)
         # A model that goes on learning must be the ridge solution of real rows, which no pupil or average is.
         free = not self.plan.least_squares
@@ -289,7 +291,10 @@ class BestEffortSearch:
         return rival if self.trials.clearly_better(rival, trial) else trial
 
     def _other_warping(self, candidate: Candidate, limit: int) -> Candidate | None:
-        """With a warp if it has none, or else without. None if that changes nothing or does not fit."""
+        """Return the candidate with a warp if it has none, or else without.
+
+        Return None if that changes nothing or does not fit.
+        """
         plain, compressed = self.whole.views[0], self.whole.views[-1]
         # A warp draws tails in too, so it replaces compression unless wild values leave no way around that.
         compresses = len(self.whole.views) > 1 and (candidate.warped or np.array_equal(plain, compressed))
@@ -312,7 +317,7 @@ class BestEffortSearch:
         return leader([self.trials.run(candidate) for candidate in pupils if candidate])
 
     def _confirmed(self, finalists: list[Trial], split: Split) -> list[Trial]:
-        """The plain ELM, and those that also beat it on folds that had no say in their settings.
+        """Return the plain ELM, and those that also beat it on folds that had no say in their settings.
 
         A pupil is spared, as its settings are not tuned and each fold would need another teacher.
         """
@@ -328,7 +333,7 @@ class BestEffortSearch:
         return [finalists[0], *(trial for trial in finalists[1:] if holds(trial.candidate))]
 
     def _averaged(self, trial: Trial) -> Trial | None:
-        """Spare bytes go to more seeds of a narrow network."""
+        """Spend spare bytes on more seeds of a narrow network, and return that trial."""
         candidate = trial.candidate
         if self.plan.width or candidate.links or candidate.teacher or len(self.whole.y) > MAX_AVERAGED_ROWS:
             return None

@@ -38,7 +38,7 @@ from edgeelm.training.tasks.forecast_search import (
 
 
 def regression_problem(problem: Problem, recursive: bool = False) -> Problem:
-    """What the read-out is fitted to: the whole horizon, or if `recursive` the next sample of every column."""
+    """Return what the read-out is fitted to: the whole horizon, or if `recursive` the next sample of every column."""
     names, horizon = [column.name for column in problem.inputs.columns], problem.y.shape[1]
     if not recursive:
         return replace(problem, targets=tuple(f"{names[0]} +{k + 1}" for k in range(horizon)), look_ahead=horizon)
@@ -55,7 +55,7 @@ def regression_problem(problem: Problem, recursive: bool = False) -> Problem:
 
 
 def example_windows(problem: Problem) -> Examples:
-    """Evenly through the series, and those that hold each column's extremes."""
+    """Return windows from evenly through the series, and those that hold each column's extremes."""
     count, width = example_count(problem), len(problem.inputs.columns)
     rows = problem.counting
     evenly = np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)
@@ -64,12 +64,15 @@ def example_windows(problem: Problem) -> Examples:
 
 
 def next_sample_columns(horizon: int, n_columns: int) -> list[int]:
-    """Where the y of `with_next_extras` holds the next sample of each column."""
+    """Return where the y of `with_next_extras` holds the next sample of each column."""
     return [0, *range(horizon, horizon + n_columns - 1)]
 
 
 def with_next_extras(problem: Problem) -> Problem:
-    """With the extra columns' next values after the horizon in y. They are read off the window that follows."""
+    """Return the problem with the extra columns' next values after the horizon in y.
+
+    They are read off the window that follows.
+    """
     width, stream = len(problem.inputs.columns), problem.stream
     if width == 1:
         return problem
@@ -203,7 +206,7 @@ class Forecasting(Task):
         return replace(model, intervals=held_out_intervals(self.trials, trial, mean, sigma, lowest, self.horizon))
 
     def adopted(self, model: Model) -> Model:
-        """A regressor of `regression_problem`, as a forecaster."""
+        """Return a regressor of `regression_problem`, as a forecaster."""
         assert isinstance(model.head, Regress)
         model = replace(model, head=self._head(float(model.head.sigma[0])), examples=self.examples)
         if self.plan.recursive and (validation := model.training.get("validation")):
@@ -212,7 +215,10 @@ class Forecasting(Task):
         return model
 
     def _starts(self, width_limit: WidthLimit, linear: Candidate) -> list[Candidate]:
-        """Where links to every input would crowd out the neurons, a few leading links or none may do better."""
+        """Return the candidates that a search starts from.
+
+        Where links to every input would crowd out the neurons, a few leading links or none may do better.
+        """
         starts, links = [replace(linear, link_C=linear.C)], linear.links
         if widest(width_limit, linear, self.n_rows) - links < max(links, MOST_NEURONS["fast"] // 2):
             most = min(len(self.fitted), self.n_features)
@@ -230,7 +236,7 @@ class Forecasting(Task):
         return np.vstack([network.intercept * sigma + mean - standardize.mean @ weights, weights])
 
     def _on_every_row(self, candidate: Candidate, past: LagFitter, fitted: list[int]) -> Network:
-        """One plain ridge solve. The links get their own penalty by being scaled."""
+        """Fit the candidate to every row by one plain ridge solve. The links get their own penalty by being scaled."""
         layer = past.layer(candidate)
         n_links = layer.width - candidate.n_neurons
         if n_links and candidate.link_C not in (None, candidate.C):

@@ -24,12 +24,12 @@ POOL_SIZE = 512
 
 @dataclass(eq=False)
 class LagFitter(Fitter):
-    """Scaled windows of `n_columns` columns. `y` is what the read-out gives."""
+    """The fitter of scaled windows of `n_columns` columns. `y` is what the read-out gives."""
 
     n_columns: int = 1
 
     def layer(self, candidate: Candidate) -> Layer:
-        """The links, and then the neurons in an order in which any first few make a good layer."""
+        """Return the links, and then the neurons in an order in which any first few make a good layer."""
         links, wanted = self._links(candidate), candidate.n_neurons
         if not wanted:
             return links
@@ -54,7 +54,7 @@ class LagFitter(Fitter):
 
 
 def _beyond_links(sums: Centred, n_links: int, link_C: float) -> Centred:
-    """The sums of the other neurons, less what the links explain."""
+    """Return the sums of the other neurons, less what the links explain."""
     if not n_links:
         return sums
     factor = cholesky(sums.hh[:n_links, :n_links], link_C)
@@ -78,7 +78,10 @@ Sides = list[tuple[Ints | slice, Ints]]
 
 
 def sides_in_time(starts: Ints, horizon: int) -> Sides:
-    """No window is fitted whose horizon reaches into those that are scored. The fold with the longest past is first."""
+    """Return folds that each forecast later windows from earlier ones.
+
+    No window is fitted whose horizon reaches into those that are scored. The fold with the longest past is first.
+    """
     sides: Sides = []
     for held in np.array_split(np.arange(int(FIRST_ORIGIN * len(starts)), len(starts)), N_FOLDS):
         end = int(np.searchsorted(starts, starts[held[0]] - horizon, side="right")) if len(held) else 0
@@ -87,7 +90,7 @@ def sides_in_time(starts: Ints, horizon: int) -> Sides:
 
 
 class Backtest(Trials[LagFitter]):
-    """`future` holds each window's horizon."""
+    """The scores of forecasters on later windows. `future` holds each window's horizon."""
 
     doubt, least = 1.0, 1e-6
 
@@ -103,7 +106,7 @@ class Backtest(Trials[LagFitter]):
         self.n_stretches = int(min(len(rows), np.clip((np.ptp(rows) + 1) // self.horizon, 2, N_STRETCHES)))
 
     def beyond_range(self) -> "Backtest":
-        """One fold, which forecasts the windows at the highest level from all the others."""
+        """Return one fold, which forecasts the windows at the highest level from all the others."""
         level = self.whole.views[0][:, :: self.whole.n_columns].mean(axis=1)
         order, count = np.argsort(level, kind="stable"), max(1, int(HIGHEST_SHARE * len(level)))
         sides: Sides = [(np.sort(order[:-count]), order[-count:])]
@@ -166,7 +169,7 @@ def best_linear(backtest: Backtest, links_alone: Candidate, Cs: Sequence[float])
 
 
 def curves(plan: Plan) -> list[tuple[tuple[str, ...], float]]:
-    """The activations and scales to try, cheapest on a microcontroller first."""
+    """Return the activations and scales to try, cheapest on a microcontroller first."""
     pairs = ((plan.activations or (name,), plan.scale or scale) for name, scale in CURVES[plan.effort])
     return list(dict.fromkeys(pairs))
 
@@ -181,7 +184,7 @@ class LagSearch:
         self.Cs = self.plan.Cs(CS)
 
     def best_from(self, start: Candidate) -> Trial | None:
-        """The links of `start` alone, or with neurons beside them."""
+        """Return the links of `start` alone, or with neurons beside them."""
         champion, backtest = None, self.backtest
         if start.links and self.plan.width in (None, start.links):
             champion = backtest.path(replace(start, link_C=None), [start.links], self.Cs)[0]

@@ -28,7 +28,9 @@ BLOCK_ROWS = 2048
 
 
 class VariantTask(Supervised):
-    """The scout has trials of its own, so that every score that is reported is the method's."""
+    """The task of training a variant of the ELM. The scout has trials of its own, so that every score that is reported
+    is the method's.
+    """
 
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
         candidate = self.scouted(width_limit, self.plan)
@@ -46,11 +48,11 @@ class VariantTask(Supervised):
         return self.trials.run(candidate, lambda rows: self.built(candidate, rows))
 
     def built(self, candidate: Candidate, rows: TableFitter) -> Network:
-        """The method's network of a fold's rows, or of the `whole`."""
+        """Return the method's network of a fold's rows, or of the `whole`."""
         raise NotImplementedError
 
     def notes(self, candidate: Candidate) -> dict[str, Any]:
-        """The method's own entries of the record."""
+        """Return the method's own entries of the record."""
         raise NotImplementedError
 
     def finish(self, candidate: Candidate, trial: Trial | None) -> Model:
@@ -64,7 +66,7 @@ class VariantTask(Supervised):
         return resolved(self.plan.solver, candidate.C, n_rows, candidate.width)
 
     def solved(self, candidate: Candidate, layer: Layer, rows: TableFitter) -> Network:
-        """The least-squares read-out by the user's solver."""
+        """Return the least-squares read-out by the user's solver."""
         if (solver := self.solver(candidate, rows)) != "cholesky":
             return Network(layer, *least_squares(condense(self._pieces(candidate, layer, rows)), candidate.C, solver))
         if self._stands_for_more(rows):
@@ -99,7 +101,7 @@ DUAL_PAYS = 2  # neurons a row; the dual form's calibration eats what it saves o
 
 
 def needs_other_solver(problem: Problem, plan: Plan) -> bool:
-    """Whether the user named one, there is no penalty, or the dual form may be faster."""
+    """Return whether the user named one, there is no penalty, or the dual form may be faster."""
     return plan.names_solver or (plan.is_fixed and not plan.validates and _few(len(problem.x), plan))
 
 
@@ -135,7 +137,7 @@ class OtherSolverTask(VariantTask):
 
 
 def _in_memory(problem: Problem) -> Problem:
-    """The dual form's calibration needs every row at once."""
+    """Return the problem with all its rows in memory. The dual form's calibration needs every row at once."""
     blocks = list(problem.blocks())
     x, y = np.vstack([block.x for block in blocks]), np.vstack([block.y for block in blocks])
     weight = np.concatenate([np.ones(len(block.x)) if block.weight is None else block.weight for block in blocks])

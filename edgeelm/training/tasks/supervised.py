@@ -81,7 +81,10 @@ TOLERABLE_RISK = 1.2
 
 
 class Supervised(Task):
-    """The sample and its folds are drawn only when they are needed, so a fixed fit stays one pass."""
+    """The task of training a classifier or a regressor.
+
+    The sample and its folds are drawn only when they are needed, so a fixed fit stays one pass.
+    """
 
     def __init__(self, problem: Problem, plan: Plan) -> None:
         self.plan = plan
@@ -204,7 +207,7 @@ class Supervised(Task):
         return None
 
     def given(self) -> Candidate:
-        """The user's settings, and middling values for the rest."""
+        """Return the user's settings, and middling values for the rest."""
         plan = self.plan
         given = Candidate(plan.activations or AUTO_ACTIVATIONS[:1], plan.width or 16, plan.C or 1.0, plan.scale or 1.0)
         if plan.searches_features and self.split:
@@ -258,7 +261,7 @@ class Supervised(Task):
         return self.lower(candidate, self.front, network, [sums.farthest], trial, temperature)
 
     def built(self, candidate: Candidate, rows: TableFitter) -> Network:
-        """The network of a fold's rows."""
+        """Return the network of a fold's rows."""
         return rows.network(candidate)
 
     def for_service(self, model: Model, trial: Trial) -> Model:
@@ -289,7 +292,7 @@ class Supervised(Task):
         return replace(model, intervals=held_out_intervals(trials, trial, *scaling, self.survey.targets.low, horizon))
 
     def as_seen_by(self, model: Model, candidate: Candidate) -> Floats:
-        """What the candidate's finished model makes of the sample, before its hidden layer."""
+        """Return what the candidate's finished model makes of the sample, before its hidden layer."""
         if candidate.pool:
             return self.whole.features(candidate)
         features = self.sample.unscaled[:, self.whole.kept(candidate)]
@@ -376,7 +379,10 @@ class Supervised(Task):
         return self.lower(candidate, front, network, extremes, winner, winner.temperature)
 
     def _carried(self, candidate: Candidate, layer: Layer, gram: Gram, features: Floats) -> tuple[Candidate, Network]:
-        """More rows give a larger β than the folds did, so a chosen C may have to come down for the exports' sake."""
+        """Return the candidate and its network of every row.
+
+        More rows give a larger β than the folds did, so a chosen C may have to come down for the exports' sake.
+        """
         sums = gram.centred()
         for C in candidate.C / 3.0 ** np.arange(1 if self.plan.C else 8):
             if self._risk(network := Network(layer, *ridge(sums, C)), features) <= TOLERABLE_RISK:

@@ -56,7 +56,7 @@ class Teacher:
         return trees + NETWORK_SHARE * self._network(features)
 
     def lessons(self, features: Floats, columns: Ints) -> tuple[Floats, Floats, Floats]:
-        """Features, targets and weights of the made-up rows and the real ones.
+        """Return the features, targets and weights of the made-up rows and the real ones.
 
         `features` holds these `columns` of the real rows, scaled in any way.
         """
@@ -80,7 +80,7 @@ class Teacher:
 
 
 def crossed_neighbours(features: Floats, weight: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """For each value of `count` new rows, the row that it comes from: by a coin's toss, one of two that lie close.
+    """Return the row that each value of `count` new rows comes from: by a coin's toss, one of two that lie close.
 
     So every value is one that occurs, and a category stays a category.
     """
@@ -157,7 +157,7 @@ class TableFitter(Fitter):
         return self._inputs(candidate, super().features(candidate, rows_of))
 
     def warp(self, candidate: Candidate) -> Warp | None:
-        """Of the features that the candidate keeps."""
+        """Return the warp of the features that the candidate keeps."""
         if not candidate.warped:
             return None
         if candidate.shape not in self._warps:
@@ -165,7 +165,7 @@ class TableFitter(Fitter):
         return self._warps[candidate.shape]
 
     def teacher(self, candidate: Candidate) -> "Teacher":
-        """Of these rows alone, with the candidate as its network. Its trees see every feature."""
+        """Return the teacher of these rows alone, with the candidate as its network. Its trees see every feature."""
 
         if candidate not in self._teachers:
             network = self.network(candidate)
@@ -193,7 +193,10 @@ class TableFitter(Fitter):
         return self._logistic(candidate, thoroughly) if candidate.logistic else super().network(candidate)
 
     def _is_bulky(self, remembered: dict[Candidate, Hidden]) -> bool:
-        """With few rows for their size, layers are quick to make again, and there are many folds to hold them."""
+        """Return whether the remembered layers take too much memory.
+
+        With few rows for their size, layers are quick to make again, and there are many folds to hold them.
+        """
         return sum(each.size for each in remembered.values()) > VALUES_A_ROW * max(len(self.y), 2000)
 
     def _inputs(self, candidate: Candidate, view: Floats) -> Floats:
@@ -270,7 +273,9 @@ class TableFitter(Fitter):
         return Network(layer, *logistic_readout(*problem, candidate.C, anchor, moved.beta, 20))
 
     def _rank_features(self, compressed: bool) -> Ints:
-        """Most useful first: by how much a small network's error grows when the feature is held at its mean."""
+        """Rank the features, the most useful first, by how much a small network's error grows when each is held at its
+        mean.
+        """
         candidate = Candidate(("relu",), 48, 0.01 * self.unit_C, compressed=compressed, selected=True)
         network = self.network(candidate)
         features, y, weight = self.views[compressed][:4000], self.y[:4000], self.weight[:4000]
@@ -283,6 +288,6 @@ class TableFitter(Fitter):
 
 
 def _layer_key(candidate: Candidate) -> Candidate:
-    """What the unrefined layer depends on, apart from its width."""
+    """Return what the unrefined layer depends on, apart from its width."""
     scale = 1.0 if candidate.selected else candidate.scale
     return replace(candidate, width=0, C=1.0, scale=scale, logistic=False, decay=None, jitter=0.0, teacher=None)

@@ -22,7 +22,7 @@ RARER = 10  # times fewer rows than the commonest class has
 
 
 def lacking_share(held_y: Floats, every_y: Floats, weight: Floats) -> float:
-    """The weight of the rare classes that the held-out one-hot rows show too little of.
+    """Return the weight of the rare classes that the held-out one-hot rows show too little of.
 
     It is a share of the weight outside the heaviest class, which is what a model has to find.
     """
@@ -52,7 +52,9 @@ MINOR_SHARE = 0.05  # rare classes that weigh less than this cannot sway a searc
 
 
 class TableTrials(Trials[TableFitter]):
-    """A row's loss is its squared error, or the mean of a mistake and the Brier score.
+    """The scores of classifiers or regressors.
+
+    A row's loss is its squared error, or the mean of a mistake and the Brier score.
 
     Accuracy alone moves in steps too coarse to choose by. Folds are added until the rare classes that they lack weigh
     no more than `overlooked`.
@@ -82,7 +84,7 @@ class TableTrials(Trials[TableFitter]):
         self.loss_weight, self.least = self.weight, 1e-4 if whole.classifies else 1e-5
 
     def for_search(self) -> "TableTrials":
-        """These trials, without the folds that only serve to count the finds of minor classes."""
+        """Return these trials, without the folds that only serve to count the finds of minor classes."""
         fewer = TableTrials(self.whole, self.split, overlooked=MINOR_SHARE) if self.ample else self
         if len(fewer.folds) == len(self.folds):
             return self
@@ -127,7 +129,7 @@ class TableTrials(Trials[TableFitter]):
         return margin
 
     def of_teacher(self, candidate: Candidate) -> Trial:
-        """How the teacher that holds this network does. It is no model, so it is not among the trials seen."""
+        """Return how the teacher that holds this network does. It is no model, so it is not among the trials seen."""
         answers = []
         for fitted, held in self.folds:
             answers.append(fitted.teacher(candidate)(held.views[candidate.compressed]))
@@ -140,7 +142,7 @@ class TableTrials(Trials[TableFitter]):
         return Classify(names, 1.0, "class") if self.whole.classifies else Regress(names, np.ones(len(names)))
 
     def quick_loss(self, answers: Floats) -> float:
-        """For classes, a smoothed count of mistakes, which needs no calibration."""
+        """Return a quick loss. For classes it is a smoothed count of mistakes, which needs no calibration."""
         if not self.whole.classifies:
             return super().quick_loss(answers)
         truth = np.arange(len(answers)), self.y.argmax(axis=1)
@@ -153,7 +155,7 @@ class TableTrials(Trials[TableFitter]):
         return export_risk(network, h, self.whole.classifies)
 
     def baseline(self, answers: Floats | None = None) -> float:
-        """The score of these answers, or else of always the commonest class or the mean."""
+        """Return the score of these answers, or else of always the commonest class or the mean."""
         if answers is None:
             answers = np.tile(np.average(self.whole.y, axis=0, weights=self.whole.weight), (len(self.y), 1))
         return self.assess(Candidate((), 0), [], answers, True).score.value

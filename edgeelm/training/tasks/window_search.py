@@ -45,7 +45,10 @@ MIDDLE_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Folding:
-    """The features as `standardize` scales them are the fully standardised ones times `gain`, plus `shift`."""
+    """A scaling that is folded into a linear model's weights.
+
+    The features as `standardize` scales them are the fully standardised ones times `gain`, plus `shift`.
+    """
 
     standardize: Standardize
     gain: Floats
@@ -208,7 +211,7 @@ def affordable(order: Ints, prices: list[Price]) -> Ints:
 
 @dataclass(eq=False, kw_only=True)
 class WindowFitter(TableFitter):
-    """Fits networks to windows. A candidate with a `pool` reads the first `n_kept` features of its path.
+    """The fitter of networks of windows. A candidate with a `pool` reads the first `n_kept` features of its path.
 
     Each fold has its own path, so no score comes from the rows that chose the features.
     """
@@ -280,7 +283,10 @@ def linear_candidate(rows: Fitter) -> Candidate:
 
 
 class WindowSearch:
-    """`pool` lays out the features to choose from. It is None if the problem's own are to be used whole."""
+    """The search for the features and the network of a model of windows.
+
+    `pool` lays out the features to choose from. It is None if the problem's own are to be used whole.
+    """
 
     def __init__(self, trials: TableTrials, width_limit: WidthLimit, pool: FeaturePlan | None) -> None:
         assert isinstance(trials.whole, WindowFitter)
