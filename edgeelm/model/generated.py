@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from edgeelm.model.examples import Examples
 from edgeelm.model.heads import Classify, Detect
 from edgeelm.model.model import Model
-from edgeelm.model.part import FLOAT32_MAX, Floats, Ints, float32
+from edgeelm.model.part import FLOAT32_MAX, Floats, Ints, Part, float32
 from edgeelm.model.stages import NO_CATEGORY
 
 LEAST_GROUP = 12  # rows. In a smaller group, one row would show through the mean.
@@ -26,7 +26,8 @@ N_ATTEMPTS = 6  # each with twice the noise of the one before
 LEAST_EXAMPLES = 32
 FAIR_PART = 0.25  # of the rows that were drawn: with fewer left, they would no longer be spread like the real ones
 
-_done: WeakKeyDictionary[Model, Examples] = WeakKeyDictionary()  # one export asks several times
+# Training and export each ask several times, for models that differ only in their record or their monitor.
+_done: WeakKeyDictionary[Examples, tuple[tuple[Part, ...], Examples]] = WeakKeyDictionary()
 
 
 class Drawn(NamedTuple):
@@ -40,10 +41,11 @@ def generated_examples(model: Model) -> Examples:
     """Return examples of which none is real: the model's own if they are such, or else ones that are like them."""
     if not model.examples.is_real.any():
         return model.examples
-    if model not in _done:
+    parts, known = (model.inputs, *model.stages, model.head), _done.get(model.examples)
+    if known is None or list(map(id, known[0])) != list(map(id, parts)):
         with np.errstate(all="ignore"):
-            _done[model] = _generate(model)
-    return _done[model]
+            known = _done[model.examples] = parts, _generate(model)
+    return known[1]
 
 
 def _generate(model: Model) -> Examples:
