@@ -42,7 +42,7 @@ def test_rows(data: Path, model: Model) -> Examples:
 
 def accuracy(what: str, model: Model, test: Examples, least: float = 0.0) -> Iterator[Result]:
     """Of the NumPy reference, which `firmware` holds the compiled header to bit for bit."""
-    outputs = quantize(model).device_outputs(test.x), model.outputs(test.x)
+    outputs = quantize(model).outputs(test.x), model.outputs(test.x)
     integer, exact = (np.mean(each.argmax(axis=1) == test.y[:, 0]) for each in outputs)
     target = f"≥ {least:.1%}, and " * bool(least) + f"within {100 * MOST_LOSS:g} points"
     met = integer >= max(least, exact - MOST_LOSS)

@@ -16,12 +16,11 @@ from edgeelm.features.integer import (
     IntegerFront,
     IntegerWindow,
 )
-from edgeelm.model import ACTIVATIONS, Classify, Compress, Dense, Detect, Encode, Floats, Ints, Model, Standardize
+from edgeelm.model import ACTIVATIONS, Classify, Compress, Dense, Detect, Floats, Ints, Model, Standardize
 from edgeelm.model.activations import ActivationKind
 from edgeelm.model.generated import generated_examples
 from edgeelm.model.inputs import count_scale
 from edgeelm.model.ranges import feature_peak
-from edgeelm.model.stages import NUMERIC
 from edgeelm.runtime.integer import (
     FEATURE_BITS,
     INT8_MAX,
@@ -237,27 +236,18 @@ def _stages(model: Model) -> tuple[WindowFeatures, Standardize, Floats] | None:
     """Return the features that the model keeps, their scaling and their softness; None for any
     other chain of stages.
     """
-    match list(model.front):
-        case [WindowFeatures() as stage, Encode() as picking, *rest] if _only_picks(picking):
-            stage = stage.keeping(picking.source)
-        case [WindowFeatures() as stage, *rest]:
-            pass
-        case _:
-            return None
+    if not (model.front and isinstance(stage := model.front[0], WindowFeatures)):
+        return None
     forms = [IntegerFamily.forms.get(type(family)) for family in stage.families]
     possible = all(form and form(f, stage.window).is_possible for form, f in zip(forms, stage.families, strict=True))
     if not possible or stage.window > MAX_WINDOW or model.inputs.source != "recording":
         return None
-    match rest:
+    match model.front[1:]:
         case [Standardize() as scaling] if scaling.scale.min() >= 0:
             return stage, scaling, np.zeros(stage.n_out)
         case [Standardize() as scaling, Compress() as compress] if scaling.scale.min() >= 0:
             return stage, scaling, compress.softness
     return None
-
-
-def _only_picks(stage: Encode) -> bool:
-    return bool(np.all(stage.category == NUMERIC) and np.all(np.diff(stage.source) > 0))
 
 
 # ---- Choose the features' range and the tables' size from the model's own examples.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeelm.export.c.code import Constant
+from edgeelm.export.c.constants import Constant
 from edgeelm.export.c.learning import learning_bytes
 from edgeelm.export.c.networks import BLOCK, unrolls
 from edgeelm.features import Counts, WindowFeatures
@@ -241,7 +241,7 @@ def _shares_scaled_apart(shape: Model) -> int:
 
 
 def _index_bytes(indices: Ints) -> int:
-    return Constant.indices("", indices, "").n_bytes
+    return Constant.whole("", indices, "").n_bytes
 
 
 def _float_network_bytes(shape: Model, lanes: int) -> int:

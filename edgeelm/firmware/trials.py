@@ -101,11 +101,11 @@ ROUNDED_APART = 1 / 16  # of the decisions: rounding features in float32 can mov
 
 def check_decisions(model: Model, precision: str, reference: Reference, call: str, run: Run) -> None:
     """Raise unless the board decides as Python does: from counts, on every row."""
-    exact = call.endswith("_i16")
+    exact = reference.counts is not None and precision == "int"
     if model.is_blank:
         wanted = np.full(len(reference.x), NOT_READY)
     else:
-        wanted = Steady(quantize(model) if precision == "int" else model, from_counts=exact).step(reference.x)
+        wanted = Steady(quantize(model) if precision == "int" else model).step(reference.x)
     apart = np.count_nonzero(run.array("decisions", np.int32)[:, 0] != wanted)
     if apart > (0 if exact else ROUNDED_APART * len(wanted)):
         raise EdgeElmError(

@@ -92,5 +92,5 @@ def known_integer_score(model: Model) -> IntegerScore | None:
         return IntegerScore(before, after, examples.summary.n_rows)
     if not model.keeps_real_rows:
         return None
-    as_integers = score(model.head, quantize(model.frozen()).device_outputs(examples.x), examples.y)
+    as_integers = score(model.head, quantize(model.frozen()).outputs(examples.x), examples.y)
     return IntegerScore(as_floats, as_integers, len(examples.x))

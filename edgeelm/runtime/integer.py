@@ -123,7 +123,8 @@ class IntegerDetection(Part):
 class IntegerModel(Part):
     """The form of `model` in integers. An integer output y means y · output_scale + output_offset.
 
-    From raw rows the front stages stay float. A model of windows also has `front`, which takes the sensor's counts.
+    A model of windows has `front`, which computes its features from the sensor's counts, and floats are turned into
+    counts first. For any other model the front stages stay float.
     """
 
     model: Model
@@ -171,16 +172,9 @@ class IntegerModel(Part):
         """Return what `NAME_predict_i16` writes to y."""
         return self.predict_int(self.quantize_i16(counts))
 
-    def device_features(self, data: Any) -> NDArray[np.int16]:
-        """Return raw rows as int16 features by the path that firmware takes: from counts, where there is one."""
-        rows = self.model.checked_rows(data)
-        return self.quantize_i16(self.front.scale.apply(rows)) if self.front and len(rows) else self.quantize(rows)
-
-    def device_outputs(self, data: Any, q: NDArray[np.int16] | None = None) -> Floats:
-        """Return the outputs by that path. `q` is `device_features(data)`, if the caller has them."""
-        if isinstance(self.model.head, Forecast):  # which may feed its answers back
-            return self.outputs(data)
-        return self.in_units(self.predict_int(self.device_features(data) if q is None else q))
+    def outputs_of(self, q: NDArray[np.int16]) -> Floats:
+        """Return the outputs in the user's units, for features from `quantize`."""
+        return self.in_units(self.predict_int(q))
 
     def in_units(self, y: NDArray[Any]) -> Floats:
         return y * self.output_scale + self.output_offset
@@ -220,6 +214,8 @@ class IntegerModel(Part):
         return totals
 
     def _quantize(self, rows: Floats) -> Ints:
+        if self.front and len(rows):
+            return self.front.apply(self.front.scale.apply(rows))
         with np.errstate(over="ignore", invalid="ignore"):
             values = rows.astype(np.float32)
             for stage in self.model.front:

@@ -152,8 +152,6 @@ class Steady:
     ----------
     model : Model or integer model
         A classifier or a detector, or what `quantize` makes of one.
-    from_counts : bool
-        Whether an integer model of windows starts from the sensor's counts, as firmware does.
 
     Examples
     --------
@@ -162,12 +160,12 @@ class Steady:
     [0, 0, 1]
     """
 
-    def __init__(self, model: Model | IntegerModel, from_counts: bool = True) -> None:
+    def __init__(self, model: Model | IntegerModel) -> None:
         self.integer = model if isinstance(model, IntegerModel) else None
         self.model = model.model if isinstance(model, IntegerModel) else model
         require_ready(self.model)
         self.monitor, self.gain = monitor_of(self.model), output_gain(self.model, self.integer)
-        self.counts = self.integer.front.scale if self.integer and self.integer.front and from_counts else None
+        self.counts = self.integer.front.scale if self.integer and self.integer.front else None
         self.reset()
 
     def reset(self) -> None:

@@ -60,7 +60,7 @@ class DeviceModel:
     def outputs(self, data: Any) -> Floats:
         """Return what firmware answers. An integer model of windows starts from the sensor's counts."""
         rows = self._as_held(data)
-        return self.integer.device_outputs(rows) if self.integer else self.model.outputs(rows)
+        return (self.integer or self.model).outputs(rows)
 
     def counted_outputs(self, data: Any) -> Floats:
         """Return `outputs`, counting the doubtful rows.
@@ -68,16 +68,18 @@ class DeviceModel:
         Call it once a row, and not for a detector, which expects them.
         """
         rows = self._as_held(data)
-        q = self.integer.device_features(rows) if self.integer else None
+        q = self.integer.quantize(rows) if self.integer else None
         if len(rows):
             self._count(rows, q)
-        return self.integer.device_outputs(rows, q) if self.integer else self.model.outputs(rows)
+        if self.integer and q is not None and self.model.task != "forecast":  # which may feed its answers back
+            return self.integer.outputs_of(q)
+        return (self.integer or self.model).outputs(rows)
 
     def contributions(self, data: Any) -> Floats:
         """Return [rows, contributor_names] for a detector. Each row adds up to its score."""
         if not (self.integer and self.integer.score and len(data)):
             return contributions(self.model, self._as_held(data))
-        q = self.integer.device_features(data).astype(np.int64)
+        q = self.integer.quantize(data).astype(np.int64)
         shares = self.integer.score.shares(q, self.integer.totals(q)) * self.integer.output_scale
         return by_contributor(self.model, shares)
 

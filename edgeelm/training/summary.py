@@ -78,7 +78,7 @@ def _integer_scores(model: Model, x: Floats, y: Floats) -> Floats:
         return np.zeros(0)
     try:
         with np.errstate(all="ignore"):
-            both = model.outputs(x), quantize(model.frozen()).device_outputs(x)
+            both = model.outputs(x), quantize(model.frozen()).outputs(x)
             scores = np.array([score(model.head, outputs, y).value for outputs in both])
     except EdgeElmError:  # export will say why
         return np.zeros(0)

@@ -21,7 +21,7 @@ ELM_INLINE int elm_block_sums(const float f[], int first, float z[])
     float sum[ELM_BLOCK];
     ELM_EACH_NEURON
     for (int k = 0; k < ELM_BLOCK; k++) {
-        sum[k] = ELM_FLOAT(elm_b[start + k]);
+        sum[k] = elm_b_at(start + k);
     }
     for (int i = 0; i < ELM_N_FEATURES; i++) {
         const float *w = &elm_W[i][start];
@@ -65,12 +65,12 @@ ELM_FUNCTION void elm_network(const float f[], float out[])
             const float h = elm_activate(j, z[j - start]);
             ELM_EACH_OUTPUT
             for (int k = 0; k < ELM_N_READOUT; k++) {
-                total[k] += h * ELM_FLOAT(elm_beta[j][k]);
+                total[k] += h * elm_beta_at(j, k);
             }
         }
     }
     ELM_EACH_OUTPUT
     for (int k = 0; k < ELM_N_READOUT; k++) {
-        out[k] = total[k] + ELM_FLOAT(elm_intercept[k]);
+        out[k] = total[k] + elm_intercept_at(k);
     }
 }

@@ -20,7 +20,7 @@ ELM_FUNCTION void elm_network(const int16_t q[], int32_t out[])
     const uint32_t start = elm_start(q);
     /* volatile, or the compiler would link a few hundred bytes of memcpy() for this */
     for (int k = 0; k < ELM_N_READOUT; k++) {
-        ((volatile int32_t *)out)[k] = ELM_INT32(elm_intercept[k]);
+        ((volatile int32_t *)out)[k] = elm_intercept_at(k);
     }
     for (int first = 0; first < ELM_N_HIDDEN; first += ELM_BATCH) {
         const int left = ELM_N_HIDDEN - first;

@@ -20,7 +20,7 @@ ELM_PUBLIC void elm_start_afresh(elm_state *s)
     (void)memset(s, 0, sizeof *s);
     s->slack = ELM_MAX_SLACK; /* the ceilings on D are those of rows that it no longer has */
     for (int j = 0; j < ELM_N_TERMS; j++) {
-        s->d[j] = (j == 0) ? {{ (1 / site.needed) | float_literal }} : {{ (1 / (site.needed * learning.penalty)) | float_literal }};
+        s->d[j] = (j == 0) ? {{ (1 / site.needed) | float_literal }} : ELM_FRESH_D;
     }
     s->threshold = ELM_THRESHOLD;
     s->reach = 1.0f;
@@ -49,7 +49,7 @@ ELM_FUNCTION void elm_end_scaling(elm_state *s)
         s->gain[i] = elm_gain_so_far(s, i);
         s->change[0][i] = -elm_centre(i);
         for (int j = 0; j < ELM_N_HIDDEN; j++) {
-            s->change[j + 1][i] = -ELM_FLOAT(elm_beta[j][i]);
+            s->change[j + 1][i] = -elm_beta_at(j, i);
         }
     }
     s->still_features[0] = 2.0f * ELM_WILD;

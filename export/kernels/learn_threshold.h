@@ -41,7 +41,7 @@ ELM_FUNCTION int elm_wants_normal(elm_state *s, const float f[], const float err
     const int moved = elm_follow_standstill(s, f);
     float score = 0.0f;
     for (int k = 0; k < ELM_N_FEATURES; k++) {
-        score += ELM_FLOAT(elm_weight[k]) * error[k] * error[k];
+        score += elm_weight_at(k) * error[k] * error[k];
     }
     if (s->repeats >= ELM_SETTLED) {
         if ((moved == 0) || (stuck != 0)) {

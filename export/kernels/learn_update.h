@@ -30,7 +30,7 @@ ELM_INLINE int elm_all_within(const float values[], int count, float limit)
 /* Learning works about the trained intercept, so that a large offset in a target costs no precision. */
 ELM_INLINE float elm_centre(int k)
 {
-    return k < ELM_N_READOUT ? ELM_FLOAT(elm_intercept[k]) : 0.0f;
+    return k < ELM_N_READOUT ? elm_intercept_at(k) : 0.0f;
 }
 
 /* out[ELM_N_TARGETS] = [1, h] * s->change + h * elm_beta */
@@ -39,7 +39,7 @@ ELM_FUNCTION void elm_read_out(const elm_state *s, const float h[], float out[])
     for (int k = 0; k < ELM_N_TARGETS; k++) {
         float sum = s->change[0][k];
         for (int j = 0; j < ELM_N_HIDDEN; j++) {
-            sum += h[j] * (s->change[j + 1][k] + (k < ELM_N_READOUT ? ELM_FLOAT(elm_beta[j][k]) : 0.0f));
+            sum += h[j] * (s->change[j + 1][k] + (k < ELM_N_READOUT ? elm_beta_at(j, k) : 0.0f));
         }
         out[k] = sum;
     }

@@ -82,7 +82,7 @@ def test_a_window_classifier_is_scored_from_the_counts_of_its_sensor(cli):
     x = faint_hums()
     trained = cli("train", "taught.csv", *WINDOWS, "--counts-per-unit", 100, "--test", "later.csv", "--json")
     model = load("model.elm")
-    on_device = model.head.decide(quantize(model).device_outputs(x))
+    on_device = model.head.decide(quantize(model).outputs(x))
     accuracy = np.mean(on_device == np.repeat(["slow", "fast"], 50))
     assert accuracy > 0.95
     assert answers(cli("predict", "model.elm", "later.csv")).tolist() == on_device.tolist()
@@ -96,7 +96,7 @@ def test_a_window_detector_is_scored_from_counts(cli):
     write("healthy.csv", 0.1 * hum(12_800))
     cli("train", "healthy.csv", "--task", "anomaly", *WINDOWS, "--counts-per-unit", 40)
     write("later.csv", x.ravel())
-    on_device = quantize(load("model.elm")).device_outputs(x)[:, 0]
+    on_device = quantize(load("model.elm")).outputs(x)[:, 0]
     np.testing.assert_allclose(answers(cli("predict", "model.elm", "later.csv"), "score"), on_device, rtol=1e-6)
 
 
@@ -106,7 +106,7 @@ def test_intervals_are_checked_against_the_answers_from_counts(cli):
     cli("train", "log.csv", "--target", "y", "--task", "regress", *WINDOWS, "--counts-per-unit", 16)
     found = json.loads(cli("evaluate", "model.elm", "log.csv", "--interval", 0.9, "--json").stdout)["interval"]
     model = load("model.elm")
-    low, high = model.intervals.around(quantize(model).device_outputs(x.reshape(-1, 64)), 0.9)
+    low, high = model.intervals.around(quantize(model).outputs(x.reshape(-1, 64)), 0.9)
     assert found["coverage"] == np.mean((low[:, 0] <= level[::64]) & (level[::64] <= high[:, 0])) > 0.8
 
 

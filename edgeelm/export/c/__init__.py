@@ -1,29 +1,30 @@
-"""A model as one self-contained C header. The C itself is in the top-level folder `export`: plain files in
-`kernels`, Jinja2 templates in `templates`. All of it is written with the prefixes `elm_` and `ELM_`, which become
-the user's. Users' text goes through the filters `comment` and `string_literal`.
+"""A model as one self-contained C header.
 
-`ELM_PUBLIC` in place of `ELM_FUNCTION` puts a prototype at the top of the header: see `interface`.
+The C itself is in the top-level folder `export`: plain files in `kernels`, and Jinja2 templates in `templates`. All of
+it is written with the prefixes `elm_` and `ELM_`, which become the user's. Users' text goes through the filters
+`comment` and `string_literal`. `ELM_PUBLIC` in place of `ELM_FUNCTION` puts a prototype at the top of the header.
+
+A template never writes a number that training set. It reads a `Parameter` or a `Macro`, as `constants.py` explains.
 
 Every module of this package is imported here, so a new module extends the header without being listed anywhere.
 
 **A front stage** registers with `front.stage_code` and returns a `Code` whose text defines
-`void <function>(const float in[], float out[])`. It is float under every precision, and its input is finite.
+`void <function>(const float in[], float out[])`. Its input is finite.
 
     @stage_code.register
-    def _(stage: Bands, site: Site) -> Code:
-        taper = Constant(site.symbol("taper"), stage.taper, "A Hann window.")
-        return site.code("bands.j2", stage, [taper], kernels=("fft.h",), scratch_bytes=4096, notes=("...",))
+    def _(stage: Compress, place: StagePlace) -> Code:
+        softness = Parameter(place.symbol("softness"), stage.softness, "How far each feature is drawn in.")
+        return place.code("compress.j2", stage, [softness], in_place=True)
 
-The template sees `stage`, `function`, `constants` (write `{{ constants | declare }}`), `read` (`read.taper("i")` is
-the C that reads an element, on AVR too) and any `values`. Scratch memory is local arrays. `Code.public` is placed
-after `elm_predict`, so it may call it.
+The template sees `stage`, `function`, any `values`, and `read`, in which `read.softness("i")` is the C that reads an
+element. Scratch memory is local arrays.
 
 **A section** at the end of the header is a function `(Build) -> Code | None` decorated with `header.section`. It
 may raise EdgeElmError to refuse a precision. In a float header it can use:
 
     int  elm_features(const float x[], float f[ELM_N_FEATURES])           0 or ELM_BAD_INPUT
     void elm_hidden(const float f[], float h[ELM_PADDED(ELM_N_HIDDEN)])   all hidden activations
-    ELM_FLOAT(elm_beta[neuron][k]), ELM_FLOAT(elm_intercept[k])           for k < ELM_N_READOUT
+    elm_beta_at(neuron, k), elm_intercept_at(k)                           for k < ELM_N_READOUT
     int  elm_decide(const float y[])                                      what elm_predict returns for y
     float elm_score(const float f[], float rebuilt[])                     a detector's score
     int  elm_all_finite(const float values[], int count)
@@ -35,8 +36,8 @@ For a whole predict function, for any head, around another read-out, a template 
 import pkgutil
 from importlib import import_module
 
-from edgeelm.export.c.code import c_prefix
 from edgeelm.export.c.header import avr_obstacle, constant_bytes, to_c_header
+from edgeelm.export.c.text import c_prefix
 
 __all__ = ["avr_obstacle", "c_prefix", "constant_bytes", "to_c_header"]
 

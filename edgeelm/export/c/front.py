@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.export.c.code import Code, Constant, render
+from edgeelm.export.c.code import Code, readers, render
+from edgeelm.export.c.constants import Constant, Macro, Parameter
 from edgeelm.model import Compress, Encode, Model, Stage, Standardize
 from edgeelm.model.stages import NUMERIC, ColumnStage, Warp
 
@@ -39,57 +40,57 @@ class StagePlace:
         **needs: Any,
     ) -> Code:
         """Render the stage's template. `needs` are the other fields of `Code`."""
-        read = {c.name.removeprefix("elm_").removesuffix(self.suffix): c.read for c in constants}
-        given = {"stage": stage, "function": self.function, "constants": constants, "read": read, "lean": self.lean}
+        given = {"stage": stage, "function": self.function, "read": readers(constants, self.suffix), "lean": self.lean}
         text = render(template, **given, **(values or {}))
         return Code(text, constants, **needs)
 
 
 @singledispatch
-def stage_code(stage: Stage, site: StagePlace) -> Code:
+def stage_code(stage: Stage, place: StagePlace) -> Code:
     raise EdgeElmError(f"The C header has no code for the {type(stage).__name__} stage of this model.")
 
 
 @stage_code.register
-def _encode(stage: Encode, site: StagePlace) -> Code:
+def _encode(stage: Encode, place: StagePlace) -> Code:
     gaps = ~np.isnan(stage.fill)
-    constants = []
+    constants: list[Constant] = []
     if gaps.any():
         constants += [
-            Constant(site.symbol("may_be_missing"), gaps, "1 for each input that may be NaN.", "uint8_t"),
-            Constant(site.symbol("fill"), np.nan_to_num(stage.fill), "What stands in for a missing input."),
+            Constant(place.symbol("may_be_missing"), gaps, "1 for each input that may be NaN.", "uint8_t"),
+            Parameter(place.symbol("fill"), np.nan_to_num(stage.fill), "What stands in for a missing input."),
         ]
     if not np.array_equal(stage.source, np.arange(stage.n_out)):
-        constants.append(Constant.indices(site.symbol("source"), stage.source, "The input behind each feature."))
+        constants.append(Constant.whole(place.symbol("source"), stage.source, "The input behind each feature."))
     if np.any(stage.category != NUMERIC):
         meaning = "0 for a feature that is a number, or 1 + the code of the category that it indicates."
-        constants.append(Constant.indices(site.symbol("category"), stage.category + 1, meaning))
-    return site.code("encode.j2", stage, constants, {"gaps": gaps.any()})
+        constants.append(Constant.whole(place.symbol("category"), stage.category + 1, meaning))
+    return place.code("encode.j2", stage, constants, {"gaps": gaps.any()})
 
 
 @stage_code.register
-def _standardize(stage: Standardize, site: StagePlace) -> Code:
+def _standardize(stage: Standardize, place: StagePlace) -> Code:
     constants = [
-        Constant(site.symbol("mean"), stage.mean, "Scaling, learned in training: (x - mean) * scale.", foldable=True),
-        Constant(site.symbol("scale"), stage.scale, "", foldable=True),
+        Parameter(place.symbol("mean"), stage.mean, "Scaling, learned in training: (x - mean) * scale.", foldable=True),
+        Parameter(place.symbol("scale"), stage.scale, "", foldable=True),
     ]
-    return site.code("standardize.j2", stage, constants, kernels=("difference.h",), in_place=True)
+    return place.code("standardize.j2", stage, constants, kernels=("difference.h",), in_place=True)
 
 
 @stage_code.register
-def _compress(stage: Compress, site: StagePlace) -> Code:
+def _compress(stage: Compress, place: StagePlace) -> Code:
     meaning = "Draws heavy tails in: x / (1 + softness * |x|)."
-    softness = Constant(site.symbol("softness"), stage.softness, meaning, foldable=True)
-    return site.code("compress.j2", stage, [softness], in_place=True)
+    softness = Parameter(place.symbol("softness"), stage.softness, meaning, foldable=True)
+    return place.code("compress.j2", stage, [softness], in_place=True)
 
 
 @stage_code.register
-def _warp(stage: Warp, site: StagePlace) -> Code:
+def _warp(stage: Warp, place: StagePlace) -> Code:
     constants = [
-        Constant.indices(site.symbol("warped"), stage.columns, "The features that are warped."),
-        Constant(site.symbol("knots"), stage.knots, "For each of them, the values that land equal steps apart."),
+        Constant.whole(place.symbol("warped"), stage.columns, "The features that are warped."),
+        Parameter(place.symbol("knots"), stage.knots, "For each of them, the values that land equal steps apart."),
     ]
-    return site.code("warp.j2", stage, constants, in_place=True)
+    step = Macro(f"WARP_STEP{place.suffix}", stage.step, "from one knot of a warped feature to the next")
+    return place.code("warp.j2", stage, constants, {"step": f"ELM_{step.name}"}, macros=[step], in_place=True)
 
 
 @dataclass(frozen=True)
@@ -110,24 +111,29 @@ class FrontCode:
         return precision == "int" and all(isinstance(stage, ColumnStage) for stage in model.front)
 
     @classmethod
+    def none(cls) -> "FrontCode":
+        """Return the front of a header whose features are computed from counts, and so never in floats."""
+        return cls([], [], [], lean=False)
+
+    @classmethod
     def of(cls, model: Model, precision: str) -> "FrontCode":
         lean = cls.is_lean(model, precision)
         seen: Counter[str] = Counter()
-        sites = []
+        places = []
         for stage in model.front:
             seen[stage.kind] += 1
-            sites.append(StagePlace(model, stage.kind, str(seen[stage.kind]) if seen[stage.kind] > 1 else "", lean))
-        codes = [stage_code(stage, site) for stage, site in zip(model.front, sites, strict=True)]
+            places.append(StagePlace(model, stage.kind, str(seen[stage.kind]) if seen[stage.kind] > 1 else "", lean))
+        codes = [stage_code(stage, place) for stage, place in zip(model.front, places, strict=True)]
         calls, buffers, source = [], [], "x"
-        for index, (stage, site) in enumerate(zip(model.front, sites, strict=True)):
+        for index, (stage, place) in enumerate(zip(model.front, places, strict=True)):
             if all(later.in_place for later in codes[index + 1 :]):
                 target = "f"
             elif index and codes[index].in_place:
                 target = source
             else:
-                target = f"after_{site.kind}{site.suffix}"
+                target = f"after_{place.kind}{place.suffix}"
                 buffers.append((target, stage.n_out))
-            calls.append(f"{site.function}({source}, {target})")
+            calls.append(f"{place.function}({source}, {target})")
             source = target
         return cls(codes, calls, buffers, lean)
 

@@ -1,18 +1,19 @@
 """Lower a model to pieces of C, and put them together."""
 
-import re
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from edgeelm.errors import EdgeElmError
-from edgeelm.export.c.code import Code, Constant, c_prefix, render, with_prefix
+from edgeelm.export.c.code import Code, render
+from edgeelm.export.c.constants import AVR_ARRAY_BYTES, Constant, Macro, Parameter
 from edgeelm.export.c.front import FrontCode
-from edgeelm.export.c.int16 import int16_path
+from edgeelm.export.c.int16 import conversion, int16_path
 from edgeelm.export.c.networks import float_network, int_network
-from edgeelm.export.c.opening import WORDING, defines, opening, with_interface
+from edgeelm.export.c.opening import WORDING, defines, head_macros, opening, with_interface
+from edgeelm.export.c.processors import for_processors
 from edgeelm.export.c.selftest import int16_selftest, selftest
+from edgeelm.export.c.text import c_prefix, with_prefix
 from edgeelm.export.identity import model_id
 from edgeelm.export.state import state_id
 from edgeelm.files import PathLike, write_file
@@ -21,86 +22,9 @@ from edgeelm.model.record import precision_named
 from edgeelm.quantize import quantize
 from edgeelm.runtime.integer import IntegerModel
 
-# ---- The processors that have kernels of their own, and a header cut down to some of them.
-#
-# C that is for one of them stands in a branch whose condition starts with `defined(ELM_NAME)`, and has no `||`.
-
-
-class Processor(NamedTuple):
-    meaning: str
-    features: str  # the compiler's macros that announce it, as a condition
-    optimized: bool = True  # -O0 leaves assembly too few registers, and makes intrinsics slower than plain C
-
-
-LITTLE_ENDIAN = " && !defined(__ARM_BIG_ENDIAN)"
-PROCESSORS = {
-    "VECTORS": Processor(
-        "x86-64, aarch64", "(defined(__SSE2__) || (defined(__aarch64__) && defined(__ARM_NEON)))", False
-    ),
-    "NEON": Processor("Cortex-A", "defined(__ARM_NEON)" + LITTLE_ENDIAN),
-    "HELIUM": Processor("Cortex-M55, M85", "defined(__ARM_FEATURE_MVE)" + LITTLE_ENDIAN),
-    "HELIUM_FLOAT": Processor(
-        "the same, with an FPU", "defined(__ARM_FEATURE_MVE) && __ARM_FEATURE_MVE >= 2" + LITTLE_ENDIAN
-    ),
-    "ARM_DSP": Processor(
-        "Cortex-M4, M7, M33", "defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED)" + LITTLE_ENDIAN
-    ),
-    "THUMB1": Processor("Cortex-M0, M0+, M23", "(defined(__ARM_ARCH_6M__) || defined(__ARM_ARCH_8M_BASE__))"),
-    "AVR_MUL": Processor("ATmega", "defined(__AVR_HAVE_MUL__) && defined(__AVR_HAVE_LPMX__)"),
-}
-PLACE = "ELM_PROCESSORS\n"  # the line of the header's template that the tests for them replace
-DIRECTIVE = re.compile(r"#(if|ifdef|ifndef|elif|else|endif)\b *(.*)")
-
-
-def for_processors(source: str, kept: Collection[str] | None) -> str:
-    """Return `source` with the branches of the processors in `kept` (by default, of all), and the
-    tests that pick them.
-    """
-    kept = PROCESSORS if kept is None else kept
-    if unknown := set(kept) - PROCESSORS.keys():
-        raise EdgeElmError(f'There are no kernels for "{min(unknown)}". There are: {", ".join(PROCESSORS)}.')
-    code = re.sub(r"\n{3,}", "\n\n", "\n".join(_without(source.split("\n"), PROCESSORS.keys() - set(kept))))
-    tests = [_test(name, processor) for name, processor in PROCESSORS.items() if f"defined(ELM_{name})" in code]
-    opening = "/* Instructions that do the same work faster. Define ELM_PORTABLE for plain C. */\n"
-    block = f"{opening}#if !defined(ELM_PORTABLE) && defined(__GNUC__)\n{''.join(tests)}#endif\n\n"
-    return code.replace(PLACE, block if tests else "", 1)
-
-
-def _test(name: str, processor: Processor) -> str:
-    condition = processor.features + " && defined(__OPTIMIZE__)" * processor.optimized
-    return f"#if {condition}\n#define ELM_{name} /* {processor.meaning} */\n#endif\n"
-
-
-@dataclass
-class _Conditional:
-    opened: bool = False  # whether a branch has been kept, and with it the #if
-    keeping: bool = True
-
-
-def _without(lines: list[str], dropped: Collection[str]) -> Iterator[str]:
-    starts = tuple(f"defined(ELM_{name})" for name in dropped)
-    nest: list[_Conditional] = []
-    for line in lines:
-        word, condition = found.groups() if (found := DIRECTIVE.match(line)) else ("", "")
-        if word.startswith("if"):
-            nest.append(_Conditional())
-        if word == "endif":
-            wanted = nest.pop().opened
-        elif word == "else":
-            nest[-1].keeping, wanted = True, nest[-1].opened
-        elif word:
-            wanted = nest[-1].keeping = not condition.startswith(starts) or "||" in condition
-            line = line if nest[-1].opened else line.replace("#elif", "#if", 1)
-            nest[-1].opened |= wanted
-        else:
-            wanted = True
-        if wanted and all(conditional.keeping for conditional in nest):
-            yield line
-
-
 LEAN_KERNELS = ("difference.h", "lean_float.h")
-AVR_ARRAY_BYTES = 32767  # avr-gcc's largest object
 AVR_CONSTANT_BYTES = 65000  # pgm_read_* reaches 64 KB, less the vectors
+INT_TOLERANCE, FLOAT_TOLERANCE = 1e-2, 1e-3  # of an output's spread: how far the self-test of floats lets it be off
 
 
 @dataclass(frozen=True)
@@ -112,17 +36,16 @@ class Build:
     front: FrontCode
     network: Code
     integer: IntegerModel | None = None
-    int16: Code | None = None  # the front again, from counts
+    int16: Code | None = None  # the features from counts, which take the place of the front
 
     @classmethod
     def of(cls, model: Model, precision: str) -> "Build":
-        front = FrontCode.of(model, precision_named(precision))
-        if precision == "float32":
-            return cls(model, precision, front, float_network(model))
+        if precision_named(precision) == "float32":
+            return cls(model, precision, FrontCode.of(model, precision), float_network(model))
         integer = quantize(model)
-        network = int_network(integer)
-        int16 = int16_path(integer.front, network) if integer.front else None
-        return cls(model, precision, front, network, integer, int16)
+        if integer.front is None:
+            return cls(model, precision, FrontCode.of(model, precision), int_network(integer), integer)
+        return cls(model, precision, FrontCode.none(), int_network(integer), integer, int16_path(integer.front))
 
     @property
     def constants(self) -> list[Constant]:
@@ -174,37 +97,50 @@ def to_c_header(
     Beside the portable kernels it has those of `processors`, which are keys of `PROCESSORS`; by default, of all.
     """
     build, prefix = Build.of(model, precision), c_prefix(name)
-    sections = [code for add in _sections if (code := add(build))]
-    int16 = [build.int16, int16_selftest(build.integer)] if build.int16 and build.integer else []
-    pieces = [*build.front.codes, build.network, *int16, *sections]
-    scratch = [("SCRATCH_BYTES", build.front.scratch_bytes, "the stack that computing the features takes")]
-    identity = model_id(model, precision).encode() + (state_id(model) if model.learning else b"")
+    integer, front = build.integer, build.front
+    from_counts, from_floats = [], None
+    if integer and integer.front and build.int16:
+        from_counts, from_floats = [build.int16, int16_selftest(integer)], conversion(integer.front)
+    if integer:
+        test = selftest(model, integer.outputs, INT_TOLERANCE, alone=not from_counts)
+    else:
+        test = selftest(model, model.outputs, FLOAT_TOLERANCE)
+    ending = [test, *from_counts, *(code for add in _sections if (code := add(build)))]
+    pieces = [*([from_floats] if from_floats else front.codes), build.network, *ending]
+
+    constants = [constant for code in pieces for constant in code.constants]
+    identity = Macro("MODEL_ID", model_id(model, precision), "names this model's behaviour", "text", public=True)
+    scratch_bytes = from_floats.scratch_bytes if from_floats else front.scratch_bytes
+    scratch = ("SCRATCH_BYTES", scratch_bytes, "the stack that computing the features from floats takes")
+    kernels = [*(LEAN_KERNELS if front.lean else ()), *(name for code in pieces for name in code.kernels)]
     source = build.render(
         "header.h.j2",
-        opening=opening(model, prefix, build.integer, build.constant_bytes, [n for code in pieces for n in code.notes]),
-        # Two different models under one name must clash loudly, rather than the second being skipped.
-        guard=f"ELM_H_{zlib.crc32(identity):08X}",
-        model_id=model_id(model, precision),
-        defines=[*defines(model), *scratch, *(macro for code in pieces for macro in code.defines)],
-        kernels=dict.fromkeys([*LEAN_KERNELS * build.front.lean, *(name for code in pieces for name in code.kernels)]),
-        lean=build.front.lean,
+        opening=opening(model, prefix, integer, build.constant_bytes, [note for code in pieces for note in code.notes]),
+        defines=[*defines(model), scratch, *(define for code in pieces for define in code.defines)],
+        kernels=dict.fromkeys(kernels),
+        tables=[constant for constant in constants if not isinstance(constant, Parameter)],
+        guard=_guard(model, precision),
+        macros=[identity, *head_macros(model), *(macro for code in pieces for macro in code.macros)],
+        parameters=[constant for constant in constants if isinstance(constant, Parameter)],
         avr_obstacle=build.avr_obstacle,
-        front=build.front.codes,
-        calls=build.front.calls,
-        buffers=build.front.buffers,
-        arrays=[each for code in (*build.front.codes, build.network) for each in code.constants if each.n_bytes],
+        arrays=[constant for constant in build.constants if 0 < constant.n_bytes <= AVR_ARRAY_BYTES],
+        from_floats=from_floats,
+        front=front,
+        lean=front.lean,
         network=build.network,
-        integer=build.integer,
-        selftest=selftest(model, build.integer.outputs, 1e-2, alone=not int16)
-        if build.integer
-        else selftest(model, model.outputs, 1e-3),
-        int16=int16,
-        sections=sections,
+        integer=integer,
+        ending=ending,
     )
     header = with_prefix(for_processors(with_interface(source), processors), prefix) + "\n"
     if path is not None:
         write_file(path, header)
     return header
+
+
+def _guard(model: Model, precision: str) -> str:
+    """Return an include guard of this one model, so that two under one name clash and the second is not skipped."""
+    identity = model_id(model, precision).encode() + (state_id(model) if model.learning else b"")
+    return f"ELM_H_{zlib.crc32(identity):08X}"
 
 
 def constant_bytes(model: Model, precision: str = "float32") -> int:

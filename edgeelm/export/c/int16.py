@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from edgeelm.export.c.code import Code, Constant, float_literal, initialiser, render
+from edgeelm.export.c.code import Code, readers, render
+from edgeelm.export.c.constants import Constant, Macro, Parameter
 from edgeelm.features import Bands, Correlations, Counts, Spectrogram, WindowFeatures, spectra
 from edgeelm.features.base import FAINT, LONG_WINDOW, SILENCE
 from edgeelm.features.conv import CONV_DEPTH, IntegerConv
@@ -20,7 +21,7 @@ from edgeelm.features.slices import SLICE_DEPTH, IntegerSlices
 from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, IntegerSpectral
 from edgeelm.features.stats import IntegerStats
 from edgeelm.model import Ints
-from edgeelm.runtime.integer import excess_bits
+from edgeelm.model.inputs import CountScale
 
 # ---- The `counts` family in C. Its arithmetic is in integers either way, so one template serves floats and counts.
 
@@ -36,7 +37,6 @@ def counts_code(family: Counts, window: int, by_runs: bool = False, scaling: Seq
     tables = [*scaling, *_run_tables(family, widest, suffix), *_kernel_tables(family, shifts, suffix)]
     text = render(
         "counts.j2",
-        constants=tables,
         read={table.name.removeprefix("elm_count_").removesuffix(suffix): table.read for table in tables},
         family=family,
         suffix=suffix,
@@ -49,7 +49,7 @@ def counts_code(family: Counts, window: int, by_runs: bool = False, scaling: Seq
     if scaling:
         scratch_bytes = family.scratch_bytes + 2 * widest * window
         return Code(text, tables, ["count_code.h", "nearest_count.h"], scratch_bytes=scratch_bytes)
-    return Code(text, tables)  # an integer header also has the function for floats, and so count_code.h
+    return Code(text, tables, ["count_code.h"])
 
 
 def _exact_shifts(limits: Ints) -> Ints:
@@ -72,7 +72,7 @@ def _run_tables(family: Counts, widest: int, suffix: str) -> list[Constant]:
         columns.append(("n_channels", np.array([len(run.channels) for run in runs]), "How many channels they sum."))
     if len(family.scale.zero) > 1:
         columns.append(("channels", channels, "The channels that they read."))
-    return [Constant.indices(f"elm_count_{name}{suffix}", values, meaning) for name, values, meaning in columns]
+    return [Constant.whole(f"elm_count_{name}{suffix}", values, meaning) for name, values, meaning in columns]
 
 
 def _kernel_tables(family: Counts, shifts: Ints, suffix: str) -> list[Constant]:
@@ -96,21 +96,24 @@ def _kernel_tables(family: Counts, shifts: Ints, suffix: str) -> list[Constant]:
 
 def table(name: str, values: Ints, meaning: str) -> Constant:
     """Return the constant `elm_<name>_i16`, in the smallest type that holds it."""
-    low, high = values.min(), values.max()
-    c_type = "uint8_t" if low >= 0 and high < 2**8 else "int16_t" if low >= -(2**15) and high < 2**15 else "int32_t"
-    return Constant(f"elm_{name}_i16", values, meaning, c_type)
+    return Constant.whole(f"elm_{name}_i16", values, meaning)
+
+
+def parameter(name: str, values: Ints, meaning: str) -> Parameter:
+    """Return the parameter `elm_<name>_i16`, in the smallest type that holds it."""
+    return Parameter.whole(f"elm_{name}_i16", values, meaning)
 
 
 def code(template: str, constants: Sequence[Constant] = (), borrowed: Sequence[Constant] = (), **values: Any) -> Code:
-    """Render a family's template. `borrowed` constants are read here and declared further up."""
-    read = {each.name.removeprefix("elm_").removesuffix("_i16"): each.read for each in (*constants, *borrowed)}
+    """Render a family's template. `borrowed` constants are read here and belong to another piece."""
+    read = readers([*constants, *borrowed], "_i16")
     literals = {"long": lambda value: f"INT32_C({value})", "log": lambda value: f"INT32_C({log_of(value)})"}
-    return Code(render(f"i16/{template}.j2", constants=constants, read=read, **literals, **values), constants)
+    return Code(render(f"i16/{template}.j2", read=read, **literals, **values), constants)
 
 
 def silence_table(window: IntegerWindow) -> Constant:
     meaning = "For each channel, the logarithm of the counts that are added to its size, so that silence has one too."
-    return table("log_silence", window.log_silence, meaning)
+    return parameter("log_silence", window.log_silence, meaning)
 
 
 def spectrum_code(form: spectra.IntegerSpectral[Any], segmented: bool) -> Code:
@@ -168,7 +171,7 @@ def _slices(form: IntegerSlices, window: IntegerWindow) -> Code:
 @family_code.register
 def _conv(form: IntegerConv, window: IntegerWindow) -> Code:
     _, per_set, taps = form.kernels.shape
-    kernels = table("conv_kernels", form.kernels.reshape(-1, taps), f"Random kernels, {per_set} for each dilation.")
+    kernels = parameter("conv_kernels", form.kernels.reshape(-1, taps), f"Random kernels, {per_set} a dilation.")
     dilations = table("conv_dilations", form.family.dilations, "The samples from one tap to the next.")
     return _of(form, window, kernels, dilations, depth=CONV_DEPTH)
 
@@ -201,7 +204,8 @@ def _envelope(form: spectra.IntegerEnvelope, window: IntegerWindow) -> Code:
 # ---- `elm_quantize_i16` and `elm_predict_i16`: from a window of counts to the answer, with no floating point.
 
 
-def int16_path(front: IntegerFront, network: Code) -> Code:
+def int16_path(front: IntegerFront) -> Code:
+    """Return the C from a window of counts to the answer, with no floating point."""
     window, stage = front.window, front.window.stage
     rows = _scaling_rows(front)
     by_runs = len(rows) < stage.n_out
@@ -210,35 +214,47 @@ def int16_path(front: IntegerFront, network: Code) -> Code:
         codes.append(
             counts_code(family, stage.window, by_runs) if isinstance(family, Counts) else family_code(form, window)
         )
-    arrays = [constant for piece in (*codes, network) for constant in piece.constants]
-    whole = code(
-        "path",
-        _families_of_channels(stage),
-        stage=stage,
-        codes=codes,
-        arrays=arrays,
-        drops=not _kept(stage).all(),
-        by_runs=by_runs,
-    )
-    scratch = stage.scratch
-    scale = front.scale
+    drops = not _kept(stage).all()
+    whole = code("path", _families_of_channels(stage), stage=stage, codes=codes, drops=drops, by_runs=by_runs)
     return Code(
         whole.text,
         [constant for piece in (*codes, whole) for constant in piece.constants],
-        defines=[
-            ("SCRATCH_BYTES_I16", scratch, "the arrays that elm_quantize_i16 puts on the stack"),
-            ("COUNTS_PER_UNIT", initialiser(map(float_literal, scale.per_unit)), "counts = (value - zero) * this"),
-            ("COUNTS_ZERO", initialiser(map(float_literal, scale.zero)), "the value that 0 counts stand for"),
-        ],
-        scratch_bytes=scratch,
+        [kernel for piece in codes for kernel in piece.kernels],
+        [f"The window's features are {', '.join(family.option for family in stage.families)}."],
+        defines=[("SCRATCH_BYTES_I16", stage.scratch, "the arrays that elm_quantize_i16 puts on the stack")],
     )
+
+
+def conversion(front: IntegerFront) -> Code:
+    """Return `elm_to_counts`, through which the functions of floats reach the features from counts."""
+    scale, stage = front.scale, front.window.stage
+    constants = count_conversion(scale)
+    return Code(
+        render("i16/conversion.j2", read=readers(constants)),
+        constants,
+        ["difference.h", "nearest_count.h"],
+        macros=[
+            Macro("COUNTS_PER_UNIT", scale.per_unit, "counts = (value - zero) * this", public=True),
+            Macro("COUNTS_ZERO", scale.zero, "the value that 0 counts stand for", public=True),
+        ],
+        scratch_bytes=2 * stage.n_in + stage.scratch,
+    )
+
+
+def count_conversion(scale: CountScale) -> list[Parameter]:
+    """Return the parameters that turn a sample in the units of the training data into counts."""
+    return [
+        Parameter("elm_count_gain", scale.per_unit, "Counts are (x - zero) * gain, rounded.", foldable=True),
+        Parameter("elm_count_zero", scale.zero, "", foldable=True),
+    ]
 
 
 def _shared(window: IntegerWindow) -> list[Code]:
     stage, codes = window.stage, []
     if stage.uses or any(isinstance(family, Correlations) for family in stage.families):
-        levels = [table("levels", window.level, "Each channel's typical mean in training.")] * bool(stage.uses)
-        tables = [silence_table(window), *levels]
+        tables = [silence_table(window)]
+        if stage.uses:
+            tables.append(parameter("levels", window.level, "Each channel's typical mean in training."))
         codes.append(code("signal", tables, stage=stage, silence=SILENCE, unrolled=stage.window >= LONG_WINDOW))
     if spectral := [form for form in window.forms.values() if isinstance(form, IntegerSpectral)]:
         codes.append(spectrum_code(spectral[0], any(isinstance(f, Bands | Spectrogram) for f in stage.families)))
@@ -267,25 +283,22 @@ def _scaling_rows(front: IntegerFront) -> Ints:
 
 
 def _emit(front: IntegerFront, rows: Ints) -> Code:
-    stage, step = front.window.stage, 2 ** excess_bits(front.centres, 16)
-    step = 1 if np.any(front.centres % step) else step
+    stage = front.window.stage
     meaning = (
         f"q = feature * factor - offset. A factor's low five bits are {MOST_DOWN} plus a shift to the left, and the "
         "rest is a\nmultiplier in 4096ths."
     )
-    tables = [
-        Constant("elm_factors_i16", front.factors[rows], meaning, "int16_t"),
-        table("offsets", front.centres[rows] // step, f"Each over {step}." * (step > 1)),
+    tables: list[Constant] = [
+        Parameter("elm_factors_i16", front.factors[rows], meaning, "int16_t"),
+        Parameter.in_steps("elm_offsets_i16", front.centres[rows], ""),
     ]
     if front.log_knees.any():
         meaning = f"Draws heavy tails in: q * knee / (knee + |q|). {2**KNEE_BITS} log2(knee), or 0 for none."
-        tables.append(table("log_knees", front.log_knees[rows], meaning))
+        tables.append(parameter("log_knees", front.log_knees[rows], meaning))
     if not (kept := _kept(stage)).all():
         bits = np.packbits(kept, bitorder="little").astype(np.int64)
         tables.append(table("kept", bits, "One bit for each feature that is computed: whether the model uses it."))
-    return code(
-        "emit", tables, most_down=MOST_DOWN, knee_bits=KNEE_BITS, offset_step=step, by_runs=len(rows) < stage.n_out
-    )
+    return code("emit", tables, most_down=MOST_DOWN, knee_bits=KNEE_BITS, by_runs=len(rows) < stage.n_out)
 
 
 def _kept(stage: WindowFeatures) -> np.ndarray:

@@ -4,8 +4,9 @@ import numpy as np
 
 from edgeelm.errors import EdgeElmError
 from edgeelm.export import state
-from edgeelm.export.c.code import BYTES, Code, Constant
-from edgeelm.export.c.header import AVR_ARRAY_BYTES, Build, section
+from edgeelm.export.c.code import Code, readers
+from edgeelm.export.c.constants import AVR_ARRAY_BYTES, BYTES, Constant, Macro, Parameter
+from edgeelm.export.c.header import Build, section
 from edgeelm.model import Classify, Detect, Forecast, Model
 from edgeelm.model import learning as rules
 from edgeelm.model.learning import LEEWAY, MAX_SLACK, NEAR_ALARM, SETTLED, SMOOTHING, STILL, WILD
@@ -37,20 +38,15 @@ def learning_code(build: Build) -> Code | None:
     text = build.render(
         "learning.j2",
         learning=learning,
-        constants=constants,
-        read={constant.name.removeprefix("elm_"): constant.read for constant in constants},
+        read=readers(constants),
         wild=WILD,
         still=STILL**2 * model.hidden.n_in,
         settled=SETTLED,
         leeway=LEEWAY**2,
-        tolerated=learning.tolerated(isinstance(head, Classify)),
         smoothing=SMOOTHING,
         max_slack=MAX_SLACK,
         too_large_for_avr=state.saved_bytes(model) > AVR_ARRAY_BYTES,
         near_alarm=NEAR_ALARM,
-        saved_head=np.frombuffer(
-            state.HEAD.pack(state.MAGIC, state.VERSION, state.saved_bytes(model), state.state_id(model)), "<u4"
-        ).tolist(),
         words_by_version=[state.state_bytes(model, version) // state.WORD for version in range(1, state.VERSION + 1)],
         whole_words=state.whole_words(model)[1:],
         fingerprint_rows=state.FINGERPRINT_ROWS,
@@ -72,15 +68,48 @@ def learning_code(build: Build) -> Code | None:
             "with elm_monitor_step_with or elm_predict_with. The functions that take no state return ELM_NOT_READY.",
         ]
     kernels = ["difference.h", *["inverse_root.h"] * isinstance(head, Detect)]
-    return Code(text, constants, kernels=kernels, notes=notes, defines=_defines(model))
+    return Code(text, constants, kernels=kernels, notes=notes, defines=_defines(model), macros=_macros(model))
+
+
+def _first_scores(model: Model) -> rules.ScoreHistogram:
+    """Return the histogram of scores that a detector's state starts with."""
+    learning = learning_of(model)
+    assert isinstance(model.head, Detect)
+    if learning.scores and not learning.ready:
+        return learning.scores
+    return rules.ScoreHistogram.empty(model.head, learning.forgetting)
 
 
 def _detector_values(model: Model) -> dict[str, object]:
-    learning = learning_of(model)
-    assert isinstance(model.head, Detect)
-    trained = rules.ScoreHistogram.empty(model.head, learning.forgetting)
-    scores = trained if learning.ready else learning.scores
-    return {"scores": scores, "site": empty_site(model), "site_scores": scores_needed_on_site(model)}
+    return {"scores": _first_scores(model), "site": empty_site(model), "site_scores": scores_needed_on_site(model)}
+
+
+def _macros(model: Model) -> list[Macro]:
+    """Return the single numbers of learning that training set."""
+    learning, gate, head = learning_of(model), gate_of(model), model.head
+    saved = state.HEAD.pack(state.MAGIC, state.VERSION, state.saved_bytes(model), state.state_id(model))
+    meaning = '"ELMS", the version, ELM_SAVED_BYTES, and two words that name the model'
+    macros = [
+        Macro("SAVED_HEAD", np.frombuffer(saved, "<u4"), meaning, "uint32_t"),
+        Macro("PER_FEATURE_LIMIT", 1 / gate.feature_limit, "1 / the deviations within which a feature is ordinary"),
+        Macro("FIRST_SLACK", learning.slack, "where the state's slack starts"),
+        Macro("FIRST_REACH", gate.reach, "where its reach starts"),
+    ]
+    if learning.forgets:
+        tolerated = learning.tolerated(isinstance(head, Classify))
+        macros += [
+            Macro("NOISE", learning.noise, "the usual squared error in training"),
+            Macro("TOLERATED", tolerated, "the squared error that an idle machine may keep"),
+        ]
+    if isinstance(head, Detect):
+        pull, rows = (learning.penalty * model.n_hidden) ** 0.5, empty_site(model).needed
+        macros += [
+            Macro("FIRST_TURN", learning.turn, "the neuron that is penalised first", "uint32_t"),
+            Macro("PULL", pull, "the square root of the penalty on beta for ELM_N_HIDDEN rows"),
+            Macro("FRESH_D", 1 / (rows * learning.penalty), "each neuron's D when it starts afresh"),
+            Macro("LOWEST_BITS", _first_scores(model).lowest_bits, "of the least score that is counted", "uint32_t"),
+        ]
+    return macros
 
 
 def learning_bytes(model: Model) -> tuple[int, int]:
@@ -93,36 +122,36 @@ def learning_bytes(model: Model) -> tuple[int, int]:
 def _constants(model: Model) -> list[Constant]:
     learning = learning_of(model)
     u, d = learning.factors()
-    constants = [
-        Constant("elm_trained_d", d, "D after training."),
-        Constant("elm_trained_u", state.packed(u), "U after training: above the diagonal, column by column."),
+    constants: list[Constant] = [
+        Parameter("elm_trained_d", d, "D after training."),
+        Parameter("elm_trained_u", state.packed(u), "U after training: above the diagonal, column by column."),
     ]
     if not learning.ready:
         constants = []
     gate = gate_of(model)
     if not isinstance(model.head, Classify):
-        constants.append(Constant("elm_per_unit", 1 / learning.unit, "1 / each target's deviation.", foldable=True))
+        constants.append(Parameter("elm_per_unit", 1 / learning.unit, "1 / each target's deviation.", foldable=True))
     if learning.forgets:
-        constants.append(Constant("elm_ceiling", 1 / learning.floor, "Forgetting raises D only this far."))
+        constants.append(Parameter("elm_ceiling", 1 / learning.floor, "Forgetting raises D only this far."))
     if gate.middle.size:
         constants += [
-            Constant("elm_middle", gate.middle, "Each target's median in training.", foldable=True),
-            Constant("elm_per_limit", 1 / gate.target_limit, "1 / how far from that it is ordinary.", foldable=True),
+            Parameter("elm_middle", gate.middle, "Each target's median in training.", foldable=True),
+            Parameter("elm_per_limit", 1 / gate.target_limit, "1 / how far from that it is ordinary.", foldable=True),
         ]
     if gate.watched.size:
         meaning = "The features, and after them the targets, that hardly ever repeated a value in training."
-        constants.append(Constant.indices("elm_varying", gate.watched, meaning))
+        constants.append(Constant.whole("elm_varying", gate.watched, meaning))
     if balance := balance_of(model):
         slots = balance.placed(np.arange(model.n_outputs), state.n_targets(model))
         constants += [
-            Constant("elm_first_share", slots.shares, "Each class's part of the memory, at first and at most."),
-            Constant("elm_most_share", slots.most, ""),
-            Constant("elm_first_misses", slots.misses, "Each class's rate of misses, at first and as tolerated."),
-            Constant("elm_tolerable_misses", slots.tolerable, ""),
+            Parameter("elm_first_share", slots.shares, "Each class's part of the memory, at first and at most."),
+            Parameter("elm_most_share", slots.most, ""),
+            Parameter("elm_first_misses", slots.misses, "Each class's rate of misses, at first and as tolerated."),
+            Parameter("elm_tolerable_misses", slots.tolerable, ""),
         ]
     if isinstance(model.head, Detect):
         meaning = "On site, no feature's deviation is taken as less."
-        constants.append(Constant("elm_least_deviation", empty_site(model).least, meaning, foldable=True))
+        constants.append(Parameter("elm_least_deviation", empty_site(model).least, meaning, foldable=True))
     return constants
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgeelm.export.c.code import Code, Constant
-from edgeelm.export.c.header import AVR_ARRAY_BYTES, Build, section
+from edgeelm.export.c.code import Code, readers
+from edgeelm.export.c.constants import AVR_ARRAY_BYTES, Constant, Macro, Parameter
+from edgeelm.export.c.header import Build, section
 from edgeelm.model import Detect, sensors
 from edgeelm.model.monitor import (
     ALARM,
@@ -28,12 +29,14 @@ def monitor_code(build: Build) -> Code | None:
     model, integer = build.model, build.integer
     if not steady.has_monitor(model):
         return None
-    monitor, gain = steady.monitor_of(model), steady.output_gain(model, integer)
+    monitor = steady.monitor_of(model)
     learns = bool(model.learning) and isinstance(model.head, Detect)
     has_windows = isinstance(monitor.working, WindowSensors)
     if not learns:
         monitor = _as_it_applies(monitor)
-    constants = [*_sensor_constants(monitor), *_count_constants(monitor, integer)]
+    if integer and integer.front and not has_windows:
+        monitor = replace(monitor, working=None)  # as counts are rounded, they do not show whether a value is stuck
+    constants = _sensor_constants(monitor, integer)
     if isinstance(model.head, Detect):
         constants += _alarm_constants(monitor, learns)
     else:
@@ -47,11 +50,9 @@ def monitor_code(build: Build) -> Code | None:
         ranges={
             name: (in_whole_units(name, each.low), in_whole_units(name, each.high)) for name, each in settings.items()
         },
-        constants=constants,
-        read={constant.name.removeprefix("elm_"): constant.read for constant in constants},
+        read=readers(constants),
         channels=len(model.inputs.columns),
         watched=np.count_nonzero(monitor.working.stuck) if isinstance(monitor.working, RowSensors) else 0,
-        gain=min(gain, 1e38),
         learns=learns,
         has_windows=has_windows,
         has_loudness=isinstance(monitor.working, WindowSensors) and monitor.working.loudest.size > 0,
@@ -59,25 +60,46 @@ def monitor_code(build: Build) -> Code | None:
         learning=monitor_learning,
         settling_rows=SETTLING_ROWS,
         many_rows=MANY_ROWS,
-        output_factor=steady.Factor.near(gain),
-        feature_factor=steady.Factor.near(ONE / integer.input_scale) if integer else None,
         most=alarm.MOST_SCORE if isinstance(model.head, Detect) else steady.MOST_GAP,
         alarm=alarm,
         at_alarm=ALARM,
         far=FAR,
-        trusted=steady.TRUSTED * monitor.familiar.usual if monitor.familiar else 0,
         least_nearness=steady.LEAST_NEARNESS,
         ln_2=steady.LN_2,
         unit_length=UNIT_LENGTH,
         at_once=steady.STRANGE_AT_ONCE,
     )
-    if integer and integer.front:
-        text += "\n\n" + build.render("i16/monitor.j2", watches=has_windows)
     if any(constant.n_bytes > AVR_ARRAY_BYTES for constant in constants):
         text = f"#if !defined(__AVR__) /* where no array is as large as the monitor's */\n{text}\n#endif"
     n_bytes = sum(constant.n_bytes for constant in constants)
     note = f"To act on readings over time, call elm_monitor_step instead. It adds {n_bytes:,} bytes of constants."
-    return Code(text, constants, notes=[note])
+    return Code(text, constants, notes=[note], macros=_macros(build, monitor, learns))
+
+
+def _macros(build: Build, monitor: Monitor, learns: bool) -> list[Macro]:
+    """Return the single numbers of the monitor that training set."""
+    gain, macros = steady.output_gain(build.model, build.integer), []
+    if build.integer:
+        for name, factor in [("OUTPUT", gain), ("FEATURE", ONE / build.integer.input_scale)]:
+            times, shift = steady.Factor.near(factor)
+            macros += [
+                Macro(f"{name}_TIMES", times, f"the monitor sees each {name.lower()} times this ...", "uint32_t"),
+                Macro(f"{name}_SHIFT", shift, "... shifted down by this", "uint32_t"),
+            ]
+    else:
+        macros.append(Macro("OUTPUT_GAIN", min(gain, 1e38), "the monitor sees each output times this"))
+    if monitor.familiar:
+        trusted = steady.TRUSTED * monitor.familiar.usual
+        macros.append(Macro("TRUSTED", trusted, "the distance from a class beyond which a row counts less", "int32_t"))
+    if isinstance(build.model.head, Detect):
+        meaning = "of averaged evidence, while the machine is no louder than when healthy"
+        macros.append(Macro("MOST_DISCOUNT", alarm.most_discount(monitor), meaning, "int32_t"))
+    if learns:
+        macros += [
+            Macro("TRAINED_ROWS", monitor.rows, "the healthy rows that the monitor's limits rest on", "int32_t"),
+            Macro("SCORE_GAIN", ALARM / monitor.score_level, "the evidence of a score at the threshold"),
+        ]
+    return macros
 
 
 def _as_it_applies(monitor: Monitor) -> Monitor:
@@ -91,35 +113,29 @@ def _as_it_applies(monitor: Monitor) -> Monitor:
     return replace(monitor, working=working, level_gain=level_gain, gross_gain=gross_gain)
 
 
-def _sensor_constants(monitor: Monitor) -> list[Constant]:
+def _sensor_constants(monitor: Monitor, integer: IntegerModel | None) -> list[Constant]:
     working = monitor.working
     if isinstance(working, WindowSensors):
-        return [
-            Constant("elm_quiet", working.quiet, "A channel whose range in a window is less is quiet."),
-            Constant("elm_loud", working.loud, "One whose range is more is clipped, if at one end of that range ..."),
-            Constant("elm_pile", working.pile, "... it has more samples than this.", "int32_t"),
-            *([Constant("elm_loudest", working.loudest, "The largest healthy RMS.")] if working.loudest.size else []),
+        c_type, loudest = "float", "The largest healthy RMS."
+        if integer and integer.front:
+            working = working.in_counts(integer.front.scale.per_unit, integer.model.inputs.window)
+            c_type, loudest = "int32_t", "The root of a window's summed squares at which it is a gross fault."
+        rests = np.isin(np.arange(len(working)), working.rests)
+        constants: list[Constant] = [
+            Parameter("elm_quiet", working.quiet, "A channel whose range in a window is less is quiet.", c_type),
+            Parameter("elm_loud", working.loud, "One whose range is more is clipped, if at one end of it ...", c_type),
+            Parameter("elm_pile", working.pile, "... it has more samples than this.", "int32_t"),
+            Parameter("elm_rests", rests, "1 for a channel that stands still in every stop.", "uint8_t", foldable=True),
         ]
+        if working.loudest.size:
+            constants.append(Parameter("elm_loudest", working.loudest, loudest, c_type))
+        return constants
     if isinstance(working, RowSensors) and len(watched := np.flatnonzero(working.stuck)):
         return [
-            Constant.indices("elm_watched", watched, "The inputs that never stood still for long in training."),
-            Constant("elm_stuck", working.stuck[watched], "After this many equal values, each is stuck.", "int16_t"),
+            Constant.whole("elm_watched", watched, "The inputs that never stood still for long in training."),
+            Parameter("elm_stuck", working.stuck[watched], "After this many equal values, each is stuck.", "int16_t"),
         ]
     return []
-
-
-def _count_constants(monitor: Monitor, integer: IntegerModel | None) -> list[Constant]:
-    if not (integer and integer.front and isinstance(monitor.working, WindowSensors)):
-        return []
-    limits = monitor.working.in_counts(integer.front.scale.per_unit, integer.model.inputs.window)
-    constants = [
-        Constant("elm_quiet_counts", limits.quiet, "The same two ranges in counts.", "int32_t"),
-        Constant("elm_loud_counts", limits.loud, "", "int32_t"),
-    ]
-    if limits.loudest.size:
-        meaning = "The root of a window's summed squares, in counts, at which it is a gross fault."
-        constants.append(Constant("elm_loudest_counts", limits.loudest, meaning, "int32_t"))
-    return constants
 
 
 def _familiar_constants(monitor: Monitor) -> list[Constant]:
@@ -128,30 +144,30 @@ def _familiar_constants(monitor: Monitor) -> list[Constant]:
     directions = "Directions in which a class is wide. What lies along them counts for less."
     chosen = "The features that tell whether x is unknown."
     return [
-        *([Constant.indices("elm_class_feature", familiar.chosen, chosen)] if len(familiar.chosen) else []),
-        Constant("elm_class_mean", familiar.means, "Each class's features, in 256ths of a deviation.", "int16_t"),
-        Constant("elm_class_gain", familiar.gain, "Evens out their spread within a class.", "int16_t"),
-        Constant("elm_class_direction", familiar.directions, directions, "int16_t"),
-        Constant("elm_class_limit", familiar.limits, "Each class's farthest squared distance / 256.", "int32_t"),
+        *([Parameter.whole("elm_class_feature", familiar.chosen, chosen)] if len(familiar.chosen) else []),
+        Parameter("elm_class_mean", familiar.means, "Each class's features, in 256ths of a deviation.", "int16_t"),
+        Parameter("elm_class_gain", familiar.gain, "Evens out their spread within a class.", "int16_t"),
+        Parameter("elm_class_direction", familiar.directions, directions, "int16_t"),
+        Parameter("elm_class_limit", familiar.limits, "Each class's farthest squared distance / 256.", "int32_t"),
     ]
 
 
 def _alarm_constants(monitor: Monitor, learns: bool) -> list[Constant]:
     lasting = "What a lasting shift of each feature counts for: little, if it wandered in training."
     gross = "What it counts for in a single step, whether it wandered or not."
-    constants = [
-        Constant("elm_level_gain", monitor.level_gain, lasting, "int16_t", foldable=True),
-        Constant("elm_gross_gain", monitor.gross_gain, gross, "int16_t", foldable=True),
+    constants: list[Constant] = [
+        Parameter("elm_level_gain", monitor.level_gain, lasting, "int16_t", foldable=True),
+        Parameter("elm_gross_gain", monitor.gross_gain, gross, "int16_t", foldable=True),
     ]
     meaning = "The range of each averaged feature in the healthy rows that were learned since training."
     if learns:
         healthy = monitor.known_range
         constants += [
-            Constant("elm_low", healthy.low, meaning, foldable=True),
-            Constant("elm_high", healthy.high, "", foldable=True),
-            Constant("elm_recent", healthy.recent, "", foldable=True),
+            Parameter("elm_low", healthy.low, meaning, foldable=True),
+            Parameter("elm_high", healthy.high, "", foldable=True),
+            Parameter("elm_recent", healthy.recent, "", foldable=True),
         ]
     elif monitor.healthy:
         low, high = monitor.healthy_range()
-        constants += [Constant("elm_low", low, meaning, "int16_t"), Constant("elm_high", high, "", "int16_t")]
+        constants += [Parameter("elm_low", low, meaning, "int16_t"), Parameter("elm_high", high, "", "int16_t")]
     return constants

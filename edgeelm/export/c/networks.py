@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.export.c.code import Code, Constant, float_literal, render
+from edgeelm.export.c.code import Code, readers, render
+from edgeelm.export.c.constants import Macro, Parameter
 from edgeelm.model import ACTIVATIONS, Classify, Detect, Ints, Model
 from edgeelm.model.activations import ActivationKind
-from edgeelm.runtime.integer import IntegerModel, Spline, excess_bits
+from edgeelm.runtime.integer import FEATURE_BITS, IntegerModel, Spline
 
 # ---- `elm_activate`: which activation each neuron has, in either precision.
 
@@ -44,7 +45,7 @@ def activate_function(runs: list[NeuronRun], c_type: str, expressions: list[str]
 # ---- The network of a model that is one matrix, in either precision. It needs no padding and no matrix β.
 
 
-def linear_code(model: Model, integer: IntegerModel | None, head_constants: Sequence[Constant]) -> Code:
+def linear_code(model: Model, integer: IntegerModel | None, head_constants: Sequence[Parameter]) -> Code:
     """Return `elm_network` for a model whose `is_one_matrix` holds."""
     arrays: tuple[NDArray[Any], ...]
     if integer:
@@ -57,21 +58,15 @@ def linear_code(model: Model, integer: IntegerModel | None, head_constants: Sequ
     shared = model.n_hidden == 1
     rows = "All outputs share its one row." if shared else "One row an output."
     own = [
-        Constant(
+        Parameter(
             "elm_W", weights.T, f"W: the linear model's weights. {rows}", types[0], ("ELM_N_HIDDEN", "ELM_N_FEATURES")
         ),
-        Constant("elm_b", bias, "b: added to each row's sum.", types[1], foldable=True),
-        Constant("elm_gain", beta.sum(axis=0), "What a sum is multiplied by for each output.", types[2], foldable=True),
-        Constant("elm_intercept", intercept, "Added to each output.", types[3]),
+        Parameter("elm_b", bias, "b: added to each row's sum.", types[1], foldable=True),
+        Parameter("elm_gain", beta.sum(axis=0), "What a sum is multiplied by for each output.", types[2], foldable=True),
+        Parameter("elm_intercept", intercept, "Added to each output.", types[3]),
     ]
     constants = [*own, *head_constants]
-    text = render(
-        "linear.j2",
-        constants=constants,
-        read={constant.name.removeprefix("elm_"): constant.read for constant in own},
-        integer=integer is not None,
-        shared=shared,
-    )
+    text = render("linear.j2", read=readers(own), integer=integer is not None, shared=shared)
     return Code(text, constants, ["int_multiply.h"] if integer else [])
 
 
@@ -81,10 +76,10 @@ def linear_code(model: Model, integer: IntegerModel | None, head_constants: Sequ
 HIDDEN_ROW, READOUT_ROW = "ELM_PADDED(ELM_N_HIDDEN)", "ELM_PADDED(ELM_N_READOUT)"
 
 
-def float_constants(model: Model) -> list[Constant]:
+def float_constants(model: Model) -> list[Parameter]:
     vectors = "4 * ELM_LANES"
     constants = [
-        Constant(
+        Parameter(
             "elm_W",
             model.hidden.weights,
             "W: the hidden layer's weights. One row a feature, one column a neuron.",
@@ -92,23 +87,23 @@ def float_constants(model: Model) -> list[Constant]:
             row_names=model.feature_names(),
             alignment=vectors,
         ),
-        Constant("elm_b", model.hidden.bias, "b: each neuron's bias.", sizes=(HIDDEN_ROW,), alignment=vectors),
-        Constant(
+        Parameter("elm_b", model.hidden.bias, "b: each neuron's bias.", sizes=(HIDDEN_ROW,), alignment=vectors),
+        Parameter(
             "elm_beta",
             model.readout.weights,
             "beta: the read-out's weights. One row a neuron, one column an output.",
             sizes=("ELM_N_HIDDEN", READOUT_ROW),
             alignment=vectors,
         ),
-        Constant("elm_intercept", model.readout.bias, "Added to each output.", sizes=(READOUT_ROW,), alignment=vectors),
+        Parameter("elm_intercept", model.readout.bias, "Added to each output.", sizes=(READOUT_ROW,), alignment=vectors),
     ]
     return constants + _head_constants(model)
 
 
-def _head_constants(model: Model) -> list[Constant]:
+def _head_constants(model: Model) -> list[Parameter]:
     if not isinstance(model.head, Detect):
         return []
-    return [Constant("elm_weight", model.head.weight, "The weight of each feature's squared error.")]
+    return [Parameter("elm_weight", model.head.weight, "The weight of each feature's squared error.")]
 
 
 def float_network(model: Model) -> Code:
@@ -116,7 +111,7 @@ def float_network(model: Model) -> Code:
         return linear_code(model, None, _head_constants(model))
     runs, constants = runs_of(model), float_constants(model)
     activate = activate_function(runs, "float", [run.kind.c for run in runs], "(z) < 0.0f")
-    text = render("float_network.j2", constants=constants, runs=runs, activate=activate)
+    text = render("float_network.j2", runs=runs, activate=activate)
     return Code(text, constants, ["float_lanes.h", *(run.kind.c_kernel for run in runs if run.kind.c_kernel)])
 
 
@@ -130,16 +125,18 @@ MAX_OUTPUTS_IN_REGISTERS = 8
 
 class TableNames(NamedTuple):
     function: str
-    knots: Constant
-    gain: Constant
-    fraction_bits: Constant
+    knots: Parameter
+    gain: Parameter
+    fraction_bits: Parameter
+    n_segments: Macro
+    drop: Macro
 
 
 def int_network(integer: IntegerModel) -> Code:
     if integer.model.is_one_matrix:
-        return replace(linear_code(integer.model, integer, _int_head_constants(integer)), defines=_defines(integer))
-    bias, read_bias = _bias(integer.hidden.bias)
-    runs, constants = runs_of(integer.model), _layers(integer, bias)
+        linear = linear_code(integer.model, integer, _int_head_constants(integer))
+        return replace(linear, defines=_defines(integer), macros=_macros(integer))
+    runs, constants, macros = runs_of(integer.model), _layers(integer), _macros(integer)
     tables, expressions = [], []
     for run, table in zip(runs, integer.hidden.tables, strict=True):
         expressions.append(run.kind.c_int)
@@ -147,21 +144,21 @@ def int_network(integer: IntegerModel) -> Code:
             repeated = [other.name for other in runs].count(run.name) > 1
             names = _table_names(run, table, f"elm_{run.name}" + f"_from_{run.start}" * repeated)
             tables.append((run, table, names))
-            constants += names[1:]
+            constants += [names.knots, names.gain, names.fraction_bits]
+            macros += [names.n_segments, names.drop]
             expressions[-1] = f"{names.function}(j{f' - {run.start}' * bool(run.start)}, z)"
     large = unrolls(integer.model)
     n_readout = integer.beta.shape[1]
     text = render(
         "int_network.j2",
-        constants=constants,
         tables=tables,
-        bias=read_bias,
         activate=activate_function(runs, "int32_t", expressions, "(z) < 0"),
         large=large,
         pairs_at_once=partial(_pairs_at_once, len(integer.hidden.weights) // 2),
         in_registers=n_readout <= (MAX_OUTPUTS_IN_REGISTERS if large else 1),
     )
-    return Code(text, constants, ["int_multiply.h", *["int_spline.h"] * bool(tables)], defines=_defines(integer))
+    kernels = ["int_multiply.h", "int_spline.h"] if tables else ["int_multiply.h"]
+    return Code(text, constants, kernels, defines=_defines(integer), macros=macros)
 
 
 def unrolls(model: Model) -> bool:
@@ -182,20 +179,10 @@ def _in_reading_order(weights: Ints) -> Ints:
     return np.hstack([pairs.reshape(n_blocks, -1), last.reshape(n_blocks, -1)])
 
 
-def _bias(bias: Ints) -> tuple[Constant, str]:
-    """Return b in the smaller type that holds it exactly, and the C that reads neuron j's."""
-    step = 2 ** excess_bits(bias, 16)
-    if np.any(bias % step):
-        wide = Constant("elm_b", bias, "b: each neuron's bias.", "int32_t", ("ELM_N_HIDDEN",))
-        return wide, wide.read("j")
-    narrow = Constant("elm_b", bias // step, f"b: each neuron's bias, over {step}.", "int16_t", ("ELM_N_HIDDEN",))
-    return narrow, f"elm_widened({narrow.read('j')}) * INT32_C({step})"
-
-
-def _layers(integer: IntegerModel, bias: Constant) -> list[Constant]:
+def _layers(integer: IntegerModel) -> list[Parameter]:
     hidden, padding = integer.hidden, -integer.model.n_hidden % BLOCK
     constants = [
-        Constant(
+        Parameter(
             "elm_W",
             _in_reading_order(np.pad(hidden.weights, ((0, 0), (0, padding)))) + 128,
             "W: the hidden layer's int8 weights, each plus 128. One row a block of four neurons, a b c d. Two features,"
@@ -204,8 +191,8 @@ def _layers(integer: IntegerModel, bias: Constant) -> list[Constant]:
             ("ELM_N_BLOCKS", "4 * ELM_N_FEATURES"),
             alignment="4",
         ),
-        bias,
-        Constant(
+        Parameter.in_steps("elm_b", hidden.bias, "b: each neuron's bias."),
+        Parameter(
             "elm_beta",
             integer.beta,
             "beta: the read-out's weights, with each neuron's scale folded in. One row a neuron, one column an output.",
@@ -213,20 +200,20 @@ def _layers(integer: IntegerModel, bias: Constant) -> list[Constant]:
             ("ELM_N_HIDDEN", "ELM_N_READOUT"),
             alignment="4",
         ),
-        Constant("elm_intercept", integer.intercept, "Added to each output.", "int32_t", ("ELM_N_READOUT",)),
+        Parameter("elm_intercept", integer.intercept, "Added to each output.", "int32_t", ("ELM_N_READOUT",)),
     ]
     return constants + _int_head_constants(integer)
 
 
-def _int_head_constants(integer: IntegerModel) -> list[Constant]:
+def _int_head_constants(integer: IntegerModel) -> list[Parameter]:
     constants = []
     if integer.score:
         meaning = "Takes each feature from its rebuilt value. Like beta, it includes the root of the feature's weight."
-        constants.append(Constant("elm_own", integer.score.own, meaning, "int16_t"))
+        constants.append(Parameter("elm_own", integer.score.own, meaning, "int16_t"))
     if not isinstance(integer.model.head, Classify | Detect):
         constants += [
-            Constant("elm_output_scale", integer.output_scale, "An integer output y means y * scale + offset."),
-            Constant("elm_output_offset", integer.output_offset, ""),
+            Parameter("elm_output_scale", integer.output_scale, "An integer output y means y * scale + offset."),
+            Parameter("elm_output_offset", integer.output_offset, ""),
         ]
     return constants
 
@@ -234,23 +221,32 @@ def _int_head_constants(integer: IntegerModel) -> list[Constant]:
 def _table_names(run: NeuronRun, table: Spline, stem: str) -> TableNames:
     span = "over one period" if table.periodic else f"from -{run.kind.reach:g} to {run.kind.reach:g}"
     meaning = "A neuron's sum times its gain is a place in that table, with this many bits after the binary point."
+    prefix = stem.removeprefix("elm_").upper()
     return TableNames(
         f"{stem}_neuron",
-        Constant(f"{stem}_knots", table.knots, f"{run.name} {span}, as the knots of a spline.", "int16_t"),
-        Constant(f"{stem}_gain", table.gain, meaning, "int16_t"),
-        Constant(f"{stem}_fraction_bits", table.fraction_bits, "", "uint8_t", foldable=True),
+        Parameter(f"{stem}_knots", table.knots, f"{run.name} {span}, as the knots of a spline.", "int16_t"),
+        Parameter(f"{stem}_gain", table.gain, meaning, "int16_t"),
+        Parameter(f"{stem}_fraction_bits", table.fraction_bits, "", "uint8_t", foldable=True),
+        Macro(f"{prefix}_SEGMENTS", table.n_segments, f"of the table of {run.name}", "int"),
+        Macro(f"{prefix}_DROP", table.drop, "the low bits of its values that the read-out has no room for", "int"),
     )
 
 
 def _defines(integer: IntegerModel) -> list[tuple[str, object, str]]:
-    macros: list[tuple[str, object, str]] = [
-        ("N_INT_OUTPUTS", integer.n_int_outputs, "the length of elm_predict_int's y"),
-        ("INPUT_SCALE", float_literal(integer.input_scale), "q = feature * scale"),
-    ]
-    if not integer.model.is_one_matrix:
-        macros.insert(0, ("N_BLOCKS", -(-integer.model.n_hidden // BLOCK), "the rows of W"))
+    outputs = ("N_INT_OUTPUTS", integer.n_int_outputs, "the length of elm_predict_int's y")
+    if integer.model.is_one_matrix:
+        return [outputs]
+    return [("N_BLOCKS", -(-integer.model.n_hidden // BLOCK), "the rows of W"), outputs]
+
+
+def _macros(integer: IntegerModel) -> list[Macro]:
+    macros = [Macro("INPUT_SCALE", integer.input_scale, "q = feature * scale", public=True)]
     if isinstance(integer.model.head, Classify | Detect):
-        macros.append(("OUTPUT_SCALE", float_literal(integer.output_scale[0]), "score = integer score * scale"))
-    if integer.score:
-        macros.append(("INT_THRESHOLD", integer.score.threshold, "ELM_THRESHOLD for the integer score"))
+        macros.append(Macro("OUTPUT_SCALE", integer.output_scale[0], "score = integer score * scale", public=True))
+    if score := integer.score:
+        macros += [
+            Macro("INT_THRESHOLD", score.threshold, "ELM_THRESHOLD for the integer score", "int", public=True),
+            Macro("OWN_FACTOR", 2 ** (FEATURE_BITS - score.own_drop), "lines a feature up with elm_own", "int32_t"),
+            Macro("ERROR_DROP", score.error_drop, "the low bits of an error that the score leaves out", "int"),
+        ]
     return macros

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeelm import __version__
-from edgeelm.export.c.code import comment, float_literal
+from edgeelm.export.c.constants import Macro
+from edgeelm.export.c.text import comment
 from edgeelm.model import Classify, Detect, Forecast, Model, Regress
 from edgeelm.model.inputs import CountScale
 from edgeelm.model.ranges import training_range
@@ -71,6 +72,7 @@ def opening(model: Model, prefix: str, integer: IntegerModel | None, n_bytes: in
 
 
 def defines(model: Model) -> list[tuple[str, object, str]]:
+    """Return the public macros of the shape that every header has."""
     head = model.head
     macros: list[tuple[str, object, str]] = [
         ("N_INPUTS", model.n_inputs, "the length of x"),
@@ -84,11 +86,18 @@ def defines(model: Model) -> list[tuple[str, object, str]]:
         macros.append(("FULL_SCALE", f"{full_scale:.1f}f", "x is signed counts divided by this"))
     if isinstance(head, Classify):
         macros.append(("N_CLASSES", head.n_outputs, "labels"))
-        macros.append(("TEMPERATURE", float_literal(head.temperature), "probabilities are softmax(y / temperature)"))
+    return macros
+
+
+def head_macros(model: Model) -> list[Macro]:
+    """Return the number that training set for the model's head, if it has one."""
+    head = model.head
+    if isinstance(head, Classify):
+        return [Macro("TEMPERATURE", head.temperature, "probabilities are softmax(y / temperature)", public=True)]
     if isinstance(head, Detect):
         meaning = f"about {percent(head.false_alarm_rate)} of healthy rows score higher"
-        macros.append(("THRESHOLD", float_literal(head.threshold), meaning))
-    return macros
+        return [Macro("THRESHOLD", head.threshold, meaning, public=True)]
+    return []
 
 
 def _from_counts(integer: IntegerModel, scale: CountScale) -> list[str]:
@@ -118,7 +127,7 @@ def _from_counts(integer: IntegerModel, scale: CountScale) -> list[str]:
         lines.append("The outputs are then in fixed point:")
         for k, terms in enumerate(zip(model.head.targets, integer.output_scale, integer.output_offset, strict=True)):
             lines += _paragraph(f"    {comment(terms[0])} = y[{k}] * {terms[1]:.9g} + {terms[2]:.9g}", " " * 8)
-    return [*lines, "", "From floats, whose features take more flash and, without an FPU, far more time:", ""]
+    return [*lines, "", "From floats, which are first turned into those counts, on ELM_SCRATCH_BYTES of stack:", ""]
 
 
 def _shortest(value: float) -> str:

@@ -1,19 +1,17 @@
 """The self-tests of a header: a few rows with the outputs that they gave at export."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from edgeelm.export.c.code import Code, Constant, render
-from edgeelm.export.c.int16 import code, table
+from edgeelm.export.c.code import Code, render
+from edgeelm.export.c.constants import Macro, Parameter
+from edgeelm.export.c.int16 import code, parameter
 from edgeelm.model import Floats, Ints, Model
 from edgeelm.model.generated import generated_examples
 from edgeelm.model.inputs import MOST_COUNT
 from edgeelm.runtime.integer import IntegerModel
-
-# ---- `elm_selftest` and `elm_selftest_in`: a few rows with the outputs that they must give.
-
 
 N_ROWS = 3
 MAX_STORED_WINDOW = 128  # longer windows are made from noise, in the same way here and in C
@@ -32,19 +30,26 @@ def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float
     spread = np.vstack([model.example_outputs(generated_examples(model))[:64], expected]).std(axis=0)
     spread = np.maximum(spread, getattr(model.head, "sigma", spread.max()))
     limit = tolerance * spread + 1e-5 * np.abs(expected).max(axis=0)
+    constants = [
+        Parameter("elm_test_outputs", expected, "What the self-test's rows must give, and by how much they may miss."),
+        Parameter("elm_test_tolerance", limit, ""),
+        *recipe,
+    ]
+    stored = Parameter("elm_test_rows", rows, "The self-test's rows.")
+    from_flash = not synthetic or (alone and model.n_inputs <= MAX_FLASH_WINDOW)
+    if from_flash:
+        constants.append(stored)
     text = render(
         "selftest.j2",
         model=model,
-        answers=[Constant("expected", expected, ""), Constant("tolerance", limit, "")],
-        rows=Constant("window", rows, "") if synthetic else Constant("elm_examples", rows, "The self-test's rows."),
-        count=len(rows),
-        from_flash=not synthetic or model.n_inputs <= MAX_FLASH_WINDOW,
-        noise=recipe,
+        rows=stored,
+        from_flash=from_flash,
+        noise=synthetic,
         alone=alone,
         multiplier=MULTIPLIER,
         increment=INCREMENT,
     )
-    return Code(text)
+    return Code(text, constants)
 
 
 def _typical_rows(model: Model) -> Floats:
@@ -54,7 +59,7 @@ def _typical_rows(model: Model) -> Floats:
         rows = np.where(np.isnan(rows), model.stages[0].fill, rows)  # type: ignore[attr-defined]
     rows = rows.astype(np.float32).astype(np.float64)
     order = np.argsort(np.abs(model.features(rows)).max(axis=1), kind="stable")
-    return rows[order[np.unique(np.linspace(0, len(rows) // 2, N_ROWS).astype(int))]]
+    return rows[order[np.linspace(0, len(rows) // 2, N_ROWS).astype(int)]]
 
 
 def noise(count: int) -> Ints:
@@ -66,20 +71,21 @@ def noise(count: int) -> Ints:
     return np.array(draws)
 
 
-def _noise_windows(model: Model) -> tuple[Floats, list[Constant]]:
+def _noise_windows(model: Model) -> tuple[Floats, list[Parameter]]:
     samples = np.nan_to_num(generated_examples(model).x).reshape(-1, len(model.inputs.columns))
     level = samples.mean(axis=0).astype(np.float32)
     # A power of two, so that the product is exact and a fused multiply-add gives the same window.
     step = np.ldexp(1.0, np.frexp(samples.std(axis=0) / 128)[1]).astype(np.float32)
     window = level + step * noise(model.n_inputs).astype(np.float32).reshape(-1, len(level))
-    return window.reshape(1, -1).astype(np.float64), [Constant("level", level, ""), Constant("step", step, "")]
-
-
-# ---- `elm_selftest_i16`, and the `elm_selftest` of a header that has it: a window of noise, and a hash of all it
-# gives.
+    recipe = [
+        Parameter("elm_test_level", level, "The self-test's window is noise about each level, in these steps."),
+        Parameter("elm_test_step", step, ""),
+    ]
+    return window.reshape(1, -1).astype(np.float64), recipe
 
 
 def int16_selftest(integer: IntegerModel) -> Code:
+    """Return `elm_selftest_i16` and the `elm_selftest` that calls it: a window of noise, and a hash of all it gives."""
     assert integer.front
     model = integer.model
     samples = integer.front.scale.apply(generated_examples(model).x[:64]).reshape(-1, len(model.inputs.columns))
@@ -91,9 +97,12 @@ def int16_selftest(integer: IntegerModel) -> Code:
     for value in (*q[0].tolist(), *integer.predict_int(q)[0].tolist()):
         digest = (digest * MULTIPLIER + value) % 2**32
     tables = [
-        table("test_middle", middle, "The self-test's window is noise that reaches this far about each middle."),
-        table("test_reach", reach, ""),
+        parameter("test_middle", middle, "The self-test's window is noise that reaches this far about each middle."),
+        parameter("test_reach", reach, ""),
     ]
-    stored = Constant("window", window[0], "", "int16_t")
-    numbers: dict[str, Any] = {"digest": digest, "multiplier": MULTIPLIER, "increment": INCREMENT}
-    return code("selftest", tables, stored=stored if model.n_inputs <= MAX_FLASH_WINDOW else None, **numbers)
+    stored = None
+    if model.n_inputs <= MAX_FLASH_WINDOW:
+        stored = Parameter("elm_test_window_i16", window[0], "That window.", "int16_t")
+        tables.append(stored)
+    test = code("selftest", tables, stored=stored, multiplier=MULTIPLIER, increment=INCREMENT)
+    return replace(test, macros=[Macro("TEST_HASH", digest, "of the self-test's features and outputs", "uint32_t")])

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from edgeelm.export.c.code import Code, Constant, float_literal, initialiser, render
+from edgeelm.export.c.code import Code, readers, render
+from edgeelm.export.c.constants import Constant, Macro, Parameter
 from edgeelm.export.c.front import StagePlace, stage_code
 from edgeelm.export.c.header import Build, section
-from edgeelm.export.c.int16 import counts_code
+from edgeelm.export.c.int16 import count_conversion, counts_code
 from edgeelm.features import (
     Bands,
     Conv,
@@ -36,20 +37,20 @@ TRIGGER_SHARE = 0.25  # of the peak of a quiet clip
 
 
 @stage_code.register
-def _window_features(stage: WindowFeatures, site: StagePlace) -> Code:
+def _window_features(stage: WindowFeatures, place: StagePlace) -> Code:
     spectral = [family for family in stage.families if isinstance(family, Spectral)]
     shared = [_signal(stage)] if _has(stage, ChannelFamily, Correlations) else []
     shared += [_spectrum(spectral[0], stage)] if spectral else []
     codes = [*shared, *(_family(family, stage) for family in stage.families)]
     meaning = "The features that are used, among all those of every channel; and last how many all those are."
-    kept = [Constant.indices("elm_kept", np.r_[stage.picks, stage.n_channels * stage.offsets[-1]], meaning)]
+    kept = [Constant.whole("elm_kept", np.r_[stage.picks, stage.n_channels * stage.offsets[-1]], meaning)]
     widest = int(np.diff(stage.offsets).max()) if stage.kept else 0
     starts = accumulate((len(family.resolution) for family in stage.joint_families), initial=len(stage.picks))
     whole = _code(
         "window_features.j2",
         kept if stage.kept else [],
         stage=stage,
-        function=site.function,
+        function=place.function,
         codes=codes,
         widest=widest,
         joint=zip(stage.joint_families, starts, strict=False),
@@ -59,16 +60,16 @@ def _window_features(stage: WindowFeatures, site: StagePlace) -> Code:
         whole.text,
         [constant for code in (*codes, whole) for constant in code.constants],
         ["difference.h", *(kernel for code in codes for kernel in code.kernels)],
-        [f"The window's features are {options}.", "From floats, they are computed on ELM_SCRATCH_BYTES of stack."],
+        [f"The window's features are {options}.", "They are computed on ELM_SCRATCH_BYTES of stack."],
         scratch_bytes=4 * widest + max(code.scratch_bytes for code in codes),
     )
 
 
 def _code(template: str, constants: Sequence[Constant] = (), /, **values: Any) -> Code:
-    """Render a family's template. `borrowed` constants are read here and declared further up."""
-    read = {each.name.removeprefix("elm_"): each.read for each in (*constants, *values.pop("borrowed", ()))}
+    """Render a family's template. `borrowed` constants are read here and belong to another piece."""
+    read = readers([*constants, *values.pop("borrowed", ())])
     needs = {name: values.pop(name) for name in ("kernels", "scratch_bytes") if name in values}
-    return Code(render(template, constants=constants, read=read, **values), constants, **needs)
+    return Code(render(template, read=read, **values), constants, **needs)
 
 
 def _has(stage: WindowFeatures, *kinds: type[Family]) -> bool:
@@ -77,8 +78,8 @@ def _has(stage: WindowFeatures, *kinds: type[Family]) -> bool:
 
 def _signal(stage: WindowFeatures) -> Code:
     constants = [
-        Constant("elm_level", stage.level, "Each channel's typical mean and RMS in training.", foldable=True),
-        Constant("elm_unit", stage.unit, "", foldable=True),
+        Parameter("elm_level", stage.level, "Each channel's typical mean and RMS in training.", foldable=True),
+        Parameter("elm_unit", stage.unit, "", foldable=True),
     ]
     return _code(
         "window_signal.j2",
@@ -105,8 +106,8 @@ def _spectrum_constants(family: Spectral) -> list[Constant]:
     return [
         Constant("elm_sines", sines, "sin(2 pi i / ELM_FFT_SIZE), for a quarter of a turn."),
         Constant("elm_taper", family.taper[: -(-family.span // 2)], "The first half of a Hann window, scaled."),
-        Constant.indices("elm_starts", family.starts, "The first sample of each segment."),
-        Constant.indices("elm_centres", family.centres, "The FFT bin at which each band peaks."),
+        Constant.whole("elm_starts", family.starts, "The first sample of each segment."),
+        Constant.whole("elm_centres", family.centres, "The FFT bin at which each band peaks."),
     ]
 
 
@@ -136,7 +137,7 @@ def _ranges(family: Ranges, stage: WindowFeatures) -> Code:
 
 @_family.register
 def _slices(family: Slices, stage: WindowFeatures) -> Code:
-    edges = Constant.indices("elm_edges", family.edges, "Where each part of the window starts, and the last ends.")
+    edges = Constant.whole("elm_edges", family.edges, "Where each part of the window starts, and the last ends.")
     rise = 12 / max(1, stage.window**2 - 1)
     return _code("window_slices.j2", [edges], family=family, depth=SLICE_DEPTH, rise=rise)
 
@@ -159,23 +160,21 @@ def _envelope(family: Envelope, stage: WindowFeatures) -> Code:
 
 @_family.register
 def _correlations(family: Correlations, stage: WindowFeatures) -> Code:
-    pairs = Constant.indices("elm_pairs", family.pairs, "The channels that are correlated.")
+    pairs = Constant.whole("elm_pairs", family.pairs, "The channels that are correlated.")
     return _code("window_correlations.j2", [pairs], family=family, kernels=["inverse_root.h"])
 
 
 @_family.register
 def _counts(family: Counts, stage: WindowFeatures) -> Code:
-    gain = Constant("elm_count_gain", family.scale.per_unit, "Counts are (x - zero) * gain, rounded.", foldable=True)
-    zero = Constant("elm_count_zero", family.scale.zero, "", foldable=True)
-    return counts_code(family, stage.window, scaling=[gain, zero])
+    return counts_code(family, stage.window, scaling=count_conversion(family.scale))
 
 
 @_family.register
 def _conv(family: Conv, stage: WindowFeatures) -> Code:
     _, per_set, taps = family.kernels.shape
     constants = [
-        Constant("elm_kernels", family.kernels.reshape(-1, taps), f"Random kernels, {per_set} for each dilation."),
-        Constant.indices("elm_dilations", family.dilations, "The samples from one tap to the next."),
+        Parameter("elm_kernels", family.kernels.reshape(-1, taps), f"Random kernels, {per_set} for each dilation."),
+        Constant.whole("elm_dilations", family.dilations, "The samples from one tap to the next."),
     ]
     needs = {"scratch_bytes": 4 * (taps + 3 * per_set)}
     return _code("window_conv.j2", constants, conv=family, per_set=per_set, taps=taps, depth=CONV_DEPTH, **needs)
@@ -192,20 +191,20 @@ def _stream(build: Build) -> Code | None:
         defines=[
             ("WINDOW", inputs.window, "samples in x"),
             ("N_CHANNELS", len(inputs.columns), "values in a sample"),
-            *(_triggers(build) if inputs.clips else []),
         ],
+        macros=_triggers(build) if inputs.clips else [],
     )
 
 
-def _triggers(build: Build) -> list[tuple[str, object, str]]:
+def _triggers(build: Build) -> list[Macro]:
     """Return the macros of the levels that start a clip.
 
     They are low enough for the quietest clips of training to cross early on.
     """
     model = build.model
     levels = TRIGGER_SHARE * clip_peak(model)
-    macros = [("TRIGGER", initialiser(map(float_literal, levels)), "how far from rest a channel is as a clip starts")]
+    macros = [Macro("TRIGGER", levels, "how far from rest a channel is as a clip starts", public=True)]
     if build.integer and build.integer.front:
         counts = np.clip(levels * build.integer.front.scale.per_unit, 1, 2**16).astype(np.int64)
-        macros.append(("TRIGGER_I16", initialiser(map(str, counts)), "the same in counts"))
-    return list(macros)
+        macros.append(Macro("TRIGGER_I16", counts, "the same in counts", "int", public=True))
+    return macros

@@ -95,7 +95,7 @@ def integer_cost(model: Model, evidence: Evidence) -> dict[str, Any]:
     x, y, head = evidence.x[rows], evidence.y[rows], model.head
     floats = model.outputs(x)  # those of the evidence are the integer model's, if it was sized for that
     try:
-        integers: Floats = quantize(model.frozen()).device_outputs(x)
+        integers: Floats = quantize(model.frozen()).outputs(x)
         sizes = [constant_bytes(for_precision(model, precision), precision) for precision in PRECISIONS]
     except EdgeElmError as error:
         return {"obstacle": str(error)}

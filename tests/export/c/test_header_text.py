@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from edgeelm import EdgeElmError, load
 from edgeelm.export.c import avr_obstacle, c_prefix, constant_bytes, to_c_header
-from edgeelm.export.c.code import float_literal
+from edgeelm.export.c.text import float_literal
 from edgeelm.model import Classify, Column, Inputs
 from tests.export.c.compiled import STRICT, compile_c, model_for, table_model
 from tests.support import need, random_model

@@ -41,7 +41,7 @@ def stepped(folder, model, rows, precision="float32", defines=(), start="", call
 @pytest.mark.parametrize("name", CASES)
 def test_c_decides_as_python_does(tmp_path, name, precision):
     model, rows = case(name)
-    wanted = Steady(quantize(model) if precision == "int" else model, from_counts=False).step(rows)
+    wanted = Steady(quantize(model) if precision == "int" else model).step(rows)
     assert {0, 1, SENSOR_FAULT, *[UNKNOWN] * (model.task == "classify")} <= set(wanted)
     assert np.array_equal(stepped(tmp_path, model, rows, precision), wanted)
 
@@ -66,7 +66,7 @@ def test_a_macro_overrides_a_setting_as_python_does(tmp_path, name, settings, de
 def test_c_decides_as_python_does_with_a_monitor_that_training_did_not_fit(tmp_path, name, precision):
     whole, rows = case(name)
     model = replace(whole, monitor=None)
-    wanted = Steady(quantize(model) if precision == "int" else model, from_counts=False).step(rows)
+    wanted = Steady(quantize(model) if precision == "int" else model).step(rows)
     assert set(wanted) == {0, 1} and np.array_equal(stepped(tmp_path, model, rows, precision), wanted)
 
 

@@ -1,0 +1,159 @@
+"""The numbers in a header: tables that follow from a model's shape, and the parameters that training set.
+
+A model's shape is its inputs, its features, the sizes and activations of its network, its labels and the parts of its
+monitor. The code of a header depends on the shape alone. Every number that training set is a `Parameter` or a `Macro`,
+and the header declares all of those in one block. The code reads a parameter through a macro of that block, so it does
+not know in which type the values are stored.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeelm.export.c.text import LINE_WIDTH, comment, float_literal
+
+BYTES = {"float": 4, "int8_t": 1, "uint8_t": 1, "int16_t": 2, "int32_t": 4}
+AVR_ARRAY_BYTES = 32767  # avr-gcc's largest object
+LITERALS = {"int": "{}", "int32_t": "INT32_C({})", "uint32_t": "UINT32_C({})", "text": '"{}"'}
+
+
+@dataclass(frozen=True)
+class Constant:
+    """An array in flash, of one or two dimensions, that follows from the model's shape.
+
+    Lists of channels and the factors of an FFT are such arrays.
+    """
+
+    name: str
+    values: NDArray[Any]
+    meaning: str
+    c_type: str = "float"  # a key of BYTES
+    sizes: Sequence[str] = ()  # C expressions for the dimensions, where they say more than numbers
+    row_names: Sequence[str] = ()
+    alignment: str = ""
+
+    @classmethod
+    def whole(cls, name: str, values: NDArray[Any], meaning: str) -> Self:
+        """Return an array of whole numbers, in the smallest type that holds them."""
+        low, high = values.min(), values.max()
+        if low >= 0 and high < 2**8:
+            return cls(name, values, meaning, "uint8_t")
+        return cls(name, values, meaning, "int16_t" if low >= -(2**15) and high < 2**15 else "int32_t")
+
+    @property
+    def n_bytes(self) -> int:
+        return self.values.size * BYTES[self.c_type]
+
+    def read(self, *indices: str) -> str:
+        """Return the C that reads one element, on AVR too."""
+        return f"ELM_{self.c_type.removesuffix('_t').upper()}({self.name}{_brackets(indices)})"
+
+    def declaration(self) -> str:
+        """Return the C that defines the array, below its comment."""
+        return _commented(self.meaning, self._array(self.values))
+
+    def _array(self, values: NDArray[Any]) -> str:
+        rows = [[self._literal(value) for value in row] for row in np.atleast_2d(values)]
+        width = max(len(literal) for row in rows for literal in row)
+        if values.ndim == 1:
+            lines = _wrapped(rows[0], width, "    ", "    ", "")
+        else:
+            lines = []
+            for index, row in enumerate(rows):
+                if self.row_names:
+                    lines.append(f"    /* {comment(self.row_names[index])} */")
+                lines += _wrapped(row, width, "    {", "     ", "},")
+        aligned = f" ELM_ALIGNED({self.alignment})" if self.alignment else ""
+        start = f"static const {self.c_type} {self.name}{_brackets(self.sizes or values.shape)} ELM_FLASH{aligned}"
+        array = "\n".join([f"{start} = {{", *lines, "};"])
+        if self.n_bytes > AVR_ARRAY_BYTES:
+            return f"#if !defined(__AVR__) /* where no array is this large */\n{array}\n#endif"
+        return array
+
+    def _literal(self, value: Any) -> str:
+        return float_literal(value) if self.c_type == "float" else str(int(value))
+
+
+@dataclass(frozen=True)
+class Parameter(Constant):
+    """An array whose values training set. The code reads element i as `NAME_at(i)`.
+
+    Only the kernels of the network take an array's address. Their arrays have one type, and are never folded.
+    """
+
+    foldable: bool = False  # whether an array of equal values may be stored as that one value
+    step: int = 1  # the values are multiples of this power of two, and are stored divided by it
+
+    @classmethod
+    def in_steps(cls, name: str, values: NDArray[Any], meaning: str) -> "Parameter":
+        """Return an array of whole numbers, stored in 16 bits if a common power of two allows that."""
+        step = 2 ** max(int(np.abs(values).max()).bit_length() - 15, 0)
+        if np.any(values % step):
+            return cls(name, values, meaning, "int32_t")
+        return replace(cls(name, values, meaning, "int16_t"), step=step)
+
+    @property
+    def is_folded(self) -> bool:
+        return self.foldable and bool(np.all(self.values == self.values.flat[0]))
+
+    @property
+    def n_bytes(self) -> int:
+        return 0 if self.is_folded else super().n_bytes
+
+    def read(self, *indices: str) -> str:
+        return f"{self.name}_at({', '.join(indices)})"
+
+    def declaration(self) -> str:
+        indices = ("i", "j")[: self.values.ndim]
+        reader = f"#define {self.read(*indices)}"
+        if self.is_folded:
+            return _commented(self.meaning, f"{reader} ({self._literal(self.values.flat[0])})")
+        element = super().read(*(f"({index})" for index in indices))
+        if self.step > 1:
+            element = f"(elm_widened({element}) * INT32_C({self.step}))"
+        stored = self.values // self.step if self.step > 1 else self.values
+        return _commented(self.meaning, f"{self._array(stored)}\n{reader} {element}")
+
+
+@dataclass(frozen=True)
+class Macro:
+    """One number that training set, as the macro `ELM_<name>`. A public one may also be a list, as an initialiser."""
+
+    name: str
+    value: Any
+    meaning: str
+    c_type: str = "float"  # or a key of LITERALS
+    public: bool = False  # whether the top of the header names it, for the user
+
+    def declaration(self) -> str:
+        """Return the macro's definition, followed by its comment."""
+        if np.ndim(self.value):
+            text = "{" + ", ".join(map(self._literal, self.value)) + "}"
+        else:
+            text = self._literal(self.value)
+        definition = f"#define ELM_{self.name} " + (f"({text})" if text.startswith("-") else text)
+        return f"{definition:<40} /* {self.meaning} */"
+
+    def _literal(self, value: Any) -> str:
+        if self.c_type == "float":
+            return float_literal(value)
+        return LITERALS[self.c_type].format(value if self.c_type == "text" else int(value))
+
+
+def _commented(meaning: str, text: str) -> str:
+    return "/* " + meaning.replace("\n", "\n * ") + f" */\n{text}" if meaning else text
+
+
+def _brackets(items: Iterable[object]) -> str:
+    return "".join(f"[{item}]" for item in items)
+
+
+def _wrapped(literals: list[str], width: int, opening: str, indent: str, closing: str) -> list[str]:
+    """Return the literals in right-aligned columns, as many as fit a line."""
+    count = (LINE_WIDTH - len(indent)) // (width + 2)
+    cells = [literal.rjust(width) for literal in literals]
+    lines = [", ".join(cells[start : start + count]) for start in range(0, len(cells), count)]
+    return (opening + f",\n{indent}".join(lines) + closing).split("\n")
