@@ -16,9 +16,9 @@ from public_data import TABLES, fashion_mnist, table_head, table_row
 
 import edgeelm
 from edgeelm.data import DataOptions, read_training
-from edgeelm.jobs.train import problem_of
+from edgeelm.jobs.train import for_training
 from edgeelm.training import Settings, fit_model
-from edgeelm.training.tasks.forecast import regression_problem
+from edgeelm.training.tasks.forecast import regression_dataset
 from edgeelm.variants.chaos import Chaos
 from edgeelm.variants.growth import RULES
 from edgeelm.variants.hinge import pairwise_margins
@@ -118,7 +118,7 @@ def chaos() -> None:
         table_row(name, *map(mean_and_error, scores))
     for horizon in (1, 12):
         options = DataOptions(task="forecast", lags=36, horizon=horizon)
-        windows = regression_problem(problem_of(read_training([TABLES.parent / "series" / "sunspots.csv"], options)))
+        windows = regression_dataset(for_training(read_training([TABLES.parent / "series" / "sunspots.csv"], options)))
         scores = (
             [forecast_error(windows, Chaos(**search), seed) for seed in range(10)] for search in SEARCHES.values()
         )

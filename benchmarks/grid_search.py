@@ -18,7 +18,7 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from edgeelm.data import read_training
-from edgeelm.jobs.train import problem_of
+from edgeelm.jobs.train import for_training
 from edgeelm.search.grid import Grid
 from edgeelm.search.task_grids import study
 
@@ -37,7 +37,7 @@ def quickest(search: Callable[[], float]) -> tuple[float, float]:
 
 
 def main() -> int:
-    problem = problem_of(read_training([TABLES / "satimage.train.csv"]))
+    problem = for_training(read_training([TABLES / "satimage.train.csv"]))
     x, y = scale(problem.x), problem.y[:, 0].astype(int)
     table_head("Activation", "GridSearchCV over scikit-elm", "edgeelm", f"Faster (target {TARGET}×)", "Best accuracies")
     ratios = []

@@ -17,9 +17,9 @@ import pandas as pd
 from public_data import TABLES, table_head, table_row
 
 from edgeelm import ELMClassifier, ELMRegressor
+from edgeelm.runtime.recursive import ReadoutEstimate, with_ones
 from edgeelm.solvers.layer import layer_on_grid
 from edgeelm.solvers.least_squares import condense, least_squares
-from edgeelm.solvers.online import ReadoutEstimate, with_ones
 
 CHUNK_ROWS = 20
 NO_PENALTY = 1e20  # recursive least squares has to start from some C

@@ -1,4 +1,4 @@
-"""Statistics of rows that do not depend on how the rows are cut into blocks."""
+"""Cutting rows into blocks, and statistics of rows that do not depend on how they are cut."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,6 +12,14 @@ from numpy.typing import NDArray
 from edgeelm.model import Floats
 
 T = TypeVar("T")
+
+BLOCK_VALUES = 1 << 17  # that are worked on at a time: a megabyte, which stays in the cache
+
+
+def even_spans(n_rows: int, most: int) -> list[slice]:
+    """Return the fewest runs of at most `most` rows, all about as long."""
+    size = -(-n_rows // max(1, -(-n_rows // most))) or 1
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def by_columns(values: Floats) -> Floats:

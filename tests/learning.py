@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from edgeelm.dataset import Block
 from edgeelm.export import to_c_header
 from edgeelm.export.state import n_targets, saved_bytes, state_layout
 from edgeelm.model import Dense, Examples
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.problem import Block
 from tests.export.c.compiled import STRICT
 from tests.support import float32, need, random_model
 

@@ -5,8 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from edgeelm.dataset import Dataset
 from edgeelm.model import Inputs
-from edgeelm.training import Problem, Settings
+from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import SignalOptions
@@ -48,7 +49,7 @@ def fitted(x, y=None, task=None, learnable=None, settings=QUICK, signals=None, *
     inputs = facts.pop("inputs", Inputs.numbered(x.shape[1]))
     labels = ("a", "b") if y is not None and task is None else ()
     targets = np.zeros((len(x), 0)) if y is None else np.reshape(y, (len(x), -1)).astype(float)
-    problem = Problem(inputs, x, targets, ("y",) * targets.shape[1], labels, **facts)
+    problem = Dataset(inputs, x, targets, ("y",) * targets.shape[1], labels, **facts)
     return fit_model(problem, settings, "anomaly" if y is None else task, signals, learnable)
 
 

@@ -6,8 +6,8 @@ from math import ceil
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from edgeelm.dataset import Dataset
 from edgeelm.model import Column, Examples, Inputs, Standardize
-from edgeelm.training import Problem
 from edgeelm.training.prepare.recordings import FeaturePlan
 from tests.support import float32, random_model
 
@@ -89,4 +89,4 @@ def series_problem(values, lags, horizon):
     both = sliding_window_view(values, lags + horizon, axis=0).transpose(0, 2, 1)
     inputs = Inputs(tuple(Column(f"c{i}") for i in range(values.shape[1])), "series", lags)
     x, y = both[:, :lags].reshape(len(both), -1), both[:, lags:, 0]
-    return Problem(inputs, x, y, ("c0",), starts=np.arange(len(x)))
+    return Dataset(inputs, x, y, ("c0",), starts=np.arange(len(x)))

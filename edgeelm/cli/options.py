@@ -11,7 +11,7 @@ import click
 PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
 COUNT.name = "whole number"
-READING = "sep decimal skip_rows encoding time_unit"
+READING = "sep decimal skip_rows encoding time_unit layout"
 
 model_argument = click.argument("model_path", metavar="[MODEL]", default="model.elm", type=PATH)
 keep_examples_option = click.option(
@@ -132,6 +132,11 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--skip-rows", type=click.IntRange(min=0), metavar="N", help="Lines to skip above the header."),
         click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as utf-8 or cp1251."),
         click.option("--time-unit", type=units, help="The unit of a column of times that does not state one."),
+        click.option(
+            "--layout",
+            type=click.Choice(["auto", "bare"]),
+            help="bare takes text as plain rows and columns, and looks for no prefixes, counters or names of sensors.",
+        ),
     ]
 
     @wraps(command)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from edgeelm.data.dataset import Indices, Mask
+from edgeelm.dataset import Indices, Mask
 from edgeelm.model import Floats
 
 # In lower case. Among class names, "NA" and "None" are names like any other.

@@ -17,12 +17,12 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeelm import progress
-from edgeelm.data.dataset import Dataset, Mask
 from edgeelm.data.dates import has_zone
 from edgeelm.data.names import match
 from edgeelm.data.rates import SECONDS
 from edgeelm.data.table import Table, TableBlock
 from edgeelm.data.timing import EPOCH, PATIENCE, TIME_NAME, Clock, best, holds_dates, read_times
+from edgeelm.dataset import Dataset, Mask
 from edgeelm.model import Floats, Inputs
 from edgeelm.wording import duration
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from edgeelm import progress
 from edgeelm.data.cells import Texts
-from edgeelm.data.dataset import Mask
+from edgeelm.dataset import Mask
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
 from edgeelm.wording import quoted

@@ -28,3 +28,8 @@ CACHE_DISK_SHARE = 0.25  # of the temporary folder's free space
 def refuse_above(limit: int, figure: int, place: object, what: str, way_out: str) -> None:
     if figure > limit:
         raise EdgeElmError(f"{place}: {figure:,} {what}, and the limit is {limit:,}. {way_out}")
+
+
+def check_size(window: int, n_columns: int, flag: str) -> None:
+    """Refuse a window, or a forecast's lags, of too many values."""
+    refuse_above(MAX_WINDOW_VALUES, window * n_columns, f"{flag} {window}", "values a window", "Use a shorter one.")

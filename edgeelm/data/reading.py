@@ -10,9 +10,9 @@ from typing import Any
 
 from edgeelm import progress
 from edgeelm.data.chronology import Chronology, period_of
-from edgeelm.data.dataset import DataOptions, Dataset, Rows
 from edgeelm.data.layout.roles import LABEL_NAME, leaking_inputs
 from edgeelm.data.names import Paths, expand, resolve
+from edgeelm.data.options import DataOptions, flags_of
 from edgeelm.data.recordings.labels import are_recordings, healthy_files
 from edgeelm.data.recordings.rows import recording_rows
 from edgeelm.data.recordings.training import read_recordings
@@ -21,7 +21,8 @@ from edgeelm.data.sources import open_table, table_files
 from edgeelm.data.table import is_unnamed
 from edgeelm.data.tables.rows import table_rows
 from edgeelm.data.tables.training import read_tables
-from edgeelm.errors import UsageError
+from edgeelm.dataset import Dataset, Rows
+from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.model import Model
 
 
@@ -47,7 +48,7 @@ def read_training(paths: Paths, options: DataOptions | None = None) -> Dataset:
     ('ok', 'worn')
     """
     options = options or DataOptions()
-    return replace(_read_training(expand(paths), options), flags=options.flags)
+    return replace(_read_training(expand(paths), options), reading=options.flags.given)
 
 
 def _read_training(paths: list[Path], options: DataOptions) -> Dataset:
@@ -114,10 +115,21 @@ def read_blocks(
     if hop is not None and hop < 1:
         raise UsageError(f"--hop must be at least 1, not {hop}.")
     if model.inputs.source == "recording":
-        return recording_rows(paths, model, targets, hop or model.inputs.hop, across_labels)
-    if model.inputs.source == "series":
-        return backtest_rows(read_series(paths, model), model, targets, hop or 1)
-    return table_rows(table_files(paths), model, targets, across_labels)
+        rows = recording_rows(paths, model, targets, hop or model.inputs.hop, across_labels)
+    elif model.inputs.source == "series":
+        rows = backtest_rows(read_series(paths, model), model, targets, hop or 1)
+    else:
+        rows = table_rows(table_files(paths), model, targets, across_labels)
+    return _naming_layout(rows) if flags_of(model).is_bare else rows
+
+
+def _naming_layout(rows: Iterator[Rows]) -> Iterator[Rows]:
+    """Add to an error that the model reads bare text, since a user whose model was migrated never asked for that."""
+    try:
+        yield from rows
+    except EdgeElmError as error:
+        error.args = (f"{error} This model reads plain rows and columns. For a device's log, add --layout auto.",)
+        raise
 
 
 # ---- Results as CSV.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeelm.data import limits
-from edgeelm.data.dataset import Dataset, Indices
+from edgeelm.dataset import Dataset, Indices
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats, Inputs
 from edgeelm.wording import counted, listed, names_of

@@ -14,23 +14,23 @@ from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
 from edgeelm.data.cells import Texts
-from edgeelm.data.dataset import DataOptions, Dataset, Indices, Rows
 from edgeelm.data.dates import DAY, TimeAxis, has_zone, parse_dates
-from edgeelm.data.flags import ReadFlags, flags_of
 from edgeelm.data.layout.logs import by_sensor, open_log, refuse_mixed
 from edgeelm.data.layout.matching import locate
-from edgeelm.data.layout.older import is_older, needs_bare, open_bare
 from edgeelm.data.layout.roles import NamedColumns, drop_hint, is_row_number
 from edgeelm.data.layout.survey import Profile, ValueCounts, survey
+from edgeelm.data.limits import check_size
 from edgeelm.data.names import Paths, match
+from edgeelm.data.options import DataOptions, ReadFlags, flags_of
 from edgeelm.data.rates import SECONDS, Rate
 from edgeelm.data.sampling import Batch, ExampleSource, gather
-from edgeelm.data.sources import Tables, table_files
+from edgeelm.data.sources import Tables, open_table, table_files
 from edgeelm.data.table import TableBlock
 from edgeelm.data.timing import PATIENCE, TIME_NAME, Clock, are_serial_days, is_count, unit_of_clock
-from edgeelm.data.windows import check_size, cut
+from edgeelm.dataset import Dataset, Indices, Rows
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.model import Column, Floats, Inputs, Model
+from edgeelm.runtime.windows import cut
 from edgeelm.wording import counted, listed, names_of, quoted
 
 # ---- A clean series, and the windows in it.
@@ -101,6 +101,8 @@ LOOSE = 0.25  # how far the usual steps of two series may differ
 
 def open_series(files: Sequence[Path], flags: ReadFlags) -> Tables:
     """Open all the files as one log, with one column for each sensor."""
+    if flags.is_bare:
+        return Tables.open(files, partial(open_table, flags=flags))
     tables = Tables.open(files, partial(open_log, flags=flags))
     joined = replace(tables.first, read=lambda as_text: tables.read(as_text, "Scanning", TableCache()))
     return tables if (wide := by_sensor(joined)) is joined else Tables(files[:1], wide)
@@ -307,15 +309,14 @@ def read_series(paths: Paths, model: Model) -> Series:
     if model.inputs.source != "series":
         raise UsageError("Only a forecaster reads a series.")
     files, flags = table_files(paths), flags_of(model)
-    bare = needs_bare(files[0], model, lambda: open_series(files, flags).first)
-    tables = Tables.open(files, partial(open_bare, model=model)) if bare else open_series(files, flags)
+    tables = open_series(files, flags)
     tables.first.announce()
     found = survey(tables, ())
     columns, _ = locate(tables.first, model)
     spare = [i for i in range(len(found.profiles)) if i not in columns]
     named = match([model.inputs.time_column or ""], tables.names)[0]
     time = named if named in spare else find_time(found, spare)
-    series = load_series(found, columns, time, blank_is_gap=not is_older(model))
+    series = load_series(found, columns, time, blank_is_gap=not flags.is_bare)
     rate = None if time is None else rate_of(series, tables.names[time], flags.time_unit)
     spacing, clock = model.training.get("spacing"), series.clock
     if rate and model.inputs.file_rate:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from edgeelm import progress
 from edgeelm.data.cache import TableCache
-from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.data.formats.audio import open_audio
 from edgeelm.data.formats.containers import open_arrays, open_edge_impulse, open_parquet, open_workbook
 from edgeelm.data.formats.delimited import NAME_THE_ENCODING, open_delimited, open_ts
 from edgeelm.data.formats.grid import Style
 from edgeelm.data.formats.variables import open_hdf5, open_matlab, open_tdms
 from edgeelm.data.names import Paths, expand, files_in, match, require_unit
+from edgeelm.data.options import NO_FLAGS, ReadFlags
 from edgeelm.data.rates import unit_among, words_of
 from edgeelm.data.table import Reader, Table, TableBlock
 from edgeelm.errors import EdgeElmError
@@ -66,7 +66,7 @@ def reading(path: Path) -> Iterator[None]:
 
 def open_table(path: Path, style: Style = "table", flags: ReadFlags = NO_FLAGS) -> Table:
     """Open a file as its suffix says. Text may have any suffix, and is read in that `style`."""
-    suffix = path.suffix.lower()
+    suffix, style = path.suffix.lower(), "bare" if flags.is_bare else style
     if suffix in SIGNAL_OPENERS and not is_text(path, style):
         raise EdgeElmError(f"{path}: it is not a table. {RECORDINGS_HINT}")
     if suffix in WORKBOOKS:

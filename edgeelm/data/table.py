@@ -11,9 +11,9 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cells import Cells, Texts
-from edgeelm.data.dataset import Indices, Mask
-from edgeelm.data.flags import NO_FLAGS, ReadFlags
+from edgeelm.data.options import NO_FLAGS, ReadFlags
 from edgeelm.data.rates import Rate
+from edgeelm.dataset import Indices, Mask
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
 from edgeelm.model.part import FLOAT32_MAX

@@ -8,9 +8,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from edgeelm.data.dataset import Dataset
 from edgeelm.data.layout.roles import flag_for
 from edgeelm.data.names import loose
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats, Inputs, Model
 from edgeelm.wording import quoted

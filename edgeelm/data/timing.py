@@ -9,10 +9,10 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data.cells import Texts
-from edgeelm.data.dataset import Mask
 from edgeelm.data.dates import seconds_of
 from edgeelm.data.rates import EXACT, MEASURED, SECONDS, Rate, unit_among, words_of
 from edgeelm.data.table import TableBlock
+from edgeelm.dataset import Mask
 from edgeelm.errors import warn
 from edgeelm.model import Floats
 from edgeelm.wording import quoted

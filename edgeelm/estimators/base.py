@@ -14,11 +14,10 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from edgeelm.dataset import Dataset, balanced_weights
 from edgeelm.errors import EdgeElmError
 from edgeelm.export.pipeline import ConvertsToOnnx
 from edgeelm.model import Column, Floats, Inputs, Label, Model
-from edgeelm.training import Problem
-from edgeelm.training.problem import balanced_weights
 from edgeelm.training.summary import for_saving
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -82,14 +81,14 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Problem:
+    def _dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
         """Check the arguments of `fit`, and set the attributes that describe them."""
         raise NotImplementedError
 
-    def _partitioned(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Problem:
-        from edgeelm.estimators.partitioned import partitioned_problem
+    def _partitioned(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Dataset:
+        from edgeelm.estimators.partitioned import partitioned_dataset
 
-        return partitioned_problem(self, is_classifier(self), X, y, sample_weight, groups)
+        return partitioned_dataset(self, is_classifier(self), X, y, sample_weight, groups)
 
     def _example_row(self) -> Floats:
         return self._model.examples.x[:1]
@@ -129,7 +128,7 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
 class ModelClassifier(ClassifierMixin, ModelEstimator):
     classes_: NDArray[Any]
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Problem:
+    def _dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
         self._require_targets(y)
         if is_dask(X):
             return self._partitioned(X, y, sample_weight, groups)
@@ -148,7 +147,7 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
             class_weight = checked_weights(class_weight, len(self.classes_))
         targets = ("class" if name is None else str(name),)
         labels = as_labels(self.classes_)
-        return Problem(inputs, x, index_column, targets, labels, weight, class_weight, groups=group_numbers(groups))
+        return Dataset(inputs, x, index_column, targets, labels, weight, class_weight, groups=group_numbers(groups))
 
     @lazy_for_dask
     def decision_function(self, X: Any) -> Floats:
@@ -169,7 +168,7 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
 
 
 class ModelRegressor(MultiOutputMixin, RegressorMixin, ModelEstimator):
-    def _problem(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Problem:
+    def _dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
         self._require_targets(y)
         if is_dask(X):
             return self._partitioned(X, y, sample_weight, groups)
@@ -182,7 +181,7 @@ class ModelRegressor(MultiOutputMixin, RegressorMixin, ModelEstimator):
         if len(names) != values.shape[1] or names[0] is None:
             names = ["y"] if self._flat_target else [f"y{i + 1}" for i in range(values.shape[1])]
         weight = checked_weights(sample_weight, len(x))
-        return Problem(inputs, x, values, tuple(map(str, names)), weight=weight, groups=group_numbers(groups))
+        return Dataset(inputs, x, values, tuple(map(str, names)), weight=weight, groups=group_numbers(groups))
 
     @lazy_for_dask
     def predict(self, X: Any) -> Floats:

@@ -11,12 +11,13 @@ from sklearn.base import OutlierMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import validate_data
 
+from edgeelm.dataset import Dataset
 from edgeelm.errors import UsageError
 from edgeelm.estimators.base import ModelEstimator, group_numbers, is_dask, lazy_for_dask
 from edgeelm.estimators.windows import flat_windows, window_rows
 from edgeelm.model import Detect, Floats
 from edgeelm.scoring.device import contributions, contributor_names
-from edgeelm.training import Problem, Settings
+from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
 from edgeelm.training.options import Auto, SignalOptions
 from edgeelm.training.plan import FALSE_ALARM_RATE
@@ -114,20 +115,20 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
         tags.input_tags.allow_nan = self.features is None
         return tags
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Problem:
+    def _dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
         inputs, x = self._training_rows(X) if self.features is None else window_rows(self, X, 1, None)
         check_consistent_length(x, groups)
-        return Problem(inputs, x, np.empty((len(x), 0)), (), weight=sample_weight, groups=group_numbers(groups))
+        return Dataset(inputs, x, np.empty((len(x), 0)), (), weight=sample_weight, groups=group_numbers(groups))
 
-    def _healthy(self, X: Any, groups: Any, seed: int) -> Problem:
+    def _healthy(self, X: Any, groups: Any, seed: int) -> Dataset:
         if self.hop is not None and not (self.features and isinstance(self.hop, Integral) and self.hop > 0):
             raise UsageError("hop is the step between windows: a whole number from 1, given along with features.")
         if self.features is None and is_dask(X):
             return self._partitioned(X, X[[]] if hasattr(X, "columns") else X[:, :0], None, groups)
         # Windows are held out by their order in time, which a sample of partitions would lose.
-        problem = self._problem(X.compute() if is_dask(X) else X, None, None, groups)
+        dataset = self._dataset(X.compute() if is_dask(X) else X, None, None, groups)
         if self.features is None:
-            return problem
-        hop = int(self.hop or problem.inputs.window)
-        problem = replace(problem, inputs=replace(problem.inputs, hop=hop), starts=hop * np.arange(len(problem.x)))
-        return FeaturePlan(DEFAULT_FEATURES if self.features == "auto" else self.features).applied_to(problem, seed)
+            return dataset
+        hop = int(self.hop or dataset.inputs.window)
+        dataset = replace(dataset, inputs=replace(dataset.inputs, hop=hop), starts=hop * np.arange(len(dataset.x)))
+        return FeaturePlan(DEFAULT_FEATURES if self.features == "auto" else self.features).applied_to(dataset, seed)

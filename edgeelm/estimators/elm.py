@@ -31,7 +31,7 @@ class BatchEstimator(ModelEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Start afresh. Rows with the same value in `groups` are never on both sides of a validation split."""
         settings = self._settings()
-        self._model = fit_model(self._problem(X, y, sample_weight, groups), settings)
+        self._model = fit_model(self._dataset(X, y, sample_weight, groups), settings)
         self.n_hidden_, self.validation_ = self._model.n_hidden, self._model.training.get("validation")
         self._describe(self._model.training)
         return self

@@ -9,15 +9,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.utils import check_array, check_consistent_length
 
+from edgeelm.arrays import even_spans
+from edgeelm.dataset import BLOCK_VALUES, Dataset
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.estimators.base import ModelEstimator
 from edgeelm.model import Column, Floats, Inputs, Ints
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.forecasts import backtest_figures
-from edgeelm.training import Problem, Settings
+from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
 from edgeelm.training.options import Auto, SignalOptions
-from edgeelm.training.problem import BLOCK_VALUES, even_spans
 
 
 @dataclass(eq=False, repr=False)
@@ -67,8 +68,8 @@ class ELMForecaster(ModelEstimator):
         names, values = _series(X, y)
         inputs = Inputs(tuple(map(Column, names or _numbered(values.shape[1]))), "series", int(self.lags))
         x, future, starts = _windows(values, inputs.window, int(self.horizon))
-        problem = Problem(inputs, x, future, (inputs.columns[0].name,), starts=starts)
-        self._model = model = fit_model(problem, settings, "forecast", SignalOptions(recursive=bool(self.recursive)))
+        dataset = Dataset(inputs, x, future, (inputs.columns[0].name,), starts=starts)
+        self._model = model = fit_model(dataset, settings, "forecast", SignalOptions(recursive=bool(self.recursive)))
         self.n_hidden_, self.C_ = model.n_hidden, model.training["C"] or float("inf")
         self.validation_, self._latest = model.training.get("validation"), values[-inputs.window :].copy()
         return self

@@ -23,12 +23,12 @@ from edgeelm.estimators.base import (
 from edgeelm.model import Classify, Column, Floats, Inputs, Label, Model, Regress
 from edgeelm.model.model import learning_of
 from edgeelm.model.part import FLOAT32_MAX
+from edgeelm.runtime.commissioning import DetectorLearner, ScalingLearner
+from edgeelm.runtime.learner import Learner, warn_of_left_out
 from edgeelm.training import Settings
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.online.commissioning import DetectorLearner, ScalingLearner
-from edgeelm.training.online.learner import Learner, warn_of_left_out
-from edgeelm.training.online.warm_up import Blueprint, WarmingLearner, resume
 from edgeelm.training.plan import plan_of
+from edgeelm.training.warm_up import Blueprint, WarmingLearner, resume
 
 MAX_WARM_UP = 1_000_000
 

@@ -1,4 +1,4 @@
-"""Dask arrays and frames as a Problem: a bounded sample here, and every row left where it is."""
+"""Dask arrays and frames as a Dataset: a bounded sample here, and every row left where it is."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,12 +10,11 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
+from edgeelm.dataset import Dataset, RowSource
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats, Inputs
-from edgeelm.training import Problem
 from edgeelm.training.passes import tree_sum
 from edgeelm.training.prepare.sampling import MAX_SEARCH_ROWS, MAX_SEARCH_VALUES
-from edgeelm.training.problem import RowSource
 
 ROWS_OF_A_CLASS = 200  # at least, however rare it is
 COMPANIONS = ("y", "sample_weight", "groups")
@@ -64,8 +63,8 @@ class Draw:
         return x, y, weight * self.strata.reindex(strata).to_numpy() / np.where(drawn > 0, drawn, 1), groups
 
 
-def partitioned_problem(estimator: Any, classifies: bool, X: Any, *companions: Any) -> Problem:
-    """Return the problem of Dask data, with a sample of it in memory.
+def partitioned_dataset(estimator: Any, classifies: bool, X: Any, *companions: Any) -> Dataset:
+    """Return the dataset of Dask data, with a sample of it in memory.
 
     The estimator checks the sample as it would any data, and so learns every class and category.
     """
@@ -76,10 +75,10 @@ def partitioned_problem(estimator: Any, classifies: bool, X: Any, *companions: A
     draw = tree_sum(partial(Draw.of, size, classifies, estimator._seed()), list(enumerate(parts)), "Drawing a sample")
     if draw is None:
         raise EdgeElmError("There are no rows to train on.")
-    problem = estimator._problem(*draw.standing_for_all())
-    reader = dask.delayed(partial(_piece, problem.inputs, estimator.classes_ if classifies else None), traverse=False)
+    dataset = estimator._dataset(*draw.standing_for_all())
+    reader = dask.delayed(partial(_piece, dataset.inputs, estimator.classes_ if classifies else None), traverse=False)
     pieces = [reader(part) for part in parts]
-    return replace(problem, partitions=pieces, stream=lambda: (rows for piece in pieces for rows in piece.compute()()))
+    return replace(dataset, pieces=pieces, blocks=lambda: (rows for piece in pieces for rows in piece.compute()()))
 
 
 def over_partitions(method: Callable[[Any], Any], X: Any, example: np.ndarray) -> da.Array:

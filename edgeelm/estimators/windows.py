@@ -11,12 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.estimators.base import in_memory
 from edgeelm.features import WindowFeatures
 from edgeelm.model import Classify, Column, Examples, Floats, Inputs, Model
 from edgeelm.model.part import FLOAT32_MAX, float32
-from edgeelm.training import Problem, Settings, fit_model
+from edgeelm.training import Settings, fit_model
 from edgeelm.training.prepare.recordings import DEFAULT_FEATURES, FeaturePlan
 from edgeelm.training.prepare.sampling import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
 from edgeelm.training.summary import for_saving
@@ -136,8 +137,8 @@ def _chosen_stage(inputs: Inputs, x: NDArray[Any], y: Any, groups: Any, seed: in
         values = codes[:, None]
     targets = tuple(f"y{i + 1}" for i in range(values.shape[1]))
     numbered = None if groups is None else np.unique(groups, return_inverse=True)[1]
-    problem = Problem(inputs, x, values.astype(np.float64), targets, tuple(map(str, labels)), groups=numbered)
-    stage = fit_model(problem, Settings(seed=seed)).stages[0]
+    dataset = Dataset(inputs, x, values.astype(np.float64), targets, tuple(map(str, labels)), groups=numbered)
+    stage = fit_model(dataset, Settings(seed=seed)).stages[0]
     assert isinstance(stage, WindowFeatures)
     return stage
 

@@ -11,10 +11,10 @@ from edgeelm.harness.reference import Reference
 from edgeelm.model import Classify, Detect, Floats, Model
 from edgeelm.model.model import learning_of
 from edgeelm.quantize import quantize
+from edgeelm.runtime.commissioning import afresh
 from edgeelm.runtime.learning_start import NOT_READY
 from edgeelm.runtime.steady import Steady
-from edgeelm.training.online.commissioning import afresh
-from edgeelm.training.online.warm_up import resume
+from edgeelm.training.warm_up import resume
 
 # ---- Learning on an emulated board: what it costs, and whether the board learns what Python does.
 

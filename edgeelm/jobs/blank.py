@@ -11,10 +11,10 @@ from edgeelm.export.state import state_bytes
 from edgeelm.model import Detect, Examples, Inputs, Model, Stage, Standardize
 from edgeelm.model.learning import Gate, Learning
 from edgeelm.model.part import float32
+from edgeelm.runtime.commissioning import afresh
 from edgeelm.runtime.learning_start import LIMIT, patience_for
 from edgeelm.solvers.layer import Network, layer_on_grid
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.online.commissioning import afresh
 from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.plan import plan_of
 from edgeelm.training.prepare.recordings import FeaturePlan

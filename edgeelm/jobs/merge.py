@@ -16,12 +16,12 @@ from edgeelm.model.generated import generated_examples
 from edgeelm.model.learning import root_of
 from edgeelm.model.model import learning_of
 from edgeelm.model.part import float32
+from edgeelm.runtime.commissioning import rescaled, without_training
+from edgeelm.runtime.learner import Learner, extended
 from edgeelm.runtime.learning_start import class_shares, gate_of
 from edgeelm.runtime.monitor_learning import joined
-from edgeelm.solvers.online import ReadoutEstimate, merged
+from edgeelm.runtime.recursive import ReadoutEstimate, merged
 from edgeelm.solvers.ridge import solve_upper
-from edgeelm.training.online.commissioning import rescaled, without_training
-from edgeelm.training.online.learner import Learner, extended
 from edgeelm.training.summary import for_saving
 from edgeelm.wording import counted
 

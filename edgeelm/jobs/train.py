@@ -10,6 +10,7 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data import DataOptions, Dataset, read_training
 from edgeelm.data.temperatures import require_one_scale
+from edgeelm.dataset import balanced_weights
 from edgeelm.errors import UsageError, warn
 from edgeelm.files import PathLike
 from edgeelm.jobs.origin import faulty_files, origin_of
@@ -18,11 +19,10 @@ from edgeelm.model.part import float32
 from edgeelm.model.ranges import blurred_between
 from edgeelm.model.record import Validation
 from edgeelm.scoring.score import Score
-from edgeelm.training import Problem, Settings
+from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import SignalOptions, parse_activations
-from edgeelm.training.problem import balanced_weights
 from edgeelm.training.summary import for_saving
 from edgeelm.wording import percent
 
@@ -150,12 +150,11 @@ def train(
         if dataset.task == "anomaly" and (left_out := faulty_files(paths, dataset.paths)):
             origin["faulty_files"] = left_out
         progress.note(dataset.description)
-        problem = problem_of(dataset, balanced)
-        if scheduler:
-            problem = replace(problem, partitions=dataset.pieces)
-            if not dataset.pieces:
-                progress.note("The data is small enough to fit here, so the cluster is not used.")
-        model = fit_model(problem, settings, dataset.task, signals, learnable)
+        if scheduler and not dataset.pieces:
+            progress.note("The data is small enough to fit here, so the cluster is not used.")
+        model = fit_model(
+            for_training(dataset, balanced, on_cluster=bool(scheduler)), settings, dataset.task, signals, learnable
+        )
     model = for_saving(model, keep_examples)
     warn_of_poor_score(model)
     note_unmet_settings(settings, model)
@@ -171,24 +170,17 @@ def _class_rows(dataset: Dataset) -> dict[str, dict[str, int]]:
     return {"class_rows": dict(zip(map(str, dataset.labels), map(round, counts.tolist()), strict=True))}
 
 
-def problem_of(dataset: Dataset, balanced: bool = False) -> Problem:
+def for_training(dataset: Dataset, balanced: bool = False, on_cluster: bool = False) -> Dataset:
+    """Return what the readers gave as training takes it: with the classes' weights, and the digits a device holds."""
     classifies = dataset.task == "classify"
     if balanced and not classifies:
         raise UsageError(f"--balanced weighs classes, but the task is {dataset.task}.")
     # A device holds its inputs in float32, and must not be validated on digits that it will not have.
     blurred = blurred_between(dataset.low, dataset.high)
-    return Problem(
-        dataset.inputs,
-        np.where(blurred, float32(dataset.x), dataset.x) if blurred.any() else dataset.x,
-        dataset.y,
-        dataset.targets,
-        dataset.labels if classifies else (),
-        dataset.weight,
-        balanced_weights(dataset.y, len(dataset.labels), dataset.weight) if balanced else None,
-        groups=dataset.groups,
-        grouped_by=dataset.grouped_by,
-        starts=dataset.starts,
-        files=dataset.files,
-        clocked=dataset.clocked,
-        stream=dataset.blocks,
+    return replace(
+        dataset,
+        x=np.where(blurred, float32(dataset.x), dataset.x) if blurred.any() else dataset.x,
+        labels=dataset.labels if classifies else (),
+        class_weight=balanced_weights(dataset.y, len(dataset.labels), dataset.weight) if balanced else None,
+        pieces=dataset.pieces if on_cluster else (),
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data import Rows, read_blocks, read_series
-from edgeelm.data.flags import flags_of, with_flags, with_reading
+from edgeelm.data.options import flags_of, with_flags, with_reading
 from edgeelm.data.recordings.labels import healthy_paths
 from edgeelm.data.temperatures import require_scale_of
 from edgeelm.errors import EdgeElmError, UsageError, warn
@@ -18,14 +18,14 @@ from edgeelm.model import Classify, Detect, Floats, Forecast, Model
 from edgeelm.model.learning import scores_needed
 from edgeelm.model.model import learning_of
 from edgeelm.outputs import check_output
+from edgeelm.runtime import commissioning
+from edgeelm.runtime.learner import Learner, LeftOut, WildValueError, extended, warn_of_left_out
 from edgeelm.runtime.learning_start import rows_until_ready
 from edgeelm.runtime.loading import load
 from edgeelm.scoring.figures import healthy_test
 from edgeelm.scoring.score import Score, score
-from edgeelm.training.online import commissioning
-from edgeelm.training.online.learner import Learner, LeftOut, WildValueError, extended, warn_of_left_out
-from edgeelm.training.online.warm_up import resume
 from edgeelm.training.summary import for_saving
+from edgeelm.training.warm_up import resume
 from edgeelm.wording import counted, names_of, percent
 
 # ---- What an update did to a model: its score on the new rows beforehand, and on its examples of earlier data.

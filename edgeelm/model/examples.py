@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from edgeelm.model.part import Floats, Ints, Part
 
+MAX_EXAMPLES, MAX_EXAMPLE_VALUES = 1000, 1 << 18  # so that they add at most a megabyte or two to a model file
+
 
 class Summary(Part, kind="summary"):
     """What was measured on the real rows before generated ones took their place.

@@ -308,7 +308,7 @@ class Learning(Part, kind="learning"):
         RᵀR = AᵀA + diag(0, 1/C, ..., 1/C).
 
     `unit` is the deviation of each of the read-out's targets. `floor`, `noise` and `slack` bound how much may be
-    forgotten: see `edgeelm.solvers.online`.
+    forgotten: see `edgeelm.runtime.recursive`.
     """
 
     root: Floats

@@ -8,16 +8,15 @@ from edgeelm.model.heads import Classify, Detect, Forecast
 from edgeelm.model.learning import FOLLOWS_RMS, HEADROOM, TAIL_ROWS, Balance, Gate, ScoreHistogram, SiteScaling
 from edgeelm.model.model import Model, learning_of
 from edgeelm.model.part import Floats
+from edgeelm.model.sensors import FEWEST_STUCK
 from edgeelm.model.stages import Standardize
 
 LIMIT = 10.0  # deviations, within which no row is an outlier
 CLASS_LIMIT = 25.0  # a new class may lie far out, and a label can pull only so hard
 UNSURE_ROWS = 30  # a deviation from this many rows is given twice the limit
 SELDOM = 0.02  # the chance of two training rows sharing a value, below which that value is watched
-LEAST_PATIENCE, MOST_PATIENCE = 16, 128
-DETECTOR_GAIN = (
-    4  # how much finer than a classifier a detector resolves loudness, which is often the first sign of wear
-)
+MOST_PATIENCE = 128  # rows of one value, after which learning takes it as stuck however long its memory is
+DETECTOR_GAIN = 4  # how much finer than a classifier a detector resolves loudness, often the first sign of wear
 SITE_ROWS, SITE_WINDOWS = 100, 32
 NEVER = 1e25  # the threshold of a detector that is not ready
 NOT_READY = -6  # what its header returns in place of a verdict
@@ -42,7 +41,7 @@ def gate_of(model: Model) -> Gate:
 
 def patience_for(forgetting: float) -> int:
     """Return how many rows a value may stand still. A stuck sensor may fill an eighth of the memory."""
-    return int(np.clip(1 / 8 / max(1 - forgetting, 1e-9), LEAST_PATIENCE, MOST_PATIENCE))
+    return int(np.clip(1 / 8 / max(1 - forgetting, 1e-9), FEWEST_STUCK, MOST_PATIENCE))
 
 
 def balance_of(model: Model) -> Balance | None:

@@ -27,7 +27,14 @@ def load(path: PathLike) -> Model:
     >>> load("pump.elm").task
     'classify'
     """
-    model = read_part(path, Model)
+    return migrated(read_part(path, Model))
+
+
+def migrated(model: Model) -> Model:
+    """Return a model as it was stored by any release, with all that this one expects of it."""
+    if "targets" in model.training and "reader" not in model.training:
+        # The first release took every file as plain rows and columns, so only that layout gives the model its inputs.
+        model = replace(model, training={**model.training, "reader": 1, "reading": {"layout": "bare"}})
     is_older_detector = isinstance(model.head, Detect) and not (model.monitor and model.monitor.gross_gain.size)
     if is_older_detector and model.monitored:
         return replace(model, monitor=_migrated_monitor(model))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edgeelm.arrays import rows_by_value
 from edgeelm.data import Rows
 from edgeelm.data.chronology import FIRST_DATE, time_texts
-from edgeelm.data.dataset import Mask
+from edgeelm.dataset import Mask
 from edgeelm.model import Floats, Ints, Model
 from edgeelm.runtime.alarm import ALARMED
 from edgeelm.runtime.steady import SENSOR_FAULT, STOPPED, UNKNOWN, Assessment, Steady

@@ -10,7 +10,7 @@ from edgeelm import progress
 from edgeelm.data import DataOptions, read_training
 from edgeelm.errors import UsageError
 from edgeelm.files import PathLike
-from edgeelm.jobs.train import problem_of
+from edgeelm.jobs.train import for_training
 from edgeelm.search.grid import Grid
 from edgeelm.search.task_grids import command_validation, forecast_study, study
 from edgeelm.training.fit import with_features
@@ -61,15 +61,15 @@ def tune(
     signals = SignalOptions(features)
     dataset = read_training(paths, options)
     progress.note(dataset.description)
-    problem = with_features(problem_of(dataset, balanced), plan_of(grid.settings(grid.seed), dataset.task, signals))
+    dataset = with_features(for_training(dataset, balanced), plan_of(grid.settings(grid.seed), dataset.task, signals))
     if dataset.task == "forecast":
-        figures = forecast_study(problem, grid, compare=compare)
+        figures = forecast_study(dataset, grid, compare=compare)
     else:
-        searches = problem.inputs.source == "recording" and features in (None, "auto")
+        searches = dataset.inputs.source == "recording" and features in (None, "auto")
         if searches:
             features = "auto"  # a fit with fixed settings searches only if it is told to
-        figures = study(problem, grid, compare=compare, searches_features=searches)
-        figures["command_validation"] = command_validation(problem, grid, figures, searches)
+        figures = study(dataset, grid, compare=compare, searches_features=searches)
+        figures["command_validation"] = command_validation(dataset, grid, figures, searches)
     given = {field.name: value for field in fields(options) if (value := getattr(options, field.name)) != field.default}
     given |= {"features": features} if features else {}
     cell = {

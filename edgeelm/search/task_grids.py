@@ -16,6 +16,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.svm import SVC, SVR
 
 from edgeelm import progress
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
 from edgeelm.model.record import Validation
@@ -25,7 +26,6 @@ from edgeelm.solvers.cores import one_blas_thread
 from edgeelm.training.fit import fit_model
 from edgeelm.training.plan import plan_of
 from edgeelm.training.prepare.splits import NEVER_SCORED, UNUSED, Split
-from edgeelm.training.problem import Problem
 from edgeelm.training.select import Candidate, Fitter
 from edgeelm.training.tasks.forecast import Forecasting
 from edgeelm.training.tasks.supervised import Supervised
@@ -104,7 +104,7 @@ def _fitted(rival: Any, rows: Fitter) -> Predictor:
 
 
 @one_blas_thread()
-def study(problem: Problem, grid: Grid, *, compare: bool = False, searches_features: bool = False) -> dict[str, Any]:
+def study(dataset: Dataset, grid: Grid, *, compare: bool = False, searches_features: bool = False) -> dict[str, Any]:
     """Cross-validate every cell. Each seed has the folds, window features and layer that `train` has with that seed."""
     runs: list[Losses] = []
 
@@ -112,7 +112,7 @@ def study(problem: Problem, grid: Grid, *, compare: bool = False, searches_featu
         progress.advance("Scoring the grid", len(runs) + share, grid.n_seeds)
 
     for seed in reversed(grid.seeds):  # which ends on the rows and folds of the first seed
-        rows, split, inputs = _prepared(problem, grid, seed, searches_features)
+        rows, split, inputs = _prepared(dataset, grid, seed, searches_features)
         runs.append(_losses(grid, rows, split, inputs, advance))
     advance(0)
 
@@ -121,7 +121,7 @@ def study(problem: Problem, grid: Grid, *, compare: bool = False, searches_featu
         "rows": len(rows.y),
         "folds": split.n_folds,
         "method": split.method,
-        "weighted": problem.class_weight is not None,
+        "weighted": dataset.class_weight is not None,
     }
     if compare:
         folds = TableTrials(rows, split).folds
@@ -131,10 +131,10 @@ def study(problem: Problem, grid: Grid, *, compare: bool = False, searches_featu
 
 
 def command_validation(
-    problem: Problem, grid: Grid, figures: dict[str, Any], searches_features: bool = False
+    dataset: Dataset, grid: Grid, figures: dict[str, Any], searches_features: bool = False
 ) -> Validation:
     """Return what `train` will report for the best cell. It may use fewer folds than the grid."""
-    rows, split, inputs = _prepared(problem, grid, grid.seed, searches_features)
+    rows, split, inputs = _prepared(dataset, grid, grid.seed, searches_features)
     trials, best = TableTrials(rows, split), replace(_best_cell(grid, figures), pool=inputs.pool, n_kept=inputs.n_kept)
     return trials.summary(trials.run(best), baseline=trials.baseline())
 
@@ -143,10 +143,10 @@ def _best_cell(grid: Grid, figures: dict[str, Any]) -> Candidate:
     return grid.candidate(figures["best"]["n_hidden"], figures["best"]["C"])
 
 
-def _prepared(problem: Problem, grid: Grid, seed: int, searches_features: bool) -> tuple[TableFitter, Split, Candidate]:
+def _prepared(dataset: Dataset, grid: Grid, seed: int, searches_features: bool) -> tuple[TableFitter, Split, Candidate]:
     """Return the rows, their folds, and a candidate that reads the features that every cell reads."""
-    plan = plan_of(grid.settings(seed), "classify" if problem.labels else "regress")
-    task = Supervised(problem, replace(plan, validates=True, searches_features=searches_features))
+    plan = plan_of(grid.settings(seed), "classify" if dataset.labels else "regress")
+    task = Supervised(dataset, replace(plan, validates=True, searches_features=searches_features))
     if task.split is None:
         raise EdgeElmError("There is too little data to hold any out, so no cell can be scored. Add more.")
     return task.whole, task.split, task.given()
@@ -180,7 +180,7 @@ def _as_table(rows: TableFitter, chooser: TableFitter, inputs: Candidate) -> Tab
 
 
 @one_blas_thread()
-def forecast_study(problem: Problem, grid: Grid, *, compare: bool = False) -> dict[str, Any]:
+def forecast_study(dataset: Dataset, grid: Grid, *, compare: bool = False) -> dict[str, Any]:
     """Run `study` for a forecaster. The training score is that of the finished model, on every window."""
     shape = len(grid.widths), len(grid.Cs)
     runs: list[Losses] = []
@@ -192,12 +192,12 @@ def forecast_study(problem: Problem, grid: Grid, *, compare: bool = False) -> di
             started = time.perf_counter()
             with progress.listening(None):
                 cell_settings = replace(grid.settings(seed), n_hidden=grid.widths[i], C=grid.Cs[j])
-                model = fit_model(problem, cell_settings, "forecast")
+                model = fit_model(dataset, cell_settings, "forecast")
             seconds[i, j] = time.perf_counter() - started
             if "validation" not in model.training:
                 raise EdgeElmError("The series is too short to hold any of it out, so no cell can be scored.")
             validations[i, j] = validation = model.training["validation"]
-            fitted = score(model.head, model.outputs(problem.x), problem.y)
+            fitted = score(model.head, model.outputs(dataset.x), dataset.y)
             squares[:, 0, i, j] = fitted.value**2, validation["score"] ** 2
         runs.append(Losses(squares, np.ones((2, 1)), np.array([validation["baseline"] ** 2])))
     progress.advance("Backtesting the grid", 1, 1)
@@ -206,13 +206,13 @@ def forecast_study(problem: Problem, grid: Grid, *, compare: bool = False) -> di
     best = figures["best"]
     cell = grid.widths.index(best["n_hidden"]), grid.Cs.index(best["C"])
     figures |= {key: validation[key] for key in ("folds", "method")}
-    figures |= {"rows": len(problem.x), "weighted": False, "command_validation": validations[cell]}
+    figures |= {"rows": len(dataset.x), "weighted": False, "command_validation": validations[cell]}
     if compare:
         candidate = grid.candidate(best["n_hidden"], best["C"])
-        backtest = Forecasting(problem, plan_of(grid.settings(grid.seed), "forecast")).trials
+        backtest = Forecasting(dataset, plan_of(grid.settings(grid.seed), "forecast")).trials
         assert backtest
         _, *rivals = against_rivals(candidate, backtest.folds)
         training, held_out = np.sqrt(squares[:, 0, *cell]).tolist()
         own = {"model": "ELM", "training": training, "validation": held_out, "seconds": float(seconds[cell])}
-        figures["comparison"] = [rivals[0] | own | {"rows": len(problem.x)}, *rivals]
+        figures["comparison"] = [rivals[0] | own | {"rows": len(dataset.x)}, *rivals]
     return figures

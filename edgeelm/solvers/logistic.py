@@ -7,7 +7,7 @@ from scipy.linalg.blas import dsyrk
 from scipy.optimize import minimize
 
 from edgeelm.model import Floats, Ints
-from edgeelm.solvers.calibration import softmax
+from edgeelm.runtime.calibration import softmax
 from edgeelm.solvers.cores import map_on_cores
 from edgeelm.solvers.gram import BLOCK_BYTES
 from edgeelm.solvers.ridge import cholesky, solve_upper

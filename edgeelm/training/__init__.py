@@ -5,6 +5,5 @@ The estimators and `edgeelm train` both come here. It does not import scikit-lea
 
 from edgeelm.training.fit import fit_model
 from edgeelm.training.options import Settings
-from edgeelm.training.problem import Problem
 
-__all__ = ["Problem", "Settings", "fit_model"]
+__all__ = ["Settings", "fit_model"]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from edgeelm.dataset import Dataset
 from edgeelm.errors import UsageError
 from edgeelm.model import Model
 from edgeelm.solvers.cores import one_blas_thread
@@ -9,17 +10,16 @@ from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.plan import Plan, plan_of
 from edgeelm.training.prepare.recordings import DEFAULT_FEATURES, FeaturePlan, with_counts
-from edgeelm.training.problem import Problem
 from edgeelm.training.select import Task, chosen_model
 from edgeelm.training.tasks.detector import BudgetedDetection, Detection
-from edgeelm.training.tasks.forecast import Forecasting, regression_problem
+from edgeelm.training.tasks.forecast import Forecasting, regression_dataset
 from edgeelm.training.tasks.other_readouts import OtherSolverTask, needs_other_solver
 from edgeelm.training.tasks.supervised import Supervised
 
 
 @one_blas_thread()
 def fit_model(
-    problem: Problem,
+    dataset: Dataset,
     settings: Settings,
     task: str | None = None,
     signals: SignalOptions | None = None,
@@ -27,31 +27,31 @@ def fit_model(
 ) -> Model:
     """Train a model.
 
-    The same rows, options and seed give the same model. With no `task`, a problem with labels is classified.
+    The same rows, options and seed give the same model. With no `task`, a dataset with labels is classified.
     """
-    plan = plan_of(settings, task or ("classify" if problem.labels else "regress"), signals, learnable)
-    chooses_features = problem.inputs.source == "recording" and not (problem.window_stage or plan.named_features)
-    return chosen_model(task_of(with_features(problem, plan), plan, chooses_features))
+    plan = plan_of(settings, task or ("classify" if dataset.labels else "regress"), signals, learnable)
+    chooses_features = dataset.inputs.source == "recording" and not (dataset.window_stage or plan.named_features)
+    return chosen_model(task_of(with_features(dataset, plan), plan, chooses_features))
 
 
-def with_features(problem: Problem, plan: Plan) -> Problem:
-    problem = with_counts(problem, plan.counts_per_unit, plan.precision)
-    if problem.inputs.source == "recording" and not problem.window_stage:
-        return FeaturePlan(plan.named_features or DEFAULT_FEATURES).applied_to(problem, plan.seed)
+def with_features(dataset: Dataset, plan: Plan) -> Dataset:
+    dataset = with_counts(dataset, plan.counts_per_unit, plan.precision)
+    if dataset.inputs.source == "recording" and not dataset.window_stage:
+        return FeaturePlan(plan.named_features or DEFAULT_FEATURES).applied_to(dataset, plan.seed)
     if plan.features is not None:
         raise UsageError("--features are computed from windows, so they need --window.")
-    return problem
+    return dataset
 
 
-def task_of(problem: Problem, plan: Plan, chooses_features: bool = False) -> Task:
+def task_of(dataset: Dataset, plan: Plan, chooses_features: bool = False) -> Task:
     if plan.task == "anomaly":
-        return (BudgetedDetection if chooses_features and plan.budget else Detection)(problem, plan)
+        return (BudgetedDetection if chooses_features and plan.budget else Detection)(dataset, plan)
     if plan.task != "forecast":
-        return _supervised(problem, with_search(plan) if chooses_features else plan)
-    forecasting = Forecasting(problem, plan)
+        return _supervised(dataset, with_search(plan) if chooses_features else plan)
+    forecasting = Forecasting(dataset, plan)
     if not (plan.method or plan.names_solver):
         return forecasting
-    regression = _supervised(regression_problem(problem, plan.recursive), plan)
+    regression = _supervised(regression_dataset(dataset, plan.recursive), plan)
     regression.wrap_head = forecasting.adopted
     return regression
 
@@ -62,9 +62,9 @@ def with_search(plan: Plan) -> Plan:
     return replace(plan, searches_features=not (one_pass or plan.keeps_all))
 
 
-def _supervised(problem: Problem, plan: Plan) -> Supervised:
+def _supervised(dataset: Dataset, plan: Plan) -> Supervised:
     if plan.method:
-        return plan.method.task(problem, plan)
-    if needs_other_solver(problem, plan):
-        return OtherSolverTask(problem, plan)
-    return Supervised(problem, plan)
+        return plan.method.task(dataset, plan)
+    if needs_other_solver(dataset, plan):
+        return OtherSolverTask(dataset, plan)
+    return Supervised(dataset, plan)

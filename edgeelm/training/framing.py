@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from edgeelm.dataset import Dataset
 from edgeelm.features.base import WindowFeatures
 from edgeelm.model import Classify, Compress, Encode, Examples, Floats, Head, Ints, Model, Regress, Stage, Standardize
 from edgeelm.model.stages import NUMERIC, Warp
 from edgeelm.solvers.layer import Network
-from edgeelm.training.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -74,19 +74,19 @@ class Targets:
     Networks are fitted to one-hot classes, or to targets of zero mean and unit deviation.
     """
 
-    problem: Problem
+    dataset: Dataset
     mean: Floats
     sigma: Floats
 
     def __call__(self, y: Floats) -> Floats:
-        if self.problem.labels:
-            return (y == np.arange(self.problem.n_outputs)).astype(np.float64)
+        if self.dataset.labels:
+            return (y == np.arange(self.dataset.n_outputs)).astype(np.float64)
         return (y - self.mean) / self.sigma
 
     def head(self, temperature: float = 1.0) -> Head:
-        if self.problem.labels:
-            return Classify(self.problem.labels, temperature, self.problem.targets[0])
-        return Regress(self.problem.targets, self.sigma)
+        if self.dataset.labels:
+            return Classify(self.dataset.labels, temperature, self.dataset.targets[0])
+        return Regress(self.dataset.targets, self.sigma)
 
     def lower(
         self, front: FrontStages, network: Network, examples: Examples, temperature: float, training: Mapping[str, Any]
@@ -95,4 +95,4 @@ class Targets:
         if front.offset is not None:
             layer = replace(layer, bias=layer.bias - front.offset @ layer.weights)
         in_units = Network(layer, network.beta * self.sigma, network.intercept * self.sigma + self.mean)
-        return Model(self.problem.inputs, front.stages + in_units.stages(), self.head(temperature), examples, training)
+        return Model(self.dataset.inputs, front.stages + in_units.stages(), self.head(temperature), examples, training)

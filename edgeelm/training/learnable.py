@@ -6,15 +6,16 @@ from numbers import Integral, Real
 
 import numpy as np
 
+from edgeelm.arrays import even_spans
+from edgeelm.dataset import Block
 from edgeelm.errors import UsageError
 from edgeelm.model import Classify, Detect, Floats, Forecast, Model, Regress
 from edgeelm.model.learning import MAX_SPARE_CLASSES, MIN_FORGETTING, Learning
+from edgeelm.runtime.learner import span_size
 from edgeelm.runtime.learning_start import gate_of
-from edgeelm.solvers.online import ReadoutEstimate, penalised, with_ones
-from edgeelm.training.problem import Block, even_spans
+from edgeelm.runtime.recursive import ReadoutEstimate, penalised, with_ones
 
 LEAST_NOISE = 1e-3  # of a target's variance: a model that fits better must not take sensor noise for drift
-BLOCK_VALUES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -100,11 +101,6 @@ class Learnable:
             penalty=penalty,
         )
         return replace(model, learning=learning)
-
-
-def span_size(model: Model) -> int:
-    """Return a number of rows that any stage can hold."""
-    return max(256, BLOCK_VALUES // max(model.n_inputs, model.n_hidden))
 
 
 def _units(model: Model) -> Floats:

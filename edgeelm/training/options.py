@@ -58,7 +58,7 @@ class Method(Protocol):
     def names(self) -> tuple[str, str]:
         """Its row in the table of combinations, and the option that asks for it."""
 
-    def task(self, problem: Any, plan: Any) -> Any:
+    def task(self, dataset: Any, plan: Any) -> Any:
         """Return the `Task` that trains this way."""
 
 

@@ -14,17 +14,17 @@ import psutil
 from scipy.special import log_softmax
 
 from edgeelm import progress
-from edgeelm.arrays import by_columns, total
+from edgeelm.arrays import by_columns, even_spans, total
+from edgeelm.dataset import Block, Dataset, RowSource
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
-from edgeelm.solvers.calibration import fit_temperature, softmax
+from edgeelm.runtime.calibration import fit_temperature, softmax
 from edgeelm.solvers.cores import one_blas_thread
 from edgeelm.solvers.gram import Gram, block_rows
 from edgeelm.solvers.layer import Layer, Network
 from edgeelm.solvers.logistic import TIGHT_TOLERANCE, logistic_readout, thin_easy_rows
 from edgeelm.solvers.ridge import cholesky, leave_one_out, ridge_path
 from edgeelm.training.framing import FrontStages, Targets
-from edgeelm.training.problem import Block, Problem, RowSource, even_spans
 
 # ---- Whether a layer's Gram matrix fits in this machine's memory.
 
@@ -131,31 +131,31 @@ class Pass(Generic[T]):
     min_rows: int = 256  # of a block
     max_threads: int = 1024
 
-    def over(self, problem: Problem) -> T | None:
-        if problem.partitions:
-            return tree_sum(partial(self._of_piece, problem.span(slice(0))), problem.partitions, self.activity)
+    def over(self, dataset: Dataset) -> T | None:
+        if dataset.pieces:
+            return tree_sum(partial(self._of_piece, dataset.span(slice(0))), dataset.pieces, self.activity)
         with one_blas_thread() as allowed:
-            if problem.stream:
+            if dataset.blocks:
                 # The reader reports the progress, and one thread keeps up with it.
-                return self.work(problem.blocks(self.min_rows))
-            n_rows = len(problem.x)
+                return self.work(dataset.batches(self.min_rows))
+            n_rows = len(dataset.x)
             worthwhile = min(n_rows * self.operations // WORTH_A_THREAD, n_rows // 256)
             n_threads = max(1, int(min(allowed, self.max_threads, worthwhile)))
-            return self._on_threads([problem.span(rows) for rows in even_spans(n_rows, -(-n_rows // n_threads) or 1)])
+            return self._on_threads([dataset.span(rows) for rows in even_spans(n_rows, -(-n_rows // n_threads) or 1)])
 
-    def _of_piece(self, shell: Problem, piece: RowSource) -> T | None:
-        return self.work(replace(shell, stream=piece).blocks(self.min_rows))
+    def _of_piece(self, shell: Dataset, piece: RowSource) -> T | None:
+        return self.work(replace(shell, blocks=piece).batches(self.min_rows))
 
-    def _on_threads(self, spans: list[Problem]) -> T | None:
+    def _on_threads(self, spans: list[Dataset]) -> T | None:
         """Do the work on a thread for each span.
 
         Each thread has its own rows, so the result does not depend on which is quicker.
         """
         stopped = Event()
 
-        def blocks(span: Problem) -> Iterator[Block]:
+        def blocks(span: Dataset) -> Iterator[Block]:
             done = 0
-            for block in span.blocks(self.min_rows):
+            for block in span.batches(self.min_rows):
                 if stopped.is_set():
                     return
                 yield block
@@ -175,10 +175,10 @@ class Pass(Generic[T]):
 Scaling = Callable[[Block], tuple[Floats, Floats]]  # to features and targets; Dask must be able to pickle it
 
 
-def gram_of_every_row(problem: Problem, scaling: Scaling, layer: Layer, n_outputs: int) -> Gram:
+def gram_of_every_row(dataset: Dataset, scaling: Scaling, layer: Layer, n_outputs: int) -> Gram:
     work, operations = partial(_gram, scaling, layer, n_outputs), 2 * layer.weights.size + layer.width**2
     threads = room_for_grams(layer.width, n_outputs)
-    gram = Pass("Fitting every row", work, operations, block_rows(layer.width), threads).over(problem)
+    gram = Pass("Fitting every row", work, operations, block_rows(layer.width), threads).over(dataset)
     assert gram is not None
     return gram
 
@@ -253,20 +253,20 @@ class Sums:
         return Sums(self.gram + other.gram, self.extremes + other.extremes, calibration)
 
 
-def accumulate(problem: Problem, front: FrontStages, targets: Targets, layer: Layer) -> Sums:
-    work = partial(_sums_of, front, replace(targets, problem=problem.span(slice(0))), layer)
+def accumulate(dataset: Dataset, front: FrontStages, targets: Targets, layer: Layer) -> Sums:
+    work = partial(_sums_of, front, replace(targets, dataset=dataset.span(slice(0))), layer)
     operations = 2 * layer.weights.size + layer.width**2
-    threads = room_for_grams(layer.width, problem.n_outputs)
-    sums = Pass("Fitting every row", work, operations, block_rows(layer.width), threads).over(problem)
+    threads = room_for_grams(layer.width, dataset.n_outputs)
+    sums = Pass("Fitting every row", work, operations, block_rows(layer.width), threads).over(dataset)
     assert sums is not None
     return sums
 
 
 def _sums_of(front: FrontStages, targets: Targets, layer: Layer, blocks: Iterable[Block]) -> Sums | None:
-    gram = Gram.empty(layer.width, targets.problem.n_outputs)
+    gram = Gram.empty(layer.width, targets.dataset.n_outputs)
     direction = np.random.default_rng(0).standard_normal(len(layer.weights))
     n_calibrating = int(np.clip(CALIBRATION_OPERATIONS / layer.width**2, *CALIBRATION_ROWS))
-    classes = np.arange(len(targets.problem.labels), dtype=np.float64)[:, None]
+    classes = np.arange(len(targets.dataset.labels), dtype=np.float64)[:, None]
     extremes = calibration = None
     for block in blocks:
         features = front(by_columns(block.x))
@@ -313,7 +313,7 @@ SHARES = np.array([0, 1 / 64, 1 / 16, 1 / 4, 1 / 2, 1])
 
 
 def logistic_on_every_row(
-    problem: Problem,
+    dataset: Dataset,
     front: FrontStages,
     targets: Targets,
     start: Network,
@@ -325,9 +325,9 @@ def logistic_on_every_row(
 
     `sample` holds features and one-hot classes. The penalised loss over all rows is never above `start`'s.
     """
-    shell = replace(targets, problem=problem.span(slice(0)))
+    shell = replace(targets, dataset=dataset.span(slice(0)))
     operations = 2 * (start.layer.weights.size + 2 * start.beta.size)
-    gradient = Pass("Fitting every row", partial(_gradient, front, shell, start), operations).over(problem)
+    gradient = Pass("Fitting every row", partial(_gradient, front, shell, start), operations).over(dataset)
 
     assert gradient is not None and sample.weight is not None
     outputs = np.vstack([start(sample.x[rows]) for rows in _spans(sample, start)])
@@ -339,7 +339,7 @@ def logistic_on_every_row(
     )
     step = Network(start.layer, beta - start.beta, intercept - start.intercept)
 
-    losses = Pass("Checking on every row", partial(_losses, front, shell, start, step), operations).over(problem)
+    losses = Pass("Checking on every row", partial(_losses, front, shell, start, step), operations).over(dataset)
     penalties = [np.sum((start.beta + share * step.beta - centre) ** 2) / (2 * C) for share in SHARES]
     share = SHARES[np.nanargmin(np.array(penalties) + losses)]
     return Network(start.layer, start.beta + share * step.beta, start.intercept + share * step.intercept)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmWarning, UsageError, warn
 from edgeelm.model import Floats, Ints
 from edgeelm.solvers.layer import Layer, Network, layer_on_grid
@@ -17,7 +18,6 @@ from edgeelm.training.options import require_count, require_one_of
 from edgeelm.training.plan import Plan
 from edgeelm.training.prepare.sampling import Sample
 from edgeelm.training.prepare.splits import split_rows
-from edgeelm.training.problem import Problem
 from edgeelm.training.select import Candidate, Trial
 from edgeelm.training.tasks.effort_search import SCAN_ROWS
 from edgeelm.training.tasks.other_readouts import VariantTask
@@ -101,10 +101,10 @@ class Chaos:
     def names(self) -> tuple[str, str]:
         return "chaos", "--method chaos"
 
-    def task(self, problem: Problem, plan: Plan) -> VariantTask:
-        links = problem.inputs.size if problem.look_ahead else 0  # a forecast usually wants one to every lag
+    def task(self, dataset: Dataset, plan: Plan) -> VariantTask:
+        links = dataset.inputs.size if dataset.look_ahead else 0  # a forecast usually wants one to every lag
         widest = plan.max_width if plan.budget else min(plan.max_width, links + AUTO_WIDTH)
-        return _Search(problem, replace(plan, effort="fast", max_width=widest), self)
+        return _Search(dataset, replace(plan, effort="fast", max_width=widest), self)
 
 
 class _Found(NamedTuple):
@@ -116,8 +116,8 @@ class _Found(NamedTuple):
 class _Search(VariantTask):
     """The best of many trials always looks good on the rows that picked it, so the last fold is kept to score it."""
 
-    def __init__(self, problem: Problem, plan: Plan, options: Chaos) -> None:
-        super().__init__(problem, plan)
+    def __init__(self, dataset: Dataset, plan: Plan, options: Chaos) -> None:
+        super().__init__(dataset, plan)
         self.options, self.steering, self.trials = options, None, None
         self._found: dict[Candidate, _Found] = {}
         if self.split:
@@ -166,7 +166,7 @@ class _Search(VariantTask):
         given = replace(self.sample, **{name: getattr(self.sample, name)[rows] for name in names}), part.views[-1], rng
         # These folds only steer, so they may part a group, and what is wrong with the user's groups has been said.
         with warnings.catch_warnings(action="ignore", category=EdgeElmWarning):
-            inner = split_rows(self.problem, *given) or split_rows(replace(self.problem, groups=None), *given)
+            inner = split_rows(self.dataset, *given) or split_rows(replace(self.dataset, groups=None), *given)
         return TableTrials(part, inner, SCAN_ROWS) if inner else None
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.estimators.base import ModelClassifier, in_memory
 from edgeelm.estimators.elm import PythonOnly, seed_of
@@ -18,7 +19,6 @@ from edgeelm.solvers.cores import one_blas_thread
 from edgeelm.training import Settings
 from edgeelm.training.options import MAX_HIDDEN, Auto, require_count
 from edgeelm.training.plan import plan_of
-from edgeelm.training.problem import Problem
 from edgeelm.training.select import Candidate, Trial, WidthLimit, chosen_model
 from edgeelm.training.tasks.effort_search import RIDGE_CS
 from edgeelm.training.tasks.supervised import Supervised
@@ -66,15 +66,15 @@ def convolution_features(images: NDArray[np.floating], filters: Floats, grid: in
 
 
 @one_blas_thread()
-def fit_linear(problem: Problem, settings: Settings) -> Model:
+def fit_linear(dataset: Dataset, settings: Settings) -> Model:
     """Fit a model with one direct link for each feature. Of the settings, only C and the seed count."""
-    plan = plan_of(settings, "classify" if problem.labels else "regress")
-    return chosen_model(_Linear(problem, replace(plan, width=problem.inputs.size, activations=("linear",))))
+    plan = plan_of(settings, "classify" if dataset.labels else "regress")
+    return chosen_model(_Linear(dataset, replace(plan, width=dataset.inputs.size, activations=("linear",))))
 
 
 class _Linear(Supervised):
     def given(self) -> Candidate:
-        return replace(super().given(), links=self.problem.inputs.size)
+        return replace(super().given(), links=self.dataset.inputs.size)
 
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
         assert self.trials
@@ -177,10 +177,10 @@ class ConvELMClassifier(PythonOnly, ModelClassifier):
         self._require_targets(y)
         shape = self.n_filters, self.kernel_size, self.grid
         self.features_ = RandomConvFeatures(*shape, image_shape=self.image_shape, random_state=settings.seed).fit(X)
-        problem = self._problem(_flattened(X)[0], y, sample_weight, groups)
+        dataset = self._dataset(_flattened(X)[0], y, sample_weight, groups)
         require_count("n_filters × grid²", self.features_._n_features_out, MAX_HIDDEN)
         h = np.asarray(self.features_.transform(X))
-        on_features = replace(problem, inputs=Inputs.numbered(h.shape[1]), x=h, stream=None, partitions=())
+        on_features = replace(dataset, inputs=Inputs.numbered(h.shape[1]), x=h, blocks=None, pieces=())
         self._model = fit_linear(on_features, settings)
         self.n_hidden_, self.C_ = self._model.n_hidden, self._model.training["C"] or float("inf")
         self.validation_ = self._model.training.get("validation")

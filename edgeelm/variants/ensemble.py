@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from edgeelm.dataset import Dataset
 from edgeelm.errors import UsageError
 from edgeelm.model import Model
 from edgeelm.solvers.layer import Network, averaged
 from edgeelm.training.options import MAX_HIDDEN, require_count, require_one_of
 from edgeelm.training.plan import Plan
-from edgeelm.training.problem import Problem
 from edgeelm.training.select import Candidate, Trial, leader
 from edgeelm.training.tasks.other_readouts import VariantTask
 from edgeelm.training.tasks.supervised_networks import TableFitter
@@ -37,22 +37,22 @@ class Ensemble:
     def names(self) -> tuple[str, str]:
         return "ensemble", "--ensemble"
 
-    def task(self, problem: Problem, plan: Plan) -> VariantTask:
+    def task(self, dataset: Dataset, plan: Plan) -> VariantTask:
         if self.combine == "best":
             # Only a random layer is the same on a fold as on every row, so only its seed can be told to be good.
-            return _Members(problem, replace(plan, effort="fast"), self)
+            return _Members(dataset, replace(plan, effort="fast"), self)
         room = MAX_HIDDEN // self.n_members
         if plan.width and plan.width > room:
             raise UsageError(
                 f"{self.n_members} members of {plan.width:,} neurons pass the limit of {MAX_HIDDEN:,} in all. "
                 "Use fewer of either."
             )
-        return _Members(problem, replace(plan, max_width=min(plan.max_width, room)), self)
+        return _Members(dataset, replace(plan, max_width=min(plan.max_width, room)), self)
 
 
 class _Members(VariantTask):
-    def __init__(self, problem: Problem, plan: Plan, options: Ensemble) -> None:
-        super().__init__(problem, replace(plan, seed=0, least_squares=plan.names_solver))
+    def __init__(self, dataset: Dataset, plan: Plan, options: Ensemble) -> None:
+        super().__init__(dataset, replace(plan, seed=0, least_squares=plan.names_solver))
         self.options, self.seed, self.averages = options, plan.seed, options.combine == "average"
         # Hashed, so that the ensembles of seeds 0 and 1 share no member.
         self.seeds = np.random.SeedSequence([plan.seed, 7]).generate_state(options.n_members).tolist()

@@ -15,7 +15,7 @@ from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.estimators.base import in_memory, sorted_classes
 from edgeelm.estimators.elm import PythonOnly, seed_of
 from edgeelm.model import Floats, Ints
-from edgeelm.solvers.calibration import fit_temperature, softmax
+from edgeelm.runtime.calibration import fit_temperature, softmax
 from edgeelm.solvers.layer import Layer, random_layer
 from edgeelm.solvers.least_squares import condense, dual_leave_one_out, least_squares
 from edgeelm.training import Settings

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.dataset import Dataset
 from edgeelm.errors import UsageError, warn
 from edgeelm.model import Floats
 from edgeelm.solvers.layer import Layer, Network, joined, random_layer
 from edgeelm.training.options import MAX_HIDDEN, require_count, require_one_of
 from edgeelm.training.plan import Plan
-from edgeelm.training.problem import Problem
 from edgeelm.training.select import Candidate, Trial, WidthLimit, descend, leader
 from edgeelm.training.tasks.effort_search import AUTO_ACTIVATIONS, SCALES, SCAN_ROWS
 from edgeelm.training.tasks.other_readouts import VariantTask
@@ -120,13 +120,13 @@ class Incremental:
     def names(self) -> tuple[str, str]:
         return "growth", f"--method {self.rule}"
 
-    def task(self, problem: Problem, plan: Plan) -> VariantTask:
-        return _Growing(problem, replace(plan, effort="fast"), self)
+    def task(self, dataset: Dataset, plan: Plan) -> VariantTask:
+        return _Growing(dataset, replace(plan, effort="fast"), self)
 
 
 class _Growing(VariantTask):
-    def __init__(self, problem: Problem, plan: Plan, options: Incremental) -> None:
-        super().__init__(problem, plan)
+    def __init__(self, dataset: Dataset, plan: Plan, options: Incremental) -> None:
+        super().__init__(dataset, plan)
         self.options = options
         self._growers: dict[tuple[Candidate, TableFitter], _Grower] = {}
         self._stops: dict[Candidate, str] = {}

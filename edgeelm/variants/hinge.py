@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_solve
 
+from edgeelm.dataset import Dataset
 from edgeelm.errors import UsageError, warn
 from edgeelm.model import Floats
 from edgeelm.solvers.layer import Network
@@ -14,7 +15,6 @@ from edgeelm.solvers.logistic import logistic_readout
 from edgeelm.solvers.ridge import cholesky
 from edgeelm.training.options import require_one_of
 from edgeelm.training.plan import Plan
-from edgeelm.training.problem import Problem
 from edgeelm.training.select import Candidate, Trial, WidthLimit, descend
 from edgeelm.training.tasks.other_readouts import VariantTask
 from edgeelm.training.tasks.supervised_networks import TableFitter
@@ -132,18 +132,18 @@ class Hinge:
     def names(self) -> tuple[str, str]:
         return "hinge", "--method hinge-ovo" if self.multi_class == "ovo" else "--method hinge"
 
-    def task(self, problem: Problem, plan: Plan) -> VariantTask:
-        if self.multi_class == "ovo" and len(problem.labels) > MAX_PAIRED_CLASSES:
+    def task(self, dataset: Dataset, plan: Plan) -> VariantTask:
+        if self.multi_class == "ovo" and len(dataset.labels) > MAX_PAIRED_CLASSES:
             raise UsageError(
-                f"One against one takes up to {MAX_PAIRED_CLASSES} classes, and there are {len(problem.labels)}. "
+                f"One against one takes up to {MAX_PAIRED_CLASSES} classes, and there are {len(dataset.labels)}. "
                 "Use one against all."
             )
-        return _Margins(problem, replace(plan, effort="fast", max_width=min(plan.max_width, AUTO_WIDTH)), self)
+        return _Margins(dataset, replace(plan, effort="fast", max_width=min(plan.max_width, AUTO_WIDTH)), self)
 
 
 class _Margins(VariantTask):
-    def __init__(self, problem: Problem, plan: Plan, options: Hinge) -> None:
-        super().__init__(problem, plan)
+    def __init__(self, dataset: Dataset, plan: Plan, options: Hinge) -> None:
+        super().__init__(dataset, plan)
         self.name, self.scheme = SCHEMES[options.multi_class]
         self.note_sample("The hinge read-out")
 

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
-from edgeelm.data import read_series
-from edgeelm.errors import EdgeElmError, EdgeElmWarning
+from edgeelm.data import read_series, with_reading
+from edgeelm.errors import EdgeElmError
 from edgeelm.model import Column
+from edgeelm.runtime.loading import migrated
 from tests.data.support import joined, model_for, read
 from tests.data.test_logs import N, X, log
 
@@ -24,7 +25,7 @@ def older(write):
         clean = write(pd.DataFrame(np.tile(X, 2)[:, : len(columns)]).add_prefix("c").to_csv(index=False), "clean.csv")
         model = model_for(read(clean, **{"task": "anomaly", **dict(options)}))
         inputs = replace(model.inputs, columns=tuple(map(Column, columns)), **inputs)
-        return replace(model, inputs=inputs, training={"targets": [], "columns": list(layout)})
+        return migrated(replace(model, inputs=inputs, training={"targets": [], "columns": list(layout)}))
 
     return build
 
@@ -32,10 +33,8 @@ def older(write):
 @pytest.mark.filterwarnings("ignore:.*gaps")
 def test_a_long_table_stays_long(write, older):
     model = older(["state"], ["entity_id", "state", "time"], {"task": "forecast"}, time_column="time")
-    with pytest.warns(EdgeElmWarning, match="train again"):
-        assert read_series(write(LONG), model).values.ravel().tolist() == X[:, :2].ravel().tolist()
-    with pytest.warns(EdgeElmWarning, match="train again"):
-        x = joined(write(LONG), older(["state"], options={"window": 16}))[0]
+    assert read_series(write(LONG), model).values.ravel().tolist() == X[:, :2].ravel().tolist()
+    x = joined(write(LONG), older(["state"], options={"window": 16}))[0]
     assert x.ravel().tolist() == X[:, :2].ravel().tolist()
 
 
@@ -45,7 +44,6 @@ def test_a_new_model_of_one_sensor_never_gets_two_merged(write):
         read_series(write(LONG), model)
 
 
-@pytest.mark.filterwarnings("ignore:.*train again")
 @pytest.mark.parametrize("window", [None, 16])
 @pytest.mark.parametrize(
     ("text", "name", "columns", "width", "expected"),
@@ -64,8 +62,11 @@ def test_columns_keep_their_places(write, older, window, text, name, columns, wi
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("form", ["{day} -> {a},{b},{c}", "x:{a} y:{b} z:{c}"])
-def test_forms_that_it_was_not_trained_on_are_understood(write, older, form):
+def test_forms_that_it_was_not_trained_on_are_understood_with_layout_auto(write, older, form):
     model = older(["x1", "x2", "x3"], options={"window": 16})
+    with pytest.raises(EdgeElmError, match="--layout auto"):
+        joined(write(log(form)), model)
+    model = with_reading(model, layout="auto")
     assert joined(write(log(form)), model)[0].reshape(-1, 3).tolist() == X.tolist()
 
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat, wavfile
 
-from edgeelm.data.windows import cut
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
 from edgeelm.model import Examples
 from edgeelm.runtime.loading import load
+from edgeelm.runtime.windows import cut
 from tests.data.support import joined, model_for, names, read, typed_labels
 from tests.support import shared_data
 

@@ -26,11 +26,12 @@ from edgeelm import (
     IncrementalELMRegressor,
     load,
 )
+from edgeelm.dataset import Dataset
 from edgeelm.export import to_onnx
 from edgeelm.harness import export_model
 from edgeelm.model import Inputs
 from edgeelm.solvers.least_squares import SOLVERS
-from edgeelm.training import Problem, Settings, fit_model
+from edgeelm.training import Settings, fit_model
 from edgeelm.variants.ensemble import Ensemble
 from tests.support import need
 
@@ -117,15 +118,15 @@ def test_few_rows_take_the_dual_form_and_give_the_same_probabilities():
 @pytest.mark.parametrize("own", [{"solver": "qr"}, {"variant": Ensemble(1)}])
 def test_a_stream_is_solved_on_every_row_and_not_on_its_sample(own):
     x, y = FRIEDMAN[0], FRIEDMAN[1][:, None]
-    problem = Problem(Inputs.numbered(5), x[:50], y[:50], ("y",), stream=lambda: iter([(x[:9], y[:9]), (x[9:], y[9:])]))
+    problem = Dataset(Inputs.numbered(5), x[:50], y[:50], ("y",), blocks=lambda: iter([(x[:9], y[:9]), (x[9:], y[9:])]))
     model = fit_model(problem, Settings(20, "tanh", 5.0, effort="fast", **own))
     h = model.neurons(model.features(x))
     np.testing.assert_allclose(model.predict(x), Ridge(alpha=0.2).fit(h, y[:, 0]).predict(h))
 
 
 def test_a_short_stream_is_calibrated_as_it_is_in_memory():
-    whole = Problem(Inputs.numbered(4), X, Y[:, None] * 1.0, ("kind",), (0, 1, 2))
-    streamed = replace(whole.span(slice(9)), stream=lambda: iter([(whole.x, whole.y)]))
+    whole = Dataset(Inputs.numbered(4), X, Y[:, None] * 1.0, ("kind",), (0, 1, 2))
+    streamed = replace(whole.span(slice(9)), blocks=lambda: iter([(whole.x, whole.y)]))
     first, second = (fit_model(problem, Settings(400, "relu", 1.0, effort="fast")) for problem in (whole, streamed))
     np.testing.assert_allclose(first.predict_proba(X), second.predict_proba(X), atol=1e-8)
 

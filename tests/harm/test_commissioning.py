@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from edgeelm import blank, load
 from edgeelm.export.state import state_bytes
+from edgeelm.runtime.commissioning import afresh
 from edgeelm.runtime.learning_start import NOT_READY
-from edgeelm.training.online.commissioning import afresh
-from edgeelm.training.online.warm_up import resume
+from edgeelm.training.warm_up import resume
 from tests.firmware.installed import installed
 from tests.harm.support import normal_rows, said, write
 from tests.harm.test_learning_guards import trained

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeelm import EdgeElmWarning, OnlineELMRegressor, Settings, SignalOptions
+from edgeelm.dataset import Dataset
 from edgeelm.model import Column, Inputs
-from edgeelm.training import Problem
+from edgeelm.runtime.learner import Learner
 from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.online.learner import Learner
 from tests.learning import Device
 from tests.support import float32
 
@@ -39,7 +39,7 @@ def rows(task, count, seed, only=None):
 @cache
 def trained(task, forgetting=1.0):
     inputs = Inputs((Column("level"),), "series", 4) if task == "forecast" else Inputs.numbered(4)
-    problem = Problem(inputs, *rows(task, 600, 0), ("y",), ("a", "b", "c") if task == "classify" else ())
+    problem = Dataset(inputs, *rows(task, 600, 0), ("y",), ("a", "b", "c") if task == "classify" else ())
     options = Settings(effort="fast") if task == "anomaly" else Settings(24, "relu", effort="fast")
     model = fit_model(problem, options, task, SignalOptions(), Learnable(forgetting))
     return model, Device(model, ["-O1"])

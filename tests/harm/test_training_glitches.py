@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeelm import EdgeElmWarning, ELMClassifier, ELMForecaster, ELMRegressor, load
+from edgeelm.dataset import Dataset
 from edgeelm.model import Inputs
-from edgeelm.training import Problem, Settings
+from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
 from tests.harm.support import normal_rows, said, write
 
@@ -34,7 +35,7 @@ def classifier_error(x):
 
 
 def detector_error(x):
-    problem = Problem(Inputs.numbered(4), x, x[:, :0], ())
+    problem = Dataset(Inputs.numbered(4), x, x[:, :0], ())
     model = fit_model(problem, Settings(effort="fast"), "anomaly")
     return max(model.predict(LATER).mean(), *(1 - model.predict(LATER + 8 * axis).mean() for axis in np.eye(4)))
 
@@ -93,8 +94,8 @@ def test_a_window_detector_stays_keen_after_a_spike(cli):
 def test_a_streamed_row_that_the_sample_lacks_is_left_out_too():
     spoiled = TABLE.copy()
     spoiled[501, 4] = -9999
-    problem = Problem(Inputs.numbered(4), TABLE[::2, :4], TABLE[::2, 4:], ("y",))
-    problem = replace(problem, stream=lambda: iter([(spoiled[:, :4], spoiled[:, 4:])]))
+    problem = Dataset(Inputs.numbered(4), TABLE[::2, :4], TABLE[::2, 4:], ("y",))
+    problem = replace(problem, blocks=lambda: iter([(spoiled[:, :4], spoiled[:, 4:])]))
     with pytest.warns(EdgeElmWarning, match="left out 1 row"):
         model = fit_model(problem, Settings(**FIXED))
     assert np.std(model.predict(LATER) - truth(LATER)) < 0.4

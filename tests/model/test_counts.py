@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgeelm.dataset import Dataset
 from edgeelm.errors import UsageError
 from edgeelm.model import Inputs
 from edgeelm.model.inputs import fitted_scale
 from edgeelm.runtime.loading import load
-from edgeelm.training import Problem, Settings
+from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
 from edgeelm.training.options import SignalOptions
 from edgeelm.training.prepare.recordings import with_counts
@@ -16,9 +17,9 @@ from tests.signals import recording_inputs
 NOISE = np.random.default_rng(0).normal(size=(40, 32))
 
 
-def problem_of(x, inputs=None):
+def for_training(x, inputs=None):
     y = np.arange(len(x))[:, None] % 2.0
-    return Problem(inputs or recording_inputs(16, 2), x, y, ("label",), ("a", "b"))
+    return Dataset(inputs or recording_inputs(16, 2), x, y, ("label",), ("a", "b"))
 
 
 @pytest.mark.parametrize(("full_scale", "gain"), [(None, 1), (128.0, 128), (32768.0, 32768)])
@@ -38,7 +39,7 @@ def test_physical_units_keep_their_detail_and_have_headroom(offset, spread):
 
 def test_a_stated_gain_is_kept_in_the_model_file(tmp_path):
     signals = SignalOptions("stats", counts_per_unit=[938.5, 4096])
-    fit_model(problem_of(NOISE), Settings(4, "relu", 1.0, effort="fast"), signals=signals).save(tmp_path / "m.elm")
+    fit_model(for_training(NOISE), Settings(4, "relu", 1.0, effort="fast"), signals=signals).save(tmp_path / "m.elm")
     assert load(tmp_path / "m.elm").inputs.counts.per_unit.tolist() == [938.5, 4096]
 
 
@@ -52,4 +53,4 @@ def test_a_stated_gain_is_kept_in_the_model_file(tmp_path):
 )
 def test_a_gain_that_cannot_be_is_refused(inputs, gains, message):
     with pytest.raises(UsageError, match=message):
-        with_counts(problem_of(NOISE, inputs), gains)
+        with_counts(for_training(NOISE, inputs), gains)

@@ -6,7 +6,7 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from edgeelm.model import ACTIVATIONS
-from edgeelm.solvers.calibration import fit_temperature, softmax
+from edgeelm.runtime.calibration import fit_temperature, softmax
 from edgeelm.solvers.cores import one_blas_thread
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Network, random_layer

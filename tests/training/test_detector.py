@@ -8,15 +8,16 @@ from scipy import stats
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.linear_model import Ridge
 
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, EdgeElmWarning, UsageError
 from edgeelm.firmware.budget import chip_budget
 from edgeelm.harness import export_model
 from edgeelm.model import Inputs
+from edgeelm.runtime.calibration import alarm_threshold
+from edgeelm.runtime.learner import Learner
 from edgeelm.scoring.device import contributions
-from edgeelm.solvers.calibration import alarm_threshold
-from edgeelm.training import Problem, Settings, fit_model
+from edgeelm.training import Settings, fit_model
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.online.learner import Learner
 from edgeelm.training.options import SignalOptions
 from edgeelm.training.prepare.recordings import FeaturePlan
 from edgeelm.training.tasks.detector_networks import PrincipalAxes
@@ -37,7 +38,7 @@ def plant(n_rows, seed=0):
 
 
 def healthy(x):
-    return Problem(Inputs.numbered(x.shape[1]), x, x[:, :0], ())
+    return Dataset(Inputs.numbered(x.shape[1]), x, x[:, :0], ())
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.1])
@@ -145,14 +146,14 @@ def test_a_column_that_never_changed_is_watched(value):
 
 def test_a_constant_channel_raises_no_alarm_once_it_is_float32():
     x = np.stack([hum(64 * 300), np.full(64 * 300, 9.81)], axis=1).reshape(300, -1)
-    problem = Problem(recording_inputs(64, 2), x, x[:, :0], (), starts=64 * np.arange(300))
+    problem = Dataset(recording_inputs(64, 2), x, x[:, :0], (), starts=64 * np.arange(300))
     model = fit_detector(FeaturePlan().applied_to(problem), Settings())
     assert model.predict(x.astype(np.float32)).mean() < 0.02 and model.predict(x + np.tile([0, 0.5], 64)).all()
 
 
 def test_a_steady_signal_that_only_gets_louder_is_flagged():
     x, new = np.random.default_rng(0).normal(size=(2, 400, 256))
-    problem = Problem(recording_inputs(256), x, x[:, :0], (), starts=256 * np.arange(400))
+    problem = Dataset(recording_inputs(256), x, x[:, :0], (), starts=256 * np.arange(400))
     model = fit_detector(FeaturePlan().applied_to(problem), Settings())
     assert model.predict(new).mean() < 0.03 and model.predict(1.5 * new).mean() > 0.95
 
@@ -174,7 +175,7 @@ def test_states_that_recur_raise_no_alarm():
 @pytest.mark.parametrize("streamed", [False, True])
 def test_the_read_out_is_ridge_on_every_row(streamed):
     x = plant(900)
-    sampled = replace(healthy(x[::3]), weight=np.full(300, 3.0), stream=lambda: iter([(x, x[:, :0])]))
+    sampled = replace(healthy(x[::3]), weight=np.full(300, 3.0), blocks=lambda: iter([(x, x[:, :0])]))
     model = fit_detector(sampled if streamed else healthy(x), Settings(20, C=1e-2), learnable=Learnable())
     features = model.features(x)
     h = model.neurons(features)

@@ -1,6 +1,7 @@
 import numpy as np
 
-from edgeelm.training import Problem, Settings, fit_model
+from edgeelm.dataset import Dataset
+from edgeelm.training import Settings, fit_model
 from edgeelm.training.prepare.recordings import FeaturePlan
 from tests.signals import hum, recording_inputs
 
@@ -10,7 +11,7 @@ def recordings(*signals):
     count = len(x) // len(signals)
     y, starts = np.repeat(np.arange(len(signals)), count), np.tile(128 * np.arange(count), len(signals))
     labels = tuple(map(str, range(len(signals))))
-    problem = Problem(recording_inputs(128), x, y[:, None] * 1.0, ("class",), labels, groups=y, starts=starts)
+    problem = Dataset(recording_inputs(128), x, y[:, None] * 1.0, ("class",), labels, groups=y, starts=starts)
     return FeaturePlan().applied_to(problem)
 
 

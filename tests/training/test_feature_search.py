@@ -6,13 +6,14 @@ from sklearn.pipeline import make_pipeline
 
 from edgeelm import EdgeElmError, EdgeElmWarning, ELMClassifier, SignalOptions, WindowTransformer, chip_budget, load
 from edgeelm.cli.model_text import frontier_lines, model_lines
+from edgeelm.dataset import Dataset
 from edgeelm.firmware import build_firmware
 from edgeelm.harness import export_model
 from edgeelm.report.description import describe
 from edgeelm.search.grid import Grid
 from edgeelm.search.task_grids import study
 from edgeelm.solvers.linear import Price
-from edgeelm.training import Problem, Settings, fit_model
+from edgeelm.training import Settings, fit_model
 from edgeelm.training.prepare.recordings import FeaturePlan
 from edgeelm.training.tasks.window_search import affordable
 from edgeelm.variants.ensemble import Ensemble
@@ -24,9 +25,9 @@ WINDOW = 48
 FAST = {"effort": "fast"}
 
 
-def problem_of(windows, y, labels=("a", "b"), rate=None):
+def for_training(windows, y, labels=("a", "b"), rate=None):
     inputs = recording_inputs(windows.shape[1], windows.shape[2], rate=rate)
-    return Problem(inputs, windows.reshape(len(y), -1), y[:, None] * 1.0, ("y",), labels, groups=np.arange(len(y)))
+    return Dataset(inputs, windows.reshape(len(y), -1), y[:, None] * 1.0, ("y",), labels, groups=np.arange(len(y)))
 
 
 def sawteeth(count, seed):
@@ -44,7 +45,7 @@ def accuracy(model, windows, y):
 
 def test_the_search_sees_the_order_of_time_and_its_model_exports(tmp_path):
     need("cc")
-    problem, later = problem_of(*sawteeth(150, 0)), sawteeth(300, 1)
+    problem, later = for_training(*sawteeth(150, 0)), sawteeth(300, 1)
     assert accuracy(fit_model(problem, Settings(**FAST), signals=SignalOptions("stats,bands")), *later) < 0.7
     fit_model(problem, Settings(**FAST)).save(tmp_path / "m.elm")
     assert accuracy(model := load(tmp_path / "m.elm"), *later) > 0.97
@@ -53,13 +54,13 @@ def test_the_search_sees_the_order_of_time_and_its_model_exports(tmp_path):
 
 def test_features_chosen_among_thousands_do_not_flatter_the_score_of_noise():
     rng = np.random.default_rng(0)
-    problem = problem_of(rng.normal(size=(120, WINDOW, 1)), rng.integers(2, size=120))
+    problem = for_training(rng.normal(size=(120, WINDOW, 1)), rng.integers(2, size=120))
     assert fit_model(problem, Settings(**FAST)).training["validation"]["score"] < 0.68
 
 
 def test_where_stats_and_bands_validate_perfectly_they_stay():
     windows = np.concatenate([hum(60 * 128, 0.05), hum(60 * 128, 0.1, 1)]).reshape(120, 128, 1)
-    stage = fit_model(problem_of(windows, np.repeat([0, 1], 60)), Settings(**FAST)).stages[0]
+    stage = fit_model(for_training(windows, np.repeat([0, 1], 60)), Settings(**FAST)).stages[0]
     assert [family.option for family in stage.families] == ["stats", "bands"] and not stage.kept
 
 
@@ -67,14 +68,14 @@ def test_a_regressor_finds_a_trend():
     rng = np.random.default_rng(0)
     rise = rng.normal(size=400)
     windows = (rise[:, None] * np.linspace(-1, 1, WINDOW) + 0.3 * rng.normal(size=(400, WINDOW)))[:, :, None]
-    model = fit_model(problem_of(windows[:200], rise[:200], ()), Settings(**FAST))
+    model = fit_model(for_training(windows[:200], rise[:200], ()), Settings(**FAST))
     assert np.std(model.outputs(windows[200:])[:, 0] - rise[200:]) < 0.12
 
 
 def test_an_instruction_budget_holds_in_the_emulator_and_is_told_in_words():
     installed("cortex-m0")
     budget = chip_budget(board="cortex-m0", precision="int", instructions=8000)
-    model = fit_model(problem_of(*sawteeth(150, 0), rate=480), Settings(budget=budget, **FAST))
+    model = fit_model(for_training(*sawteeth(150, 0), rate=480), Settings(budget=budget, **FAST))
     count, facts = model.training["budget"]["instructions"], describe(model)
     assert build_firmware(model, brief=True, monitored=True).calls["monitor_step_i16"].max_count == count <= 8000
     assert accuracy(model, *sawteeth(300, 1)) > 0.95
@@ -88,7 +89,7 @@ def test_too_few_instructions_are_refused_with_the_count_that_would_do():
     installed("cortex-m0")
     budget = chip_budget(board="cortex-m0", precision="int", instructions=100)
     with pytest.raises(EdgeElmError, match=r"100 instructions .* needs --instructions \d{3,}"):
-        fit_model(problem_of(*sawteeth(60, 0)), Settings(budget=budget, **FAST))
+        fit_model(for_training(*sawteeth(60, 0)), Settings(budget=budget, **FAST))
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_too_few_instructions_are_refused_with_the_count_that_would_do():
 )
 def test_a_detector_gives_up_only_what_the_budget_forces_and_says_so(limit, lost, recwarn):
     installed("cortex-m0")
-    healthy = problem_of(np.rint(500 * hum(150 * 256)).reshape(150, 256, 1), np.zeros(150), ())
+    healthy = for_training(np.rint(500 * hum(150 * 256)).reshape(150, 256, 1), np.zeros(150), ())
     budget = chip_budget(board="cortex-m0", precision="int", instructions=limit)
     model = fit_model(healthy, Settings(4, "linear", budget=budget), "anomaly")
     told = [str(each.message) for each in recwarn if each.category is EdgeElmWarning and "watches" in str(each.message)]
@@ -118,7 +119,7 @@ def test_a_pipeline_can_choose_its_features():
 def test_a_few_dozen_windows_are_not_searched_but_fill_the_budget():
     need("arm-none-eabi-gcc")
     budget = chip_budget(flash=6000, board="cortex-m4f", precision="int")
-    model = fit_model(problem_of(*sawteeth(24, 0)), Settings(budget=budget))
+    model = fit_model(for_training(*sawteeth(24, 0)), Settings(budget=budget))
     assert len(model.training["frontier"]) == 1 and 4500 < model.training["budget"]["flash_bytes"] <= 6000
     assert accuracy(model, *sawteeth(300, 1)) > 0.95
 
@@ -129,18 +130,18 @@ def test_a_hidden_layer_is_taken_where_no_linear_model_will_do():
         signs = rng.choice([-1, 1], size=(200, 1, 2))
         return 4 * signs + rng.normal(size=(200, 8, 2)), (signs.prod(axis=2)[:, 0] > 0).astype(int)
 
-    model = fit_model(problem_of(*opposite_levels(0)), Settings(**FAST), signals=SignalOptions("stats"))
+    model = fit_model(for_training(*opposite_levels(0)), Settings(**FAST), signals=SignalOptions("stats"))
     assert accuracy(model, *opposite_levels(1)) > 0.95
 
 
 def test_an_ensemble_reads_the_searched_features():
-    model = fit_model(problem_of(*sawteeth(100, 0)), Settings(16, "relu", variant=Ensemble(2), **FAST))
+    model = fit_model(for_training(*sawteeth(100, 0)), Settings(16, "relu", variant=Ensemble(2), **FAST))
     assert accuracy(model, *sawteeth(300, 1)) > 0.95
 
 
 @pytest.mark.parametrize(("windows", "least", "most"), [(sawteeth(100, 0)[0], 0.9, 1), (sawteeth(100, 1)[0], 0, 0.68)])
 def test_a_grid_scores_searched_features_on_windows_that_did_not_choose_them(windows, least, most):
-    problem = FeaturePlan().applied_to(problem_of(windows, sawteeth(100, 0)[1]))
+    problem = FeaturePlan().applied_to(for_training(windows, sawteeth(100, 0)[1]))
     found = study(problem, Grid([40], [0.01], n_seeds=1), searches_features=True)
     assert least <= found["best"]["validation"] <= most
 

@@ -13,7 +13,7 @@ from edgeelm.training import Settings, fit_model
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import SignalOptions
 from edgeelm.training.plan import plan_of
-from edgeelm.training.tasks.forecast import Forecasting, regression_problem
+from edgeelm.training.tasks.forecast import Forecasting, regression_dataset
 from tests.signals import hum, predator_and_prey, series_problem
 from tests.support import need
 
@@ -58,10 +58,10 @@ def test_no_scored_value_is_a_target_in_fitting():
 
 
 @pytest.mark.parametrize("recursive", [False, True])
-def test_a_read_out_that_goes_on_learning_is_ridge_on_the_regression_problem(recursive):
+def test_a_read_out_that_goes_on_learning_is_ridge_on_the_regression_dataset(recursive):
     problem = series_problem(predator_and_prey(400) * [100, 1], 3, 2)
     model = fit_forecaster(problem, replace(FAST, n_hidden=30, C=100), recursive, Learnable())
-    rows = regression_problem(problem, recursive)
+    rows = regression_dataset(problem, recursive)
     h = model.neurons(model.features(rows.x))
     assert model.n_hidden <= 30 and model.training["C"] <= 100
     np.testing.assert_allclose(model.readout.apply(h), Ridge(1 / model.training["C"]).fit(h, rows.y).predict(h), 1e-6)
@@ -83,10 +83,10 @@ def test_recursive_targets_are_the_next_sample_and_never_span_a_gap(streamed):
     x, y = np.vstack([part.x for part in parts]), np.vstack([part.y for part in parts])
     problem = replace(parts[0], x=x, y=y, starts=None)
     if streamed:
-        problem = replace(problem, x=x[::5], y=y[::5], weight=np.full(15, 5.0), stream=lambda: iter([(x, y)]))
-    rows = regression_problem(problem, True)
-    assert sum(len(block.x) for block in rows.blocks()) == len(x) - 2
-    for block in [rows.rows(slice(None)), *rows.blocks()]:
+        problem = replace(problem, x=x[::5], y=y[::5], weight=np.full(15, 5.0), blocks=lambda: iter([(x, y)]))
+    rows = regression_dataset(problem, True)
+    assert sum(len(block.x) for block in rows.batches()) == len(x) - 2
+    for block in [rows.rows(slice(None)), *rows.batches()]:
         np.testing.assert_array_equal(block.y, block.x[:, -2:] + [1, -2])
 
 

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from edgeelm import Learnable, Settings, chip_budget
+from edgeelm.dataset import Dataset
 from edgeelm.errors import UsageError
 from edgeelm.model import Column, Inputs
-from edgeelm.training import Problem, fit_model
+from edgeelm.training import fit_model
 from edgeelm.training.plan import plan_of
 from edgeelm.variants.options import variant_of
 
@@ -13,9 +14,9 @@ def problem(task):
     rng = np.random.default_rng(0)
     if task == "forecast":
         rows = np.lib.stride_tricks.sliding_window_view(np.sin(np.arange(400) / 3) ** 3 + rng.normal(0, 0.05, 400), 10)
-        return Problem(Inputs((Column("y"),), "series", 8), rows[:, :8], rows[:, 8:], ("y",))
+        return Dataset(Inputs((Column("y"),), "series", 8), rows[:, :8], rows[:, 8:], ("y",))
     x = rng.normal(size=(400, 6)) @ rng.normal(size=(6, 6))
-    return Problem(Inputs.numbered(6), x, np.sin(x[:, :1]), ("y",))
+    return Dataset(Inputs.numbered(6), x, np.sin(x[:, :1]), ("y",))
 
 
 @pytest.mark.parametrize("precision", ["float32", "int"])

@@ -15,13 +15,14 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from edgeelm import EdgeElmError, ELMClassifier, ELMRegressor
+from edgeelm.dataset import Dataset
 from edgeelm.model import Inputs
-from edgeelm.training import Problem, Settings, fit_model, passes
+from edgeelm.training import Settings, fit_model, passes
 from edgeelm.training.prepare import sampling
 
 X, Y = make_classification(6000, 8, n_informative=5, n_classes=3, random_state=0)
 X[-1, 2] = np.nan
-WHOLE = Problem(Inputs.numbered(8), X, Y[:, None].astype(float), ("class",), ("a", "b", "c"))
+WHOLE = Dataset(Inputs.numbered(8), X, Y[:, None].astype(float), ("class",), ("a", "b", "c"))
 FIXED = Settings(60, "tanh", 10.0, effort="fast")
 
 
@@ -30,7 +31,7 @@ def test_a_stream_cut_anywhere_gives_the_in_memory_model(cuts):
     def stream():
         return zip(np.split(X, sorted(cuts)), np.split(WHOLE.y, sorted(cuts)), strict=True)
 
-    streamed = fit_model(replace(WHOLE, x=X[::9], y=WHOLE.y[::9], stream=stream), FIXED)
+    streamed = fit_model(replace(WHOLE, x=X[::9], y=WHOLE.y[::9], blocks=stream), FIXED)
     expected = fit_model(WHOLE, FIXED)
     np.testing.assert_allclose(streamed.outputs(X), expected.outputs(X), rtol=0, atol=1e-8)
     np.testing.assert_allclose(streamed.predict_proba(X), expected.predict_proba(X), rtol=0, atol=1e-8)
@@ -76,6 +77,6 @@ def test_a_logistic_read_out_chosen_on_a_sample_is_fitted_to_every_row(monkeypat
 
 def test_a_gram_matrix_that_cannot_fit_is_refused_before_a_row_is_read(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1 << 30))
-    unreadable = replace(WHOLE, stream=lambda: pytest.fail("a row was read"))
+    unreadable = replace(WHOLE, blocks=lambda: pytest.fail("a row was read"))
     with pytest.raises(EdgeElmError, match=r"8\.9 GB for the Gram matrix, but 1\.0 GB .* --hidden 60\d\d or less"):
         fit_model(unreadable, replace(FIXED, n_hidden=20_000))

@@ -4,18 +4,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.model import Inputs
 from edgeelm.search.grid import Grid, Losses, cross_validate, landscape, region_in_words, row_losses
 from edgeelm.search.task_grids import study
 from edgeelm.solvers.layer import random_layer
-from edgeelm.training import Problem
 from edgeelm.training.prepare.splits import EVERY_FOLD, UNUSED, Split
 from edgeelm.training.select.candidate import Fitter
 
 
 def regression(x, y, **more):
-    return Problem(Inputs.numbered(x.shape[1]), x, y, tuple(f"y{i}" for i in range(y.shape[1])), **more)
+    return Dataset(Inputs.numbered(x.shape[1]), x, y, tuple(f"y{i}" for i in range(y.shape[1])), **more)
 
 
 @given(st.integers(0, 1000), st.booleans(), st.integers(2, 4), st.sampled_from(["relu", "tanh,sin"]))

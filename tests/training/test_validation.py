@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from edgeelm import EdgeElmWarning, ELMClassifier, ELMRegressor
+from edgeelm.dataset import Dataset
 from edgeelm.model import Column, Inputs
-from edgeelm.training import Problem
 from edgeelm.training.prepare.sampling import Sample
 from edgeelm.training.prepare.splits import UNUSED, near_copies, split_rows
 
@@ -57,7 +57,7 @@ def test_overlapping_windows_are_never_on_both_sides():
     groups, starts = np.repeat([0, 1, 2], 50), np.tile(np.arange(50) * 16, 3)
     y = (groups == 2)[:, None].astype(float)
     inputs = Inputs((Column("a"),), "recording", 64, 16)
-    problem = Problem(inputs, np.zeros((150, 64)), y, ("state",), ("a", "b"), groups=groups, starts=starts)
+    problem = Dataset(inputs, np.zeros((150, 64)), y, ("state",), ("a", "b"), groups=groups, starts=starts)
     sample = Sample(np.arange(150), y, np.hstack([1 - y, y]), np.ones(150), np.ones(150, int), True)
     split = split_rows(problem, sample, y, np.random.default_rng(0))
     assert split.n_folds == 2 and (split.fold == UNUSED).sum() == 3

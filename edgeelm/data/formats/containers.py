@@ -14,8 +14,8 @@ import numpy as np
 
 from edgeelm.data import limits
 from edgeelm.data.cells import as_text, cells_of, decimal_mark
-from edgeelm.data.flags import ReadFlags
 from edgeelm.data.formats.grid import HEAD_ROWS, find_grid
+from edgeelm.data.options import ReadFlags
 from edgeelm.data.rates import stated_rate
 from edgeelm.data.table import Bookmark, Table, TableBlock, column_names, row_slices
 from edgeelm.errors import EdgeElmError

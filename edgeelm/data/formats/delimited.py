@@ -16,9 +16,9 @@ import pandas as pd
 
 from edgeelm.data import limits
 from edgeelm.data.cells import Texts, as_text, cells_of, decimal_mark, is_ambiguous
-from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.data.formats.grid import HEAD_ROWS, TOTAL, Layout, Style, find_grid
 from edgeelm.data.formats.lines import SEPARATORS, STAMP, LineForm, highest_number
+from edgeelm.data.options import NO_FLAGS, ReadFlags
 from edgeelm.data.table import Bookmark, Table, TableBlock, check_width, column_names
 from edgeelm.errors import EdgeElmError
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, number, without_zero_decimals
-from edgeelm.data.dataset import Indices
 from edgeelm.data.names import loose
 from edgeelm.data.table import TableBlock
+from edgeelm.dataset import Indices
 from edgeelm.model import Column, Floats, Model
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from edgeelm import progress
 from edgeelm.data.cells import NO_LABEL, as_text
-from edgeelm.data.dataset import Mask
 from edgeelm.data.layout.encoding import Vocabulary
 from edgeelm.data.layout.roles import LABEL_NAME, STATE_NAME, flag_for, looks_like_labels
 from edgeelm.data.layout.survey import Profile
 from edgeelm.data.table import TableBlock, is_unnamed
+from edgeelm.dataset import Mask
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.wording import names_of, quoted
 

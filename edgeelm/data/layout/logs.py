@@ -15,12 +15,12 @@ import pandas as pd
 
 from edgeelm.data import limits
 from edgeelm.data.cells import Texts, as_text, number
-from edgeelm.data.flags import NO_FLAGS, ReadFlags
 from edgeelm.data.formats.containers import read_document
 from edgeelm.data.formats.delimited import lines_of
 from edgeelm.data.formats.variables import open_numpy
 from edgeelm.data.layout.roles import CLASS_NAME, LABEL_NAME, flag_for
 from edgeelm.data.layout.survey import FEW, Profile, profiles_of
+from edgeelm.data.options import NO_FLAGS, ReadFlags
 from edgeelm.data.sources import AUDIO, SIGNAL_OPENERS, is_text, open_table, open_with, reading
 from edgeelm.data.table import Table, TableBlock, column_names, is_unnamed, row_slices
 from edgeelm.data.timing import EPOCH, TIME_NAME, read_times
@@ -322,9 +322,11 @@ def open_log(path: Path, noisy: bool = False, flags: ReadFlags = NO_FLAGS) -> Ta
 
 def open_recording(path: Path, flagged: Collection[str] = (), flags: ReadFlags = NO_FLAGS) -> Table:
     """Open a recording of any format as a table. `flagged` are the columns that hold labels or groups."""
-    opener = None if is_text(path, "log") else RECORDING_OPENERS.get(path.suffix.lower())
+    opener = None if is_text(path, "bare" if flags.is_bare else "log") else RECORDING_OPENERS.get(path.suffix.lower())
     if opener:
         return with_track(open_with(opener, path, flags))
+    if flags.is_bare:
+        return open_table(path, flags=flags)
     return with_track(by_sensor(open_log(path, noisy=True, flags=flags), flagged))
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
 from edgeelm.data.cells import Texts
-from edgeelm.data.flags import ReadFlags
+from edgeelm.data.options import ReadFlags
 from edgeelm.data.sources import Tables, open_table, reading
 from edgeelm.data.table import Bookmark, TableBlock
 from edgeelm.errors import EdgeElmError

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from edgeelm import progress
 from edgeelm.data.cells import as_text
-from edgeelm.data.flags import ReadFlags
 from edgeelm.data.layout.groups import WHO
 from edgeelm.data.layout.health import HEALTHY, healthy_labels
 from edgeelm.data.layout.logs import listed_label, open_recording, track_of
 from edgeelm.data.layout.roles import looks_like_labels
 from edgeelm.data.names import Paths, expand, loose
+from edgeelm.data.options import ReadFlags
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.sources import PARQUET, SIGNAL_OPENERS, data_files
 from edgeelm.errors import EdgeElmError

@@ -9,13 +9,12 @@ from pathlib import Path
 from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
-from edgeelm.data.dataset import DataOptions
-from edgeelm.data.flags import ReadFlags
 from edgeelm.data.layout.groups import MACHINE_NAME, PERSON, groups_from, groups_in_names, note_group
 from edgeelm.data.layout.logs import open_recording, refuse_mixed
 from edgeelm.data.layout.roles import CLASS_NAME, LABEL_NAME, STATE_NAME, NamedColumns, flag_for, looks_like_labels
 from edgeelm.data.layout.survey import FEW, Profile
 from edgeelm.data.names import Paths, expand, match, require_unit, resolve
+from edgeelm.data.options import DataOptions, ReadFlags
 from edgeelm.data.recordings.channels import Outline, agreed, common_rate
 from edgeelm.data.recordings.labels import INSTANCE, file_labels, name_labels, recording_files
 from edgeelm.data.recordings.levels import common_full_scale
@@ -24,9 +23,9 @@ from edgeelm.data.recordings.wide import WIDE, WideLayout, refuse_several_sample
 from edgeelm.data.sources import Meter
 from edgeelm.data.table import Table, is_unnamed
 from edgeelm.data.timing import TIME_NAME, settled_rate
-from edgeelm.data.windows import SampleBlock
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model import Column, Inputs
+from edgeelm.runtime.windows import SampleBlock
 from edgeelm.wording import counted, names_of, quoted
 
 # ---- What training says about the columns and the folders of recordings: what it left out, and what it doubts.

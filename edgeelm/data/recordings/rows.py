@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edgeelm.data.chronology import Chronology, FileClock, Period, TimeFollower, period_of
-from edgeelm.data.dataset import READER, Rows
-from edgeelm.data.flags import flags_of
 from edgeelm.data.layout.encoding import labels_of
 from edgeelm.data.layout.logs import open_recording
 from edgeelm.data.layout.matching import compare_units, recorded, require_header, target_names
-from edgeelm.data.layout.older import is_older, needs_bare, open_bare
 from edgeelm.data.layout.roles import CLASS_NAME
 from edgeelm.data.names import Paths, match
+from edgeelm.data.options import flags_of
 from edgeelm.data.rates import MEASURED, Rate
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.recordings.labels import file_labels, labels_by_path, recording_files
@@ -25,9 +22,10 @@ from edgeelm.data.recordings.stretches import GROUP, TARGET, TIME, Recording, Sp
 from edgeelm.data.recordings.wide import WIDE, WideLayout
 from edgeelm.data.sources import Meter
 from edgeelm.data.table import Table
-from edgeelm.data.windows import Windows
+from edgeelm.dataset import READER, Rows
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Model
+from edgeelm.runtime.windows import Windows
 
 # The columns of `predict`, which a group's column must not replace.
 RESERVED = ("prediction", "file", "start", "time", "score", "status", "decision", "level", "severity", "low", "high")
@@ -57,7 +55,7 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_servi
     def windows(table: Table, recording: Recording) -> Iterator[Windows]:
         before = deepcopy(splitter.breaks)
         yield from windows_of(splitter.pieces(recording.timed(table), recording, meter.show), inputs, hop)
-        if table.path in short and is_older(model) and splitter.breaks != before:  # it was trained across breaks
+        if table.path in short and table.flags.is_bare and splitter.breaks != before:  # breaks left it no window
             splitter.breaks, whole = before, recording.unbroken()
             yield from windows_of(splitter.pieces(whole.timed(table), whole, meter.show), inputs, hop)
 
@@ -96,8 +94,7 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_servi
 
 
 def _open(file: Path, model: Model) -> Table:
-    usual = partial(open_recording, file, (*target_names(model), model.inputs.group_column or ""), flags_of(model))
-    table = open_bare(file, model) if needs_bare(file, model, usual) else usual()
+    table = open_recording(file, (*target_names(model), model.inputs.group_column or ""), flags_of(model))
     n_channels = len(model.inputs.columns)
     width = max(len(recorded(model, "columns")), n_channels)
     if table.n_channels or len(table.names) < 2 * width + 2 or not model.inputs.clips:
@@ -129,7 +126,7 @@ def _recording(table: Table, label: str, model: Model) -> Recording:
         outline = outline.marked("aside", outline.of_kind("clock"))
     recording = Recording(outline, channels, label if column is None else column, group)
     backwards = outline.timing and outline.timing.step < 0
-    return recording.unbroken() if backwards and is_older(model) else recording
+    return recording.unbroken() if backwards and table.flags.is_bare else recording
 
 
 def _require_rate(outline: Outline, model: Model) -> None:

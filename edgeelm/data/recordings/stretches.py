@@ -11,15 +11,15 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data.cells import number
-from edgeelm.data.dataset import Indices
 from edgeelm.data.layout.encoding import Labels, group_codes, target_values
 from edgeelm.data.names import match
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.table import Table, TableBlock
 from edgeelm.data.timing import PATIENCE, read_times
-from edgeelm.data.windows import SampleBlock, Windows, clip, cut, parts
+from edgeelm.dataset import Indices
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model import Floats, Inputs
+from edgeelm.runtime.windows import SampleBlock, Windows, clip, cut, parts
 from edgeelm.wording import counted, listed, quoted
 
 # ---- A recording as unbroken stretches, each with one label and one group.

@@ -11,18 +11,19 @@ import numpy as np
 from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
 from edgeelm.data.chronology import Chronology, Period, period_of
-from edgeelm.data.dataset import DataOptions, Dataset
 from edgeelm.data.layout.encoding import Labels
 from edgeelm.data.layout.groups import files_in_words
 from edgeelm.data.layout.health import split_labels, warn_of_constants
 from edgeelm.data.layout.roles import require_two_classes
+from edgeelm.data.limits import check_size
 from edgeelm.data.names import Paths, natural_order
+from edgeelm.data.options import DataOptions
 from edgeelm.data.recordings.labels import healthy_files
 from edgeelm.data.recordings.plan import RecordingPlan
 from edgeelm.data.recordings.stretches import GROUP, RUN, TARGET, Lengths, Splitter, report_short, windows_of
 from edgeelm.data.sampling import Batch, ExampleSource, gather, task_words
 from edgeelm.data.table import is_unnamed
-from edgeelm.data.windows import check_size
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
 from edgeelm.wording import counted, listed, names_of, quoted

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +10,16 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.arrays import rows_by_value
 from edgeelm.data.chronology import Chronology, FileClock, Period, RowTimes, TimeFollower, period_of
-from edgeelm.data.dataset import Indices, Rows
-from edgeelm.data.flags import flags_of
 from edgeelm.data.layout.encoding import Labels, input_values, labels_of, target_values
 from edgeelm.data.layout.health import HEALTHY
 from edgeelm.data.layout.matching import detector_labels, locate, recorded, require_targets
-from edgeelm.data.layout.older import needs_bare, open_bare
 from edgeelm.data.names import match
+from edgeelm.data.options import flags_of
 from edgeelm.data.recordings.labels import labels_by_path
 from edgeelm.data.sources import Meter, open_table
 from edgeelm.data.table import Table, TableBlock, row_slices
 from edgeelm.data.timing import of_one_group, read_times
+from edgeelm.dataset import Indices, Rows
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model import Floats, Inputs, Model
 from edgeelm.wording import counted
@@ -211,8 +209,7 @@ def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: b
 
 
 def _open(file: Path, model: Model) -> Table:
-    usual = partial(open_table, file, flags=flags_of(model))
-    table = open_bare(file, model) if needs_bare(file, model, usual) else usual()
+    table = open_table(file, flags=flags_of(model))
     if table.widened:
         return table.widened(max(len(recorded(model, "columns")) - 1, model.inputs.size))
     return table

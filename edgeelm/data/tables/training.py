@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from edgeelm import progress
-from edgeelm.data.dataset import DataOptions, Dataset
 from edgeelm.data.layout.encoding import Labels, group_codes, input_values, target_values
 from edgeelm.data.layout.groups import files_in_words, group_column, groups_from, groups_in_names
 from edgeelm.data.layout.health import HealthyLabels, label_column, label_texts, split_labels, warn_of_constants
@@ -26,11 +25,13 @@ from edgeelm.data.layout.roles import (
     refuse_many_texts,
 )
 from edgeelm.data.layout.survey import FEW, Profile, ValueCounts, survey
+from edgeelm.data.options import DataOptions
 from edgeelm.data.recordings.wide import WIDE
 from edgeelm.data.sampling import Batch, ExampleSource, gather, task_words
 from edgeelm.data.sources import Tables, open_table
 from edgeelm.data.table import TableBlock, is_unnamed
 from edgeelm.data.timing import Clock, best, of_one_group, settled_rate
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Column, Inputs
 from edgeelm.wording import counted, names_of, quoted

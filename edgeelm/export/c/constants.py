@@ -127,6 +127,7 @@ class Macro:
     meaning: str
     c_type: str = "float"  # or a key of LITERALS
     public: bool = False  # whether the top of the header names it, for the user
+    is_setting: bool = False  # whether the user may define it instead
 
     def declaration(self) -> str:
         """Return the macro's definition, followed by its comment."""
@@ -135,7 +136,8 @@ class Macro:
         else:
             text = self._literal(self.value)
         definition = f"#define ELM_{self.name} " + (f"({text})" if text.startswith("-") else text)
-        return f"{definition:<40} /* {self.meaning} */"
+        line = f"{definition:<40} /* {self.meaning} */"
+        return f"#ifndef ELM_{self.name}\n{line}\n#endif" if self.is_setting else line
 
     def _literal(self, value: Any) -> str:
         if self.c_type == "float":

@@ -46,7 +46,6 @@ def monitor_code(build: Build) -> Code | None:
         "monitor.j2",
         monitor=monitor,
         integer=integer,
-        settings=settings,
         ranges={
             name: (in_whole_units(name, each.low), in_whole_units(name, each.high)) for name, each in settings.items()
         },
@@ -78,7 +77,11 @@ def monitor_code(build: Build) -> Code | None:
 
 def _macros(build: Build, monitor: Monitor, learns: bool) -> list[Macro]:
     """Return the single numbers of the monitor that training set."""
-    gain, macros = steady.output_gain(build.model, build.integer), []
+    gain = steady.output_gain(build.model, build.integer)
+    macros = [
+        Macro(f"MONITOR_{name.upper()}", monitor.whole(name), setting.meaning, "int", public=True, is_setting=True)
+        for name, setting in settings_of(build.model.task).items()
+    ]
     if build.integer:
         for name, factor in [("OUTPUT", gain), ("FEATURE", ONE / build.integer.input_scale)]:
             times, shift = steady.Factor.near(factor)

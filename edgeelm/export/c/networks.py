@@ -62,7 +62,9 @@ def linear_code(model: Model, integer: IntegerModel | None, head_constants: Sequ
             "elm_W", weights.T, f"W: the linear model's weights. {rows}", types[0], ("ELM_N_HIDDEN", "ELM_N_FEATURES")
         ),
         Parameter("elm_b", bias, "b: added to each row's sum.", types[1], foldable=True),
-        Parameter("elm_gain", beta.sum(axis=0), "What a sum is multiplied by for each output.", types[2], foldable=True),
+        Parameter(
+            "elm_gain", beta.sum(axis=0), "What a sum is multiplied by for each output.", types[2], foldable=True
+        ),
         Parameter("elm_intercept", intercept, "Added to each output.", types[3]),
     ]
     constants = [*own, *head_constants]
@@ -95,7 +97,9 @@ def float_constants(model: Model) -> list[Parameter]:
             sizes=("ELM_N_HIDDEN", READOUT_ROW),
             alignment=vectors,
         ),
-        Parameter("elm_intercept", model.readout.bias, "Added to each output.", sizes=(READOUT_ROW,), alignment=vectors),
+        Parameter(
+            "elm_intercept", model.readout.bias, "Added to each output.", sizes=(READOUT_ROW,), alignment=vectors
+        ),
     ]
     return constants + _head_constants(model)
 

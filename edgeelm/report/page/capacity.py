@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
 from edgeelm.features import WindowFeatures
 from edgeelm.model import Classify, Detect, Model, Regress
@@ -14,7 +15,6 @@ from edgeelm.report.page.charts import Axis, Chart
 from edgeelm.report.page.evidence import Evidence
 from edgeelm.search.grid import Grid
 from edgeelm.search.task_grids import study
-from edgeelm.training import Problem
 
 MAX_ROWS = 3000
 MAX_OUTPUTS = 100
@@ -31,7 +31,7 @@ def capacity(model: Model, evidence: Evidence) -> dict[str, Any]:
     try:
         grid = Grid(activation=names, weight_scale=model.training.get("weight_scale") or 1.0, n_seeds=2)
         with progress.listening(None), warnings.catch_warnings(action="ignore", category=EdgeElmWarning):
-            found["study"] = study(_problem(model, evidence), grid)
+            found["study"] = study(_dataset(model, evidence), grid)
     except EdgeElmError as error:
         found["obstacle"] = str(error)
     if model.training.get("frontier"):
@@ -41,7 +41,7 @@ def capacity(model: Model, evidence: Evidence) -> dict[str, Any]:
     return found
 
 
-def _problem(model: Model, evidence: Evidence) -> Problem:
+def _dataset(model: Model, evidence: Evidence) -> Dataset:
     head, inputs = model.head, model.inputs
     if isinstance(head, Detect):
         raise EdgeElmError("A detector has no known answers to score a width × C grid by.")
@@ -52,18 +52,18 @@ def _problem(model: Model, evidence: Evidence) -> Problem:
     labels = tuple(head.texts) if isinstance(head, Classify) else ()
     targets = head.targets if isinstance(head, Regress) else tuple(map(str, range(1 if labels else model.n_outputs)))
     if inputs.source == "table" and model.keeps_real_rows:
-        return Problem(inputs, model.examples.x, model.examples.y, targets, labels)
+        return Dataset(inputs, model.examples.x, model.examples.y, targets, labels)
     if not evidence.files:
         raise EdgeElmError("The width × C grid needs --data here. edgeelm tune draws it for the training data.")
     if np.ptp(evidence.y) == 0:
         raise EdgeElmError("The width × C grid needs data with more than one answer.")
     if inputs.source == "table":
         rows = slice(None, None, len(evidence.x) // MAX_ROWS + 1)
-        return Problem(inputs, evidence.x[rows], evidence.y[rows], targets, evidence.labels if labels else ())
+        return Dataset(inputs, evidence.x[rows], evidence.y[rows], targets, evidence.labels if labels else ())
     if inputs.source == "series":
         x, y = evidence.x[-MAX_ROWS:], evidence.y[-MAX_ROWS:]
-        return Problem(inputs, x, y, targets, starts=np.arange(len(x)), look_ahead=model.n_outputs)
-    return Problem(
+        return Dataset(inputs, x, y, targets, starts=np.arange(len(x)), look_ahead=model.n_outputs)
+    return Dataset(
         inputs,
         evidence.x,
         evidence.y,

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
+from edgeelm.arrays import even_spans
+from edgeelm.dataset import BLOCK_VALUES, Block, Dataset, RowSource
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.features import Spectrogram, WindowFeatures
 from edgeelm.features.base import FamilyOptions
@@ -20,7 +22,6 @@ from edgeelm.model.part import FLOAT32_MAX, float32
 from edgeelm.model.record import Precision
 from edgeelm.model.sensors import Extent, measure
 from edgeelm.runtime.monitor_learning import STOP_RATIO, end_of
-from edgeelm.training.problem import BLOCK_VALUES, Block, Problem, RowSource, even_spans
 from edgeelm.wording import counted, listed
 
 # ---- Laying out window features for a given window length, and measuring each channel's level and unit.
@@ -60,8 +61,8 @@ class FeaturePlan:
         layout = FamilyOptions(inputs.window, inputs.sample_rate, *sizes)
         return WindowFeatures(inputs.window, *_level_and_unit(windows), tuple(kind.laid_out(layout) for kind in kinds))
 
-    def applied_to(self, problem: Problem, seed: int = 0) -> Problem:
-        return replace(problem, window_stage=self.stage(problem.inputs, problem.x, seed))
+    def applied_to(self, dataset: Dataset, seed: int = 0) -> Dataset:
+        return replace(dataset, window_stage=self.stage(dataset.inputs, dataset.x, seed))
 
 
 def _frame_span(window: int) -> int:
@@ -95,30 +96,30 @@ CLOSE_STEPS = 8  # a gap of so few steps is counted rightly from a rough step
 OFF_GRID = 0.3  # of a step: how far a value may have been moved when it was saved with few digits
 
 
-def with_counts(problem: Problem, per_unit: Sequence[float] | None, precision: Precision = "float32") -> Problem:
-    """Return the problem with its sensor's gain fixed. `per_unit` is `--counts-per-unit`.
+def with_counts(dataset: Dataset, per_unit: Sequence[float] | None, precision: Precision = "float32") -> Dataset:
+    """Return the dataset with its sensor's gain fixed. `per_unit` is `--counts-per-unit`.
 
     Integer firmware sees only whole counts, so for it the windows are rounded to those before anything is fitted or
     scored. A class that is too quiet for the counts is then lost in validation, as it will be on the device.
     """
-    if problem.inputs.source != "recording":
+    if dataset.inputs.source != "recording":
         if per_unit:
             raise UsageError("--counts-per-unit is the gain of a sensor whose windows the model takes: add --window.")
-        return problem
-    scale = _stated(problem, per_unit) if per_unit else problem.inputs.counts or _found(problem)
-    problem = replace(problem, inputs=replace(problem.inputs, counts=scale))
+        return dataset
+    scale = _stated(dataset, per_unit) if per_unit else dataset.inputs.counts or _found(dataset)
+    dataset = replace(dataset, inputs=replace(dataset.inputs, counts=scale))
     if precision != "int":
-        return problem
+        return dataset
     if scale.guessed:
         progress.note(
             "The values do not show the sensor's gain, so the example applications will not build until you state "
             "it: add --counts-per-unit."
         )
-    x = np.empty(problem.x.shape, dtype=np.float32)
+    x = np.empty(dataset.x.shape, dtype=np.float32)
     n_faint = 0
-    for rows in even_spans(len(x), MEASURED_VALUES // problem.inputs.size + 1):
-        x[rows] = _rounded(scale, problem.x[rows])
-        n_faint += _count_faint(scale, problem.x[rows])
+    for rows in even_spans(len(x), MEASURED_VALUES // dataset.inputs.size + 1):
+        x[rows] = _rounded(scale, dataset.x[rows])
+        n_faint += _count_faint(scale, dataset.x[rows])
     if n_faint == len(x):
         raise EdgeElmError(
             "Every window varies by less than one count, so the device would see no signal. Use a larger "
@@ -130,9 +131,9 @@ def with_counts(problem: Problem, per_unit: Sequence[float] | None, precision: P
             "apart, and the score shows that. Use a larger --counts-per-unit if the sensor has it, or --precision "
             "float32."
         )
-    stream = None if problem.stream is None else partial(_rounded_piece, scale, problem.stream)
-    pieces = [partial(_rounded_piece, scale, piece) for piece in problem.partitions]
-    return replace(problem, x=x, stream=stream, partitions=pieces)
+    stream = None if dataset.blocks is None else partial(_rounded_piece, scale, dataset.blocks)
+    pieces = [partial(_rounded_piece, scale, piece) for piece in dataset.pieces]
+    return replace(dataset, x=x, blocks=stream, pieces=pieces)
 
 
 def _rounded(scale: CountScale, x: NDArray[Any]) -> Floats:
@@ -152,12 +153,12 @@ def _rounded_piece(scale: CountScale, piece: RowSource) -> Iterator[tuple[Any, .
     return ((_rounded(scale, x), *rest) for x, *rest in piece())
 
 
-def _found(problem: Problem) -> CountScale:
+def _found(dataset: Dataset) -> CountScale:
     """Return the gain that the step between each channel's values shows, or else a guess that leaves headroom."""
-    inputs, n_channels = problem.inputs, len(problem.inputs.columns)
-    fitted = count_scale(inputs, problem.x)
-    samples = np.asarray(problem.x[:: problem.x.size // MEASURED_VALUES + 1], dtype=np.float64).reshape(-1, n_channels)
-    ends = np.stack([np.fmin.reduce(problem.x, axis=0), np.fmax.reduce(problem.x, axis=0)]).reshape(-1, n_channels)
+    inputs, n_channels = dataset.inputs, len(dataset.inputs.columns)
+    fitted = count_scale(inputs, dataset.x)
+    samples = np.asarray(dataset.x[:: dataset.x.size // MEASURED_VALUES + 1], dtype=np.float64).reshape(-1, n_channels)
+    ends = np.stack([np.fmin.reduce(dataset.x, axis=0), np.fmax.reduce(dataset.x, axis=0)]).reshape(-1, n_channels)
     per_unit, zero, guessed = fitted.per_unit.copy(), fitted.zero.copy(), False
     for i, values in enumerate(samples.T):
         are_counts = zero[i] == 0 and per_unit[i] == min(inputs.full_scale or 1, -LEAST_COUNT)
@@ -209,15 +210,15 @@ def gain_of_steps(values: Floats) -> float | None:
     return next(gain for gain in shortened if misfit(gain) <= 1.2 * misfit(1 / step) + 0.005)
 
 
-def _stated(problem: Problem, per_unit: Sequence[float]) -> CountScale:
-    names = [column.name for column in problem.inputs.columns]
+def _stated(dataset: Dataset, per_unit: Sequence[float]) -> CountScale:
+    names = [column.name for column in dataset.inputs.columns]
     if len(per_unit) not in (1, len(names)):
         raise UsageError(
             f"--counts-per-unit has {len(per_unit)} values for {counted(len(names), 'channel')} ({', '.join(names)}). "
             "Give one for all, or one for each."
         )
     scale = CountScale(float32(np.broadcast_to(per_unit, len(names))), np.zeros(len(names)))
-    ends = np.stack([np.fmin.reduce(problem.x, axis=0), np.fmax.reduce(problem.x, axis=0)]).reshape(-1, len(names))
+    ends = np.stack([np.fmin.reduce(dataset.x, axis=0), np.fmax.reduce(dataset.x, axis=0)]).reshape(-1, len(names))
     for name, gain, values, counts in zip(names, scale.per_unit, ends.T, scale.unsaturated(ends).T, strict=True):
         # A reading at the rail may have been saved rounded up.
         if counts.min() < 1.001 * LEAST_COUNT or counts.max() > 1.001 * MOST_COUNT:
@@ -257,15 +258,15 @@ class Stops:
         return ~_is_stop(measure(block.x, len(self.limit), self.end), self.limit)
 
 
-def without_stops(problem: Problem) -> tuple[Problem, Stops | None]:
-    """Return the problem with no weight on its stops, which a note reports, and how they showed. A table has none."""
-    inputs, rows = problem.inputs, problem.counting
+def without_stops(dataset: Dataset) -> tuple[Dataset, Stops | None]:
+    """Return the dataset with no weight on its stops, which a note reports, and how they showed. A table has none."""
+    inputs, rows = dataset.inputs, dataset.counting
     if inputs.window == 1 or not len(rows):
-        return problem, None
+        return dataset, None
     end = 0 if inputs.clips else end_of(inputs.window)
     spans = even_spans(len(rows), max(1, BLOCK_VALUES // inputs.size))
     with np.errstate(all="ignore"):  # values that are not finite are refused later, with their place
-        parts = [measure(problem.x[rows[span]], len(inputs.columns), end) for span in spans]
+        parts = [measure(dataset.x[rows[span]], len(inputs.columns), end) for span in spans]
     extent = Extent(*map(np.concatenate, zip(*parts, strict=True)))
     if not (np.mean(extent.ends >= LEAST_END_RANGE * extent.range, axis=0) >= 0.9).all():
         end, extent = 0, extent._replace(ends=extent.range)
@@ -275,19 +276,19 @@ def without_stops(problem: Problem) -> tuple[Problem, Stops | None]:
     stopped = _is_stop(extent, limit)
     noisy = stopped & (extent.range > 0).any(axis=1)
     rests = tuple(np.flatnonzero((extent.range[noisy] == 0).any(axis=0)).tolist())
-    weight = np.ones(len(problem.x)) if problem.weight is None else problem.weight.copy()
+    weight = np.ones(len(dataset.x)) if dataset.weight is None else dataset.weight.copy()
     n_windows = round(float(weight[rows[stopped]].sum()))
     stops = Stops(end, limit, extent.ends[stopped].max(axis=0, initial=0), rests, n_windows)
-    if problem.stream:
-        problem = replace(problem, screens=(*problem.screens, stops))
+    if dataset.blocks:
+        dataset = replace(dataset, screens=(*dataset.screens, stops))
     if not n_windows:
-        return problem, stops
+        return dataset, stops
     progress.note(
         f"The machine stopped in {counted(n_windows, inputs.noun)}, where every channel is over {STOP_RATIO} times "
         "quieter than while it runs. They are left out, and in service such a stop reads as stopped."
     )
     weight[rows[stopped]] = 0
-    return replace(problem, weight=weight), stops
+    return replace(dataset, weight=weight), stops
 
 
 def _is_stop(extent: Extent, limit: Floats) -> NDArray[np.bool_]:

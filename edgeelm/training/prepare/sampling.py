@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeelm.arrays import row_hashes
+from edgeelm.dataset import Block, Dataset
 from edgeelm.model import Examples, Floats, Ints
+from edgeelm.model.examples import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
 from edgeelm.model.part import float32
 from edgeelm.training.framing import FrontStages, Targets
-from edgeelm.training.problem import Block, Problem
 
 MAX_SEARCH_ROWS = 50_000
 MAX_SEARCH_VALUES = 1 << 23
-MAX_EXAMPLES = 1000
-MAX_EXAMPLE_VALUES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Sample:
     Exact repeats are folded into the weight.
     """
 
-    position: Ints  # in the problem's arrays
+    position: Ints  # in the dataset's arrays
     unscaled: Floats
     y: Floats
     weight: Floats
@@ -35,42 +34,42 @@ class Sample:
 
 
 def draw_sample(
-    problem: Problem,
+    dataset: Dataset,
     front: FrontStages,
     targets: Targets,
     n_rows: int,
     rng: np.random.Generator,
     most: int = MAX_SEARCH_ROWS,
 ) -> Sample:
-    limit = max(2000, min(most, MAX_SEARCH_VALUES // max(front.standardize.n_in, problem.n_outputs)))
-    position, inflation = _stratified(problem, limit, rng)
-    parts = [problem.rows(chunk) for chunk in np.array_split(position, -(-len(position) // 1024))]
+    limit = max(2000, min(most, MAX_SEARCH_VALUES // max(front.standardize.n_in, dataset.n_outputs)))
+    position, inflation = _stratified(dataset, limit, rng)
+    parts = [dataset.rows(chunk) for chunk in np.array_split(position, -(-len(position) // 1024))]
     unscaled = np.vstack([front.unscaled(part.x) for part in parts])
     y = np.vstack([part.y for part in parts])
     weight = (
         np.concatenate([np.ones(len(part.y)) if part.weight is None else part.weight for part in parts]) * inflation
     )
-    identity = [unscaled, y] if problem.groups is None else [unscaled, y, problem.groups[position, None]]
+    identity = [unscaled, y] if dataset.groups is None else [unscaled, y, dataset.groups[position, None]]
     _, first, copy_of, repeats = np.unique(row_hashes(np.hstack(identity)), True, True, True)
     complete = len(position) == n_rows
     summed = np.bincount(copy_of, weight).astype(np.float64)
     return Sample(position[first], unscaled[first], targets(y[first]), summed, repeats, complete)
 
 
-def _stratified(problem: Problem, limit: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+def _stratified(dataset: Dataset, limit: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Return about `limit` rows that count, with rare classes kept whole, and how many rows each stands for."""
-    classes = problem.y[:, 0].astype(int) if problem.labels else np.zeros(len(problem.y), dtype=int)
-    counts = np.ones(len(classes), dtype=bool) if problem.weight is None else problem.weight > 0
-    if problem.class_weight is not None:
-        counts &= problem.class_weight[classes] > 0
+    classes = dataset.y[:, 0].astype(int) if dataset.labels else np.zeros(len(dataset.y), dtype=int)
+    counts = np.ones(len(classes), dtype=bool) if dataset.weight is None else dataset.weight > 0
+    if dataset.class_weight is not None:
+        counts &= dataset.class_weight[classes] > 0
     sizes = np.maximum(np.bincount(classes[counts], minlength=classes.max() + 1), 1)
     chance = np.minimum(1.0, np.maximum(limit / counts.sum(), limit / (4 * len(sizes)) / sizes))[classes]
     position = np.flatnonzero(counts & (rng.random(len(classes)) < chance))
     return position, 1 / chance[position]
 
 
-def example_count(problem: Problem) -> int:
-    return max(32, min(MAX_EXAMPLES, MAX_EXAMPLE_VALUES // problem.inputs.size))
+def example_count(dataset: Dataset) -> int:
+    return max(32, min(MAX_EXAMPLES, MAX_EXAMPLE_VALUES // dataset.inputs.size))
 
 
 def extreme_rows(features: Floats, count: int) -> Ints:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgeelm.dataset import Dataset
 from edgeelm.errors import warn
 from edgeelm.model import Floats, Ints
 from edgeelm.model.record import Validation
 from edgeelm.scoring.score import Score
 from edgeelm.training.prepare.sampling import Sample
-from edgeelm.training.problem import Problem
 from edgeelm.wording import names_of
 
 # ---- Validation folds that keep related rows together.
@@ -53,23 +53,23 @@ class Split:
         return np.flatnonzero((self.fold != fold) & (self.fold != UNUSED)), np.flatnonzero((self.fold == fold) | shared)
 
 
-def classes_of(problem: Problem, sample: Sample) -> Ints:
-    return sample.y.argmax(axis=1) if problem.labels else np.zeros(len(sample), dtype=np.int64)
+def classes_of(dataset: Dataset, sample: Sample) -> Ints:
+    return sample.y.argmax(axis=1) if dataset.labels else np.zeros(len(sample), dtype=np.int64)
 
 
-def split_rows(problem: Problem, sample: Sample, features: Floats, rng: np.random.Generator) -> Split | None:
+def split_rows(dataset: Dataset, sample: Sample, features: Floats, rng: np.random.Generator) -> Split | None:
     """Return the folds, or None if there are too few rows to hold any out."""
-    classes = classes_of(problem, sample)
-    if problem.starts is not None:
-        split = _split_windows(problem, sample, classes, rng)
-    elif problem.groups is not None:
-        split = _split_groups(problem, sample, classes, rng)
+    classes = classes_of(dataset, sample)
+    if dataset.starts is not None:
+        split = _split_windows(dataset, sample, classes, rng)
+    elif dataset.groups is not None:
+        split = _split_groups(dataset, sample, classes, rng)
     elif np.median(sample.repeats) >= RECURRING:
         return _split_recurring(sample, classes, rng)
     else:
         groups, method = near_copies(np.hstack([features, sample.y])), "random rows, near-copies kept together"
-        is_detector = not problem.n_outputs
-        if len(sample) > N_STRETCHES and (problem.clocked or _drifts(features, classes, sample.position, is_detector)):
+        is_detector = not dataset.n_outputs
+        if len(sample) > N_STRETCHES and (dataset.clocked or _drifts(features, classes, sample.position, is_detector)):
             in_time = sample.position.argsort().argsort()
             groups, method = (in_time * N_STRETCHES // len(sample))[groups], BY_ROWS_IN_ORDER
         split = deal(groups, classes, method, rng)
@@ -123,13 +123,13 @@ def _groups_per_class(groups: Ints, classes: Ints) -> Ints:
     return np.bincount(np.unique(np.column_stack([classes, groups]), axis=0)[:, 0], minlength=classes.max() + 1)
 
 
-def _split_groups(problem: Problem, sample: Sample, classes: Ints, rng: np.random.Generator) -> Split:
+def _split_groups(dataset: Dataset, sample: Sample, classes: Ints, rng: np.random.Generator) -> Split:
     """Hold out whole groups. A class that lies in one group could never be learned so, and is cut into stretches."""
-    assert problem.groups is not None
-    groups, method = problem.groups[sample.position], problem.grouped_by or "group"
+    assert dataset.groups is not None
+    groups, method = dataset.groups[sample.position], dataset.grouped_by or "group"
     alone = _groups_per_class(groups, classes)[classes] == 1
     if alone.any():
-        _warn_of_lone_groups(problem, classes[alone], method)
+        _warn_of_lone_groups(dataset, classes[alone], method)
         for label in np.unique(classes[alone]):
             rows = np.flatnonzero(classes == label)
             stretch = sample.position[rows].argsort().argsort() * N_FOLDS // len(rows)
@@ -138,27 +138,27 @@ def _split_groups(problem: Problem, sample: Sample, classes: Ints, rng: np.rando
     return deal(groups, classes, method, rng)
 
 
-def _warn_of_lone_groups(problem: Problem, lone_classes: Ints, grouped_by: str) -> None:
-    what = f'Class "{problem.labels[lone_classes.min()]}"' if problem.labels else "All of the data"
+def _warn_of_lone_groups(dataset: Dataset, lone_classes: Ints, grouped_by: str) -> None:
+    what = f'Class "{dataset.labels[lone_classes.min()]}"' if dataset.labels else "All of the data"
     warn(
         f"{what} occurs in one group only ({grouped_by}), so validation cannot show how the model does on a new one. "
         "Record it on more machines or people."
     )
 
 
-def _split_windows(problem: Problem, sample: Sample, classes: Ints, rng: np.random.Generator) -> Split:
+def _split_windows(dataset: Dataset, sample: Sample, classes: Ints, rng: np.random.Generator) -> Split:
     """Split windows by recording; a class with a single recording is cut into stretches, less the windows that overlap
     a cut.
     """
-    assert problem.starts is not None
-    groups = np.zeros(len(sample), dtype=np.int64) if problem.groups is None else problem.groups[sample.position]
-    method = problem.grouped_by or BY_RECORDING
+    assert dataset.starts is not None
+    groups = np.zeros(len(sample), dtype=np.int64) if dataset.groups is None else dataset.groups[sample.position]
+    method = dataset.grouped_by or BY_RECORDING
     alone = _groups_per_class(groups, classes)[classes] == 1
-    if alone.any() and problem.files is not None and method != BY_RECORDING:
-        _warn_of_lone_groups(problem, classes[alone], method)
-        groups = np.where(alone, groups.max() + 1 + problem.files[sample.position], groups)
+    if alone.any() and dataset.files is not None and method != BY_RECORDING:
+        _warn_of_lone_groups(dataset, classes[alone], method)
+        groups = np.where(alone, groups.max() + 1 + dataset.files[sample.position], groups)
         method = BY_RECORDING if alone.all() else f"{method}, or by recording where a class has only one"
-    starts, per_class = problem.starts[sample.position], _groups_per_class(groups, classes)
+    starts, per_class = dataset.starts[sample.position], _groups_per_class(groups, classes)
     n_folds = min(N_FOLDS, int(np.median(per_class[per_class > 1]))) if (per_class > 1).any() else N_FOLDS
     alone = per_class[classes] == 1
     fold = np.full(len(sample), UNUSED)
@@ -171,7 +171,7 @@ def _split_windows(problem: Problem, sample: Sample, classes: Ints, rng: np.rand
         for number, stretch in enumerate(np.array_split(rows, n_folds)):
             if len(clear := stretch[starts[stretch] >= free_from]):
                 fold[clear] = number
-                free_from = starts[clear[-1]] + problem.inputs.window + problem.look_ahead
+                free_from = starts[clear[-1]] + dataset.inputs.window + dataset.look_ahead
     if alone.any():
         method = BY_TIME if alone.all() else f"{method}, or stretches of time where a class has only one"
     used, fold[fold >= 0] = np.unique(fold[fold >= 0], return_inverse=True)
@@ -195,26 +195,26 @@ GROWTH = 0.2  # of the earlier stretch's loss, likewise; neighbouring rows are a
 MOST_FEATURES = 128  # that are looked at for drift
 
 
-def service_split(problem: Problem, sample: Sample, split: Split, rng: np.random.Generator) -> Split | None:
+def service_split(dataset: Dataset, sample: Sample, split: Split, rng: np.random.Generator) -> Split | None:
     """Return folds of whole files, or else of later stretches that are scored from earlier ones.
 
     The result is None where `split` is already as hard as service, or the order of the rows means nothing.
     """
-    classes = classes_of(problem, sample)
-    if problem.look_ahead or len(sample) < FEWEST_ROWS or (split.fold < 0).all():
+    classes = classes_of(dataset, sample)
+    if dataset.look_ahead or len(sample) < FEWEST_ROWS or (split.fold < 0).all():
         return None
-    detects, has_windows = not problem.n_outputs, problem.starts is not None
+    detects, has_windows = not dataset.n_outputs, dataset.starts is not None
     if detects and has_windows:
         in_time = split.method == BY_TIME and split.n_folds == N_FOLDS
         return _forward(split.fold, split.method) if in_time else None
     # The groups of recordings are only their runs of one label, unless they are named as machines or people.
-    by_runs = has_windows and problem.files is not None and problem.grouped_by == BY_RECORDING
-    if problem.groups is not None and not by_runs:
+    by_runs = has_windows and dataset.files is not None and dataset.grouped_by == BY_RECORDING
+    if dataset.groups is not None and not by_runs:
         return None
-    files = np.zeros_like(classes) if problem.files is None else problem.files[sample.position]
+    files = np.zeros_like(classes) if dataset.files is None else dataset.files[sample.position]
     n_files = np.array([len(np.unique(files[classes == label])) for label in np.unique(classes)])
-    if problem.groups is not None and n_files.max() > 1:
-        runs_are_files = len(np.unique(problem.groups[sample.position])) == len(np.unique(files))
+    if dataset.groups is not None and n_files.max() > 1:
+        runs_are_files = len(np.unique(dataset.groups[sample.position])) == len(np.unique(files))
         if runs_are_files or n_files.min() == 1:
             return None
     if n_files.min() > 1:
@@ -224,11 +224,11 @@ def service_split(problem: Problem, sample: Sample, split: Split, rng: np.random
             return by_file
     runs = _runs(sample.position, classes, files)
     is_log = not (split.by_rows or has_windows)
-    if not (is_log or _changes_with_order(problem, sample, runs)):
+    if not (is_log or _changes_with_order(dataset, sample, runs)):
         return None
-    if not (detects or problem.clocked or has_windows or _unsorted(problem)):
+    if not (detects or dataset.clocked or has_windows or _unsorted(dataset)):
         return None
-    stretch = _stretches(problem, sample, runs)
+    stretch = _stretches(dataset, sample, runs)
     if len(np.unique(stretch[stretch >= 0])) < N_FOLDS:
         return None
     return _forward(stretch, BY_TIME if has_windows else BY_ROWS_IN_ORDER, N_LATER if detects else N_LATEST)
@@ -250,29 +250,29 @@ def farther_split(split: Split, losses: Sequence[Floats]) -> Split | None:
     return Split(fold, 1, f"{split.method}, with a gap since the drift is growing", forward=True)
 
 
-def _stretches(problem: Problem, sample: Sample, runs: list[Ints]) -> Ints:
+def _stretches(dataset: Dataset, sample: Sample, runs: list[Ints]) -> Ints:
     """Number each run's fifths in time. A window that overlaps the fifth before its own is left UNUSED."""
     stretch = np.full(len(sample), UNUSED)
     for rows in runs:
         stretch[rows] = np.arange(len(rows)) * N_FOLDS // len(rows)
-        if problem.starts is not None:
-            starts = problem.starts[sample.position[rows]]
+        if dataset.starts is not None:
+            starts = dataset.starts[sample.position[rows]]
             for first in 1 + np.flatnonzero(np.diff(stretch[rows])):
                 since_last = starts[first:] - starts[first - 1]
-                stretch[rows[first:][(since_last >= 0) & (since_last < problem.inputs.window)]] = UNUSED
+                stretch[rows[first:][(since_last >= 0) & (since_last < dataset.inputs.window)]] = UNUSED
     return stretch
 
 
-def _changes_with_order(problem: Problem, sample: Sample, runs: list[Ints]) -> bool:
+def _changes_with_order(dataset: Dataset, sample: Sample, runs: list[Ints]) -> bool:
     """Tell whether some feature of a class, or a regression's error, moves between stretches by more than chance."""
     features = _standardized(sample.unscaled[:, :: sample.unscaled.shape[1] // MOST_FEATURES + 1])
-    if problem.n_outputs and not problem.labels:
+    if dataset.n_outputs and not dataset.labels:
         # The inputs may stay as they were while their effect on the target changes.
         centred = sample.y[:, :1] - sample.y[:, :1].mean()
         errors = centred - features @ np.linalg.lstsq(features, centred, rcond=None)[0]
         features = np.hstack([features, _standardized(np.hstack([errors, errors * features]))])
-    chance = CHANCE * problem.inputs.overlap * np.sqrt(len(runs)) / len(sample)
-    return bool(np.any(wander(problem, sample, features) > max(SLIGHT_WANDER, chance)))
+    chance = CHANCE * dataset.inputs.overlap * np.sqrt(len(runs)) / len(sample)
+    return bool(np.any(drift_variance(dataset, sample, features) > max(SLIGHT_WANDER, chance)))
 
 
 def _standardized(values: Floats) -> Floats:
@@ -280,14 +280,14 @@ def _standardized(values: Floats) -> Floats:
     return (values - values.mean(axis=0)) / np.where(deviation > 0, deviation, 1)
 
 
-def random_split(problem: Problem, sample: Sample, rng: np.random.Generator) -> Split:
-    return deal(np.arange(len(sample)), classes_of(problem, sample), "random rows", rng)
+def random_split(dataset: Dataset, sample: Sample, rng: np.random.Generator) -> Split:
+    return deal(np.arange(len(sample)), classes_of(dataset, sample), "random rows", rng)
 
 
-def wander(problem: Problem, sample: Sample, features: Floats) -> Floats:
+def drift_variance(dataset: Dataset, sample: Sample, features: Floats) -> Floats:
     """Return each feature's variance between long stretches of one file and class, less what noise alone would give."""
-    classes, runs = classes_of(problem, sample), problem.groups if problem.files is None else problem.files
-    overlap = problem.inputs.overlap
+    classes, runs = classes_of(dataset, sample), dataset.groups if dataset.files is None else dataset.files
+    overlap = dataset.inputs.overlap
     total, count = np.zeros(features.shape[1]), 0
     for rows in _runs(sample.position, classes, 0 * classes if runs is None else runs[sample.position]):
         if len(rows) >= FEWEST_ROWS * overlap:
@@ -303,13 +303,13 @@ def wandering(names: Sequence[str], variance: Floats) -> list[str]:
     return list(dict.fromkeys(names[i] for i in np.argsort(-variance, kind="stable") if variance[i] > WANDERS))
 
 
-def _unsorted(problem: Problem) -> bool:
+def _unsorted(dataset: Dataset) -> bool:
     """Return whether the rows' order may be that of time.
 
     A table that was sorted by an input or its target has an order that is not time.
     """
-    rows = slice(None, None, len(problem.x) // 2000 + 1)
-    values = np.hstack([problem.x[rows], problem.y[rows, : 0 if problem.labels else None]]).astype(np.float64)
+    rows = slice(None, None, len(dataset.x) // 2000 + 1)
+    values = np.hstack([dataset.x[rows], dataset.y[rows, : 0 if dataset.labels else None]]).astype(np.float64)
     steps = np.diff(values, axis=0)
     return not np.any(((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & ((steps != 0).sum(axis=0) >= N_FOLDS))
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from edgeelm.arrays import Moments, total
+from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.features.base import WindowFeatures
 from edgeelm.model import Encode, Floats, Inputs, Stage, Standardize
@@ -17,7 +18,6 @@ from edgeelm.model.record import InputRanges
 from edgeelm.model.stages import NO_CATEGORY, NUMERIC, Warp
 from edgeelm.training.framing import FrontStages, Targets
 from edgeelm.training.passes import Pass
-from edgeelm.training.problem import Block, Problem
 
 # ---- The first pass over the rows: means, deviations, gaps and extremes, in a form that merges.
 
@@ -56,15 +56,15 @@ class Survey:
         return {"low": np.nan_to_num(self.low).tolist(), "high": np.nan_to_num(self.high).tolist()}
 
 
-def first_stage(problem: Problem) -> Stage | None:
-    return problem.window_stage or (plain_encoding(problem.inputs) if has_text(problem.inputs) else None)
+def first_stage(dataset: Dataset) -> Stage | None:
+    return dataset.window_stage or (plain_encoding(dataset.inputs) if has_text(dataset.inputs) else None)
 
 
-def survey(problem: Problem) -> Survey:
-    first = first_stage(problem)
+def survey(dataset: Dataset) -> Survey:
+    first = first_stage(dataset)
     # Reading a value from memory takes as long as some tens of BLAS operations.
-    operations = (2000 if problem.window_stage else 100) * problem.inputs.size
-    found = Pass("Measuring the inputs", partial(_survey_of, problem.inputs, first), operations).over(problem)
+    operations = (2000 if dataset.window_stage else 100) * dataset.inputs.size
+    found = Pass("Measuring the inputs", partial(_survey_of, dataset.inputs, first), operations).over(dataset)
     if found is None:
         raise EdgeElmError("There are no rows to train on, or every sample weight is zero.")
     return found
@@ -103,16 +103,16 @@ def _refuse_infinite(x: Floats, inputs: Inputs, gaps_allowed: bool) -> None:
 COSTLY_OFFSET = 1e5  # mean/σ at which float32 rounds an input by about 0.5% of σ
 
 
-def feature_names(problem: Problem, first: Stage | None) -> list[str]:
-    return first.names(problem.inputs.names()) if first else problem.inputs.names()
+def feature_names(dataset: Dataset, first: Stage | None) -> list[str]:
+    return first.names(dataset.inputs.names()) if first else dataset.inputs.names()
 
 
-def standard_front(problem: Problem, survey: Survey) -> FrontStages:
+def standard_front(dataset: Dataset, survey: Survey) -> FrontStages:
     """Fill gaps with the mean, and scale to unit deviation. A constant feature gets scale 0, so it can do no harm."""
-    moments, first = survey.features, problem.window_stage
+    moments, first = survey.features, dataset.window_stage
     mean, spread = float32(moments.mean), moments.deviation
-    if first is None and (has_text(problem.inputs) or moments.gaps.any()):
-        encode = plain_encoding(problem.inputs)
+    if first is None and (has_text(dataset.inputs) or moments.gaps.any()):
+        encode = plain_encoding(dataset.inputs)
         numeric = encode.category == NUMERIC
         fill = np.where(survey.input_gaps, NO_CATEGORY, np.nan)
         fill[encode.source[numeric]] = np.where(moments.gaps > 0, mean, np.nan)[numeric]
@@ -122,8 +122,8 @@ def standard_front(problem: Problem, survey: Survey) -> FrontStages:
     if isinstance(first, WindowFeatures):
         spread = np.maximum(spread, first.resolution)  # rounding and sensor drift must not pass for information
     scale = float32(np.divide(1, spread, out=np.zeros_like(spread), where=moments.varies))
-    if problem.window_stage is None:
-        _warn_if_blurred("Input", feature_names(problem, first), moments, spread)
+    if dataset.window_stage is None:
+        _warn_if_blurred("Input", feature_names(dataset, first), moments, spread)
     return FrontStages(first, Standardize(mean, scale))
 
 
@@ -141,13 +141,13 @@ def _moves(moments: Moments) -> np.ndarray:
     return (moments.high - moments.low > 1e-12 * np.abs(moments.mean)) & (moments.deviation > 1e-35)
 
 
-def standard_targets(problem: Problem, survey: Survey) -> Targets:
-    if problem.labels:
-        return Targets(problem, np.zeros(problem.n_outputs), np.ones(problem.n_outputs))
+def standard_targets(dataset: Dataset, survey: Survey) -> Targets:
+    if dataset.labels:
+        return Targets(dataset, np.zeros(dataset.n_outputs), np.ones(dataset.n_outputs))
     moments = survey.targets
-    _warn_if_blurred("The target", problem.targets, moments, moments.deviation)
+    _warn_if_blurred("The target", dataset.targets, moments, moments.deviation)
     sigma = np.where(_moves(moments), moments.deviation, np.maximum(np.abs(moments.mean), 1))
-    return Targets(problem, moments.mean, sigma)
+    return Targets(dataset, moments.mean, sigma)
 
 
 # ---- Bending each feature towards a bell curve, so that neurons resolve it finely wherever the rows are dense.

@@ -7,45 +7,78 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from edgeelm.arrays import Moments
+from edgeelm.arrays import Moments, even_spans
+from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import warn
 from edgeelm.model import Compress, Floats, Ints, Stage, Standardize
 from edgeelm.model.part import float32
 from edgeelm.training.framing import FrontStages
 from edgeelm.training.prepare.survey import Survey, feature_names, first_stage, survey
-from edgeelm.training.problem import Block, Problem, even_spans
 from edgeelm.wording import counted, listed
 
-# ---- Heavy tails and wild values. A few huge readings squeeze the bulk into a sliver, where hardly any neuron bends.
-
+# A value is wild if a gap parts it from the rest of its column, and it is rare. A heavy tail has no such gap, and a
+# second state of the machine has more rows.
+GAP = 4.0  # times as far from the median as any tame value. A bell curve's largest values never lie so far apart
+LONE = 3  # readings of one column that can be wild whatever their values
+RARE = 0.01  # of the rows: the most that are left out, and that a sentinel value may take up
+SENTINEL = 100  # times as far from the median as the rest: a logger's code for no reading, such as -9999
+MAX_CODES = 2  # different sentinel values in one column
+MIN_ROWS, ENOUGH_ROWS = 20, 5000  # fewer show no gap, and more would only take longer to sort
 
 KNEES = (1.0, 2.0, 4.0, 8.0)  # in deviations of the bulk
 WIDE_KNEE = 64.0  # hardly bends the bulk
 WORTH_COMPRESSING = 0.12  # the gain in R² against normal quantiles
-WILD = 100  # widths of the central 98% by which a value lies off, such as a logger's -9999
-MAX_CODES = 2
-MIN_ROWS = 20
+
+CLASS_SHARE = 0.25  # if more of one class is wild, that is how the class shows
+SUSPECT = 6.0  # deviations; no column that stays nearer is looked at
+MAX_VALUES = 1 << 22
+CHUNK_VALUES = 1 << 18
 
 
-def _tame_range(sample: Floats) -> tuple[Floats, Floats]:
-    """Return each column's median, and how far from that a value becomes wild."""
-    low, median, high = np.quantile(sample[:: len(sample) // 5000 + 1], [0.01, 0.5, 0.99], axis=0, method="nearest")
-    return median, np.where((high > low) & (len(sample) >= MIN_ROWS), WILD * (high - low), np.inf)
+def tame_range(values: Floats, codes: bool = True, lone: int = LONE, is_detector: bool = False) -> tuple[float, float]:
+    """Return a column's median, and how far from that a value is wild.
+
+    Up to `lone` values can be wild, and with `codes` a sentinel that recurs. Only for a detector is a column judged
+    that hardly varies.
+    """
+    values = values[~np.isnan(values)]
+    if len(values) < MIN_ROWS:
+        return 0.0, np.inf
+    median, lone = float(np.median(values)), min(lone, len(values) // 10)
+    most = max(lone, int(RARE * len(values)))
+    distance = np.sort(np.abs(values - median))[::-1][: most + 1]
+    if not distance[most]:
+        if not is_detector:
+            return median, np.inf
+        distance = np.maximum(distance, max(abs(median), 1.0))  # a flag that is seldom set is no glitch
+    count = np.arange(1, most + 1)
+    few_values = np.cumsum(np.r_[True, np.diff(distance[:-1]) != 0]) <= MAX_CODES
+    is_code = codes & few_values & (distance[:-1] > SENTINEL * distance[most])
+    parted = (distance[:-1] > GAP * distance[1:]) & ((count <= lone) | is_code)
+    return median, GAP * float(distance[count[parted].max(initial=0)])
 
 
-def wild_values(sample: Floats, every_row: Moments) -> Floats:
-    """Return each column's farthest value in the whole input if that is wild, and otherwise NaN."""
-    median, reach = _tame_range(sample)
+def _sentinel_range(sample: Floats) -> tuple[Floats, Floats]:
+    """Return each column's median, and how far from that a wild value is so wild that it must be a sentinel."""
+    some = sample[:: len(sample) // ENOUGH_ROWS + 1]
+    median, reach = np.array([tame_range(column) for column in some.T]).reshape(-1, 2).T
+    return median, reach * SENTINEL / GAP
+
+
+def sentinel_values(sample: Floats, every_row: Moments) -> Floats:
+    """Return each column's farthest value in the whole input if that is a sentinel, and otherwise NaN."""
+    median, reach = _sentinel_range(sample)
     farthest = np.where(every_row.high - median > median - every_row.low, every_row.high, every_row.low)
     return np.where(np.abs(farthest - median) > reach, farthest, np.nan)
 
 
-def wild_rows(sample: Floats) -> np.ndarray:
-    median, reach = _tame_range(sample)
+def sentinel_rows(sample: Floats) -> NDArray[np.bool_]:
+    """Return which rows hold a sentinel value."""
+    median, reach = _sentinel_range(sample)
     return np.count_nonzero(np.abs(sample - median) > reach, axis=1) > 0
 
 
-def warn_of_wild_values(kind: str, names: Sequence[str], wild: Floats) -> None:
+def warn_of_sentinels(kind: str, names: Sequence[str], wild: Floats) -> None:
     if found := [f'"{names[i]}" holds {wild[i]:.10g}' for i in np.flatnonzero(~np.isnan(wild))[:3]]:
         warn(f"{kind} {', '.join(found)}, far from the rest. If that is a code for no reading, empty the cell.")
 
@@ -56,7 +89,7 @@ def compressing_front(front: FrontStages, unscaled: Floats, wild: Floats) -> Fro
     softness, offset = np.zeros((2, len(mean)))
     for i in np.flatnonzero(scale):
         values, is_wild = unscaled[:, i], not np.isnan(wild[i])
-        far = wild_rows(values[:, None]) if is_wild else np.zeros(len(values), dtype=bool)
+        far = sentinel_rows(values[:, None]) if is_wild else np.zeros(len(values), dtype=bool)
         # One or two wild values are codes, and the rest decide the shape. More are a true tail, which counts.
         kept = ~far if len(np.unique(values[far])) <= MAX_CODES else np.ones(len(values), dtype=bool)
         if shape := _best_compression(values := values[kept], is_wild):
@@ -93,21 +126,6 @@ def _best_compression(values: Floats, is_wild: bool) -> tuple[float, float] | No
     return (median, WIDE_KNEE * bulk) if is_wild else None
 
 
-# ---- Leaving out the few rows that hold a wild reading, so that no scale, threshold or range rests on one.
-#
-# A reading is wild if a gap parts it from the rest of its column, and it is rare. A heavy tail has no such gap, and a
-# second state of the machine has more rows.
-
-
-GAP = 4.0  # times as far from the median as any tame value
-LONE = 3  # readings of one column that can be wild whatever their values
-RARE = 0.01  # of the rows: the most that are left out, and that a code such as -9999 may take up
-CLASS_SHARE = 0.25  # if more of one class is wild, that is how the class shows
-SUSPECT = 6.0  # deviations; no column that stays nearer is looked at
-MAX_VALUES = 1 << 22
-CHUNK_VALUES = 1 << 18
-
-
 @dataclass(frozen=True)
 class Screen:
     """A filter that finds the wild readings in some columns of the first stage's outputs and the
@@ -134,8 +152,8 @@ class Screen:
         return Screen(self.first, self.columns[which], self.median[which], self.reach[which])
 
 
-def screened(problem: Problem, found: Survey, *, input_codes: bool = True) -> tuple[Problem, Survey]:
-    """Return the problem without its wild rows, which a warning names, and its survey.
+def screened(dataset: Dataset, found: Survey, *, input_codes: bool = True) -> tuple[Dataset, Survey]:
+    """Return the dataset without its wild rows, which a warning names, and its survey.
 
     Without `input_codes`, a wild value that recurs in an input is left in, for a model that can learn what it means.
     """
@@ -145,69 +163,47 @@ def screened(problem: Problem, found: Survey, *, input_codes: bool = True) -> tu
     )
     farthest = np.where(high - mean > mean - low, high, low)
     suspect = np.abs(farthest - mean) > min(SUSPECT, 0.4 * found.n_rows**0.5) * deviation
-    suspect[n_features:] &= not problem.labels
+    suspect[n_features:] &= not dataset.labels
     if found.n_rows < MIN_ROWS or not (columns := np.flatnonzero(suspect & (deviation > 0))).size:
-        return problem, found
-    screen = Screen(first_stage(problem), columns, *np.zeros((2, len(columns))))
-    counting = problem.counting
-    sample = _values(problem, screen, counting[:: len(counting) * problem.inputs.size // MAX_VALUES + 1])
-    lone = LONE * (_overlap(problem) if problem.window_stage else 1)
-    codes, is_detector = (columns >= n_features) | input_codes, not problem.y.shape[1]
-    median, reach = np.array([_bounds(*each, lone, is_detector) for each in zip(sample.T, codes, strict=True)]).T
+        return dataset, found
+    screen = Screen(first_stage(dataset), columns, *np.zeros((2, len(columns))))
+    counting = dataset.counting
+    sample = _values(dataset, screen, counting[:: len(counting) * dataset.inputs.size // MAX_VALUES + 1])
+    lone = LONE * (_overlap(dataset) if dataset.window_stage else 1)
+    codes, is_detector = (columns >= n_features) | input_codes, not dataset.y.shape[1]
+    median, reach = np.array([tame_range(*each, lone, is_detector) for each in zip(sample.T, codes, strict=True)]).T
     excess = np.abs(farthest[columns] - median) / reach
     worst_first = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 1)]
     screen = replace(screen, median=median, reach=reach).only(worst_first)
     if not screen.columns.size:
-        return problem, found
-    kept, left_out = _affordable(problem, screen.wild(_values(problem, screen, counting)), counting)
+        return dataset, found
+    kept, left_out = _affordable(dataset, screen.wild(_values(dataset, screen, counting)), counting)
     if not (screen := screen.only(kept)).columns.size:
-        return problem, found
-    weight = np.ones(len(problem.x)) if problem.weight is None else problem.weight.copy()
+        return dataset, found
+    weight = np.ones(len(dataset.x)) if dataset.weight is None else dataset.weight.copy()
     weight[counting[left_out]] = 0
-    problem = replace(problem, weight=weight, screens=(*problem.screens, screen))
-    tame = survey(problem)
-    _warn(problem, screen.columns, farthest, n_features, found.n_rows - tame.n_rows)
-    return problem, tame
+    dataset = replace(dataset, weight=weight, screens=(*dataset.screens, screen))
+    tame = survey(dataset)
+    _warn(dataset, screen.columns, farthest, n_features, found.n_rows - tame.n_rows)
+    return dataset, tame
 
 
-def _values(problem: Problem, screen: Screen, rows: Ints) -> Floats:
-    spans = even_spans(len(rows), max(16, CHUNK_VALUES // problem.inputs.size))
-    return np.vstack([screen.values(problem.x[rows[span]], problem.y[rows[span]]) for span in spans])
+def _values(dataset: Dataset, screen: Screen, rows: Ints) -> Floats:
+    spans = even_spans(len(rows), max(16, CHUNK_VALUES // dataset.inputs.size))
+    return np.vstack([screen.values(dataset.x[rows[span]], dataset.y[rows[span]]) for span in spans])
 
 
-def _overlap(problem: Problem) -> int:
+def _overlap(dataset: Dataset) -> int:
     """Return how many rows can hold one reading."""
-    inputs = problem.inputs
-    return inputs.window + problem.y.shape[1] if inputs.source == "series" else -(-inputs.window // inputs.hop)
+    inputs = dataset.inputs
+    return inputs.window + dataset.y.shape[1] if inputs.source == "series" else -(-inputs.window // inputs.hop)
 
 
-def _bounds(values: Floats, codes: bool, lone: int, is_detector: bool) -> tuple[float, float]:
-    """Return a column's median, and how far from that a value is wild.
-
-    Only for a detector is a column judged that hardly varies.
-    """
-    values = values[~np.isnan(values)]
-    if len(values) < MIN_ROWS:
-        return 0.0, np.inf
-    median, lone = float(np.median(values)), min(lone, len(values) // 10)
-    most = max(lone, int(RARE * len(values)))
-    distance = np.sort(np.abs(values - median))[::-1][: most + 1]
-    if not distance[most]:
-        if not is_detector:
-            return median, np.inf
-        distance = np.maximum(distance, max(abs(median), 1.0))  # a flag that is seldom set is no glitch
-    count = np.arange(1, most + 1)
-    few_values = np.cumsum(np.r_[True, np.diff(distance[:-1]) != 0]) <= MAX_CODES
-    is_code = codes & few_values & (distance[:-1] > WILD * distance[most])
-    parted = (distance[:-1] > GAP * distance[1:]) & ((count <= lone) | is_code)
-    return median, GAP * float(distance[count[parted].max(initial=0)])
-
-
-def _affordable(problem: Problem, wild: NDArray[np.bool_], rows: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+def _affordable(dataset: Dataset, wild: NDArray[np.bool_], rows: Ints) -> tuple[Ints, NDArray[np.bool_]]:
     """Return the columns whose wild rows can be spared, the first having the first claim, and those rows."""
-    classes = problem.y[rows, 0].astype(int) if problem.labels else np.zeros(len(rows), dtype=int)
-    spare = np.bincount(classes) * (CLASS_SHARE if problem.labels else 0.5)
-    most = _overlap(problem) * max(LONE, 2 * RARE * len(rows))
+    classes = dataset.y[rows, 0].astype(int) if dataset.labels else np.zeros(len(rows), dtype=int)
+    spare = np.bincount(classes) * (CLASS_SHARE if dataset.labels else 0.5)
+    most = _overlap(dataset) * max(LONE, 2 * RARE * len(rows))
     kept, left_out = [], np.zeros(len(rows), dtype=bool)
     for i, column in enumerate(wild.T):
         more = left_out | column
@@ -217,16 +213,16 @@ def _affordable(problem: Problem, wild: NDArray[np.bool_], rows: Ints) -> tuple[
     return np.array(kept, dtype=int), left_out
 
 
-def _warn(problem: Problem, columns: Ints, farthest: Floats, n_features: int, n_rows: int) -> None:
-    inputs = problem.inputs
+def _warn(dataset: Dataset, columns: Ints, farthest: Floats, n_features: int, n_rows: int) -> None:
+    inputs = dataset.inputs
     if inputs.source == "series":
         channels = [f'Column "{column.name}"' for column in inputs.columns]
-        names = channels * inputs.window + channels[:1] * problem.y.shape[1]
+        names = channels * inputs.window + channels[:1] * dataset.y.shape[1]
         columns = columns[columns < n_features] if (columns < n_features).any() else columns
     else:
-        kind = "Feature" if problem.window_stage else "Input"
-        names = [f'{kind} "{name}"' for name in feature_names(problem, first_stage(problem))]
-        names += [f'The target "{name}"' for name in problem.targets]
+        kind = "Feature" if dataset.window_stage else "Input"
+        names = [f'{kind} "{name}"' for name in feature_names(dataset, first_stage(dataset))]
+        names += [f'The target "{name}"' for name in dataset.targets]
     cells = listed(dict.fromkeys(f"{names[i]} holds {farthest[i]:.10g}" for i in columns), 3)
     rows = counted(n_rows, inputs.noun)
     warn(f"{cells}, far from the rest, so training left out {rows}. Check the data for glitches.")

@@ -25,7 +25,7 @@ class Candidate:
     # The inputs.
     compressed: bool = False
     n_kept: int | None = None  # features; None keeps them all
-    pool: FeaturePlan | None = None  # the window features that those are kept from, if not the problem's own
+    pool: FeaturePlan | None = None  # the window features that those are kept from, if not the dataset's own
     warped: bool = False
 
     # The linear neurons that come first.

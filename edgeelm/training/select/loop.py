@@ -172,4 +172,4 @@ def _as_exported(task: Task, trial: Trial) -> Trial:
 def _finish(task: Task, candidate: Candidate, trial: Trial | None) -> Model:
     model, learning = task.finish(candidate, trial), task.plan.learning
     model = replace(model, training={**model.training, "ranges": task.survey.ranges})
-    return learning.applied_to(model, task.problem.blocks()) if learning else model
+    return learning.applied_to(model, task.dataset.batches()) if learning else model

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from edgeelm.dataset import Dataset
 from edgeelm.model import Model
 from edgeelm.training.options import MAX_HIDDEN, Costs
 from edgeelm.training.plan import Plan
 from edgeelm.training.prepare.survey import Survey
-from edgeelm.training.problem import Problem
 from edgeelm.training.select.candidate import Candidate
 from edgeelm.training.select.trials import Trial, Trials
 
@@ -119,7 +119,7 @@ UNVALIDATED = "There is too little data to hold any out: the settings are defaul
 
 
 class Task(ABC):
-    problem: Problem
+    dataset: Dataset
     survey: Survey
     plan: Plan
     trials: Trials[Any] | None  # None if no rows can be held out, or none need be
@@ -132,7 +132,7 @@ class Task(ABC):
     @property
     def rows_have_order(self) -> bool:
         """Return whether the rows follow each other in time."""
-        return self.problem.inputs.source == "recording" or self.problem.clocked
+        return self.dataset.inputs.source == "recording" or self.dataset.clocked
 
     @abstractmethod
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:

@@ -11,9 +11,9 @@ from edgeelm.model.monitor import ALARM, INT16_MAX, ONE, Monitor
 from edgeelm.model.record import MonitorTrial
 from edgeelm.model.sensors import SensorCheck, WindowSensors
 from edgeelm.runtime.alarm import ALARMED, MOST_SCORE, Alarm
+from edgeelm.runtime.calibration import alarm_threshold
 from edgeelm.runtime.integer import to_int16
 from edgeelm.runtime.monitor_learning import QUIET_WEIGHT, gross_gains
-from edgeelm.solvers.calibration import alarm_threshold
 from edgeelm.training.plan import Plan
 from edgeelm.wording import duration, how_often, percent
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from edgeelm.dataset import Dataset
 from edgeelm.model import Floats
 from edgeelm.model.part import FLOAT32_MAX, float32
 from edgeelm.model.sensors import (
@@ -18,25 +19,24 @@ from edgeelm.model.sensors import (
 )
 from edgeelm.training.prepare.recordings import Stops
 from edgeelm.training.prepare.splits import BY_ROWS_IN_ORDER, Split
-from edgeelm.training.problem import Problem
 
 FEWEST_STEPS = 2.5  # a channel whose range was ever fewer steps of its resolution may well stand still
 NEAREST_QUIET = 0.75  # of the least range while running: the highest that loud stops raise the quiet limit
 
 
-def working_sensors(problem: Problem, split: Split, stops: Stops | None = None) -> WindowSensors | RowSensors | None:
+def working_sensors(dataset: Dataset, split: Split, stops: Stops | None = None) -> WindowSensors | RowSensors | None:
     """Return the limits for a model's monitor. With `stops`, they are a detector's, and hold the largest RMS too."""
-    in_time = problem.clocked or split.method == BY_ROWS_IN_ORDER
-    return _of_rows(problem, in_time) if problem.inputs.window == 1 else _of_windows(problem, stops)
+    in_time = dataset.clocked or split.method == BY_ROWS_IN_ORDER
+    return _of_rows(dataset, in_time) if dataset.inputs.window == 1 else _of_windows(dataset, stops)
 
 
-def _of_windows(problem: Problem, stops: Stops | None) -> WindowSensors:
-    window, n_channels = problem.inputs.window, len(problem.inputs.columns)
-    some = problem.counting[:: len(problem.counting) // 64 + 1]
-    step = _steps(float32(problem.x[some]).reshape(-1, window, n_channels))
+def _of_windows(dataset: Dataset, stops: Stops | None) -> WindowSensors:
+    window, n_channels = dataset.inputs.window, len(dataset.inputs.columns)
+    some = dataset.counting[:: len(dataset.counting) // 64 + 1]
+    step = _steps(float32(dataset.x[some]).reshape(-1, window, n_channels))
     loud = float32(np.minimum(LOUD_STEPS * step, FLOAT32_MAX))
     least, most, loudest = np.full(n_channels, FLOAT32_MAX), np.ones(n_channels, dtype=np.int64), step
-    for block in problem.blocks():
+    for block in dataset.batches():
         extent = measure(block.x, n_channels, stops.end if stops else 0)
         least = np.fmin(least, np.fmin.reduce(extent.ends))
         most = np.maximum(most, (extent.pile * (extent.range > loud)).max(axis=0))
@@ -59,16 +59,16 @@ def _steps(windows: Floats) -> Floats:
     return np.array([np.median(each[each < np.inf]) if (each < np.inf).any() else 0.0 for each in finest.T])
 
 
-def _of_rows(problem: Problem, in_time: bool) -> RowSensors | None:
-    count = problem.inputs.size
+def _of_rows(dataset: Dataset, in_time: bool) -> RowSensors | None:
+    count = dataset.inputs.size
     last, run, longest, n_rows = np.zeros(count), np.zeros(count, dtype=np.int64), np.ones(count, dtype=np.int64), 0
-    for block in problem.blocks():
+    for block in dataset.batches():
         runs = run_lengths(block.x, last, run)
         last, run, longest, n_rows = block.x[-1], runs[-1], np.maximum(longest, runs.max(axis=0)), n_rows + len(runs)
     stuck = np.maximum(RUN_MARGIN * longest, FEWEST_STUCK)
-    watched = (stuck <= min(n_rows // 2, LONGEST_RUN)) & [not column.categories for column in problem.inputs.columns]
-    some = problem.x[:: len(problem.x) // 256 + 1].astype(np.float64)
-    watched &= ~np.isnan(problem.x).any(axis=0)  # a gap may last
+    watched = (stuck <= min(n_rows // 2, LONGEST_RUN)) & [not column.categories for column in dataset.inputs.columns]
+    some = dataset.x[:: len(dataset.x) // 256 + 1].astype(np.float64)
+    watched &= ~np.isnan(dataset.x).any(axis=0)  # a gap may last
     if not in_time:
         # Shuffled rows hide how long a coarse reading stands still, so only one that seldom repeats is watched.
         watched &= (np.diff(np.sort(some, axis=0), axis=0) > 0).mean(axis=0) > 0.75

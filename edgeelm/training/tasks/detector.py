@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.features import Bands, WindowFeatures
 from edgeelm.features.spectra import usual_span
@@ -17,9 +18,9 @@ from edgeelm.model.monitor import Monitor
 from edgeelm.model.part import float32
 from edgeelm.model.record import Validation
 from edgeelm.model.sensors import measure
+from edgeelm.runtime.calibration import alarm_threshold
 from edgeelm.runtime.learning_start import DETECTOR_GAIN
 from edgeelm.runtime.monitor_learning import SITE_SCORE_LEVEL
-from edgeelm.solvers.calibration import alarm_threshold
 from edgeelm.solvers.layer import Network
 from edgeelm.training.framing import FrontStages
 from edgeelm.training.passes import gram_of_every_row, room_for_grams
@@ -28,8 +29,7 @@ from edgeelm.training.prepare.recordings import FeaturePlan, without_stops
 from edgeelm.training.prepare.sampling import as_examples, draw_sample, example_count, extreme_rows
 from edgeelm.training.prepare.splits import EVERY_FOLD, Split, service_split, split_rows, wandering
 from edgeelm.training.prepare.survey import feature_names, standard_front, standard_targets, survey
-from edgeelm.training.prepare.wild_values import screened, warn_of_wild_values, wild_values
-from edgeelm.training.problem import Block, Problem
+from edgeelm.training.prepare.wild_values import screened, sentinel_values, warn_of_sentinels
 from edgeelm.training.select import Candidate, Task, Trial, WidthLimit, leader
 from edgeelm.training.service import alarm
 from edgeelm.training.service.alarm import alarm_share, warn_if_too_little
@@ -43,27 +43,27 @@ MAX_ORDERED_VALUES = 1 << 21  # features that are held to fit the monitor
 
 
 class Detection(Task):
-    """The task of training a detector. Every row of the problem is taken as healthy. Its targets are ignored."""
+    """The task of training a detector. Every row of the dataset is taken as healthy. Its targets are ignored."""
 
     trials: SimulatedFaultTrials
 
-    def __init__(self, problem: Problem, plan: Plan) -> None:
+    def __init__(self, dataset: Dataset, plan: Plan) -> None:
         if plan.width:
             room_for_grams(plan.width, 1)
-        problem = replace(problem, y=problem.y[:, :0], labels=(), class_weight=None)
-        problem, self.stops = without_stops(problem)
-        problem, self.survey = screened(problem, survey(problem))
-        self.problem, self.plan, self.rate = problem, plan, plan.false_alarm_rate
-        self.front = _detector_scaling(standard_front(problem, self.survey), self.survey.features.deviation)
+        dataset = replace(dataset, y=dataset.y[:, :0], labels=(), class_weight=None)
+        dataset, self.stops = without_stops(dataset)
+        dataset, self.survey = screened(dataset, survey(dataset))
+        self.dataset, self.plan, self.rate = dataset, plan, plan.false_alarm_rate
+        self.front = _detector_scaling(standard_front(dataset, self.survey), self.survey.features.deviation)
         rng = np.random.default_rng([plan.seed, 3])
         self.sample = sample = draw_sample(
-            problem, self.front, standard_targets(problem, self.survey), self.survey.n_rows, rng
+            dataset, self.front, standard_targets(dataset, self.survey), self.survey.n_rows, rng
         )
         if not isinstance(self.front.first, WindowFeatures):
-            wild = wild_values(sample.unscaled, self.survey.features)
-            warn_of_wild_values("Input", feature_names(problem, self.front.first), wild)
+            wild = sentinel_values(sample.unscaled, self.survey.features)
+            warn_of_sentinels("Input", feature_names(dataset, self.front.first), wild)
         self.z = self.front.scaled(sample.unscaled)
-        self.split = split_rows(problem, sample, self.z, rng)
+        self.split = split_rows(dataset, sample, self.z, rng)
         sides = [self.split.sides(fold) for fold in range(self.split.n_folds)] if self.split else []
         self.sides = [(fitted, held) for fitted, held in sides if len(fitted) and len(held)]
         if self.split is None or len(self.sides) < 2:
@@ -71,18 +71,18 @@ class Detection(Task):
                 f"A detector sets its threshold on healthy data that it holds out, and these rows (n_samples = "
                 f"{self.survey.n_rows}) are too few or too alike for that. Give it more healthy data."
             )
-        self.later = service_split(problem, sample, self.split, np.random.default_rng([plan.seed, 16]))
+        self.later = service_split(dataset, sample, self.split, np.random.default_rng([plan.seed, 16]))
         self.wander = alarm.wander(self.z[sample.position.argsort()]) * (not self.split.by_rows)
-        self.alarm_share = alarm_share(plan, problem.inputs)
-        count = example_count(problem)
+        self.alarm_share = alarm_share(plan, dataset.inputs)
+        count = example_count(dataset)
         rows = np.r_[np.arange(min(count, len(sample))), extreme_rows(self.z, count // 8)]
-        self.examples = as_examples(problem.rows(sample.position[rows]))
+        self.examples = as_examples(dataset.rows(sample.position[rows]))
         self.whole = DetectorFitter([self.z], self.z, sample.weight, plan.seed, total=float(sample.weight.sum()))
         # A window's features have a resolution, below which a change means nothing.
         self.finest = FINEST[-1 if isinstance(self.front.first, WindowFeatures) else 0]
         self.trials = SimulatedFaultTrials(self.whole, self.sides, self.split.method, self.finest)
-        if problem.inputs.window > 1:
-            self.trials.allow_for_few(problem.inputs.window / problem.inputs.hop)
+        if dataset.inputs.window > 1:
+            self.trials.allow_for_few(dataset.inputs.window / dataset.inputs.hop)
 
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
         """Return of each kind the first that is as good as the best, and no wider than that takes."""
@@ -92,7 +92,7 @@ class Detection(Task):
         good = self.trials.good(tried, 1.0) if tried else []
         firsts = [first for kind in offered for first in [trial for trial in good if trial.candidate in kind][:1]]
         # One that goes on learning needs room for another normal, and a table's is small already.
-        if self.plan.width or self.plan.least_squares or self.problem.inputs.window == 1:
+        if self.plan.width or self.plan.least_squares or self.dataset.inputs.window == 1:
             return firsts
         return [self._narrowed(first, leader(tried)) for first in firsts]
 
@@ -118,7 +118,7 @@ class Detection(Task):
         count = self.z.shape[1]
         head = Detect(np.linspace(1, 2, count), 1.0, self.rate)
         example = Examples(self.examples.x[:1], self.examples.y[:1])
-        return Model(self.problem.inputs, self.front.stages + candidate.sketch(count, count).stages(), head, example)
+        return Model(self.dataset.inputs, self.front.stages + candidate.sketch(count, count).stages(), head, example)
 
     def finish(self, candidate: Candidate, trial: Trial | None) -> Model:
         held_out = []
@@ -129,7 +129,7 @@ class Detection(Task):
             network = self.whole.network(candidate)
         else:
             layer = self.whole.layer(candidate)
-            gram = gram_of_every_row(self.problem, partial(_features_twice, self.front), layer, self.z.shape[1])
+            gram = gram_of_every_row(self.dataset, partial(_features_twice, self.front), layer, self.z.shape[1])
             network = self.whole.solved(candidate, layer, gram.centred())
         record = self.plan.record(self.survey.n_rows, candidate.steps, candidate.C, candidate.scale)
         head, record["validation"] = self._calibrated(network, held_out)
@@ -137,11 +137,11 @@ class Detection(Task):
         head = replace(head, weight=float32(head.weight * alarm.share_of_score(self.wander)))
         if self.later:
             head, record["validation"] = self._allowing_for_drift(candidate, head, self.later)
-        if names := wandering(feature_names(self.problem, self.front.first), self.wander):
+        if names := wandering(feature_names(self.dataset, self.front.first), self.wander):
             record["validation"]["wandering"] = names
         if self.stops and self.stops.n_windows:
             record["stopped_rows"] = self.stops.n_windows
-        return Model(self.problem.inputs, self.front.stages + network.stages(), head, self.examples, record)
+        return Model(self.dataset.inputs, self.front.stages + network.stages(), head, self.examples, record)
 
     def _calibrated(self, network: Network, held_out: list[Floats]) -> tuple[Detect, Validation]:
         """Return the head with its threshold, and its validation.
@@ -153,7 +153,7 @@ class Detection(Task):
         fold = np.repeat(np.arange(len(held_out)), [len(part) for part in held_out])
         copies = np.where(self.split.fold[rows] == EVERY_FOLD, len(held_out), 1)
         weight, count = self.sample.weight[rows] / copies, float((self.sample.repeats[rows] / copies).sum())
-        inputs = self.problem.inputs
+        inputs = self.dataset.inputs
         independent = max(1.0, count * min(1.0, inputs.hop / inputs.window))
         self.independent = independent
         # A fold's own errors set neither the weights of its scores nor the threshold that judges them.
@@ -183,9 +183,9 @@ class Detection(Task):
     def for_service(self, model: Model, trial: Trial) -> Model:
         """Return the model with its monitor, and a record of how such a monitor does on rows that it has not seen."""
         assert self.split
-        problem, plan, inputs = self.problem, self.plan, self.problem.inputs
+        dataset, plan, inputs = self.dataset, self.plan, self.dataset.inputs
         warn_if_too_little(plan, inputs, self.survey.n_rows, self.independent)
-        working = working_sensors(problem, self.split, self.stops)
+        working = working_sensors(dataset, self.split, self.stops)
         monitor = Monitor(working=working, alarms_per_hour=plan.alarms_per_hour)
         if inputs.clips:  # each is an event of its own
             monitor = replace(monitor, memory=1)
@@ -211,7 +211,7 @@ class Detection(Task):
         whole_weight = head.weight / alarm.share_of_score(self.wander)
         kept: list[alarm.HealthyRunning] = []
         stride = 1
-        for number, block in enumerate(self.problem.blocks()):
+        for number, block in enumerate(self.dataset.batches()):
             if number % stride:
                 continue
             z = model.features(block.x)
@@ -220,15 +220,15 @@ class Detection(Task):
             if len(kept) % 2 == 0 and sum(part.features.size for part in kept) > MAX_ORDERED_VALUES:
                 kept, stride = kept[::2], 2 * stride
         healthy = alarm.HealthyRunning(*map(np.concatenate, zip(*kept, strict=True)))
-        if stride == 1 and not self.problem.stream:
+        if stride == 1 and not self.dataset.blocks:
             # A network rebuilds the rows that it was fitted to better than new ones. With more rows it hardly does.
             positions, scores = self.held_out
-            healthy.scores[np.searchsorted(self.problem.counting, positions)] = scores / head.threshold
+            healthy.scores[np.searchsorted(self.dataset.counting, positions)] = scores / head.threshold
         return healthy
 
     def _allowing_for_drift(self, candidate: Candidate, head: Detect, split: Split) -> tuple[Detect, Validation]:
         later = LaterScores(
-            self._scores(candidate, head, split)[::-1], split.forward, head, self.problem.inputs.overlap
+            self._scores(candidate, head, split)[::-1], split.forward, head, self.dataset.inputs.overlap
         )
         validation: Validation = {
             "metric": "false_alarms",
@@ -279,31 +279,31 @@ SHORTEST_SPAN = 16
 
 
 class BudgetedDetection(Detection):
-    """The task of training a detector of windows under a budget. The problem's own stage is `stats,bands`."""
+    """The task of training a detector of windows under a budget. The dataset's own stage is `stats,bands`."""
 
-    def __init__(self, problem: Problem, plan: Plan, cheaper: Sequence[FeaturePlan] | None = None) -> None:
+    def __init__(self, dataset: Dataset, plan: Plan, cheaper: Sequence[FeaturePlan] | None = None) -> None:
         """`cheaper` holds the features that are left to fall back on, the broadest first."""
-        super().__init__(problem, plan)
-        self.cheaper = list(_ever_cheaper(problem.inputs.window)) if cheaper is None else cheaper
-        self.broadest = problem.window_stage
+        super().__init__(dataset, plan)
+        self.cheaper = list(_ever_cheaper(dataset.inputs.window)) if cheaper is None else cheaper
+        self.broadest = dataset.window_stage
 
     def with_cheaper_inputs(self, width_limit: WidthLimit) -> "BudgetedDetection | None":
-        problem, plan = self.problem, self.plan
+        dataset, plan = self.dataset, self.plan
         if not self.cheaper or width_limit.fits(self.smallest(width_limit)):
             return None
         left = list(self.cheaper)
         while left:
-            stage = left.pop(0).stage(problem.inputs, problem.x, plan.seed)
-            if width_limit.of_shapes(partial(_sketch, problem, stage)).fits(self.smallest(width_limit)):
+            stage = left.pop(0).stage(dataset.inputs, dataset.x, plan.seed)
+            if width_limit.of_shapes(partial(_sketch, dataset, stage)).fits(self.smallest(width_limit)):
                 break
-        task = BudgetedDetection(replace(problem, window_stage=stage), plan, left)
+        task = BudgetedDetection(replace(dataset, window_stage=stage), plan, left)
         task.broadest, task.stops = self.broadest, self.stops
         return task
 
     def for_service(self, model: Model, trial: Trial) -> Model:
         model = super().for_service(model, trial)
-        assert isinstance(self.broadest, WindowFeatures) and isinstance(self.problem.window_stage, WindowFeatures)
-        unwatched = _given_up(self.broadest, self.problem.window_stage)
+        assert isinstance(self.broadest, WindowFeatures) and isinstance(self.dataset.window_stage, WindowFeatures)
+        unwatched = _given_up(self.broadest, self.dataset.window_stage)
         if not unwatched:
             return model
         warn(f"To fit the budget, the detector no longer watches {unwatched}.")
@@ -321,11 +321,11 @@ def _ever_cheaper(window: int) -> Iterator[FeaturePlan]:
     yield FeaturePlan("stats")
 
 
-def _sketch(problem: Problem, stage: WindowFeatures, candidate: Candidate) -> Model:
-    x, count = float32(problem.x[problem.counting[:1]]), stage.n_out
+def _sketch(dataset: Dataset, stage: WindowFeatures, candidate: Candidate) -> Model:
+    x, count = float32(dataset.x[dataset.counting[:1]]), stage.n_out
     scaling = Standardize(float32(stage.apply(x)[0]), float32(1 / stage.resolution))
     head, example = Detect(np.linspace(1, 2, count), 1.0, 0.01), Examples(x, x[:, :0])
-    return Model(problem.inputs, (stage, scaling, *candidate.sketch(count, count).stages()), head, example)
+    return Model(dataset.inputs, (stage, scaling, *candidate.sketch(count, count).stages()), head, example)
 
 
 def _given_up(broad: WindowFeatures, stage: WindowFeatures) -> str:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeelm.model import Detect, Floats, Head, Ints
+from edgeelm.runtime.calibration import alarm_threshold
 from edgeelm.scoring.score import Score
-from edgeelm.solvers.calibration import alarm_threshold
 from edgeelm.solvers.layer import Network
 from edgeelm.solvers.ridge import rounding_risk
 from edgeelm.training.select import Candidate, Trial, Trials

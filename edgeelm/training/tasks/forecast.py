@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Examples, Floats, Forecast, Model, Regress, Standardize
 from edgeelm.model.record import Record
@@ -17,8 +18,7 @@ from edgeelm.training.passes import gram_of_every_row, room_for_grams
 from edgeelm.training.plan import Plan
 from edgeelm.training.prepare.sampling import as_examples, example_count
 from edgeelm.training.prepare.survey import Survey, standard_front, survey
-from edgeelm.training.prepare.wild_values import screened, warn_of_wild_values, wild_values
-from edgeelm.training.problem import Block, Problem
+from edgeelm.training.prepare.wild_values import screened, sentinel_values, warn_of_sentinels
 from edgeelm.training.select import Candidate, Trial, WidthLimit, leader
 from edgeelm.training.select.task import UNVALIDATED, Task
 from edgeelm.training.service.intervals import held_out_intervals
@@ -34,33 +34,33 @@ from edgeelm.training.tasks.forecast_search import (
     widest,
 )
 
-# ---- A forecast as a regression. A series' `Problem` has the lags in x and the `horizon` values after them in y.
+# ---- A forecast as a regression. A series' `Dataset` has the lags in x and the `horizon` values after them in y.
 
 
-def regression_problem(problem: Problem, recursive: bool = False) -> Problem:
+def regression_dataset(dataset: Dataset, recursive: bool = False) -> Dataset:
     """Return what the read-out is fitted to: the whole horizon, or if `recursive` the next sample of every column."""
-    names, horizon = [column.name for column in problem.inputs.columns], problem.y.shape[1]
+    names, horizon = [column.name for column in dataset.inputs.columns], dataset.y.shape[1]
     if not recursive:
-        return replace(problem, targets=tuple(f"{names[0]} +{k + 1}" for k in range(horizon)), look_ahead=horizon)
-    paired, kept = with_next_extras(problem), next_sample_columns(horizon, len(names))
-    stream = paired.stream
+        return replace(dataset, targets=tuple(f"{names[0]} +{k + 1}" for k in range(horizon)), look_ahead=horizon)
+    paired, kept = with_next_extras(dataset), next_sample_columns(horizon, len(names))
+    stream = paired.blocks
     return replace(
         paired,
         y=paired.y[:, kept],
         targets=tuple(f"{name} +1" for name in names),
         look_ahead=1,
-        stream=(lambda: ((x, y[:, kept]) for x, y in stream())) if stream else None,
-        partitions=(),
+        blocks=(lambda: ((x, y[:, kept]) for x, y in stream())) if stream else None,
+        pieces=(),
     )
 
 
-def example_windows(problem: Problem) -> Examples:
+def example_windows(dataset: Dataset) -> Examples:
     """Return windows from evenly through the series, and those that hold each column's extremes."""
-    count, width = example_count(problem), len(problem.inputs.columns)
-    rows = problem.counting
+    count, width = example_count(dataset), len(dataset.inputs.columns)
+    rows = dataset.counting
     evenly = np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)
-    latest = problem.x[rows, -width:]
-    return as_examples(problem.rows(rows[np.concatenate([evenly, latest.argmin(axis=0), latest.argmax(axis=0)])]))
+    latest = dataset.x[rows, -width:]
+    return as_examples(dataset.rows(rows[np.concatenate([evenly, latest.argmin(axis=0), latest.argmax(axis=0)])]))
 
 
 def next_sample_columns(horizon: int, n_columns: int) -> list[int]:
@@ -68,25 +68,25 @@ def next_sample_columns(horizon: int, n_columns: int) -> list[int]:
     return [0, *range(horizon, horizon + n_columns - 1)]
 
 
-def with_next_extras(problem: Problem) -> Problem:
-    """Return the problem with the extra columns' next values after the horizon in y.
+def with_next_extras(dataset: Dataset) -> Dataset:
+    """Return the dataset with the extra columns' next values after the horizon in y.
 
     They are read off the window that follows.
     """
-    width, stream = len(problem.inputs.columns), problem.stream
+    width, stream = len(dataset.inputs.columns), dataset.blocks
     if width == 1:
-        return problem
+        return dataset
 
     def paired(x: Floats, y: Floats) -> tuple[np.ndarray, Floats]:
         rows = np.flatnonzero((x[1:, :-width] == x[:-1, width:]).all(axis=1) & (x[1:, -width] == y[:-1, 0]))
         return rows, np.hstack([y[rows], x[rows + 1, 1 - width :]])
 
     if stream is None:
-        rows, y = paired(problem.x, problem.y)
+        rows, y = paired(dataset.x, dataset.y)
         if not len(rows):
             raise EdgeElmError("A recursive forecast of several columns needs at least two windows in a row.")
-        weight, starts = (None if each is None else each[rows] for each in (problem.weight, problem.starts))
-        return replace(problem, x=problem.x[rows], y=y, weight=weight, starts=starts)
+        weight, starts = (None if each is None else each[rows] for each in (dataset.weight, dataset.starts))
+        return replace(dataset, x=dataset.x[rows], y=y, weight=weight, starts=starts)
 
     def blocks() -> Iterator[tuple[Floats, Floats]]:
         for x, future in stream():
@@ -94,10 +94,10 @@ def with_next_extras(problem: Problem) -> Problem:
             yield x[rows], y
 
     # The windows of a sample do not follow each other, so the sample is drawn again.
-    stride = 1 if problem.weight is None else int(np.ceil(problem.weight.mean()))
+    stride = 1 if dataset.weight is None else int(np.ceil(dataset.weight.mean()))
     x, y = map(np.vstack, zip(*((x[::stride].copy(), y[::stride].copy()) for x, y in blocks()), strict=True))
     weight = np.full(len(x), float(stride))
-    return replace(problem, x=x, y=y, weight=weight, starts=stride * np.arange(len(x)), stream=blocks, partitions=())
+    return replace(dataset, x=x, y=y, weight=weight, starts=stride * np.arange(len(x)), blocks=blocks, pieces=())
 
 
 MAX_INPUTS = 2048  # the linear model inside takes their cube to solve
@@ -113,12 +113,12 @@ class Scaling:
     sigma: Floats
 
     @classmethod
-    def of(cls, problem: Problem, found: Survey, horizon: int) -> "Scaling":
-        width, lags = len(problem.inputs.columns), problem.inputs.window
-        each = standard_front(problem, found).standardize
+    def of(cls, dataset: Dataset, found: Survey, horizon: int) -> "Scaling":
+        width, lags = len(dataset.inputs.columns), dataset.inputs.window
+        each = standard_front(dataset, found).standardize
         mean, scale = each.mean[-width:], each.scale[-width:]
         sigma = 1 / np.where(scale > 0, scale, 1 / np.maximum(np.abs(mean), 1))
-        column = np.r_[np.zeros(horizon, dtype=int), np.arange(1, width)][: problem.y.shape[1]]
+        column = np.r_[np.zeros(horizon, dtype=int), np.arange(1, width)][: dataset.y.shape[1]]
         return cls(Standardize(np.tile(mean, lags), np.tile(scale, lags)), mean[column], sigma[column])
 
     def __call__(self, columns: list[int] | slice, block: Block) -> tuple[Floats, Floats]:
@@ -126,36 +126,36 @@ class Scaling:
 
 
 class Forecasting(Task):
-    """The problem holds windows in order of time, each with the values of the first column that followed it."""
+    """The dataset holds windows in order of time, each with the values of the first column that followed it."""
 
     trials: Backtest | None
 
-    def __init__(self, problem: Problem, plan: Plan) -> None:
-        if problem.inputs.size > MAX_INPUTS:
+    def __init__(self, dataset: Dataset, plan: Plan) -> None:
+        if dataset.inputs.size > MAX_INPUTS:
             raise EdgeElmError(
-                f"{problem.inputs.window:,} lags of {len(problem.inputs.columns)} column(s) are "
-                f"{problem.inputs.size:,} inputs, and a forecast takes up to {MAX_INPUTS:,}. Use fewer --lags, --drop "
+                f"{dataset.inputs.window:,} lags of {len(dataset.inputs.columns)} column(s) are "
+                f"{dataset.inputs.size:,} inputs, and a forecast takes up to {MAX_INPUTS:,}. Use fewer --lags, --drop "
                 "columns, or resample."
             )
         if plan.width:
-            room_for_grams(plan.width, problem.n_outputs)
+            room_for_grams(plan.width, dataset.n_outputs)
         self.plan, recursive, seed = plan, plan.recursive, plan.seed
-        self.horizon, width = problem.y.shape[1], len(problem.inputs.columns)
-        problem = with_next_extras(problem) if recursive else problem
-        problem, found = self.problem, self.survey = screened(problem, survey(problem))
-        self.examples = example_windows(replace(problem, y=problem.y[:, : self.horizon]))
+        self.horizon, width = dataset.y.shape[1], len(dataset.inputs.columns)
+        dataset = with_next_extras(dataset) if recursive else dataset
+        dataset, found = self.dataset, self.survey = screened(dataset, survey(dataset))
+        self.examples = example_windows(replace(dataset, y=dataset.y[:, : self.horizon]))
         if found.features.gaps.any():
             raise EdgeElmError("A window holds NaN. Fill the gaps in, or leave their windows out.")
-        wild = np.fmax.reduce(wild_values(problem.x, found.features).reshape(-1, width))
-        warn_of_wild_values("Column", [column.name for column in problem.inputs.columns], wild)
-        self.scaling = Scaling.of(problem, found, self.horizon)
-        self.n_rows, self.n_features = found.n_rows, problem.inputs.size
+        wild = np.fmax.reduce(sentinel_values(dataset.x, found.features).reshape(-1, width))
+        warn_of_sentinels("Column", [column.name for column in dataset.inputs.columns], wild)
+        self.scaling = Scaling.of(dataset, found, self.horizon)
+        self.n_rows, self.n_features = found.n_rows, dataset.inputs.size
         self.fitted = next_sample_columns(self.horizon, width) if recursive else list(range(self.horizon))
 
-        room = min(MAX_SEARCH_ROWS, MAX_SEARCH_VALUES // (problem.inputs.size + self.horizon) + 100)
-        rows = np.sort(np.random.default_rng([seed, 3]).permutation(problem.counting)[:room])
-        z, y = self.scaling(slice(None), problem.rows(rows))
-        starts, future = rows if problem.starts is None else problem.starts[rows], y[:, : self.horizon]
+        room = min(MAX_SEARCH_ROWS, MAX_SEARCH_VALUES // (dataset.inputs.size + self.horizon) + 100)
+        rows = np.sort(np.random.default_rng([seed, 3]).permutation(dataset.counting)[:room])
+        z, y = self.scaling(slice(None), dataset.rows(rows))
+        starts, future = rows if dataset.starts is None else dataset.starts[rows], y[:, : self.horizon]
         self.whole = LagFitter([z], y[:, self.fitted], np.full(len(z), self.n_rows / len(z)), seed, n_columns=width)
         self.direct = replace(self.whole, y=future)
         # A model that goes on learning keeps a link to each input, so that each weight can move.
@@ -163,8 +163,8 @@ class Forecasting(Task):
         self.links_alone = Candidate(curves(plan)[0][0], links, scale=curves(plan)[0][1], links=links)
         self.trials, self.linear = None, None
         if sides := sides_in_time(starts, self.horizon):
-            self.trials = Backtest(self.whole, future, sides, problem.inputs, recursive)
-            self.linear = best_linear(Backtest(self.direct, future, sides, problem.inputs, False), self.links_alone, CS)
+            self.trials = Backtest(self.whole, future, sides, dataset.inputs, recursive)
+            self.linear = best_linear(Backtest(self.direct, future, sides, dataset.inputs, False), self.links_alone, CS)
 
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
         assert self.trials
@@ -206,7 +206,7 @@ class Forecasting(Task):
         return replace(model, intervals=held_out_intervals(self.trials, trial, mean, sigma, lowest, self.horizon))
 
     def adopted(self, model: Model) -> Model:
-        """Return a regressor of `regression_problem`, as a forecaster."""
+        """Return a regressor of `regression_dataset`, as a forecaster."""
         assert isinstance(model.head, Regress)
         model = replace(model, head=self._head(float(model.head.sigma[0])), examples=self.examples)
         if self.plan.recursive and (validation := model.training.get("validation")):
@@ -242,7 +242,7 @@ class Forecasting(Task):
         if n_links and candidate.link_C not in (None, candidate.C):
             links = linear_layer(layer.weights[:, :n_links] * np.sqrt((candidate.link_C or 1) / candidate.C))
             layer = joined([links, layer.take(slice(n_links, None))])
-        gram = gram_of_every_row(self.problem, partial(self.scaling, fitted), layer, len(fitted))
+        gram = gram_of_every_row(self.dataset, partial(self.scaling, fitted), layer, len(fitted))
         return Network(layer, *ridge(gram.centred(), candidate.C))
 
     def _head(self, sigma: float) -> Forecast:
@@ -252,4 +252,4 @@ class Forecasting(Task):
         mean, sigma = self.scaling.mean[self.fitted], self.scaling.sigma[self.fitted]
         in_units = Network(network.layer, network.beta * sigma, network.intercept * sigma + mean)
         stages = self.scaling.standardize, *in_units.stages()
-        return Model(self.problem.inputs, stages, self._head(float(sigma[0])), examples, record)
+        return Model(self.dataset.inputs, stages, self._head(float(sigma[0])), examples, record)

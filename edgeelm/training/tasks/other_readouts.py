@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.arrays import even_spans
+from edgeelm.dataset import Dataset
 from edgeelm.model import Floats, Model
-from edgeelm.solvers.calibration import fit_temperature
+from edgeelm.runtime.calibration import fit_temperature
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Layer, Network
 from edgeelm.solvers.least_squares import condense, dual_leave_one_out, least_squares, resolved
 from edgeelm.solvers.ridge import ridge
 from edgeelm.training import passes
 from edgeelm.training.plan import Plan
-from edgeelm.training.problem import Problem, even_spans
 from edgeelm.training.select import Candidate, Trial, WidthLimit
 from edgeelm.training.tasks.supervised import Supervised
 from edgeelm.training.tasks.supervised_networks import TableFitter
@@ -70,7 +71,7 @@ class VariantTask(Supervised):
         if (solver := self.solver(candidate, rows)) != "cholesky":
             return Network(layer, *least_squares(condense(self._pieces(candidate, layer, rows)), candidate.C, solver))
         if self._stands_for_more(rows):
-            gram = passes.accumulate(self.problem, self.front_of(candidate), self.targets, layer).gram
+            gram = passes.accumulate(self.dataset, self.front_of(candidate), self.targets, layer).gram
         else:
             gram = Gram.of(layer, rows.features(candidate), rows.y, rows.weight)
         return Network(layer, *ridge(gram.centred(), candidate.C))
@@ -88,7 +89,7 @@ class VariantTask(Supervised):
         front = self.front_of(candidate) if self._stands_for_more(rows) else None
         blocks: Any = [(rows.features(candidate), rows.y, rows.weight)]
         if front:
-            blocks = ((front(x), self.targets(y), weight) for x, y, weight in self.problem.blocks())
+            blocks = ((front(x), self.targets(y), weight) for x, y, weight in self.dataset.batches())
         for features, y, weight in blocks:
             for span in even_spans(len(y), BLOCK_ROWS):
                 yield layer(features[span]), y[span], None if weight is None else weight[span]
@@ -100,9 +101,9 @@ class VariantTask(Supervised):
 DUAL_PAYS = 2  # neurons a row; the dual form's calibration eats what it saves on a narrower layer
 
 
-def needs_other_solver(problem: Problem, plan: Plan) -> bool:
+def needs_other_solver(dataset: Dataset, plan: Plan) -> bool:
     """Return whether the user named one, there is no penalty, or the dual form may be faster."""
-    return plan.names_solver or (plan.is_fixed and not plan.validates and _few(len(problem.x), plan))
+    return plan.names_solver or (plan.is_fixed and not plan.validates and _few(len(dataset.x), plan))
 
 
 def _few(n_rows: int, plan: Plan) -> bool:
@@ -110,10 +111,10 @@ def _few(n_rows: int, plan: Plan) -> bool:
 
 
 class OtherSolverTask(VariantTask):
-    def __init__(self, problem: Problem, plan: Plan) -> None:
-        super().__init__(problem, replace(plan, least_squares=True))
-        if not self.validates and problem.stream and len(problem.x) < self.survey.n_rows <= (plan.width or 0) + 1:
-            super().__init__(_in_memory(problem), self.plan)
+    def __init__(self, dataset: Dataset, plan: Plan) -> None:
+        super().__init__(dataset, replace(plan, least_squares=True))
+        if not self.validates and dataset.blocks and len(dataset.x) < self.survey.n_rows <= (plan.width or 0) + 1:
+            super().__init__(_in_memory(dataset), self.plan)
 
     def built(self, candidate: Candidate, rows: TableFitter) -> Network:
         layer = rows.network(candidate).layer if candidate.selected else rows.layer(candidate)
@@ -126,7 +127,7 @@ class OtherSolverTask(VariantTask):
         if not (self.plan.names_solver or _few(self.survey.n_rows, self.plan)):
             return Supervised.finish(self, candidate, trial)  # the arrays held only a sample of a stream
         model = super().finish(candidate, trial)
-        if trial or not self.problem.labels:
+        if trial or not self.dataset.labels:
             return model
         rows = self.whole
         # Leave-one-out scores give the temperature, through whichever of HHᵀ and HᵀH is smaller.
@@ -136,9 +137,9 @@ class OtherSolverTask(VariantTask):
         return replace(model, head=self.targets.head(fit_temperature(left_out, rows.y, rows.weight)))
 
 
-def _in_memory(problem: Problem) -> Problem:
-    """Return the problem with all its rows in memory. The dual form's calibration needs every row at once."""
-    blocks = list(problem.blocks())
+def _in_memory(dataset: Dataset) -> Dataset:
+    """Return the dataset with all its rows in memory. The dual form's calibration needs every row at once."""
+    blocks = list(dataset.batches())
     x, y = np.vstack([block.x for block in blocks]), np.vstack([block.y for block in blocks])
     weight = np.concatenate([np.ones(len(block.x)) if block.weight is None else block.weight for block in blocks])
-    return replace(problem.span(slice(0)), x=x, y=y, weight=weight, class_weight=None)
+    return replace(dataset.span(slice(0)), x=x, y=y, weight=weight, class_weight=None)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.features import WindowFeatures
 from edgeelm.model import Examples, Floats, Forecast, Model, Standardize
@@ -34,11 +35,11 @@ from edgeelm.training.prepare.splits import (
     BY_ROWS_IN_ORDER,
     Split,
     classes_of,
+    drift_variance,
     farther_split,
     random_split,
     service_split,
     split_rows,
-    wander,
     wandering,
     warn_of_drift,
 )
@@ -46,11 +47,10 @@ from edgeelm.training.prepare.survey import feature_names, standard_front, stand
 from edgeelm.training.prepare.wild_values import (
     compressing_front,
     screened,
-    warn_of_wild_values,
-    wild_rows,
-    wild_values,
+    sentinel_rows,
+    sentinel_values,
+    warn_of_sentinels,
 )
-from edgeelm.training.problem import Block, Problem
 from edgeelm.training.select import Candidate, WidthLimit
 from edgeelm.training.select.task import UNVALIDATED, Task
 from edgeelm.training.select.trials import RISK_ROWS, Trial
@@ -86,19 +86,19 @@ class Supervised(Task):
     The sample and its folds are drawn only when they are needed, so a fixed fit stays one pass.
     """
 
-    def __init__(self, problem: Problem, plan: Plan) -> None:
+    def __init__(self, dataset: Dataset, plan: Plan) -> None:
         self.plan = plan
         self.wrap_head: Callable[[Model], Model] = lambda model: model  # a forecast puts its own head on
         if plan.width:
-            room_for_grams(plan.width, problem.n_outputs)
-        self.unscreened = survey(problem)
-        problem, self.survey = screened(problem, self.unscreened, input_codes=plan.is_fixed)
-        self.problem = problem
-        if problem.labels and not self.survey.targets.varies[0]:
-            only = problem.labels[int(self.survey.targets.low[0])]
+            room_for_grams(plan.width, dataset.n_outputs)
+        self.unscreened = survey(dataset)
+        dataset, self.survey = screened(dataset, self.unscreened, input_codes=plan.is_fixed)
+        self.dataset = dataset
+        if dataset.labels and not self.survey.targets.varies[0]:
+            only = dataset.labels[int(self.survey.targets.low[0])]
             raise EdgeElmError(f'The rows hold one class only, "{only}". To learn what is normal, use --task anomaly.')
-        self.front = standard_front(problem, self.survey)
-        self.targets = standard_targets(problem, self.survey)
+        self.front = standard_front(dataset, self.survey)
+        self.targets = standard_targets(dataset, self.survey)
 
     @property
     def validates(self) -> bool:
@@ -113,13 +113,13 @@ class Supervised(Task):
 
     @property
     def has_window_search(self) -> bool:
-        return self.plan.searches_features or bool(self.problem.window_stage and self.problem.labels)
+        return self.plan.searches_features or bool(self.dataset.window_stage and self.dataset.labels)
 
     @cached_property
     def sample(self) -> Sample:
         rng = np.random.default_rng([self.plan.seed, 6])
-        most = most_windows(self.problem) if self.plan.searches_features else MAX_SEARCH_ROWS
-        return draw_sample(self.problem, self.front, self.targets, self.survey.n_rows, rng, most)
+        most = most_windows(self.dataset) if self.plan.searches_features else MAX_SEARCH_ROWS
+        return draw_sample(self.dataset, self.front, self.targets, self.survey.n_rows, rng, most)
 
     def pool(self, width_limit: WidthLimit) -> FeaturePlan | None:
         """Return the window features to choose from, or None if they are not to be chosen."""
@@ -130,7 +130,7 @@ class Supervised(Task):
             front = FrontStages(stage, Standardize(np.zeros(stage.n_out), np.ones(stage.n_out)))
             return width_limit.of_shapes(partial(self._sketch, front)).fits(linear_candidate(self.whole))
 
-        return pool_layout(self.problem, len(self.sample), self._allowance.work, fits)
+        return pool_layout(self.dataset, len(self.sample), self._allowance.work, fits)
 
     @cached_property
     def _allowance(self) -> Allowance:
@@ -138,19 +138,19 @@ class Supervised(Task):
         return allowance(replace(shape, monitored=self.monitored), self.plan.budget)
 
     def _computed_pool(self, layout: FeaturePlan) -> Pool:
-        return Pool(layout, self.problem, self.sample.position, self.plan, self._allowance)
+        return Pool(layout, self.dataset, self.sample.position, self.plan, self._allowance)
 
     @cached_property
     def fronts(self) -> list[FrontStages]:
         """The input stages on offer: without and, if there are heavy tails, with compression."""
-        problem, found, sample = self.problem, self.survey, self.sample
-        if problem.window_stage or not self.validates:  # window features are logarithms already
+        dataset, found, sample = self.dataset, self.survey, self.sample
+        if dataset.window_stage or not self.validates:  # window features are logarithms already
             return [self.front]
-        names = feature_names(problem, self.front.first)
-        warn_of_wild_values("Input", names, wild_values(sample.unscaled, found.features))
-        wild = wild_values(sample.unscaled, self.unscreened.features)  # what was left out may come again in service
-        if not problem.labels:
-            warn_of_wild_values("The target", problem.targets, wild_values(problem.y[sample.position], found.targets))
+        names = feature_names(dataset, self.front.first)
+        warn_of_sentinels("Input", names, sentinel_values(sample.unscaled, found.features))
+        wild = sentinel_values(sample.unscaled, self.unscreened.features)  # what was left out may come again in service
+        if not dataset.labels:
+            warn_of_sentinels("The target", dataset.targets, sentinel_values(dataset.y[sample.position], found.targets))
         if (compressing := compressing_front(self.front, sample.unscaled, wild)) is None:
             return [self.front]
         # Validation cannot weigh a wild row that its folds lack, so the search is given no way around compression.
@@ -159,8 +159,8 @@ class Supervised(Task):
     @cached_property
     def whole(self) -> TableFitter:
         views = [front.scaled(self.sample.unscaled) for front in self.fronts]
-        rows = views, self.sample.y, self.sample.weight, self.plan.seed, bool(self.problem.labels)
-        if not self.problem.window_stage:
+        rows = views, self.sample.y, self.sample.weight, self.plan.seed, bool(self.dataset.labels)
+        if not self.dataset.window_stage:
             return TableFitter(*rows)
         return WindowFitter(*rows, pools=cache(self._computed_pool), rows=np.arange(len(self.sample)))
 
@@ -169,13 +169,13 @@ class Supervised(Task):
         return self._dealt(np.random.default_rng([self.plan.seed, 3]))
 
     def _dealt(self, rng: np.random.Generator) -> Split | None:
-        split = split_rows(self.problem, self.sample, self.whole.views[-1], rng)
+        split = split_rows(self.dataset, self.sample, self.whole.views[-1], rng)
         return self._tame(split) if split else None
 
     def _tame(self, split: Split) -> Split:
-        if not self.problem.labels and self.fronts[0].compress:
+        if not self.dataset.labels and self.fronts[0].compress:
             # The squared error of one wild row would outweigh all the others, and choose the most timid model.
-            return split.not_scoring(wild_rows(self.sample.unscaled))
+            return split.not_scoring(sentinel_rows(self.sample.unscaled))
         return split
 
     @cached_property
@@ -193,7 +193,7 @@ class Supervised(Task):
         ladder = EffortSearch(search, width_limit)
         feasible = feasible_inputs(width_limit, self._cheapest(plan), self._n_droppable)
         finalists = ladder.finalists(worth_keeping(ladder, feasible))
-        if plan.effort == "best" and self.problem.inputs.source == "table" and not (plan.method or plan.names_solver):
+        if plan.effort == "best" and self.dataset.inputs.source == "table" and not (plan.method or plan.names_solver):
             others = (self._dealt(np.random.default_rng([plan.seed, 3, 1 + i])) for i in range(N_REPEATS))
             finalists = BestEffortSearch(ladder).finalists(finalists, filter(None, others))
         if search is trials or not finalists:
@@ -202,7 +202,7 @@ class Supervised(Task):
         return [trials.run(trial.candidate) for trial in search.good(finalists, plan.size_tolerance)]
 
     def margin(self, trial: Trial) -> float | None:
-        if self.trials and self.has_window_search and self.problem.labels:
+        if self.trials and self.has_window_search and self.dataset.labels:
             return self.trials.margin(trial)
         return None
 
@@ -240,8 +240,8 @@ class Supervised(Task):
         return self._sketch(self.front_of(candidate), candidate)
 
     def _sketch(self, front: FrontStages, candidate: Candidate) -> Model:
-        network = candidate.sketch(front.standardize.n_in, self.problem.n_outputs)
-        example = as_examples(self.problem.rows(self.sample.position[:1]))
+        network = candidate.sketch(front.standardize.n_in, self.dataset.n_outputs)
+        example = as_examples(self.dataset.rows(self.sample.position[:1]))
         return self.wrap_head(self.targets.lower(front, network, example, 1.0, {}))
 
     def front_of(self, candidate: Candidate) -> FrontStages:
@@ -254,7 +254,7 @@ class Supervised(Task):
         if trial and (candidate.pool or not self.plan.is_fixed):
             return self._on_every_row(trial)
         layer = candidate.plain_layer(self.front.standardize.n_in, self.plan.seed)
-        sums = passes.accumulate(self.problem, self.front, self.targets, layer)
+        sums = passes.accumulate(self.dataset, self.front, self.targets, layer)
         network, temperature = passes.solve(sums, self.front, self.targets, layer, candidate.C)
         if trial and self.split and not self.split.by_rows:
             temperature = trial.temperature  # leaving one row out flatters the model unless the rows are independent
@@ -266,29 +266,31 @@ class Supervised(Task):
 
     def for_service(self, model: Model, trial: Trial) -> Model:
         assert self.trials and self.split
-        problem, sample, trials, candidate = self.problem, self.sample, self.trials, trial.candidate
+        dataset, sample, trials, candidate = self.dataset, self.sample, self.trials, trial.candidate
         rng = np.random.default_rng([self.plan.seed, 16])
-        if later := service_split(problem, sample, self.split, rng):
+        if later := service_split(dataset, sample, self.split, rng):
             trials, trial = self._retried(candidate, later)
             fold_ends = np.cumsum([len(held) for _, held in trials.sides])
             if farther := farther_split(later, np.split(trial.losses, fold_ends[:-1])):
                 trials, trial = self._retried(candidate, farther)
             validation = self.validation(trial, trials)
             validation["forward"] = later.forward
-            if problem.starts is None:
-                validation["random_score"] = self._retried(candidate, random_split(problem, sample, rng))[1].score.value
-                names = feature_names(problem, self.front.first)
-                validation["wandering"] = wandering(names, wander(problem, sample, self.front.scaled(sample.unscaled)))
+            if dataset.starts is None:
+                validation["random_score"] = self._retried(candidate, random_split(dataset, sample, rng))[1].score.value
+                names = feature_names(dataset, self.front.first)
+                validation["wandering"] = wandering(
+                    names, drift_variance(dataset, sample, self.front.scaled(sample.unscaled))
+                )
             warn_of_drift(validation)
             model = replace(model, training={**model.training, "validation": validation})
-        if problem.labels:
-            features, classes = self.as_seen_by(model, candidate), classes_of(problem, sample)
-            known = familiar(features, classes, [str(label) for label in problem.labels])
-            switch, working = switching_cost(1 - trial.score.value), working_sensors(problem, self.split)
+        if dataset.labels:
+            features, classes = self.as_seen_by(model, candidate), classes_of(dataset, sample)
+            known = familiar(features, classes, [str(label) for label in dataset.labels])
+            switch, working = switching_cost(1 - trial.score.value), working_sensors(dataset, self.split)
             return replace(model, monitor=Monitor(switch=switch, familiar=known, working=working))
         if isinstance(model.head, Forecast) and model.head.recursive:  # it was validated one step ahead only
             return model
-        scaling, horizon = (self.targets.mean, self.targets.sigma), max(1, problem.look_ahead)
+        scaling, horizon = (self.targets.mean, self.targets.sigma), max(1, dataset.look_ahead)
         return replace(model, intervals=held_out_intervals(trials, trial, *scaling, self.survey.targets.low, horizon))
 
     def as_seen_by(self, model: Model, candidate: Candidate) -> Floats:
@@ -316,8 +318,8 @@ class Supervised(Task):
         temperature: float,
         **notes: Any,
     ) -> Model:
-        n_rows, rng = len(self.problem.x), np.random.default_rng([self.plan.seed, 4])
-        typical = self.problem.rows(rng.choice(n_rows, min(n_rows, example_count(self.problem)), replace=False))
+        n_rows, rng = len(self.dataset.x), np.random.default_rng([self.plan.seed, 4])
+        typical = self.dataset.rows(rng.choice(n_rows, min(n_rows, example_count(self.dataset)), replace=False))
         examples = as_examples(typical, *extremes)
         if front.compress:
             # The exports refuse a row that overflows float32 when it is scaled, so it cannot show parity.
@@ -332,24 +334,24 @@ class Supervised(Task):
         return self.wrap_head(self.targets.lower(front, network, examples, temperature, {**record, **notes}))
 
     def extremes(self, candidate: Candidate) -> Block:
-        rows = extreme_rows(self.whole.features(candidate), example_count(self.problem) // 8)
-        return self.problem.rows(self.sample.position[rows])
+        rows = extreme_rows(self.whole.features(candidate), example_count(self.dataset) // 8)
+        return self.dataset.rows(self.sample.position[rows])
 
     def validation(self, trial: Trial, trials: TableTrials | None = None) -> Validation:
-        problem, trials, trivial = self.problem, trials or self.trials, None
+        dataset, trials, trivial = self.dataset, trials or self.trials, None
         assert trials
-        if problem.look_ahead:  # a forecast's trivial rival is not the mean but the latest sample
+        if dataset.look_ahead:  # a forecast's trivial rival is not the mean but the latest sample
             held = self.sample.position[np.concatenate([held for _, held in trials.sides])]
-            n_forecast = problem.n_outputs // problem.look_ahead  # the first column, or every one if it is recursive
-            trivial = self.targets(problem.x[held, -len(problem.inputs.columns) :][:, :n_forecast])
-        summary = trials.summary(trial, baseline=trials.baseline(trivial), weighted=problem.class_weight is not None)
-        if problem.labels and (rare := rare_classes(problem.labels, trials.y, trial)):
+            n_forecast = dataset.n_outputs // dataset.look_ahead  # the first column, or every one if it is recursive
+            trivial = self.targets(dataset.x[held, -len(dataset.inputs.columns) :][:, :n_forecast])
+        summary = trials.summary(trial, baseline=trials.baseline(trivial), weighted=dataset.class_weight is not None)
+        if dataset.labels and (rare := rare_classes(dataset.labels, trials.y, trial)):
             summary["rare_classes"] = rare
         return summary
 
     @property
     def _n_droppable(self) -> int:
-        drops = self.plan.budget and self.problem.inputs.source == "table" and not self.plan.keeps_all
+        drops = self.plan.budget and self.dataset.inputs.source == "table" and not self.plan.keeps_all
         return self.front.standardize.n_in if drops else 0
 
     def _cheapest(self, plan: Plan) -> Candidate:
@@ -357,7 +359,7 @@ class Supervised(Task):
         return Candidate(activations, plan.width or 1, plan.C or 1.0, selected=plan.effort != "fast")
 
     def _on_every_row(self, winner: Trial) -> Model:
-        problem, candidate, whole = self.problem, winner.candidate, self.whole
+        dataset, candidate, whole = self.dataset, winner.candidate, self.whole
         progress.advance("Fitting the chosen model", 0, 1)
         front, features = self.front_of(candidate), whole.features(candidate)
         network, extremes = whole.network(candidate, thoroughly=True), [self.extremes(candidate)]
@@ -367,9 +369,9 @@ class Supervised(Task):
             from edgeelm.training.passes import logistic_on_every_row
 
             rows, centre = Block(features, whole.y, whole.weight), network.beta if candidate.decay else 0.0
-            network = logistic_on_every_row(problem, front, self.targets, network, rows, candidate.C, centre)
+            network = logistic_on_every_row(dataset, front, self.targets, network, rows, candidate.C, centre)
         elif not self.sample.complete:
-            sums = passes.accumulate(problem, front, self.targets, network.layer)
+            sums = passes.accumulate(dataset, front, self.targets, network.layer)
             candidate, network = self._carried(candidate, network.layer, sums.gram, features)
             extremes.append(sums.farthest)
         elif not candidate.logistic and self._risk(network, features) > TOLERABLE_RISK:
@@ -390,4 +392,4 @@ class Supervised(Task):
         return replace(candidate, C=float(C)), network
 
     def _risk(self, network: Network, features: Floats) -> float:
-        return export_risk(network, network.layer(features[:RISK_ROWS]), bool(self.problem.labels))
+        return export_risk(network, network.layer(features[:RISK_ROWS]), bool(self.dataset.labels))

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from edgeelm.model import Floats, Ints
 from edgeelm.model.stages import Warp
-from edgeelm.solvers.calibration import softmax
+from edgeelm.runtime.calibration import softmax
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Network, averaged, layer_on_grid
 from edgeelm.solvers.ridge import ridge
@@ -222,9 +222,9 @@ class TableFitter(Fitter):
         rows, inflation = thin_easy_rows(h @ beta + intercept - self.y, np.random.default_rng([self.seed, 5]))
         last = self._last_logistic.get(_layer_key(candidate))
         start = (last.beta, last.intercept) if last and last.layer.width <= layer.width else None
-        problem = h[rows], self.y[rows], self.weight[rows] * inflation
+        dataset = h[rows], self.y[rows], self.weight[rows] * inflation
         iterations, tolerance = (75, TIGHT_TOLERANCE) if thoroughly else (40, LOOSE_TOLERANCE)
-        solved = logistic_readout(*problem, candidate.C, start, iterations=iterations, tolerance=tolerance)
+        solved = logistic_readout(*dataset, candidate.C, start, iterations=iterations, tolerance=tolerance)
         network = Network(layer, *solved)
         self._last_logistic[_layer_key(candidate)] = network
         return network
@@ -269,8 +269,8 @@ class TableFitter(Fitter):
             return Network(layer, *ridge(Gram.of(layer, features, y, weight).centred(), candidate.C))
         # Held near the refined β, so that it mends the rounding of W without undoing what the jitter taught.
         rows = slice(None, None, len(y) // MENDING_ROWS + 1 if candidate.teacher else 1)
-        problem, anchor = (layer(features[rows]), y[rows], weight[rows]), (moved.beta, moved.intercept)
-        return Network(layer, *logistic_readout(*problem, candidate.C, anchor, moved.beta, 20))
+        dataset, anchor = (layer(features[rows]), y[rows], weight[rows]), (moved.beta, moved.intercept)
+        return Network(layer, *logistic_readout(*dataset, candidate.C, anchor, moved.beta, 20))
 
     def _rank_features(self, compressed: bool) -> Ints:
         """Rank the features, the most useful first, by how much a small network's error grows when each is held at its

@@ -6,8 +6,8 @@ import numpy as np
 
 from edgeelm.model import Classify, Floats, Head, Ints, Label, Regress
 from edgeelm.model.record import RareClass
+from edgeelm.runtime.calibration import fit_temperature, softmax
 from edgeelm.scoring.score import Score
-from edgeelm.solvers.calibration import fit_temperature, softmax
 from edgeelm.solvers.layer import Network
 from edgeelm.solvers.ridge import rounding_risk
 from edgeelm.training.prepare.splits import Split

@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
+from edgeelm.arrays import even_spans
+from edgeelm.dataset import BLOCK_VALUES, Dataset
 from edgeelm.features import Counts, WindowFeatures
 from edgeelm.features.counts import TAPS
 from edgeelm.features.spectra import MAX_STRETCHES
@@ -26,7 +28,6 @@ from edgeelm.training.framing import FrontStages
 from edgeelm.training.options import Allowance, Budget
 from edgeelm.training.plan import Plan
 from edgeelm.training.prepare.recordings import SPECTROGRAM_BANDS, FeaturePlan
-from edgeelm.training.problem import BLOCK_VALUES, Problem, even_spans
 from edgeelm.training.select import Candidate, Fitter, Trial, WidthLimit, descend, leader
 from edgeelm.training.service import novelty
 from edgeelm.training.tasks.effort_search import AUTO_ACTIVATIONS, EffortSearch
@@ -100,9 +101,9 @@ def allowance(shape: Model, budget: Budget | None) -> Allowance:
     return Allowance(*np.minimum(budget.left_for_features(shape), AMPLE)) if budget else AMPLE
 
 
-def most_windows(problem: Problem) -> int:
+def most_windows(dataset: Dataset) -> int:
     """Return the number of windows that a search for features is run on."""
-    return min(MOST_WINDOWS, MOST_SAMPLES // problem.inputs.size)
+    return min(MOST_WINDOWS, MOST_SAMPLES // dataset.inputs.size)
 
 
 def linear_width(n_outputs: int, classifies: bool) -> int:
@@ -110,12 +111,12 @@ def linear_width(n_outputs: int, classifies: bool) -> int:
     return 1 if classifies and n_outputs == 2 else n_outputs
 
 
-def pool_layout(problem: Problem, n_rows: int, work: float, fits: Callable[[WindowFeatures], bool]) -> FeaturePlan:
+def pool_layout(dataset: Dataset, n_rows: int, work: float, fits: Callable[[WindowFeatures], bool]) -> FeaturePlan:
     """Return every family that suits the window and the chip, laid out for the `work` that the chip has time for.
 
     `fits` tells whether a linear model of some features is within the budget.
     """
-    inputs, window = problem.inputs, problem.inputs.window
+    inputs, window = dataset.inputs, dataset.inputs.window
     n_kernels = int(np.clip(min(MOST_KERNEL_ROWS / n_rows, work / WORK_A_KERNEL), LEAST_KERNELS, MOST_KERNELS))
     positions = max(LEAST_POSITIONS, min(work / KERNELS_WORK, MOST_RESPONSES / (n_kernels * n_rows)))
     longest_step = max(0, int(window / positions) - 1) | 1  # steps are odd, and one too long would lose a third
@@ -127,7 +128,7 @@ def pool_layout(problem: Problem, n_rows: int, work: float, fits: Callable[[Wind
 
     def fits_alone(family: str, n_segments: int) -> bool:
         """Return whether some features fit: all the bands of one channel, or one feature of another family."""
-        stage = replace(layout, features=family, n_segments=n_segments).stage(inputs, problem.x[:1])
+        stage = replace(layout, features=family, n_segments=n_segments).stage(inputs, dataset.x[:1])
         count = stage.n_out // stage.n_channels if family == "bands" else 1
         return fits(stage.keeping(np.arange(count)))
 
@@ -151,13 +152,13 @@ def pool_layout(problem: Problem, n_rows: int, work: float, fits: Callable[[Wind
 class Pool:
     """The pool's features of some windows, computed once and standardised. No target has a part in that."""
 
-    def __init__(self, layout: FeaturePlan, problem: Problem, position: Ints, plan: Plan, allowance: Allowance) -> None:
-        """`position` names the problem's windows that the features are computed for."""
-        stage = layout.stage(problem.inputs, problem.x, plan.seed)
+    def __init__(self, layout: FeaturePlan, dataset: Dataset, position: Ints, plan: Plan, allowance: Allowance) -> None:
+        """`position` names the dataset's windows that the features are computed for."""
+        stage = layout.stage(dataset.inputs, dataset.x, plan.seed)
         z = np.empty((len(position), stage.n_out), np.float32)
         for rows in even_spans(len(z), max(64, BLOCK_VALUES // stage.n_in)):
             progress.advance("Computing features", rows.start, len(z))
-            z[rows] = stage.apply(np.asarray(problem.x[position[rows]], dtype=np.float64))
+            z[rows] = stage.apply(np.asarray(dataset.x[position[rows]], dtype=np.float64))
         progress.advance("Computing features", len(z), len(z))
         mean = float32(z.mean(axis=0, dtype=np.float64))
         z -= mean.astype(np.float32)
@@ -169,7 +170,7 @@ class Pool:
         self.folding = Folding.of(stage, self.standardize)
 
         # Prices are shares of the allowance, so that bytes and instructions can be added.
-        weight_bytes = linear_width(problem.n_outputs, bool(problem.labels)) * (1 if plan.precision == "int" else 4)
+        weight_bytes = linear_width(dataset.n_outputs, bool(dataset.labels)) * (1 if plan.precision == "int" else 4)
         weights = Price(np.arange(stage.n_out), np.full(stage.n_out, weight_bytes / allowance.flash))
         self._flash = [weights, *(Price(cost.group, cost.flash / allowance.flash) for cost in stage.costs)]
         self._work = [Price(cost.group, cost.work / allowance.work) for cost in stage.costs]
@@ -277,7 +278,7 @@ LEAST_NEURONS = 16  # that the features under a hidden layer must leave room for
 
 
 def linear_candidate(rows: Fitter) -> Candidate:
-    """Return the linear model of the problem's own features."""
+    """Return the linear model of the dataset's own features."""
     width = linear_width(rows.y.shape[1], rows.classifies)
     return Candidate(("linear",), width, links=width, linear=True)
 
@@ -285,7 +286,7 @@ def linear_candidate(rows: Fitter) -> Candidate:
 class WindowSearch:
     """The search for the features and the network of a model of windows.
 
-    `pool` lays out the features to choose from. It is None if the problem's own are to be used whole.
+    `pool` lays out the features to choose from. It is None if the dataset's own are to be used whole.
     """
 
     def __init__(self, trials: TableTrials, width_limit: WidthLimit, pool: FeaturePlan | None) -> None:
@@ -378,7 +379,7 @@ class WindowSearch:
         return bisect_left(counts, True, key=lambda n: not self.width_limit.fits(replace(network, pool=pool, n_kept=n)))
 
     def _pool_of(self, linear: list[Trial]) -> FeaturePlan | None:
-        """Return the pool that the best linear model reads, which is None if it reads the problem's own features."""
+        """Return the pool that the best linear model reads, which is None if it reads the dataset's own features."""
         return self._steadiest(linear).candidate.pool if linear else self.pool
 
     def _is_faultless(self, tried: list[Trial]) -> bool:

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from edgeelm import EdgeElmError, OnlineELMRegressor
 from edgeelm.export import to_c_header
-from edgeelm.training.online.learner import Learner
+from edgeelm.runtime.learner import Learner
 from tests.export.c.compiled import STRICT, compile_c, recursive_forecaster, table_model
 from tests.learning import LIBRARY, Device, World, batch_outputs, made_learnable
 from tests.support import float32, need

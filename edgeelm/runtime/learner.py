@@ -9,19 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
-from edgeelm.arrays import row_hashes
+from edgeelm.arrays import BLOCK_VALUES, even_spans, row_hashes
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model import Classify, Dense, Detect, Examples, Floats, Forecast, Head, Ints, Label, Model, Regress
+from edgeelm.model.examples import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
 from edgeelm.model.learning import NEAR_ALARM, WILD, Standstill
 from edgeelm.model.model import learning_of
 from edgeelm.model.part import float32
 from edgeelm.model.ranges import covering_examples
+from edgeelm.runtime.calibration import fit_temperature
 from edgeelm.runtime.learning_start import balance_of, gate_of, scores_of
-from edgeelm.solvers.calibration import fit_temperature
-from edgeelm.solvers.online import Forgetting, Penalty, ReadoutEstimate, Stillness, positive, with_ones
-from edgeelm.training.learnable import span_size
-from edgeelm.training.prepare.sampling import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
-from edgeelm.training.problem import even_spans
+from edgeelm.runtime.recursive import Forgetting, Penalty, ReadoutEstimate, Stillness, positive, with_ones
 from edgeelm.wording import counted, quoted
 
 # ---- The rows that learning left out, in words.
@@ -113,6 +111,11 @@ CALIBRATION_ROWS = 256
 SCORED_ROWS = 32  # a detector scores this many at a time, at a cost that grows with the square
 
 
+def span_size(model: Model) -> int:
+    """Return a number of rows that any stage can hold."""
+    return max(256, BLOCK_VALUES // max(model.n_inputs, model.n_hidden))
+
+
 class WildValueError(EdgeElmError):
     def __init__(self, row: int, name: str) -> None:
         super().__init__(row, name)
@@ -138,7 +141,7 @@ class Learner:
         self.start, self.head, learning = model, model.head, learning_of(model)
         self.centre, self.unit, self.rows = model.readout.bias, learning.unit, learning.rows
         theta = np.vstack([np.zeros_like(self.unit), model.readout.weights / self.unit])
-        self.estimate = ReadoutEstimate(np.array(learning.root, order="F"), theta)
+        self.estimate = ReadoutEstimate(learning.root.copy(), theta)
         tolerated = learning.tolerated(isinstance(self.head, Classify))
         still = learning.standstill
         recent = (still.targets - self.centre) / self.unit if still else np.zeros_like(self.unit)
@@ -222,7 +225,7 @@ class Learner:
 
     def adopt(self, estimate: ReadoutEstimate, rows: int) -> None:
         """Take over what was learned elsewhere, in this learner's units."""
-        self.estimate = ReadoutEstimate(np.asfortranarray(estimate.root), estimate.theta)
+        self.estimate = ReadoutEstimate(estimate.root.copy(), estimate.theta)
         self.rows, self.stillness, self._model = self.rows + rows, Stillness(), None
 
     def _built(self) -> Model:

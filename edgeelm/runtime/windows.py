@@ -7,21 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edgeelm.data import limits
-from edgeelm.data.dataset import Indices
-from edgeelm.data.table import row_slices
-from edgeelm.model import Floats
+from edgeelm.model.part import Floats, Ints
 
-SampleBlock = tuple[
-    Floats, Floats, Floats
-]  # samples, the number of each one's stretch or NaN for none, and what goes with it
+MOST_VALUES = 500_000  # in the windows that are given out together, since whoever takes them makes a copy
+
+# Samples, the number of each one's stretch or NaN for none, and the values that go with each.
+SampleBlock = tuple[Floats, Floats, Floats]
 
 
 class Windows(NamedTuple):
     x: Floats  # [windows, window × channels], sample by sample; it may be a read-only view
     extra: Floats  # what went with each window's last sample
     stretch: float
-    starts: Indices
+    starts: Ints
 
 
 class StretchPart(NamedTuple):
@@ -57,7 +55,9 @@ def cut(pieces: Iterable[SampleBlock], window: int, hop: int) -> Iterator[Window
             width = held.shape[1]
             x = sliding_window_view(held.reshape(-1), window * width)[:: hop * width]
             starts = start + hop * np.arange(len(x))
-            for rows in row_slices(*x.shape):
+            at_a_time = max(1, MOST_VALUES // x.shape[1])
+            for first in range(0, len(x), at_a_time):
+                rows = slice(first, first + at_a_time)
                 yield Windows(x[rows], part.extra[starts[rows] + window - 1 - part.start], stretch, starts[rows])
             start, held = start + hop * len(x), held[hop * len(x) :]
 
@@ -76,8 +76,3 @@ def clip(pieces: Iterable[SampleBlock], window: int) -> Iterator[Windows]:
         x = np.tile(np.quantile(samples, 0.5, axis=0, method="lower"), (window, 1))
         x[: len(samples)] = samples
         yield Windows(x.reshape(1, -1), last.extra[-1:], stretch, np.array([kept[0].start]))
-
-
-def check_size(window: int, n_columns: int, flag: str) -> None:
-    place = f"{flag} {window}"
-    limits.refuse_above(limits.MAX_WINDOW_VALUES, window * n_columns, place, "values a window", "Use a shorter one.")

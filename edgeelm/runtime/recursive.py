@@ -19,13 +19,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dtpmqrt, dtpqrt
 
 from edgeelm.model import Floats
 from edgeelm.model.learning import LEEWAY, MAX_SLACK, SETTLED, SMOOTHING, STILL
-from edgeelm.solvers.ridge import solve_upper
 
-PANEL = 16  # LAPACK's block of columns
+PANEL = 80  # the columns of R that are worked on together. The default width of 64 neurons takes one step
 
 
 @dataclass
@@ -90,26 +88,41 @@ class Penalty:
 
 @dataclass
 class ReadoutEstimate:
-    root: Floats  # in Fortran order, which LAPACK updates in place
+    """The triangle R and the estimate θ. Learning changes both in place."""
+
+    root: Floats
     theta: Floats
 
     @classmethod
     def blank(cls, width: int, n_outputs: int, C: float) -> "ReadoutEstimate":
         """Return the estimate before any row. The intercept has no penalty."""
-        root = np.asfortranarray(np.diag(np.r_[0.0, np.full(width, C**-0.5)]))
+        root = np.diag(np.r_[0.0, np.full(width, C**-0.5)])
         return cls(root, np.zeros((width + 1, n_outputs)))
 
-    def take(self, a: Floats, weight: Floats | None = None) -> tuple[Floats, Floats]:
-        """Update R alone, by one QR step on [R; A]. Return Q in LAPACK's form."""
-        a = a if weight is None else a * np.sqrt(weight)[:, None]
-        self.root, vectors, panels, _ = dtpqrt(0, min(PANEL, len(self.root)), self.root, a, overwrite_a=True)
-        return vectors, panels
+    def take(self, a: Floats, weight: Floats | None = None, right: Floats | None = None) -> Floats:
+        """Update R alone, by one QR step on [R; A]. Return the top of Qᵀ·[0; right].
+
+        It goes panel by panel, so that a few rows cost O(n²) and not the O(n³) of a whole factorisation.
+        """
+        size = len(self.root)
+        rows = a.copy() if right is None else np.hstack([a, right])
+        if weight is not None:
+            rows *= np.sqrt(weight)[:, None]
+        top = np.hstack([self.root, np.zeros((size, rows.shape[1] - size))])
+        start, panel = 0, max(PANEL, len(rows))
+        while size - start > max(PANEL, 4 * len(rows)):  # past that, one factorisation of the rest is as quick
+            stacked = np.vstack([top[start : start + panel, start:], rows[:, start:]])
+            rotated = np.linalg.qr(stacked[:, :panel], mode="complete")[0].T @ stacked
+            top[start : start + panel, start:], rows[:, start:] = np.triu(rotated[:panel]), rotated[panel:]
+            start += panel
+        top[start:, start:] = np.linalg.qr(np.vstack([top[start:, start:], rows[:, start:]]), mode="r")[: size - start]
+        self.root = top[:, :size]
+        return top[:, size:]
 
     def add(self, a: Floats, y: Floats, weight: Floats | None = None) -> Floats:
         """Learn from rows, and return the errors that they had before."""
         error = y - a @ self.theta
-        weighted = error if weight is None else error * np.sqrt(weight)[:, None]
-        rotated = dtpmqrt(0, *self.take(a, weight), np.zeros_like(self.theta, order="F"), weighted, trans="T")[0]
+        rotated = self.take(a, weight, error)
         self.theta += solve_upper(self.root, rotated)
         return error
 
@@ -127,7 +140,20 @@ class ReadoutEstimate:
         return y - (y - a @ self.theta) / np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 0.01)[:, None]
 
 
+def solve_upper(root: Floats, right: Floats, transposed: bool = False) -> Floats:
+    """Return R⁻¹ · right, or R⁻ᵀ · right, by substitution from panel to panel. NumPy has no solver for triangles."""
+    if transposed:  # in reverse order, Rᵀ is an upper triangle too
+        return solve_upper(np.ascontiguousarray(root.T[::-1, ::-1]), right[::-1])[::-1]
+    solution = np.array(right, dtype=np.float64)
+    for stop in range(len(root), 0, -PANEL):
+        start = max(0, stop - PANEL)
+        known = root[start:stop, stop:] @ solution[stop:]
+        solution[start:stop] = np.linalg.solve(root[start:stop, start:stop], solution[start:stop] - known)
+    return solution
+
+
 def with_ones(h: Floats) -> Floats:
+    """Return the rows a = [1, h]."""
     a = np.ones((len(h), h.shape[1] + 1))
     a[:, 1:] = h
     return a

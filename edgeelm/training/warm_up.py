@@ -14,21 +14,21 @@ import numpy as np
 
 from edgeelm import __version__, progress
 from edgeelm.arrays import Moments
+from edgeelm.dataset import Block, Dataset
 from edgeelm.model import Activation, Classify, Dense, Floats, Inputs, Label, Model, Regress, Standardize
 from edgeelm.model.learning import WarmUp
 from edgeelm.model.model import learning_of
 from edgeelm.model.part import float32
+from edgeelm.runtime.commissioning import DetectorLearner, ScalingLearner
+from edgeelm.runtime.learner import Learner, LeftOut, WildValueError
+from edgeelm.runtime.recursive import ReadoutEstimate, with_ones
 from edgeelm.runtime.steady import has_monitor
 from edgeelm.solvers.layer import Network, random_layer
-from edgeelm.solvers.online import ReadoutEstimate, with_ones
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.online.commissioning import DetectorLearner, ScalingLearner
-from edgeelm.training.online.learner import Learner, LeftOut, WildValueError
 from edgeelm.training.plan import Plan
 from edgeelm.training.prepare.sampling import as_examples
 from edgeelm.training.prepare.survey import survey
 from edgeelm.training.prepare.wild_values import screened
-from edgeelm.training.problem import Block, Problem
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,9 @@ class Blueprint:
         return self.learnable.with_root(model, sums.root, self.C)
 
     def _tame(self, rows: Block, labels: tuple[Label, ...]) -> Block:
-        problem = Problem(self.inputs, rows.x, rows.y, self.targets, labels, rows.weight)
+        dataset = Dataset(self.inputs, rows.x, rows.y, self.targets, labels, rows.weight)
         with progress.listening(None):
-            return screened(problem, survey(problem))[0].rows(slice(None))
+            return screened(dataset, survey(dataset))[0].rows(slice(None))
 
 
 @dataclass(frozen=True)

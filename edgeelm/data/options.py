@@ -1,23 +1,66 @@
-"""What the readers are asked, and what they hand back."""
+"""What users can tell the readers: what the data means, and how its files are read. A model remembers the latter."""
 
+import io
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from pathlib import Path
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from edgeelm.data.flags import NO_FLAGS, ReadFlags
+from edgeelm.data.rates import SECONDS
 from edgeelm.errors import UsageError
-from edgeelm.model import Floats, Inputs
+from edgeelm.model import Model
 
 TASKS = ("auto", "classify", "regress", "anomaly", "forecast")
-READER = 3  # kept in a model, since the first reader found other columns in some files, and the second guessed rates
-Indices = NDArray[np.int64]
-Mask = NDArray[np.bool_]
-Stream = Callable[[], Iterator[tuple[Floats, Floats]]]
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+@dataclass(frozen=True)
+class ReadFlags:
+    """The flags that overrule how a file is read, from --sep to --layout. None leaves the matter to the file."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    skip_rows: int | None = None
+    encoding: str | None = None
+    time_unit: str | None = None
+    layout: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise UsageError(f"--sep must be one character, tab or space, not {self.sep!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise UsageError(f"--decimal must be a point or a comma, not {self.decimal!r}.")
+        if self.skip_rows is not None and not (isinstance(self.skip_rows, int) and self.skip_rows >= 0):
+            raise UsageError(f"--skip-rows must be a whole number of at least 0, not {self.skip_rows!r}.")
+        if self.time_unit not in (None, *SECONDS):
+            raise UsageError(f"--time-unit must be one of {', '.join(SECONDS)}, not {self.time_unit!r}.")
+        if self.layout not in (None, "bare"):
+            raise UsageError(f"--layout must be bare or auto, not {self.layout!r}.")
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+        except (LookupError, TypeError, ValueError) as error:
+            raise UsageError(f"--encoding must be a name such as utf-8 or cp1251, not {self.encoding!r}.") from error
+
+    @property
+    def separator(self) -> str | None:
+        """The character that `sep` stands for."""
+        return None if self.sep is None else SEPARATOR_NAMES.get(str(self.sep), str(self.sep))
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether text is taken as plain rows and columns, with no regard for what a device prints around them."""
+        return self.layout == "bare"
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def changed(self, **changes: Any) -> "ReadFlags":
+        """Return these flags with others. None keeps a flag, and "auto" takes it away."""
+        given: dict[str, Any] = {name: new for name, new in changes.items() if new is not None}
+        return replace(self, **given | {name: None for name in given if given[name] == "auto"})
+
+
+NO_FLAGS = ReadFlags()
 
 
 @dataclass(frozen=True)
@@ -48,7 +91,7 @@ class DataOptions:
         The time column, if it is not found by itself.
     normal : tuple of str
         The labels of a detector's healthy data, if they do not read as healthy.
-    sep, decimal, skip_rows, encoding, time_unit : optional
+    sep, decimal, skip_rows, encoding, time_unit, layout : optional
         How text files are read, where they do not settle it. The model remembers these.
 
     Examples
@@ -76,6 +119,7 @@ class DataOptions:
     skip_rows: int | None = None
     encoding: str | None = None
     time_unit: str | None = None
+    layout: str | None = None
 
     def __post_init__(self) -> None:
         _ = self.flags  # which check themselves
@@ -128,59 +172,29 @@ class DataOptions:
         return self.task == "forecast" or (self.task == "auto" and bool(self.lags or self.horizon))
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """The training rows in raw units: text as category codes, NaN for gaps.
+def flags_of(model: Model) -> ReadFlags:
+    """Return the flags with which files are read for this model."""
+    stored = model.training.get("reading")  # free-form JSON, which no check of the model file covers
+    return ReadFlags(**{name: stored.get(name) for name in asdict(NO_FLAGS)}) if isinstance(stored, dict) else NO_FLAGS
 
-    If the input is large, `x` and `y` are a seeded sample of it and `blocks()` reads every row again. The other
-    fields that are not one a row always describe the whole input. `pieces` then gives the rows of `blocks()`, in
-    order, as independent parts that can be pickled and run on any machine that has the files at the same paths.
+
+def with_reading(model: Model, **changes: str | int | None) -> Model:
+    """Return the same model, for which files are read with other flags.
+
+    Parameters
+    ----------
+    model : Model
+        A model from `train`, `load` or an estimator's `to_model`.
+    **changes
+        Any of `sep`, `decimal`, `skip_rows`, `encoding`, `time_unit` and `layout`, as in `DataOptions`. None keeps
+        what the model remembers, and "auto" forgets it.
+
+    Examples
+    --------
+    >>> model = with_reading(load("pump.elm"), sep=";", decimal=",")
     """
-
-    inputs: Inputs
-    x: Floats  # [rows, inputs.size]
-    y: Floats  # [rows, k]: one column of class indices, the targets, or no column for a detector
-    task: str
-    targets: tuple[str, ...]
-    labels: tuple[str, ...]
-    groups: Indices | None
-    grouped_by: str | None
-    starts: Indices | None  # each window's first sample in its recording or series
-    description: str
-    n_rows: int
-    has_gaps: Mask
-    low: Floats
-    high: Floats
-    weight: Floats | None = None  # how many rows of the input each sampled row stands for
-    blocks: Stream | None = None
-    pieces: Sequence[Stream] = ()
-    columns: tuple[str, ...] = ()  # every column of the table, in order
-    spacing: str | None = None  # of a series with times, as in "every hour"
-    normal_labels: tuple[str, ...] = ()  # the labels that a detector's training rows had
-    files: Indices | None = None  # the number of each row's file; None for a series
-    paths: tuple[Path, ...] = ()  # the files that were learned from, by their numbers; none for a series
-    clocked: bool = False  # whether the rows of each file are known to follow each other in time
-    flags: ReadFlags = NO_FLAGS
-
-    @property
-    def provenance(self) -> dict[str, Any]:
-        """The entries for `Model.training`, by which `read_blocks` finds the target and reads files with no header."""
-        optional = {"spacing": self.spacing, "normal_labels": list(self.normal_labels), "reading": self.flags.given}
-        entries = {"targets": list(self.targets), "columns": list(self.columns), "reader": READER}
-        return entries | {key: value for key, value in optional.items() if value}
+    return with_flags(model, flags_of(model).changed(**changes))
 
 
-@dataclass(frozen=True)
-class Rows:
-    """A block of rows for a trained model."""
-
-    x: Floats
-    y: Floats | None = None  # NaN where a row has no label, which only a detector or a monitor is given
-    labels: tuple[str, ...] = ()  # the model's, then any new ones so far; `y` indexes them
-    where: Mapping[str, Sequence[Any] | NDArray[Any]] = field(default_factory=dict)
-    begins: Mask | None = None  # the rows at which a monitor starts afresh, since they start a history
-    times: Floats | None = None  # in seconds, since 1970 if the date is known. NaN where nothing tells the time
-    seconds: Floats | None = None  # the calendar time that each row stands for. NaN where it is not known
-    machines: Indices | None = None  # the number of each row's group in a table. Each has a monitor of its own
-    empty_rows: Sequence[int] = ()  # for each empty row of a table that was left out, the position that it had
-    path_labels: tuple[str, ...] = ()  # if these rows are labelled by their file's path, the labels of all the files
+def with_flags(model: Model, flags: ReadFlags) -> Model:
+    return model if flags == flags_of(model) else replace(model, training={**model.training, "reading": flags.given})

@@ -12,6 +12,7 @@ from edgeelm.model.learning import GUARDED_AFTER, LARGEST, MAX_SLACK, Gate, Scor
 from edgeelm.model.model import learning_of
 from edgeelm.model.part import float32
 from edgeelm.model.sensors import STOPPED, Extent, WindowSensors, measure, run_lengths
+from edgeelm.runtime.learner import Learner, LeftOut, WildValueError
 from edgeelm.runtime.learning_start import NEVER, empty_site, gate_of, scores_needed_on_site
 from edgeelm.runtime.monitor_learning import (
     STARTED_AFTER,
@@ -22,7 +23,6 @@ from edgeelm.runtime.monitor_learning import (
     with_window,
 )
 from edgeelm.runtime.steady import has_monitor, monitor_of
-from edgeelm.training.online.learner import Learner, LeftOut, WildValueError
 
 # ---- Detectors that learn everything on site: their scaling first, and then their normal and threshold.
 

@@ -1,1 +1,0 @@
-"""Learning after training: from new rows, or from the very first row."""
