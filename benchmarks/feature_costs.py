@@ -12,6 +12,7 @@ import numpy as np
 from targets import Result, run
 
 from edgeelm.features import WindowFeatures
+from edgeelm.features.families import FAMILIES
 from edgeelm.firmware.boards import load_board
 from edgeelm.firmware.emulation import most_counted
 from edgeelm.firmware.sizing import footprint
@@ -51,8 +52,8 @@ def compared(what: str, model: Model) -> Iterator[Result]:
 
 def families() -> Iterator[Result]:
     for window, n_channels, span in ((1024, 1, 128), (128, 3, 64)):
-        for name in ("stats", "ranges", "slices", "bands", "spectrogram", "envelope", "conv", "correlations"):
-            if name != "correlations" or n_channels > 1:
+        for name in FAMILIES:
+            if name != "counts" and (name != "correlations" or n_channels > 1):  # `kernels` measures the counts
                 model = model_of(FeaturePlan(name, span=span), window, n_channels)
                 yield from compared(f"{name} of {window} × {n_channels}", model)
 

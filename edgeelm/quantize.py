@@ -103,7 +103,7 @@ def _fit_knots(kind: ActivationKind, n_segments: int) -> Floats:
 
 THRESHOLD_BITS = 20  # a detector's threshold is at most this wide, so its score saturates over 1000 times higher
 ROUNDED_TOGETHER = 512  # neurons; the work grows with the cube of it
-SMALLEST_UNIT = 1e-30
+SMALLEST_UNIT = 1e-30  # well inside the range of float32
 
 
 def quantize_readout(model: Model, input_scale: float, hidden: IntegerHidden, units: Floats, q: Ints) -> IntegerModel:
@@ -253,8 +253,8 @@ def _stages(model: Model) -> tuple[WindowFeatures, Standardize, Floats] | None:
 # ---- Choose the features' range and the tables' size from the model's own examples.
 
 
-BIAS_BITS = (16, 32)
-TABLE_SEGMENTS = (32, 64, 128, 256)
+BIAS_BITS = (16, 32)  # the smaller is taken if it costs no accuracy
+TABLE_SEGMENTS = (32, 64, 128, 256)  # likewise
 NEGLIGIBLE = 0.002  # an RMS error of the outputs, in their natural unit, that no score will show
 MAX_ROWS = 1024
 

@@ -345,7 +345,7 @@ def backtest_rows(series: Series, model: Model, targets: bool, hop: int) -> Iter
 # ---- Training data from a series.
 
 
-DEFAULT_LAGS = 24
+DEFAULT_LAGS = 24  # where the clock shows no season: a day of hours, or two years of months
 # A few of the cycles that data at this spacing usually has.
 SEASONAL_LAGS = {("month", 1): 36, ("month", 3): 12, ("microsecond", DAY): 28, ("microsecond", DAY // 24): 48}
 

@@ -56,7 +56,7 @@ def _resolved(text: str, known: Mapping[str, bool]) -> Iterator[str]:
 # ---- A library folder for the Arduino IDE (library specification 1.5) and PlatformIO.
 
 
-MAX_NAME_LENGTH = 63
+MAX_NAME_LENGTH = 63  # the limit of Arduino's library specification
 # A library's src folder is searched before the system's, so these headers would be hidden from every file.
 TAKEN_NAMES = {
     *("arduino", "assert", "binary", "client", "ctype", "errno", "float", "inttypes", "limits", "math", "print"),

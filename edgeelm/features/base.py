@@ -135,7 +135,7 @@ class ChannelFamily(Family):
 
     @property
     def loudness(self) -> Sequence[int]:
-        """The features that a change of gain moves."""
+        """The positions of the features that a change of gain moves. Unless a family says so, it is the last."""
         return (-1,)
 
     def apply(self, signal: Signal) -> Floats:

@@ -107,7 +107,7 @@ class IntegerConv(IntegerFamily[Conv], of=Conv):
         return np.abs(self.family.kernels).max() < 1.5 and np.abs(self.kernels).sum(axis=2).max() < self.MOST_GAIN * ONE
 
     @property
-    def readings(self) -> list[FeatureUnit]:
+    def units(self) -> list[FeatureUnit]:
         return [HALF_LOG] * len(self.family.names)
 
     @property
@@ -115,7 +115,7 @@ class IntegerConv(IntegerFamily[Conv], of=Conv):
         return np.rint(self.family.kernels * ONE).astype(np.int64)
 
     def apply(self, signal: IntegerSignal) -> Ints:
-        powers, peaks, least = [], [], log_sum(log_of(CONV_DEPTH), signal.log_hush)
+        powers, peaks, least = [], [], log_sum(log_of(CONV_DEPTH), signal.log_floor)
         for kernels, dilation in zip(self.kernels, self.family.dilations, strict=True):
             positions = self.window - dilation * (kernels.shape[1] - 1)
             # Whole numbers of this size are exact in float64, where the product is much faster.

@@ -62,7 +62,7 @@ class IntegerCorrelations(IntegerFamily[Correlations], of=Correlations):
     """The integer form of the correlations. The covariances are of the counts themselves, and exact."""
 
     @property
-    def readings(self) -> list[FeatureUnit]:
+    def units(self) -> list[FeatureUnit]:
         return [RATIO] * len(self.family.pairs)
 
     def apply_jointly(self, windows: Ints, log_silence: Ints) -> Ints:

@@ -22,11 +22,11 @@ from edgeelm.features.integer import (
 from edgeelm.model.inputs import CountScale
 from edgeelm.model.part import Floats, Ints
 
-TAPS = 9
+TAPS = 9  # as in MiniRocket
 PATTERNS = np.array(list(combinations(range(TAPS), 3)))  # every choice of the three taps that weigh 2
 MOST_CHANNELS = 3  # that one kernel sums
 NO_CHANNEL = -1
-MAX_RESPONSE = 6 * 2**16
+MAX_RESPONSE = 6 * 2**16  # six taps weigh -1 and three weigh 2, over the whole range of int16
 MOST_THRESHOLDS = 7  # of one kernel: the C keeps their number in three bits
 
 N_THRESHOLDS = 4  # that are drawn for each kernel
@@ -400,7 +400,7 @@ class IntegerCounts(IntegerFamily[Counts], of=Counts):
         return np.where(self.family.is_share, COUNT_BITS, EXTREME_BITS)
 
     @property
-    def readings(self) -> list[FeatureUnit]:
+    def units(self) -> list[FeatureUnit]:
         family = self.family
         divisors = np.where(family.is_share, family.n_positions(self.window)[family.kernel_of], 1)
         return [FeatureUnit(step) for step in 2.0**-self._bits / divisors]

@@ -13,7 +13,7 @@ from edgeelm.features.fixed_point import OCTAVE, ONE, ONE_BITS, exp2, log2, log_
 from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT, CountScale
 from edgeelm.model.part import Floats, Ints, Part
 
-MAX_WINDOW = 1 << 16
+MAX_WINDOW = 1 << 16  # so that a sum of int16 samples fits int32
 COUNT_BITS = 12  # after the point, in a feature that is in counts
 
 F = TypeVar("F", bound=Family)
@@ -44,7 +44,7 @@ class IntegerSignal(NamedTuple):
     shape: Ints  # within ±ONE, but for rounding
     log_counts: Ints  # of the size, in counts
     log_size: Ints  # of the size, in units
-    log_hush: Ints
+    log_floor: Ints  # of `Signal.silence_floor`: 0 for a constant window, and otherwise far below
 
     @classmethod
     def of(cls, counts: Ints, level: int, log_silence: int) -> "IntegerSignal":
@@ -81,7 +81,8 @@ class IntegerFamily(Generic[F]):
         return True
 
     @property
-    def readings(self) -> list[FeatureUnit]:
+    def units(self) -> list[FeatureUnit]:
+        """What one step of each feature stands for."""
         raise NotImplementedError
 
     def apply(self, signal: IntegerSignal) -> Ints:
@@ -135,12 +136,12 @@ class IntegerWindow(Part):
 
     @cached_property
     def meaning(self) -> Floats:
-        readings = {family: np.array(form.readings, dtype=np.float64) for family, form in self.forms.items()}
+        units = {family: np.array(form.units, dtype=np.float64) for family, form in self.forms.items()}
         rest, parts = (self.level - self._exact_level) / self._unit, []
         for channel, family, features in self.stage.uses:
-            step, offset, in_counts, from_level = readings[family][features].T
+            step, offset, in_counts, from_level = units[family][features].T
             parts.append([step / self._unit[channel] ** in_counts, offset + from_level * rest[channel]])
-        return np.hstack([*parts, *(readings[family][:, :2].T for family in self.stage.joint_families)])
+        return np.hstack([*parts, *(units[family][:, :2].T for family in self.stage.joint_families)])
 
     def apply(self, counts: Ints) -> Ints:
         windows, level, silence = counts.reshape(len(counts), self.stage.window, -1), self.level, self.log_silence

@@ -43,7 +43,7 @@ class Ranges(ChannelFamily, kind="ranges"):
 
 class IntegerRanges(IntegerFamily[Ranges], of=Ranges):
     @property
-    def readings(self) -> list[FeatureUnit]:
+    def units(self) -> list[FeatureUnit]:
         return [LEVEL, LEVEL, LOG, LOG]
 
     @property
@@ -53,7 +53,7 @@ class IntegerRanges(IntegerFamily[Ranges], of=Ranges):
 
     def apply(self, signal: IntegerSignal) -> Ints:
         ends = signal.as_level(np.column_stack([signal.counts.min(axis=1), signal.counts.max(axis=1)]))
-        least = log_sum(log_of(FAINT), signal.log_hush)
+        least = log_sum(log_of(FAINT), signal.log_floor)
         sums = (_sum(np.abs(values)) for values in (signal.shape, np.diff(signal.shape)))
         deviation, step = (log_sum(log2(total) - self.log_of_one, least) for total in sums)
         return np.hstack([ends, deviation + signal.log_size, step - deviation])

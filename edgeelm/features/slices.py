@@ -10,7 +10,7 @@ from edgeelm.features.fixed_point import OCTAVE, ONE_BITS, log2, log_of, log_sum
 from edgeelm.features.integer import COUNT_BITS, HALF_LOG, LEVEL, RISE, FeatureUnit, IntegerFamily, IntegerSignal, _sum
 from edgeelm.model.part import Floats, Ints
 
-SLICE_DEPTH = 1e-4
+SLICE_DEPTH = 1e-4  # of the window's peak power: a floor that keeps a silent part's logarithm finite
 MAX_SLICES = 8
 
 
@@ -80,7 +80,7 @@ class IntegerSlices(IntegerFamily[Slices], of=Slices):
         return self.family.reach == self.window
 
     @property
-    def readings(self) -> list[FeatureUnit]:
+    def units(self) -> list[FeatureUnit]:
         return [*[LEVEL] * self.family.n_slices, *[HALF_LOG] * self.family.n_slices, RISE, LEVEL]
 
     @property
@@ -94,6 +94,6 @@ class IntegerSlices(IntegerFamily[Slices], of=Slices):
         sums, squares = (np.add.reduceat(values, edges[:-1], axis=1) for values in (counts, counts**2))
         means = ratio(sums - sizes * signal.level, log2(sizes) + (ONE_BITS - COUNT_BITS) * OCTAVE)
         powers = log2(sizes * squares - sums**2) - 2 * (log2(sizes) + signal.log_counts)
-        deviations = log_sum(powers, log_sum(log_of(SLICE_DEPTH), signal.log_hush)) + 2 * signal.log_size
+        deviations = log_sum(powers, log_sum(log_of(SLICE_DEPTH), signal.log_floor)) + 2 * signal.log_size
         rise = ratio(_sum(counts * (2 * np.arange(self.window) + 1 - self.window)), self.log_of_rise)
         return np.hstack([means, deviations, rise, signal.as_level(counts[:, -1:])])

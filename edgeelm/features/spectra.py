@@ -270,7 +270,7 @@ ROOM = 64  # the bins in a band, and the segments, whose sums fit 63 bits under 
 
 class IntegerSpectral(IntegerFamily[S]):
     @property
-    def readings(self) -> list[FeatureUnit]:
+    def units(self) -> list[FeatureUnit]:
         return [LOG] * len(self.family.names)
 
     @cached_property
@@ -310,7 +310,7 @@ def _integer_log_shares(powers: Ints, log_of_one: Any, least: Any) -> tuple[Ints
 
 class IntegerBands(IntegerSpectral[Bands], of=Bands):
     def apply(self, signal: IntegerSignal) -> Ints:
-        powers, least = self.powers(self.segments(signal.shape)), log_sum(log_of(LEAST_POWER), signal.log_hush)
+        powers, least = self.powers(self.segments(signal.shape)), log_sum(log_of(LEAST_POWER), signal.log_floor)
         shares, total = _integer_log_shares(powers.sum(axis=1), self.log_of_one(powers.shape[1]), least)
         return np.hstack([shares, total + 2 * signal.log_size])
 
@@ -329,7 +329,7 @@ class IntegerSpectrogram(IntegerSpectral[Spectrogram], of=Spectrogram):
         return self.family.span * len(self.family.starts) < 3 << 16 and self.family.n_stretches < 2**15
 
     @property
-    def readings(self) -> list[FeatureUnit]:
+    def units(self) -> list[FeatureUnit]:
         mean, n_bands = FeatureUnit(np.log(2) / 2**25, np.log(2) * self.MIDDLE), self.family.n_bands
         return [mean] * self.family.n_stretches * n_bands + [LOG] * n_bands
 

@@ -44,7 +44,7 @@ class Stats(ChannelFamily, kind="stats"):
 
 class IntegerStats(IntegerFamily[Stats], of=Stats):
     @property
-    def readings(self) -> list[FeatureUnit]:
+    def units(self) -> list[FeatureUnit]:
         return [LEVEL, HALF_LOG, LOG, RATIO, RATIO, RATIO]
 
     @property
@@ -54,7 +54,7 @@ class IntegerStats(IntegerFamily[Stats], of=Stats):
 
     def apply(self, signal: IntegerSignal) -> Ints:
         shape, squares = signal.shape, signal.shape**2 >> ONE_BITS
-        power = log_sum(log2(_sum(shape**2)) - self.log_of_one, signal.log_hush)
+        power = log_sum(log2(_sum(shape**2)) - self.log_of_one, signal.log_floor)
         crest = ratio(np.ones_like(power), power >> 1)
         skew = ratio(_sum(squares * shape), self.log_of_one + power + (power >> 1))
         kurtosis = ratio(_sum(squares**2), self.log_of_one + 2 * power)

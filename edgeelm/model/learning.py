@@ -17,7 +17,7 @@ GROWTH = 2 ** (1 / 4)  # of the reach, with each outlier
 CREEP = 2 ** (1 / 64)  # the same, if the outlier is the very value of the last: a code, unless it lasts
 DECAY = 2 ** (-1 / 32)  # with each row that is taken, so outliers must be over a ninth of the rows to get in
 RECENT = 1 / 64  # a row's share in its class's rate of misses
-NEW_CLASS_SHARE = 0.25
+NEW_CLASS_SHARE = 0.25  # of the memory, which a class that training never saw is due
 
 
 class Gate(Part, kind="gate"):
@@ -199,7 +199,7 @@ def _about_exp(x: Floats) -> Floats:
 # ---- A detector's threshold, learned from a stream of healthy scores: the reference for kernels/learn_threshold.h.
 
 
-N_BINS = 128
+N_BINS = 128  # a quarter of an octave each, so they span 32 octaves
 BIN_BITS = 21  # a bin is this many low bits of a float32: a quarter of an octave
 LOWEST = 2.0**-10  # of the trained threshold. Lower scores come from an idle machine, and are not counted.
 TAIL_ROWS, TAIL_POWER = 10, 0.75  # on site, a tail of fewer scores is extended as a power law that errs high
@@ -264,7 +264,7 @@ def scores_needed(head: Detect) -> int:
     return min(math.ceil(2 / head.false_alarm_rate), 2**31)
 
 
-MIN_FORGETTING = 0.9
+MIN_FORGETTING = 0.9  # a memory of ten rows
 MAX_SPARE_CLASSES = 64
 MAX_SLACK = 1e6
 WILD = 1e7  # a feature or target that is this many deviations out would swamp all else, and is refused

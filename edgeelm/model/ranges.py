@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from edgeelm.model.model import Model
 from edgeelm.model.part import FLOAT32_MAX, Floats, float32
 
-FEW_STEPS = 1000
+FEW_STEPS = 1000  # of float32 across a column, below which its rounding shows in the answers
 
 
 def training_range(model: Model) -> tuple[Floats, Floats]:

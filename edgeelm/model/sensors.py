@@ -27,7 +27,7 @@ LEAST_RMS_COUNTS = 2  # below this, an RMS in counts is mostly rounding
 LOUD_STEPS = 16  # below a range of this many steps, samples pile up at its ends just because they are coarse
 PILE_SHARE = 0.005  # of a window, which may always sit at one end of its range
 
-LONGEST_RUN = 2**15 - 1
+LONGEST_RUN = 2**15 - 1  # where the count of equal values stops, so that it fits int16
 FEWEST_STUCK = 16  # rows with one value, before which no column is stuck
 RUN_MARGIN = 4  # times its longest run of one value in healthy rows, after which a column is stuck
 

@@ -46,7 +46,7 @@ def fit_temperature(scores: Floats, one_hot: Floats, weight: Floats) -> float:
 
 
 TAIL_ROWS = 10  # a quantile with fewer independent rows above it is mostly luck
-WIDEST_TAIL = 0.25
+WIDEST_TAIL = 0.25  # of the rows: beyond that, they are no tail
 
 
 def alarm_threshold(scores: Floats, weight: Floats, rate: float, n_independent: float) -> float:

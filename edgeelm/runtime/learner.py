@@ -60,7 +60,7 @@ def warn_of_left_out(found: Iterable[LeftOut], place: str = "") -> None:
 # ---- Keeping a learning model's examples current, so that export checks it on rows like those that it now meets.
 
 
-N_FARTHEST = 32
+N_FARTHEST = 32  # rows that are always kept, because they show where rounding does most harm
 
 
 class ExampleKeeper:
@@ -107,7 +107,7 @@ class ExampleKeeper:
 
 Flags = NDArray[np.bool_]
 
-CALIBRATION_ROWS = 256
+CALIBRATION_ROWS = 256  # ample for one number, the temperature
 SCORED_ROWS = 32  # a detector scores this many at a time, at a cost that grows with the square
 
 

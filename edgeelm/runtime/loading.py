@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+import edgeelm.features  # noqa: F401  (a file can only hold the kinds of part that have been imported)
 from edgeelm.files import PathLike
 from edgeelm.model.file import read_part
 from edgeelm.model.heads import Detect

@@ -26,7 +26,7 @@ from edgeelm.runtime.learning_start import require_ready
 from edgeelm.runtime.monitor_learning import site_monitor
 
 STATUS = {UNKNOWN: "unknown", SENSOR_FAULT: "sensor fault", STOPPED: "stopped"}
-MOST_GAP = 32 * ONE
+MOST_GAP = 32 * ONE  # nats: more than the highest `switch`, and small enough for int16
 STRANGE_AT_ONCE = 8  # limits past its own at which one row is enough to be unknown; any eight in a row are
 TRUSTED = 3  # times the usual distance, beyond which a row's class scores fall with the cube of it
 LEAST_NEARNESS = ONE // 4  # so that they still decide in the end, where nothing is called unknown

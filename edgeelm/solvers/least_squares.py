@@ -15,7 +15,7 @@ from edgeelm.solvers.ridge import cholesky
 
 CG_TOLERANCE = 1e-12
 CG_STEPS_A_NEURON = 50  # one would do in exact arithmetic
-LSQR_RAN_OUT = 7
+LSQR_RAN_OUT = 7  # SciPy's code for having reached the limit of iterations
 
 
 class System(NamedTuple):

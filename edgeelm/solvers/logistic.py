@@ -13,7 +13,7 @@ from edgeelm.solvers.gram import BLOCK_BYTES
 from edgeelm.solvers.ridge import cholesky, solve_upper
 
 TYPICAL_CURVATURE = 0.02  # p(1 − p) where most rows are classified with confidence, until there is a β to ask
-LEAST_CURVATURE = 1e-5
+LEAST_CURVATURE = 1e-5  # keeps a step finite where every row is already certain
 RENEWALS = (15, 75)  # iterations after which the curvature is measured again
 LOOSE_TOLERANCE, TIGHT_TOLERANCE = 1e-5, 1e-12  # the relative fall in loss at which the search stops
 BLOCKS_A_THREAD = 4

@@ -53,7 +53,7 @@ def room_for_grams(width: int, n_outputs: int) -> int:
 
 T = TypeVar("T")
 
-FAN_IN = 4
+FAN_IN = 4  # partial sums that one task of a cluster adds
 PATIENCE = 15  # seconds to wait for a scheduler, and then for its first worker
 
 
@@ -309,7 +309,7 @@ def solve(sums: Sums, front: FrontStages, targets: Targets, layer: Layer, C: flo
 # is that one, is a Newton step with the sample's curvature. The second pass finds how much of the step to take.
 
 
-SHARES = np.array([0, 1 / 64, 1 / 16, 1 / 4, 1 / 2, 1])
+SHARES = np.array([0, 1 / 64, 1 / 16, 1 / 4, 1 / 2, 1])  # of a Newton step, of which the best is taken
 
 
 def logistic_on_every_row(

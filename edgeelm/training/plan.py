@@ -48,7 +48,7 @@ def require_combinable(ways: Mapping[str, str], asked: Collection[str]) -> None:
                 raise UsageError(refusal.format(way=option))
 
 
-FALSE_ALARM_RATE = 0.01
+FALSE_ALARM_RATE = 0.01  # the share of healthy rows that a detector may flag, unless the user gives one
 USUAL_MAX_WIDTH = 1024  # the most neurons that validation chooses by itself
 LEARNING_WIDTH, MAX_LEARNING_WIDTH = 64, 2048  # the state grows with the square of the width: about 10 KB at 64
 LEARNING_C, FORGETTING_C, MAX_LEARNING_C = 1e4, 1e2, 1e8

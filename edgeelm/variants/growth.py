@@ -135,9 +135,9 @@ class _Growing(VariantTask):
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
         # A small ridge fit only has to tell which inputs to keep, and whether heavy tails should be drawn in.
         plan = replace(self.plan, activations=self.plan.activations or ("relu",))
-        if (scouted := self.scouted(width_limit, plan if plan.budget else replace(plan, width=32))) is None:
+        if (usual := self.usual_winner(width_limit, plan if plan.budget else replace(plan, width=32))) is None:
             return []
-        inputs = Candidate((), 0, compressed=scouted.compressed, n_kept=scouted.n_kept, pool=scouted.pool)
+        inputs = Candidate((), 0, compressed=usual.compressed, n_kept=usual.n_kept, pool=usual.pool)
         return [self.tried(self._grown(self._neurons(inputs, width_limit), width_limit))]
 
     def default(self, width_limit: WidthLimit) -> Candidate:

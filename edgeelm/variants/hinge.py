@@ -151,7 +151,7 @@ class _Margins(VariantTask):
         assert self.trials
         # The C of a hinge says nothing about the ridge fits that choose the layer.
         if (
-            candidate := self.scouted(width_limit, self.plan if self.plan.is_fixed else replace(self.plan, C=None))
+            candidate := self.usual_winner(width_limit, self.plan if self.plan.is_fixed else replace(self.plan, C=None))
         ) is None:
             return []
         Cs = self.plan.Cs(C * self.whole.unit_C for C in HINGE_CS)

@@ -1,6 +1,8 @@
 """What was written against a release keeps working, and what it stored still opens. `record.py` made the fixtures."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -89,3 +91,9 @@ def test_a_stored_device_state_is_restored_and_merged(folder):
     assert device.restore(state.read_bytes()) == 0
     for outputs in (device.outputs(x), merge(model, state).outputs(x)):
         np.testing.assert_allclose(outputs.ravel(), SURFACES[folder]["device"], atol=1e-4)
+
+
+@every_release
+def test_a_stored_model_of_windows_loads_with_nothing_else_imported(folder):
+    program = f"import edgeelm; print(edgeelm.load({str(folder / 'windows.elm')!r}).inputs.source)"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "recording\n"

@@ -16,7 +16,7 @@ from edgeelm.data.table import Reader, Table, TableBlock, column_names
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.wording import counted, quoted
 
-HEAD_ROWS = 200
+HEAD_ROWS = 200  # in which titles and the header are looked for; far more than loggers write
 TITLE_CHARACTERS = 5000  # of a line above the data, in which a rate is looked for. Some hold a whole JSON object
 TOTAL = re.compile(r"(?i)(grand )?totals?|summe?|gesamt|合计|总计")
 UNIT = re.compile(r"(?i).{0,3}|[(\[].*|.{0,4}[/°%].{0,4}|deg ?[cf]|mbar|volts?|amps?|sec(ond)?s")

@@ -182,7 +182,7 @@ def report_short(
 USUAL, SHORTEST = 1024, 16  # samples in a picked window
 SECONDS = 2.6  # a few cycles of anything that is sampled slowly, such as a person's steps
 WHOLE, MANY = 2048, 20  # this many stretches of one length, up to that many samples, were cut to be examples
-AUDIO_RATE, WORD_SECONDS = 4000, 2
+AUDIO_RATE, WORD_SECONDS = 4000, 2  # half the rate of a telephone, and the longest that a spoken word takes
 
 
 @dataclass

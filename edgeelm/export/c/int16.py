@@ -149,7 +149,7 @@ def family_code(form: IntegerFamily[Any], window: IntegerWindow) -> Code:
 
     A joint family takes the window for `s`.
     """
-    raise NotImplementedError
+    raise NotImplementedError(f"{type(form).__name__} has no integer C. Register it with {__name__}.family_code.")
 
 
 @family_code.register

@@ -124,7 +124,7 @@ def float_network(model: Model) -> Code:
 
 BLOCK = 4  # neurons whose sums are in registers together: all that a Cortex-M0 has room for
 UNROLL_FROM_BYTES = 4096  # of W; below it, unrolled code would be over a tenth of the model
-MAX_OUTPUTS_IN_REGISTERS = 8
+MAX_OUTPUTS_IN_REGISTERS = 8  # what a Cortex-M4 has left beside the pointers and a weight
 
 
 class TableNames(NamedTuple):

@@ -32,7 +32,7 @@ from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, 
 from edgeelm.model.ranges import clip_peak
 
 SHORT_SUM = 256  # terms that float32 adds well enough in one go
-N_PIVOTS = 64
+N_PIVOTS = 64  # samples whose mean is near enough to that of the window to cancel an offset
 TRIGGER_SHARE = 0.25  # of the peak of a quiet clip
 
 
@@ -122,7 +122,7 @@ def _family(family: Family, stage: WindowFeatures) -> Code:
 
     A joint family takes the window for `s`.
     """
-    raise NotImplementedError
+    raise NotImplementedError(f"{type(family).__name__} has no float C. Register it with {__name__}._family.")
 
 
 @_family.register

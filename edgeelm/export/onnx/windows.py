@@ -125,7 +125,7 @@ def _split(stage: WindowFeatures, graph: Graph, x: str) -> SignalTensors:
 
 @singledispatch
 def _family(family: Family, graph: Graph, signal: SignalTensors) -> str:
-    raise NotImplementedError
+    raise NotImplementedError(f"{type(family).__name__} has no ONNX. Register it with {__name__}._family.")
 
 
 @_family.register

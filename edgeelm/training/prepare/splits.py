@@ -19,7 +19,7 @@ from edgeelm.wording import names_of
 # it. Scores from such splits are too good, and they pick settings that overfit.
 
 
-N_FOLDS = 5
+N_FOLDS = 5  # the usual number in cross-validation
 UNUSED = -1  # the fold of a window that overlaps two stretches
 EVERY_FOLD = -2  # the fold of a row whose repeats are spread over both sides
 NEVER_SCORED = -3  # the fold of a row that is always fitted

@@ -95,10 +95,14 @@ def chosen_model(task: Task) -> Model:
         return _for_service(task, _finish(task, candidate, trial), trial)
 
     attempt, searches_left = _measured(task, *_choose(task, width_limit)), MOST_SEARCHES - 1
+    fitting: list[_Attempt] = []
     while True:
         was_misled = width_limit.correct(attempt.candidate, attempt.model.training["budget"])
-        if cheaper := task.with_cheaper_inputs(width_limit):
-            task, width_limit = cheaper, width_limit.of_shapes(cheaper.shaped)
+        if width_limit.fits(attempt.candidate):
+            fitting.append(attempt)
+        cheaper = task.with_cheaper_inputs(width_limit)
+        if cheaper:
+            task, width_limit, fitting = cheaper, width_limit.of_shapes(cheaper.shaped), []
         elif was_misled and searches_left:
             searches_left -= 1
         else:
@@ -107,6 +111,9 @@ def chosen_model(task: Task) -> Model:
         if cheaper or candidate != attempt.candidate:
             attempt = _measured(task, candidate, trial)
     attempt = _narrowed_to_fit(task, width_limit, attempt)
+    for earlier in fitting:  # corrected estimates may rule out a model that was measured to fit
+        if _is_better(task, earlier.trial, attempt.trial):
+            attempt = earlier
 
     for said in attempt.warnings:
         warnings.warn_explicit(said.message, said.category, said.filename, said.lineno)
@@ -114,6 +121,14 @@ def chosen_model(task: Task) -> Model:
     if attempt.trial:
         record["frontier"] = frontier(task, width_limit, attempt.trial, record["budget"])
     return replace(attempt.model, training=record)
+
+
+def _is_better(task: Task, trial: Trial | None, other: Trial | None) -> bool:
+    """Return whether a trial has a lower loss or a wider margin than the other, and is worse in neither."""
+    if trial is None or other is None:
+        return False
+    gains = (other.loss - trial.loss, (task.margin(trial) or 0.0) - (task.margin(other) or 0.0))
+    return min(gains) >= 0 and max(gains) > 0
 
 
 def _narrowed_to_fit(task: Task, width_limit: WidthLimit, attempt: _Attempt) -> _Attempt:

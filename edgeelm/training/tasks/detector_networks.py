@@ -59,7 +59,7 @@ class PrincipalAxes(NamedTuple):
 # ---- Putting a detector's errors of rebuilding on one scale, so that no feature or direction drowns the others.
 
 
-LEAST_VARIANCE = 1e-6
+LEAST_VARIANCE = 1e-6  # keeps the weight of a feature that is rebuilt exactly finite
 TAIL, NORMAL_TAIL = 0.99, 6.63  # a quantile, and its value for the square of a standard normal
 
 

@@ -18,7 +18,7 @@ from edgeelm.training.tasks.supervised_scores import TableTrials
 
 KEPT_RATIO = 0.6  # of the features that survive each round of dropping
 WORTHWHILE_GAIN = 1.15  # the growth in width below which dropping inputs is not tried
-AMPLE_WIDTH = 128
+AMPLE_WIDTH = 128  # neurons, from which dropping inputs to afford more is not tried
 
 
 def feasible_inputs(width_limit: WidthLimit, base: Candidate, count: int) -> list[Candidate]:
@@ -35,22 +35,23 @@ def feasible_inputs(width_limit: WidthLimit, base: Candidate, count: int) -> lis
     return [candidate for candidate in candidates if width_limit.widest(candidate)]
 
 
-def worth_keeping(ladder: "EffortSearch", feasible: list[Candidate]) -> int | None:
+def worth_keeping(search: "EffortSearch", feasible: list[Candidate]) -> int | None:
     """Trade inputs for neurons for as long as validation improves."""
     if len(feasible) < 2:
         return feasible[0].n_kept if feasible else None
-    best = ladder.probe(feasible[0])
-    for trial in map(ladder.probe, feasible[1:]):
-        if ladder.trials.clearly_better(trial, best):
+    best = search.probe(feasible[0])
+    for trial in map(search.probe, feasible[1:]):
+        if search.trials.clearly_better(trial, best):
             best = trial
-        elif ladder.trials.clearly_better(best, trial, 3.0):
+        elif search.trials.clearly_better(best, trial, 3.0):
             break
     return best.candidate.n_kept
 
 
-# ---- The ladder of effort: each step proposes its best candidate, and must beat the plain ELM on held-out rows.
+# ---- The levels of effort: each step proposes its best candidate, and must beat the plain ELM on held-out rows.
 
 
+# The values that are tried. Each range is even in its logarithm, and validation chooses within it.
 WIDTHS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
 SCALES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0, 16.0)
 RIDGE_CS = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3, 1e4, 1e5)
@@ -60,10 +61,10 @@ JITTERS = (0.0, 0.05, 0.12, 0.25, 0.5)
 AUTO_ACTIVATIONS = ("relu", "tanh", "sin")  # cheapest on a microcontroller first
 SCAN_ROWS = 5000  # activations and scales are compared on this many rows, at this width
 SCAN_WIDTH = 192
-MAX_LINKS = 64
+MAX_LINKS = 64  # inputs, up to which each may also get a linear neuron
 MAX_SELECTED = 256
 MAX_FIXED_SELECTED = 2048  # past this width a pool costs minutes, and random neurons do nearly as well
-MAX_WIDE_WEIGHTS = 1 << 19
+MAX_WIDE_WEIGHTS = 1 << 19  # in W, which bounds the time of a search over many inputs
 MAX_LOGISTIC_VALUES = 1 << 25  # of H, which only this read-out holds
 
 
@@ -253,31 +254,31 @@ class EffortSearch:
         return best if best is first else retune(best.candidate)
 
 
-# ---- The steps above the ladder, for a table at the best effort: a warp, a teacher, repeated folds and an average.
+# ---- The steps above the search, for a table at the best effort: a warp, a teacher, repeated folds and an average.
 
 
-PUPIL_DECAY = 1e-5  # a teacher's answers have no noise to guard against
+STUDENT_DECAY = 1e-5  # a teacher's answers have no noise to guard against
 MIN_TAUGHT_ROWS, MAX_TAUGHT_VALUES, MAX_TAUGHT_OUTPUTS = 200, 1 << 21, 12  # boosting grows trees for every output
 MAX_REPEATED_ROWS, N_REPEATS = 1000, 2
 MAX_AVERAGED_ROWS, MAX_MEMBERS = 5000, 5
 
 
 class BestEffortSearch:
-    def __init__(self, ladder: EffortSearch) -> None:
-        self.ladder, self.trials, self.width_limit, self.plan = ladder, ladder.trials, ladder.width_limit, ladder.plan
-        self.whole = ladder.whole
+    def __init__(self, search: EffortSearch) -> None:
+        self.search, self.trials, self.width_limit, self.plan = search, search.trials, search.width_limit, search.plan
+        self.whole = search.whole
 
     def finalists(self, climbed: list[Trial], other_splits: Iterable[Split]) -> list[Trial]:
-        """Return the finalists of the best effort. `climbed` holds the ladder's finalists."""
+        """Return the finalists of the best effort. `climbed` holds the search's finalists."""
         finalists = list(climbed)
-        # A model that goes on learning must be the ridge solution of real rows, which no pupil or average is.
+        # A model that goes on learning must be the ridge solution of real rows, which no student or average is.
         free = not self.plan.least_squares
         if finalists and finalists[-1].candidate.decay is not None:
             self.trials.begin("Warping the inputs", 1)
             finalists[-1] = refined = self._warped_if_better(finalists[-1])
-            if free and (pupil := self._distilled(refined)):
-                # The refined trial is the luckiest of many, and a pupil gains more from the long final run.
-                finalists[-1] = refined if self.trials.clearly_better(refined, pupil) else pupil
+            if free and (student := self._distilled(refined)):
+                # The refined trial is the luckiest of many, and a student gains more from the long final run.
+                finalists[-1] = refined if self.trials.clearly_better(refined, student) else student
         if len(self.whole.y) <= MAX_REPEATED_ROWS:
             for split in other_splits:
                 finalists = self._confirmed(finalists, split)
@@ -312,14 +313,14 @@ class BestEffortSearch:
         if not self.trials.clearly_better(self.trials.of_teacher(teacher), refined, 0.0):
             return None
         limit = teacher.width if self.plan.budget else max(refined.candidate.width, teacher.width // 2)
-        pupil = self.ladder.with_decay(replace(refined.candidate, teacher=teacher), PUPIL_DECAY, 0.0)
-        pupils = [pupil.at_width(self.width_limit.widest(pupil, limit)), self._other_warping(pupil, limit)]
-        return leader([self.trials.run(candidate) for candidate in pupils if candidate])
+        student = self.search.with_decay(replace(refined.candidate, teacher=teacher), STUDENT_DECAY, 0.0)
+        students = [student.at_width(self.width_limit.widest(student, limit)), self._other_warping(student, limit)]
+        return leader([self.trials.run(candidate) for candidate in students if candidate])
 
     def _confirmed(self, finalists: list[Trial], split: Split) -> list[Trial]:
         """Return the plain ELM, and those that also beat it on folds that had no say in their settings.
 
-        A pupil is spared, as its settings are not tuned and each fold would need another teacher.
+        A student is spared, as its settings are not tuned and each fold would need another teacher.
         """
         if len(finalists) < 2:
             return finalists

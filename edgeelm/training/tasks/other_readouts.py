@@ -22,27 +22,28 @@ from edgeelm.training.tasks.supervised import Supervised
 from edgeelm.training.tasks.supervised_networks import TableFitter
 from edgeelm.training.tasks.supervised_scores import TableTrials
 
-# ---- What the other ways to train share. The usual search scouts the inputs and the layer's shape; they do the rest.
+# ---- What the other ways to train share. The usual search chooses the inputs and the layer's shape; they do the rest.
 
 
 BLOCK_ROWS = 2048
 
 
 class VariantTask(Supervised):
-    """The task of training a variant of the ELM. The scout has trials of its own, so that every score that is reported
-    is the method's.
+    """The task of training a variant of the ELM.
+
+    The usual search has trials of its own, so that every score that is reported is the method's.
     """
 
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
-        candidate = self.scouted(width_limit, self.plan)
+        candidate = self.usual_winner(width_limit, self.plan)
         return [self.tried(candidate)] if candidate else []
 
-    def scouted(self, width_limit: WidthLimit, plan: Plan) -> Candidate | None:
+    def usual_winner(self, width_limit: WidthLimit, plan: Plan) -> Candidate | None:
         if plan.is_fixed or self.split is None:
             return self.given()
-        scout = TableTrials(self.whole, self.split)
-        finalists = self.searched(scout, width_limit.under(plan))
-        return scout.winner(finalists, plan.size_tolerance).candidate if finalists else None
+        own_trials = TableTrials(self.whole, self.split)
+        finalists = self.searched(own_trials, width_limit.under(plan))
+        return own_trials.winner(finalists, plan.size_tolerance).candidate if finalists else None
 
     def tried(self, candidate: Candidate) -> Trial:
         assert self.trials

@@ -190,12 +190,12 @@ class Supervised(Task):
         if self.has_window_search:
             return WindowSearch(trials, width_limit, self.pool(width_limit)).finalists()
         plan, search = width_limit.plan, trials.for_search()
-        ladder = EffortSearch(search, width_limit)
+        efforts = EffortSearch(search, width_limit)
         feasible = feasible_inputs(width_limit, self._cheapest(plan), self._n_droppable)
-        finalists = ladder.finalists(worth_keeping(ladder, feasible))
+        finalists = efforts.finalists(worth_keeping(efforts, feasible))
         if plan.effort == "best" and self.dataset.inputs.source == "table" and not (plan.method or plan.names_solver):
             others = (self._dealt(np.random.default_rng([plan.seed, 3, 1 + i])) for i in range(N_REPEATS))
-            finalists = BestEffortSearch(ladder).finalists(finalists, filter(None, others))
+            finalists = BestEffortSearch(efforts).finalists(finalists, filter(None, others))
         if search is trials or not finalists:
             return finalists
         trials.begin("Validating on the rare classes", 1)
@@ -211,8 +211,9 @@ class Supervised(Task):
         plan = self.plan
         given = Candidate(plan.activations or AUTO_ACTIVATIONS[:1], plan.width or 16, plan.C or 1.0, plan.scale or 1.0)
         if plan.searches_features and self.split:
-            scout, width_limit = TableTrials(self.whole, self.split), WidthLimit(replace(plan, C=None), self.shaped)
-            return WindowSearch(scout, width_limit, self.pool(width_limit)).with_features(given)
+            own_trials = TableTrials(self.whole, self.split)
+            width_limit = WidthLimit(replace(plan, C=None), self.shaped)
+            return WindowSearch(own_trials, width_limit, self.pool(width_limit)).with_features(given)
         return given
 
     def default(self, width_limit: WidthLimit) -> Candidate:

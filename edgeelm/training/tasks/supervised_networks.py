@@ -28,8 +28,8 @@ Answers = Callable[[Floats], Floats]
 NETWORK_SHARE, BOOSTING_SHARE, FOREST_SHARE = 0.35, 0.45, 0.2
 MAX_BOOSTED_TREES = 700  # of a classifier, which grows one a class in each round
 MAX_LEAF_VALUES = 40_000  # of one tree of the forest
-LESSONS_A_ROW, MAX_LESSONS, MAX_LESSON_VALUES = 30, 60_000, 1 << 22
-REAL_SHARE = 0.2  # of what the pupil sees
+COPIES_A_ROW, MAX_COPIES, MAX_COPIED_VALUES = 30, 60_000, 1 << 22
+REAL_SHARE = 0.2  # of what the student sees
 N_NEIGHBOURS, MAX_PARTNERS = 32, 8000
 
 
@@ -55,7 +55,7 @@ class Teacher:
         trees += FOREST_SHARE * self._forest.predict(features).reshape(trees.shape)
         return trees + NETWORK_SHARE * self._network(features)
 
-    def lessons(self, features: Floats, columns: Ints) -> tuple[Floats, Floats, Floats]:
+    def labelled_rows(self, features: Floats, columns: Ints) -> tuple[Floats, Floats, Floats]:
         """Return the features, targets and weights of the made-up rows and the real ones.
 
         `features` holds these `columns` of the real rows, scaled in any way.
@@ -73,7 +73,7 @@ class Teacher:
     @cached_property
     def _made_up(self) -> tuple[Ints, Floats]:
         features, rng = self._features, np.random.default_rng([self._rows.seed, 9])
-        count = min(LESSONS_A_ROW * len(features), MAX_LESSONS, MAX_LESSON_VALUES // features.shape[1])
+        count = min(COPIES_A_ROW * len(features), MAX_COPIES, MAX_COPIED_VALUES // features.shape[1])
         sources = crossed_neighbours(features, self._rows.weight, count, rng)
         parts = np.array_split(sources, count // 8192 + 1)
         return sources, np.vstack([self(np.take_along_axis(features, part, axis=0)) for part in parts])
@@ -127,8 +127,8 @@ SELECTION_C = 1.0
 VALUES_A_ROW = 128
 START_C = 0.1  # refinement starts from a cautious read-out, whose small weights are easy to move
 MAX_REFINE_OPERATIONS = 4e10
-MAX_PUPIL_STEPS = 5000
-MENDING_ROWS = 16_000  # of a pupil's lessons, on which its read-out is fitted again
+MAX_STUDENT_STEPS = 5000
+MENDING_ROWS = 16_000  # of a student's rows, on which its read-out is fitted again
 
 
 @dataclass(eq=False)
@@ -249,8 +249,8 @@ class TableFitter(Fitter):
         affordable = MAX_REFINE_OPERATIONS / (6 * BATCH_ROWS * (start.layer.weights.size + start.beta.size))
         steps = int(min(np.clip(0.6 * len(y), min(3000, 5 * len(y)), 10_000), max(affordable, 300)))
         if candidate.teacher:
-            steps = int(min(5 * len(y), MAX_PUPIL_STEPS, max(affordable, 300)))
-            features, y, weight = self.teacher(candidate.teacher).lessons(features, self.kept(candidate))
+            steps = int(min(5 * len(y), MAX_STUDENT_STEPS, max(affordable, 300)))
+            features, y, weight = self.teacher(candidate.teacher).labelled_rows(features, self.kept(candidate))
         moved = refine(
             start,
             features,

@@ -41,7 +41,7 @@ from edgeelm.training.tasks.supervised_scores import TableTrials
 # so they keep their own.
 
 
-MIDDLE_SHARE = 0.5
+MIDDLE_SHARE = 0.5  # a share runs from 0 to 1, so all of them can be centred alike
 
 
 @dataclass(frozen=True)
@@ -357,7 +357,7 @@ class WindowSearch:
 
     def _hidden_layers(self, pool: FeaturePlan | None, rival: Trial | None) -> list[Trial]:
         """Return the trials of hidden layers, or none if a quick try leads the linear `rival` by no more than noise."""
-        plan, ladder = self.plan, EffortSearch(self.trials, self.width_limit, pool)
+        plan, efforts = self.plan, EffortSearch(self.trials, self.width_limit, pool)
         activations, width = plan.activations or AUTO_ACTIVATIONS[:1], plan.width or min(LEAST_NEURONS, plan.max_width)
         first = Candidate(activations, width, pool=pool, selected=plan.effort != "fast")
         counts: list[int | None] = [None]
@@ -366,10 +366,10 @@ class WindowSearch:
             counts = [most >> halvings for halvings in range(most.bit_length())]
         if not self.width_limit.widest(replace(first, n_kept=counts[0])):
             return []
-        quick = descend(counts, counts[0], lambda count: ladder.probe(replace(first, n_kept=count)))
+        quick = descend(counts, counts[0], lambda count: efforts.probe(replace(first, n_kept=count)))
         if rival and rival.score.behind(quick.score) <= self._noise(rival):
             return []
-        ladder.finalists(quick.candidate.n_kept)
+        efforts.finalists(quick.candidate.n_kept)
         layers = [trial for trial in self.trials.seen.values() if not trial.candidate.linear]
         return [trial for trial in layers if self.width_limit.fits(trial.candidate)]
 
