@@ -39,6 +39,10 @@ def names_of(names: Iterable[str], most: int = 6) -> str:
     return listed(map(quoted, names), most)
 
 
+def examples_in_words(generated: bool) -> str:
+    return "generated examples like its earlier data" if generated else "the kept examples"
+
+
 TIME_UNITS = {"year": 365.25 * 86400, "week": 7 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 

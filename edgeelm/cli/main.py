@@ -13,6 +13,8 @@ from edgeelm.cli import commands
 from edgeelm.cli.terminal import reporting
 from edgeelm.errors import EdgeElmError, UsageError
 
+PIP_NAMES = {"serial": "pyserial", "sklearn": "scikit-learn", "elftools": "pyelftools"}  # where the module's differs
+
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -39,8 +41,10 @@ class Commands(click.Group):
         except MemoryError as error:
             raise click.ClickException("Out of memory. Try a smaller --hidden, or fewer columns.") from error
         except ModuleNotFoundError as error:
+            module = str(error.name).partition(".")[0]
             raise click.ClickException(
-                f"This needs the Python package {error.name}, which is not installed. Install it with pip."
+                f"This needs the Python package {PIP_NAMES.get(module, module)}, which is not installed. Install it "
+                f"with pip. For all that {ctx.invoked_subcommand} needs, install edgeelm again without --no-deps."
             ) from error
 
 

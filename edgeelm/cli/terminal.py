@@ -8,6 +8,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -16,7 +17,7 @@ from edgeelm.errors import EdgeElmWarning
 from edgeelm.progress import listening
 
 QUIET_SECONDS = 1.5  # work shorter than this shows no progress
-LOG_SECONDS = 5.0  # between progress lines when stderr is a file
+LOG_SECONDS = 5.0  # between progress lines when stderr is a file, or rich is not installed
 
 
 class Terminal:
@@ -39,7 +40,7 @@ class Terminal:
             self.clear()
         elif time.monotonic() < self._next_report:
             return
-        elif sys.stderr.isatty():
+        elif sys.stderr.isatty() and find_spec("rich"):
             self._draw(activity, done / total)
         else:
             self._next_report = time.monotonic() + LOG_SECONDS

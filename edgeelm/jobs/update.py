@@ -26,7 +26,7 @@ from edgeelm.scoring.figures import healthy_test
 from edgeelm.scoring.score import Score, score
 from edgeelm.training.summary import for_saving
 from edgeelm.training.warm_up import resume
-from edgeelm.wording import counted, names_of, percent
+from edgeelm.wording import counted, examples_in_words, names_of, percent
 
 # ---- What an update did to a model: its score on the new rows beforehand, and on its examples of earlier data.
 
@@ -86,10 +86,6 @@ class UpdateEffect:
         worse = loss > max((WORSE - 1) * error, NOTABLE[was.metric])
         harm = f"on {examples_in_words(not before.keeps_real_rows)}, {was} became {now.figure}" if worse else ""
         return cls(on_new_rows, was, now, harm, not before.keeps_real_rows)
-
-
-def examples_in_words(generated: bool) -> str:
-    return "generated examples like its earlier data" if generated else "the kept examples"
 
 
 def harm(stored: Model, after: Model, effect: UpdateEffect | None) -> str:

@@ -13,8 +13,7 @@ from edgeelm.features.spectra import Spectral
 from edgeelm.model import Classify, Detect, Forecast, Inputs, Model, Regress
 from edgeelm.model.monitor import settings_of
 from edgeelm.runtime.steady import has_monitor, monitor_of
-from edgeelm.scoring.events import CONFIDENCE, upper_bound
-from edgeelm.scoring.score import Score
+from edgeelm.scoring.score import CONFIDENCE, Score, upper_bound
 from edgeelm.wording import counted, duration, how_often, listed, names_of, percent, quoted
 
 # ---- A monitor's false alarms in words, for `evaluate` and the report alike.

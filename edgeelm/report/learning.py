@@ -1,15 +1,17 @@
 """What `info`, `update` and `merge` say about a model that learns."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edgeelm.export.state import saved_bytes, state_bytes, state_id
-from edgeelm.jobs.update import UpdateEffect, examples_in_words
 from edgeelm.model import Classify, Detect, Model
 from edgeelm.model.model import learning_of
 from edgeelm.runtime.learning_start import rows_until_ready
 from edgeelm.scoring.score import Score
-from edgeelm.wording import counted
+from edgeelm.wording import counted, examples_in_words
+
+if TYPE_CHECKING:  # `info` must not load the readers of files
+    from edgeelm.jobs.update import UpdateEffect
 
 
 def learning_facts(model: Model) -> dict[str, Any] | None:
@@ -54,7 +56,7 @@ def change_facts(before: Model, after: Model) -> dict[str, Any]:
     return facts
 
 
-def effect_facts(effect: UpdateEffect | None) -> dict[str, Any] | None:
+def effect_facts(effect: "UpdateEffect | None") -> dict[str, Any] | None:
     if effect is None:
         return None
     return {

@@ -16,9 +16,9 @@ from edgeelm.model import Floats, Ints, Model
 from edgeelm.runtime.alarm import ALARMED
 from edgeelm.runtime.steady import SENSOR_FAULT, STOPPED, UNKNOWN, Assessment, Steady
 from edgeelm.scoring.device import DeviceModel
+from edgeelm.scoring.score import upper_bound
 
 UNLABELLED = -1
-CONFIDENCE = 0.95
 REMINDER = 3600  # seconds after which an alarm that stays on counts as another, as a panel would sound it again
 
 
@@ -117,13 +117,6 @@ def event_figures(model: Model, timeline: Timeline, is_healthy: Callable[[str], 
         "sensor_fault_rate": float(np.mean(timeline.status == SENSOR_FAULT)),
         "stopped_rate": float(np.mean(timeline.status == STOPPED)),
     }
-
-
-def upper_bound(count: int) -> float:
-    """Return the mean of a Poisson count that would show this few only one time in twenty."""
-    from scipy.special import gammaincinv
-
-    return float(gammaincinv(count + 1, CONFIDENCE))
 
 
 def _alarms(timeline: Timeline, is_healthy: Callable[[str], bool]) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from edgeelm.model.heads import Classify, Forecast, Head, Regress
 from edgeelm.model.part import Floats
 from edgeelm.wording import percent
 
+CONFIDENCE = 0.95  # of every bound that is stated
+
 
 @dataclass(frozen=True)
 class Score:
@@ -40,3 +42,10 @@ def score(head: Head, outputs: Floats, y: Floats, weight: Floats | None = None) 
         squares = (((outputs - y) / head.sigma) ** 2).mean(axis=1)
         return Score("rmse_sigma", float(np.sqrt(np.average(squares, weights=weight))))
     return Score("false_alarms", float(np.average(head.decide(outputs), weights=weight)))
+
+
+def upper_bound(count: int) -> float:
+    """Return the mean of a Poisson count that would show this few only one time in twenty."""
+    from scipy.special import gammaincinv
+
+    return float(gammaincinv(count + 1, CONFIDENCE))

@@ -1,15 +1,20 @@
 """The pieces that a header is put together from, and the templates that they are rendered with."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
-
-import jinja2
+from typing import TYPE_CHECKING, Any
 
 from edgeelm.export.c.constants import Constant, Macro
 from edgeelm.export.c.text import LINE_WIDTH, comment, float_literal, string_literal
 from edgeelm.files import shipped
+
+if TYPE_CHECKING:
+    import jinja2
+
+_wants_text = ContextVar("wants_text", default=True)
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,25 @@ def readers(constants: Iterable[Constant], suffix: str = "") -> dict[str, Callab
 
 def render(template: str, **values: Any) -> str:
     """Fill in a file of export/templates."""
+    if not _wants_text.get():
+        return ""
     return _environment().get_template(f"templates/{template}").render(values).strip("\n")
 
 
+@contextmanager
+def without_text() -> Iterator[None]:
+    """Leave the text of all code empty inside the block. Its constants can then be counted without Jinja2."""
+    token = _wants_text.set(False)
+    try:
+        yield
+    finally:
+        _wants_text.reset(token)
+
+
 @cache
-def _environment() -> jinja2.Environment:
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(shipped("export")),
         undefined=jinja2.StrictUndefined,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from edgeelm.export.c.code import Code, render
+from edgeelm.export.c.code import Code, render, without_text
 from edgeelm.export.c.constants import AVR_ARRAY_BYTES, Constant, Macro, Parameter
 from edgeelm.export.c.front import FrontCode
 from edgeelm.export.c.int16 import conversion, int16_path
@@ -147,7 +147,8 @@ def constant_bytes(model: Model, precision: str = "float32") -> int:
     """Return the bytes of the arrays that NAME_predict reads on a microcontroller; NAME_predict_i16, where there is
     one.
     """
-    return Build.of(model, precision).constant_bytes
+    with without_text():
+        return Build.of(model, precision).constant_bytes
 
 
 def avr_obstacle(model: Model, precision: str = "float32") -> str | None:

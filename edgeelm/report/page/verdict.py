@@ -9,7 +9,7 @@ from edgeelm.model.record import PRECISIONS
 from edgeelm.report.description import BASELINES, drift_in_words, false_alarm_bound, healthy_running
 from edgeelm.report.page.charts import number
 from edgeelm.report.page.evidence import FEW, Evidence
-from edgeelm.scoring.events import CONFIDENCE, upper_bound
+from edgeelm.scoring.score import CONFIDENCE, upper_bound
 from edgeelm.wording import counted, duration, percent
 
 Facts = Mapping[str, Any]

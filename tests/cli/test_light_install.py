@@ -1,0 +1,20 @@
+"""What works with only NumPy, click, pyserial and onnxruntime. `run` and `capture` are tried so in their own tests."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.light import light
+
+STORED = Path(__file__).parent.parent / "released" / "second"
+
+
+@pytest.mark.parametrize("name", ["searched", "windows_detector", "blank", "forecaster", "sized"])
+def test_info_says_the_same_as_on_a_full_install(cli, name):
+    assert light("info", STORED / f"{name}.elm").stdout == cli("info", STORED / f"{name}.elm").stdout
+
+
+def test_a_command_that_needs_more_says_what_to_install():
+    said = light("predict", STORED / "sized.elm", "rows.csv", status=1).stderr
+    assert "pip" in said
+    assert "pandas" in said or "charset_normalizer" in said
