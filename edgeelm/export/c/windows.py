@@ -1,4 +1,4 @@
-"""Window features in C, and the buffer that collects a window one sample at a time."""
+"""Window features in C."""
 
 from collections.abc import Sequence
 from functools import singledispatch
@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from edgeelm.export.c.code import Code, readers, render
-from edgeelm.export.c.constants import Constant, Macro, Parameter
+from edgeelm.export.c.constants import Constant, Parameter
 from edgeelm.export.c.front import StagePlace, stage_code
-from edgeelm.export.c.header import Build, section
 from edgeelm.export.c.int16 import count_conversion, counts_code
 from edgeelm.features import (
     Bands,
@@ -29,11 +28,9 @@ from edgeelm.features.base import FAINT, SILENCE, ChannelFamily, Family
 from edgeelm.features.conv import CONV_DEPTH
 from edgeelm.features.slices import SLICE_DEPTH
 from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, LEAST_SPREAD, Spectral
-from edgeelm.model.ranges import clip_peak
 
 SHORT_SUM = 256  # terms that float32 adds well enough in one go
 N_PIVOTS = 64  # samples whose mean is near enough to that of the window to cancel an offset
-TRIGGER_SHARE = 0.25  # of the peak of a quiet clip
 
 
 @stage_code.register
@@ -178,33 +175,3 @@ def _conv(family: Conv, stage: WindowFeatures) -> Code:
     ]
     needs = {"scratch_bytes": 4 * (taps + 3 * per_set)}
     return _code("window_conv.j2", constants, conv=family, per_set=per_set, taps=taps, depth=CONV_DEPTH, **needs)
-
-
-@section
-def _stream(build: Build) -> Code | None:
-    inputs = build.model.inputs
-    if inputs.source == "table":
-        return None
-    return Code(
-        build.render("stream.j2", kinds=[("", "float"), *[("_i16", "int16_t")] * bool(build.int16)]),
-        notes=["To collect the window one sample at a time, see elm_push."],
-        defines=[
-            ("WINDOW", inputs.window, "samples in x"),
-            ("N_CHANNELS", len(inputs.columns), "values in a sample"),
-        ],
-        macros=_triggers(build) if inputs.clips else [],
-    )
-
-
-def _triggers(build: Build) -> list[Macro]:
-    """Return the macros of the levels that start a clip.
-
-    They are low enough for the quietest clips of training to cross early on.
-    """
-    model = build.model
-    levels = TRIGGER_SHARE * clip_peak(model)
-    macros = [Macro("TRIGGER", levels, "how far from rest a channel is as a clip starts", public=True)]
-    if build.integer and build.integer.front:
-        counts = np.clip(levels * build.integer.front.scale.per_unit, 1, 2**16).astype(np.int64)
-        macros.append(Macro("TRIGGER_I16", counts, "the same in counts", "int", public=True))
-    return macros

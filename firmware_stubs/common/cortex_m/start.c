@@ -38,10 +38,13 @@ static void fault(void)
     semihost(SYS_EXIT, RUN_TIME_ERROR);
 }
 
+/* A program that starts SysTick defines its own. */
+void SysTick_Handler(void) __attribute__((weak, alias("fault")));
+
 __attribute__((section(".vectors"), used)) static const struct {
     uint32_t *stack;
-    void (*handlers[3])(void);
-} vectors = {stack_top, {reset, fault, fault}};
+    void (*handlers[15])(void);
+} vectors = {stack_top, {reset, fault, fault, [14] = SysTick_Handler}};
 
 void board_spin(uint32_t turns)
 {

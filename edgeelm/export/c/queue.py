@@ -1,0 +1,61 @@
+"""The queue that carries samples from an interrupt to the main loop, and collects them into windows."""
+
+import numpy as np
+
+from edgeelm.export.c.code import Code
+from edgeelm.export.c.constants import Macro
+from edgeelm.export.c.header import Build, section
+from edgeelm.model import Inputs
+from edgeelm.model.ranges import clip_peak
+
+# By default a whole window can wait, as in double buffering, unless that takes more bytes than this.
+MOST_WAITING_BYTES = 4096  # 170 ms of one channel's counts at 12 kHz, and a quarter of the RAM of a small Cortex-M0
+MOST_WAITING_BYTES_ON_AVR = 128  # 210 ms of three channels' counts at 100 Hz, and a sixteenth of an Uno's RAM
+TRIGGER_SHARE = 0.25  # of the peak of a quiet clip
+
+
+def waiting_samples(inputs: Inputs, value_bytes: int, on_avr: bool) -> int:
+    """Return the default of NAME_QUEUE_SAMPLES, for counts of 2 bytes or floats of 4."""
+    most_bytes = MOST_WAITING_BYTES_ON_AVR if on_avr else MOST_WAITING_BYTES
+    return max(1, min(inputs.window, most_bytes // (value_bytes * len(inputs.columns))))
+
+
+@section
+def _queue(build: Build) -> Code | None:
+    inputs = build.model.inputs
+    if inputs.source == "table":
+        return None
+    # Each kind has a suffix for its functions, a type of value and a type of queue. The plain name is the usual one's.
+    if build.int16:
+        kinds, value_bytes = [("_i16", "int16_t", "elm_queue"), ("", "float", "elm_queue_float")], 2
+    else:
+        kinds, value_bytes = [("", "float", "elm_queue")], 4
+    text = build.render(
+        "queue.j2",
+        kinds=kinds,
+        waiting=waiting_samples(inputs, value_bytes, on_avr=False),
+        waiting_on_avr=waiting_samples(inputs, value_bytes, on_avr=True),
+    )
+    return Code(
+        text,
+        notes=["To collect windows from an interrupt or from DMA, see elm_put and elm_take."],
+        defines=[
+            ("WINDOW", inputs.window, "samples in x"),
+            ("N_CHANNELS", len(inputs.columns), "values in a sample"),
+        ],
+        macros=_triggers(build) if inputs.clips else [],
+    )
+
+
+def _triggers(build: Build) -> list[Macro]:
+    """Return the macros of the levels that start a clip.
+
+    They are low enough for the quietest clips of training to cross early on.
+    """
+    model = build.model
+    levels = TRIGGER_SHARE * clip_peak(model)
+    macros = [Macro("TRIGGER", levels, "how far from rest a channel is as a clip starts", public=True)]
+    if build.integer and build.integer.front:
+        counts = np.clip(levels * build.integer.front.scale.per_unit, 1, 2**16).astype(np.int64)
+        macros.append(Macro("TRIGGER_I16", counts, "the same in counts", "int", public=True))
+    return macros
