@@ -44,7 +44,7 @@ def outside_the_block(model, precision):
 @pytest.mark.parametrize("windows", [False, True])
 @pytest.mark.parametrize("task", ["classify", "regress", "anomaly"])
 def test_two_models_of_one_shape_differ_only_in_the_block_of_parameters(task, windows, way):
-    first, second = (trained(task, windows, seed, way == "learning") for seed in (0, 2))
+    first, second = (trained(task, windows, seed, way == "learning") for seed in (0, 3))
     precision = "int" if way == "int" else "float32"
     assert first.activation.runs == second.activation.runs
     assert not np.array_equal(first.readout.weights, second.readout.weights)
