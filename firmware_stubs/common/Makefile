@@ -4,7 +4,8 @@
 #   make run-predict   runs one of them
 include config.mk
 
-CFLAGS = -std=gnu99 -O2 -Wall -ffunction-sections -fdata-sections -fstack-usage -I. -Icommon $(BOARD_FLAGS) $(EXTRA_FLAGS)
+CFLAGS = -std=gnu99 -O2 -Wall -ffunction-sections -fdata-sections -fstack-usage -I. -Icommon -DEMULATED_BOARD \
+	$(BOARD_FLAGS) $(EXTRA_FLAGS)
 LDFLAGS = -Wl,--gc-sections -Lcommon
 OBJECTS = $(SOURCES:.c=.o)
 HEADERS = $(wildcard *.h */*.h)

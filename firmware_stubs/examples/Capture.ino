@@ -13,7 +13,6 @@ void loop() {
   Serial.print("micros:");
   Serial.print(micros());
   Serial.print(" x:");
-  Serial.print(analogRead(A0));
-  Serial.print(" y:");
-  Serial.println(analogRead(A1));
+  Serial.print(analogRead(A0));  // for each further channel, print " name:" and its value in the same way
+  Serial.println();
 }

@@ -13,13 +13,15 @@
 #ifdef PUMP_COUNTS_PER_UNIT
 typedef int16_t Reading;  // the sensor's counts: predicting uses no floating point
 typedef int32_t Output;
-static pump_stream_i16 stream;  // collects one window
 #else
 typedef float Reading;
 typedef float Output;
-#ifdef PUMP_WINDOW
-static pump_stream stream;  // collects one window
 #endif
+#ifdef PUMP_WINDOW
+static pump_queue queue;  // carries samples from takeSample to loop
+
+const unsigned long PERIOD_US = 1000;  // HARDWARE: the time between two samples in training
+static unsigned long due;              // when the next one is
 #endif
 
 #ifdef PUMP_NOT_READY
@@ -34,13 +36,6 @@ static bool commissions(const float x[]) {
   pump_learn_normal(&state, x);
   Serial.println(F("learning what is normal"));
   return true;
-}
-
-#endif
-#ifdef PUMP_WINDOW
-// HARDWARE: return when the next sample is due, at the rate of training.
-static void waitForSample() {
-  delay(1);
 }
 
 #endif
@@ -147,35 +142,69 @@ void setup() {
   pump_init(&state);
 #endif
 #ifdef PUMP_COUNTS_PER_UNIT
-  if (pump_selftest_i16(stream.x) != 0) {
+  if (pump_selftest_i16(queue.stream.x) != 0) {
 #else
 #ifdef PUMP_WINDOW
-  if (pump_selftest_in(stream.x) != 0) {
+  if (pump_selftest_in(queue.stream.x) != 0) {
 #else
   if (pump_selftest() != 0) {
 #endif
 #endif
     Serial.println(F("The model's self-test failed."));
   }
+#ifdef PUMP_WINDOW
+  due = micros();
+#endif
 }
 
 #ifdef PUMP_WINDOW
-// Samples that fall due while it predicts and prints are lost. If that takes longer than a sample, queue them in an
-// interrupt, or reset the stream afterwards.
+// HARDWARE: to lose no samples while loop predicts and prints, call this from a timer or a data-ready interrupt, and
+// delete sampleWhenDue. readSensors must then work in an interrupt, which the Wire library does not on every board.
 #ifdef PUMP_TRIGGER
-// The model takes clips: push samples only from the start of an event. edgeelm firmware writes such a trigger.
+// The model takes clips: put samples only from the start of an event. edgeelm firmware writes such a trigger.
 #endif
-void loop() {
+void takeSample() {
   Reading sample[PUMP_N_CHANNELS];
 
-  waitForSample();
   readSensors(sample, PUMP_N_CHANNELS);
 #ifdef PUMP_COUNTS_PER_UNIT
-  if (pump_push_i16(&stream, sample)) {  // a new window is ready
+  pump_put_i16(&queue, sample, 1);
 #else
-  if (pump_push(&stream, sample)) {  // a new window is ready
+  pump_put(&queue, sample, 1);
 #endif
-    answer(stream.x);
+}
+
+// Stands in for a timer, since every board has its own kind. It tells the queue when it has missed a sample.
+static void sampleWhenDue() {
+  const long late = (long)(micros() - due);
+
+  if (late >= (long)PERIOD_US) {
+#ifdef PUMP_COUNTS_PER_UNIT
+    pump_put_loss_i16(&queue);
+#else
+    pump_put_loss(&queue);
+#endif
+    due = micros() + PERIOD_US;
+  } else if (late >= 0) {
+    takeSample();
+    due += PERIOD_US;
+  }
+}
+
+void loop() {
+  static bool hasWarned;
+
+  sampleWhenDue();
+#ifdef PUMP_COUNTS_PER_UNIT
+  while (pump_take_i16(&queue, queue.stream.x)) {
+#else
+  while (pump_take(&queue, queue.stream.x)) {
+#endif
+    answer(queue.stream.x);
+  }
+  if (queue.overruns != 0 && !hasWarned) {
+    Serial.println(F("Samples are lost between windows. See takeSample."));
+    hasWarned = true;
   }
 }
 #else

@@ -13,23 +13,22 @@
 #ifdef PUMP_COUNTS_PER_UNIT
 typedef int16_t reading; /* the sensor's counts: nothing here uses floating point */
 typedef int32_t output;
-static pump_stream_i16 stream; /* collects one window */
-
-/* HARDWARE: block until the next sample is due, at the rate of training. If a prediction outlasts a sample, let a
- * FIFO, DMA or an interrupt queue those that come meanwhile. After losing any, call pump_stream_reset_i16(&stream). */
 #else
 typedef float reading;
 typedef float output;
-#ifdef PUMP_WINDOW
-static pump_stream stream; /* collects one window */
-
-/* HARDWARE: block until the next sample is due, at the rate of training. If a prediction outlasts a sample, let a
- * FIFO, DMA or an interrupt queue those that come meanwhile. After losing any, call pump_stream_reset(&stream). */
-#else
-static reading x[PUMP_N_INPUTS];
-
-/* HARDWARE: block until the next reading is due, on a timer or a data-ready pin. */
 #endif
+#ifdef PUMP_WINDOW
+static pump_queue queue; /* carries samples from on_sample to the main loop */
+
+/* HARDWARE: start a timer or a data-ready interrupt that calls on_sample, at the rate of training. */
+void on_sample(void);
+static void start_sampling(void)
+{
+}
+
+/* HARDWARE: sleep until the next interrupt. Returning at once only costs power. */
+#else
+/* HARDWARE: block until the next reading is due, on a timer or a data-ready pin. */
 #endif
 static void wait_for_reading(void)
 {
@@ -83,7 +82,18 @@ static void report_fault(void)
 {
 }
 
+#ifdef PUMP_WINDOW
+/* HARDWARE: log that samples were lost, `count` times so far. No window spans a loss, so the decisions hold, but they
+ * come less often. If it goes on, raise PUMP_QUEUE_SAMPLES or PUMP_HOP. */
+static void report_overruns(uint32_t count)
+{
+    (void)count;
+}
+
+#endif
 #ifdef PUMP_TRIGGER
+static int32_t left = -1; /* samples of the clip that are still to come; -1 before the first of all */
+
 /* Whether a clip is being collected. One starts when a channel leaves its rest level by more than its trigger, and
  * lasts a window. Set the triggers above your noise, and record the training clips with the same ones. */
 static int in_clip(const reading sample[])
@@ -94,7 +104,6 @@ static int in_clip(const reading sample[])
     static const output trigger[PUMP_N_CHANNELS] = PUMP_TRIGGER;
 #endif
     static output rest[PUMP_N_CHANNELS]; /* 64 times a slow average */
-    static int32_t left = -1;            /* samples of the clip; -1 before the first of all */
 
     for (int i = 0; i < PUMP_N_CHANNELS && left <= 0; i++) {
         if (left < 0)
@@ -150,22 +159,43 @@ static void decide(const reading values[])
 }
 #endif
 
-static void step(void)
-{
 #ifdef PUMP_WINDOW
+/* Runs in the interrupt. A DMA callback can instead put its whole block in one call. */
+void on_sample(void)
+{
     reading sample[PUMP_N_CHANNELS];
 
     read_sensors(sample, PUMP_N_CHANNELS);
 #ifdef PUMP_TRIGGER
-    if (!in_clip(sample))
-        return;
-#endif
 #ifdef PUMP_COUNTS_PER_UNIT
-    if (pump_push_i16(&stream, sample)) /* a new window is ready */
+    if (in_clip(sample) && pump_put_i16(&queue, sample, 1) != 0)
 #else
-    if (pump_push(&stream, sample)) /* a new window is ready */
+    if (in_clip(sample) && pump_put(&queue, sample, 1) != 0)
 #endif
-        decide(stream.x);
+        left = 0; /* the queue drops this clip, and the rest of it must not become the start of the next */
+#else
+#ifdef PUMP_COUNTS_PER_UNIT
+    pump_put_i16(&queue, sample, 1);
+#else
+    pump_put(&queue, sample, 1);
+#endif
+#endif
+}
+
+#endif
+static void step(reading x[])
+{
+#ifdef PUMP_WINDOW
+    const uint32_t overruns = queue.overruns;
+
+#ifdef PUMP_COUNTS_PER_UNIT
+    while (pump_take_i16(&queue, x))
+#else
+    while (pump_take(&queue, x))
+#endif
+        decide(x);
+    if (queue.overruns != overruns)
+        report_overruns(queue.overruns);
 #else
     read_sensors(x, PUMP_N_INPUTS);
     decide(x);
@@ -174,22 +204,25 @@ static void step(void)
 
 int main(void)
 {
-#ifdef PUMP_COUNTS_PER_UNIT
-    const int failed = pump_selftest_i16(stream.x);
-#else
 #ifdef PUMP_WINDOW
-    const int failed = pump_selftest_in(stream.x);
+    reading *const x = queue.stream.x; /* the queue's own window, which saves the RAM of a second */
 #else
-    const int failed = pump_selftest_in(x);
-#endif
+    static reading x[PUMP_N_INPUTS];
 #endif
 
-    if (failed) { /* damaged flash, or compiler flags that change the arithmetic */
+#ifdef PUMP_COUNTS_PER_UNIT
+    if (pump_selftest_i16(x) != 0) { /* damaged flash, or compiler flags that change the arithmetic */
+#else
+    if (pump_selftest_in(x) != 0) { /* damaged flash, or compiler flags that change the arithmetic */
+#endif
         report_fault();
         return 1;
     }
+#ifdef PUMP_WINDOW
+    start_sampling();
+#endif
     for (;;) {
         wait_for_reading();
-        step();
+        step(x);
     }
 }

@@ -4,6 +4,11 @@
 #else
 /* Decide, learn when the right answer is known, and keep what was learned. Fill in the functions marked HARDWARE. */
 #endif
+
+/* HARDWARE: define SLOT_PAGE here for your chip, as two_slots.h explains. */
+#if defined(EMULATED_BOARD) && !defined(SLOT_PAGE)
+#define SLOT_PAGE 32u
+#endif
 #include "two_slots.h"
 
 /* Flash wears out, so choose a number of rows or windows that takes some hours. */
@@ -11,8 +16,8 @@
 
 static pump_state state;
 
-/* HARDWARE: two areas of SLOT_BYTES that are mapped into memory and can be erased separately. */
-const uint8_t *slot_address(int slot)
+/* HARDWARE: two areas of SLOT_BYTES that can be erased separately. two_slots.h says what these three must do. */
+const uint8_t *slot_read(int slot)
 {
     static const uint8_t blank[SLOT_BYTES] = {0}; /* stands in for flash */
 
@@ -32,7 +37,25 @@ int slot_write(int slot, size_t offset, const uint8_t page[SLOT_PAGE])
     return -1;
 }
 
-/* HARDWARE: wait for the next reading, and fill values in the order and the units that the top of pump.h lists. */
+#ifdef PUMP_WINDOW
+static pump_queue queue; /* carries samples from on_sample to the main loop */
+
+/* HARDWARE: start a timer or a data-ready interrupt that calls on_sample, at the rate of training. */
+void on_sample(void);
+static void start_sampling(void)
+{
+}
+
+/* HARDWARE: sleep until the next interrupt. Returning at once only costs power. If erasing flash holds interrupts up on
+ * your chip, have the first one afterwards tell the queue with pump_put_loss. */
+#else
+/* HARDWARE: block until the next reading is due, on a timer or a data-ready pin. */
+#endif
+static void wait_for_reading(void)
+{
+}
+
+/* HARDWARE: fill values in the order and the units that the top of pump.h lists. */
 static void read_sensors(float values[], int count)
 {
     static volatile float adc; /* stands in for a register */
@@ -164,22 +187,30 @@ static void step(const float x[])
     }
 }
 
+#ifdef PUMP_WINDOW
+/* Runs in the interrupt. A DMA callback can instead put its whole block in one call. queue.overruns counts the losses. */
+void on_sample(void)
+{
+    float sample[PUMP_N_CHANNELS];
+
+    read_sensors(sample, PUMP_N_CHANNELS);
+    pump_put(&queue, sample, 1);
+}
+
+#endif
 int main(void)
 {
-#ifdef PUMP_WINDOW
-    static pump_stream stream;
-    static float sample[PUMP_N_CHANNELS];
-#else
-    static float x[PUMP_N_INPUTS];
-#endif
-
     slots_load(&state);
-    for (;;) {
 #ifdef PUMP_WINDOW
-        read_sensors(sample, PUMP_N_CHANNELS);
-        if (pump_push(&stream, sample)) /* a new window is ready */
-            step(stream.x);
+    start_sampling();
+#endif
+    for (;;) {
+        wait_for_reading();
+#ifdef PUMP_WINDOW
+        while (pump_take(&queue, queue.stream.x))
+            step(queue.stream.x);
 #else
+        static float x[PUMP_N_INPUTS];
         read_sensors(x, PUMP_N_INPUTS);
         step(x);
 #endif

@@ -154,8 +154,8 @@ def test_the_time_runs_from_the_first_sample_and_not_from_a_banner(cli, monkeypa
 BOARD = """
 #include <iostream>
 struct { void begin(long) {} template <class T> void print(T v) { std::cout << v; }
-         template <class T> void println(T v) { std::cout << v << "\\r\\n"; } } Serial;
-enum { A0, A1 };
+         void println() { std::cout << "\\r\\n"; } } Serial;
+enum { A0 };  // an ESP8266 has no other
 unsigned long now = 0;
 unsigned long micros() { return now += 4; }
 int analogRead(int pin) { return (now * now / 7 + 99 * pin) % 1021; }
@@ -170,4 +170,4 @@ def test_the_sketch_prints_what_is_read(cli):
     subprocess.run(["c++", "-Wall", "-Werror", "-x", "c++", "-", "-o", "board"], input=BOARD, text=True, check=True)
     Path("log.txt").write_bytes(subprocess.run(["./board"], capture_output=True, check=True).stdout)
     data = read("log.txt", window=16, task="anomaly")
-    assert (names(data), data.inputs.sample_rate) == (["x", "y"], pytest.approx(100, rel=1e-3))
+    assert (names(data), data.inputs.sample_rate) == (["x"], pytest.approx(100, rel=1e-3))

@@ -57,7 +57,7 @@ def built_sketch(model, precision, tmp_path):
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode == 0, done.stdout
     assert not re.search(r"(motor\.h|Predict\.ino):\d+:\d+: warning|WARNING.*motor", done.stdout), done.stdout
-    stream = 4 * model.n_inputs * (model.inputs.source != "table")
+    stream = 2 * 4 * model.n_inputs * (model.inputs.source != "table")  # a short window, and as much in the ring
     state = state_bytes(model) if model.learning else 0
     averages = 4 * model.hidden.n_in * (model.task == "anomaly")  # in the state of a detector's monitor
     assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 250 + stream + averages + state
@@ -69,6 +69,7 @@ def test_the_manifests_have_what_the_specifications_require(tmp_path):
     properties = dict(line.split("=", 1) for line in (tmp_path / "motor/library.properties").read_text().splitlines())
     manifest = json.loads((tmp_path / "motor/library.json").read_text())
     assert properties.keys() >= REQUIRED and (tmp_path / "motor/src" / properties["includes"]).exists()
+    assert all(properties.values()) and properties["url"].startswith("https://"), "or arduino-lint fails"
     assert (manifest["name"], manifest["version"]) == (properties["name"], properties["version"])
 
 

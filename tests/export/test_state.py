@@ -111,9 +111,10 @@ def test_new_firmware_finds_the_format_1_state_that_the_old_left_in_its_slots(tm
     model, data, _ = stored("detector")
     slot = data.ljust(-(-len(data) // 32) * 32, b"\xff") + struct.pack("<Ii", 7, ~7)
     main = f"""
+#define SLOT_PAGE 32u
 #include "two_slots.h"
 static uint8_t flash[2][SLOT_BYTES] = {{{{0}}, {{{", ".join(map(str, slot))}}}}};
-const uint8_t *slot_address(int slot) {{ return flash[slot]; }}
+const uint8_t *slot_read(int slot) {{ return flash[slot]; }}
 int slot_erase(int slot) {{ return !memset(flash[slot], 0xff, SLOT_BYTES); }}
 int slot_write(int i, size_t at, const uint8_t page[SLOT_PAGE]) {{ return !memcpy(flash[i] + at, page, SLOT_PAGE); }}
 int main(void)

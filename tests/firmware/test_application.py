@@ -49,8 +49,8 @@ def test_the_application_divides_counts_and_predicts_once_a_hop(tmp_path):
     source = sample("application.c", "m", model.inputs, monitored=True)
     for old, new in {
         "reading adc;": "reading adc = 8192;",
-        "wait_for_reading(void)\n{": "wait_for_reading(void)\n{ static int n; if (n++ == 24) exit(0);",
-        "actuator = actuator +": 'printf("%g ", (double)stream.x[31]); actuator = actuator +',
+        "wait_for_reading(void)\n{": "wait_for_reading(void)\n{ static int n; if (n++ == 24) exit(0); on_sample();",
+        "actuator = actuator +": 'printf("%g ", (double)queue.stream.x[31]); actuator = actuator +',
     }.items():
         source = source.replace(old, new)
     files = {"m.h": to_c_header(model, "m"), "main.c": "#include <stdio.h>\n#include <stdlib.h>\n" + source}
@@ -63,6 +63,6 @@ def test_each_application_holds_only_its_own_kind_of_input(model, tmp_path):
     names = ["application.c", *["../learning/learning_application.c"] * (learner is not model)]
     files = {"m.h": to_c_header(learner, "m"), "two_slots.h": sample("../learning/two_slots.h", "m", model.inputs)}
     for source in (sample(name, "m", model.inputs, monitored=model.task == "classify") for name in names):
-        assert ("m_push(" in source) == (model.inputs.source != "table") and "#ifdef" not in source
+        assert ("m_take(" in source) == (model.inputs.source != "table") and "#ifdef" not in source
         assert ("/ M_FULL_SCALE" in source) == bool(model.inputs.full_scale)
-        compile_c(tmp_path, files | {"main.c": source}, ["-c"])
+        compile_c(tmp_path, files | {"main.c": source}, ["-c", "-DSLOT_PAGE=256u"])

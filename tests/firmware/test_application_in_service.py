@@ -17,6 +17,7 @@ from tests.service import WINDOW, case, windows
 
 READ_FROM_INPUT = "if (fread(values, sizeof values[0], (size_t)count, stdin) != (size_t)count) exit(0);"
 HARDWARE = {
+    "wait_for_reading": "on_sample();",
     "read_sensors": READ_FROM_INPUT,
     "act": 'printf("act %d\\n", decision);',
     "report_state": 'printf("state %d %d\\n", decision, (int)why->channel);',
@@ -24,7 +25,7 @@ HARDWARE = {
 }
 # The two slots are kept in a file, so that they outlast the program as flash outlasts a reset.
 FLASH = {
-    "slot_address": """
+    "slot_read": """
         FILE *file = fopen("flash.bin", "rb");
         if (file) { if (fread(flash, sizeof flash, 1, file) != 1) exit(1); fclose(file); }
         return flash[slot];""",
@@ -44,7 +45,8 @@ def built(folder, model, name="application.c"):
         definition = re.compile(rf"^(\w[^\n;]*\b{function}\(.*?\)\n{{\n).*?^}}", re.MULTILINE | re.DOTALL)
         source = definition.sub(lambda found, body=body: f"{found[1]}{body}\n}}", source)
     source = source.replace('"two_slots.h"\n', '"two_slots.h"\nstatic uint8_t flash[2][SLOT_BYTES];\n')
-    files = {"m.h": to_c_header(model, "m"), "main.c": "#include <stdio.h>\n#include <stdlib.h>\n" + source}
+    preamble = "#include <stdio.h>\n#include <stdlib.h>\n#define SLOT_PAGE 32u\n"
+    files = {"m.h": to_c_header(model, "m"), "main.c": preamble + source}
     program = compile_c(folder, files | {"two_slots.h": sample("../learning/two_slots.h", "m", model.inputs)})
 
     def run(samples):

@@ -96,6 +96,7 @@ def test_a_clip_starts_when_the_signal_leaves_its_rest_level(precision, tmp_path
         "static int n; values[0] = (reading)(n == 30 || n == 100 ? 3000 + n : 2000 + n % 3); if (n++ > 150) exit(0)"
     )
     source = source.replace("values[i] = adc;", f"{{ (void)adc; {signal}; }}")
-    source = source.replace("actuator = actuator +", 'printf("%d ", (int)stream.x[0]); actuator = actuator +')
+    source = source.replace("wait_for_reading(void)\n{", "wait_for_reading(void)\n{ on_sample();")
+    source = source.replace("actuator = actuator +", 'printf("%d ", (int)queue.stream.x[0]); actuator = actuator +')
     files = {"m.h": to_c_header(model, "m", precision), "main.c": "#include <stdio.h>\n#include <stdlib.h>\n" + source}
     assert subprocess.check_output([compile_c(tmp_path, files, SANITIZE)], text=True).split() == ["3030", "3100"]

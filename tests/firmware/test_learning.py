@@ -13,8 +13,9 @@ from tests.learning import World
 from tests.support import ROOT
 
 
-@pytest.mark.parametrize("flash", [["-DERASED=0xff"], ["-DERASED=0", "-DSLOT_PAGE=8u"]])
-def test_two_slots_survive_a_power_loss_at_any_byte(tmp_path, flash):
+@pytest.mark.parametrize(("erased", "page", "has_ecc"), [(0xFF, 256, 0), (0, 8, 0), (0xFF, 32, 1)])
+def test_two_slots_survive_a_power_loss_at_any_byte(tmp_path, erased, page, has_ecc):
+    flash = [f"-DERASED={erased}", f"-DSLOT_PAGE={page}u", f"-DECC={has_ecc}"]
     model = World("classify", 3, (("relu", 4),), 2).model()
     sources = {
         "pump.h": to_c_header(model, "pump"),
@@ -24,6 +25,8 @@ def test_two_slots_survive_a_power_loss_at_any_byte(tmp_path, flash):
     done = subprocess.run([compile_c(tmp_path, sources, [*SANITIZE, *flash])], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert int(done.stdout) > 4 * 2 * saved_bytes(model)
+    with pytest.raises(AssertionError, match="Define SLOT_PAGE"):
+        compile_c(tmp_path, sources, ["-E"])
 
 
 def test_36_inputs_32_neurons_and_6_classes_meet_the_budget_on_cortex_m4f(tmp_path):
