@@ -5,6 +5,7 @@ import numpy as np
 from edgeelm.export.c.code import Code, readers
 from edgeelm.export.c.constants import AVR_ARRAY_BYTES, Macro, Parameter
 from edgeelm.export.c.header import Build, section
+from edgeelm.model.intervals import COVERAGES, N_BINS
 from edgeelm.model.ranges import trusted_range
 
 
@@ -29,17 +30,20 @@ def interval_code(build: Build) -> Code | None:
     levels, factors = np.zeros((1, build.model.n_outputs)), np.ones((1, build.model.n_outputs))
     if intervals.widening:
         levels, factors = intervals.widening.levels, intervals.widening.factors
+    most_shares, most_levels = max(len(COVERAGES), len(intervals.coverage)), max(N_BINS, len(levels))
     constants = [
-        Parameter("elm_coverage", intervals.coverage, "These shares of the errors on held-out rows ..."),
-        Parameter("elm_half_width", intervals.half_width, "... were at most this large. One column an output."),
+        Parameter("elm_coverage", intervals.coverage, "These shares of held-out errors ...", most_rows=most_shares),
+        Parameter("elm_half_width", intervals.half_width, "... were at most this, by output.", most_rows=most_shares),
         Parameter("elm_interval_least", intervals.least, "No interval reaches below this.", foldable=True),
-        Parameter("elm_interval_levels", levels, "Where an output is at this level ..."),
-        Parameter("elm_interval_factors", factors, "... its errors are this many times as large."),
+        Parameter("elm_interval_levels", levels, "Where an output is at this level ...", most_rows=most_levels),
+        Parameter(
+            "elm_interval_factors", factors, "... its errors are this many times as large.", most_rows=most_levels
+        ),
     ]
     macros = [
         Macro("MOST_COVERAGE", intervals.coverage[-1], "the largest coverage that elm_interval takes", public=True),
-        Macro("N_COVERAGES", len(intervals.coverage), "the length of elm_coverage", "int"),
-        Macro("N_INTERVAL_LEVELS", len(levels), "the rows of elm_interval_levels", "int"),
+        Macro("N_COVERAGES", len(intervals.coverage), "the length of elm_coverage", "int", bounds=(2, most_shares)),
+        Macro("N_INTERVAL_LEVELS", len(levels), "the rows of elm_interval_levels", "int", bounds=(1, most_levels)),
     ]
     text = build.render("intervals.j2", read=readers(constants))
     if max(constant.n_bytes for constant in constants) > AVR_ARRAY_BYTES:

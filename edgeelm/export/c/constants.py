@@ -3,7 +3,10 @@
 A model's shape is its inputs, its features, the sizes and activations of its network, its labels and the parts of its
 monitor. The code of a header depends on the shape alone. Every number that training set is a `Parameter` or a `Macro`,
 and the header declares all of those in one block. The code reads a parameter through a macro of that block, so it does
-not know in which type the values are stored.
+not know in which type the values are stored, nor whether they are in a weights file.
+
+A weights file may hold any bytes. So a number that the code uses as an index, a count, a shift or a divisor must state
+its bounds, which `NAME_open` then checks.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,9 +18,11 @@ from numpy.typing import NDArray
 
 from edgeelm.export.c.text import LINE_WIDTH, comment, float_literal
 
-BYTES = {"float": 4, "int8_t": 1, "uint8_t": 1, "int16_t": 2, "int32_t": 4}
+BYTES = {"float": 4, "int8_t": 1, "uint8_t": 1, "int16_t": 2, "int32_t": 4, "uint32_t": 4}
 AVR_ARRAY_BYTES = 32767  # avr-gcc's largest object
 LITERALS = {"int": "{}", "int32_t": "INT32_C({})", "uint32_t": "UINT32_C({})", "text": '"{}"'}
+
+Bounds = tuple[int, int]  # the least and the most
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,7 @@ class Constant:
     @classmethod
     def whole(cls, name: str, values: NDArray[Any], meaning: str) -> Self:
         """Return an array of whole numbers, in the smallest type that holds them."""
-        low, high = values.min(), values.max()
-        if low >= 0 and high < 2**8:
-            return cls(name, values, meaning, "uint8_t")
-        return cls(name, values, meaning, "int16_t" if low >= -(2**15) and high < 2**15 else "int32_t")
+        return cls(name, values, meaning, _smallest_type(values.min(), values.max()))
 
     @property
     def n_bytes(self) -> int:
@@ -49,7 +51,7 @@ class Constant:
 
     def read(self, *indices: str) -> str:
         """Return the C that reads one element, on AVR too."""
-        return f"ELM_{self.c_type.removesuffix('_t').upper()}({self.name}{_brackets(indices)})"
+        return flash_read(self.c_type, self.name + _brackets(indices))
 
     def declaration(self) -> str:
         """Return the C that defines the array, below its comment."""
@@ -86,6 +88,13 @@ class Parameter(Constant):
 
     foldable: bool = False  # whether an array of equal values may be stored as that one value
     step: int = 1  # the values are multiples of this power of two, and are stored divided by it
+    is_narrowed: bool = False  # whether its type was chosen for these values, and may not hold another model's
+    bounds: Bounds | None = None  # of every element, in any model of this shape
+    most_rows: int = 0  # the room that a weights file keeps, where a macro says how many rows are in use
+
+    @classmethod
+    def whole(cls, name: str, values: NDArray[Any], meaning: str) -> Self:
+        return replace(super().whole(name, values, meaning), is_narrowed=True)
 
     @classmethod
     def in_steps(cls, name: str, values: NDArray[Any], meaning: str) -> "Parameter":
@@ -93,7 +102,18 @@ class Parameter(Constant):
         step = 2 ** max(int(np.abs(values).max()).bit_length() - 15, 0)
         if np.any(values % step):
             return cls(name, values, meaning, "int32_t")
-        return replace(cls(name, values, meaning, "int16_t"), step=step)
+        return cls(name, values, meaning, "int16_t", step=step, is_narrowed=True)
+
+    def within(self, least: int, most: int) -> Self:
+        """Return the same parameter, with the bounds that the code relies on."""
+        return replace(self, bounds=(least, most))
+
+    @property
+    def loaded_type(self) -> str:
+        """Its type in a weights file, which suits every model of this shape."""
+        if not self.is_narrowed:
+            return self.c_type
+        return _smallest_type(*self.bounds) if self.bounds else "int32_t"
 
     @property
     def is_folded(self) -> bool:
@@ -128,6 +148,8 @@ class Macro:
     c_type: str = "float"  # or a key of LITERALS
     public: bool = False  # whether the top of the header names it, for the user
     is_setting: bool = False  # whether the user may define it instead
+    bounds: Bounds | None = None  # in any model of this shape, and of what the user may define
+    in_shape: bool = False  # whether it stays in loadable firmware, so that every weights file must agree with it
 
     def declaration(self) -> str:
         """Return the macro's definition, followed by its comment."""
@@ -135,14 +157,40 @@ class Macro:
             text = "{" + ", ".join(map(self._literal, self.value)) + "}"
         else:
             text = self._literal(self.value)
-        definition = f"#define ELM_{self.name} " + (f"({text})" if text.startswith("-") else text)
-        line = f"{definition:<40} /* {self.meaning} */"
+        return self.defined_as(f"({text})" if text.startswith("-") else text)
+
+    def defined_as(self, text: str) -> str:
+        """Return the lines that define the macro as this C, unless it is a setting that the user has defined."""
+        line = f"#define ELM_{self.name} {text}".ljust(40) + f" /* {self.meaning} */"
         return f"#ifndef ELM_{self.name}\n{line}\n#endif" if self.is_setting else line
+
+    def range_check(self) -> str:
+        """Return the lines that refuse the user's definition of a setting, if it is out of bounds."""
+        assert self.bounds
+        name, (least, most) = f"ELM_{self.name}", self.bounds
+        refusal = f'#error "{name} is out of range: it must be from {least} to {most}."'
+        return f"#if defined({name}) && (({name} < {least}) || ({name} > {most}))\n{refusal}\n#endif"
 
     def _literal(self, value: Any) -> str:
         if self.c_type == "float":
             return float_literal(value)
         return LITERALS[self.c_type].format(value if self.c_type == "text" else int(value))
+
+
+def flash_read(c_type: str, place: str) -> str:
+    """Return the C that reads a number of this type from flash, on AVR too."""
+    return f"ELM_{c_type.removesuffix('_t').upper()}({place})"
+
+
+def numpy_type(c_type: str) -> np.dtype[Any]:
+    """Return the little-endian type that a C type is stored as."""
+    return np.dtype("float32" if c_type == "float" else c_type.removesuffix("_t")).newbyteorder("<")
+
+
+def _smallest_type(low: int, high: int) -> str:
+    if low >= 0 and high < 2**8:
+        return "uint8_t"
+    return "int16_t" if low >= -(2**15) and high < 2**15 else "int32_t"
 
 
 def _commented(meaning: str, text: str) -> str:

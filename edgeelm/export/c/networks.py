@@ -12,6 +12,7 @@ from edgeelm.export.c.code import Code, readers, render
 from edgeelm.export.c.constants import Macro, Parameter
 from edgeelm.model import ACTIVATIONS, Classify, Detect, Ints, Model
 from edgeelm.model.activations import ActivationKind
+from edgeelm.quantize import TABLE_SEGMENTS
 from edgeelm.runtime.integer import FEATURE_BITS, IntegerModel, Spline
 
 # ---- `elm_activate`: which activation each neuron has, in either precision.
@@ -125,6 +126,7 @@ def float_network(model: Model) -> Code:
 BLOCK = 4  # neurons whose sums are in registers together: all that a Cortex-M0 has room for
 UNROLL_FROM_BYTES = 4096  # of W; below it, unrolled code would be over a tenth of the model
 MAX_OUTPUTS_IN_REGISTERS = 8  # what a Cortex-M4 has left beside the pointers and a weight
+RIGHT_SHIFTS = (0, 31)  # that C defines for 32 bits
 
 
 class TableNames(NamedTuple):
@@ -226,13 +228,16 @@ def _table_names(run: NeuronRun, table: Spline, stem: str) -> TableNames:
     span = "over one period" if table.periodic else f"from -{run.kind.reach:g} to {run.kind.reach:g}"
     meaning = "A neuron's sum times its gain is a place in that table, with this many bits after the binary point."
     prefix = stem.removeprefix("elm_").upper()
+    fewest, most = min(TABLE_SEGMENTS), max(TABLE_SEGMENTS)
+    knots = f"{run.name} {span}, as the knots of a spline."
+    dropped = "the low bits of its values that the read-out has no room for"
     return TableNames(
         f"{stem}_neuron",
-        Parameter(f"{stem}_knots", table.knots, f"{run.name} {span}, as the knots of a spline.", "int16_t"),
+        Parameter(f"{stem}_knots", table.knots, knots, "int16_t", most_rows=most + 2),
         Parameter(f"{stem}_gain", table.gain, meaning, "int16_t"),
-        Parameter(f"{stem}_fraction_bits", table.fraction_bits, "", "uint8_t", foldable=True),
-        Macro(f"{prefix}_SEGMENTS", table.n_segments, f"of the table of {run.name}", "int"),
-        Macro(f"{prefix}_DROP", table.drop, "the low bits of its values that the read-out has no room for", "int"),
+        Parameter(f"{stem}_fraction_bits", table.fraction_bits, "", "uint8_t", foldable=True).within(1, 31),
+        Macro(f"{prefix}_SEGMENTS", table.n_segments, f"of the table of {run.name}", "int", bounds=(fewest, most)),
+        Macro(f"{prefix}_DROP", table.drop, dropped, "int", bounds=RIGHT_SHIFTS),
     )
 
 
@@ -245,12 +250,17 @@ def _defines(integer: IntegerModel) -> list[tuple[str, object, str]]:
 
 def _macros(integer: IntegerModel) -> list[Macro]:
     macros = [Macro("INPUT_SCALE", integer.input_scale, "q = feature * scale", public=True)]
+    if integer.front is None:
+        meaning = "so that no float routine is linked to double it"
+        macros.append(Macro("TWICE_INPUT_SCALE", 2 * integer.input_scale, meaning))
     if isinstance(integer.model.head, Classify | Detect):
         macros.append(Macro("OUTPUT_SCALE", integer.output_scale[0], "score = integer score * scale", public=True))
     if score := integer.score:
         macros += [
             Macro("INT_THRESHOLD", score.threshold, "ELM_THRESHOLD for the integer score", "int", public=True),
             Macro("OWN_FACTOR", 2 ** (FEATURE_BITS - score.own_drop), "lines a feature up with elm_own", "int32_t"),
-            Macro("ERROR_DROP", score.error_drop, "the low bits of an error that the score leaves out", "int"),
+            Macro(
+                "ERROR_DROP", score.error_drop, "an error's low bits, which the score omits", "int", bounds=RIGHT_SHIFTS
+            ),
         ]
     return macros

@@ -36,7 +36,9 @@ def most_features(n_classes: int) -> int:
     return int(np.clip(MOST_MEANS // n_classes, FEWEST_CHOSEN, N_CHOSEN))
 
 
-def familiar(features: Floats, classes: Ints, labels: list[str]) -> NoveltyModel | None:
+def familiar(
+    features: Floats, classes: Ints, labels: list[str], most_directions: int = N_DIRECTIONS
+) -> NoveltyModel | None:
     # The mean of a row or two would give them away in the header. Such a class is treated as one that was never seen.
     is_common = np.bincount(classes)[classes] >= FEWEST_ROWS
     features, classes = features[is_common], classes[is_common]
@@ -50,11 +52,11 @@ def familiar(features: Floats, classes: Ints, labels: list[str]) -> NoveltyModel
     residuals = (q - means[classes]) / ONE
     if size > count:
         chosen = _telling(q / ONE, residuals, count)
-        found = familiar(features[:, chosen], classes, labels)
+        found = familiar(features[:, chosen], classes, labels, most_directions)
         return found and replace(found, chosen=chosen)
     spread = np.sqrt(residuals.var(axis=0) + FINEST**2)
     u = residuals / spread
-    directions = _directions(u, min(N_DIRECTIONS, freedom // ROWS_A_DIRECTION, size - 1))
+    directions = _directions(u, min(most_directions, freedom // ROWS_A_DIRECTION, size - 1))
     usual = np.quantile((u**2).sum(axis=1) - ((u @ directions.T) ** 2).sum(axis=1), 0.99)
     gain = np.clip(np.sqrt(LIMIT / (MARGIN * max(usual, 1.0))) / spread, 1, INT16_MAX)
     found = NoveltyModel(tuple(labels), means.round(), gain.round(), np.trunc(directions * UNIT_LENGTH), 0 * present)

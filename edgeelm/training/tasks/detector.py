@@ -46,6 +46,7 @@ class Detection(Task):
     """The task of training a detector. Every row of the dataset is taken as healthy. Its targets are ignored."""
 
     trials: SimulatedFaultTrials
+    fitter = DetectorFitter
 
     def __init__(self, dataset: Dataset, plan: Plan) -> None:
         if plan.width:
@@ -77,7 +78,7 @@ class Detection(Task):
         count = example_count(dataset)
         rows = np.r_[np.arange(min(count, len(sample))), extreme_rows(self.z, count // 8)]
         self.examples = as_examples(dataset.rows(sample.position[rows]))
-        self.whole = DetectorFitter([self.z], self.z, sample.weight, plan.seed, total=float(sample.weight.sum()))
+        self.whole = self.fitter([self.z], self.z, sample.weight, plan.seed, total=float(sample.weight.sum()))
         # A window's features have a resolution, below which a change means nothing.
         self.finest = FINEST[-1 if isinstance(self.front.first, WindowFeatures) else 0]
         self.trials = SimulatedFaultTrials(self.whole, self.sides, self.split.method, self.finest)
