@@ -12,6 +12,7 @@ from edgeelm.features.integer import (
     MAX_WINDOW,
     MOST_DOWN,
     MOST_UP,
+    CountFeatures,
     IntegerFamily,
     IntegerFront,
     IntegerWindow,
@@ -19,7 +20,7 @@ from edgeelm.features.integer import (
 from edgeelm.model import ACTIVATIONS, Classify, Compress, Dense, Detect, Floats, Ints, Model, Standardize
 from edgeelm.model.activations import ActivationKind
 from edgeelm.model.generated import generated_examples
-from edgeelm.model.inputs import count_scale
+from edgeelm.model.inputs import CountScale, count_scale
 from edgeelm.model.ranges import feature_peak
 from edgeelm.runtime.integer import (
     FEATURE_BITS,
@@ -212,8 +213,7 @@ def quantize_front(model: Model, input_scale: float) -> IntegerFront | None:
     if (stages := _stages(model)) is None:
         return None
     stage, standardize, softness = stages
-    own = [family.scale for family in stage.families if isinstance(family, Counts)]
-    window = IntegerWindow(stage, own[0] if own else count_scale(model.inputs, model.examples.x))
+    window = IntegerWindow(stage, count_scale_of(model))
     step, offset = window.meaning
     factors, values = _factors(step * standardize.scale * input_scale)
     centres = np.rint(np.clip((standardize.mean - offset) / step * values - 0.5, -(2**28), 2**28))
@@ -222,6 +222,18 @@ def quantize_front(model: Model, input_scale: float) -> IntegerFront | None:
         centres = np.rint(centres / coarse) * coarse
     knees = np.clip(input_scale / np.where(softness, softness, 1), 2, 2**30)
     return IntegerFront(window, factors, centres, np.where(softness, np.rint(np.log2(knees) * 2**KNEE_BITS), 0))
+
+
+def count_scale_of(model: Model) -> CountScale:
+    """Return the gain of the counts that the integer header of a model of windows takes."""
+    stage = model.stages[0]
+    assert isinstance(stage, WindowFeatures)
+    if own := [family.scale for family in stage.families if isinstance(family, Counts)]:
+        return own[0]
+    if model.inputs.counts is None and (model.is_blank or not model.examples.is_real.any()):
+        # It began blank, and nothing is known of its sensor. Any gain but 1 would saturate or coarsen the counts.
+        return CountScale(np.ones(stage.n_channels), np.zeros(stage.n_channels))
+    return count_scale(model.inputs, model.examples.x)
 
 
 def _factors(wanted: Floats) -> tuple[Ints, Floats]:
@@ -248,6 +260,29 @@ def _stages(model: Model) -> tuple[WindowFeatures, Standardize, Floats] | None:
         case [Standardize() as scaling, Compress() as compress] if scaling.scale.min() >= 0:
             return stage, scaling, compress.softness
     return None
+
+
+# ---- A model of windows that learns. Its features are integer, but an update is too small for integer weights to hold.
+
+
+def learns_from_counts(model: Model, precision: str) -> bool:
+    """Return whether the model's header has integer features before a float network that learns."""
+    return precision == "int" and model.learning is not None and has_int16_path(model)
+
+
+def on_counts(model: Model) -> Model:
+    """Return a model that answers and learns as the integer header of this one does."""
+    stage = model.stages[0]
+    assert isinstance(stage, WindowFeatures)
+    fields = {name: getattr(stage, name) for name in WindowFeatures.field_types()}
+    return replace(model, stages=(CountFeatures(**fields, scale=count_scale_of(model)), *model.stages[1:]))
+
+
+def in_precision(model: Model, precision: str) -> Model | IntegerModel:
+    """Return what gives the answers of the model's header in this precision."""
+    if learns_from_counts(model, precision):
+        return on_counts(model)
+    return quantize(model) if precision == "int" else model
 
 
 # ---- Choose the features' range and the tables' size from the model's own examples.

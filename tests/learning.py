@@ -18,23 +18,30 @@ from tests.support import float32, need, random_model
 
 LIBRARY = """
 #include "m.h"
+#ifdef FROM_COUNTS
+#define SAMPLE int16_t
+#define OF_X(name) name##_i16
+#else
+#define SAMPLE float
+#define OF_X(name) name
+#endif
 void init(m_state *s) { m_init(s); }
 int save(const m_state *s, void *buffer, long size) { return m_save(s, buffer, (size_t)size); }
 int restore(m_state *s, const void *buffer, long size) { return m_restore(s, buffer, (size_t)size); }
-void learn(m_state *s, const float *x, const float *y, long n, int *results)
+void learn(m_state *s, const SAMPLE *x, const float *y, long n, int *results)
 {
     for (long i = 0; i < n; i++, x += M_N_INPUTS)
 #ifdef M_N_SLOTS
-        results[i] = m_learn_class(s, x, (int)y[i]);
+        results[i] = OF_X(m_learn_class)(s, x, (int)y[i]);
 #else
-        results[i] = m_learn(s, x, y + i * M_N_TARGETS);
+        results[i] = OF_X(m_learn)(s, x, y + i * M_N_TARGETS);
 #endif
 }
 #ifdef M_N_SLOTS
 #define WIDTH M_N_SLOTS
-void predict_proba(const m_state *s, const float *x, float *y, long n, int *results)
+void predict_proba(const m_state *s, const SAMPLE *x, float *y, long n, int *results)
 {
-    for (long i = 0; i < n; i++) results[i] = m_predict_proba_with(s, x + i * M_N_INPUTS, y + i * WIDTH);
+    for (long i = 0; i < n; i++) results[i] = OF_X(m_predict_proba_with)(s, x + i * M_N_INPUTS, y + i * WIDTH);
 }
 #else
 #define WIDTH M_N_OUTPUTS
@@ -43,18 +50,33 @@ void predict_proba(const m_state *s, const float *x, float *y, long n, int *resu
 int ready(const m_state *s) { return m_ready(s); }
 void start_afresh(m_state *s) { m_start_afresh(s); }
 #endif
-void predict(const m_state *s, const float *x, float *y, long n, int *results)
+void predict(const m_state *s, const SAMPLE *x, float *y, long n, int *results)
 {
-    for (long i = 0; i < n; i++) results[i] = m_predict_with(s, x + i * M_N_INPUTS, y + i * WIDTH);
+    for (long i = 0; i < n; i++) results[i] = OF_X(m_predict_with)(s, x + i * M_N_INPUTS, y + i * WIDTH);
 }
+#ifdef M_SENSOR_FAULT
+void monitor(const m_state *s, const SAMPLE *x, float *y, long n, int *results)
+{
+    m_monitor m;
+    m_why why;
+    m_monitor_init(&m);
+    for (long i = 0; i < n; i++) {
+        results[i] = OF_X(m_monitor_step_with)(&m, s, x + i * M_N_INPUTS);
+        m_monitor_why(&m, &why);
+        y[i * WIDTH] = (float)why.severity / 256.0f;
+    }
+}
+#endif
 """
 
 
 class Device:
-    def __init__(self, model, flags=("-O2",)):
+    def __init__(self, model, flags=("-O2",), precision="float32", from_counts=False):
         need("gcc")
+        self.sample = np.int16 if from_counts else np.float32
+        flags = [*flags, "-DFROM_COUNTS"] if from_counts else flags
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "m.h").write_text(to_c_header(model, "m"), encoding="utf-8")
+            Path(folder, "m.h").write_text(to_c_header(model, "m", precision), encoding="utf-8")
             Path(folder, "m.c").write_text(LIBRARY)
             # Linking with -Ofast would make this whole process flush denormals.
             for arguments in (["-std=c99", *STRICT, *flags, "-fPIC", "-c", "m.c"], ["-shared", "m.o", "-o", "m.so"]):
@@ -78,13 +100,13 @@ class Device:
 
     def learn(self, x, y=None):
         results = np.zeros(len(x), np.int32)
-        self._call("learn", _floats(x), _floats(np.zeros(1) if y is None else y), len(x), results)
+        self._call("learn", self._samples(x), _floats(np.zeros(1) if y is None else y), len(x), results)
         return results
 
     def predict(self, x, function="predict"):
         width = n_targets(self.model) if self.model.task == "classify" else self.model.n_outputs
         y, results = np.zeros((len(x), width), np.float32), np.zeros(len(x), np.int32)
-        self._call(function, _floats(x), y, len(x), results)
+        self._call(function, self._samples(x), y, len(x), results)
         return results, y
 
     def outputs(self, x):
@@ -98,6 +120,9 @@ class Device:
 
     def restore(self, data):
         return self._call("restore", np.frombuffer(data, np.uint8), len(data))
+
+    def _samples(self, x):
+        return np.ascontiguousarray(x, dtype=self.sample)
 
     def _call(self, name, *arguments):
         passed = [ctypes.c_long(a) if isinstance(a, int) else a.ctypes for a in (self.state, *arguments)]

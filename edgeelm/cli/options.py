@@ -13,6 +13,11 @@ COUNT = click.IntRange(min=1)
 COUNT.name = "whole number"
 READING = "sep decimal skip_rows encoding time_unit layout"
 
+
+def _gains(text: str) -> list[float]:
+    return [float(gain) for gain in text.split(",")]
+
+
 model_argument = click.argument("model_path", metavar="[MODEL]", default="model.elm", type=PATH)
 keep_examples_option = click.option(
     "--keep-examples", is_flag=True, help="Store up to 1,000 real rows in the model file, for the report's charts."
@@ -25,6 +30,12 @@ precision_option = click.option(
     "--precision",
     type=click.Choice(["float32", "int"]),
     help="The arithmetic of the generated C. Default: what the model was sized for, or else float32.",
+)
+counts_option = click.option(
+    "--counts-per-unit",
+    type=_gains,
+    metavar="X[,X...]",
+    help="The sensor's gain, for all channels or for each, where the files hold physical units and the chip counts.",
 )
 board_option = click.option(
     "--board",

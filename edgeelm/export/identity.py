@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgeelm.model import Model, Part
+from edgeelm.quantize import learns_from_counts
 from edgeelm.runtime.steady import has_monitor, monitor_of
 
 
@@ -22,12 +23,19 @@ def model_id(model: Model, precision: str = "float32") -> str:
     float_id = network_id(model)
     if has_monitor(model):
         float_id = _digest((float_id, _canonical(monitor_of(model))))
+    if learns_from_counts(model, precision):
+        return counts_id(float_id)
     return integer_id(float_id) if precision == "int" else float_id
 
 
 def integer_id(float_id: str) -> str:
     """Return the id of a model's integer form. It follows from the other, so that one check file serves both."""
     return _digest((float_id, "int"))
+
+
+def counts_id(float_id: str) -> str:
+    """Return the id of the form that learns from counts, in which only the features are integer."""
+    return _digest((float_id, "counts"))
 
 
 def _digest(value: object) -> str:

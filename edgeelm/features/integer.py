@@ -3,6 +3,7 @@
 A family's integer form is the reference that its template in export/templates/i16 matches bit for bit.
 """
 
+from dataclasses import field
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -12,6 +13,7 @@ from edgeelm.features.base import BLOCK_VALUES, SILENCE, Family, WindowFeatures
 from edgeelm.features.fixed_point import OCTAVE, ONE, ONE_BITS, exp2, log2, log_of, log_sum, multiply
 from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT, CountScale
 from edgeelm.model.part import Floats, Ints, Part
+from edgeelm.model.stages import Stage
 
 MAX_WINDOW = 1 << 16  # so that a sum of int16 samples fits int32
 COUNT_BITS = 12  # after the point, in a feature that is in counts
@@ -144,11 +146,40 @@ class IntegerWindow(Part):
         return np.hstack([*parts, *(units[family][:, :2].T for family in self.stage.joint_families)])
 
     def apply(self, counts: Ints) -> Ints:
+        blocks = np.array_split(counts, min(len(counts), counts.size // BLOCK_VALUES + 1))
+        return np.concatenate([self._of_block(block.astype(np.int64)) for block in blocks])
+
+    def _of_block(self, counts: Ints) -> Ints:
         windows, level, silence = counts.reshape(len(counts), self.stage.window, -1), self.level, self.log_silence
         channels = {use.channel for use in self.stage.uses}
         signals = {i: IntegerSignal.of(windows[:, :, i].copy(), level[i], silence[i]) for i in channels}
         own = [self.forms[family].apply(signals[channel])[:, kept] for channel, family, kept in self.stage.uses]
         return np.hstack([*own, *(self.forms[f].apply_jointly(windows, silence) for f in self.stage.joint_families)])
+
+
+class CountFeatures(WindowFeatures):
+    """The stage as a device computes it for a model that learns: from whole counts, in integers, and then as floats.
+
+    The features keep their full 30 bits, so that none saturates or loses resolution wherever learning takes the model.
+    `quantize.on_counts` puts this stage into a model for as long as it is used. No file holds it.
+    """
+
+    scale: CountScale = field(kw_only=True)
+
+    @cached_property
+    def integer(self) -> IntegerWindow:
+        return IntegerWindow(self, self.scale)
+
+    def apply(self, x: Floats) -> Floats:
+        step, offset = self.integer.meaning
+        return self.integer.apply(self.scale.apply(x)) * step + offset if len(x) else np.zeros((0, self.n_out))
+
+
+def as_sensed(first_stage: Stage, rows: Floats) -> Floats:
+    """Return the rows as a model with this first stage sees them: in whole counts, if it computes from those."""
+    if not isinstance(first_stage, CountFeatures):
+        return rows
+    return first_stage.scale.values(first_stage.scale.apply(rows))
 
 
 class IntegerFront(Part):
@@ -171,10 +202,7 @@ class IntegerFront(Part):
         return self.window.scale
 
     def apply(self, counts: Ints) -> Ints:
-        blocks = np.array_split(counts, min(len(counts), counts.size // BLOCK_VALUES + 1))
-        return np.concatenate([self._scaled(self.window.apply(block.astype(np.int64))) for block in blocks])
-
-    def _scaled(self, features: Ints) -> Ints:
+        features = self.window.apply(counts)
         shift, multiplier = (self.factors & 31) - MOST_DOWN, (self.factors >> 1) & 0x7FF0
         up, down = np.maximum(shift, 0), np.maximum(-shift, 0)
         scaled = (multiply(np.clip(features, -(2**30 >> up), 2**30 >> up) << up, multiplier) >> down) - self.centres

@@ -12,7 +12,7 @@ from edgeelm.firmware.boards import load_board
 from edgeelm.firmware.cost import CostEstimate, cost, cost_of_features, instructions_for_work
 from edgeelm.firmware.emulation import most_counted
 from edgeelm.firmware.project import DoesNotFitError
-from edgeelm.firmware.sizing import Footprint, deciding_call, footprint, input_bytes, main_call
+from edgeelm.firmware.sizing import Footprint, deciding_call, footprint, input_bytes, learning_call, main_call
 from edgeelm.model import Model
 from edgeelm.model.record import Precision, Spent, precision_named
 from edgeelm.runtime.steady import has_monitor, is_monitored
@@ -128,7 +128,7 @@ class ChipBudget:
         board, limits, costs = self.board, self.limits(model), self.cost(model)
         spent: dict[str, object] = {"board": board.name, "precision": self.precision, "compiled": self.compiles}
         shipped = without_rows(model)  # the rows that it keeps can change its integers
-        call, takes_windows = deciding_call(model, self.precision), model.inputs.source == "recording"
+        call, takes_windows = self._call(model), model.inputs.source == "recording"
         costs |= self._size(shipped)
         if self.compiles:
             spent["compiler"] = board.toolchain(to_run=False).compiler()
@@ -156,16 +156,20 @@ class ChipBudget:
         ]
         if self.precision != "int" and not smallest.learning:
             sentences.append("--precision int makes the weights smaller.")
+        elif self.precision != "int" and smallest.inputs.source == "recording" and not self.board.fpu:
+            sentences.append("--precision int makes the features faster.")
         if is_monitored(smallest):
             sentences.append("That includes the monitor. To do without its steady decisions, add --monitor off.")
         return EdgeElmError(" ".join(sentences))
+
+    def _call(self, model: Model) -> str:
+        return learning_call(model, self.precision) or deciding_call(model, self.precision)
 
     def _size(self, model: Model) -> Costs:
         """Return the model's flash and RAM as compiled, or with no compiler their upper bounds."""
         size: CostEstimate | Footprint
         if self.compiles:
-            call = "learn" if model.learning else deciding_call(model, self.precision)
-            size = footprint(model, self.board, self.precision, call)
+            size = footprint(model, self.board, self.precision, self._call(model))
         else:
             size = cost(model, self.board, self.precision, safe=True)
         return {"flash_bytes": size.flash, "ram_bytes": size.ram}

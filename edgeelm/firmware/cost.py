@@ -140,10 +140,11 @@ def instructions_for_work(board: Board, precision: str) -> float:
 def code_parts(shape: Model, board: Board, precision: str) -> Counter[str]:
     """Return how many of each row of `CODE` the model has."""
     activations = [name for name, _ in shape.activation.runs]
-    parts = Counter([f"one {_numbers(precision)} matrix" if shape.is_one_matrix else f"{_numbers(precision)} network"])
+    numbers = _network_numbers(shape, precision)
+    parts = Counter([f"one {numbers} matrix" if shape.is_one_matrix else f"{numbers} network"])
     parts["further activation"] = len(activations) - 1
     parts["curve"] = sum(not ACTIVATIONS[name].homogeneous for name in activations)
-    if precision == "int":
+    if numbers == "int":
         parts["unrolled int network"] = unrolls(shape)
     elif board.fpu and not shape.is_one_matrix:
         parts["unrolled neuron"] = min(shape.n_hidden, MOST_UNROLLED_NEURONS)
@@ -167,13 +168,13 @@ def code_parts(shape: Model, board: Board, precision: str) -> Counter[str]:
 
 def timed_parts(shape: Model, precision: str) -> dict[str, float]:
     """Return how many of each row of `TIME` one decision takes."""
-    numbers, in_counts = _numbers(precision), _in_counts(shape, precision)
+    numbers, in_counts = _network_numbers(shape, precision), _in_counts(shape, precision)
     repeats = shape.n_outputs if _is_recursive(shape) else 1
     parts: dict[str, float] = {
         **_timed_weights(shape, precision, repeats),
         f"{numbers} curve": repeats * _curved_neurons(shape),
-        "int neuron": repeats * shape.n_hidden * (precision == "int"),
-        "scaled feature": 0 if in_counts else repeats * shape.hidden.n_in,
+        "int neuron": repeats * shape.n_hidden * (numbers == "int"),
+        "scaled feature": 0 if in_counts and numbers == "int" else repeats * shape.hidden.n_in,
         "monitor's weight": _monitor_size(shape).read,
     }
     if window := _window_stage(shape):
@@ -185,40 +186,42 @@ def timed_parts(shape: Model, precision: str) -> dict[str, float]:
 
 def _timed_weights(shape: Model, precision: str, repeats: int = 1) -> dict[str, float]:
     if not shape.is_one_matrix:
-        return {f"{_numbers(precision)} weight": repeats * shape.n_parameters}
+        return {f"{_network_numbers(shape, precision)} weight": repeats * shape.n_parameters}
     return {"int weight of one matrix" if precision == "int" else "float weight": repeats * shape.hidden.weights.size}
 
 
 def array_bytes(shape: Model, board: Board, precision: str) -> int:
     """Return the flash that the model's constants take."""
-    in_counts = _in_counts(shape, precision)
-    front = sum(_stage_bytes(stage, in_counts) for stage in shape.front)
-    if in_counts:
+    in_counts, is_integer = _in_counts(shape, precision), _network_numbers(shape, precision) == "int"
+    front = sum(_stage_bytes(stage, in_counts, is_integer) for stage in shape.front)
+    if in_counts and is_integer:
         front += SCALING_BYTES * _shares_scaled_apart(shape)
-    network = _int_network_bytes(shape) if precision == "int" else _float_network_bytes(shape, board.lanes)
+    network = _int_network_bytes(shape) if is_integer else _float_network_bytes(shape, board.lanes)
     learning = learning_bytes(shape)[0] if shape.learning else 0
     return front + network + learning + INT16 * _monitor_size(shape).stored
 
 
 def library_bytes(shape: Model, board: Board, precision: str) -> int:
     """Return the flash of the compiler's routines, of which those for floating point are most."""
+    if shape.learning:
+        return board.runtime_bytes
     scales_only = precision == "int" and all(isinstance(stage, ColumnStage) for stage in shape.front)
     return board.lean_runtime_bytes if scales_only or _in_counts(shape, precision) else board.runtime_bytes
 
 
-def _stage_bytes(stage: Stage, in_counts: bool) -> int:
+def _stage_bytes(stage: Stage, in_counts: bool, is_integer: bool) -> int:
     """Return the flash of a front stage's constants.
 
-    From counts, the stages after the window's are folded into a few int16 values for each feature.
+    Between counts and an integer network, the stages after the window's are a few int16 values for each feature.
     """
+    is_folded = in_counts and is_integer
     if isinstance(stage, WindowFeatures):
-        if in_counts:
-            return round(stage.tables)
-        return round(FLOAT_TABLE_FACTOR * (stage.tables - SCALING_BYTES * np.count_nonzero(~stage.is_share)))
+        unscaled = stage.tables - SCALING_BYTES * np.count_nonzero(~stage.is_share)
+        return round(stage.tables if is_folded else unscaled * (1 if in_counts else FLOAT_TABLE_FACTOR))
     if isinstance(stage, Standardize):
-        return 0 if in_counts else 2 * FLOAT * stage.n_out  # `WindowFeatures.tables` has those of counts
+        return 0 if is_folded else 2 * FLOAT * stage.n_out  # `WindowFeatures.tables` has those of counts
     if isinstance(stage, Compress):
-        return (INT16 if in_counts else FLOAT) * stage.n_out
+        return (INT16 if is_folded else FLOAT) * stage.n_out
     if isinstance(stage, Warp):
         return FLOAT * stage.knots.size + _index_bytes(stage.columns)
     assert isinstance(stage, Encode)
@@ -292,11 +295,11 @@ def _ram_bytes(shape: Model, board: Board, precision: str) -> int:
     """Return an upper bound. Arrays that inlining may put in one frame are all counted."""
     n_features, n_readout, window = shape.hidden.n_in, shape.readout.n_out, _window_stage(shape)
     if window and _in_counts(shape, precision):
-        front = window.scratch
+        front = window.scratch + (FLOAT * n_features if shape.learning else 0)
     else:
         front = FLOAT * n_features + (_float_scratch(window) if window else 0)
     ram = NETWORK_STACK + board.library_stack + FLOAT * n_readout + front + _monitor_size(shape).ram
-    if precision == "int":
+    if _network_numbers(shape, precision) == "int":
         ram += INT16 * n_features + UNROLLED_INT_STACK * unrolls(shape)
     else:
         ram += FLOAT * (shape.n_hidden + 2 * board.lanes if board.lanes > 1 else MOST_UNROLLED_NEURONS)
@@ -332,6 +335,11 @@ def _curved_neurons(shape: Model) -> int:
 
 def _numbers(precision: str) -> str:
     return "int" if precision == "int" else "float"
+
+
+def _network_numbers(shape: Model, precision: str) -> str:
+    """Return the arithmetic of the network. One that learns is float even where its features are not."""
+    return "float" if shape.learning else _numbers(precision)
 
 
 def _in_counts(shape: Model, precision: str) -> bool:

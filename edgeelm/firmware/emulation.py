@@ -27,6 +27,7 @@ from edgeelm.firmware.sizing import (
     footprints,
     header_of,
     input_bytes,
+    learning_call,
     main_call,
 )
 from edgeelm.firmware.trials import LearningTrial, check_decisions, learning_trial
@@ -176,6 +177,8 @@ def build_firmware(
     # A blank detector's monitor_step is only a stub. The monitor that it really calls is counted under learn.
     if model.is_blank or (brief and not monitored):
         unwanted.add(monitor)
+    if header.learns_from_counts:  # predict_i16 reports the same floats, from a third of the RAM
+        unwanted.add("predict")
     calls = [call for call in calls_of(header) if call not in unwanted]
     examples = _examples(model, header.prefix, main == "predict_i16")
     applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]
@@ -193,12 +196,15 @@ def build_firmware(
         reference = reference.thinned(min(BRIEF_ROWS if brief else MAX_ROWS, _rows_that_fit(board, model, sizes)))
         project.add({"rows.c": _rows_source(reference, sizes)})
         runs = _run_all(project, sizes)
-        answers = read_answers(Reports("\n".join(run.output for run in runs.values())), reference)
+        answers = read_answers(
+            Reports("\n".join(run.output for run in runs.values())), reference, header.learns_from_counts
+        )
         if monitor in runs:
             check_decisions(model, precision, reference, monitor, runs[monitor])
         reports = {call: _report(call, sizes[call], run) for call, run in runs.items()}
         parity = compare(reference, answers)
-        learning = learning_trial(model, reference.x.astype(np.float64), runs["learn"]) if "learn" in runs else None
+        learn = learning_call(model, precision)
+        learning = learning_trial(model, reference, runs[learn]) if learn else None
         if not (parity.passed and (learning is None or learning.passed)):
             folder = None
         if folder:
@@ -223,7 +229,10 @@ def build_firmware(
 
 
 def most_counted(model: Model, board: Board, precision: str, call: str) -> int:
-    """Return the most instructions or cycles that one NAME_`call` takes on a few of the model's rows."""
+    """Return the most instructions or cycles that one NAME_`call` takes on a few of the model's rows.
+
+    For the function that learns, it is those that judging with the state takes.
+    """
     header = header_of(model, "model", precision)
     with scratch_project(board, [call]) as project:
         project.add(call_files(model, header, [call]))
@@ -233,7 +242,7 @@ def most_counted(model: Model, board: Board, precision: str, call: str) -> int:
         project.add({"rows.c": _rows_source(reference, sizes)})
         project.make(f"{call}.elf")
         check_image_fits(board, call, project.size(f"{call}.elf").ram + sizes[call].stack + HARNESS_STACK)
-        return max(project.run(call).cost(call).counts)
+        return max(project.run(call).cost("judge" if call.startswith("learn") else call).counts)
 
 
 def chosen_board(model: Model, given: Board | PathLike | None) -> Board:
@@ -344,7 +353,7 @@ def _run_all(project: Project, sizes: dict[str, Footprint]) -> dict[str, Run]:
 
 
 def _report(call: str, size: Footprint, run: Run) -> CallReport:
-    cost = run.cost(call, counted=call not in SELFTESTS)
+    cost = run.cost("learn" if call == "learn_i16" else call, counted=call not in SELFTESTS)
     return CallReport(
         flash=size.flash,
         ram=size.ram - size.stack + cost.stack,

@@ -13,7 +13,7 @@ from edgeelm.firmware.boards import Board, load_board
 from edgeelm.firmware.project import DoesNotFitError, Project, scratch_project
 from edgeelm.harness.c_protocol import Header
 from edgeelm.model import Model
-from edgeelm.quantize import has_int16_path
+from edgeelm.quantize import has_int16_path, learns_from_counts
 from edgeelm.runtime.steady import is_monitored
 
 # ---- What a model adds to a linked image, found by compiling alone.
@@ -49,14 +49,14 @@ def footprint(model: Model, board: Board | PathLike, precision: str = "float32",
         The arithmetic of the network.
     call : str, optional
         The function's name without the prefix. By default it is the prediction, from counts where it can be. For a
-        model that learns it is "learn", which counts the state and all its functions.
+        model that learns it is "learn" or "learn_i16", which counts the state and all its functions.
 
     Examples
     --------
     >>> footprint(load("pump.elm"), "cortex-m0", "int").flash < 8192
     True
     """
-    board, call = load_board(board), call or ("learn" if model.learning else main_call(model, precision))
+    board, call = load_board(board), call or learning_call(model, precision) or main_call(model, precision)
     header = header_of(model, "model", precision)
     if call not in calls_of(header):
         raise UsageError(f'This header has no "{call}" to measure, only {", ".join(calls_of(header))}.')
@@ -76,6 +76,13 @@ def deciding_call(model: Model, precision: str) -> str:
     return MONITOR_CALLS[call] if is_monitored(model) else call
 
 
+def learning_call(model: Model, precision: str) -> str | None:
+    """Return the function that firmware learns with, whose test image also judges, saves and restores; or None."""
+    if model.learning is None:
+        return None
+    return "learn_i16" if learns_from_counts(model, precision) else "learn"
+
+
 def input_bytes(model: Model, call: str) -> int:
     """Return the size of the array that the caller of this function holds."""
     if call == "predict_int":
@@ -91,13 +98,14 @@ def header_of(model: Model, prefix: str, precision: str) -> Header:
 
 def calls_of(header: Header) -> list[str]:
     """Return the header's functions that have a test image in firmware_stubs/calls."""
-    return sorted(path.stem for path in shipped("firmware_stubs").glob("calls/*.c") if header.offers(path.stem))
+    calls = sorted(path.stem for path in shipped("firmware_stubs").glob("calls/*.c") if header.offers(path.stem))
+    return ["learn_i16" if call == "learn" and header.learns_from_counts else call for call in calls]
 
 
 def call_files(model: Model, header: Header, calls: list[str]) -> dict[str, str]:
     folder = shipped("firmware_stubs") / "calls"
     names = ["calls.h", *(f"{call}.c" for call in calls)]
-    files = header.files() | {name: (folder / name).read_text(encoding="utf-8") for name in names}
+    files = header.files() | {name: (folder / name.replace("learn_i16", "learn")).read_text("utf-8") for name in names}
     files["elm.h"] += f"#define ELM_IS_MONITORED {int(is_monitored(model))}\n"
     return files
 
@@ -152,7 +160,7 @@ def check_constants_fit(model: Model, board: Board, precision: str) -> None:
             f"The model does not fit {board.name}: its constants alone take {needed:,} bytes of flash, and the board "
             f"has {board.flash:,}. {_less_flash(model, board, precision, needed)}"
         )
-    if model.learning and precision != "int":
+    if model.learning and (precision != "int" or learns_from_counts(model, precision)):
         flash, ram = learning_bytes(model)
         if needed + flash >= board.flash or ram >= 2 * board.ram:
             raise DoesNotFitError(
@@ -166,7 +174,7 @@ def check_calls_fit(model: Model, board: Board, precision: str, sizes: Mapping[s
         buffers = input_bytes(model, call) + FLOAT_BYTES * model.n_outputs
         if size.flash > board.flash or size.ram + buffers > board.ram:
             advice = _less_flash(model, board, precision, size.flash) if size.flash > board.flash else _LESS_RAM
-            advice = _LESS_LEARNING if call == "learn" else advice
+            advice = _LESS_LEARNING if call.startswith("learn") else advice
             if call in MONITOR_CALLS.values():
                 advice += " Or train with --monitor off, to do without steady decisions."
             raise DoesNotFitError(
@@ -180,7 +188,7 @@ def check_image_fits(board: Board, call: str, ram: int) -> None:
     if ram > board.ram:
         raise DoesNotFitError(
             f"The model leaves no room on {board.name}: the test image for {call} needs {ram:,} bytes of RAM, and the "
-            f"board has {board.ram:,}. {_LESS_LEARNING if call == 'learn' else _LESS_RAM}"
+            f"board has {board.ram:,}. {_LESS_LEARNING if call.startswith('learn') else _LESS_RAM}"
         )
 
 

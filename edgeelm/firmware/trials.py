@@ -10,7 +10,7 @@ from edgeelm.firmware.project import Run
 from edgeelm.harness.reference import Reference
 from edgeelm.model import Classify, Detect, Floats, Model
 from edgeelm.model.model import learning_of
-from edgeelm.quantize import quantize
+from edgeelm.quantize import count_scale_of, in_precision, on_counts
 from edgeelm.runtime.commissioning import afresh
 from edgeelm.runtime.learning_start import NOT_READY
 from edgeelm.runtime.steady import Steady
@@ -26,7 +26,8 @@ TOLERANCE = 2e-3  # of the outputs' deviation
 class LearningTrial:
     """The result of learning on a board.
 
-    The counts are of one update, in the board's `unit`. `error` is the largest, in deviations of the outputs.
+    The counts are of one update, in the board's `unit`, and `max_judging` is of one decision with the state. `error` is
+    the largest, in deviations of the outputs. `refuses_bad_row` is None for counts, of which none is bad.
     """
 
     state_bytes: int
@@ -34,43 +35,53 @@ class LearningTrial:
     unit: str | None
     mean_count: int | None
     max_count: int | None
+    max_judging: int | None
     updates: int
     error: float
-    refuses_bad_row: bool
+    refuses_bad_row: bool | None
     passed: bool
 
     def describe(self) -> list[str]:
-        cost = f" An update takes at most {self.max_count:,} {self.unit}." if self.unit else ""
+        costs = []
+        if self.unit:
+            costs = [f"At most, an update takes {self.max_count:,} {self.unit}, and judging {self.max_judging:,}."]
         verdict = f"(limit {TOLERANCE:.1e})" if self.error <= TOLERANCE else f"and the limit is {TOLERANCE:.1e}"
         return [
-            f"Learning: the state is {self.state_bytes:,} bytes, and {self.saved_bytes:,} when saved.{cost}",
+            f"Learning: the state is {self.state_bytes:,} bytes, and {self.saved_bytes:,} when saved.",
+            *costs,
             f"After {self.updates} updates the outputs are {self.error:.1e} σ from Python's {verdict}.",
-            *([] if self.refuses_bad_row else ["An infinite row was NOT refused."]),
+            *(["An infinite row was NOT refused."] if self.refuses_bad_row is False else []),
         ]
 
 
-def learning_trial(model: Model, rows: Floats, run: Run) -> LearningTrial:
-    """Compare learning on a board with learning in Python. `run` is that of firmware_stubs/calls/learn.c on `rows`."""
-    x, counts = rows.astype(np.float64), run.cost("learn").counts
+def learning_trial(model: Model, reference: Reference, run: Run) -> LearningTrial:
+    """Compare learning on a board with learning in Python. `run` is that of firmware_stubs/calls/learn.c."""
+    x, counts = reference.x.astype(np.float64), run.cost("learn").counts
     taught = run.array("learned", np.int32)[:, 0] >= 0
     steps = np.arange(len(taught))
-    shown = rows[steps % len(rows)] * (1 + (steps >= len(rows)) * (steps % 17) / 64).astype(np.float32)[:, None]
-    lessons = _lesson(model, x)[steps % len(rows)]
+    turns, loudness = steps % len(x), 1 - (steps >= len(x)) * (steps % 17) / 64
+    if reference.counts is None:
+        shown = x[turns] * loudness[:, None]
+        refuses = bool(run.array("bad_lesson", np.int32)[0, 0] < 0)
+    else:
+        shown = count_scale_of(model).values(np.trunc(reference.counts[turns] * loudness[:, None]))
+        model, refuses = on_counts(model), None
+    lessons = _lesson(model, x)[turns]
     learner = resume(model if learning_of(model).ready else afresh(model))
     model = learner.learn(shown[taught].astype(np.float64), lessons[taught]).model()
     expected = model.outputs(x) * learning_of(model).ready
     error = float((np.abs(run.array("learned_y", np.float32) - expected) / _deviation(model, expected)).max())
-    refuses = bool(run.array("bad_lesson", np.int32)[0, 0] < 0)
     return LearningTrial(
         state_bytes=int(run.array("state_bytes", np.int32)[0, 0]),
         saved_bytes=saved_bytes(model),
         unit=run.board.unit,
         mean_count=round(float(np.mean(counts))) if counts else None,
         max_count=max(counts, default=None),
+        max_judging=max(run.cost("judge").counts, default=None),
         updates=int(taught.sum()),
         error=error,
         refuses_bad_row=refuses,
-        passed=bool(taught.any()) and refuses and error <= TOLERANCE,
+        passed=bool(taught.any()) and refuses is not False and error <= TOLERANCE,
     )
 
 
@@ -100,12 +111,12 @@ ROUNDED_APART = 1 / 16  # of the decisions: rounding features in float32 can mov
 
 
 def check_decisions(model: Model, precision: str, reference: Reference, call: str, run: Run) -> None:
-    """Raise unless the board decides as Python does: from counts, on every row."""
-    exact = reference.counts is not None and precision == "int"
+    """Raise unless the board decides as Python does: in integers alone, on every row."""
+    exact = reference.i16_answers is not None
     if model.is_blank:
         wanted = np.full(len(reference.x), NOT_READY)
     else:
-        wanted = Steady(quantize(model) if precision == "int" else model).step(reference.x)
+        wanted = Steady(in_precision(model, precision)).step(reference.x)
     apart = np.count_nonzero(run.array("decisions", np.int32)[:, 0] != wanted)
     if apart > (0 if exact else ROUNDED_APART * len(wanted)):
         raise EdgeElmError(

@@ -42,6 +42,11 @@ class Header:
     def is_integer(self) -> bool:
         return self.macro("N_INT_OUTPUTS") is not None
 
+    @property
+    def learns_from_counts(self) -> bool:
+        """Whether its features are integer and its network is not, so that `predict_i16` writes floats."""
+        return self.offers("learn_i16")
+
     def files(self) -> dict[str, str]:
         """Return the header, in a folder where its name can clash with nothing, and `elm.h`."""
         binding = (
@@ -79,7 +84,7 @@ class Reports:
         return np.stack([np.frombuffer(line, dtype) for line in self._lines[key]])
 
 
-def read_answers(reports: Reports, reference: Reference) -> Answers:
+def read_answers(reports: Reports, reference: Reference, learns_from_counts: bool = False) -> Answers:
     def rows(key: str, dtype: DTypeLike, like: NDArray[Any] | None) -> Any:
         if key not in reports:
             return None
@@ -89,9 +94,12 @@ def read_answers(reports: Reports, reference: Reference) -> Answers:
         return array
 
     takes_floats = "decision" in reports or "i16_answers" not in reports
+    refuses_bad_row = None  # counts are never bad
+    if "bad_row" in reports or not learns_from_counts:
+        refuses_bad_row = takes_floats and bool(reports.array("bad_row", np.int32)[0, 0] < 0)
     return Answers(
         decisions=reports.array("decision", np.int32)[:, 0] if takes_floats else None,
-        refuses_bad_row=takes_floats and bool(reports.array("bad_row", np.int32)[0, 0] < 0),
+        refuses_bad_row=refuses_bad_row,
         outputs=rows("y", np.float32, reference.outputs),
         probabilities=rows("p", np.float32, reference.outputs),
         labels=[line.decode(errors="replace") for line in reports.lines("label")] or None,
@@ -99,4 +107,5 @@ def read_answers(reports: Reports, reference: Reference) -> Answers:
         q=rows("q", np.int16, reference.q),
         int_y=rows("int_y", np.int32, reference.int_y),
         i16_answers=rows("i16_answers", np.int32, reference.i16_answers),
+        learns_from_counts=learns_from_counts,
     )

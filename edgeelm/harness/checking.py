@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.export.identity import integer_id
+from edgeelm.export.identity import counts_id, integer_id
 from edgeelm.files import PathLike
 from edgeelm.harness.parity import Parity, compare
 from edgeelm.harness.reference import Reference, check_file_of, read_check_file
@@ -51,7 +51,8 @@ def open_pair(path: Path, threads: int = 1) -> tuple[Exported, Reference]:
         raise EdgeElmError(f"{path}: cannot read it: {error.strerror}. Make it with: edgeelm export") from error
     exported = FORMATS[path.suffix.lower()](path, content, threads)
     reference = read_check_file(check_file_of(path))
-    if exported.model_id not in (None, reference.model_id, integer_id(reference.model_id)):
+    float_id = reference.model_id
+    if exported.model_id not in (None, float_id, integer_id(float_id), counts_id(float_id)):
         raise EdgeElmError(
             f"{path} and {check_file_of(path)} come from different models. Export again, and copy both files."
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export import Estimator, as_model, to_c_header, to_onnx
@@ -223,6 +224,7 @@ def _also_serving(kept: list[Path], reference: Reference, check_path: Path) -> R
         if earlier.model_id != reference.model_id:
             for path in kept:
                 warn(f"{path} is still that of an earlier model. Export it again, or delete it.")
-        elif reference.q is None and earlier.x.tobytes() == reference.x.tobytes():
-            return replace(reference, q=earlier.q, int_y=earlier.int_y, int_outputs=earlier.int_outputs)
+        elif earlier.x.tobytes() == reference.x.tobytes():
+            arrays: dict[str, Any] = earlier.arrays() | reference.arrays()
+            return replace(reference, **arrays)
     return reference

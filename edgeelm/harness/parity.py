@@ -29,6 +29,7 @@ class Answers:
     q: NDArray[Any] | None = None
     int_y: NDArray[Any] | None = None  # from the reference's q
     i16_answers: NDArray[Any] | None = None
+    learns_from_counts: bool = False  # whether the outputs are those of a float network on integer features
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ def compare(reference: Reference, answers: Answers) -> Parity:
 
 def _from_floats(reference: Reference, answers: Answers) -> Parity:
     expected = reference.outputs if answers.int_y is None else reference.int_outputs
+    expected = reference.learner_outputs if answers.learns_from_counts else expected
     assert expected is not None and answers.decisions is not None
     # A detector's score has no upper end, so above the threshold its error is relative.
     sigma = np.maximum(reference.sigma, expected) if reference.task == Detect.task else reference.sigma
@@ -111,7 +113,7 @@ def _from_floats(reference: Reference, answers: Answers) -> Parity:
     }
     return Parity(
         len(expected),
-        "float32" if bit_exact is None else "int",
+        "float32" if bit_exact is None and not answers.learns_from_counts else "int",
         float(errors.max()),
         float(tolerance[np.argmax(errors)]),
         float(agree.mean()) if reference.task in (Classify.task, Detect.task) else None,

@@ -7,7 +7,7 @@ from typing import Any
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.harness.reference import Reference
 from edgeelm.model import Model
-from edgeelm.model.record import PRECISIONS, precision_named
+from edgeelm.model.record import PRECISIONS, made_for, precision_named
 from edgeelm.model.stages import ColumnStage
 from edgeelm.progress import note
 from edgeelm.quantize import quantize
@@ -21,8 +21,7 @@ def budgeted(model: Model, option: str, given: Any, choices: Sequence[str], defa
 
     The model file can only pick among `choices`: it must not name a board folder, whose commands would be run.
     """
-    budget = model.training.get("budget")
-    trained_for = budget.get(option) if isinstance(budget, dict) else None
+    trained_for = made_for(model.training, option)
     if given is None and trained_for in choices and trained_for != default:
         note(f"Using --{option} {trained_for}, which the model was trained for.")
         return trained_for

@@ -22,6 +22,7 @@ MAX_VALUES = 1 << 18  # inputs and outputs in a check file: a megabyte or two
 ARRAYS = {"x": np.float32, "outputs": np.float64, "sigma": np.float64}
 INTEGER_ARRAYS = {"q": np.int16, "int_y": np.int32, "int_outputs": np.float64}
 INT16_ARRAYS = {"counts": np.int16, "i16_answers": np.int32, "i16_outputs": np.float64}
+LEARNER_ARRAYS = {"counts": np.int16, "learner_outputs": np.float64}
 FACTS = {"model_id": str, "task": str, "labels": list, "temperature": float, "threshold": float}
 
 
@@ -34,6 +35,8 @@ class Reference:
     For an integer header, `q` is what `quantize` should give, `int_y` what `predict_int` must make of it, and
     `int_outputs` the same in the user's units. Where it has `predict_i16`, `counts` are the rows as that takes them,
     and each row of `i16_answers` is what it must return and then write.
+
+    A header that learns from counts has a float network. It must give `learner_outputs` for the `counts`.
     """
 
     model_id: str
@@ -50,6 +53,7 @@ class Reference:
     counts: NDArray[np.int16] | None = None
     i16_answers: NDArray[np.int32] | None = None
     i16_outputs: Floats | None = None
+    learner_outputs: Floats | None = None
 
     @classmethod
     def of(cls, model: Model, precision: str = "float32", most_rows: int | None = None) -> "Reference":
@@ -71,8 +75,11 @@ class Reference:
         )
         if precision != "int":
             return reference
-        from edgeelm.quantize import quantize
+        from edgeelm.quantize import count_scale_of, learns_from_counts, on_counts, quantize
 
+        if learns_from_counts(model, precision):
+            counts = count_scale_of(model).apply(rows).astype(np.int16)
+            return replace(reference, counts=counts, learner_outputs=on_counts(model).outputs(rows))
         integer = quantize(model)
         q = integer.quantize(rows)
         int_y = integer.predict_int(q).astype(np.int32)
@@ -94,13 +101,14 @@ class Reference:
         return self.thinned(min(MAX_ROWS, MAX_VALUES // (self.x.shape[1] + self.outputs.shape[1])))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        names = ARRAYS | INTEGER_ARRAYS | INT16_ARRAYS
+        names = ARRAYS | INTEGER_ARRAYS | INT16_ARRAYS | LEARNER_ARRAYS
         return {name: array for name in names if (array := getattr(self, name)) is not None}
 
     def to_bytes(self) -> bytes:
         facts = {name: getattr(self, name) for name in FACTS}
         document = {"format": "edgeelm check", "format_version": FORMAT_VERSION, "integer": self.q is not None, **facts}
-        return pack(self.arrays(), {"check.json": document | {"int16": self.counts is not None}})
+        document |= {"int16": self.i16_answers is not None, "learner": self.learner_outputs is not None}
+        return pack(self.arrays(), {"check.json": document})
 
 
 def check_file_of(exported: Path) -> Path:
@@ -114,8 +122,9 @@ def read_check_file(path: Path) -> Reference:
             raise NewerFormatError(f"format {document['format_version']}; this one reads up to {FORMAT_VERSION}")
         if wrong := [name for name, kind in FACTS.items() if not isinstance(document[name], kind)]:
             raise TypeError(f"{wrong[0]} has the wrong type")
-        types = ARRAYS | INTEGER_ARRAYS if document["integer"] else ARRAYS
+        types: dict[str, Any] = ARRAYS | INTEGER_ARRAYS if document["integer"] else ARRAYS
         types = types | INT16_ARRAYS if document.get("int16") else types
+        types = types | LEARNER_ARRAYS if document.get("learner") else types
         arrays: dict[str, Any] = {
             name: archive.array(name).astype(kind, casting="equiv") for name, kind in types.items()
         }
@@ -130,7 +139,7 @@ def _is_sound(reference: Reference) -> bool:
     sigma = arrays.pop("sigma")
     if not all(array.ndim == 2 and array.size and len(array) == len(reference.x) for array in arrays.values()):
         return False
-    outputs = [arrays[name] for name in ("outputs", "int_outputs", "i16_outputs") if name in arrays]
+    outputs = [arrays[name] for name in ("outputs", "int_outputs", "i16_outputs", "learner_outputs") if name in arrays]
     scales = np.append(sigma, reference.temperature)
     return (
         all(array.shape[1:] == sigma.shape and np.isfinite(array).all() for array in outputs)

@@ -85,12 +85,14 @@ class HeaderFile(Exported):
                 f"{self.path} is an integer header, but {check_file_of(self.path)} has no integer answers. "
                 "Export again with --precision int, and copy both files."
             )
-        if self._header.offers("predict_i16") and reference.counts is None:
+        learns = self._header.learns_from_counts
+        wanted = reference.learner_outputs if learns else reference.i16_answers
+        if self._header.offers("predict_i16") and wanted is None:
             raise EdgeElmError(
                 f"{self.path} has predict_i16, but {check_file_of(self.path)} has no answers for it. "
                 "Export again, and copy both files."
             )
-        return read_answers(self._run("check.c", CHECK_FLAGS, reference), reference)
+        return read_answers(self._run("check.c", CHECK_FLAGS, reference), reference, learns)
 
     def time(self, reference: Reference) -> CallTiming:
         limits = (WARM_UP_SECONDS, ROW_SECONDS, BATCH_SECONDS, MAX_TIMED_CALLS)

@@ -1,5 +1,6 @@
 """`edgeelm blank` as a function: a detector that has seen no data."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 
@@ -9,21 +10,24 @@ from edgeelm import __version__
 from edgeelm.errors import UsageError
 from edgeelm.export.state import state_bytes
 from edgeelm.model import Detect, Examples, Inputs, Model, Stage, Standardize
+from edgeelm.model.inputs import CountScale
 from edgeelm.model.learning import Gate, Learning
 from edgeelm.model.part import float32
+from edgeelm.model.record import precision_named
 from edgeelm.runtime.commissioning import afresh
 from edgeelm.runtime.learning_start import LIMIT, patience_for
 from edgeelm.solvers.layer import Network, layer_on_grid
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.plan import plan_of
-from edgeelm.training.prepare.recordings import FeaturePlan
+from edgeelm.training.prepare.recordings import FeaturePlan, stated_scale
 
 STATE_BYTES = 4096  # the width is chosen to stay within this, if it can
 LEAST_WIDTH, MOST_WIDTH = 4, 24
 MAX_CHANNELS, MAX_WINDOW_CHANNELS = 256, 16
 MIN_WINDOW, MAX_WINDOW = 16, 65536
 N_EXAMPLES = 16
+EXAMPLE_COUNTS = 256  # the RMS of the examples: far from both a single count and the end of int16
 SCORE_SCALE = 32.0  # makes a usual score about 1
 
 
@@ -36,6 +40,8 @@ def blank(
     false_alarm_rate: float | None = None,
     forgetting: float = 1.0,
     seed: int = 0,
+    precision: str = "float32",
+    counts_per_unit: Sequence[float] | None = None,
 ) -> Model:
     """Return a detector that has seen no data. It learns all that it needs where it is installed.
 
@@ -54,6 +60,11 @@ def blank(
         As in `Learnable`.
     seed : int
         Draws the hidden layer.
+    precision : "float32" or "int"
+        With "int" the device takes windows of its sensor's counts, at any gain, and computes the features in integers.
+    counts_per_unit : list of float, optional
+        The sensor's gain, for all channels or for each. Only files and floats in physical units need it. By default
+        they hold counts.
 
     Examples
     --------
@@ -64,10 +75,15 @@ def blank(
     rate = plan_of(Settings(seed=seed), "anomaly", signals, Learnable(forgetting)).false_alarm_rate
     # Simulated noise stands in for examples, so that exports can be checked.
     x = float32(rng.normal(size=(N_EXAMPLES, inputs.size)))
+    unit, record = np.ones(channels), {"edgeelm": __version__, "seed": seed}
+    if scale := _scale(inputs, precision, counts_per_unit):
+        # With one count for its unit, the features are the same at any gain, and the faintest signal still shows.
+        inputs, unit = replace(inputs, counts=scale), float32(1 / scale.per_unit)
+        x, record = float32(scale.values(np.rint(EXAMPLE_COUNTS * x))), record | {"precision": "int"}
     front: tuple[Stage, ...] = ()
     if window:
         stage = FeaturePlan("stats,bands", n_bands=max(8, 32 // channels)).stage(inputs, x)
-        front = (replace(stage, level=np.zeros(channels), unit=np.ones(channels)),)
+        front = (replace(stage, level=np.zeros(channels), unit=unit),)
     count = front[0].n_out if front else channels
     directions = np.linalg.qr(rng.normal(size=(count, count)))[0]
     for width in range(min(count, MOST_WIDTH), min(count, LEAST_WIDTH) - 1, -1):
@@ -78,7 +94,7 @@ def blank(
             (*front, Standardize(np.zeros(count), np.ones(count)), *network.stages()),
             Detect(np.full(count, SCORE_SCALE / count), 1.0, rate),
             Examples(x, x[:, :0], generated=np.ones(N_EXAMPLES, dtype=np.int64)),
-            {"edgeelm": __version__, "seed": seed, "steps": ["random projection", "learning on site"]},
+            record | {"steps": ["random projection", "learning on site"]},
             _learning(count, width, forgetting, watched=bool(window)),
         )
         if state_bytes(model) <= STATE_BYTES:
@@ -100,6 +116,20 @@ def _inputs(channels: int, window: int | None, hop: int | None, sample_rate: flo
     if sample_rate is not None and not (isinstance(sample_rate, Real) and 0 < float(sample_rate) < 1e12):
         raise UsageError(f"The sample rate must be a positive number of Hz, not {sample_rate!r}.")
     return Inputs(columns, "recording", window, hop or window, sample_rate)
+
+
+def _scale(inputs: Inputs, precision: str, per_unit: Sequence[float] | None) -> CountScale | None:
+    """Return the gain of the counts that the device takes, or None if it takes floats."""
+    if precision_named(precision) != "int":
+        if per_unit:
+            raise UsageError("--counts-per-unit is the gain of the counts that --precision int takes. Add that too.")
+        return None
+    if inputs.source != "recording":
+        raise UsageError(
+            "In a model that learns, only the features of windows can be integer. Add --window, or leave out "
+            "--precision int."
+        )
+    return stated_scale(inputs, per_unit or [1.0])
 
 
 def _learning(n_features: int, width: int, forgetting: float, watched: bool) -> Learning:

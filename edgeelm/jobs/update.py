@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +15,19 @@ from edgeelm.data.temperatures import require_scale_of
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike, exclusive
 from edgeelm.model import Classify, Detect, Floats, Forecast, Model
+from edgeelm.model.inputs import MOST_COUNT, CountScale
 from edgeelm.model.learning import scores_needed
 from edgeelm.model.model import learning_of
+from edgeelm.model.record import made_for
 from edgeelm.outputs import check_output
+from edgeelm.quantize import count_scale_of, learns_from_counts, on_counts
 from edgeelm.runtime import commissioning
 from edgeelm.runtime.learner import Learner, LeftOut, WildValueError, extended, warn_of_left_out
 from edgeelm.runtime.learning_start import rows_until_ready
 from edgeelm.runtime.loading import load
 from edgeelm.scoring.figures import healthy_test
 from edgeelm.scoring.score import Score, score
+from edgeelm.training.prepare.recordings import FEW_FAINT, count_faint
 from edgeelm.training.summary import for_saving
 from edgeelm.training.warm_up import resume
 from edgeelm.wording import counted, examples_in_words, names_of, percent
@@ -149,7 +153,7 @@ def update(
     keep_examples : bool
         Whether the result may hold real rows. Otherwise it holds generated ones.
     force : bool
-        Learns temperatures even though they seem to be on another scale than those of training.
+        Learns temperatures that seem to be on another scale than those of training, or windows of another gain.
 
     Returns
     -------
@@ -214,12 +218,16 @@ def _learned(
     model: Model, paths: PathLike | Sequence[PathLike], hop: int | None, normal: Sequence[str], force: bool
 ) -> tuple[Model, UpdateEffect | None]:
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    learner, head, done, place = resume(model), model.head, 0, ", ".join(map(str, files))
+    from_counts = learns_from_counts(model, made_for(model.training, "precision"))
+    learner = resume(on_counts(model) if from_counts else model)
+    head, done, place = model.head, 0, ", ".join(map(str, files))
     beforehand, left_out = RunningScore(model), list[LeftOut]()
     if normal and not isinstance(head, Detect):
         raise UsageError(f"--normal is for detectors, and this model's task is {model.task}.")
     blocks = _blocks(model, files, hop)
-    for rows in _healthy(model, blocks, normal) if isinstance(head, Detect) else blocks:
+    if isinstance(head, Detect):
+        blocks = _healthy(model, blocks, normal)
+    for rows in _fit_for_counts(count_scale_of(model), blocks, place, force) if from_counts else blocks:
         if learning_of(model).ready and not force:
             require_scale_of(model, rows.x, place)
         y = rows.x[:, :0] if isinstance(head, Detect) or rows.y is None else rows.y
@@ -232,6 +240,8 @@ def _learned(
         left_out += [each.after(done) for each in learner.left_out]
         done += len(rows.x)
     updated = learner.model()
+    if from_counts:
+        updated = replace(updated, stages=(model.stages[0], *updated.stages[1:]))
     warn_of_left_out(left_out, f"{place}: ")
     if isinstance(learner, Learner) and learner.n_surplus:
         progress.note(
@@ -242,6 +252,25 @@ def _learned(
         _warn_if_far(model, updated)
         _tell_of_threshold(model, updated)
     return updated, UpdateEffect.of(model, updated, beforehand.total)
+
+
+def _fit_for_counts(scale: CountScale, blocks: Iterator[Rows], place: str, force: bool) -> Iterator[Rows]:
+    """Yield the windows, and then refuse them if most vanish or overflow as counts, as at another gain."""
+    n_windows = n_faint = n_beyond = 0
+    for rows in blocks:
+        n_windows, n_faint = n_windows + len(rows.x), n_faint + count_faint(scale, rows.x)
+        n_beyond += int(np.count_nonzero(np.abs(scale.unsaturated(rows.x)).max(axis=1) > MOST_COUNT + 1))
+        yield rows
+    for count, fault in ((n_faint, "vary by less than one count"), (n_beyond, "reach beyond int16")):
+        gains = ",".join(dict.fromkeys(f"{gain:g}" for gain in scale.per_unit))
+        finding = f"{place}: {count:,} of {counted(n_windows, 'window')} {fault} at --counts-per-unit {gains}"
+        if 2 * count > n_windows and not force:
+            raise EdgeElmError(
+                f"{finding}, so nothing was learned. Give files in the model's units, or make the model again with "
+                "your sensor's --counts-per-unit. If the sensor really reads so, use --force."
+            )
+        if count > FEW_FAINT * n_windows:
+            warn(f"{finding}. They were learned as the device would see them.")
 
 
 def _tell_of_threshold(before: Model, after: Model) -> None:

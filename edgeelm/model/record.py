@@ -134,6 +134,7 @@ class Record(TypedDict, total=False):
     solver: str
     validation: Validation
     budget: Spent
+    precision: Precision  # that a blank detector was made for, as it has no budget
     stopped_rows: int  # the windows of a detector's training in which the machine stood
     unwatched: str  # what a budget made a detector give up
     frontier: list[FrontierPoint]
@@ -155,6 +156,11 @@ def frontier_metric(training: Mapping[str, Any]) -> Any:
     return next(
         (point["metric"] for point in training["frontier"] if "metric" in point), training["validation"]["metric"]
     )
+
+
+def made_for(training: Mapping[str, Any], option: str) -> Any:
+    """Return the "board" or the "precision" that a model was made for, or None."""
+    return training.get("budget", training).get(option)
 
 
 def misshapen(training: Mapping[str, Any]) -> list[str]:

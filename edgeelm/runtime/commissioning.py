@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from edgeelm.errors import UsageError
+from edgeelm.features.integer import as_sensed
 from edgeelm.model import Dense, Detect, Examples, Floats, Label, Model, Standardize
 from edgeelm.model.learning import GUARDED_AFTER, LARGEST, MAX_SLACK, Gate, ScoreHistogram
 from edgeelm.model.model import learning_of
@@ -27,7 +28,7 @@ from edgeelm.runtime.steady import has_monitor, monitor_of
 # ---- Detectors that learn everything on site: their scaling first, and then their normal and threshold.
 
 
-KEPT_FACTS = ("edgeelm", "seed", "steps", "columns", "targets", "reader", "reading", "budget")
+KEPT_FACTS = ("edgeelm", "seed", "steps", "columns", "targets", "reader", "reading", "budget", "precision")
 
 
 def afresh(model: Model, blank: bool = False) -> Model:
@@ -128,6 +129,7 @@ class DetectorLearner:
     def __init__(self, model: Model) -> None:
         self.learner: ScalingLearner | Learner = ScalingLearner(model) if learning_of(model).site else Learner(model)
         self.monitor, self.inputs, self.forgetting = monitor_of(model), model.inputs, learning_of(model).forgetting
+        self.first_stage = model.stages[0]
         self.left_out: list[LeftOut] = []  # of the latest call
         self._last, self._runs = np.zeros(model.n_inputs), np.zeros(model.n_inputs, dtype=np.int64)
 
@@ -137,7 +139,7 @@ class DetectorLearner:
         """Learn healthy rows, in order of time."""
         self.left_out = []
         if isinstance(self.monitor.working, WindowSensors):
-            self._learn_windows(x, self.monitor.working)
+            self._learn_windows(as_sensed(self.first_stage, x), self.monitor.working)
         elif len(x):
             self._learn_rows(x, list(range(len(x))))
             runs = run_lengths(x, self._last, self._runs)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeelm.errors import UsageError
+from edgeelm.features.integer import as_sensed
 from edgeelm.model.heads import Classify, Detect
 from edgeelm.model.model import Model
 from edgeelm.model.monitor import ALARM, INT16_MAX, ONE, Monitor, checked_settings
@@ -191,7 +192,7 @@ class Steady:
         return Assessment(*map(np.concatenate, zip(*blocks, strict=True)))
 
     def _assessed(self, rows: Floats) -> Assessment:
-        rows = self.counts.apply(rows).astype(np.float64) if self.counts else rows
+        rows = self.counts.apply(rows).astype(np.float64) if self.counts else as_sensed(self.model.stages[0], rows)
         check = self._checked_sensors(rows)
         if not self.monitor.sensors:
             check = SensorCheck.sound(len(rows))._replace(loudness=check.loudness)

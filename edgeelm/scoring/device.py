@@ -10,8 +10,8 @@ from edgeelm.model import Floats, Model
 from edgeelm.model.heads import Detect
 from edgeelm.model.part import float32
 from edgeelm.model.ranges import blurred, far_outside, training_range
-from edgeelm.quantize import quantize
-from edgeelm.runtime.integer import INT16_MAX
+from edgeelm.quantize import in_precision
+from edgeelm.runtime.integer import INT16_MAX, IntegerModel
 from edgeelm.runtime.learning_start import require_ready
 from edgeelm.wording import counted, listed
 
@@ -51,8 +51,10 @@ class DeviceModel:
 
     def __init__(self, model: Model, precision: str = "float32") -> None:
         require_ready(model)
-        self.model, self.precision, self._blurred = model, precision, np.tile(blurred(model), model.inputs.window)
-        self.integer = quantize(model) if precision == "int" else None
+        self.precision, self._blurred = precision, np.tile(blurred(model), model.inputs.window)
+        form = in_precision(model, precision)
+        self.model = form if isinstance(form, Model) else model
+        self.integer = form if isinstance(form, IntegerModel) else None
         self.n_rows = self.n_saturated = self.n_outside = 0
         self._outside = np.zeros(len(model.inputs.columns), dtype=bool)
         self._beyond_range = np.zeros(len(model.inputs.columns), dtype=np.int64)  # rows, for each column

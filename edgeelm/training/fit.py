@@ -35,6 +35,11 @@ def fit_model(
 
 
 def with_features(dataset: Dataset, plan: Plan) -> Dataset:
+    if plan.learning and plan.precision == "int" and dataset.inputs.source != "recording":
+        raise UsageError(
+            "In a model that learns, the weights are float32 and only the features of windows can be integer. A "
+            f"{dataset.inputs.source} has no such features, so leave out --precision int, or leave out --learnable."
+        )
     dataset = with_counts(dataset, plan.counts_per_unit, plan.precision)
     if dataset.inputs.source == "recording" and not dataset.window_stage:
         return FeaturePlan(plan.named_features or DEFAULT_FEATURES).applied_to(dataset, plan.seed)

@@ -33,7 +33,7 @@ COMBINES_WITH = {
     "chaos": {"solver", "C", "infinite C", "numbers", "int"},
     "ensemble": {"solver", "C", "infinite C", "numbers", "int"},
     "detector": {"learning", "detector", "C", "infinite C", "int"},
-    "learning": {"learning", "detector", "solver", "C", "numbers"},
+    "learning": {"learning", "detector", "solver", "C", "numbers", "int"},
 }
 
 
@@ -95,6 +95,11 @@ class Plan:
     @property
     def named_features(self) -> str | None:
         return None if self.features == "auto" else self.features
+
+    @property
+    def has_integer_weights(self) -> bool:
+        """Whether the network will be integer. In a model that learns, only the features can be."""
+        return self.precision == "int" and not self.learning
 
     @property
     def names_solver(self) -> bool:

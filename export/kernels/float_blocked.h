@@ -27,7 +27,11 @@ ELM_INLINE int elm_block_sums(const float f[], int first, float z[])
         const float *w = &elm_W[i][start];
         ELM_EACH_NEURON
         for (int k = 0; k < ELM_BLOCK; k++) {
+#if defined(ELM_N_TARGETS) /* it learns */
+            sum[k] = elm_multiply_add(sum[k], f[i], ELM_FLOAT(w[k]));
+#else
             sum[k] += f[i] * ELM_FLOAT(w[k]);
+#endif
         }
     }
     ELM_EACH_NEURON

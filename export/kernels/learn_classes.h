@@ -1,7 +1,6 @@
 /* Learns that x belongs to a class. An index from ELM_N_CLASSES up to ELM_N_SLOTS - 1 teaches a new one, which has no
  * label. Returns as elm_learn does, and ELM_BAD_INPUT also for an index out of range. */
-ELM_PUBLIC int elm_learn_class(elm_state *s, const float x[], int class_index)
-{
+{% call entry("learn_class", "elm_state *s, const float x[], int class_index") %}
     float target[ELM_N_SLOTS];
     if (class_index < 0 || class_index >= ELM_N_SLOTS) {
         return ELM_BAD_INPUT;
@@ -9,8 +8,9 @@ ELM_PUBLIC int elm_learn_class(elm_state *s, const float x[], int class_index)
     for (int k = 0; k < ELM_N_SLOTS; k++) {
         target[k] = k == class_index ? 1.0f : 0.0f;
     }
-    return elm_learn(s, x, target);
-}
+    return elm_learn{{ suffix }}(s, x, target);
+{% endcall %}
+
 
 /* A spare slot's read-out stays exactly 0 until it is taught. */
 ELM_INLINE int elm_in_use(const elm_state *s, int slot)
@@ -19,10 +19,9 @@ ELM_INLINE int elm_in_use(const elm_state *s, int slot)
 }
 
 /* Like elm_predict, with what s has learned. y has one score a slot, and a slot that was never taught cannot win. */
-ELM_PUBLIC int elm_predict_with(const elm_state *s, const float x[], float y[ELM_N_SLOTS])
-{
+{% call entry("predict_with", "const elm_state *s, const float x[], float y[ELM_N_SLOTS]") %}
     float f[ELM_N_FEATURES];
-    if (elm_features(x, f) < 0) {
+    if (elm_features{{ suffix }}(x, f) < 0) {
         return ELM_BAD_INPUT;
     }
     elm_network_with(s, f, y);
@@ -36,12 +35,12 @@ ELM_PUBLIC int elm_predict_with(const elm_state *s, const float x[], float y[ELM
         }
     }
     return best;
-}
+{% endcall %}
+
 
 /* Like elm_predict_with, but writes probabilities. They keep the calibration that training found. */
-ELM_PUBLIC int elm_predict_proba_with(const elm_state *s, const float x[], float p[ELM_N_SLOTS])
-{
-    const int best = elm_predict_with(s, x, p);
+{% call entry("predict_proba_with", "const elm_state *s, const float x[], float p[ELM_N_SLOTS]") %}
+    const int best = elm_predict_with{{ suffix }}(s, x, p);
     if (best < 0) {
         return best;
     }
@@ -54,4 +53,5 @@ ELM_PUBLIC int elm_predict_proba_with(const elm_state *s, const float x[], float
         p[k] /= total;
     }
     return best;
-}
+{% endcall %}
+

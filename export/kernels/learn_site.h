@@ -39,7 +39,7 @@ ELM_FUNCTION float elm_gain_so_far(const elm_state *s, int i)
     }
 {% endif %}
     const float variance = elm_larger(s->gain[i] / ((float)s->site_rows - 3.0f), least * least);
-    const float size = elm_absolute(s->centre[i]);
+    const float size = elm_size(s->centre[i]);
     return (variance > 1e-30f) ? elm_inverse_root(variance) : (1.0f / (ELM_STEADY * ((size > 1e-12f) ? size : 1.0f)));
 }
 
@@ -66,7 +66,7 @@ ELM_FUNCTION int elm_learn_scaling(elm_state *s, const float f[])
     for (int i = 0; i < ELM_N_FEATURES; i++) {
         moved |= elm_bits(f[i]) ^ elm_bits(s->still_features[i]);
         if (before >= {{ sites.GUARDED_AFTER }}u) {
-            size = elm_larger(size, elm_absolute(f[i] - s->centre[i]) * elm_gain_so_far(s, i));
+            size = elm_larger(size, elm_size(f[i] - s->centre[i]) * elm_gain_so_far(s, i));
         }
     }
     if (elm_is_outlier(s, size * ELM_PER_FEATURE_LIMIT, 0) != 0) {
@@ -86,7 +86,7 @@ ELM_FUNCTION int elm_learn_scaling(elm_state *s, const float f[])
             const float value = (f[i] > high) ? high : elm_larger(f[i], low);
             const float step = elm_difference(value, s->centre[i]);
             s->centre[i] += step / ((float)before - 1.0f);
-            s->gain[i] += elm_absolute(step * elm_difference(value, s->centre[i]));
+            s->gain[i] += elm_size(step * elm_difference(value, s->centre[i]));
         }
     }
     s->site_rows++;

@@ -3,11 +3,6 @@ ELM_INLINE float elm_larger(float a, float b)
     return (a > b) ? a : b;
 }
 
-ELM_INLINE float elm_absolute(float value)
-{
-    return (value < 0.0f) ? -value : value;
-}
-
 /* The bits of the largest magnitude, among which NaN is largest of all. -ffast-math cannot argue with bits. */
 ELM_FUNCTION uint32_t elm_farthest_bits(const float values[], int count)
 {
@@ -39,7 +34,7 @@ ELM_FUNCTION void elm_read_out(const elm_state *s, const float h[], float out[])
     for (int k = 0; k < ELM_N_TARGETS; k++) {
         float sum = s->change[0][k];
         for (int j = 0; j < ELM_N_HIDDEN; j++) {
-            sum += h[j] * (s->change[j + 1][k] + (k < ELM_N_READOUT ? elm_beta_at(j, k) : 0.0f));
+            sum = elm_multiply_add(sum, h[j], s->change[j + 1][k] + (k < ELM_N_READOUT ? elm_beta_at(j, k) : 0.0f));
         }
         out[k] = sum;
     }
@@ -81,7 +76,7 @@ ELM_FUNCTION void elm_update(elm_state *s, float one, const float h[], const flo
     for (int j = 0; j < ELM_N_TERMS; j++) {
         const float weight = gain[j] * before;
         for (int k = 0; k < ELM_N_TARGETS; k++) {
-            s->change[j][k] += weight * error[k];
+            s->change[j][k] = elm_multiply_add(s->change[j][k], weight, error[k]);
         }
     }
 }

@@ -1,4 +1,5 @@
-/* `call` reaches every function that a learning program needs, and owns the state, so the report counts them all. */
+/* `call` reaches every function that a learning program needs, and owns the state, so the report counts them all.
+ * For a header that takes counts, this file is learn_i16.c. */
 #include "calls.h"
 
 #define MOST_STEPS 1000u
@@ -7,12 +8,21 @@
 #else
 #define READY 1
 #endif
+#if ELM_TAKES_COUNTS
+typedef int16_t sample;
+#define OF_X(name) ELM(name##_i16)
+#define ROWS count_rows
+#else
+typedef float sample;
+#define OF_X(name) ELM(name)
+#define ROWS x_rows
+#endif
 
 enum action { LEARN, LEARN_SCORES, PREDICT, MONITOR, WHY, INIT, SAVE, RESTORE };
 
 struct request {
     enum action action;
-    const float *x;
+    const sample *x;
     size_t size; /* or a class */
 };
 
@@ -20,7 +30,7 @@ static ELM(state) state;
 #if ELM_IS_MONITORED
 static ELM(monitor) monitor;
 #endif
-static float x[ELM_MACRO(N_INPUTS)];
+static sample x[ELM_MACRO(N_INPUTS)];
 static struct request request = {INIT, x, 0};
 
 int call(const void *in, void *out)
@@ -29,14 +39,14 @@ int call(const void *in, void *out)
 
     switch (asked->action) {
 #if ELM_IS_CLASSIFIER
-    case LEARN: return ELM(learn_class)(&state, asked->x, (int)asked->size);
-    case LEARN_SCORES: return ELM(learn)(&state, asked->x, out);
+    case LEARN: return OF_X(learn_class)(&state, asked->x, (int)asked->size);
+    case LEARN_SCORES: return OF_X(learn)(&state, asked->x, out);
 #else
-    case LEARN: return ELM(learn)(&state, asked->x, out);
+    case LEARN: return OF_X(learn)(&state, asked->x, out);
 #endif
-    case PREDICT: return ELM(predict_with)(&state, asked->x, out);
+    case PREDICT: return OF_X(predict_with)(&state, asked->x, out);
 #if ELM_IS_MONITORED
-    case MONITOR: return ELM(monitor_step_with)(&monitor, &state, asked->x);
+    case MONITOR: return OF_X(monitor_step_with)(&monitor, &state, asked->x);
     case WHY: ELM(monitor_why)(&monitor, out); return 0;
 #endif
     case INIT: ELM(init)(&state); return 0;
@@ -53,8 +63,8 @@ static void make_target(size_t row, float target[])
     request.size = row % ELM_MACRO(N_CLASSES);
 #else
     float f[ELM_MACRO(N_FEATURES)];
-    LOAD_ROW(x, x_rows, row ? row - 1 : 0);
-    ELM(features)(x, f);
+    LOAD_ROW(x, ROWS, row ? row - 1 : 0);
+    OF_X(features)(x, f);
     ELM(network)(f, target);
 #endif
 }
@@ -66,22 +76,28 @@ int main(void)
 
     call(&request, NULL);
     request.action = LEARN;
-    /* A blank detector goes through the rows, a little louder or softer each time, until it is ready. */
+    /* A blank detector goes through the rows, a little softer or louder each time, until it is ready. */
     for (size_t step = 0; step < n_rows || (!READY && step < MOST_STEPS); step++) {
         const size_t row = step % n_rows;
         make_target(row, target);
-        LOAD_ROW(x, x_rows, row);
+        LOAD_ROW(x, ROWS, row);
         for (size_t i = 0; step >= n_rows && i < ELM_MACRO(N_INPUTS); i++)
-            x[i] *= 1.0f + (float)(step % 17) / 64.0f;
+            x[i] = (sample)(x[i] * (1.0f - (float)(step % 17) / 64.0f));
         board_report_int("learned", board_measure("learn", call, &request, target));
     }
+#if !ELM_TAKES_COUNTS
     board_fill_with_infinity(x, ELM_MACRO(N_INPUTS));
     board_report_int("bad_lesson", call(&request, target));
+#endif
 
-    request.action = PREDICT;
     for (size_t row = 0; row < n_rows; row++) {
-        LOAD_ROW(x, x_rows, row);
-        call(&request, y);
+        LOAD_ROW(x, ROWS, row);
+#if ELM_IS_MONITORED
+        request.action = MONITOR;
+        board_measure("judge", call, &request, y);
+#endif
+        request.action = PREDICT;
+        board_measure(ELM_IS_MONITORED ? "predict_with" : "judge", call, &request, y);
         board_report("learned_y", y, ELM_MACRO(N_OUTPUTS) * sizeof(float));
     }
     board_report_int("state_bytes", sizeof state);

@@ -48,11 +48,13 @@ int main(int argc, char **argv)
 #endif
 #if ELM_TAKES_COUNTS
     int16_t *counts = (int16_t *)host_read("counts.bin", n_rows * ELM_MACRO(N_INPUTS) * sizeof *counts);
+#if ELM_IS_INTEGER /* a model that learns has no answers in integers, and its floats have gone through predict_i16 */
     for (size_t row = 0; row < n_rows; row++) {
         static int32_t answers[1 + ELM_MACRO(N_INT_OUTPUTS)];
         answers[0] = ELM(predict_i16)(counts + row * ELM_MACRO(N_INPUTS), answers + 1);
         board_report("i16_answers", answers, sizeof answers);
     }
+#endif
     board_report_int("failed_example", ELM(selftest_i16)(counts));
     free(counts);
 #endif

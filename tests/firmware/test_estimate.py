@@ -9,7 +9,8 @@ import pytest
 from edgeelm.export.board_file import board_names
 from edgeelm.firmware import build_firmware, footprint
 from edgeelm.firmware.cost import cost
-from edgeelm.firmware.sizing import deciding_call, main_call
+from edgeelm.firmware.sizing import deciding_call, learning_call, main_call
+from edgeelm.quantize import has_int16_path
 from tests.firmware.installed import installed
 from tests.firmware.shapes import KINDS, random_shape
 from tests.service import CASES, case
@@ -23,7 +24,9 @@ def cases(name, kind, largest):
         seed = 100 + turn * len(board_names()) + board_names().index(name)
         model = random_shape(kind, seed, largest // 3 if name == "atmega328p" else largest)
         model = replace(model, monitored=False)
-        yield from ((model, precision) for precision in ("float32", "int")[: 1 if model.learning else 2])
+        yield model, "float32"
+        if not model.learning or has_int16_path(model):
+            yield model, "int"
 
 
 def assert_estimates_hold(model, board, precision, linked):
@@ -56,6 +59,6 @@ def test_the_footprint_is_that_of_the_emulated_image(name, kind):
     board = installed(name)
     for model, precision in cases(name, kind, 30):
         firmware, linked = build_firmware(model, board, precision, brief=True), footprint(model, board, precision)
-        measured = firmware.calls["learn" if model.learning else main_call(model, precision)]
+        measured = firmware.calls[learning_call(model, precision) or main_call(model, precision)]
         assert firmware.parity.problems == [] and measured.flash == linked.flash
         assert measured.ram <= linked.ram <= cost(model, board, precision).ram

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import COUNT, PATH, force_option, hop_option, json_option, seed_option
+from edgeelm.cli.options import COUNT, PATH, counts_option, force_option, hop_option, json_option, seed_option
 from edgeelm.cli.terminal import show
 
 
@@ -22,6 +22,13 @@ from edgeelm.cli.terminal import show
     metavar="X",
     help="Each new row multiplies the weight of older ones by X. Default: 1, which forgets nothing.",
 )
+@click.option(
+    "--precision",
+    type=click.Choice(["float32", "int"]),
+    default="float32",
+    help="int takes the sensor's counts and computes the features in integers, for a chip with no FPU.",
+)
+@counts_option
 @click.option("-o", "--output", type=PATH, default="model.elm", show_default=True, help="The model file to write.")
 @seed_option
 @force_option
@@ -36,6 +43,7 @@ def command(output: Path, force: bool, as_json: bool, **chosen: Any) -> None:
     Example:
       edgeelm blank --channels 3 --window 1024 --sample-rate 3200 -o fan.elm
       edgeelm firmware fan.elm --board cortex-m4f
+      edgeelm blank --channels 1 --window 512 --precision int -o motor.elm
     """
     from edgeelm.cli.model_text import labelled, model_lines
     from edgeelm.jobs.blank import blank

@@ -11,6 +11,7 @@ from edgeelm.cli.options import (
     AutoOr,
     ByteCount,
     board_option,
+    counts_option,
     data_options,
     features_option,
     force_option,
@@ -35,10 +36,6 @@ SECTIONS = {
     "Learning later": "learnable forgetting spare_classes",
     "Other ways to train": "ensemble combine method target_error solver scheduler",
 }
-
-
-def _gains(text: str) -> list[float]:
-    return [float(gain) for gain in text.split(",")]
 
 
 class CountWithSuffix(click.ParamType):
@@ -97,12 +94,7 @@ def _share_or_rate(text: str) -> float | str:
 )
 @board_option
 @precision_option
-@click.option(
-    "--counts-per-unit",
-    type=_gains,
-    metavar="X[,X...]",
-    help="The sensor's gain, for all channels or for each, where the files hold physical units and the chip counts.",
-)
+@counts_option
 @click.option("--balanced", is_flag=True, help="Give rare classes as much weight as common ones.")
 @click.option("--learnable", is_flag=True, help="Keep what is needed to go on learning, with update or on the device.")
 @click.option(

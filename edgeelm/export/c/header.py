@@ -8,18 +8,19 @@ from typing import Any
 from edgeelm.export.c.code import Code, render, without_text
 from edgeelm.export.c.constants import AVR_ARRAY_BYTES, Constant, Macro, Parameter
 from edgeelm.export.c.front import FrontCode
-from edgeelm.export.c.int16 import conversion, int16_path
+from edgeelm.export.c.int16 import conversion, int16_path, with_units_folded
 from edgeelm.export.c.networks import float_network, int_network
 from edgeelm.export.c.opening import WORDING, defines, head_macros, opening, with_interface
 from edgeelm.export.c.processors import for_processors
-from edgeelm.export.c.selftest import int16_selftest, selftest
+from edgeelm.export.c.selftest import counts_selftest, int16_selftest, selftest
 from edgeelm.export.c.text import c_prefix, with_prefix
 from edgeelm.export.identity import model_id
 from edgeelm.export.state import state_id
+from edgeelm.features.integer import CountFeatures, IntegerWindow
 from edgeelm.files import PathLike, write_file
 from edgeelm.model import Model
 from edgeelm.model.record import precision_named
-from edgeelm.quantize import quantize
+from edgeelm.quantize import in_precision
 from edgeelm.runtime.integer import IntegerModel
 
 LEAN_KERNELS = ("difference.h", "lean_float.h")
@@ -36,16 +37,21 @@ class Build:
     front: FrontCode
     network: Code
     integer: IntegerModel | None = None
-    int16: Code | None = None  # the features from counts, which take the place of the front
+    int16: Code | None = None  # an integer network's features from counts, which take the place of the front
+    counts: IntegerWindow | None = None  # the integer features, if the header takes counts
 
     @classmethod
     def of(cls, model: Model, precision: str) -> "Build":
-        if precision_named(precision) == "float32":
-            return cls(model, precision, FrontCode.of(model, precision), float_network(model))
-        integer = quantize(model)
-        if integer.front is None:
-            return cls(model, precision, FrontCode.of(model, precision), int_network(integer), integer)
-        return cls(model, precision, FrontCode.none(), int_network(integer), integer, int16_path(integer.front))
+        form = in_precision(model, precision_named(precision))
+        if isinstance(form, IntegerModel):
+            if form.front is None:
+                return cls(model, precision, FrontCode.of(model, precision), int_network(form), form)
+            path = int16_path(form.front)
+            return cls(model, precision, FrontCode.none(), int_network(form), form, path, form.front.window)
+        if isinstance(stage := form.stages[0], CountFeatures):
+            front = FrontCode.of(with_units_folded(form), precision)
+            return cls(model, precision, front, float_network(model), counts=stage.integer)
+        return cls(model, precision, FrontCode.of(model, precision), float_network(model))
 
     @property
     def constants(self) -> list[Constant]:
@@ -69,9 +75,11 @@ class Build:
         return None
 
     def render(self, template: str, **values: Any) -> str:
+        """Fill in a template. A function that takes x adds `suffix` to its name, and has `sample` for the type of x."""
         model = self.model
-        contract = WORDING[model.head.kind][1]
-        return render(template, model=model, head=model.head, precision=self.precision, contract=contract, **values)
+        suffix, sample = ("_i16", "int16_t") if self.counts else ("", "float")
+        shared = {"model": model, "head": model.head, "integer": self.integer, "suffix": suffix, "sample": sample}
+        return render(template, **shared | {"contract": WORDING[model.head.kind][1]} | values)
 
 
 Section = Callable[[Build], Code | None]
@@ -98,24 +106,19 @@ def to_c_header(
     """
     build, prefix = Build.of(model, precision), c_prefix(name)
     integer, front = build.integer, build.front
-    from_counts, from_floats = [], None
-    if integer and integer.front and build.int16:
-        from_counts, from_floats = [build.int16, int16_selftest(integer)], conversion(integer.front)
-    if integer:
-        test = selftest(model, integer.outputs, INT_TOLERANCE, alone=not from_counts)
-    else:
-        test = selftest(model, model.outputs, FLOAT_TOLERANCE)
-    ending = [test, *from_counts, *(code for add in _sections if (code := add(build)))]
-    pieces = [*([from_floats] if from_floats else front.codes), build.network, *ending]
+    from_floats = conversion(build.counts) if build.counts else None
+    ending = [*_selftests(build), *(code for add in _sections if (code := add(build)))]
+    pieces = [*([from_floats] if from_floats else []), *front.codes, build.network, *ending]
 
     constants = [constant for code in pieces for constant in code.constants]
     identity = Macro("MODEL_ID", model_id(model, precision), "names this model's behaviour", "text", public=True)
     scratch_bytes = from_floats.scratch_bytes if from_floats else front.scratch_bytes
     scratch = ("SCRATCH_BYTES", scratch_bytes, "the stack that computing the features from floats takes")
     kernels = [*(LEAN_KERNELS if front.lean else ()), *(name for code in pieces for name in code.kernels)]
+    notes = [note for code in pieces for note in code.notes]
     source = build.render(
         "header.h.j2",
-        opening=opening(model, prefix, integer, build.constant_bytes, [note for code in pieces for note in code.notes]),
+        opening=opening(model, prefix, integer, build.counts, build.constant_bytes, notes),
         defines=[*defines(model), scratch, *(define for code in pieces for define in code.defines)],
         kernels=dict.fromkeys(kernels),
         tables=[constant for constant in constants if not isinstance(constant, Parameter)],
@@ -128,13 +131,23 @@ def to_c_header(
         front=front,
         lean=front.lean,
         network=build.network,
-        integer=integer,
         ending=ending,
     )
     header = with_prefix(for_processors(with_interface(source), processors), prefix) + "\n"
     if path is not None:
         write_file(path, header)
     return header
+
+
+def _selftests(build: Build) -> list[Code]:
+    """Return the self-tests, and between them the path from counts of an integer network, which the second calls."""
+    model, integer = build.model, build.integer
+    if integer:
+        test = selftest(model, integer.outputs, INT_TOLERANCE, alone=not build.int16)
+        return [test, build.int16, int16_selftest(integer)] if build.int16 else [test]
+    outputs = in_precision(model, build.precision).outputs
+    test = selftest(model, outputs, FLOAT_TOLERANCE, alone=not build.counts)
+    return [test, counts_selftest(model, build.counts.scale, outputs, FLOAT_TOLERANCE)] if build.counts else [test]
 
 
 def _guard(model: Model, precision: str) -> str:

@@ -9,18 +9,27 @@ import numpy as np
 
 from edgeelm.export.c.code import Code, readers, render
 from edgeelm.export.c.constants import Constant, Macro, Parameter
+from edgeelm.export.c.front import StagePlace, stage_code
 from edgeelm.features import Bands, Correlations, Counts, Spectrogram, WindowFeatures, spectra
 from edgeelm.features.base import FAINT, LONG_WINDOW, SILENCE
 from edgeelm.features.conv import CONV_DEPTH, IntegerConv
 from edgeelm.features.correlations import IntegerCorrelations
 from edgeelm.features.counts import EXTREME_BITS, threshold_shifts
 from edgeelm.features.fixed_point import log_of, sines
-from edgeelm.features.integer import COUNT_BITS, KNEE_BITS, MOST_DOWN, IntegerFamily, IntegerFront, IntegerWindow
+from edgeelm.features.integer import (
+    COUNT_BITS,
+    KNEE_BITS,
+    MOST_DOWN,
+    CountFeatures,
+    IntegerFamily,
+    IntegerFront,
+    IntegerWindow,
+)
 from edgeelm.features.ranges import IntegerRanges
 from edgeelm.features.slices import SLICE_DEPTH, IntegerSlices
 from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, IntegerSpectral
 from edgeelm.features.stats import IntegerStats
-from edgeelm.model import Ints
+from edgeelm.model import Ints, Model, Standardize
 from edgeelm.model.inputs import CountScale
 
 # ---- The `counts` family in C. Its arithmetic is in integers either way, so one template serves floats and counts.
@@ -206,28 +215,53 @@ def _envelope(form: spectra.IntegerEnvelope, window: IntegerWindow) -> Code:
 
 def int16_path(front: IntegerFront) -> Code:
     """Return the C from a window of counts to the answer, with no floating point."""
-    window, stage = front.window, front.window.stage
-    rows = _scaling_rows(front)
+    stage, rows = front.window.stage, _scaling_rows(front)
     by_runs = len(rows) < stage.n_out
-    codes = [_emit(front, rows), *_shared(window)]
+    path = _features(front.window, _scaling_tables(front, rows), by_runs)
+    return replace(
+        path, defines=[("SCRATCH_BYTES_I16", stage.scratch, "the arrays that elm_quantize_i16 puts on the stack")]
+    )
+
+
+@stage_code.register
+def _count_features(stage: CountFeatures, place: StagePlace) -> Code:
+    """Return the stage from counts to floats that are the integer features as they stand. See `with_units_folded`."""
+    features = _features(stage.integer, [], by_runs=False, function=place.function)
+    return replace(features, kernels=["int_multiply.h", *features.kernels], scratch_bytes=stage.scratch)
+
+
+def with_units_folded(model: Model) -> Model:
+    """Return a model from `on_counts` as the C computes it: its scaling also gives each integer feature its unit."""
+    stage, scaling, *rest = model.stages
+    assert isinstance(stage, CountFeatures) and isinstance(scaling, Standardize)
+    step, offset = stage.integer.meaning
+    return replace(model, stages=(stage, Standardize((scaling.mean - offset) / step, scaling.scale * step), *rest))
+
+
+def _features(window: IntegerWindow, scaling: list[Constant], by_runs: bool, function: str = "") -> Code:
+    """Return the C of all the features. They are scaled to int16, unless a `function` is to write them as floats."""
+    stage, tables = window.stage, list(scaling)
+    if not (kept := _kept(stage)).all():
+        bits = np.packbits(kept, bitorder="little").astype(np.int64)
+        tables.append(table("kept", bits, "One bit for each feature that is computed: whether the model uses it."))
+    codes = [code("emit", tables, most_down=MOST_DOWN, knee_bits=KNEE_BITS, by_runs=by_runs), *_shared(window)]
     for family, form in window.forms.items():
         codes.append(
             counts_code(family, stage.window, by_runs) if isinstance(family, Counts) else family_code(form, window)
         )
-    drops = not _kept(stage).all()
-    whole = code("path", _families_of_channels(stage), stage=stage, codes=codes, drops=drops, by_runs=by_runs)
+    masks = _families_of_channels(stage)
+    whole = code("path", masks, stage=stage, codes=codes, drops=not kept.all(), by_runs=by_runs, function=function)
     return Code(
         whole.text,
         [constant for piece in (*codes, whole) for constant in piece.constants],
         [kernel for piece in codes for kernel in piece.kernels],
         [f"The window's features are {', '.join(family.option for family in stage.families)}."],
-        defines=[("SCRATCH_BYTES_I16", stage.scratch, "the arrays that elm_quantize_i16 puts on the stack")],
     )
 
 
-def conversion(front: IntegerFront) -> Code:
+def conversion(window: IntegerWindow) -> Code:
     """Return `elm_to_counts`, through which the functions of floats reach the features from counts."""
-    scale, stage = front.scale, front.window.stage
+    scale, stage = window.scale, window.stage
     constants = count_conversion(scale)
     return Code(
         render("i16/conversion.j2", read=readers(constants)),
@@ -282,8 +316,7 @@ def _scaling_rows(front: IntegerFront) -> Ints:
     return min(every, np.concatenate(rows), key=len)
 
 
-def _emit(front: IntegerFront, rows: Ints) -> Code:
-    stage = front.window.stage
+def _scaling_tables(front: IntegerFront, rows: Ints) -> list[Constant]:
     meaning = (
         f"q = feature * factor - offset. A factor's low five bits are {MOST_DOWN} plus a shift to the left, and the "
         "rest is a\nmultiplier in 4096ths."
@@ -295,10 +328,7 @@ def _emit(front: IntegerFront, rows: Ints) -> Code:
     if front.log_knees.any():
         meaning = f"Draws heavy tails in: q * knee / (knee + |q|). {2**KNEE_BITS} log2(knee), or 0 for none."
         tables.append(parameter("log_knees", front.log_knees[rows], meaning))
-    if not (kept := _kept(stage)).all():
-        bits = np.packbits(kept, bitorder="little").astype(np.int64)
-        tables.append(table("kept", bits, "One bit for each feature that is computed: whether the model uses it."))
-    return code("emit", tables, most_down=MOST_DOWN, knee_bits=KNEE_BITS, by_runs=len(rows) < stage.n_out)
+    return tables
 
 
 def _kept(stage: WindowFeatures) -> np.ndarray:

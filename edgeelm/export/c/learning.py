@@ -29,10 +29,11 @@ def learning_code(build: Build) -> Code | None:
     if learning is None:
         require_ready(model)
         return None
-    if build.precision == "int":
+    if build.integer:
         raise EdgeElmError(
-            "This model learns on the device, and learning needs float32: an update is too small for integers to "
-            "hold. Use --precision float32, or add --frozen (model.frozen() in Python) to leave learning out."
+            "This model learns on the device, and an update is too small for integer weights to hold. Only the "
+            "features of windows could be integer, and it has none that can. Use --precision float32, or add --frozen "
+            "(model.frozen() in Python) to leave learning out."
         )
     constants, head = _constants(model), model.head
     text = build.render(
@@ -63,11 +64,12 @@ def learning_code(build: Build) -> Code | None:
         f"It can go on learning, in a state of {state.state_bytes(model):,} bytes that the caller owns, and {memory}.",
     ]
     if not learning.ready:
+        suffix = "_i16" if build.counts else ""
         notes += [
-            "It starts blank: after elm_init, call elm_learn_normal on the healthy machine until elm_ready, and judge",
-            "with elm_monitor_step_with or elm_predict_with. The functions that take no state return ELM_NOT_READY.",
+            f"It starts blank: after elm_init, call elm_learn_normal{suffix} on the healthy machine until elm_ready,",
+            f"and judge with elm_monitor_step_with{suffix}. The functions that take no state return ELM_NOT_READY.",
         ]
-    kernels = ["difference.h", *["inverse_root.h"] * isinstance(head, Detect)]
+    kernels = ["difference.h", "multiply_add.h", *["inverse_root.h"] * isinstance(head, Detect)]
     return Code(text, constants, kernels=kernels, notes=notes, defines=_defines(model), macros=_macros(model))
 
 

@@ -34,7 +34,7 @@ def monitor_code(build: Build) -> Code | None:
     has_windows = isinstance(monitor.working, WindowSensors)
     if not learns:
         monitor = _as_it_applies(monitor)
-    if integer and integer.front and not has_windows:
+    if build.counts and not has_windows:
         monitor = replace(monitor, working=None)  # as counts are rounded, they do not show whether a value is stuck
     constants = _sensor_constants(monitor, integer)
     if isinstance(model.head, Detect):
@@ -45,7 +45,6 @@ def monitor_code(build: Build) -> Code | None:
     text = build.render(
         "monitor.j2",
         monitor=monitor,
-        integer=integer,
         ranges={
             name: (in_whole_units(name, each.low), in_whole_units(name, each.high)) for name, each in settings.items()
         },

@@ -26,7 +26,7 @@ def _queue(build: Build) -> Code | None:
     if inputs.source == "table":
         return None
     # Each kind has a suffix for its functions, a type of value and a type of queue. The plain name is the usual one's.
-    if build.int16:
+    if build.counts:
         kinds, value_bytes = [("_i16", "int16_t", "elm_queue"), ("", "float", "elm_queue_float")], 2
     else:
         kinds, value_bytes = [("", "float", "elm_queue")], 4
@@ -55,7 +55,7 @@ def _triggers(build: Build) -> list[Macro]:
     model = build.model
     levels = TRIGGER_SHARE * clip_peak(model)
     macros = [Macro("TRIGGER", levels, "how far from rest a channel is as a clip starts", public=True)]
-    if build.integer and build.integer.front:
-        counts = np.clip(levels * build.integer.front.scale.per_unit, 1, 2**16).astype(np.int64)
+    if build.counts:
+        counts = np.clip(levels * build.counts.scale.per_unit, 1, 2**16).astype(np.int64)
         macros.append(Macro("TRIGGER_I16", counts, "the same in counts", "int", public=True))
     return macros

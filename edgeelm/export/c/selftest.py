@@ -10,7 +10,7 @@ from edgeelm.export.c.constants import Macro, Parameter
 from edgeelm.export.c.int16 import code, parameter
 from edgeelm.model import Floats, Ints, Model
 from edgeelm.model.generated import generated_examples
-from edgeelm.model.inputs import MOST_COUNT
+from edgeelm.model.inputs import MOST_COUNT, CountScale
 from edgeelm.runtime.integer import IntegerModel
 
 N_ROWS = 3
@@ -27,12 +27,9 @@ def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float
     synthetic = model.inputs.window > 1 and model.n_inputs > MAX_STORED_WINDOW
     rows, recipe = _noise_windows(model) if synthetic else (_typical_rows(model), [])
     expected = outputs(rows)
-    spread = np.vstack([model.example_outputs(generated_examples(model))[:64], expected]).std(axis=0)
-    spread = np.maximum(spread, getattr(model.head, "sigma", spread.max()))
-    limit = tolerance * spread + 1e-5 * np.abs(expected).max(axis=0)
     constants = [
         Parameter("elm_test_outputs", expected, "What the self-test's rows must give, and by how much they may miss."),
-        Parameter("elm_test_tolerance", limit, ""),
+        Parameter("elm_test_tolerance", _limits(model, expected, tolerance), ""),
         *recipe,
     ]
     stored = Parameter("elm_test_rows", rows, "The self-test's rows.")
@@ -50,6 +47,13 @@ def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float
         increment=INCREMENT,
     )
     return Code(text, constants)
+
+
+def _limits(model: Model, expected: Floats, tolerance: float) -> Floats:
+    """Return by how much each output may miss."""
+    spread = np.vstack([model.example_outputs(generated_examples(model))[:64], expected]).std(axis=0)
+    spread = np.maximum(spread, getattr(model.head, "sigma", spread.max()))
+    return tolerance * spread + 1e-5 * np.abs(expected).max(axis=0)
 
 
 def _typical_rows(model: Model) -> Floats:
@@ -87,22 +91,41 @@ def _noise_windows(model: Model) -> tuple[Floats, list[Parameter]]:
 def int16_selftest(integer: IntegerModel) -> Code:
     """Return `elm_selftest_i16` and the `elm_selftest` that calls it: a window of noise, and a hash of all it gives."""
     assert integer.front
-    model = integer.model
-    samples = integer.front.scale.apply(generated_examples(model).x[:64]).reshape(-1, len(model.inputs.columns))
+    window, tables = _noise_counts(integer.model, integer.front.scale)
+    q, digest = integer.quantize_i16(window), 0
+    for value in (*q[0].tolist(), *integer.predict_int(q)[0].tolist()):
+        digest = (digest * MULTIPLIER + value) % 2**32
+    test = _test_of_counts(tables)
+    return replace(test, macros=[Macro("TEST_HASH", digest, "of the self-test's features and outputs", "uint32_t")])
+
+
+def counts_selftest(model: Model, scale: CountScale, outputs: Callable[[Floats], Floats], tolerance: float) -> Code:
+    """Return the same two functions for a float network on integer features, whose outputs may miss by `tolerance`."""
+    window, tables = _noise_counts(model, scale)
+    expected = outputs(scale.values(window))
+    tables += [
+        Parameter("elm_test_outputs_i16", expected[0], "What that window must give, and by how much it may miss."),
+        Parameter("elm_test_tolerance_i16", _limits(model, expected, tolerance), ""),
+    ]
+    return _test_of_counts(tables)
+
+
+def _test_of_counts(tables: list[Parameter]) -> Code:
+    stored = next((table for table in tables if table.name == "elm_test_window_i16"), None)
+    return code("selftest", tables, stored=stored, multiplier=MULTIPLIER, increment=INCREMENT)
+
+
+def _noise_counts(model: Model, scale: CountScale) -> tuple[Ints, list[Parameter]]:
+    """Return the self-test's window of counts, and the tables that the C makes it from or reads it in."""
+    samples = scale.apply(generated_examples(model).x[:64]).reshape(-1, len(model.inputs.columns))
     # About the size of real windows, so that no feature saturates and hides an error.
     reach = np.clip(2 * samples.std(axis=0), 4, MOST_COUNT // 2).astype(np.int64)
     middle = np.clip(samples.mean(axis=0), reach - MOST_COUNT, MOST_COUNT - reach).astype(np.int64)
     window = (middle + (reach * noise(model.n_inputs).reshape(-1, len(middle)) >> 7)).reshape(1, -1)
-    q, digest = integer.quantize_i16(window), 0
-    for value in (*q[0].tolist(), *integer.predict_int(q)[0].tolist()):
-        digest = (digest * MULTIPLIER + value) % 2**32
     tables = [
         parameter("test_middle", middle, "The self-test's window is noise that reaches this far about each middle."),
         parameter("test_reach", reach, ""),
     ]
-    stored = None
     if model.n_inputs <= MAX_FLASH_WINDOW:
-        stored = Parameter("elm_test_window_i16", window[0], "That window.", "int16_t")
-        tables.append(stored)
-    test = code("selftest", tables, stored=stored, multiplier=MULTIPLIER, increment=INCREMENT)
-    return replace(test, macros=[Macro("TEST_HASH", digest, "of the self-test's features and outputs", "uint32_t")])
+        tables.append(Parameter("elm_test_window_i16", window[0], "That window.", "int16_t"))
+    return window, tables

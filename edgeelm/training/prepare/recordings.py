@@ -93,6 +93,7 @@ def _level_and_unit(windows: Floats) -> tuple[Floats, Floats]:
 FEWEST_LEVELS = 16  # distinct values; fewer could lie on a grid by chance
 FEW_FAINT = 0.05  # of the windows; so many may be pauses between events
 CLOSE_STEPS = 8  # a gap of so few steps is counted rightly from a rough step
+LEAST_GAIN = 1e-30  # and its inverse is the most, so that float32 holds what a count stands for
 OFF_GRID = 0.3  # of a step: how far a value may have been moved when it was saved with few digits
 
 
@@ -119,7 +120,7 @@ def with_counts(dataset: Dataset, per_unit: Sequence[float] | None, precision: P
     n_faint = 0
     for rows in even_spans(len(x), MEASURED_VALUES // dataset.inputs.size + 1):
         x[rows] = _rounded(scale, dataset.x[rows])
-        n_faint += _count_faint(scale, dataset.x[rows])
+        n_faint += count_faint(scale, dataset.x[rows])
     if n_faint == len(x):
         raise EdgeElmError(
             "Every window varies by less than one count, so the device would see no signal. Use a larger "
@@ -142,7 +143,7 @@ def _rounded(scale: CountScale, x: NDArray[Any]) -> Floats:
     return np.where(np.abs(x) <= FLOAT32_MAX, scale.values(counts), x)
 
 
-def _count_faint(scale: CountScale, x: NDArray[Any]) -> int:
+def count_faint(scale: CountScale, x: NDArray[Any]) -> int:
     """Return how many windows lose their signal in the rounding: no channel of theirs varies by a count."""
     with np.errstate(all="ignore"):
         spread = x.reshape(len(x), -1, len(scale.per_unit)).std(axis=1) * scale.per_unit
@@ -210,14 +211,21 @@ def gain_of_steps(values: Floats) -> float | None:
     return next(gain for gain in shortened if misfit(gain) <= 1.2 * misfit(1 / step) + 0.005)
 
 
-def _stated(dataset: Dataset, per_unit: Sequence[float]) -> CountScale:
-    names = [column.name for column in dataset.inputs.columns]
+def stated_scale(inputs: Inputs, per_unit: Sequence[float]) -> CountScale:
+    """Return the gain that `--counts-per-unit` states."""
+    names = [column.name for column in inputs.columns]
     if len(per_unit) not in (1, len(names)):
         raise UsageError(
             f"--counts-per-unit has {len(per_unit)} values for {counted(len(names), 'channel')} ({', '.join(names)}). "
             "Give one for all, or one for each."
         )
-    scale = CountScale(float32(np.broadcast_to(per_unit, len(names))), np.zeros(len(names)))
+    if not all(LEAST_GAIN <= gain <= 1 / LEAST_GAIN for gain in per_unit):
+        raise UsageError(f"--counts-per-unit must be positive, from {LEAST_GAIN:g} to {1 / LEAST_GAIN:g}.")
+    return CountScale(float32(np.broadcast_to(per_unit, len(names))), np.zeros(len(names)))
+
+
+def _stated(dataset: Dataset, per_unit: Sequence[float]) -> CountScale:
+    scale, names = stated_scale(dataset.inputs, per_unit), [column.name for column in dataset.inputs.columns]
     ends = np.stack([np.fmin.reduce(dataset.x, axis=0), np.fmax.reduce(dataset.x, axis=0)]).reshape(-1, len(names))
     for name, gain, values, counts in zip(names, scale.per_unit, ends.T, scale.unsaturated(ends).T, strict=True):
         # A reading at the rail may have been saved rounded up.

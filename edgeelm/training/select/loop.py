@@ -181,7 +181,7 @@ def _trial_of(task: Task, candidate: Candidate) -> Trial | None:
 
 
 def _as_exported(task: Task, trial: Trial) -> Trial:
-    return task.trials.in_integers(trial) if task.trials and task.plan.precision == "int" else trial
+    return task.trials.in_integers(trial) if task.trials and task.plan.has_integer_weights else trial
 
 
 def _finish(task: Task, candidate: Candidate, trial: Trial | None) -> Model:

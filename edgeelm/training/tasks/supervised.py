@@ -307,7 +307,7 @@ class Supervised(Task):
         trials = TableTrials(self.whole, self._tame(split))
         trials.begin("Looking for drift", 1)
         trial = trials.run(candidate, lambda rows: self.built(candidate, rows))
-        return trials, trials.in_integers(trial) if self.plan.precision == "int" else trial
+        return trials, trials.in_integers(trial) if self.plan.has_integer_weights else trial
 
     def lower(
         self,

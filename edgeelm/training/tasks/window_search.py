@@ -170,7 +170,7 @@ class Pool:
         self.folding = Folding.of(stage, self.standardize)
 
         # Prices are shares of the allowance, so that bytes and instructions can be added.
-        weight_bytes = linear_width(dataset.n_outputs, bool(dataset.labels)) * (1 if plan.precision == "int" else 4)
+        weight_bytes = linear_width(dataset.n_outputs, bool(dataset.labels)) * (1 if plan.has_integer_weights else 4)
         weights = Price(np.arange(stage.n_out), np.full(stage.n_out, weight_bytes / allowance.flash))
         self._flash = [weights, *(Price(cost.group, cost.flash / allowance.flash) for cost in stage.costs)]
         self._work = [Price(cost.group, cost.work / allowance.work) for cost in stage.costs]

@@ -9,6 +9,7 @@ import pytest
 
 from edgeelm.export import to_c_header
 from edgeelm.files import shipped
+from edgeelm.jobs.blank import blank
 from tests.export.c.compiled import TASKS, compile_c, model_for
 from tests.export.models import linear_model
 from tests.learning import World, made_learnable
@@ -41,7 +42,6 @@ ALTERNATIVES = [
     (r"float_(blocked|helium)\.h", r"float_(helium|vector)\.h"),
     (r"int_sums_(avr|thumb1|helium)\.h", r"int_sums_.*"),
     (r"int_sums_arm_dsp\.h", r"int_sums_portable\.h"),
-    (r"learn.*", r"i16_.*"),
     (r"window_helium\.h", r"window_signal\.j2"),
     (r"int_sums_neon\.h", r"int_sums_unrolled\.h"),
     (r"int_network_helium\.h", r"int_(network|readout)\.h"),
@@ -64,6 +64,7 @@ def headers():
     for model in (model_for("table"), model_for("forecast"), *frozen[-3:]):
         learnable.append(made_learnable(model, model.examples.x, model.examples.y, forgetting=0.99))
     kinds = [*((model, p) for model in frozen for p in ("float32", "int")), *((m, "float32") for m in learnable)]
+    kinds += [(model, "int") for model in (*learnable[-3:], blank(2, window=32))]
     return [to_c_header(model, f"m{i}", precision) for i, (model, precision) in enumerate(kinds)]
 
 

@@ -172,9 +172,9 @@ def test_save_and_restore_equal_an_uninterrupted_run(fast_math):
     assert device.save() == whole
 
 
-def test_integer_learning_is_refused_with_the_way_out():
+def test_integer_learning_from_a_table_is_refused_with_the_way_out():
     model = World("classify").model()
-    with pytest.raises(EdgeElmError, match=r"learning needs float32.*--frozen"):
+    with pytest.raises(EdgeElmError, match=r"--precision float32.*--frozen"):
         to_c_header(model, precision="int")
     assert "_learn" not in to_c_header(model.frozen(), precision="int")
 

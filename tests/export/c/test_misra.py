@@ -47,7 +47,7 @@ KINDS = {
     "watched windows": (lambda: case("windows detector")[0], "float32 int"),
     "learning classes": (lambda: World("classify").model(forgetting=0.99), "float32"),
     "learning health": (lambda: World("anomaly").model(forgetting=0.99), "float32"),
-    "blank": (lambda: blank(2, window=32), "float32"),
+    "blank": (lambda: blank(2, window=32), "float32 int"),
     "learning values": (lambda: learning(model_for("forecast")), "float32"),
 }
 CASES = [(kind, precision) for kind, (_, precisions) in KINDS.items() for precision in precisions.split()]
