@@ -14,26 +14,39 @@ from edgeelm.runtime.steady import is_monitored
 # ---- The example programs in firmware_stubs/examples. They are written for a model named pump.
 
 
+# The examples call these by their names for floats. For counts, each gets its ending _i16.
+TAKES_SAMPLES = re.compile(r"\bpump_(put|put_loss|take|predict|monitor_step|learn|learn_normal)(_with)?\b")
+
+
 def sample(
-    file_name: str, prefix: str, inputs: Inputs, in_counts: bool = False, monitored: bool = False, blank: bool = False
+    file_name: str,
+    prefix: str,
+    inputs: Inputs,
+    in_counts: bool = False,
+    monitored: bool = False,
+    blank: bool = False,
+    learns: bool = False,
 ) -> str:
     """Return an example's text, for the model with this C prefix, without the branches that are for other kinds of
     input.
 
     `in_counts` says that the header has the int16 path, and `monitored` that the example calls its monitor.
-    `blank` says that the model is a detector that has yet to learn what is normal.
+    `blank` says that the model is a detector that has yet to learn what is normal, and `learns` that it can learn.
     """
     text = (shipped("firmware_stubs") / "examples" / file_name).read_text(encoding="utf-8")
     defined = {
         "WINDOW": inputs.source != "table",
         "FULL_SCALE": inputs.full_scale is not None and not in_counts,
         "COUNTS_PER_UNIT": in_counts,
+        "N_INT_OUTPUTS": in_counts and not (learns or blank),
         "GAIN_UNKNOWN": in_counts and inputs.counts is not None and inputs.counts.guessed,
         "TRIGGER": inputs.clips,
         "SENSOR_FAULT": monitored,
         "NOT_READY": blank,
     }
     text = "".join(_resolved(text, {f"#ifdef PUMP_{name}\n": holds for name, holds in defined.items()}))
+    if in_counts:
+        text = TAKES_SAMPLES.sub(r"\g<0>_i16", text)
     names = {"pump": prefix, "PUMP": prefix.upper()}
     return re.sub(r"\b(pump|PUMP)(?=_|\.h)", lambda found: names[found[0]], text)
 
@@ -101,7 +114,9 @@ def arduino_library(
         "platforms": "*",
         "headers": f"{prefix}.h",
     }
-    sketch = sample("Predict.ino", prefix, model.inputs, in_counts, is_monitored(model), model.is_blank)
+    sketch = sample(
+        "Predict.ino", prefix, model.inputs, in_counts, is_monitored(model), model.is_blank, bool(model.learning)
+    )
     return {
         "library.properties": "".join(f"{key}={value}\n" for key, value in properties.items()),
         "library.json": json.dumps(manifest, indent=2) + "\n",

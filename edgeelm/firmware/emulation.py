@@ -270,7 +270,9 @@ def _examples(model: Model, prefix: str, in_counts: bool) -> dict[str, str]:
         sources["application.c" if model.is_blank else "learning_application.c"] = "../learning/learning_application.c"
     files = {}
     for name, source in sources.items():
-        text = sample(source, prefix, model.inputs, in_counts, is_monitored(model), model.is_blank)
+        text = sample(
+            source, prefix, model.inputs, in_counts, is_monitored(model), model.is_blank, bool(model.learning)
+        )
         files[name] = text.replace(f'#include "{prefix}.h"', f'#include "model/{prefix}.h"')
     return files
 

@@ -11,10 +11,13 @@
 
 #endif
 #ifdef PUMP_COUNTS_PER_UNIT
-typedef int16_t Reading;  // the sensor's counts: predicting uses no floating point
-typedef int32_t Output;
+typedef int16_t Reading;  // the sensor's counts
 #else
 typedef float Reading;
+#endif
+#ifdef PUMP_N_INT_OUTPUTS
+typedef int32_t Output;  // predicting uses no floating point
+#else
 typedef float Output;
 #endif
 #ifdef PUMP_WINDOW
@@ -29,7 +32,7 @@ static unsigned long due;              // when the next one is
 static pump_state state;
 
 // Learns from x and returns true, until the detector is ready. The machine must be running and healthy meanwhile.
-static bool commissions(const float x[]) {
+static bool commissions(const Reading x[]) {
   if (pump_ready(&state)) {
     return false;
   }
@@ -78,11 +81,7 @@ static void answer(const Reading x[]) {
   }
   const int decision = pump_monitor_step_with(&monitor, &state, x);
 #else
-#ifdef PUMP_COUNTS_PER_UNIT
-  const int decision = pump_monitor_step_i16(&monitor, x);
-#else
   const int decision = pump_monitor_step(&monitor, x);
-#endif
 #endif
   pump_monitor_why(&monitor, &why);
   if (decision == PUMP_BAD_INPUT) {
@@ -110,11 +109,7 @@ static void answer(const Reading x[]) {
   }
   const int result = pump_predict_with(&state, x, y);
 #else
-#ifdef PUMP_COUNTS_PER_UNIT
-  const int result = pump_predict_i16(x, y);
-#else
   const int result = pump_predict(x, y);
-#endif
 #endif
   if (result < 0) {
     Serial.println(F("A reading is NaN or infinite."));
@@ -124,7 +119,7 @@ static void answer(const Reading x[]) {
   show(result);
 #else
   for (int k = 0; k < PUMP_N_OUTPUTS; k++) {
-#ifdef PUMP_COUNTS_PER_UNIT
+#ifdef PUMP_N_INT_OUTPUTS
     Serial.print(y[k]);  // in fixed point: see the top of pump.h
 #else
     Serial.print(y[k], 4);
@@ -167,11 +162,7 @@ void takeSample() {
   Reading sample[PUMP_N_CHANNELS];
 
   readSensors(sample, PUMP_N_CHANNELS);
-#ifdef PUMP_COUNTS_PER_UNIT
-  pump_put_i16(&queue, sample, 1);
-#else
   pump_put(&queue, sample, 1);
-#endif
 }
 
 // Stands in for a timer, since every board has its own kind. It tells the queue when it has missed a sample.
@@ -179,11 +170,7 @@ static void sampleWhenDue() {
   const long late = (long)(micros() - due);
 
   if (late >= (long)PERIOD_US) {
-#ifdef PUMP_COUNTS_PER_UNIT
-    pump_put_loss_i16(&queue);
-#else
     pump_put_loss(&queue);
-#endif
     due = micros() + PERIOD_US;
   } else if (late >= 0) {
     takeSample();
@@ -195,11 +182,7 @@ void loop() {
   static bool hasWarned;
 
   sampleWhenDue();
-#ifdef PUMP_COUNTS_PER_UNIT
-  while (pump_take_i16(&queue, queue.stream.x)) {
-#else
   while (pump_take(&queue, queue.stream.x)) {
-#endif
     answer(queue.stream.x);
   }
   if (queue.overruns != 0 && !hasWarned) {

@@ -11,10 +11,13 @@
 
 #endif
 #ifdef PUMP_COUNTS_PER_UNIT
-typedef int16_t reading; /* the sensor's counts: nothing here uses floating point */
-typedef int32_t output;
+typedef int16_t reading; /* the sensor's counts */
 #else
 typedef float reading;
+#endif
+#ifdef PUMP_N_INT_OUTPUTS
+typedef int32_t output; /* nothing here uses floating point */
+#else
 typedef float output;
 #endif
 #ifdef PUMP_WINDOW
@@ -128,11 +131,7 @@ static void decide(const reading values[])
 #ifdef PUMP_TRIGGER
     pump_monitor_init(&monitor); /* each clip is an event of its own */
 #endif
-#ifdef PUMP_COUNTS_PER_UNIT
-    const int decision = pump_monitor_step_i16(&monitor, values);
-#else
     const int decision = pump_monitor_step(&monitor, values);
-#endif
     pump_monitor_why(&monitor, &why);
     report_state(decision, &why);
     if (decision == PUMP_STOPPED) /* a stop is no fault, and leaves the last decision in force */
@@ -147,11 +146,7 @@ static void decide(const reading values[])
 {
     output y[PUMP_N_OUTPUTS];
 
-#ifdef PUMP_COUNTS_PER_UNIT
-    const int result = pump_predict_i16(values, y);
-#else
     const int result = pump_predict(values, y);
-#endif
     if (result < 0) /* the readings could not be used */
         report_fault();
     else
@@ -167,18 +162,10 @@ void on_sample(void)
 
     read_sensors(sample, PUMP_N_CHANNELS);
 #ifdef PUMP_TRIGGER
-#ifdef PUMP_COUNTS_PER_UNIT
-    if (in_clip(sample) && pump_put_i16(&queue, sample, 1) != 0)
-#else
     if (in_clip(sample) && pump_put(&queue, sample, 1) != 0)
-#endif
         left = 0; /* the queue drops this clip, and the rest of it must not become the start of the next */
 #else
-#ifdef PUMP_COUNTS_PER_UNIT
-    pump_put_i16(&queue, sample, 1);
-#else
     pump_put(&queue, sample, 1);
-#endif
 #endif
 }
 
@@ -188,11 +175,7 @@ static void step(reading x[])
 #ifdef PUMP_WINDOW
     const uint32_t overruns = queue.overruns;
 
-#ifdef PUMP_COUNTS_PER_UNIT
-    while (pump_take_i16(&queue, x))
-#else
     while (pump_take(&queue, x))
-#endif
         decide(x);
     if (queue.overruns != overruns)
         report_overruns(queue.overruns);

@@ -11,6 +11,21 @@
 #endif
 #include "two_slots.h"
 
+#ifdef PUMP_GAIN_UNKNOWN
+/* The training files did not show the sensor's gain, and counts at another gain give confident wrong answers. Train
+ * again with --counts-per-unit. Or make read_sensors convert to the counts that the top of pump.h gives, and say so by
+ * defining PUMP_COUNTS_CONVERTED here. */
+#ifndef PUMP_COUNTS_CONVERTED
+#error "The gain is not known. Train with --counts-per-unit, or convert the counts and define PUMP_COUNTS_CONVERTED."
+#endif
+
+#endif
+#ifdef PUMP_COUNTS_PER_UNIT
+typedef int16_t reading; /* the sensor's counts */
+#else
+typedef float reading;
+#endif
+
 /* Flash wears out, so choose a number of rows or windows that takes some hours. */
 #define ROWS_BETWEEN_SAVES 10000u
 
@@ -56,9 +71,9 @@ static void wait_for_reading(void)
 }
 
 /* HARDWARE: fill values in the order and the units that the top of pump.h lists. */
-static void read_sensors(float values[], int count)
+static void read_sensors(reading values[], int count)
 {
-    static volatile float adc; /* stands in for a register */
+    static volatile reading adc; /* stands in for a register */
 
 #ifdef PUMP_FULL_SCALE
     /* Training read WAV counts as fractions of full scale, so signed counts must be divided in the same way. */
@@ -115,7 +130,7 @@ static void report_state(int decision, const pump_why *why)
 }
 
 /* Acts on x, and returns whether it comes from a running machine and working sensors, so that it may be learned. */
-static int decide(const float x[])
+static int decide(const reading x[])
 {
     static pump_monitor monitor; /* the evidence so far; after a repair, call pump_monitor_init */
     pump_why why;
@@ -145,7 +160,7 @@ static void act(int result, const float y[])
 }
 
 /* Acts on x, and returns whether it could be used, so that it may be learned. */
-static int decide(const float x[])
+static int decide(const reading x[])
 {
     static float y[PUMP_N_TARGETS > PUMP_N_OUTPUTS ? PUMP_N_TARGETS : PUMP_N_OUTPUTS];
 
@@ -158,7 +173,7 @@ static int decide(const float x[])
 }
 #endif
 
-static void step(const float x[])
+static void step(const reading x[])
 {
     static float target[PUMP_N_TARGETS];
     static uint32_t rows_since_save;
@@ -191,7 +206,7 @@ static void step(const float x[])
 /* Runs in the interrupt. A DMA callback can instead put its whole block in one call. queue.overruns counts the losses. */
 void on_sample(void)
 {
-    float sample[PUMP_N_CHANNELS];
+    reading sample[PUMP_N_CHANNELS];
 
     read_sensors(sample, PUMP_N_CHANNELS);
     pump_put(&queue, sample, 1);
@@ -210,7 +225,7 @@ int main(void)
         while (pump_take(&queue, queue.stream.x))
             step(queue.stream.x);
 #else
-        static float x[PUMP_N_INPUTS];
+        static reading x[PUMP_N_INPUTS];
         read_sensors(x, PUMP_N_INPUTS);
         step(x);
 #endif

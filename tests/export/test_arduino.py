@@ -7,6 +7,7 @@ import pytest
 
 from edgeelm import SignalOptions
 from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.export.examples import arduino_library
 from edgeelm.export.state import state_bytes
 from edgeelm.harness import export_model
 from edgeelm.jobs.blank import blank
@@ -40,6 +41,11 @@ def test_the_example_commissions_a_blank_detector(monitored, call, tmp_path):
     model = blank(2) if monitored else replace(blank(2), monitor=None, monitored=False)
     sketch = built_sketch(model, "float32", tmp_path)
     assert "motor_learn_normal(" in sketch and f"motor_{call}(" in sketch
+
+
+def test_the_example_commissions_a_blank_detector_from_counts():
+    sketch = arduino_library(blank(1, window=32, precision="int"), "m", "int")["examples/Predict/Predict.ino"]
+    assert "m_learn_normal_i16(" in sketch and "m_monitor_step_with_i16(" in sketch and "const float" not in sketch
 
 
 def built_sketch(model, precision, tmp_path):

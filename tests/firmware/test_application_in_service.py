@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import numpy as np
+import pytest
 
 from edgeelm import Steady
 from edgeelm.export import to_c_header
@@ -38,19 +39,19 @@ FLASH = {
 }
 
 
-def built(folder, model, name="application.c"):
+def built(folder, model, name="application.c", precision="float32"):
     """Return a function that runs the example on some samples, and gives the lines that its HARDWARE printed."""
-    source = sample(name, "m", model.inputs, monitored=True, blank=model.is_blank)
+    source = sample(name, "m", model.inputs, precision == "int", monitored=True, blank=model.is_blank)
     for function, body in (HARDWARE | FLASH).items():
         definition = re.compile(rf"^(\w[^\n;]*\b{function}\(.*?\)\n{{\n).*?^}}", re.MULTILINE | re.DOTALL)
         source = definition.sub(lambda found, body=body: f"{found[1]}{body}\n}}", source)
     source = source.replace('"two_slots.h"\n', '"two_slots.h"\nstatic uint8_t flash[2][SLOT_BYTES];\n')
     preamble = "#include <stdio.h>\n#include <stdlib.h>\n#define SLOT_PAGE 32u\n"
-    files = {"m.h": to_c_header(model, "m"), "main.c": preamble + source}
+    files = {"m.h": to_c_header(model, "m", precision), "main.c": preamble + source}
     program = compile_c(folder, files | {"two_slots.h": sample("../learning/two_slots.h", "m", model.inputs)})
 
     def run(samples):
-        given = np.asarray(samples, np.float32).tobytes()
+        given = (np.int16(500 * samples) if precision == "int" else np.float32(samples)).tobytes()
         return subprocess.run([program], input=given, cwd=folder, capture_output=True, check=True).stdout.decode()
 
     return lambda samples: run(samples).splitlines()
@@ -67,8 +68,9 @@ def test_the_application_alarms_reports_a_stop_and_names_a_dead_sensor(tmp_path)
     assert lines[-4:] == ["act 1", *stop * 3], "a stop does not end the alarm"
 
 
-def test_a_blank_detector_commissions_saves_at_once_and_alarms_after_a_reset_too(tmp_path):
-    run = built(tmp_path, blank(1, window=WINDOW), "../learning/learning_application.c")
+@pytest.mark.parametrize("precision", ["float32", "int"])
+def test_a_blank_detector_commissions_saves_at_once_and_alarms_after_a_reset_too(precision, tmp_path):
+    run = built(tmp_path, blank(1, window=WINDOW, precision=precision), "../learning/learning_application.c", precision)
     faulty = 10 * windows(5, 2, state=1)
     lines = run(np.vstack([windows(1000, 0), faulty]))
     acts = [line for line in lines if line.startswith("act")]

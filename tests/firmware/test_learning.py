@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from edgeelm import blank
 from edgeelm.export import to_c_header
 from edgeelm.export.c.learning import learning_bytes
 from edgeelm.export.state import saved_bytes
@@ -46,6 +47,14 @@ def test_36_inputs_32_neurons_and_6_classes_meet_the_budget_on_cortex_m4f(tmp_pa
 def test_boards_without_an_fpu_learn_what_python_does(board, task, shape):
     learning = build_firmware(World(task, *shape).model(), installed(board)).learning
     assert learning.passed and learning.updates > 30 and learning.max_count > 0
+
+
+def test_a_blank_detector_commissions_from_counts_within_its_instructions_on_cortex_m0(tmp_path):
+    firmware = build_firmware(blank(1, window=512, precision="int"), installed("cortex-m0"), None, tmp_path, brief=True)
+    learning = firmware.learning
+    assert firmware.parity.passed and learning.passed and learning.updates >= 132
+    assert learning.max_judging <= 350_000 and learning.max_count <= 750_000
+    subprocess.run(["make", "-s", "application.elf"], cwd=tmp_path, check=True)
 
 
 def test_a_board_that_learns_wrongly_fails(monkeypatch):
