@@ -43,6 +43,7 @@ _HOMES = {
     "Model": "model",
     "load": "runtime.loading",
     "Steady": "runtime.steady",
+    "Stream": "live.stream",
     "with_monitor": "runtime.steady",
 }
 __all__ = sorted(_HOMES)

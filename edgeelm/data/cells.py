@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from edgeelm.data.libraries import pd
 from edgeelm.dataset import Indices, Mask
 from edgeelm.model import Floats
 
@@ -146,6 +146,13 @@ class Texts:
         if codes.min(initial=0) < 0:
             return cls([*texts, ""], np.where(codes < 0, len(texts), codes), mark)
         return cls(texts, codes, mark)
+
+    @classmethod
+    def of_strings(cls, cells: Sequence[str], mark: str = ".") -> "Texts":
+        """Return a column of cells that are all text. Unlike `of`, it needs no pandas."""
+        code_of = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+        codes = np.fromiter(map(code_of.__getitem__, cells), np.int64, len(cells))
+        return cls(list(map(as_text, code_of)), codes, mark)
 
     def __len__(self) -> int:
         return len(self.codes)

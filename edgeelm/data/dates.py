@@ -2,14 +2,15 @@
 
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from edgeelm import progress
 from edgeelm.data.cells import Texts
+from edgeelm.data.libraries import is_installed, pd
 from edgeelm.dataset import Mask
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
@@ -172,6 +173,10 @@ def _iso(part: re.Match[str], month: int, day: int) -> str:
 def _parse(cells: list[str]) -> Any:
     if all(re.match(r"\d\d?:|$", cell) for cell in cells[:20]):
         cells = [f"1970-01-01 {cell}" if cell else "" for cell in cells]
+    with suppress(ValueError):
+        return _plain_dates(cells)
+    if not is_installed("pandas"):
+        return np.array([_plain_date_or_none(cell) for cell in cells], dtype="M8[us]")
     texts = np.array(cells, dtype=object)
     dates = np.full(len(cells), "NaT", dtype="M8[us]")
     for layout in ("ISO8601", "mixed"):
@@ -180,6 +185,21 @@ def _parse(cells: list[str]) -> Any:
             parsed = pd.to_datetime(texts[left], format=layout, utc=True, errors="coerce")
         dates[left] = parsed.tz_localize(None).to_numpy("M8[us]")
     return dates
+
+
+def _plain_dates(cells: list[str]) -> Any:
+    """Parse dates such as 2025-03-04 12:34:56 with NumPy, or raise a ValueError."""
+    if any(cell and cell[4:5] != "-" for cell in cells):  # NumPy would take 20250304 for a year
+        raise ValueError("not all dates start with the year")
+    with warnings.catch_warnings(action="ignore"):  # of turning a time with a zone into UTC
+        return np.array(cells, dtype="M8[us]")
+
+
+def _plain_date_or_none(cell: str) -> Any:
+    try:
+        return _plain_dates([cell])[0]
+    except ValueError:
+        return None
 
 
 def _is_even(dates: Any) -> bool:

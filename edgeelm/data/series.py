@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from edgeelm import progress
 from edgeelm.data import limits
@@ -19,6 +18,7 @@ from edgeelm.data.layout.logs import by_sensor, open_log, refuse_mixed
 from edgeelm.data.layout.matching import locate
 from edgeelm.data.layout.roles import NamedColumns, drop_hint, is_row_number
 from edgeelm.data.layout.survey import Profile, ValueCounts, survey
+from edgeelm.data.libraries import pd
 from edgeelm.data.limits import check_size
 from edgeelm.data.names import Paths, match
 from edgeelm.data.options import DataOptions, ReadFlags, flags_of

@@ -90,14 +90,18 @@ def open_with(opener: Opener, path: Path, flags: ReadFlags) -> Table:
         raise EdgeElmError(f"{path}: it is not a regular file, and data is read more than once. Save it to a file.")
     with reading(path):
         table = replace(opener(path), flags=flags)
-    stated = {name: unit_among(words_of(table.unit(i))) for i, name in enumerate(table.names) if table.unit(i)}
-    time_units = {name: stated.get(name) or flags.time_unit for name in table.names}
+    time_units = time_units_of(table)
 
     def guarded(read: Reader, as_text: Collection[int]) -> Iterator[TableBlock]:
         with reading(path):
             yield from (replace(block, time_units=time_units) for block in read(as_text))
 
     return replace(table, read=partial(guarded, table.read), read_all=partial(guarded, table.read_all or table.read))
+
+
+def time_units_of(table: Table) -> dict[str, str | None]:
+    """Return the unit that each column would have as a clock, from the header or --time-unit."""
+    return {name: unit_among(words_of(table.unit(i))) or table.flags.time_unit for i, name in enumerate(table.names)}
 
 
 def data_files(path: Path) -> list[Path]:

@@ -13,8 +13,8 @@ import numpy as np
 import serial
 
 from edgeelm import progress
-from edgeelm.data import limits
 from edgeelm.data.formats.lines import STAMP
+from edgeelm.data.formats.serial_lines import NUMBER, WORD, LineBuffer, open_port, read_waiting, sample_form
 from edgeelm.data.layout.logs import open_recording
 from edgeelm.data.recordings.channels import Outline, agreed, common_rate
 from edgeelm.data.recordings.stretches import Recording, Splitter
@@ -95,12 +95,6 @@ MOST_SECONDS = 3600
 LONGEST_START = 30.0  # seconds that a board which has printed a message may take to begin, as when it calibrates
 ALIKE = 3  # lines of one form that show them to be samples, and not a banner with a number in it
 MOST_MESSAGES = 1000  # lines that are kept while waiting for the first sample
-NUMBER = re.compile(r"(?<![^\W\d])(?<![\d.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-WORD = re.compile(r"[^\W\d]{2,}")
-TROUBLE = re.compile(
-    r"(?i)fail|not found|cannot|can't|could not|time ?d?out|panic|\b0x"
-    r"|\berr(or)?\b(?!\W*\d.*[,;\s].*\d)"  # unless it is the name of one channel among several
-)
 
 
 def capture(
@@ -114,7 +108,7 @@ def capture(
         raise UsageError(f"--label {quoted(label)} cannot be the name of a folder. Choose another.")
     if not 0 < seconds <= MOST_SECONDS:
         raise UsageError(f"--seconds must be above 0 and at most {MOST_SECONDS:,}, not {seconds:g}.")
-    with _opened(port, baud) as device, _next_file(Path(folder, label)) as stream:
+    with open_port(port, baud) as device, _next_file(Path(folder, label)) as stream:
         path, log = Path(stream.name), _Log(stream)
         _record(device, log, seconds)
     if log.start is None:
@@ -133,16 +127,6 @@ def capture(
     except EdgeElmError as error:
         kept = path.rename(path.with_suffix(f".{time.time_ns()}.unread"))
         raise EdgeElmError(f"{error} What came is in {kept}, which train passes over.") from error
-
-
-def _opened(port: str, baud: int) -> serial.Serial:
-    try:
-        return serial.Serial(port, baud, timeout=0.05, exclusive=True)
-    except (serial.SerialException, ValueError) as error:
-        raise EdgeElmError(
-            f"{port}: cannot open it ({error}). Close any serial monitor; to list the ports, run: "
-            "python -m serial.tools.list_ports"
-        ) from error
 
 
 def _next_file(folder: Path) -> TextIO:
@@ -170,7 +154,7 @@ class _Log:
 
     def add(self, line: str | None, now: float, stamp: str) -> None:
         """Take the next line, which is None if it was garbled."""
-        form = _sample_form(line or "")
+        form = sample_form(line or "")
         may_be_cut, self._is_first_line = self._is_first_line, False  # the port may have opened in the middle of it
         if form and may_be_cut:
             return
@@ -189,22 +173,13 @@ class _Log:
 
     def _write_waiting(self, form: str) -> None:
         """Write the lines from the first of this form on, and the header before it: a name for each of its numbers."""
-        first = [_sample_form(text) for _, text in self._waiting].index(form)
+        first = [sample_form(text) for _, text in self._waiting].index(form)
         before = self._waiting[first - 1][1] if first else ""
         n_names = len(re.split(r"[,;\t]", before) if re.search(r"[,;\t]", form) else before.split())
         if before and not WORD.search(form) and n_names == form.count("#") and not NUMBER.search(before):
             first -= 1
         self._stream.write("".join(f"{stamp}{text}\n" for stamp, text in self._waiting[first:]))
         del self._waiting[first:]
-
-
-def _sample_form(line: str) -> str:
-    """Return a line with # for each number, if it could be a sample. Otherwise return nothing."""
-    form, n_numbers = NUMBER.subn("#", line)
-    # A number may come with a name of two words and a unit.
-    if not n_numbers or len(WORD.findall(form)) > 3 * n_numbers or TROUBLE.search(line):
-        return ""
-    return " ".join(form.replace("\t", ",").split())
 
 
 def _said(messages: list[str]) -> str:
@@ -241,15 +216,6 @@ def _record(device: serial.Serial, log: _Log, seconds: float) -> None:
 
 def _lines(device: serial.Serial) -> Iterator[list[str | None]]:
     """Yield the whole lines that came since the last time, None for a garbled one."""
-    rest = b""
+    buffer = LineBuffer()
     while True:
-        try:
-            *whole, rest = (rest[-limits.MAX_LINE :] + device.read(device.in_waiting or 1)).split(b"\n")
-        except OSError as error:  # in_waiting does not wrap it
-            raise serial.SerialException(error) from error
-        lines = [line.decode(errors="replace").rstrip() for line in whole]
-        yield [line if _is_readable(line) else None for line in lines]
-
-
-def _is_readable(line: str) -> bool:
-    return line.replace("\t", " ").isprintable() and "\ufffd" not in line and line.count('"') % 2 == 0
+        yield [line and line.rstrip() for line in buffer.add(read_waiting(device))]

@@ -99,10 +99,10 @@ def _finite(text: str) -> float:
 
 
 @contextmanager
-def opened(path: PathLike, what: str, way_out: str) -> Iterator[Archive]:
-    """Open an archive. Any sign of damage inside the block becomes one error that names the file."""
+def opened(path: PathLike, what: str, way_out: str, content: bytes | None = None) -> Iterator[Archive]:
+    """Open an archive, or one that the file holds as `content`. Any sign of damage in the block becomes one error."""
     try:
-        with zipfile.ZipFile(path) as members:
+        with zipfile.ZipFile(path if content is None else io.BytesIO(content)) as members:
             yield Archive(members)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise EdgeElmError(f"{path}: cannot read the {what}: {error.strerror}. {way_out}") from error
@@ -124,17 +124,27 @@ P = TypeVar("P", bound=Part)
 
 
 def write_part(part: Part, path: PathLike) -> None:
-    arrays: dict[str, Any] = {}
-    document = {"format": "edgeelm", "format_version": FORMAT_VERSION, "model": _encode(part, "model", arrays)}
-    write_file(path, pack(arrays, {"model.json": document}))
+    write_file(path, packed(part, "model.json"))
 
 
 def read_part(path: PathLike, expected: type[P]) -> P:
     with opened(path, "model file", _way_out(Path(path))) as archive:
-        document = archive.document("model.json")
-        if document["format_version"] > FORMAT_VERSION:
-            raise NewerFormatError(f"format {document['format_version']}; this one reads up to {FORMAT_VERSION}")
-        return _decode(document["model"], expected, archive)
+        return unpacked(archive, "model.json", expected)
+
+
+def packed(part: Part, member: str) -> bytes:
+    """Return the bytes of an archive that holds a part. The name of its `member` tells the kinds of file apart."""
+    arrays: dict[str, Any] = {}
+    document = {"format": "edgeelm", "format_version": FORMAT_VERSION, "model": _encode(part, "model", arrays)}
+    return pack(arrays, {member: document})
+
+
+def unpacked(archive: Archive, member: str, expected: type[P]) -> P:
+    """Return the part that `packed` stored. Call it inside the block of `opened`."""
+    document = archive.document(member)
+    if document["format_version"] > FORMAT_VERSION:
+        raise NewerFormatError(f"format {document['format_version']}; this one reads up to {FORMAT_VERSION}")
+    return _decode(document["model"], expected, archive)
 
 
 def _way_out(path: Path) -> str:

@@ -42,37 +42,57 @@ def parts(pieces: Iterable[SampleBlock]) -> Iterator[StretchPart]:
         position += len(samples)
 
 
+class Cutter:
+    """A cutter that takes one part of a recording after another. No window leaves its stretch."""
+
+    def __init__(self, window: int, hop: int) -> None:
+        self.window, self.hop = window, hop
+        self.stretch, self.start = -1.0, 0  # of the next window
+        self.held = np.empty((0, 0))  # the samples from `start` on
+
+    def add(self, part: StretchPart) -> Iterator[Windows]:
+        """Yield the windows that this part completes."""
+        window, hop = self.window, self.hop
+        if part.stretch != self.stretch:
+            self.stretch, self.start, self.held = part.stretch, part.start, part.samples[:0]
+        new = part.samples[max(0, self.start - part.start) :]
+        width = new.shape[1]
+        self.held = np.concatenate([self.held, new], out=np.empty((len(self.held) + len(new), width)))  # by sample
+        if len(self.held) < window:
+            return
+        x = sliding_window_view(self.held.reshape(-1), window * width)[:: hop * width]
+        starts = self.start + hop * np.arange(len(x))
+        self.start, self.held = self.start + hop * len(x), self.held[hop * len(x) :]
+        at_a_time = max(1, MOST_VALUES // x.shape[1])
+        for first in range(0, len(x), at_a_time):
+            rows = slice(first, first + at_a_time)
+            yield Windows(x[rows], part.extra[starts[rows] + window - 1 - part.start], self.stretch, starts[rows])
+
+    def finish(self) -> Iterator[Windows]:
+        """Yield what the end of a stretch completes, which for windows of one length is nothing."""
+        yield from ()
+
+
 def cut(pieces: Iterable[SampleBlock], window: int, hop: int) -> Iterator[Windows]:
-    """Yield the windows of a recording. No window leaves its stretch."""
-    stretch, start = -1.0, 0  # of the next window
-    held = np.empty((0, 0))  # the samples from `start` on
+    """Yield the windows of a recording."""
+    cutter = Cutter(window, hop)
     for part in parts(pieces):
-        if part.stretch != stretch:
-            stretch, start, held = part.stretch, part.start, part.samples[:0]
-        new = part.samples[max(0, start - part.start) :]
-        held = np.concatenate([held, new], out=np.empty((len(held) + len(new), new.shape[1])))  # sample by sample
-        if len(held) >= window:
-            width = held.shape[1]
-            x = sliding_window_view(held.reshape(-1), window * width)[:: hop * width]
-            starts = start + hop * np.arange(len(x))
-            at_a_time = max(1, MOST_VALUES // x.shape[1])
-            for first in range(0, len(x), at_a_time):
-                rows = slice(first, first + at_a_time)
-                yield Windows(x[rows], part.extra[starts[rows] + window - 1 - part.start], stretch, starts[rows])
-            start, held = start + hop * len(x), held[hop * len(x) :]
+        yield from cutter.add(part)
 
 
 def clip(pieces: Iterable[SampleBlock], window: int) -> Iterator[Windows]:
-    """Yield one window from the start of each stretch.
-
-    A short one is padded with each channel's median: its rest level.
-    """
+    """Yield one window from the start of each stretch."""
     for stretch, some in groupby(parts(pieces), key=lambda part: part.stretch):
         kept: list[StretchPart] = []
         for last in some:
             if not kept or last.start < kept[0].start + window:
                 kept.append(last)
         samples = np.concatenate([part.samples for part in kept])[:window]
-        x = np.tile(np.quantile(samples, 0.5, axis=0, method="lower"), (window, 1))
-        x[: len(samples)] = samples
-        yield Windows(x.reshape(1, -1), last.extra[-1:], stretch, np.array([kept[0].start]))
+        yield Windows(padded(samples, window), last.extra[-1:], stretch, np.array([kept[0].start]))
+
+
+def padded(samples: Floats, window: int) -> Floats:
+    """Return a clip as one row. A short one is padded with each channel's median: its rest level."""
+    x = np.tile(np.quantile(samples, 0.5, axis=0, method="lower"), (window, 1))
+    x[: len(samples)] = samples
+    return x.reshape(1, -1)

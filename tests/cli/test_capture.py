@@ -144,7 +144,7 @@ def test_the_time_runs_from_the_first_sample_and_not_from_a_banner(cli, monkeypa
 
     monkeypatch.setattr(capture, "time", clock)
     monkeypatch.setattr(capture, "_lines", arriving)
-    monkeypatch.setattr(capture, "_opened", lambda *_: nullcontext())
+    monkeypatch.setattr(capture, "open_port", lambda *_: nullcontext())
     result = cli("capture", "port", "--label", "a", "--seconds", 2, "--json")
     facts = json.loads(result.stdout)
     assert facts["samples"] == 201 and [channel["name"] for channel in facts["channels"]] == ["ax", "ay"]

@@ -8,16 +8,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO, cast
+from typing import BinaryIO, TextIO, cast
 
-import charset_normalizer
 import numpy as np
-import pandas as pd
 
 from edgeelm.data import limits
 from edgeelm.data.cells import Texts, as_text, cells_of, decimal_mark, is_ambiguous
 from edgeelm.data.formats.grid import HEAD_ROWS, TOTAL, Layout, Style, find_grid
 from edgeelm.data.formats.lines import SEPARATORS, STAMP, LineForm, highest_number
+from edgeelm.data.libraries import is_installed, pd
 from edgeelm.data.options import NO_FLAGS, ReadFlags
 from edgeelm.data.table import Bookmark, Table, TableBlock, check_width, column_names
 from edgeelm.errors import EdgeElmError
@@ -34,10 +33,6 @@ WHITESPACE = " "
 BYTE_ORDER_MARK = "\ufeff"
 UNIVERSAL_FILE = re.compile(r" {4}-1 *\n {2,}\d{2,4}b?\s")  # its samples run on, several to a line
 CONTROL = re.compile(r"[\0-\x08]")
-# Since version 3.1 the default parser of pandas rounds correctly.
-EXACT: dict[str, Any] = (
-    {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
-)
 
 
 def open_delimited(path: Path, style: Style = "table", flags: ReadFlags = NO_FLAGS, n_inputs: int = 0) -> Table:
@@ -55,24 +50,20 @@ def open_delimited(path: Path, style: Style = "table", flags: ReadFlags = NO_FLA
         head = _without_more_of_the_same(head)
         if UNIVERSAL_FILE.match(head):
             raise EdgeElmError(f"{path}: the Universal File Format is not read. Export it as CSV, WAV or MATLAB.")
-        form = LineForm() if style == "bare" else LineForm.of(head, style == "log")
-        if flags.separator:  # the lines are cells, whatever else they look like
-            form = replace(form, names=(), template=None, n_numbered=0)
+        form = line_form(head, style, flags)
         if form.n_numbered:
             rest = iter(partial(_piece, stream, limits.BLOCK_CHARACTERS, path), "")
             n_inputs = max(n_inputs, *map(highest_number, chain([head], rest)))
             check_width(n_inputs + 1, path)
             form = replace(form, n_numbered=n_inputs)
-    text = _laid_out(path, encoding, form, head, style, flags)
-    grid = replace(text.grid.after(STAMP) if form.stamped else text.grid, is_log=style == "log")
-    text = replace(text, grid=grid)
+    text = text_layout(path, encoding, form, head, style, flags)
     notes = []
     if encoding in CODE_PAGES and not flags.encoding:
         notes.append(f"{path}: read as {CODE_PAGES[encoding]}. If names look wrong, give --encoding.")
     if form.n_numbered and (annotated := re.search(r"(?m)^([-+\w.]+);\S+", head)):
         notes.append(f'{path}: "{annotated[0]}" is read as the label {annotated[1]}. What follows the ; is left out.')
     return replace(
-        grid.table(text.read, notes),
+        text.grid.table(text.read, notes),
         resume=lambda keep, start: filter(len, text.read(keep, start)),
         widened=partial(open_delimited, path, style, flags) if form.n_numbered else None,
     )
@@ -89,12 +80,25 @@ def _without_more_of_the_same(head: str) -> str:
     return "\n".join(lines) + "\n" if n_kept < len(shapes) and is_full_row and shows_mark else head
 
 
-def _laid_out(path: Path, encoding: str, form: LineForm, head: str, style: Style, flags: ReadFlags) -> "_Text":
+def line_form(head: str, style: Style, flags: ReadFlags) -> LineForm:
+    """Return the form of the lines with which a text starts."""
+    form = LineForm() if style == "bare" else LineForm.of(head, style == "log")
+    # With --sep the lines are cells, whatever else they look like.
+    return replace(form, names=(), template=None, n_numbered=0) if flags.separator else form
+
+
+def text_layout(path: Path, encoding: str, form: LineForm, head: str, style: Style, flags: ReadFlags) -> "TextLayout":
+    """Return how a text that starts with `head` is read: its separator, its header and where its data begins."""
+    text = _laid_out(path, encoding, form, head, style, flags)
+    return replace(text, grid=replace(text.grid.after(STAMP) if form.stamped else text.grid, is_log=style == "log"))
+
+
+def _laid_out(path: Path, encoding: str, form: LineForm, head: str, style: Style, flags: ReadFlags) -> "TextLayout":
     skipped = flags.skip_rows or 0
     if names := form.columns:
         grid = Layout(path, list(names), 0, len(names), range(len(names)), column_names(names, path))
         mark = (flags.decimal or _decimal_mark(form.plain(head).split(), "\t", path)) if form.names else "."
-        return _Text(grid, encoding, form, "\t", mark, skipped)
+        return TextLayout(grid, encoding, form, "\t", mark, skipped)
     head = form.plain(head)
     separator = flags.separator or _separator(head, path, flags.decimal)
     numbered = list(islice(_split(re.sub(r"\Asep=.\n", "\n", head), separator, skipped, path), 5 * HEAD_ROWS))
@@ -102,7 +106,7 @@ def _laid_out(path: Path, encoding: str, form: LineForm, head: str, style: Style
     rows = [[as_text(cell) for cell in row] for _, row in numbered]
     grid = find_grid(rows, path, style)
     mark = flags.decimal or _decimal_mark([cell for row in rows[grid.skip :] for cell in row], separator, path)
-    return _Text(grid, encoding, form, separator, mark, numbered[grid.skip - 1][0] if grid.skip else skipped)
+    return TextLayout(grid, encoding, form, separator, mark, numbered[grid.skip - 1][0] if grid.skip else skipped)
 
 
 def lines_of(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
@@ -113,6 +117,10 @@ def lines_of(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str
 
 
 def _encoding(path: Path) -> str:
+    if not is_installed("charset_normalizer"):
+        return "utf_8"
+    import charset_normalizer
+
     with path.open("rb") as stream:
         head = stream.read(limits.ENCODING_BYTES)
     if len(head) == limits.ENCODING_BYTES:  # end the sample between characters, whatever their width
@@ -221,12 +229,18 @@ def _split(text: str, separator: str, lines_before: int, path: Path) -> Iterator
         raise EdgeElmError(f"{path}, row {line + 1}: {error}. Check the quotes in this row.") from error
 
 
+def _pandas_version() -> tuple[int, ...]:
+    return tuple(map(int, pd.__version__.split(".")[:2]))
+
+
 def _holds_rows(cell: str, separator: str) -> bool:
     return cell.endswith("\n") or (separator != WHITESPACE and sum(separator in line for line in cell.split("\n")) > 2)
 
 
 @dataclass(frozen=True)
-class _Text:
+class TextLayout:
+    """The way in which the lines of one text become rows of cells."""
+
     grid: Layout
     encoding: str
     form: LineForm
@@ -287,7 +301,7 @@ class _Text:
         grid = self.grid
         last_row = text[text.rfind("\n") + 1 :].lstrip('" ')
         remarks = "#" in text and (text.startswith("#") or "\n#" in text)  # one character is found much faster
-        if remarks or TOTAL.match(last_row) or any(odd in text for odd in "\0\x1a\ufeff"):
+        if remarks or TOTAL.match(last_row) or any(odd in text for odd in "\0\x1a\ufeff") or not is_installed("pandas"):
             return None
         try:
             frame = pd.read_csv(
@@ -301,7 +315,8 @@ class _Text:
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 low_memory=False,
-                **EXACT,
+                # Since version 3.1 the default parser rounds correctly.
+                **({} if _pandas_version() >= (3, 1) else {"float_precision": "round_trip"}),
             )
         except (ValueError, OverflowError):
             return None
@@ -318,7 +333,7 @@ class _Text:
     def _all_text(self) -> bool:
         return self.mark == self.separator  # pandas would read 1.234 with a decimal point
 
-    def _is_all_data(self, frame: pd.DataFrame, text: str) -> bool:
+    def _is_all_data(self, frame: "pd.DataFrame", text: str) -> bool:
         grid = self.grid
         last = grid.kept[-1]
         if any(frame[i].notna().any() for i in range(last + 1, grid.width)):

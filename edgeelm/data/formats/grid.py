@@ -64,7 +64,7 @@ class Layout:
             warn(f"{self.path}, row {data.pop()[0]}: skipped {quoted(firsts[-1])}, which looks like a row of totals.")
         cells: Any = np.array([row for _, row in data], dtype=object).reshape(len(data), self.width)
         lines = np.array([line for line, _ in data], dtype=np.int64)
-        columns = [Texts.of(cells[:, i], mark) for i in self.kept]
+        columns = [Texts.of_strings(cells[:, i].tolist(), mark) for i in self.kept]
         cut_lines = [line for line, _ in ragged]
         return TableBlock(self.path, self.names, lines, columns, done, None, empty_rows, other_lines, cut_lines)
 

@@ -134,7 +134,7 @@ STAMP = "monitor time"  # the name of the column that a serial monitor's prefix 
 _BEFORE_COMMAS = r"[ \t](?!-0\d)(?=[-\d.]+(?:, ?[-\d.]+){2,}$|-?\d+\.\d+,)"  # -0500 is a time zone
 _IN_BRACKETS = rf"\[[\w ]*?(?<!\d)(?={TIME}[\w, ]*\])"
 _PREFIX = re.compile(rf"(?m)\n(?:(?:{_IN_BRACKETS})?({TIME})(?: ?-?> ?|: |{_BEFORE_COMMAS}|(?:,\d+| \d+)?\] ?))?")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _BRACKETS = re.compile(r"(?m)^[(\[<]([^()\[\]<>\n]*[,; ][^()\[\]<>\n]*)[)\]>],? *$")
 _CLOSING = re.compile(r"(?m)(?<=[^;\n]);[ ]*$")
 _NAME = r"[^\W\d][\w.\-/²°]*(?: ?[(\[][^()\[\]\n]{1,12}[)\]])?"  # with any unit in brackets
@@ -159,7 +159,7 @@ class LineForm:
 
     @classmethod
     def of(cls, head: str, is_log: bool) -> "LineForm":
-        head, n_colours = _COLOUR.subn("", head)
+        head, n_colours = COLOUR.subn("", head)
         stamps, lines = _unstamped(head)
         filled = [stamp for stamp, line in zip(stamps, lines, strict=True) if line.strip()]
         stamped = _most(filled[len(filled) // 2 :])
@@ -188,7 +188,7 @@ class LineForm:
 
         With a `separator`, the stamp becomes the first cell. Without, it is removed.
         """
-        text = _COLOUR.sub("", text) if self.coloured else text
+        text = COLOUR.sub("", text) if self.coloured else text
         if not self.stamped:
             return self._values(text)
         stamps, lines = _unstamped(text)

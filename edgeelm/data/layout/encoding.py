@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from edgeelm.data import limits
-from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, number, without_zero_decimals
+from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, Texts, number, without_zero_decimals
 from edgeelm.data.names import loose
 from edgeelm.data.table import TableBlock
 from edgeelm.dataset import Indices
@@ -89,12 +89,13 @@ def input_values(block: TableBlock, columns: Mapping[int, Column]) -> Floats:
     """Return [rows, columns] from the block's columns at these positions."""
     values = np.empty((len(columns), len(block)))
     for out, (position, column) in zip(values, columns.items(), strict=True):
-        out[:] = _codes(block, position, column) if column.categories else block.numbers(position)
+        out[:] = category_codes(block.texts(position), column) if column.categories else block.numbers(position)
     return np.ascontiguousarray(values.T)
 
 
-def _codes(block: TableBlock, position: int, column: Column) -> Floats:
-    texts, vocabulary = block.texts(position), Vocabulary(column.categories)
+def category_codes(texts: Texts, column: Column) -> Floats:
+    """Return each text's position among the column's categories, however it is spelled."""
+    vocabulary = Vocabulary(column.categories)
     gaps = {text for text in texts.distinct if text.lower() in NO_CATEGORY} - vocabulary.known.keys()
     return texts.spread(column.codes(["" if text in gaps else vocabulary.spelling(text) for text in texts.distinct]))
 

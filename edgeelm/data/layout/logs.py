@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from edgeelm.data import limits
 from edgeelm.data.cells import Texts, as_text, number
@@ -20,6 +19,7 @@ from edgeelm.data.formats.delimited import lines_of
 from edgeelm.data.formats.variables import open_numpy
 from edgeelm.data.layout.roles import CLASS_NAME, LABEL_NAME, flag_for
 from edgeelm.data.layout.survey import FEW, Profile, profiles_of
+from edgeelm.data.libraries import pd
 from edgeelm.data.options import NO_FLAGS, ReadFlags
 from edgeelm.data.sources import AUDIO, SIGNAL_OPENERS, is_text, open_table, open_with, reading
 from edgeelm.data.table import Table, TableBlock, column_names, is_unnamed, row_slices
@@ -119,7 +119,7 @@ def refuse_mixed(table: Table, dropped: Collection[str]) -> None:
         )
 
 
-def _sensors(table: Table, roles: _Roles) -> pd.DataFrame:
+def _sensors(table: Table, roles: _Roles) -> "pd.DataFrame":
     """Return a row of `SUMMARY` for each name, in order of appearance. Too much is refused as soon as it shows."""
     sensors = pd.DataFrame()
     for block in table.read(roles.keys):
@@ -134,13 +134,13 @@ def _sensors(table: Table, roles: _Roles) -> pd.DataFrame:
     return sensors
 
 
-def _overlap(sensors: pd.DataFrame) -> bool:
+def _overlap(sensors: "pd.DataFrame") -> bool:
     """Return whether the sensors' readings overlap in time. Names that follow each other in time are states or runs."""
     spans = sensors.sort_values("first")[["first", "last"]].to_numpy()
     return bool((spans[1:, 0] < spans[:-1, 1]).any())
 
 
-def _pivoted(table: Table, roles: _Roles, sensors: pd.DataFrame) -> Table:
+def _pivoted(table: Table, roles: _Roles, sensors: "pd.DataFrame") -> Table:
     parts = np.array([name.split(JOINT) for name in sensors.index], dtype=object)
     telling = (parts != parts[0]).any(axis=0)
     titles = dict(zip(sensors.index, map(" ".join, parts[:, telling]), strict=True))

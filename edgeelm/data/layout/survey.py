@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
@@ -124,7 +123,7 @@ class Profile:
             self.counting = self.counting and self.rising and bool((values[1:] == values[:-1] + 1).all())
         if len(self.values) <= FEW:
             start = set(values[: FEW + 1].tolist())  # in a measurement these already differ, which saves a search
-            self.values.update(start if len(start) > FEW else pd.unique(values)[: FEW + 1].tolist())
+            self.values.update(start if len(start) > FEW else np.unique(values)[: FEW + 1].tolist())
 
     @property
     def is_empty(self) -> bool:

@@ -62,7 +62,7 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_servi
     last_group = None
     for file in chronology.files:
         table = _open(file, model)
-        recording, last_stretch = _recording(table, files[file], model), None
+        recording, last_stretch = recording_for(table, files[file], model), None
         clock = None if inputs.clips else FileClock.of_recording(table, recording.outline.timing, inputs)
         for x, extra, stretch, starts in windows(table, recording):
             watch.look(recording, x)
@@ -109,7 +109,7 @@ def _open(file: Path, model: Model) -> Table:
     return wide.as_samples(table, n_channels) if wide else table
 
 
-def _recording(table: Table, label: str, model: Model) -> Recording:
+def recording_for(table: Table, label: str, model: Model) -> Recording:
     """Return a recording with the columns that training took, whatever this file alone would suggest."""
     inputs, layout = model.inputs, recorded(model, "columns")
     if not table.n_channels:

@@ -45,6 +45,18 @@ def scores(model: Model, graph: Graph, x: str) -> str:
     return _through(model.stages, graph, x)
 
 
+def monitored_tensors(model: Model, graph: Graph, x: str) -> tuple[str, ...]:
+    """Return the tensors that a monitor reads in a wired graph: the features, and the network's outputs.
+
+    A classifier's are divided by its temperature. Other models than those and detectors have no monitor.
+    """
+    if isinstance(model.head, Classify):
+        return _through(model.front, graph, x), _logits(model.head, model, graph, x)
+    if isinstance(model.head, Detect):
+        return _through(model.front, graph, x), _through(model.stages, graph, x)
+    return ()
+
+
 def label_table(texts: Sequence[str], as_text: bool = False) -> NDArray[Any]:
     """Return the value of `label` for each class, and last for a refused row: -1 or "" unless that is a class."""
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) and abs(int(text)) < 2**63 for text in texts)
@@ -58,6 +70,11 @@ def _through(stages: Sequence[Stage], graph: Graph, x: str) -> str:
     for stage in stages:
         x = emit(stage, graph, x)
     return x
+
+
+def _logits(head: Classify, model: Model, graph: Graph, x: str) -> str:
+    tempered = Dense(model.readout.weights / head.temperature, model.readout.bias / head.temperature)
+    return _through([*model.stages[:-1], tempered], graph, x)
 
 
 def _fault(model: Model, graph: Graph, x: str, result: str, width: int) -> str:
@@ -84,8 +101,7 @@ def _classify(
     head: Classify, model: Model, graph: Graph, x: str, table: NDArray[Any] | None = None
 ) -> dict[str, Output]:
     table = label_table(head.texts) if table is None else table
-    tempered = Dense(model.readout.weights / head.temperature, model.readout.bias / head.temperature)
-    logits = _through([*model.stages[:-1], tempered], graph, x)
+    logits = _logits(head, model, graph, x)
     fault = _fault(model, graph, x, logits, head.n_outputs)
     best = graph.op("ArgMax", logits, axis=1, keepdims=1)
     index = graph.op("Where", graph.op("IsNaN", fault), graph.const(head.n_outputs), best)

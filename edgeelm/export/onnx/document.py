@@ -10,7 +10,8 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper, shape_inference
 
 from edgeelm import __version__
 from edgeelm.export.identity import model_id
-from edgeelm.export.onnx.chain import Output, scores, wire
+from edgeelm.export.manifest import MANIFEST_KEY, manifest_text
+from edgeelm.export.onnx.chain import Output, monitored_tensors, scores, wire
 from edgeelm.export.onnx.stages import Builder
 from edgeelm.model import Classify, Encode, Model
 
@@ -127,7 +128,9 @@ HEAD_METADATA = ("targets", "threshold", "horizon")
 
 def build(model: Model) -> ModelProto:
     builder = Builder()
-    return _document(model, builder, wire(model, builder, "input"), "batch", _metadata(model))
+    outputs = wire(model, builder, "input")
+    for_run = {"hop": model.inputs.hop, MANIFEST_KEY: manifest_text(model, monitored_tensors(model, builder, "input"))}
+    return _document(model, builder, outputs, "batch", _metadata(model) | for_run)
 
 
 def build_plain(model: Model) -> ModelProto:

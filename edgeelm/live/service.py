@@ -1,0 +1,208 @@
+"""`edgeelm run` as an object: a source's bytes go in, and decisions and events come out."""
+
+import time
+from collections.abc import Generator
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeelm.data.options import flags_of
+from edgeelm.errors import EdgeElmError
+from edgeelm.live.pace import Pace
+from edgeelm.live.samples import SampleReader, Samples
+from edgeelm.live.sources import Arrival, Source
+from edgeelm.live.stream import Decision, Stream, unusable
+from edgeelm.runtime.steady import SENSOR_FAULT, STATUS
+
+Line = dict[str, Any]  # a decision, or an event
+
+TICK_SECONDS = 0.1  # the longest wait for the source, and so how soon a stop or a silence is noticed
+START_SECONDS = 3.0  # that a source may take to begin. Opening a port restarts many boards
+SAVE_SECONDS, LEARNING_SAVE_SECONDS = 60.0, 5.0  # between saves: an SD card wears, but learning is slow to repeat
+RATE_TOLERANCE = 0.1  # twice what `predict` allows a measured rate, as bursts blur a measurement of two seconds
+REPLAY_FACTOR = 5  # times the rate of training, above which a pipe is taken to replay a recording
+STARVED_WINDOWS = 8  # that could have been cut since the last decision, after which gaps count as a sensor fault
+LEVEL_SAMPLES = 32  # the fewest over which a channel's level is shown
+
+
+class Service:
+    """A stream that is fed from a source, for as long as that lasts.
+
+    `state` is the file that keeps the stream across restarts. `silence` overrides the seconds without a sample that
+    count as a sensor fault. With `any_rate`, the computer's clock is not used to refuse a source.
+    """
+
+    def __init__(
+        self, stream: Stream, state: Path | None = None, silence: float | None = None, any_rate: bool = False
+    ) -> None:
+        self.stream, self._state, self._any_rate = stream, state, any_rate
+        self._inputs = inputs = stream.model.inputs
+        if state and state.exists() and state.stat().st_size:
+            stream.restore(state).gap()
+        stream.require_ready()
+        self.pace = Pace(inputs, silence)
+        self.recent = np.zeros((0, len(inputs.columns)))  # the latest samples
+        self._is_stopped = self._is_silent = self._has_told_of_gap = False
+        self._decided_at: int | None = stream.n_samples  # the count of samples then, or None once that is a fault
+        self._saved: tuple[float, int, object] = 0.0, 0, None  # when, at which count of samples, and in which phase
+
+    def stop(self) -> None:
+        """End `lines` after the samples at hand. It is safe to call from a signal handler."""
+        self._is_stopped = True
+
+    def lines(self, source: Source) -> Generator[list[Line], None, None]:
+        """Yield the decisions and events of each moment, which may be none. The state is saved as it ends."""
+        model, self._source = self.stream.model, source
+        flags = replace(flags_of(model), skip_rows=None) if source.is_port else flags_of(model)
+        name = Path("standard input" if source.name == "-" else source.name)
+        self._reader = SampleReader(model, name, flags, self.stream.hop, source.is_file)
+        self._heard_at, self._was_lost = time.monotonic() + START_SECONDS, False
+        self._is_first_block = True
+        self._save()  # so that a folder which cannot be written to shows now, and not after hours of learning
+        try:
+            while not self._is_stopped:
+                arrival = source.take(TICK_SECONDS)
+                lines = self._take(arrival) if arrival else []
+                lines += self._watch_silence(arrival.time if arrival and arrival.data else time.monotonic())
+                lines += self._save_if_due()
+                if lines and source.is_port:
+                    received = datetime.now(UTC).isoformat(timespec="milliseconds")
+                    lines = [line | {"received": received} for line in lines]
+                yield lines
+        finally:
+            self._save()
+
+    def _take(self, arrival: Arrival) -> list[Line]:
+        reader, name, lines = self._reader, self._source.name, list[Line]()
+        if arrival.kind == "lost":
+            self._was_lost, lines = True, self._push(reader.settle())
+            return [*lines, *self._end_stretch(), self._fault("port lost", f"{name} was lost. Waiting for it.")]
+        if arrival.kind == "opened":
+            reader.restart(may_be_cut=bool(arrival.data))
+            self.pace.restart()
+            self._is_first_block = True
+            if self._was_lost:
+                lines.append(_event("port back", f"{name} is open again."))
+        n_before = reader.n_heard
+        samples = reader.feed(arrival.data, is_last=arrival.kind == "end")
+        if reader.n_heard > n_before and arrival.data:
+            lines += self._hear(arrival, reader.n_heard - n_before)
+        lines += self._push(samples)
+        if arrival.kind == "end":
+            self.stop()
+        if arrival.kind == "end" or (self._inputs.clips and reader.is_in_gap):
+            lines += self._end_stretch()
+        return lines
+
+    def _hear(self, arrival: Arrival, n_samples: int) -> list[Line]:
+        """Note that samples came, and refuse them if they keep coming at the wrong rate."""
+        if arrival.was_late:
+            self.pace.restart()
+        rate, trained = self.pace.add(arrival.time, n_samples), self._inputs.sample_rate
+        is_checked = self._inputs.source == "recording" and not (self._any_rate or self._reader.has_clock)
+        if rate and trained and is_checked and abs(rate / trained - 1) > RATE_TOLERANCE:
+            is_replay = self._source.is_file or (not self._source.is_port and rate > REPLAY_FACTOR * trained)
+            if not is_replay:
+                raise EdgeElmError(
+                    f"{self._source.name}: samples come at {rate:.4g} Hz, but the model was trained at {trained:g} Hz. "
+                    "Set the device to that rate, and check that --baud can carry it. To replay a recording at another "
+                    "pace, add --any-rate."
+                )
+        was_silent, self._is_silent, self._heard_at = self._is_silent, False, arrival.time
+        return [_event("samples back", "Samples are coming again.")] if was_silent else []
+
+    def _push(self, samples: Samples | None) -> list[Line]:
+        """Give samples to the stream, one unbroken run after another."""
+        if samples is None:
+            return []
+        stream, lines = self.stream, list[Line]()
+        values, gaps = samples.values, samples.gaps | unusable(stream.model, samples.values)
+        self.recent = np.concatenate([self.recent, values])[-max(self._inputs.window, LEVEL_SAMPLES) :]
+        offset = stream.n_samples - self._inputs.window + 1
+        for first, stop in pairwise([0, *(np.flatnonzero((gaps | samples.begins)[1:]) + 1).tolist(), len(values)]):
+            if gaps[first]:
+                lines += self._end_stretch()
+                lines += self._tell_of_gap() if first or not self._is_first_block else []
+            # A device that restarts must not clear an alarm, so the monitor of a port never starts afresh.
+            if samples.begins[first] and not self._source.is_port:
+                stream.reset()
+            was_blank = stream.model.is_blank
+            for decision in self._placed(stream.push(values[first:stop])):
+                if samples.time_of:
+                    decision["time"] = samples.time_of(decision["start"] - offset)
+                lines.append(decision)
+                if was_blank and decision.get("needs") == 0:
+                    lines.append(_event("ready", "The detector has learned enough, and is watching now."))
+            lines += self._watch_decisions()
+        self._is_first_block = False
+        return lines
+
+    def _placed(self, decisions: list[Decision]) -> list[Line]:
+        """Note that these decisions were made, and add where their samples came from."""
+        if decisions:
+            self._decided_at, self._has_told_of_gap = decisions[-1]["start"] + self._inputs.window, False
+        if self._inputs.source != "recording":
+            return decisions
+        return [decision | {"file": self._source.name} for decision in decisions]
+
+    def _end_stretch(self) -> list[Line]:
+        return self._placed(self.stream.gap())
+
+    def _tell_of_gap(self) -> list[Line]:
+        """Return the event of a gap, unless one was told of since the last decision. Between clips, gaps are usual."""
+        self.pace.restart()
+        if self._has_told_of_gap or self._inputs.clips:
+            return []
+        self._has_told_of_gap = True
+        return [_event("gap", "A line was garbled, or samples were lost.") | {"start": self.stream.n_samples}]
+
+    def _watch_decisions(self) -> list[Line]:
+        """Report a sensor fault if samples come, but gaps leave no room for a window."""
+        most = STARVED_WINDOWS * max(self._inputs.window, self.stream.hop)
+        if self._decided_at is None or self.stream.n_samples - self._decided_at <= most or self._inputs.clips:
+            return []
+        self._decided_at = None
+        return [
+            self._fault("too many gaps", "Too many values are missing for a decision. Check the sensor and --baud.")
+        ]
+
+    def _watch_silence(self, now: float) -> list[Line]:
+        limit = self.pace.silence
+        if self._is_silent or self._is_stopped or self._source.is_file or not limit or now - self._heard_at < limit:
+            return []
+        self._is_silent, self.pace.rate, lines = True, None, self._push(self._reader.settle())
+        if self._inputs.source == "recording":
+            lines += self._end_stretch()
+        advice = "Check the sensor, its cable and --baud." if self._source.is_port else "Check the program that sends."
+        return [*lines, self._fault("silence", f"No sample has come for {limit:.3g} s. {advice}")]
+
+    def _fault(self, name: str, message: str) -> Line:
+        """Return an event with the keys that a decision has in a sensor fault, which never clears an alarm."""
+        level = self.stream.level
+        line = _event(name, message) | {"decision": 1 if level == "alarm" else None, "status": STATUS[SENSOR_FAULT]}
+        return line | {"level": level} if level else line
+
+    def _save_if_due(self) -> list[Line]:
+        """Save at once when the level changes or learning ends, and otherwise now and then."""
+        when, n_samples, level = self._saved
+        wait = LEARNING_SAVE_SECONDS if self.stream.model.is_blank else SAVE_SECONDS
+        is_stale = self.stream.n_samples != n_samples and time.monotonic() - when >= wait
+        try:
+            if is_stale or self.stream.level != level:
+                self._save()
+        except EdgeElmError as error:  # a full disk is no reason to stop watching
+            return [_event("state not saved", str(error))]
+        return []
+
+    def _save(self) -> None:
+        self._saved = time.monotonic(), self.stream.n_samples, self.stream.level
+        if self._state:
+            self.stream.save(self._state, samples=False)
+
+
+def _event(name: str, message: str) -> Line:
+    return {"event": name, "message": message}

@@ -1,0 +1,276 @@
+"""`Stream`: samples go in, and the decisions of `predict --steady` come out."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+
+from edgeelm.dataset import Mask
+from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.export.identity import network_id
+from edgeelm.files import PathLike, write_file
+from edgeelm.harness.precision import chosen_precision
+from edgeelm.live.clips import ClipCutter
+from edgeelm.live.graph import GraphModel, open_model
+from edgeelm.model import Floats, Inputs, Ints, Model, Part
+from edgeelm.model.file import opened, packed, unpacked
+from edgeelm.model.part import FLOAT32_MAX
+from edgeelm.runtime.commissioning import DetectorLearner
+from edgeelm.runtime.evidence import Evidence, LastingSteady
+from edgeelm.runtime.learner import WildValueError
+from edgeelm.runtime.learning_start import rows_until_ready
+from edgeelm.runtime.steady import has_monitor, with_monitor
+from edgeelm.runtime.windows import Cutter, Windows, parts
+from edgeelm.scoring.answers import Columns, Wanted, answer_columns
+from edgeelm.scoring.device import DeviceModel
+from edgeelm.training.summary import without_rows
+
+Decision = dict[str, Any]
+STATE_MEMBER = "state.json"
+LEARNING = "learning"  # the status of a detector that is not ready
+
+
+class StreamState(Part, kind="stream_state"):
+    """What a stream needs to go on after a restart.
+
+    `learned` is a blank detector with all that it has learned since. `held` are the samples of the unfinished window,
+    which starts at sample `start`.
+    """
+
+    network_id: str
+    learned: Model | None
+    evidence: Evidence | None
+    n_samples: int = 0
+    start: int = 0
+    held: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+    def check(self) -> None:
+        self.require(0 <= self.n_samples < 2**62 and 0 <= self.start < 2**62, "its counts are out of range")
+        self.require(self.held.ndim == 2, "its samples must be rows")
+        self.require_finite(self.held)
+
+
+class Stream:
+    """A model at work on one machine's samples: it cuts windows, predicts, and runs the monitor.
+
+    Parameters
+    ----------
+    model : Model or path
+        A model, a model file, or an exported ONNX file.
+    learn : bool
+        Lets a blank detector learn the first samples as healthy. Once it is ready, it only watches.
+    hop : int, optional
+        The samples from one window's start to the next one's. By default it is that of training.
+    trigger : float, optional
+        For a model of clips, how far a channel must leave its rest level to start one. Without it, each clip ends
+        with `gap`.
+    precision : "float32" or "int", optional
+        The arithmetic. By default it is the one that the model was sized for. An ONNX file has only float32.
+    monitor : dict, optional
+        Settings of the monitor to override, as in `with_monitor`.
+    proba, explain, interval : optional
+        Add the keys that the flags of `predict` add.
+
+    Examples
+    --------
+    >>> stream = Stream("watcher.elm")
+    >>> [each["level"] for each in stream.push([[50.0, 2.0], [95.0, 2.0]])]
+    ['normal', 'alarm']
+    >>> stream.save("watcher.state")
+    >>> Stream("watcher.elm").restore("watcher.state").level
+    'alarm'
+    """
+
+    def __init__(
+        self,
+        model: Model | PathLike,
+        *,
+        learn: bool = False,
+        hop: int | None = None,
+        trigger: float | None = None,
+        precision: str | None = None,
+        monitor: Mapping[str, float] | None = None,
+        proba: bool = False,
+        explain: bool = False,
+        interval: float | None = None,
+    ) -> None:
+        model = model if isinstance(model, Model) else open_model(model)
+        if isinstance(model, GraphModel) and precision == "int":
+            raise UsageError("An ONNX file computes in float32. For --precision int, run the .elm file.")
+        if learn and not (model.is_blank and has_monitor(model)):
+            raise UsageError(
+                "--learn is for the .elm file of a detector that is not ready. Make one with edgeelm blank."
+            )
+        self._wanted, self._settings = Wanted(proba, explain, interval), dict(monitor or {})
+        self._wanted.check(model)
+        self._cutter = _cutter_for(model, hop, trigger)
+        self._precision, self._may_learn, self._began_blank = chosen_precision(model, precision), learn, model.is_blank
+        self._network_id = model.graph.manifest.network_id if isinstance(model, GraphModel) else network_id(model)
+        self._stretch, self._has_warned = 0, False
+        self.n_samples = 0
+        self._take(model)
+
+    @property
+    def hop(self) -> int:
+        """The samples from one window's start to the next one's."""
+        return self._cutter.hop
+
+    @property
+    def level(self) -> str | None:
+        """A detector's present level: normal, warning or alarm. None for any other model."""
+        return self._steady.level if self._steady else None
+
+    def push(self, samples: Any) -> list[Decision]:
+        """Take the next samples, as [samples, channels], and return the decisions that they complete.
+
+        A decision is a dictionary with the columns of `predict --steady`, and None for an empty cell. Its `start`
+        counts the samples before its window. A sample with NaN or infinity is a gap, unless training filled such in.
+        """
+        self.require_ready()
+        values = self._as_samples(samples)
+        if not len(values):
+            return []
+        is_gap = unusable(self.model, values)
+        stretches = self._stretch + np.cumsum(is_gap)
+        decisions = []
+        for part in parts([(values, np.where(is_gap, np.nan, stretches), values[:, :0])]):
+            decisions += self._decide(self._cutter.add(part._replace(start=self.n_samples + part.start)))
+        self._stretch, self.n_samples = int(stretches[-1]), self.n_samples + len(values)
+        return decisions + self.gap() if is_gap[-1] else decisions
+
+    def gap(self) -> list[Decision]:
+        """Say that samples were lost here, so that no window spans them. The monitor keeps its evidence.
+
+        A gap also ends a clip, whose decision it returns.
+        """
+        self._stretch += 1
+        return self._decide(self._cutter.finish())
+
+    def reset(self) -> None:
+        """Forget the monitor's evidence, as before the samples of another machine. What was learned stays."""
+        if self._steady:
+            self._steady.reset()
+
+    def require_ready(self) -> None:
+        """Raise unless the model can answer, or may learn."""
+        if self.model.is_blank and not self._learner:
+            raise EdgeElmError(
+                f"This detector is not ready: it needs {rows_until_ready(self.model):,} more healthy examples. "
+                "Add --learn while the machine runs well, and --state FILE to keep what it learns."
+            )
+
+    def save(self, path: PathLike, samples: bool = True) -> None:
+        """Write the monitor's evidence and what was learned. A power cut leaves the old file or the new one, whole.
+
+        The file also holds the samples of the unfinished window, so that `restore` goes on exactly. Without `samples`
+        it holds no reading, and `restore` starts a new window.
+        """
+        learned = without_rows(self._learned) if self._began_blank else None
+        evidence = self._steady.evidence(with_last_row=samples) if self._steady else None
+        state = StreamState(self._network_id, learned, evidence)
+        if samples:
+            cutter, is_unbroken = self._cutter, self._cutter.stretch == self._stretch
+            start, held = (cutter.start, cutter.held) if is_unbroken else (self.n_samples, state.held)
+            state = StreamState(self._network_id, learned, evidence, self.n_samples, start, held)
+        write_file(path, packed(state, STATE_MEMBER))
+
+    def restore(self, path: PathLike) -> "Stream":
+        """Go on from a file that `save` wrote for the same model, and return this stream."""
+        way_out = "Name another file with --state, or delete this one to start afresh."
+        with opened(path, "state file", way_out) as archive:
+            state = unpacked(archive, STATE_MEMBER, StreamState)
+        if state.network_id != self._network_id or (state.learned is not None) != self._began_blank:
+            raise EdgeElmError(f"{path} holds the state of another model. {way_out}")
+        inputs, learned = self.model.inputs, state.learned
+        fits = not len(state.held) or (state.held.shape[1] == len(inputs.columns) and len(state.held) < inputs.window)
+        if not fits or (learned and (learned.task, learned.n_inputs) != (self.model.task, inputs.size)):
+            raise EdgeElmError(f"{path}: this state file is damaged, as it does not fit the model. {way_out}")
+        self._take(learned or self._learned)
+        if self._steady and state.evidence and not self._steady.resume(state.evidence):
+            raise EdgeElmError(f"{path}: its evidence does not fit the model's monitor. {way_out}")
+        self.n_samples, self._stretch = state.n_samples, self._stretch + 1
+        if len(state.held) or state.start > state.n_samples:
+            self._cutter.stretch, self._cutter.start = self._stretch, state.start
+            self._cutter.held = state.held.reshape(-1, len(inputs.columns))
+        return self
+
+    def _take(self, model: Model) -> None:
+        """Go on with this model: learn while it is blank, and otherwise watch with a fresh monitor."""
+        self._learned, self.model = model, with_monitor(model, **self._settings)
+        self._learner = DetectorLearner(model) if model.is_blank and self._may_learn else None
+        self._steady: LastingSteady | None = None
+        if not model.is_blank:
+            self._running = DeviceModel(self.model, self._precision)
+            if has_monitor(model):
+                self._steady = LastingSteady(self._running.integer or self.model)
+
+    def _as_samples(self, samples: Any) -> Floats:
+        inputs = self.model.inputs
+        n_channels, shape = len(inputs.columns), np.shape(samples)
+        if len(shape) < 2 and (n_channels == 1 or shape in ((0,), (n_channels,))):
+            samples = np.reshape(np.array(samples, dtype=object), (-1, n_channels))
+        elif len(shape) != 2 or (shape[1] != n_channels and not hasattr(samples, "columns")):
+            raise EdgeElmError(f"The model takes samples of {n_channels} values each, but these have shape {shape}.")
+        return Inputs(inputs.columns).to_rows(samples)
+
+    def _decide(self, found: Iterable[Windows]) -> list[Decision]:
+        decisions = []
+        for windows in found:
+            x, starts = np.array(windows.x), windows.starts
+            with np.errstate(over="ignore", invalid="ignore"):  # a garbled number may be vast
+                while self._learner and len(x):  # one by one, so that it is ready at the same window in any chunks
+                    decisions.append(self._learn(self._learner, x[:1], int(starts[0])))
+                    x, starts = x[1:], starts[1:]
+                if len(x):
+                    decisions += _rows_of(self._answer(x, starts))
+        return decisions
+
+    def _answer(self, x: Floats, starts: Ints) -> Columns:
+        if self.model.inputs.clips:
+            self.reset()  # a clip is a whole event, with no past
+        assessment = self._steady.assess(x) if self._steady else None
+        running = self._running
+        columns = answer_columns(running, x, assessment, {"start": starts}, self._wanted)
+        if not self._has_warned and (running.n_outside or running.n_saturated):
+            self._has_warned = True
+            running.warn_of_doubtful_rows(extrapolate=True)
+        return columns
+
+    def _learn(self, learner: DetectorLearner, x: Floats, start: int) -> Decision:
+        try:
+            left_out: list[str] = [each.cause for each in learner.learn(x, x[:, :0]).left_out]
+        except WildValueError:
+            left_out = ["outlier"]
+        self._learned = learner.model()
+        needs = rows_until_ready(self._learned)
+        if not self._learned.is_blank:
+            self._take(without_rows(self._learned))  # the very model that a restart would find
+        decision = {"prediction": None, "start": start, "decision": None, "status": LEARNING}
+        return decision | {"needs": needs, "left_out": left_out[0] if left_out else None}
+
+
+def unusable(model: Model, samples: Floats) -> Mask:
+    """Mark the samples that cannot go into a window. Only a table's empty cells can be filled in."""
+    refused = model.refused(samples) if model.inputs.source == "table" else ~(np.abs(samples) <= FLOAT32_MAX)
+    return np.count_nonzero(refused, axis=1) > 0
+
+
+def _cutter_for(model: Model, hop: int | None, trigger: float | None) -> Cutter:
+    inputs = model.inputs
+    if hop is not None and (inputs.source == "table" or inputs.clips):
+        raise UsageError(
+            f"--hop is the step between windows, and this model takes {'clips' if inputs.clips else 'rows'}."
+        )
+    if hop is not None and hop < 1:
+        raise UsageError(f"--hop must be at least 1, not {hop}.")
+    if trigger is not None and not (inputs.clips and trigger > 0):
+        raise UsageError("--trigger takes a level above 0, and is for a model that was trained with --clips.")
+    return ClipCutter(inputs.window, trigger) if inputs.clips else Cutter(inputs.window, hop or inputs.hop)
+
+
+def _rows_of(columns: Columns) -> list[Decision]:
+    """Return a dictionary of plain Python values for each row of the columns."""
+    cells = [each.tolist() if isinstance(each, np.ndarray) else each for each in columns.values()]
+    rows = zip(*cells, strict=True)
+    return [{name: None if cell == "" else cell for name, cell in zip(columns, row, strict=True)} for row in rows]
