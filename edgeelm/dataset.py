@@ -69,6 +69,7 @@ class Dataset:
     high: Floats = field(default_factory=lambda: np.zeros(0))
     columns: tuple[str, ...] = ()  # every column of the table, in order
     spacing: str | None = None  # of a series with times, as in "every hour"
+    target_units: tuple[str, ...] = ()  # as the files state them
     normal_labels: tuple[str, ...] = ()  # the labels that a detector's training rows had
     paths: tuple[Path, ...] = ()  # the files that were learned from, by their numbers
     reading: Mapping[str, Any] = field(default_factory=dict)  # the flags that they were read with
@@ -77,6 +78,8 @@ class Dataset:
     def provenance(self) -> dict[str, Any]:
         """The entries for `Model.training`, by which `read_blocks` finds the target and reads files with no header."""
         optional = {"spacing": self.spacing, "normal_labels": list(self.normal_labels), "reading": dict(self.reading)}
+        if self.task == "regress" and any(self.target_units):
+            optional["target_units"] = list(self.target_units)
         entries = {"targets": list(self.targets), "columns": list(self.columns), "reader": READER}
         return entries | {key: value for key, value in optional.items() if value}
 

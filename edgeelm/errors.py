@@ -33,4 +33,5 @@ class EdgeElmWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, EdgeElmWarning, stacklevel=3)
+    """Warn from the caller's line, by which the terminal tells which warnings are of one kind."""
+    warnings.warn(message, EdgeElmWarning, stacklevel=2)

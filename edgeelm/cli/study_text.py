@@ -5,9 +5,8 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.model_text import labelled
-from edgeelm.cli.terminal import aligned
-from edgeelm.report.description import BASELINES
+from edgeelm.cli.terminal import aligned, labelled
+from edgeelm.report.evaluation_text import BASELINES
 from edgeelm.scoring.score import Score
 from edgeelm.search.grid import cell_text, region_in_words, shades
 from edgeelm.wording import counted

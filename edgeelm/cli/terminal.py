@@ -3,10 +3,12 @@
 import json
 import math
 import sys
+import textwrap
 import time
 import unicodedata
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -15,9 +17,12 @@ import click
 
 from edgeelm.errors import EdgeElmWarning
 from edgeelm.progress import listening
+from edgeelm.wording import counted
 
 QUIET_SECONDS = 1.5  # work shorter than this shows no progress
 LOG_SECONDS = 5.0  # between progress lines when stderr is a file, or rich is not installed
+MOST_ALIKE = 2  # warnings of one kind that are printed, where a folder of files could give hundreds
+MARGIN, LINE_WIDTH = 14, 110  # columns: of a heading, and of a whole line
 
 
 class Terminal:
@@ -25,15 +30,26 @@ class Terminal:
         self._next_report = time.monotonic() + QUIET_SECONDS
         self._bar: Any = None
         self._said: set[str] = set()
+        self._kinds: Counter[tuple[str, int]] = Counter()
 
     def note(self, message: str) -> None:
         self.clear()
         click.echo(message, err=True)
 
-    def warning(self, message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in self._said:
-            self._said.add(str(message))
+    def warning(self, message: Warning | str, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
+        """Print a warning, unless it was said before or enough of its kind were. One line of code makes one kind."""
+        if str(message) in self._said:
+            return
+        self._said.add(str(message))
+        self._kinds[filename, lineno] += 1
+        if self._kinds[filename, lineno] <= MOST_ALIKE:
             self.note(f"Warning: {message}")
+
+    def finish(self) -> None:
+        """Take the progress bar away, and say how many warnings were held back."""
+        self.clear()
+        if held_back := sum(max(0, count - MOST_ALIKE) for count in self._kinds.values()):
+            self.note(f"Not shown: {counted(held_back, 'more warning')} like those above, with the same remedy.")
 
     def advance(self, activity: str, done: float, total: float) -> None:
         if done >= total:
@@ -71,12 +87,28 @@ def reporting() -> Iterator[None]:
         try:
             yield
         finally:
-            terminal.clear()
+            terminal.finish()
 
 
 def show(figures: Mapping[str, Any], lines: Sequence[str], as_json: bool) -> None:
     """Print a command's result: one JSON object, or the lines for a person."""
     click.echo(json.dumps(_plain(figures), indent=2) if as_json else "\n".join(lines))
+
+
+def labelled(entries: Iterable[tuple[str, str]]) -> list[str]:
+    """Return lines with each heading in the margin and its text wrapped beside it. Empty texts are left out."""
+    wrapper = textwrap.TextWrapper(LINE_WIDTH, subsequent_indent=" " * MARGIN, break_on_hyphens=False)
+    lines = []
+    for heading, text in entries:
+        if text:
+            wrapper.initial_indent = heading.ljust(MARGIN)
+            lines.append(wrapper.fill(text))
+    return lines
+
+
+def headed(heading: str, lines: Sequence[str]) -> list[str]:
+    """Return the lines beside one heading. They are not wrapped, so that a command among them can be copied."""
+    return [(heading if position == 0 else "").ljust(MARGIN) + line for position, line in enumerate(lines) if line]
 
 
 def aligned(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:

@@ -142,8 +142,8 @@ def task_words(examples: ExampleSource, override: str = "") -> str:
     target = names_of(examples.targets)
     words = {
         "classify": f"classify {target} into {counted(len(examples.labels), 'class')} ({listed(examples.labels, 10)})",
-        "regress": f"regress {target}",
-        "anomaly": "detect anomalies, taking all of this data as normal",
+        "regress": f"estimate {target} as a number",
+        "anomaly": "learn this data as healthy running, and alarm at anything else",
     }[examples.task]
     hint = {
         "regress": " If it is a quantity, use --task regress.",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from copy import copy
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +14,20 @@ from edgeelm.data import Rows
 from edgeelm.data.chronology import FIRST_DATE, time_texts
 from edgeelm.dataset import Mask
 from edgeelm.model import Floats, Ints, Model
-from edgeelm.runtime.alarm import ALARMED
+from edgeelm.runtime.alarm import ALARMED, NO_FEATURE, NORMAL
 from edgeelm.runtime.steady import SENSOR_FAULT, STOPPED, UNKNOWN, Assessment, Steady
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.score import upper_bound
 
 UNLABELLED = -1
 REMINDER = 3600  # seconds after which an alarm that stays on counts as another, as a panel would sound it again
+
+
+class Origin(NamedTuple):
+    """Where a history starts."""
+
+    file: Path
+    group: str  # the value of the model's group column, if it has one
 
 
 class Timeline(NamedTuple):
@@ -32,9 +40,17 @@ class Timeline(NamedTuple):
     begins: Mask  # the first of a history
     times: Floats  # as in `Rows`
     seconds: Floats  # the calendar time that the row stands for, or NaN
-    scores: Floats  # a detector's, of that row by itself
-    severity: Floats
+    severity: Floats  # this and the next three are as in an `Assessment`
+    level: Ints
+    feature: Ints
+    channel: Ints
+    rises: Mask  # whether that feature lies above its healthy mean. It is worked out for warnings and alarms only
     labels: tuple[str, ...]
+    origins: tuple[Origin, ...] = ()  # one for each history
+
+    def part(self, rows: Ints) -> "Timeline":
+        """Return some of the rows, without their origins."""
+        return Timeline._make([*(np.asarray(field)[rows] for field in self[:-2]), self.labels, ()])
 
     def hours(self, rows: Mask | slice = slice(None)) -> float | None:
         """Return the calendar time that these rows stand for, or None if any of it is unknown."""
@@ -92,7 +108,7 @@ def _machines(rows: Rows) -> Ints:
 def timeline_of(running: DeviceModel, blocks: Iterable[Rows]) -> Timeline:
     """Run the monitor over blocks that were read for service. The result has each machine's rows together."""
     model, labels = running.model, tuple[str, ...]()
-    monitors, parts, machines = Monitors(running), [], []
+    monitors, parts, machines, origins = Monitors(running), [], [], []
     for rows in (rows for rows in blocks if len(rows.x)):
         outputs, found, labels = running.outputs(rows.x), monitors.assess(rows), rows.labels or labels
         if model.task == "anomaly":
@@ -101,14 +117,39 @@ def timeline_of(running: DeviceModel, blocks: Iterable[Rows]) -> Timeline:
             decision, alone = found.result, outputs.argmax(axis=1)
         truth = np.full(len(rows.x), UNLABELLED) if rows.y is None else np.nan_to_num(rows.y[:, 0], nan=UNLABELLED)
         codes = [each.astype(np.int32) for each in (decision, found.status, alone, truth)]
-        parts.append((*codes, rows.begins, rows.times, rows.seconds, outputs[:, 0].copy(), found.severity))
+        reasons = found.severity, found.level, found.feature, found.channel, _rises(model, rows.x, found)
+        parts.append((*codes, rows.begins, rows.times, rows.seconds, *reasons))
         machines.append(_machines(rows))
+        origins += _origins(model, rows)
     order = np.concatenate(machines).argsort(kind="stable")
-    return Timeline._make([*(np.concatenate(field)[order] for field in zip(*parts, strict=True)), labels])
+    by_machine = tuple(origin for _, origin in sorted(origins, key=lambda entry: entry[0]))
+    return Timeline._make([*(np.concatenate(field)[order] for field in zip(*parts, strict=True)), labels, by_machine])
+
+
+def _rises(model: Model, x: Floats, found: Assessment) -> Mask:
+    rises = np.zeros(len(x), dtype=bool)
+    rows = np.flatnonzero((found.level != NORMAL) & (found.feature != NO_FEATURE) & (found.status == 0))
+    if len(rows):
+        rises[rows] = model.features(model.checked_rows(x[rows]))[np.arange(len(rows)), found.feature[rows]] > 0
+    return rises
+
+
+def _origins(model: Model, rows: Rows) -> list[tuple[int, Origin]]:
+    """Return the machine's number and the origin of each history that starts in this block."""
+    assert rows.begins is not None
+    column, blank = model.inputs.group_column, [""] * len(rows.x)
+    files, groups = (
+        rows.where.get("file", blank),
+        rows.where.get(f"group({column})", rows.where.get(column or "", blank)),
+    )
+    machines, firsts = _machines(rows), np.flatnonzero(rows.begins).tolist()
+    return [(int(machines[i]), Origin(Path(files[i]), str(groups[i]))) for i in firsts]
 
 
 def event_figures(model: Model, timeline: Timeline, is_healthy: Callable[[str], bool]) -> dict[str, Any]:
     figures = _alarms(timeline, is_healthy) if model.task == "anomaly" else _labels(model, timeline)
+    if model.task == "classify" and any(map(is_healthy, timeline.labels)):
+        figures |= _false_faults(timeline, is_healthy)
     return {
         "rows": len(timeline.decision),
         "hours": timeline.hours(),
@@ -219,6 +260,13 @@ def _labels(model: Model, timeline: Timeline) -> dict[str, Any]:
         "unknown_rate": _ratio((unknown & taught).sum(), taught.sum()),
         "untaught_unknown_rate": _ratio((unknown & untaught).sum(), untaught.sum()),
     }
+
+
+def _false_faults(timeline: Timeline, is_healthy: Callable[[str], bool]) -> dict[str, Any]:
+    """Score the false alarms of a classifier that has a healthy class. Deciding on any other class is its alarm."""
+    faults = [i for i, label in enumerate(timeline.labels) if not is_healthy(label)]
+    figures = _alarms(timeline._replace(decision=np.isin(timeline.decision, faults).astype(np.int64)), is_healthy)
+    return {key: value for key, value in figures.items() if key.startswith(("false_alarm", "healthy_", "armed_"))}
 
 
 def _delays(timeline: Timeline, events: list[tuple[int, int]]) -> dict[str, float | None]:

@@ -32,9 +32,8 @@ def iris(cli):
 
 @pytest.mark.parametrize("options", FOR_CLASSES)
 def test_each_method_is_validated_and_described(cli, iris, options):
-    printed = cli("train", iris, *SMALL, *options.split()).stdout
-    for text in (printed, cli("info").stdout):
-        assert FOR_CLASSES[options] in " ".join(text.split())
+    cli("train", iris, *SMALL, *options.split())
+    assert FOR_CLASSES[options] in " ".join(cli("info").stdout.split())
     assert json.loads(cli("info", "--json").stdout)["validation"]["score"] > 0.6
 
 
@@ -43,8 +42,8 @@ def test_forecasts_beat_the_last_value_and_export(cli, tmp_path, options, horizo
     need("cc")
     level = np.sin(np.arange(400) / 2) + np.random.default_rng(0).normal(0, 0.05, 400)
     pd.DataFrame({"level": level}).to_csv("series.csv", index=False)
-    printed = cli("train", "series.csv", "--lags", 6, "--horizon", horizon, *SMALL, *options.split()).stdout
-    assert OPTIONS[options] in " ".join(printed.split())
+    cli("train", "series.csv", "--lags", 6, "--horizon", horizon, *SMALL, *options.split())
+    assert OPTIONS[options] in " ".join(cli("info").stdout.split())
     model = load("model.elm")
     validation = model.training["validation"]
     naive = np.sqrt(np.mean([np.mean((level[k:] - level[:-k]) ** 2) for k in range(1, horizon + 1)])) / level.std()

@@ -45,7 +45,7 @@ def test_evaluate_scores_events_in_time_and_can_be_a_gate(run, detector):
     assert (steady["faults"], steady["faults_caught"], steady["hours"]) == (1, 1, pytest.approx(1))
     assert steady["delay_seconds"] == pytest.approx(2 * steady["delay_rows"]) and steady["sensor_fault_rate"] > 0.02
     passed = run("evaluate model.elm run.csv --steady --require faults_caught==1 --require steady.delay_seconds<10")
-    assert "1 of 1 caught" in passed.stdout and "with 95% confidence, at most" in said(passed)
+    assert "1 of 1 caught" in passed.stdout and "minutes of healthy running" in said(passed)
     failed = run("evaluate model.elm run.csv --require auc>0.5 --require false_alarm_rate<0.001%", status=1)
     assert "Flagged" in failed.stdout and "false_alarm_rate is" in failed.stderr and "auc" not in failed.stderr
     write_log("unlabelled.csv", readings(50, 5))
@@ -69,7 +69,7 @@ def test_a_true_alarm_that_outlasts_its_fault_shows_no_rate_of_false_ones(run, d
     write_log("later.csv", readings(600, 4, 2), state=["leak"] * 100 + ["ok"] * 500)
     failed = run("evaluate model.elm later.csv --steady --require false_alarms_per_hour<1", status=1)
     assert "cannot be measured" in failed.stderr and "100.0% of it in alarm" in failed.stdout
-    assert "cannot be measured" in json.loads(run("report model.elm --data later.csv --quick --json").stdout)["verdict"]
+    assert "cannot be measured" in json.loads(run("report --data later.csv --quick --json").stdout)["false_alarms"]
 
 
 @pytest.fixture
@@ -150,6 +150,6 @@ def test_what_wanders_in_a_log_is_named_wherever_the_model_is_described(run):
     write_log("warming.csv", warming(400, 0))
     for command in ("train warming.csv --task anomaly --effort fast", "info model.elm"):
         text = in_one_line(run(command))
-        assert 'allows for the wander of "d" with time, so it sees only large changes there' in text
+        assert '"d" drifted with time, so it sees only large changes there' in text
     run("report model.elm --quick")
     assert "so it sees only large changes there" in Path("report.html").read_text("utf-8")

@@ -31,10 +31,10 @@ def as_table(result):
 
 def test_the_four_commands_work_as_typed(cli, pumps):
     trained = cli("train", "pumps.csv")
-    assert "150 rows" in trained.stderr and "commonest class: 3" in trained.stdout and "bytes" in trained.stdout
+    assert "150 rows" in trained.stderr and "commonest class" in trained.stdout and "bytes" in trained.stdout
     cli("export", "--onnx", "--c-header")
     cli("check", "model.onnx")
-    assert "p99" in cli("bench", "model.onnx").stdout
+    assert "99 in 100" in cli("bench", "model.onnx").stdout
     assert "flow, head, power, heat" in cli("info").stdout
 
 
@@ -156,7 +156,7 @@ def test_raw_samples_taken_for_a_table_get_a_hint(cli):
     rng = np.random.default_rng(0)
     pd.DataFrame({"x": rng.normal(size=3000), "state": np.repeat(["ok", "worn"], 1500)}).to_csv("raw.csv", index=False)
     done = cli("train", "raw.csv", "--effort", "fast", "--hidden", 8)
-    assert "--window" in done.stderr and "commonest class: 50.00%" in done.stdout
+    assert "--window" in done.stderr and "commonest class is right on 50.0%" in " ".join(done.stdout.split())
 
 
 def test_the_wrong_file_for_a_model_gets_the_right_one_named(cli):

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from edgeelm import EdgeElmError, SignalOptions, Steady, chip_budget, load, with_monitor
-from edgeelm.cli.model_text import model_lines
 from edgeelm.export import to_c_header
 from edgeelm.firmware import build_firmware, footprint
 from edgeelm.firmware.boards import Board
 from edgeelm.report.description import describe
 from edgeelm.report.evaluation import evaluate
+from edgeelm.report.model_text import summary
 from edgeelm.runtime.steady import SENSOR_FAULT, is_monitored
 from edgeelm.training.learnable import Learnable
 from tests.firmware.installed import installed
@@ -60,7 +60,7 @@ def test_a_table_detector_in_1800_bytes_ships_the_monitor_that_is_scored(tmp_pat
     assert footprint(model, BOARD, "int", "monitor_step").flash == model.training["budget"]["flash_bytes"] <= 1800
     assert "model_monitor_step(" in application_of(model, tmp_path)
     assert Steady(model).step(readings(20, 2, state=2))[-1] == 1
-    assert "with the monitor" in " ".join(model_lines(describe(model)))
+    assert "with the monitor" in dict(summary(describe(model)))["Fits"]
 
 
 def test_a_window_classifier_in_3k_still_finds_a_dead_sensor(tmp_path):

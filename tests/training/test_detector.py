@@ -199,7 +199,7 @@ def test_a_budget_is_met_with_the_detectors_own_head():
 
 
 def test_too_little_data_is_said():
-    with pytest.warns(EdgeElmWarning, match="threshold is extrapolated"):
+    with pytest.warns(EdgeElmWarning, match="alarm level is extrapolated"):
         fit_detector(healthy(plant(40)), Settings())
     with pytest.raises(EdgeElmError, match="more healthy data"):
         fit_detector(healthy(plant(2)), Settings())

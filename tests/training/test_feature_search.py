@@ -5,11 +5,13 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 from edgeelm import EdgeElmError, EdgeElmWarning, ELMClassifier, SignalOptions, WindowTransformer, chip_budget, load
-from edgeelm.cli.model_text import frontier_lines, model_lines
+from edgeelm.cli.tables import frontier_lines
+from edgeelm.cli.terminal import labelled
 from edgeelm.dataset import Dataset
 from edgeelm.firmware import build_firmware
 from edgeelm.harness import export_model
 from edgeelm.report.description import describe
+from edgeelm.report.model_text import making, summary
 from edgeelm.search.grid import Grid
 from edgeelm.search.task_grids import study
 from edgeelm.solvers.linear import Price
@@ -79,9 +81,9 @@ def test_an_instruction_budget_holds_in_the_emulator_and_is_told_in_words():
     count, facts = model.training["budget"]["instructions"], describe(model)
     assert build_firmware(model, brief=True, monitored=True).calls["monitor_step_i16"].max_count == count <= 8000
     assert accuracy(model, *sawteeth(300, 1)) > 0.95
-    text = " ".join(" ".join(model_lines(facts) + frontier_lines(facts)).split())
+    text = " ".join(" ".join(labelled(summary(facts) + making(facts)) + frontier_lines(facts)).split())
     assert f"{count:,} of 8,000 instructions" in text and f"{float(f'{10 * count:.3g}'):,.0f} a second" in text
-    assert f"({facts['budget']['ram_bytes'] + 2 * 3 * WINDOW:,} with the caller's window)" in text
+    assert f"window of samples takes {2 * 3 * WINDOW:,} more bytes" in text
     assert "on c1" in text and "flash bytes instructions features" in text
 
 

@@ -77,9 +77,9 @@ def test_several_files_are_validated_file_by_file_unless_each_holds_a_class():
 
 
 def test_too_little_data_for_a_rate_says_how_much_is_needed():
-    with pytest.warns(EdgeElmWarning, match="1 a day takes 3 days of healthy data, and there are 10 minutes"):
+    with pytest.warns(EdgeElmWarning, match=r"only 10 minutes of healthy data.*1 a day, record 3 days"):
         fitted(readings(600, 0), inputs=ONCE_A_SECOND, signals=SignalOptions(None, "1/day"))
-    with pytest.warns(EdgeElmWarning, match="takes about 30,000 healthy rows, and there are 600"):
+    with pytest.warns(EdgeElmWarning, match=r"only 600 healthy rows.*about 30,000 healthy rows"):
         fitted(readings(600, 0), signals=SignalOptions(None, 1e-4))
     for rate, cause in (("1/day", "--sample-rate"), ("1/fortnight", "the units are"), ("0/day", "above 0")):
         with pytest.raises(UsageError, match=cause):

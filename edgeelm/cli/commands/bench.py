@@ -25,9 +25,9 @@ def command(path: Path, threads: int, as_json: bool) -> None:
     from edgeelm.harness import bench
 
     speed = bench(path, threads)
-    percentiles = f"p50 {speed.p50_us:,.2f} µs, p90 {speed.p90_us:,.2f} µs, p99 {speed.p99_us:,.2f} µs"
+    times = f"typically {speed.p50_us:,.2f} µs; 99 in 100 take under {speed.p99_us:,.2f} µs"
     rows = [
-        ("One row", f"{percentiles} ({speed.calls:,} warm calls)"),
+        ("One row", f"{times} ({speed.calls:,} warm calls)"),
         ("Batch", f"{speed.rows_per_second:,.0f} rows/s ({speed.batch_rows:,} rows at a time)"),
         ("Load", "none: it is compiled in" if speed.load_ms is None else f"{speed.load_ms:,.1f} ms"),
         ("Threads", speed.threads),

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from edgeelm.cli.options import COUNT, PATH, counts_option, force_option, hop_option, json_option, seed_option
-from edgeelm.cli.terminal import show
+from edgeelm.cli.terminal import aligned, headed, labelled, show
 
 
 @click.command()
@@ -45,13 +45,14 @@ def command(output: Path, force: bool, as_json: bool, **chosen: Any) -> None:
       edgeelm firmware fan.elm --board cortex-m4f
       edgeelm blank --channels 1 --window 512 --precision int -o motor.elm
     """
-    from edgeelm.cli.model_text import labelled, model_lines
     from edgeelm.jobs.blank import blank
     from edgeelm.outputs import check_output
     from edgeelm.report.description import describe
+    from edgeelm.report.model_text import next_steps, summary
 
     check_output(output, "model", [], force)
     model = blank(**chosen)
     model.save(output)
     facts = {"model": output, **describe(model)}
-    show(facts, [*model_lines(facts), *labelled([("Saved", str(output))])], as_json)
+    lines = labelled([*summary(facts), ("Saved", str(output))])
+    show(facts, [*lines, *headed("Next", aligned(next_steps(facts), left=2))], as_json)

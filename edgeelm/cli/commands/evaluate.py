@@ -57,7 +57,7 @@ def command(
       edgeelm evaluate detector.elm recordings/ --normal "new bearing"
       edgeelm evaluate detector.elm runs/ --require 'false_alarms_per_hour<0.5'
     """
-    from edgeelm.cli.evaluation_text import scorecard
+    from edgeelm.cli.tables import scorecard
     from edgeelm.data import with_reading
     from edgeelm.jobs.origin import trained_on
     from edgeelm.report.evaluation import evaluate

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from edgeelm.cli.options import json_option, model_argument
-from edgeelm.cli.terminal import show
+from edgeelm.cli.terminal import headed, labelled, show
 
 
 @click.command()
@@ -16,15 +16,21 @@ def command(model_path: Path, as_json: bool) -> None:
     Example:
       edgeelm info pump.elm
     """
-    from edgeelm.cli.model_text import frontier_lines, interface_lines, labelled, model_lines
-    from edgeelm.report.description import command_line, describe, sources_in_words, versions_in_words
+    from edgeelm.cli.tables import frontier_lines
+    from edgeelm.report.description import describe
+    from edgeelm.report.model_text import command_line, interface, making, summary
     from edgeelm.runtime.loading import load
 
     facts = describe(load(model_path))
     ids = f"{facts['model_id']} in float32, and {facts['integer_model_id']} with --precision int"
-    origin = labelled(
-        [("Model id", ids), ("Data", sources_in_words(facts.get("data"))), ("Versions", versions_in_words(facts))]
-    )
-    if line := command_line(facts):
-        origin.append(f"{'Command':<12}{line}")  # not wrapped, so that it can be copied
-    show(facts, [*interface_lines(facts), *model_lines(facts), *origin, *frontier_lines(facts)], as_json)
+    lines = [
+        *labelled(summary(facts)),
+        "",
+        *labelled([*interface(facts), ("Model id", ids)]),
+        "",
+        "How it was made",
+        *labelled(making(facts)),
+        *headed("Command", [command_line(facts)]),
+        *frontier_lines(facts),
+    ]
+    show(facts, lines, as_json)

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from edgeelm.cli.options import PATH, force_option, hop_option, json_option, model_argument, reading_options
-from edgeelm.cli.terminal import show
+from edgeelm.cli.terminal import labelled, show
 
 
 @click.command()
@@ -30,17 +30,16 @@ def command(
     reading: dict[str, Any],
     **chosen: Any,
 ) -> None:
-    """Write one HTML file to attach to a design review.
+    """Write one HTML file on a model, or on the machine that it watches.
 
-    It says how good the model is, how that was validated, and which boards it fits. The charts of its answers and
-    mistakes need --data, or a model that was trained with --keep-examples.
+    It says how good the model is, how that is known, and which boards it fits. The charts of its answers and mistakes
+    need --data. For a detector with dated data, it opens with the machine's state, since when, and the cause.
 
     \b
     Examples:
       edgeelm report
       edgeelm report pump.elm --data last_week.csv -o pump.html
     """
-    from edgeelm.cli.model_text import labelled
     from edgeelm.data import with_reading
     from edgeelm.outputs import check_output
     from edgeelm.report.page import write_report
@@ -49,5 +48,11 @@ def command(
     check_output(output, "report", [model_path, *data], force)
     chosen["boards"] = chosen["boards"] or None
     figures = write_report(with_reading(load(model_path), **reading), output, data, model_file=model_path, **chosen)
-    entries = [("Verdict", figures["verdict"]), *(("Caution", text) for text in figures["cautions"])]
+    entries = [("State", _state_in_words(machine)) for machine in figures["machines"]]
+    entries += [("Verdict", figures["verdict"]), *(("Caution", text) for text in figures["cautions"])]
     show(figures, labelled([*entries, ("Saved", str(output))]), as_json)
+
+
+def _state_in_words(machine: dict[str, str]) -> str:
+    name = f"{machine['machine']}: " if machine["machine"] else ""
+    return f"{name}{machine['state'].capitalize()} since {machine['since']}. {machine['cause']}".strip()

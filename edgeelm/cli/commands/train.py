@@ -23,7 +23,7 @@ from edgeelm.cli.options import (
     seed_option,
 )
 from edgeelm.cli.repeating import Repeatable, data_to_read, earlier_model, like_option, with_options
-from edgeelm.cli.terminal import show
+from edgeelm.cli.terminal import aligned, headed, labelled, show
 from edgeelm.errors import EdgeElmError
 
 SECTIONS = {
@@ -169,16 +169,16 @@ def command(
       edgeelm train flow.csv --task forecast --lags 48 --horizon 12
       edgeelm train this_year/ --like pump.elm -o pump2.elm
     """
-    from edgeelm.cli.evaluation_text import scorecard
-    from edgeelm.cli.model_text import frontier_lines, labelled, model_lines
+    from edgeelm.cli.tables import scorecard
     from edgeelm.data import DataOptions
     from edgeelm.data.names import expand
     from edgeelm.firmware.budget import chip_budget
     from edgeelm.jobs.origin import differences
     from edgeelm.jobs.train import train
     from edgeelm.outputs import check_output
-    from edgeelm.report.description import describe, differences_in_words
+    from edgeelm.report.description import describe
     from edgeelm.report.evaluation import evaluate
+    from edgeelm.report.model_text import differences_in_words, next_steps, summary
     from edgeelm.training import Settings
     from edgeelm.training.learnable import Learnable
     from edgeelm.training.options import SignalOptions
@@ -210,7 +210,7 @@ def command(
     model = with_options(model)
     model.save(output)
     facts = {"model": output, **describe(model)}
-    lines = [*model_lines(facts), *labelled([("Saved", str(output))]), *frontier_lines(facts)]
+    lines = labelled([*summary(facts), ("Saved", str(output))])
     if like:
         facts["like"] = differences(earlier_model(), model)
         lines += ["", differences_in_words(facts["like"], like)]
@@ -221,4 +221,4 @@ def command(
             show(facts, lines, as_json)
             raise EdgeElmError(f"{output} is saved, but not tested. {error}") from error
         lines += ["", f"Test on {test}", *scorecard(facts["test"], model)]
-    show(facts, lines, as_json)
+    show(facts, [*lines, "", *headed("Next", aligned(next_steps(facts), left=2))], as_json)

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -143,6 +144,13 @@ class _Sequence:
         begins |= self._is_disordered
         return replace(rows, where=where, begins=begins, times=times, seconds=seconds, machines=machines)
 
+    def origins(self, file: Path, block: TableBlock) -> dict[str, Any]:
+        """Return the file and the group of each row."""
+        where: dict[str, Any] = {"file": [str(file)] * len(block)}
+        if (column := self._group_column(block)) is not None:
+            where[f"group({self._inputs.group_column})"] = block.texts(column).cells()
+        return where
+
     def _open(self, file: Path, block: TableBlock) -> None:
         block = of_one_group(block, self._group_column(block))
         self._file, self._clock = file, FileClock.find(block, self._inputs)
@@ -196,6 +204,8 @@ def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: b
             if not kept.all():
                 block, x, y = block.take(kept), x[kept], y[kept]
             where = {"file": [str(file)] * len(x)} if names_files else {}
+            if targets and in_service:  # the report tells machines apart by these
+                where = sequence.origins(file, block)
             names = labels.names if labels else ()
             rows = Rows(x, y if y.shape[1] else None, names, where, empty_rows=empty_rows, path_labels=path_labels)
             rows = sequence.placed(file, block, rows)

@@ -202,7 +202,7 @@ def read_tables(files: Sequence[Path], options: DataOptions) -> Dataset:
         n_dropped = roles.found.n_rows - dataset.n_rows
         progress.note(f"Dropped {counted(n_dropped, 'row')} with no value for {names_of(dataset.targets)}.")
     _check(dataset, roles.title)
-    return dataset
+    return replace(dataset, target_units=tuple(map(roles.found.tables.first.unit, roles.targets)))
 
 
 def _gathered(roles: Roles, files: Sequence[Path], groups: Mapping[Path, int], options: DataOptions) -> Dataset:
@@ -241,7 +241,7 @@ def _gathered(roles: Roles, files: Sequence[Path], groups: Mapping[Path, int], o
         n_text = sum(bool(column.categories) for column in inputs.columns)
         text = f" ({n_text} of them text)" if n_text else ""
         header = "" if found.tables.first.has_header else ", no header"
-        size = f"{counted(n_rows, 'row')}, {counted(inputs.size, 'feature')}{text}{header}"
+        size = f"{counted(n_rows, 'row')}, {counted(inputs.size, 'input')}{text}{header}"
         return f"{roles.title}: {size}.\n{task_words(examples, roles.override)}"
 
     dataset = gather(examples, describe)

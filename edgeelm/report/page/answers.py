@@ -1,131 +1,83 @@
-"""The charts of a model's answers, for each task, and of its monitor's decisions over time."""
+"""The charts of a model's answers, for each task."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from edgeelm.data.chronology import FIRST_DATE, time_texts
-from edgeelm.model import Classify, Floats, Forecast, Model
+from edgeelm.model import Classify, Detect, Floats, Forecast, Model
 from edgeelm.model.model import intervals_of
-from edgeelm.report.description import false_alarm_rate
+from edgeelm.model.sensors import GROSS_LOUDNESS, WindowSensors
+from edgeelm.report.description import target_units
 from edgeelm.report.page.charts import Axis, Chart
-from edgeelm.report.page.evidence import Evidence
-from edgeelm.runtime.steady import SENSOR_FAULT, STATUS, STOPPED, UNKNOWN
-from edgeelm.scoring.events import UNLABELLED, Timeline
-from edgeelm.wording import TIME_UNITS
+from edgeelm.report.page.evidence import Evidence, monitors_over_time
+from edgeelm.report.page.timeline import LEAST_SEVERITY, WARNING_LEVEL
+from edgeelm.runtime.monitor_learning import GROSS_PEAKS
+from edgeelm.runtime.steady import STOPPED, monitor_of
+from edgeelm.scoring.events import UNLABELLED
 
-# ---- The monitor's decisions in the order of the data, beside the truth.
-
-
-MAX_LANES = 12
-LANE_LETTERS = 12
-MAX_BREAKS = 40
-FLOOR = 1e-4  # of the threshold: a logarithmic axis has to end somewhere
-
-
-def timeline(model: Model, evidence: Evidence) -> dict[str, Any] | None:
-    if (line := evidence.timeline) is None:
-        return None
-    axis, edges = _time_axis(line, evidence.unit)
-    rate = ""
-    if model.task == "anomaly":
-        scores, lanes = _scores(line, evidence, axis, edges), _alarm_lanes(line, evidence, axis, edges)
-        rate = false_alarm_rate(evidence.steady) if evidence.steady else ""
-    else:
-        scores, lanes = None, _class_lanes(line, axis, edges)
-    breaks = np.flatnonzero(line.begins)[1:]
-    for chart in filter(None, (scores, lanes)):
-        for i, row in enumerate(breaks if len(breaks) <= MAX_BREAKS else ()):
-            chart.upright(edges[row], "faint thin", "the monitor starts afresh" * (i == 0 and chart is lanes))
-    return {"scores": scores, "lanes": lanes, "false_alarm_rate": rate}
-
-
-def _time_axis(line: Timeline, noun: str) -> tuple[Axis, Floats]:
-    """Return the axis, and the places on it at which each row starts and the last one ends."""
-    if not line.hours():
-        return Axis.over(noun, 0, len(line.decision), margin=0), np.arange(len(line.decision) + 1.0)
-    is_dated = line.times[0] >= FIRST_DATE and bool((np.diff(line.times) >= 0).all()) and not line.begins[1:].any()
-    starts = line.times - line.times[0] if is_dated else np.cumsum(line.seconds) - line.seconds[0]
-    edges = np.r_[starts, starts[-1] + line.seconds[-1]]
-    unit = next((unit for unit in ("day", "hour", "minute") if edges[-1] >= 3 * TIME_UNITS[unit]), "second")
-    title = f"{unit}s since {time_texts(np.floor(line.times[:1]))[0]}" if is_dated else f"{unit}s of data"
-    return Axis.over(title, 0, edges[-1] / TIME_UNITS[unit], margin=0), edges / TIME_UNITS[unit]
-
-
-def _scores(line: Timeline, evidence: Evidence, axis: Axis, edges: Floats) -> Chart:
-    threshold = evidence.figures["threshold"]
-    scores = np.maximum(line.scores, FLOOR * threshold)
-    chart = Chart("The score of each by itself", axis, Axis.log_over("score", scores, threshold))
-    return chart.dots((edges[:-1] + edges[1:]) / 2, scores, "main").level(threshold, "guide", "threshold")
-
-
-def _alarm_lanes(line: Timeline, evidence: Evidence, axis: Axis, edges: Floats) -> Chart:
-    healthy = [i for i, label in enumerate(line.labels) if label in evidence.healthy]
-    faulty = ~np.isin(line.truth, [*healthy, UNLABELLED]) & bool(healthy)
-    lanes = {
-        "true fault": (faulty, "ink"),
-        "flagged": (line.alone == 1, "faint"),
-        "alarm": (line.decision == 1, "second"),
-        "sensor fault": (line.status == SENSOR_FAULT, "third"),
-        "stopped": (line.status == STOPPED, "faint"),
-    }
-    lanes = {name: lane for name, lane in lanes.items() if lane[0].any() or name in ("flagged", "alarm")}
-    chart = Chart("What the monitor decides", axis, _lane_axis(dict(enumerate(lanes))))
-    for place, (rows, style) in enumerate(lanes.values()):
-        chart.spans(edges, np.where(rows, -place, np.nan), style)
-    return chart
-
-
-def _class_lanes(line: Timeline, axis: Axis, edges: Floats) -> Chart:
-    """Return the chart of classes over time. The decision is a thin line on the broad one of the truth."""
-    names, truth, decision = dict(enumerate(line.labels)), line.truth, line.decision
-    if len(names) > MAX_LANES:
-        names, truth = {0: "right", 1: "wrong"}, np.zeros_like(truth)
-        decision = np.where(decision < 0, decision, decision != line.truth)
-    elif max(map(len, names.values())) > LANE_LETTERS:
-        names = {i: _shortened(f"{i} {name}") for i, name in names.items()}
-    for code, name in STATUS.items():
-        if code == UNKNOWN or code in decision:
-            decision, names = np.where(decision == code, len(names), decision), names | {len(names): name}
-    chart = Chart("The monitor's class against the true one", axis, _lane_axis(names))
-    chart.spans(edges, np.where(line.truth == UNLABELLED, np.nan, -truth), "faint", "true")
-    chart.spans(edges, np.where(decision == truth, -decision, np.nan), "main slim", "decided, rightly")
-    return chart.spans(edges, np.where(decision != truth, -decision, np.nan), "second slim", "decided otherwise")
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= LANE_LETTERS else name[: LANE_LETTERS - 1] + "…"
-
-
-def _lane_axis(names: Mapping[int, str]) -> Axis:
-    return Axis("", 0.4 - len(names), 0.6, [(-place, name) for place, name in names.items()])
-
-
-# ---- A detector's scores against its threshold.
+# ---- The rule by which a detector alarms, and where the rows lie against it.
 
 
 N_BINS = 48
+FLOOR = 1e-4  # of the threshold: a logarithmic axis has to end somewhere
+
+
+def alarm_rule(model: Model) -> dict[str, Any] | None:
+    """Return the levels at which a detector's monitor alarms, or None if the device acts on single scores."""
+    if not isinstance(model.head, Detect) or not monitors_over_time(model):
+        return None
+    monitor = monitor_of(model)
+    loudest = monitor.working.loudest if isinstance(monitor.working, WindowSensors) and monitor.is_settled else ()
+    channels = zip(model.inputs.columns, loudest, strict=False)
+    return {
+        "monitor": monitor,
+        "score": model.head.threshold * monitor.score_level * monitor.alarm**2,  # its evidence is the score's root
+        "peaks": GROSS_PEAKS * monitor.alarm,
+        "loudness": GROSS_LOUDNESS * monitor.alarm,
+        "rms": [(column, GROSS_LOUDNESS * monitor.alarm * rms) for column, rms in channels if rms],
+    }
 
 
 def alarm_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
-    figures, threshold = evidence.figures, evidence.figures["threshold"]
-    scores = np.maximum(evidence.outputs[:, 0], FLOOR * threshold)
-    healthy = np.isin(evidence.y[:, 0], [i for i, label in enumerate(evidence.labels) if label in figures["normal"]])
-    faulty = ~healthy & ~np.isnan(evidence.y[:, 0]) & bool(figures["normal"])
+    """Return how the rows lie against the level that the device acts on: the monitor's, or else the threshold."""
+    if (line := evidence.timeline) is not None:
+        running = line.status != STOPPED
+        name, level, labels, truth = "severity", 1.0, line.labels, line.truth[running]
+        values, raised = np.maximum(line.severity[running], LEAST_SEVERITY), line.decision[running] == 1
+    elif monitors_over_time(model):
+        return {}  # the rows that a model file keeps do not follow each other, so no monitor can run on them
+    else:
+        name, level, labels = "score", evidence.figures["threshold"], evidence.labels
+        values, truth = (
+            np.maximum(evidence.outputs[:, 0], FLOOR * level),
+            np.nan_to_num(evidence.y[:, 0], nan=UNLABELLED),
+        )
+        raised = values > level
+    known = [i for i, label in enumerate(labels) if label in evidence.healthy]
+    healthy = np.isin(truth, known)
+    faulty = ~healthy & (truth != UNLABELLED) & bool(known)
     kinds = {
         ("healthy", "main"): healthy,
         ("faulty", "second"): faulty,
-        ("not known" if figures["normal"] else "", "faint" if figures["normal"] else "main"): ~healthy & ~faulty,
+        ("not known", "faint") if known else ("", "main"): ~healthy & ~faulty,
     }
-    kinds = {kind: rows for kind, rows in kinds.items() if rows.any()}
-    axis = Axis.log_over("score", scores, threshold)
+    axis = Axis.log_over(name, values, level / 2, 2 * level)
     edges = np.geomspace(axis.low, axis.high, N_BINS + 1)
-    shares = {kind: 100 * np.histogram(scores[rows], edges)[0] / rows.sum() for kind, rows in kinds.items()}
-    spread = Chart("How the scores are spread", axis, Axis.over("share", 0, *shares.values(), margin=0, unit="%"))
-    for label, style in kinds:
+    shares = {
+        kind: 100 * np.histogram(values[rows], edges)[0] / rows.sum() for kind, rows in kinds.items() if rows.any()
+    }
+    heights = Axis.over(f"share of the {evidence.unit}", 0, *shares.values(), margin=0, unit="%")
+    spread = Chart(f"How the {name} is spread", axis, heights)
+    for label, style in shares:
         spread.steps(edges, shares[label, style], style, label)
-    return {"spread": spread.upright(threshold, "guide", "threshold")}
+    if name == "severity":
+        spread.upright(WARNING_LEVEL, "dashed warning", "warning level")
+    by_label = [
+        {"label": label, "rows": own.sum(), "raised": raised[own].mean(), "median": np.median(values[own])}
+        for i, label in enumerate(labels)
+        if (own := truth == i).any()
+    ]
+    return {"name": name, "spread": spread.upright(level, "dashed alarm", "alarm level"), "labels": by_label}
 
 
 # ---- A classifier's answers: what it confuses, and whether its probabilities can be believed.
@@ -134,6 +86,7 @@ def alarm_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
 MAX_MATRIX = 30  # classes; a wider matrix does not fit a sheet of paper
 MAX_LISTED = 100
 PHONE_LETTERS = 42  # digits and gaps of a matrix that fit across a phone
+TABLET_LETTERS = 44  # and that fit across a tablet, beside the labels and the totals
 N_MISTAKES = 5
 BIN_EDGES = (0.0125, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8)  # quantiles; the doubtful rows are the news
 MIN_BIN_ROWS = 20
@@ -159,10 +112,12 @@ def class_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
     commonest = zip(
         *np.unravel_index(np.argsort(-wrong, axis=None, kind="stable")[:N_MISTAKES], wrong.shape), strict=True
     )
+    numbered = max(len(label.encode()) for label in labels) * len(labels) > 64
     return {
         "classes": classes if len(classes) <= MAX_LISTED else weakest[:MAX_LISTED],
         "has_matrix": len(labels) <= MAX_MATRIX,
-        "numbered": max(len(label.encode()) for label in labels) * len(labels) > 64,
+        "numbered": numbered,
+        "fits_tablet": sum(max(6, 0 if numbered else len(label.encode()) + 1) for label in labels) <= TABLET_LETTERS,
         "fits_phone": sum(len(str(most)) + 1 for most in np.maximum(confusion.max(axis=0), 10)) <= PHONE_LETTERS,
         "weakest": weakest[0],
         "unknown": labels[model.n_outputs :],
@@ -206,7 +161,8 @@ BAND_POINTS = 40
 def value_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
     targets = []
     for k, name in enumerate(list(evidence.figures["targets"])[:MAX_TARGETS]):
-        targets.append(_target(name, evidence.y[:, k], evidence.outputs[:, k], _error_band(model, evidence, k)))
+        band, unit = _error_band(model, evidence, k), target_units(model)[k]
+        targets.append(_target(name, unit, evidence.y[:, k], evidence.outputs[:, k], band))
     return {"targets": targets}
 
 
@@ -219,17 +175,26 @@ def _error_band(model: Model, evidence: Evidence, k: int) -> tuple[Floats, Float
     return outputs[:, k], (outputs - high)[:, k], (outputs - low)[:, k]
 
 
-def _target(name: str, actual: Floats, predicted: Floats, band: tuple[Floats, Floats, Floats] | None) -> dict[str, Any]:
-    errors = predicted - actual
-    both, guessed = Axis.over("actual", actual, predicted), Axis.over("predicted", actual, predicted)
+def _with_unit(name: str, unit: str) -> str:
+    return name if unit in name else f"{name} ({unit})"
+
+
+def _target(
+    name: str, unit: str, actual: Floats, predicted: Floats, band: tuple[Floats, Floats, Floats] | None
+) -> dict[str, Any]:
+    errors, quantity = predicted - actual, _with_unit(name, unit)
+    both, guessed = (Axis.over(f"{kind} {quantity}", actual, predicted) for kind in ("actual", "predicted"))
     ends = both.low, both.high
     against = Chart("Predicted against actual", both, guessed).dots(actual, predicted, "main")
-    residuals = Chart("Errors", guessed, Axis.over("predicted − actual", errors, *(band[1:] if band else ())))
+    residuals = Chart(
+        "Errors", guessed, Axis.over(f"predicted − actual {quantity}", errors, *(band[1:] if band else ()))
+    )
     if band:
         residuals.between(*band, "band", "the 90% interval")
     residuals.dots(predicted, errors, "main")
     return {
         "name": name,
+        "unit": unit,
         "charts": [against.line(ends, ends, "guide"), residuals.level(0, "guide")],
         "bias": errors.mean(),
         "within": np.quantile(np.abs(errors), [0.5, 0.9, 1]),
@@ -245,12 +210,12 @@ def forecast_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
     }
     lines = {name: pair for name, pair in rivals.items() if pair[0]} | {"this model": (figures, "main")}
     steps, tests = np.arange(1, horizon + 1), evidence.held_out or "validation" not in model.training
-    errors = Axis.over("RMSE", 0, *(found["rmse_by_step"] for found, _ in lines.values()))
-    by_step = Chart(
-        "Error by step",
-        Axis.over("steps ahead", steps, whole=True),
-        errors,
+    quantity = _with_unit(model.inputs.columns[0].name, model.inputs.columns[0].unit)
+    errors = Axis.over(
+        f"typical error (RMSE) in {quantity}", 0, *(found["rmse_by_step"] for found, _ in lines.values())
     )
+    ahead = f"steps ahead, of {evidence.timing.of_steps(1)} each" if evidence.timing.spacing else "steps ahead"
+    by_step = Chart("How the error grows with the time ahead", Axis.over(ahead, steps, whole=True), errors)
     for name, (found, style) in lines.items():
         by_step.line(steps, found["rmse_by_step"], style, name)
         if horizon <= MAX_DOTTED:
@@ -260,8 +225,8 @@ def forecast_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
         "errors": {name: found for name, (found, _) in reversed(lines.items())} if tests else _validated(model),
         "by_step": by_step if tests else None,
         # The windows in a model file are not consecutive, and they are never drawn.
-        "backtests": [_backtest(evidence, step) for step in sorted({1, horizon}) if evidence.files],
-        "examples": [_one_forecast(model, evidence, row) for row in rows if evidence.files],
+        "backtests": [_backtest(evidence, step, quantity) for step in sorted({1, horizon}) if evidence.files],
+        "examples": [_one_forecast(model, evidence, row, quantity) for row in rows if evidence.files],
     }
 
 
@@ -276,25 +241,32 @@ def _validated(model: Model) -> dict[str, dict[str, Any]]:
     return {name: {"rmse": error * sigma, "rmse_sigma": error, "mae": None} for name, error in found.items()}
 
 
-def _backtest(evidence: Evidence, step: int) -> Chart:
+def _series_axis(evidence: Evidence, first: int, last: int) -> Axis:
+    """Return an axis of the series' rows from `first` to `last`, whose ticks give their times."""
+    times = evidence.series_times
+    places = np.array([0.17, 0.5, 0.83] if len(times[last]) <= len("2024-12-31") else [0.23, 0.77])
+    rows = np.unique(first + (places * (last - first)).round().astype(int))
+    return Axis("time", first - 0.5, last + 0.5, [(row, times[row]) for row in rows])
+
+
+def _backtest(evidence: Evidence, step: int, quantity: str) -> Chart:
     actual, forecast = (values[-BACKTEST_POINTS:, step - 1] for values in (evidence.y, evidence.outputs))
-    times, at = evidence.where["time"][-BACKTEST_POINTS:], np.arange(len(actual))
-    places = np.array([0.15, 0.5, 0.85] if len(str(times[-1])) <= len("2024-12-31") else [0.18, 0.78])
-    ticks = [(i, str(times[i])) for i in np.unique((places * len(at)).astype(int))]
-    title = f"{evidence.timing.of_steps(step)} ahead: the latest {len(at)} forecasts"
-    chart = Chart(title, Axis("when the forecast was made", -1, len(at), ticks), Axis.over("", actual, forecast))
+    at = evidence.series_rows[-BACKTEST_POINTS:] + step
+    title = f"Forecast {evidence.timing.of_steps(step)} ahead, against what came"
+    chart = Chart(title, _series_axis(evidence, at[0], at[-1]), Axis.over(quantity, actual, forecast))
     return chart.line(at, actual, "ink thin", "actual").line(at, forecast, "main", "forecast")
 
 
-def _one_forecast(model: Model, evidence: Evidence, row: int) -> Chart:
+def _one_forecast(model: Model, evidence: Evidence, row: int, quantity: str) -> Chart:
     past, forecast = evidence.x[row, :: len(model.inputs.columns)], evidence.outputs[row]
-    actual, at = np.r_[past, evidence.y[row]], np.arange(1 - len(past), len(forecast) + 1)
+    now = evidence.series_rows[row]
+    actual, at = np.r_[past, evidence.y[row]], now + np.arange(1 - len(past), len(forecast) + 1)
     low = high = forecast
     if evidence.interval:
         low, high = intervals_of(model).around(forecast, evidence.interval["asked"])
-    title = f"From {evidence.where['time'][row]}"
-    chart = Chart(title, Axis.over("steps", at, whole=True), Axis.over("", actual, low, high))
+    title = f"Forecast made at {evidence.series_times[now]}"
+    chart = Chart(title, _series_axis(evidence, at[0], at[-1]), Axis.over(quantity, actual, low, high))
     if evidence.interval:
         chart.between(at[len(past) - 1 :], np.r_[past[-1], low], np.r_[past[-1], high], "band")
-    chart.upright(0, "guide").line(at, actual, "ink thin")
+    chart.upright(now, "guide").line(at, actual, "ink thin")
     return chart.line(at[len(past) - 1 :], np.r_[past[-1], forecast], "main")

@@ -5,24 +5,27 @@ Places are shares of the plot, so a chart takes any width while its text and lin
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from matplotlib.dates import AutoDateLocator, num2date
 from matplotlib.ticker import MaxNLocator
 
-from edgeelm.model import Floats
+from edgeelm.model import Floats, Ints
+from edgeelm.wording import TIME_UNITS, number
 
 SIZE = 1000  # of the square that marks are drawn in
 MAX_DOTS = 2000
 FEW_DOTS = 300
+DATE_ROOM = 0.17  # the share of an axis that one date needs on a phone
+DATE_MARGIN = 0.03  # at the right end, past which half of a date would stick out of the page
 
 
-def number(value: float | None, digits: int = 3) -> str:
-    """Return a number as an engineer writes it: 68,512 and 0.0123 rather than 6.85e+04."""
-    if value is None or np.isnan(value):
-        return "–"
-    text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:,.{digits}g}"
-    return text.replace("-", "−", 1) if value < 0 else text
+def date_in_words(time: float) -> str:
+    """Return seconds since 1970 as a date that is read alike in every country."""
+    date = datetime.fromtimestamp(time, UTC)
+    return f"{date.day} {date:%B %Y, %H:%M}"
 
 
 def rounded(count: float) -> str:
@@ -66,7 +69,22 @@ class Axis:
         powers = np.arange(np.floor(np.log10(low)), np.log10(high))
         fine = (1, 2, 5) if high < 15 * low else (1, 3) if high < 150 * low else (1,)
         places = [at for power in powers for step in fine if low <= (at := float(step * 10**power)) <= high]
+        if len(places) < 2:  # the range is too narrow to hold two round powers
+            return cls.over(title, low, high)
         return cls(title, low, high, [(at, number(at)) for at in places[:: len(places) // 6 + 1]], True)
+
+    @classmethod
+    def of_dates(cls, first: float, last: float) -> "Axis":
+        """Return an axis of seconds since 1970, with its ticks at round dates or times of day."""
+        last = max(last, first + 10)
+        span, ticks = last - first, list[tuple[float, str]]()
+        ends = [datetime.fromtimestamp(time, UTC) for time in (first, last)]
+        for date in num2date(AutoDateLocator(UTC, minticks=3, maxticks=9).tick_values(*ends), UTC):
+            time = round(date.timestamp())
+            earliest = ticks[-1][0] + DATE_ROOM * span if ticks else first
+            if earliest <= time <= last - DATE_MARGIN * span:
+                ticks.append((time, _tick_text(datetime.fromtimestamp(time, UTC), span)))
+        return cls(f"{date_in_words(first)} to {date_in_words(last)}", first, last, ticks)
 
     def share(self, values: Any) -> Floats:
         ends = np.array([self.low, self.high])
@@ -78,6 +96,15 @@ class Axis:
     def labels(self) -> list[tuple[float, str]]:
         """Each tick's place in %, and its text."""
         return [(round(100 * float(self.share(at)), 2), text) for at, text in self.ticks]
+
+
+def _tick_text(date: datetime, span: float) -> str:
+    """Return as much of a date as tells apart the ticks of an axis that spans so many seconds."""
+    if span > TIME_UNITS["year"]:
+        return f"{date:%b %Y}"
+    if (date.hour, date.minute, date.second) == (0, 0, 0):
+        return f"{date.day} {date:%b}"
+    return f"{date:%H:%M:%S}" if span < 5 * TIME_UNITS["minute"] else f"{date:%H:%M}"
 
 
 class Mark(NamedTuple):
@@ -93,9 +120,29 @@ class Chart:
     y: Axis
     marks: list[Mark] = field(default_factory=list)
     remark: str = ""
+    named_levels: list[tuple[float, str, str]] = field(default_factory=list)  # each one's height in %, style and text
 
     def line(self, x: Any, y: Any, style: str, label: str = "") -> Self:
         return self._with(f"line {style}", "M" + " ".join(self._points(x, y)), label)
+
+    def trend(self, x: Floats, y: Floats, breaks: Any, style: str, label: str = "") -> Self:
+        """Add a line that is broken before each row that `breaks` marks, and at NaN.
+
+        Where several rows share a column of the plot, their least and greatest value are drawn, so no peak is lost.
+        """
+        known = ~np.isnan(y)
+        pieces, x, y = np.cumsum(breaks | ~known)[known], x[known], y[known]
+        if not len(y):
+            return self
+        columns = (SIZE * self.x.share(x)).round()
+        firsts = np.flatnonzero(np.diff(columns, prepend=-1))
+        lows, highs = (self._points(x[firsts], extreme.reduceat(y, firsts)) for extreme in (np.minimum, np.maximum))
+        is_joined = np.r_[False, pieces[firsts[1:]] == pieces[firsts[1:] - 1]]
+        steps = (
+            f"{'L' if joined else 'M'}{low}" + (f"L{high}" if high != low or not joined else "")
+            for joined, low, high in zip(is_joined, lows, highs, strict=True)
+        )
+        return self._with(f"line {style}", "".join(steps), label)
 
     def dots(self, x: Any, y: Any, style: str, label: str = "") -> Self:
         """Add dots to the chart. A crowd is thinned to a random choice, and those that lie farthest out."""
@@ -118,14 +165,23 @@ class Chart:
 
         One row among millions still shows.
         """
-        path, edges = "", (SIZE * self.x.share(places)).round().astype(int)
+        path = ""
         for height in np.unique(heights[~np.isnan(heights)]):
-            rows = np.flatnonzero(heights == height)
-            ends = np.maximum(edges[rows + 1], edges[rows] + 1)
-            opened = np.cumsum(np.bincount(edges[rows], minlength=SIZE + 2) - np.bincount(ends, minlength=SIZE + 2))
-            runs = np.flatnonzero(np.diff(opened > 0, prepend=False)).reshape(-1, 2)
+            runs = self._runs(places[:-1], places[1:], heights == height)
             path += "".join(f"M{start},{SIZE * (1 - self.y.share(height)):.0f}H{stop}" for start, stop in runs)
         return self._with(f"spans {style}", path, label)
+
+    def shade(self, starts: Floats, stops: Floats, rows: Any, style: str, label: str = "") -> Self:
+        """Colour the plot behind the rows that a mask marks, each from its start to its stop."""
+        path = "".join(f"M{start},0H{stop}V{SIZE}H{start}z" for start, stop in self._runs(starts, stops, rows))
+        return self._with(f"area shade {style}", path, label)
+
+    def _runs(self, starts: Floats, stops: Floats, rows: Any) -> Ints:
+        """Return the first and the last column of each stretch that the marked rows cover."""
+        first, last = ((SIZE * self.x.share(each[rows])).round().clip(0, SIZE).astype(int) for each in (starts, stops))
+        last = np.maximum(last, first + 1)
+        opened = np.cumsum(np.bincount(first, minlength=SIZE + 2) - np.bincount(last, minlength=SIZE + 2))
+        return np.flatnonzero(np.diff(opened > 0, prepend=False)).reshape(-1, 2)
 
     def between(self, x: Any, low: Any, high: Any, style: str, label: str = "") -> Self:
         outline = self._points(np.r_[x, x[::-1]], np.r_[low, high[::-1]])
@@ -136,6 +192,11 @@ class Chart:
 
     def level(self, y: float, style: str, label: str = "") -> Self:
         return self.line([self.x.low, self.x.high], [y, y], style, label)
+
+    def named_level(self, y: float, style: str, text: str) -> Self:
+        """Add a level line with its name written on it."""
+        self.named_levels.append((round(100 * float(self.y.share(y)), 2), style, text))
+        return self.level(y, f"dashed {style}")
 
     def upright(self, x: float, style: str, label: str = "") -> Self:
         return self.line([x, x], [self.y.low, self.y.high], style, label)

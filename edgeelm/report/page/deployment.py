@@ -19,7 +19,7 @@ from edgeelm.files import write_files
 from edgeelm.firmware.boards import Board
 from edgeelm.firmware.emulation import CallReport, Firmware, build_firmware
 from edgeelm.firmware.project import DoesNotFitError
-from edgeelm.firmware.sizing import FLOAT_BYTES, MONITOR_CALLS, main_call
+from edgeelm.firmware.sizing import FLOAT_BYTES, MONITOR_CALLS, learning_call, main_call
 from edgeelm.harness import bench, check
 from edgeelm.harness.precision import known_integer_score
 from edgeelm.harness.reference import Reference, check_file_of
@@ -27,10 +27,10 @@ from edgeelm.model import Floats, Model
 from edgeelm.model.inputs import count_scale
 from edgeelm.model.ranges import training_range
 from edgeelm.model.record import PRECISIONS
-from edgeelm.quantize import quantize
-from edgeelm.report.page.charts import number
+from edgeelm.quantize import in_precision, learns_from_counts
 from edgeelm.report.page.evidence import Evidence, monitors_over_time
 from edgeelm.scoring.score import score
+from edgeelm.wording import number
 
 # ---- What the device must supply, and what it computes from it.
 
@@ -48,18 +48,31 @@ MEANINGS = {
 }
 
 
-def input_ranges(model: Model, in_counts: bool) -> list[str]:
-    """Return each column's range in training with its unit, and its gain where the device passes counts."""
+def input_ranges(model: Model, evidence: Evidence, in_counts: bool) -> list[str]:
+    """Return the range that each column's sensor must cover, and its gain where the device passes counts.
+
+    The data's range counts as well as that of training, since a detector's training holds no fault.
+    """
     scale = count_scale(model.inputs, model.examples.x) if in_counts else None
+    trained = np.array(training_range(model))
+    seen = np.vstack([trained, evidence.extremes]) if evidence.files else trained
     texts = []
-    for i, (column, low, high) in enumerate(zip(model.inputs.columns, *training_range(model), strict=True)):
-        digits = next((n for n in range(3, 8) if abs(high - low) > abs(high) * 10.0 ** (2 - n)), 4)
-        text = f"{number(low, digits)} to {number(high, digits)} {column.unit}".strip()
+    for i, column in enumerate(model.inputs.columns):
+        own, whole = _range_in_words(trained[:, i]), _range_in_words(seen[:, i])
+        text = f"{whole} {column.unit}".strip()
+        if whole != own and model.task == "anomaly":
+            text += f", of which healthy running used {own}"
         if scale and (scale.per_unit[i], scale.zero[i]) != (1, 0):
             value = f"(value − {number(scale.zero[i], 7)})" if scale.zero[i] else "value"
             text += f"; counts = {value} × {number(scale.per_unit[i], 7)}"
         texts.append("a code" if column.categories else text)
     return texts
+
+
+def _range_in_words(values: Floats) -> str:
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    digits = next((n for n in range(3, 8) if abs(high - low) > abs(high) * 10.0 ** (2 - n)), 4)
+    return f"{number(low, digits)} to {number(high, digits)}"
 
 
 def feature_costs(model: Model, families: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -81,9 +94,9 @@ MAX_INTEGER_ROWS = 5000
 def for_precision(model: Model, precision: str) -> Model:
     """Return the model as it is exported in this precision.
 
-    Learning needs floats, so a model that learns goes to integers frozen.
+    A model that learns goes to integers frozen, unless it takes windows and so can learn from counts.
     """
-    return model.frozen() if precision == "int" else model
+    return model.frozen() if precision == "int" and not learns_from_counts(model, precision) else model
 
 
 def integer_cost(model: Model, evidence: Evidence) -> dict[str, Any]:
@@ -95,7 +108,7 @@ def integer_cost(model: Model, evidence: Evidence) -> dict[str, Any]:
     x, y, head = evidence.x[rows], evidence.y[rows], model.head
     floats = model.outputs(x)  # those of the evidence are the integer model's, if it was sized for that
     try:
-        integers: Floats = quantize(model.frozen()).outputs(x)
+        integers: Floats = in_precision(for_precision(model, "int"), "int").outputs(x)
         sizes = [constant_bytes(for_precision(model, precision), precision) for precision in PRECISIONS]
     except EdgeElmError as error:
         return {"obstacle": str(error)}
@@ -190,7 +203,8 @@ def _whole_cost(model: Model, firmware: Firmware) -> dict[str, Any]:
     call = main_call(model, firmware.precision)
     alone = firmware.calls[call]
     call = MONITOR_CALLS[call] if MONITOR_CALLS[call] in firmware.calls else call
-    deciding, learning = firmware.calls[call], firmware.calls.get("learn", alone)  # each holds the prediction
+    deciding = firmware.calls[call]  # like learning, it holds the prediction
+    learning = firmware.calls.get(learning_call(model, firmware.precision) or "", alone)
     ram = max(deciding.ram + _static(learning), learning.ram + _static(deciding)) - _static(alone)
     predicting, count, speed = alone.mean_count, deciding.mean_count, model.inputs.rows_per_second
     network = firmware.calls["predict_int"].mean_count if "predict_int" in firmware.calls else None
@@ -206,19 +220,6 @@ def _whole_cost(model: Model, firmware: Firmware) -> dict[str, Any]:
 
 def _static(call: CallReport) -> int:
     return call.ram - call.stack
-
-
-def best_builds(boards: list[dict[str, Any]], precision: str) -> list[dict[str, Any]]:
-    """Return each board's build in `precision`, unless only the other one fits. If neither does, return the smaller."""
-    by_board: dict[str, list[dict[str, Any]]] = {}
-    for build in boards:
-        by_board.setdefault(build["board"], []).append(build)
-
-    def rank(build: dict[str, Any]) -> tuple[int, bool]:
-        order = ("fits", "mismatch", "too large", "not measured").index(build["status"])
-        return order, build["precision"] != ("int" if build["status"] == "too large" else precision)
-
-    return [min(builds, key=rank) for builds in by_board.values()]
 
 
 def _quietly() -> Any:

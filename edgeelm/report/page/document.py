@@ -1,6 +1,7 @@
 """Gathering a report's sections, and writing them as one page."""
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from datetime import date
@@ -17,29 +18,22 @@ from edgeelm.files import PathLike, write_file
 from edgeelm.firmware.boards import Board, load_board
 from edgeelm.firmware.sizing import main_call
 from edgeelm.model import Model
-from edgeelm.report.description import (
-    BASELINES,
-    budget_in_words,
-    command_line,
-    describe,
-    false_alarm_bound,
-    healthy_running,
-    method_in_words,
-    size_in_words,
-    sources_in_words,
-    versions_in_words,
-)
-from edgeelm.report.learning import learning_facts, learning_text
+from edgeelm.report.description import describe
+from edgeelm.report.evaluation_text import BASELINES, in_units, monitor_entries
+from edgeelm.report.learning import learning_text
+from edgeelm.report.model_text import command_line, making, purpose_in_words, sources_in_words, trial_in_words
 from edgeelm.report.page import verdict
-from edgeelm.report.page.answers import alarm_answers, class_answers, forecast_answers, timeline, value_answers
+from edgeelm.report.page.answers import alarm_answers, alarm_rule, class_answers, forecast_answers, value_answers
 from edgeelm.report.page.capacity import capacity
-from edgeelm.report.page.charts import number, rounded
-from edgeelm.report.page.deployment import best_builds, feature_costs, input_ranges, integer_cost, on_boards, on_host
+from edgeelm.report.page.charts import rounded
+from edgeelm.report.page.deployment import feature_costs, for_precision, input_ranges, integer_cost, on_boards, on_host
 from edgeelm.report.page.evidence import TimeScale, gather, monitors_over_time
-from edgeelm.report.page.inputs import contrast, in_plain_units, influence, spectra
+from edgeelm.report.page.inputs import contrast, influence, spectra
+from edgeelm.report.page.state import machine_states
+from edgeelm.report.page.timeline import timeline
 from edgeelm.search import grid as landscape
 from edgeelm.solvers.cores import one_blas_thread
-from edgeelm.wording import counted, duration, how_often, listed, percent
+from edgeelm.wording import counted, duration, how_often, listed, number, percent, size_in_words
 
 ANSWERS = {"classify": class_answers, "regress": value_answers, "anomaly": alarm_answers, "forecast": forecast_answers}
 
@@ -57,6 +51,8 @@ def write_report(
     quick: bool = False,
 ) -> dict[str, Any]:
     """Write one HTML file that says how good a model is, how that is known, and where it fits.
+
+    For a detector with dated data, it opens with the machine's state, since when, and the cause.
 
     Parameters
     ----------
@@ -91,7 +87,7 @@ def write_report(
     """
     name = name or Path(model_file).stem
     targets = [load_board(board) for board in (board_names() if boards is None else boards)]
-    facts, prefix = {**describe(model), "learning": learning_facts(model)}, c_prefix(name)
+    facts, prefix = describe(model), c_prefix(name)
     sections: dict[str, Any] = {}
     with one_blas_thread():
         evidence = gather(model, [data] if isinstance(data, str | os.PathLike) else data, hop, normal)
@@ -113,11 +109,14 @@ def write_report(
         sections["boards"] = [] if quick else on_boards(model, prefix, targets, precision)
     progress.advance("Writing the report", 1, 1)
 
+    states = machine_states(model, evidence.timeline)
     figures = {
         "report": os.fspath(path),
         "model_id": model_id(model, precision),
         "task": model.task,
+        "machines": [state.as_figures() for state in states],
         "verdict": verdict.headline(facts, evidence),
+        "false_alarms": verdict.false_alarms(facts, evidence),
         "cautions": verdict.cautions(facts, evidence, sections),
         "validation": facts.get("validation"),
         "test": evidence.figures if evidence.held_out else None,
@@ -141,9 +140,11 @@ def write_report(
         "inputs": model.inputs,
         "timing": TimeScale(model.inputs, facts.get("spacing")),
         "in_counts": in_counts,
-        "ranges": input_ranges(model, in_counts),
+        "is_frozen_as_integers": model.learning is not None and for_precision(model, "int").learning is None,
+        "ranges": input_ranges(model, evidence, in_counts),
         "families": feature_costs(model, facts.get("families", [])),
-        "best_builds": best_builds(sections["boards"], precision),
+        "states": states,
+        "rule": alarm_rule(model),
         "monitor": model.monitor,
         "monitored": monitors_over_time(model),
         "unit": evidence.unit,
@@ -151,7 +152,7 @@ def write_report(
         "validated": verdict.validated(facts),
     }
     in_c = templates.overlay(autoescape=False, trim_blocks=True).get_template("example.c.j2")
-    example = in_c.render(context, monitored=monitors_over_time(model))
+    example = in_c.render(context)
     text = templates.get_template("report.html").render(context, example=example)
     write_file(path, text.encode(errors="replace"))  # a file's name need not be valid text
     return figures
@@ -162,6 +163,11 @@ def _sections_without_rows(model: Model) -> set[str]:
     sections = {"timeline", "contrast", "spectra"}
     answers_are_recorded = model.task == "forecast" and "validation" in model.training
     return sections if answers_are_recorded else sections | {"answers"}
+
+
+def _headings(page: str) -> list[tuple[str, str]]:
+    """Return the id and the title of each section in some HTML. A user's text is escaped there, so it cannot match."""
+    return re.findall(r'<section id="(\w+)".*?<h2>(.*?)</h2>', page, re.DOTALL)
 
 
 def _templates() -> Environment:
@@ -177,7 +183,7 @@ def _templates() -> Environment:
         "size": size_in_words,
         "quoted": shlex.quote,
         "rounded": rounded,
-        "plain": in_plain_units,
+        "headings": _headings,
         "counted": counted,
         "duration": duration,
         "how_often": how_often,
@@ -188,16 +194,14 @@ def _templates() -> Environment:
         "today": date.today().isoformat(),
         "baselines": BASELINES,
         "landscape": landscape,
-        "in_units": verdict.in_units,
-        "budget_in_words": budget_in_words,
+        "in_units": in_units,
         "learning_text": learning_text,
-        "method_in_words": method_in_words,
+        "making": making,
+        "purpose_in_words": purpose_in_words,
         "command_line": command_line,
         "sources_in_words": sources_in_words,
-        "versions_in_words": versions_in_words,
-        "healthy_running": healthy_running,
-        "false_alarm_bound": false_alarm_bound,
-        "most_flagged": verdict.most_flagged,
+        "trial_in_words": trial_in_words,
+        "monitor_entries": monitor_entries,
         "zip": zip,
     }
     return templates

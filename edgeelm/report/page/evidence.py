@@ -1,6 +1,5 @@
 """The rows that a report judges a model on, whether training saw them, and the time that they stand for."""
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,21 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
-from edgeelm.data import Rows, read_blocks
+from edgeelm.data import Rows, read_blocks, read_series
 from edgeelm.errors import EdgeElmWarning, UsageError
 from edgeelm.files import PathLike
 from edgeelm.harness.precision import chosen_precision
 from edgeelm.jobs.origin import sources_of
-from edgeelm.model import Classify, Floats, Inputs, Model
+from edgeelm.model import Classify, Floats, Inputs, Ints, Model
 from edgeelm.model.record import DataSources
 from edgeelm.report.evaluation import plain_figures, steady_figures
-from edgeelm.report.page.charts import number
 from edgeelm.runtime.steady import is_monitored
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.events import Timeline
 from edgeelm.scoring.figures import healthy_test
 from edgeelm.scoring.seen import identities, training_identities
-from edgeelm.wording import counted, duration, names_of
+from edgeelm.wording import duration, names_of, samples_in_time, steps_in_time
 
 # ---- Rows, windows and steps in units of time.
 
@@ -55,10 +53,7 @@ class TimeScale:
 
     def of_samples(self, count: float) -> str:
         """Return the duration of so many samples in words, or nothing if the rate is unknown."""
-        if not self.inputs.sample_rate or not count:
-            return ""
-        seconds = count / self.inputs.sample_rate
-        return f"{number(1000 * seconds)} ms" if seconds < 1 else duration(seconds)
+        return samples_in_time(count, self.inputs.sample_rate)
 
     def of_rows(self, count: float) -> str:
         """Return the calendar time of so many rows or windows, or nothing if it is unknown."""
@@ -67,11 +62,7 @@ class TimeScale:
         return self.of_samples(count * (self.inputs.window if self.inputs.clips else self.inputs.hop))
 
     def of_steps(self, count: int) -> str:
-        step = re.fullmatch(r"every (?:(\d+(?:\.\d+)?) )?([a-z ]+?)s?", self.spacing or "")
-        if not step:
-            return counted(count, "step")
-        length = count * float(step[1] or 1)
-        return f"{length:,g} {step[2]}{'s' * (length != 1)}"
+        return steps_in_time(count, self.spacing)
 
 
 # ---- The rows that a report judges a model on, and whether training has seen them.
@@ -108,10 +99,18 @@ class Evidence:
     steady: dict[str, Any] | None
     timeline: Timeline | None
     generated: bool  # the rows are made up, so they may show what the model does but never how well
+    extremes: Floats  # the lowest and the highest value of each column in all the rows, as [2, columns]
+    series_times: list[str]  # of every row of a series that is forecast
 
     @property
     def unit(self) -> str:
         return f"{self.timing.inputs.noun}s"
+
+    @property
+    def series_rows(self) -> Ints:
+        """The row of the series at which each forecast was made."""
+        row_of = {time: row for row, time in enumerate(self.series_times)}
+        return np.array([row_of[time] for time in self.where["time"]])
 
 
 def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, normal: Sequence[str] = ()) -> Evidence:
@@ -153,6 +152,8 @@ def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, norm
     if steady:  # the test data may be snapshots where training was not, or the reverse
         inputs = replace(inputs, row_seconds=3600 * steady["hours"] / steady["rows"] if steady["hours"] else None)
     timing = TimeScale(inputs, model.training.get("spacing"))
+    with progress.without_notes():
+        series_times = read_series(paths, model).times if paths and model.inputs.source == "series" else []
     return Evidence(
         files,
         figures,
@@ -170,6 +171,8 @@ def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, norm
         steady,
         timeline,
         not paths and not model.keeps_real_rows,
+        keeper.extremes,
+        series_times,
     )
 
 
@@ -190,6 +193,7 @@ class _RowSampler:
         self.parts: list[dict[str, NDArray[Any]]] = []
         self.labels: tuple[str, ...] = ()
         self.n_rows = self.n_kept = self.n_examples = 0
+        self.extremes = np.full((2, len(model.inputs.columns)), np.nan)
 
     def watching(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
         rng = np.random.default_rng(0)
@@ -202,6 +206,8 @@ class _RowSampler:
             where = {name: np.asarray(values) for name, values in rows.where.items()}
             self.parts.append({"x": rows.x, "y": y, "priority": priority, **where})
             self.labels, self.n_rows, self.n_kept = tuple(rows.labels), self.n_rows + count, self.n_kept + count
+            samples = np.vstack([self.extremes, rows.x.reshape(-1, self.extremes.shape[1])])
+            self.extremes = np.array([np.fmin.reduce(samples), np.fmax.reduce(samples)])
             passing = identities(rows.x)
             self.n_examples += int(np.isin(passing, self.examples).sum())
             self.met |= np.isin(self.examples, passing)

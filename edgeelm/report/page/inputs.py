@@ -1,6 +1,5 @@
 """Which inputs and features a model's answers depend on, and how the classes differ in them."""
 
-import re
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -9,10 +8,12 @@ from numpy.typing import NDArray
 
 from edgeelm.features import WindowFeatures
 from edgeelm.model import Classify, Detect, Encode, Floats, Forecast, Model, Regress
-from edgeelm.report.page.charts import Axis, Chart, number
+from edgeelm.report.feature_text import FeatureLabels
+from edgeelm.report.page.charts import Axis, Chart
 from edgeelm.report.page.evidence import Evidence, TimeScale
 from edgeelm.scoring.device import contributions, contributor_names
 from edgeelm.scoring.score import score
+from edgeelm.wording import number
 
 # ---- Which features set a group of rows apart from the healthy ones, and in which direction.
 
@@ -21,10 +22,7 @@ MAX_GROUPS = 30
 MAX_ROWS = 400  # of a group
 N_SIGNS = 3
 LEAST_GAP = 1.0  # deviations within the groups; a smaller one tells nothing apart
-
-
-def in_plain_units(feature: str) -> str:
-    return re.sub(r"(?<=\d) fs\b", " × the sample rate", feature)
+USUAL, UNUSUAL = "Like healthy running", "Unlike healthy running"  # the groups of a detector's unlabelled rows
 
 
 def groups_of(model: Model, evidence: Evidence) -> dict[str, Floats]:
@@ -33,16 +31,17 @@ def groups_of(model: Model, evidence: Evidence) -> dict[str, Floats]:
     if isinstance(model.head, Regress):
         thirds = [rows for rows in np.array_split(y.argsort(), 3) if len(rows)]
         return {f"{model.head.targets[0]} {number(y[rows[0]])} to {number(y[rows[-1]])}": x[rows] for rows in thirds}
-    if isinstance(model.head, Detect) and np.isnan(y).any():
+    # One label that does not mean healthy is only the name of the data's folder.
+    if isinstance(model.head, Detect) and (np.isnan(y).any() or (len(evidence.labels) < 2 and not evidence.healthy)):
         flagged = evidence.outputs[:, 0] > model.head.threshold
-        groups = {"below the threshold": x[~flagged], "flagged": x[flagged]}
+        groups = {USUAL: x[~flagged], UNUSUAL: x[flagged]}
     else:
         groups = {label: x[y == i] for i, label in enumerate(evidence.labels)}
     return {name: rows for name, rows in groups.items() if len(rows)}
 
 
 def healthy_rows(model: Model, evidence: Evidence) -> Floats | None:
-    """Return real healthy rows: those of the data, or those that the model keeps. None if there are none."""
+    """Return real healthy rows: those that the model keeps, or those of the data. None if there are none."""
     if not isinstance(model.head, Classify | Detect):
         return None
     if isinstance(model.head, Detect) and model.keeps_real_rows:
@@ -55,7 +54,7 @@ def healthy_rows(model: Model, evidence: Evidence) -> Floats | None:
         is_healthy = np.isin(y[:, 0], codes)
         if is_healthy.any():
             return x[is_healthy]
-    return None
+    return groups_of(model, evidence).get(USUAL)
 
 
 def _readable(model: Model) -> NDArray[np.bool_]:
@@ -77,7 +76,7 @@ def contrast(model: Model, evidence: Evidence) -> dict[str, Any] | None:
     def features(x: Floats) -> Floats:
         return model.features(x[:: len(x) // MAX_ROWS + 1])
 
-    healthy, names = healthy_rows(model, evidence), model.feature_names()
+    healthy, names, label_of = healthy_rows(model, evidence), model.feature_names(), FeatureLabels(model)
     readable = _readable(model) & np.isin(names, [name for name, count in Counter(names).items() if count == 1])
     groups = {name: features(x) for name, x in list(groups_of(model, evidence).items())[:MAX_GROUPS]}
     normal, signs = None if healthy is None else features(healthy), {}
@@ -85,12 +84,12 @@ def contrast(model: Model, evidence: Evidence) -> dict[str, Any] | None:
         normal = model.example_features()
     for label, own in groups.items():
         others = [rows for name, rows in groups.items() if name != label] if normal is None else [normal]
-        if not others or label in evidence.healthy:
+        if not others or label in (*evidence.healthy, USUAL):
             continue
         usual = np.vstack(others)
         gaps = (own.mean(axis=0) - usual.mean(axis=0)) / np.sqrt((own.var(axis=0) + usual.var(axis=0)) / 2 + 1e-6)
         leading = [i for i in np.argsort(-np.abs(gaps)) if abs(gaps[i]) >= LEAST_GAP and readable[i]]
-        signs[label] = [(in_plain_units(names[i]), "higher" if gaps[i] > 0 else "lower") for i in leading[:N_SIGNS]]
+        signs[label] = [(label_of(names[i]), "higher" if gaps[i] > 0 else "lower") for i in leading[:N_SIGNS]]
     return {"signs": signs, "from_healthy": normal is not None}
 
 
@@ -127,7 +126,7 @@ def influence(model: Model, evidence: Evidence) -> dict[str, Any]:
         groups, blames = [np.flatnonzero(sources == source) for source in np.unique(sources)], False
         every = _lag_names(evidence.timing) if model.inputs.source == "series" else model.feature_names()
         names, effects = [every[group[0]] for group in groups], _shuffled(model, evidence, groups)
-    ranked = sorted(zip(map(in_plain_units, names), effects, strict=True), key=lambda item: -item[1].size)
+    ranked = sorted(zip(map(FeatureLabels(model), names), effects, strict=True), key=lambda item: -item[1].size)
     return {
         "strongest": ranked[:N_SHOWN],
         "others": [effect.size for _, effect in ranked[N_SHOWN:]],
@@ -208,7 +207,9 @@ def spectra(model: Model, evidence: Evidence) -> dict[str, Any] | None:
         return 10 * np.log10(power.mean(axis=0)[1:].T + 1e-300)
 
     groups, healthy = groups_of(model, evidence), healthy_rows(model, evidence)
-    faults = [name for name in groups if name not in evidence.healthy or model.task == "anomaly"] or list(groups)
+    faults = [name for name in groups if name not in (*evidence.healthy, USUAL)] or list(groups)
+    if healthy is None and len(faults) < 2:
+        return None  # there is nothing to compare it with
     curves = {name: decibels(groups[name]) for name in faults[:MAX_GROUPS]}
     normal = None if healthy is None else decibels(healthy)
     frequency = np.fft.rfftfreq(min(SEGMENT, inputs.window), 1 / rate)[1:]
@@ -222,7 +223,7 @@ def spectra(model: Model, evidence: Evidence) -> dict[str, Any] | None:
     x, charts = Axis.over(unit, 0, frequency, margin=0), []
     for name, (gap, own, usual) in pairs.items():
         levels = np.vstack([pair[1:] for pair in pairs.values() if pair[0].channel == gap.channel])
-        chart = Chart(name, x, Axis.over("", np.maximum(levels, levels.max() - RANGE_DB)))
+        chart = Chart(name, x, Axis.over("dB", np.maximum(levels, levels.max() - RANGE_DB)))
         place = f"{inputs.columns[gap.channel].name}: " * (len(inputs.columns) > 1)
         chart.remark = f"{place}within {LEAST_GAP_DB} dB throughout"
         if abs(gap.decibels) >= LEAST_GAP_DB:

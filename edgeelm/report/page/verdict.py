@@ -1,18 +1,18 @@
 """The plain words that a report opens with."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from edgeelm.harness.precision import NOTABLE_LOSS
 from edgeelm.jobs.train import NO_BETTER
 from edgeelm.model.record import PRECISIONS
-from edgeelm.report.description import BASELINES, drift_in_words, false_alarm_bound, healthy_running
-from edgeelm.report.page.charts import number
+from edgeelm.report.evaluation_text import NOT_KNOWN, Facts, in_units, score_in_words, tested_false_alarms
+from edgeelm.report.model_text import drift_in_words, rare_classes_in_words, trial_in_words, validation_in_words
 from edgeelm.report.page.evidence import FEW, Evidence
-from edgeelm.scoring.score import CONFIDENCE, upper_bound
-from edgeelm.wording import counted, duration, percent
-
-Facts = Mapping[str, Any]
+from edgeelm.scoring.score import upper_bound
+from edgeelm.wording import counted, duration, number, percent
 
 WEAK_RECALL = 0.7
 MISCALIBRATED = 0.08
@@ -55,58 +55,60 @@ def _spread(facts: Facts, evidence: Evidence) -> float:
 
 
 def headline(facts: Facts, evidence: Evidence) -> str:
-    test, unit = tested(facts, evidence), evidence.unit
-    result = test or validated(facts)
-    if result is None:
+    """Return the sentences that say how good the model is."""
+    test, noun = tested(facts, evidence), evidence.timing.inputs.noun
+    if not test and not validated(facts):
         return "This model has no score on held-out data, so how good it is cannot be said."
-    kind = "test" if test else "held-out"
-    rows = f"{result.rows:,} {kind} {unit}"
     if facts["task"] == "anomaly":
-        alarms = f"wrongly flags {percent(result.score, 1)} of {result.rows:,} healthy {kind} {unit}"
-        if test and (monitor := _monitor_in_words(evidence)):
-            return monitor
-        if test and (caught := evidence.figures["detection_rate"]) is not None:
-            return f"It flags {percent(caught, 1)} of faulty {unit}, and {alarms}."
-        return f"It {alarms}. How many faults it catches has not been measured."
-    trivial = f"a trivial baseline ({BASELINES[facts['task']]})"
-    against = "" if result.baseline is None else f", against {in_units(facts, result.baseline)} for {trivial}"
-    if facts["task"] == "classify":
-        balanced = " with every class weighed alike" if not test and facts["validation"].get("weighted") else ""
-        return f"It is right on {percent(result.score, 1)} of {rows}{balanced}{against}."
-    return f"Its root-mean-square error (RMSE) is {in_units(facts, result.score)} on {rows}{against}."
+        first_sentence = false_alarms(facts, evidence).partition(". ")[0].removesuffix(".")
+        alarms = first_sentence.replace(NOT_KNOWN, "How often it raises false alarms is not known")
+        return f"{_faults_caught(evidence)} {alarms}."
+    if not test:
+        return validation_in_words(facts)
+    return score_in_words(facts, test.score, test.baseline, counted(test.rows, f"test {noun}"))
 
 
-def _monitor_in_words(evidence: Evidence) -> str:
-    """Describe the monitor's false alarms. The text is empty unless the data has healthy running."""
-    steady, noun = evidence.steady, evidence.timing.inputs.noun
-    if not steady or (false := steady["false_alarms"]) is None:
+def _faults_caught(evidence: Evidence) -> str:
+    steady = evidence.steady
+    if evidence.held_out and steady and steady["faults"]:
+        return f"It catches {steady['faults_caught']:,} of {counted(steady['faults'], 'fault')}."
+    if evidence.held_out and not steady and (share := evidence.figures["detection_rate"]) is not None:
+        return f"It flags {percent(share, 1)} of the faulty {evidence.unit}."
+    return "How many faults it catches has not been measured."
+
+
+def false_alarms(facts: Facts, evidence: Evidence) -> str:
+    """Say what is known of the false alarms of the device. A model with no healthy class has none to speak of."""
+    noun, test = evidence.timing.inputs.noun, tested(facts, evidence)
+    if evidence.held_out and evidence.steady and (found := tested_false_alarms(evidence.steady, noun)):
+        return found
+    if facts["task"] == "anomaly":
+        if test and not evidence.steady:
+            return score_in_words(facts, test.score, None, counted(test.rows, f"healthy test {noun}"))
+        if validated(facts):
+            return trial_in_words(facts) or validation_in_words(facts)
+    elif facts["task"] != "classify" or not evidence.healthy:
         return ""
-    caught = f"catches {steady['faults_caught']:,} of {counted(steady['faults'], 'fault')}, and "
-    return (
-        f"Its monitor {caught * bool(steady['faults'])}raises "
-        f"{counted(false, 'false alarm') if false else 'no false alarm'} in {healthy_running(steady, noun)}; "
-        f"{false_alarm_bound(steady, noun)}."
-    )
+    elif evidence.held_out and (found := _healthy_taken_for_faults(evidence)):
+        return found
+    return f"{NOT_KNOWN}: no new healthy running was tested. Give some with --data."
 
 
-def most_flagged(share: float, independent: int) -> float:
-    """Return the Clopper-Pearson upper bound of a share that was found among so many independent rows."""
-    from scipy.special import betaincinv
-
-    found = share * independent
-    return float(betaincinv(found + 1, independent - found, CONFIDENCE)) if found < independent else 1.0
-
-
-def in_units(facts: Facts, score: float) -> str:
-    if "sigma" not in facts:
-        return percent(score, 1)
-    return number(score * facts["sigma"][0]) if len(facts["sigma"]) == 1 else f"{score:.3f} σ"
+def _healthy_taken_for_faults(evidence: Evidence) -> str:
+    """Say how often a classifier with no monitor errs on healthy rows. The text is empty if there are none."""
+    is_healthy = np.isin(evidence.figures["labels"], evidence.healthy)
+    answers = np.array(evidence.figures["confusion"])[is_healthy]
+    if not answers.sum():
+        return ""
+    healthy = counted(answers.sum(), f"healthy test {evidence.timing.inputs.noun}")
+    return f"It takes {answers[:, ~is_healthy].sum():,} of {healthy} for a fault."
 
 
 def cautions(facts: Facts, evidence: Evidence, sections: Facts) -> list[str]:
     """Return what a reviewer should know before trusting the headline, gravest first."""
     answers = _on_answers(facts, evidence, sections["answers"]) if evidence.held_out else ()
-    return [*_on_exports(facts, sections), *_on_scores(facts, evidence), *answers]
+    of_training = [drift_in_words(facts), "" if evidence.held_out else rare_classes_in_words(facts)]
+    return [*_on_exports(facts, sections), *_on_scores(facts, evidence), *filter(None, of_training), *answers]
 
 
 def _on_scores(facts: Facts, evidence: Evidence) -> Iterator[str]:
@@ -119,7 +121,11 @@ def _on_scores(facts: Facts, evidence: Evidence) -> Iterator[str]:
         yield f"The given data holds {unit} that the model was trained on, so it is no test. Give data that is new."
     elif evidence.files and evidence.seen >= FEW:
         yield f"Up to {evidence.seen:.0%} of the test rows repeat training rows exactly, which may flatter the score."
-    if (result := test or validation) is None:
+    if (learning := facts.get("learning")) and learning["rows"] and validation and not test:
+        yield f"It has learned {learning['rows']:,} more {unit} since it was validated, and may score otherwise now."
+    # The device acts on a detector's monitor, whose false alarms are stated with their own limits.
+    is_watched = facts["task"] == "anomaly" and (evidence.steady or trial_in_words(facts))
+    if (result := test or validation) is None or is_watched:
         return
     if result.baseline is not None and error(result.score) >= (1 - NO_BETTER) * error(result.baseline) > 0:
         yield "It is no better than the trivial baseline."
@@ -131,10 +137,6 @@ def _on_scores(facts: Facts, evidence: Evidence) -> Iterator[str]:
             f"It does clearly worse on the test data ({in_units(facts, test.score)}) than in validation "
             f"({in_units(facts, validation.score)}). The conditions may differ from those of training."
         )
-    if drift := drift_in_words(facts):
-        yield drift
-    if (learning := facts.get("learning")) and learning["rows"] and not test:
-        yield f"It has learned {learning['rows']:,} more {unit} since it was validated, and may score otherwise now."
 
 
 def _on_answers(facts: Facts, evidence: Evidence, answers: Facts) -> Iterator[str]:
@@ -146,11 +148,11 @@ def _on_answers(facts: Facts, evidence: Evidence, answers: Facts) -> Iterator[st
             yield f"It finds only {weakest['recall']:.0%} of the {weakest['rows']:,} {unit} of “{weakest['label']}”."
         if answers["calibration_error"] > MISCALIBRATED and figures["rows"] >= ENOUGH_ROWS:
             yield f"Its probabilities are off by {100 * answers['calibration_error']:.0f} points on average."
-    if facts["task"] == "anomaly" and figures["detection_rate"] is not None:
-        faults = {label: found for label, found in figures["labels"].items() if label not in figures["normal"]}
-        label = min(faults, key=lambda label: faults[label]["flagged_rate"])
-        if faults[label]["flagged_rate"] < WEAK_RECALL:
-            yield f"It flags only {faults[label]['flagged_rate']:.0%} of the {unit} of “{label}”."
+    if facts["task"] == "anomaly" and evidence.healthy:
+        faults = [found for found in answers["labels"] if found["label"] not in evidence.healthy]
+        weakest = min(faults, key=lambda found: found["raised"], default=None)
+        if weakest and weakest["raised"] < WEAK_RECALL:
+            yield f"The alarm is on for only {weakest['raised']:.0%} of the {unit} of “{weakest['label']}”."
     yield from _on_service(evidence, unit)
     if facts["task"] == "forecast" and figures["linear"] and figures["linear"]["rmse"] < 0.97 * figures["rmse"]:
         yield f"A linear forecast does better on this data: {number(figures['linear']['rmse'])}."
@@ -160,7 +162,7 @@ def _on_service(evidence: Evidence, unit: str) -> Iterator[str]:
     steady, interval = evidence.steady or {}, evidence.interval
     if steady.get("false_alarms") == 0 and 0 < (steady["armed_hours"] or 0) < 24 * upper_bound(0):
         needed = duration(86400 * upper_bound(0))
-        yield f"The test is too short to show less than one false alarm a day. That takes {needed} with none."
+        yield f"To show that false alarms are rarer than one a day, test {needed} of healthy running."
     if (steady.get("unknown_rate") or 0) > OFTEN_UNKNOWN:
         yield f"Its monitor calls {steady['unknown_rate']:.0%} of the {unit} of taught classes unknown."
     if steady.get("sensor_fault_rate"):

@@ -156,15 +156,14 @@ def warn_if_too_little(plan: Plan, inputs: Inputs, n_rows: int, n_independent: f
     speed, unit = (inputs.rows_per_hour or 0) / 3600, f"{inputs.noun}s"
     if plan.alarms_per_hour and speed and n_rows / speed < (needed := TO_SHOW_A_RATE * 3600 / plan.alarms_per_hour):
         warn(
-            f"Showing that false alarms come at most {how_often(plan.alarms_per_hour)} takes {duration(needed)} of "
-            f"healthy data, and there are {duration(n_rows / speed)}. So the monitor's levels are extrapolated, "
-            "on the safe side, and it will miss slight faults that more data or a higher rate would let it catch."
+            f"There are only {duration(n_rows / speed)} of healthy data, so the alarm level is extrapolated. That is "
+            "on the safe side, and misses slight faults. To show that false alarms come at most "
+            f"{how_often(plan.alarms_per_hour)}, record {duration(needed)} of healthy running."
         )
     elif n_independent * plan.false_alarm_rate < 1:
         needed = TO_SHOW_A_RATE / plan.false_alarm_rate * n_rows / n_independent
         time = f" ({duration(needed / speed)})" if speed else ""
         warn(
-            f"{percent(plan.false_alarm_rate)} false alarms is fewer than one in the {n_independent:,.0f} independent "
-            f"{unit} that were held out, so the threshold is extrapolated. To show that rate takes about "
-            f"{needed:,.0f} healthy {unit}{time}, and there are {n_rows:,}."
+            f"There are only {n_rows:,} healthy {unit}, so the alarm level is extrapolated. To show that at most "
+            f"{percent(plan.false_alarm_rate)} raise a false alarm, record about {needed:,.0f} healthy {unit}{time}."
         )

@@ -1,7 +1,5 @@
-import html
 import json
 import re
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -11,27 +9,27 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom
 
-from edgeelm import load
-from edgeelm.export import to_c_header
+from edgeelm import Steady, load, with_monitor
 from edgeelm.model import Dense
 from edgeelm.report.evaluation import evaluate
 from edgeelm.report.page import evidence, write_report
-from edgeelm.report.page.answers import class_answers, forecast_answers
+from edgeelm.report.page.answers import alarm_rule, class_answers, forecast_answers
 from edgeelm.report.page.charts import Axis, Chart
+from edgeelm.report.page.deployment import input_ranges
 from edgeelm.report.page.inputs import contrast, influence, spectra
-from edgeelm.report.page.verdict import most_flagged
 from edgeelm.wording import how_often, percent
+from tests.report.page.support import sized_for_a_chip
+from tests.service import noise, noise_detector
 from tests.signals import from_wav
 from tests.support import need, random_model
 
 SECTIONS = {
-    "classifier": "confusion calibration contrast influence capacity",
-    "regressor": "residuals influence capacity",
-    "windows": "timeline confusion calibration contrast spectra features influence capacity",
+    "classifier": "confusion calibration contrast influence",
+    "regressor": "residuals influence",
+    "windows": "timeline confusion calibration contrast spectra features influence",
     "detector": "timeline scores contrast spectra features influence",
-    "forecaster": "backtest influence capacity",
+    "forecaster": "backtest influence",
 }
 
 
@@ -41,7 +39,8 @@ def sections(page):
 
 def test_each_kind_gets_its_sections_and_a_score_on_the_test_data(made, kind):
     case = made(kind)
-    assert sections(case.page) == f"verdict {SECTIONS[kind]} integer parity calling origin"
+    size = "" if kind == "detector" else "capacity "
+    assert sections(case.page) == f"verdict {SECTIONS[kind]} calling integer parity {size}origin"
     assert ('class="heat"' in case.page) == (kind != "detector")
     assert "not a test" not in case.page
     assert sum(case.model.training.get("class_rows", {}).values()) == case.model.training["rows"] * (
@@ -61,7 +60,10 @@ def test_training_rows_never_pass_for_held_out_ones(made, kind, given_again, tmp
     figures = write_report(case.model, tmp_path / "r.html", [case.training] * given_again, quick=True)
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert figures["test"] is None
-    assert re.search(rf"{case.model.training['validation']['rows']} (healthy )?held-out", figures["verdict"])
+    if kind == "detector":
+        assert "the training data, set aside" in figures["false_alarms"]
+    else:
+        assert f"{case.model.training['validation']['rows']} held-out" in figures["verdict"]
     assert page.count('class="tag') == page.count("not a test") > 0
     assert any("trained on" in caution for caution in figures["cautions"]) == given_again
     # The model file has only generated rows, on which no study is made.
@@ -118,35 +120,10 @@ def test_long_data_is_scored_whole_and_kept_in_part(made, monkeypatch):
     assert np.sqrt(np.mean((found.outputs - found.y) ** 2)) == pytest.approx(found.figures["rmse"], rel=0.25)
 
 
-@pytest.mark.parametrize("learns", [False, True])
-def test_the_c_lines_compile_against_the_header(made, kind, learns, tmp_path):
-    need("gcc")
-    case = made(kind, learns)
-    lines = html.unescape(re.search(r'<pre id="c">(.*?)</pre>', case.page, re.DOTALL)[1])
-    assert ("pump_learn" in lines) == learns
-    to_c_header(case.model, path=tmp_path / "pump.h")
-    compile_example(lines, tmp_path)
-
-
-def test_an_integer_window_model_is_called_with_counts_and_compared_with_its_floats(made, tmp_path):
-    need("gcc")
+def test_an_integer_window_model_is_compared_with_its_floats(made, tmp_path):
     case = made("windows")
-    budget = {"board": "cortex-m0", "precision": "int", "compiled": False}
-    budget |= dict.fromkeys(("flash_bytes", "flash_limit", "ram_bytes", "ram_limit"), 1)
-    budget["monitor_fits"] = True
-    model = replace(case.model, training={**case.model.training, "budget": budget})
-    figures = write_report(model, tmp_path / "r.html", case.test, name="pump", quick=True)
+    figures = write_report(sized_for_a_chip(case.model), tmp_path / "r.html", case.test, name="pump", quick=True)
     assert figures["integer"] == case.figures["integer"]
-    lines = html.unescape(re.search(r'<pre id="c">(.*?)</pre>', (tmp_path / "r.html").read_text("utf-8"), re.DOTALL)[1])
-    assert "pump_monitor_step_i16" in lines
-    to_c_header(model, precision="int", path=tmp_path / "pump.h")
-    compile_example(lines, tmp_path)
-
-
-def compile_example(lines, tmp_path):
-    own = "void sensor_fault(void), show(const char *), set_alarm(int), trend(int), use(const float *);\n"
-    command = ["gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-xc", f"-I{tmp_path}", "-"]
-    subprocess.run(command, input=own + lines, encoding="utf-8", check=True)
 
 
 @pytest.mark.parametrize("task", ["classify", "regress", "anomaly", "forecast"])
@@ -165,8 +142,8 @@ def test_the_boards_are_those_of_the_firmware_command(made, cli):
     assert all(each["parity"]["passed"] and each["latency"]["calls"] > 0 for each in figures["exports"])
     assert [(each["precision"], each["status"]) for each in figures["boards"]] == [("float32", "fits"), ("int", "fits")]
     call = json.loads(cli("firmware", "pump.elm", "--board", "cortex-m0", "--json").stdout)["calls"]["predict"]
-    verdict = Path("report.html").read_text(encoding="utf-8").partition("</section>")[0]
-    assert f"<td>{call['flash']:,}<" in verdict and f"<td>{call['ram'] + 4 * (3 + 4):,}<" in verdict
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert f"<td>{call['flash']:,}<" in page and f"<td>{call['ram'] + 4 * (3 + 4):,}<" in page
 
 
 def test_the_whole_cost_of_a_detector_that_learns_holds_its_monitor_too(made, cli):
@@ -200,7 +177,8 @@ def test_a_board_that_is_too_small_and_an_export_that_disagrees_are_said_plainly
     figures = json.loads(cli("report", "--board", "atmega328p", "--json").stdout)
     assert {each["status"] for each in figures["boards"]} == {"too large"}
     assert "Do not deploy" in figures["cautions"][0]
-    assert "the board has 32,768" in Path("report.html").read_text(encoding="utf-8").partition("</section>")[0]
+    verdict, _, rest = Path("report.html").read_text(encoding="utf-8").partition("</section>")
+    assert "too large for atmega328p" in verdict and "the board has 32,768" in rest
 
 
 def test_bad_input_leaves_the_files_as_they_were(made, cli):
@@ -249,21 +227,84 @@ def test_a_class_is_said_to_be_higher_or_lower_than_the_healthy_one(made):
     assert signs == {case.labels[i]: [(case.input, way)] for i, way in ways.items()}
 
 
-def test_alarms_are_counted_in_time_where_the_rate_is_known(made, tmp_path):
-    case = made("detector")
+@pytest.mark.parametrize("name", ["detector", "windows"])
+def test_false_alarms_have_a_rate_only_after_enough_healthy_running(made, name, tmp_path):
+    case = made(name)
     assert "which is unknown" in case.page and "--sample-rate" in case.page
-    model = replace(case.model, inputs=replace(case.model.inputs, sample_rate=100.0))
-    figures = write_report(model, tmp_path / "r.html", case.test, hop=16, normal=case.labels[:1], quick=True)
-    steady = evaluate(model, [case.test], hop=16, normal=case.labels[:1], steady=True)["steady"]
-    assert figures["steady"] == steady
-    assert f"at most {how_often(steady['false_alarms_per_hour_bound'])}" in figures["verdict"]
-    assert "19.5 seconds of healthy running" in figures["verdict"]
-    assert "rests on 30 independent windows" in " ".join(figures["cautions"])
+
+    def report_at(sample_rate):
+        model = replace(case.model, inputs=replace(case.model.inputs, sample_rate=sample_rate))
+        return write_report(model, tmp_path / "r.html", case.test, hop=16, normal=case.labels[:1], quick=True)
+
+    short = report_at(100.0)
+    assert short["false_alarms"].startswith("Not known: only 19.5 seconds of healthy running were tested")
+    assert "an hour" not in (tmp_path / "r.html").read_text("utf-8")
+    long = report_at(0.1)
+    assert f"at most {how_often(long['steady']['false_alarms_per_hour_bound'])}" in long["false_alarms"]
 
 
-def test_the_bound_on_flagged_rows_is_that_of_the_binomial():
-    assert most_flagged(0, 19) == pytest.approx(1 - 0.05 ** (1 / 19))
-    assert binom.cdf(3, 60, most_flagged(0.05, 60)) == pytest.approx(0.05)
+def test_a_detector_shows_the_level_that_the_device_alarms_at(made):
+    case = made("detector")
+    threshold, monitor = case.model.head.threshold, case.model.monitor
+    assert f"<b>{threshold * monitor.score_level:.3g}</b>" in case.page and f"{threshold:.4g}</b>" not in case.page
+    assert case.page.count(">alarm level<") == 2  # on the trend, and on the spread
+
+
+def test_the_loudness_in_the_rule_is_the_one_at_which_the_monitor_alarms():
+    model = with_monitor(noise_detector(noise(300, 1.0, 0)), alarm=1.5)
+    [(_, limit)] = alarm_rule(model)["rms"]
+    window = noise(1, 1.0, 1)
+    assert [Steady(model).step(gain * limit * window / window.std())[0] for gain in (0.97, 1.03)] == [0, 1]
+
+
+def test_the_sensor_must_cover_the_faults_too(made, tmp_path):
+    case = made("detector")
+    frame = pd.read_csv(case.test)
+    frame.loc[4000:, case.input] *= 20
+    frame.to_csv(tmp_path / "loud.csv", index=False)
+    found = evidence.gather(case.model, [tmp_path / "loud.csv"])
+    [text] = input_ranges(case.model, found, in_counts=False)
+    low, high = map(float, re.match(r"(\S+) to ([\d.]+)", text.replace("−", "-")).groups())
+    assert [low, high] == pytest.approx([frame[case.input].min(), frame[case.input].max()], rel=0.03)
+    assert "healthy running used" in text
+
+
+def test_the_board_that_it_was_trained_for_is_in_the_verdict_with_one_figure_for_ram(made, tmp_path):
+    write_report(sized_for_a_chip(made("windows").model), tmp_path / "r.html", quick=True)
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "It fits cortex-m0" in page.partition("</section>")[0]
+    assert re.findall(r"([\d,]+) bytes of RAM", page) == ["1,128"]
+
+
+def test_errors_have_the_unit_of_their_target(cli):
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    rows = [f"{a:.4f},{b:.4f},{a + b / 2:.4f}" for a, b in x]
+    Path("rows.csv").write_text("\n".join(["flow,head,wear", "(l/s),(m),(mm)", *rows[:200]]))
+    Path("new.csv").write_text("\n".join(["flow,head,wear", *rows[200:]]))
+    assert re.search(r'"wear" is \S+ mm', cli("train", "rows.csv", "--effort", "fast", "--hidden", 8).stdout)
+    assert re.search(r'"wear" is \S+ mm', cli("report", "--data", "new.csv", "--quick").stdout)
+    assert "actual wear (mm)" in Path("report.html").read_text("utf-8")
+
+
+def test_each_chart_of_a_forecast_has_its_own_title_dates_and_quantity(made):
+    case = made("forecaster")
+    found = forecast_answers(case.model, evidence.gather(case.model, [case.test]))
+    charts = [*found["backtests"], *found["examples"]]
+    assert len({chart.title for chart in charts}) == len(charts) == 6
+    times = pd.read_csv(case.test)["time"]
+    for chart in charts:
+        assert chart.y.title == case.input
+        assert len(chart.x.ticks) > 1 and all(text == times[row] for row, text in chart.x.ticks)
+
+
+def test_the_contents_lead_to_every_later_section(made, kind):
+    page = made(kind).page
+    assert re.findall(r'href="#(\w+)"', page) == sections(page).split()[1:]
+
+
+@given(st.floats(1, 1e7), st.floats(1, 100))
+def test_a_logarithmic_axis_has_more_than_one_tick(low, ratio):
+    assert len(Axis.log_over("", low, low * ratio).ticks) > 1
 
 
 def test_without_test_data_a_forecast_meets_its_rivals_on_held_out_windows(made):

@@ -1,4 +1,4 @@
-"""Every report is loaded, at a phone's and a desktop's width, into frames of one local page."""
+"""Every report is loaded, at a phone's, a tablet's and a laptop's width, into frames of one local page."""
 
 import html
 import json
@@ -7,16 +7,19 @@ import re
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from edgeelm.report.page import write_report
+from tests.report.page.support import write_log
+from tests.service import fitted, readings
 from tests.support import need, random_model
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
-PHONE, DESKTOP = 360, 1100
+WIDTHS = PHONE, TABLET, DESKTOP = 360, 740, 1100
 KINDS = ("classifier", "regressor", "windows", "detector", "forecaster")
 MEASURE = """
 onload = () => {
@@ -28,7 +31,7 @@ onload = () => {
     const ticks = all(".plot > svg").map((plot) => [...plot.querySelectorAll("text")].map(box));
     found[frame.name] = {
       text: page.body.innerText,
-      active: all("script, img, link, iframe, object, [src], [href]").length,
+      active: all("script, img, link, iframe, object, [src], [href]:not([href^='#'])").length,
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       scrolling: all(".scroll, pre").filter((table) => table.scrollWidth > table.clientWidth + 1).length,
       smallestCell: Math.min(...all("td").map((cell) => parseFloat(getComputedStyle(cell).fontSize)), 99),
@@ -63,18 +66,25 @@ def crowded(tmp_path_factory):
 @pytest.fixture(scope="module")
 def measured(made, crowded):
     pages = {kind: made(kind).page for kind in KINDS} | {"crowded": crowded.read_text(encoding="utf-8")}
+    model, path = random_model(n_outputs=10), crowded.with_name("broad.html")
+    labels = tuple(f"OR00{i}" for i in range(10))
+    write_report(replace(model, head=replace(model.head, labels=labels)), path, quick=True)
+    pages["broad"] = path.read_text(encoding="utf-8")
+    write_log(log := crowded.with_name("log.csv"), np.vstack([readings(300, 1), readings(100, 2, 1)]))
+    write_report(fitted(readings(400, 0)), path, log, quick=True)
+    pages["condition"] = path.read_text(encoding="utf-8")
     frames = [
         f'<iframe name="{name} {width}" width="{width}" srcdoc="{html.escape(page)}"></iframe>'
         for name, page in pages.items()
-        for width in (PHONE, DESKTOP)
+        for width in WIDTHS
     ]
     host = crowded.with_name("frames.html")
     host.write_text(f'<!DOCTYPE html><meta charset="utf-8"><script>{MEASURE}</script>{"".join(frames)}', "utf-8")
     return json.loads(html.unescape(re.search(r"<body>(.*)</body>", chromium(host, "--dump-dom"), re.DOTALL)[1]))
 
 
-@pytest.mark.parametrize("width", [PHONE, DESKTOP])
-@pytest.mark.parametrize("name", [*KINDS, "crowded"])
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("name", [*KINDS, "crowded", "broad", "condition"])
 def test_it_fits_the_screen_and_its_charts_can_be_read(measured, name, width):
     found = measured[f"{name} {width}"]
     assert found["overflow"] == found["collisions"] == 0
