@@ -14,13 +14,16 @@ from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.files import matching
 from edgeelm.runtime.loading import load
 
-Kind = Literal["model", "check file", "ONNX export", "C export", "table of predictions", "report", "heat map"]
+Kind = Literal[
+    "model", "check file", "ONNX export", "C export", "weights file", "table of predictions", "report", "heat map"
+]
 
 MEMBERS: dict[str, Kind] = {"model.json": "model", "check.json": "check file"}  # that tell zip files apart
 HEAT_MAP_MARK = "Heat maps by edgeelm tune"  # in an image's metadata
 # What the first bytes of each other kind of file hold. ONNX stores its producer's name as field 2, of 7 bytes.
 MARKS: dict[Kind, bytes] = {
     "ONNX export": rb"\A.{0,8}\x12\x07edgeelm",
+    "weights file": rb"\AELMW",
     "table of predictions": rb"\Aprediction[,\r\n]",
     "report": rb": model report</title>",
     "heat map": HEAT_MAP_MARK.encode(),

@@ -47,6 +47,15 @@ def sample(
     text = "".join(_resolved(text, {f"#ifdef PUMP_{name}\n": holds for name, holds in defined.items()}))
     if in_counts:
         text = TAKES_SAMPLES.sub(r"\g<0>_i16", text)
+    return _renamed(text, prefix)
+
+
+def weight_slots(prefix: str) -> str:
+    """Return the header that keeps the weights of loadable firmware in two slots of flash."""
+    return _renamed((shipped("firmware_stubs") / "loading" / "weight_slots.h").read_text(encoding="utf-8"), prefix)
+
+
+def _renamed(text: str, prefix: str) -> str:
     names = {"pump": prefix, "PUMP": prefix.upper()}
     return re.sub(r"\b(pump|PUMP)(?=_|\.h)", lambda found: names[found[0]], text)
 

@@ -16,19 +16,37 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.harness.parity import Answers
 from edgeelm.harness.reference import Reference
 
+# What a test program defines for a library, which asks for it if CFLAGS holds -DNAME_LENT_SCRATCH.
+LENDING = """#include "elm.h"
+elm_scratch *elm_lend_scratch(void) { static elm_scratch scratch; return &scratch; }
+"""
+OPENING = """static inline const elm_model *opened_weights(void)
+{
+    static const union { uint8_t bytes[ELM_MACRO(WEIGHTS_BYTES)]; uint32_t aligned; } file = {BYTES_OF_THE_FILE};
+    static elm_model model;
+    if (model.weights == NULL) (void)elm_open(&model, file.bytes, sizeof file.bytes);
+    return &model;
+}
+"""
+
 
 @dataclass(frozen=True)
 class Header:
-    """A generated header, with what its text says about it."""
+    """A generated header, with what its text says about it.
+
+    That of a library is run with the C `code` behind it, and a loadable one with some `weights`.
+    """
 
     text: str
     prefix: str
     macro_prefix: str
+    code: str | None = None
+    weights: bytes | None = None
 
     @classmethod
     def parse(cls, text: str) -> "Header | None":
         macro = re.search(r"^#define +(\w+)_N_INPUTS\b", text, re.MULTILINE)
-        function = macro and re.search(rf"\b({macro[1]})_predict *\(const float", text, re.IGNORECASE)
+        function = macro and re.search(rf"\b({macro[1]})_predict *\(const (float|\1_model)", text, re.IGNORECASE)
         return cls(text, function[1], macro[1]) if macro and function else None
 
     def macro(self, name: str) -> str | None:
@@ -47,6 +65,15 @@ class Header:
         """Whether its features are integer and its network is not, so that `predict_i16` writes floats."""
         return self.offers("learn_i16")
 
+    @property
+    def is_library(self) -> bool:
+        return self.offers("lend_scratch")
+
+    @property
+    def shape_id(self) -> str | None:
+        """The id that a weights file must have, if the header is loadable."""
+        return self.macro("SHAPE_ID")
+
     def files(self) -> dict[str, str]:
         """Return the header, in a folder where its name can clash with nothing, and `elm.h`."""
         binding = (
@@ -58,7 +85,27 @@ class Header:
             f"#define ELM_IS_INTEGER {int(self.is_integer)}\n"
             f"#define ELM_TAKES_COUNTS {int(self.offers('predict_i16'))}\n"
         )
-        return {f"model/{self.prefix}.h": self.text, "elm.h": binding}
+        files = {f"model/{self.prefix}.h": self.text, "elm.h": binding + self._opening_weights()}
+        if self.code is not None:
+            files[f"model/{self.prefix}.c"] = self.code
+            files["model/lending.c"] = LENDING.replace("elm", self.prefix)
+        return files
+
+    def _opening_weights(self) -> str:
+        """Return the C with which a test program calls a loadable header just as it does a fixed one."""
+        if self.weights is None:
+            return ""
+        lines = [OPENING.replace("elm", self.prefix).replace("BYTES_OF_THE_FILE", c_bytes(self.weights))]
+        takers = rf"^[a-z].*\b({self.prefix}_\w+)\(const {self.prefix}_model \*model(,?)"
+        for name, takes_more in re.findall(takers, self.text, re.MULTILINE):
+            given = "..." if takes_more else ""
+            lines.append(f"#define {name}({given}) {name}(opened_weights(){given and ', __VA_ARGS__'})\n")
+        return "".join(lines)
+
+
+def c_bytes(content: bytes) -> str:
+    """Return the C initialiser of an array of these bytes."""
+    return "{" + ",".join(map(str, content)) + "}"
 
 
 class Reports:

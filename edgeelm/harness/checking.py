@@ -9,10 +9,12 @@ import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.identity import counts_id, integer_id
+from edgeelm.export.weights_file import WEIGHTS_SUFFIX
 from edgeelm.files import PathLike
 from edgeelm.harness.parity import Parity, compare
 from edgeelm.harness.reference import Reference, check_file_of, read_check_file
 from edgeelm.harness.runners import Exported, HeaderFile, OnnxFile
+from edgeelm.outputs import kind_of
 
 # ---- Checking an exported file against the check file beside it.
 
@@ -20,13 +22,15 @@ from edgeelm.harness.runners import Exported, HeaderFile, OnnxFile
 FORMATS: dict[str, type[Exported]] = {".onnx": OnnxFile, ".h": HeaderFile}
 
 
-def check(path: PathLike) -> Parity:
+def check(path: PathLike, weights: PathLike | None = None) -> Parity:
     """Run an exported file on the rows of its check file, and compare its answers with the model's.
 
     Parameters
     ----------
     path : path
-        NAME.onnx or NAME.h, with NAME.check.npz beside it.
+        NAME.onnx or NAME.h, with NAME.check.npz beside it. A library's NAME.c must be there too.
+    weights : path, optional
+        The file that a loadable header is to open, with its own check file beside it. By default it is NAME.weights.
 
     Returns
     -------
@@ -38,18 +42,27 @@ def check(path: PathLike) -> Parity:
     >>> check("pump.onnx").passed
     True
     """
-    exported, reference = open_pair(Path(path))
+    exported, reference = open_pair(Path(path), weights=None if weights is None else Path(weights))
     return compare(reference, exported.answer(reference))
 
 
-def open_pair(path: Path, threads: int = 1) -> tuple[Exported, Reference]:
+def open_pair(path: Path, threads: int = 1, weights: Path | None = None) -> tuple[Exported, Reference]:
+    """Return the export, with any files that it needs, and the answers that it must give."""
+    if kind_of(path) == "weights file":
+        raise UsageError(f"Weights are checked with the firmware's own header: edgeelm check NAME.h --weights {path}")
+    if path.suffix == ".c" and kind_of(path) == "C export":
+        path = path.with_suffix(".h")
     if path.suffix.lower() not in FORMATS:
         raise UsageError(f"{path}: expected a file that edgeelm export wrote, ending in {' or '.join(FORMATS)}.")
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise EdgeElmError(f"{path}: cannot read it: {error.strerror}. Make it with: edgeelm export") from error
-    exported = FORMATS[path.suffix.lower()](path, content, threads)
+    exported = FORMATS[path.suffix.lower()](path, _content(path), threads)
+    if isinstance(exported, HeaderFile) and exported.is_library:
+        exported.add_code(_content(path.with_suffix(".c")))
+    if isinstance(exported, HeaderFile) and exported.is_loadable:
+        # The answers are those of the weights, so from here on it is their check file that counts.
+        path = weights or path.with_suffix(WEIGHTS_SUFFIX)
+        exported.add_weights(path, _content(path))
+    elif weights:
+        raise UsageError(f"{path} holds its own weights. Leave out --weights, or export it with --loadable.")
     reference = read_check_file(check_file_of(path))
     float_id = reference.model_id
     if exported.model_id not in (None, float_id, integer_id(float_id), counts_id(float_id)):
@@ -57,6 +70,13 @@ def open_pair(path: Path, threads: int = 1) -> tuple[Exported, Reference]:
             f"{path} and {check_file_of(path)} come from different models. Export again, and copy both files."
         )
     return exported, reference
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise EdgeElmError(f"{path}: cannot read it: {error.strerror}. Make it with: edgeelm export") from error
 
 
 # ---- How fast an exported file runs on this machine.

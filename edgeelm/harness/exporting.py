@@ -1,24 +1,26 @@
 """Export that proves itself: everything is built and checked before any file is replaced."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.export import Estimator, as_model, to_c_header, to_onnx
+from edgeelm.export import Estimator, as_model, to_onnx
 from edgeelm.export.board_file import BoardFile, read_board_file
+from edgeelm.export.cancellation import require_float32
 from edgeelm.export.naming import FILE_SUFFIXES, noted_prefix, refuse_file_name
+from edgeelm.export.weights_file import WEIGHTS_SUFFIX, ids_of
 from edgeelm.files import PathLike, write_files
-from edgeelm.harness.checking import FORMATS
 from edgeelm.harness.parity import MAX_OUTPUT_STEP, Parity, compare, likely_cause, usual_steps
 from edgeelm.harness.precision import IntegerScore, chosen_precision, integer_score
-from edgeelm.harness.reference import Reference, read_check_file
+from edgeelm.harness.reference import Reference, check_file_of, read_check_file
+from edgeelm.harness.runners import Exported, HeaderFile, OnnxFile
 from edgeelm.harness.tools import NoCompilerError, host_compiler
 from edgeelm.model import Classify, Detect, Model
 from edgeelm.model.ranges import blurred
-from edgeelm.outputs import check_replaceable, kind_of
+from edgeelm.outputs import Kind, check_replaceable, kind_of
 from edgeelm.progress import note
 from edgeelm.runtime.learning_start import require_ready
 from edgeelm.wording import names_of
@@ -36,6 +38,69 @@ class Export:
     files: list[Written]
     check_file: Path
     integer_score: IntegerScore | None
+    companions: list[tuple[Path, str]]  # the files that hold no model, each with its purpose
+    shape_id: str | None  # of loadable firmware and its weights
+
+
+@dataclass(frozen=True)
+class CForm:
+    """The options that say which C is written."""
+
+    header: bool
+    library: bool
+    arduino: bool
+    loadable: bool
+    weights: Path | None
+
+    def __post_init__(self) -> None:
+        if self.header and self.library:
+            raise UsageError("--c-header and --c-library both write NAME.h. Choose one.")
+        if self.arduino and self.loadable:
+            raise UsageError("--arduino holds its weights. For --loadable, put NAME.h beside the sketch instead.")
+        if self.weights and self.has_code and not self.loadable:
+            raise UsageError("--weights is for C that opens its weights at run time. Add --loadable.")
+        if self.weights and (self.weights.is_dir() or self.weights.suffix.lower() in FILE_SUFFIXES - {".bin"}):
+            raise UsageError(f"--weights takes the name of a binary file, such as pump.weights, not {self.weights}.")
+
+    @property
+    def has_code(self) -> bool:
+        return self.header or self.library or self.arduino or self.loadable
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.has_code or self.weights is not None
+
+    def weights_path(self, header_path: Path) -> Path | None:
+        return self.weights or (header_path.with_suffix(WEIGHTS_SUFFIX) if self.loadable else None)
+
+    def check_files(self, header_path: Path, has_onnx: bool) -> list[Path]:
+        """Return where check files go: beside each file that holds the model."""
+        holders = [self.weights_path(header_path) or header_path, *([header_path] if has_onnx else [])]
+        return list(dict.fromkeys(map(check_file_of, holders)))
+
+
+@dataclass
+class Staged:
+    """The files of an export. None is written until all have been checked."""
+
+    model: Model
+    reference: Reference
+    force: bool
+    contents: dict[Path, bytes | str] = field(default_factory=dict)
+    written: list[Written] = field(default_factory=list)
+    companions: list[tuple[Path, str]] = field(default_factory=list)
+    shape_id: str | None = None
+
+    def keep(self, path: Path, content: bytes | str, kind: Kind) -> None:
+        """Take a file in, unless it would replace one of another kind."""
+        if not self.force:
+            check_replaceable(path, kind)
+        self.contents[path] = content
+
+    def add(self, path: Path, content: bytes | str, kind: Kind, parity: Parity | None) -> None:
+        """Take in a file that holds the model, with the outcome of its check."""
+        self.keep(path, content, kind)
+        self.written.append(Written(path, len(content.encode() if isinstance(content, str) else content), parity))
 
 
 def export_model(
@@ -45,6 +110,9 @@ def export_model(
     *,
     onnx: bool = False,
     c_header: bool = False,
+    c_library: bool = False,
+    loadable: bool = False,
+    weights: PathLike | None = None,
     arduino: bool = False,
     precision: str | None = None,
     plain: bool = False,
@@ -66,6 +134,12 @@ def export_model(
         The stem of the files, which also starts every C symbol.
     onnx, c_header, arduino : bool
         Which of NAME.onnx, NAME.h and an Arduino library to write. With none chosen, the first two are.
+    c_library : bool
+        Writes a short NAME.h and the NAME.c behind it, in place of the one header.
+    loadable : bool
+        Makes the header or the library open its weights at run time, and writes NAME.weights for it.
+    weights : path, optional
+        Where the weights go instead. Without `loadable`, only they and their check file are written.
     precision : "float32" or "int", optional
         The arithmetic of the C. By default it is the one that the model was trained for.
     plain : bool
@@ -86,65 +160,92 @@ def export_model(
     >>> exported.files[0].parity.passed
     True
     """
-    model = as_model(model)
+    model, folder = as_model(model), Path(directory)
     _check_name(name)
-    refuse_file_name(Path(directory))
-    if not (onnx or c_header or arduino):
-        onnx, c_header = not model.is_blank, True
+    refuse_file_name(folder)
+    c_form = CForm(c_header, c_library, arduino, loadable, None if weights is None else Path(weights))
+    if not (onnx or c_form.is_wanted):
+        onnx, c_form = not model.is_blank, replace(c_form, header=True)
     if onnx:
         require_ready(model)
-    _refuse_idle_options(onnx, c_header or arduino, precision, plain, board)
+    _refuse_idle_options(onnx, c_form.is_wanted, precision, plain, board)
     processors = None if board is None else read_board_file(board).processors
-    precision = chosen_precision(model, precision) if c_header or arduino else "float32"
-    onnx_path, header_path, check_path = (Path(directory, name + end) for end in (".onnx", ".h", ".check.npz"))
-    if not force:
-        _check_replaceable(check_path, onnx_path if onnx else None, header_path if c_header else None)
+    precision = chosen_precision(model, precision) if c_form.is_wanted else "float32"
+    prefix = noted_prefix(name) if c_form.has_code else "model"
+    name = prefix if c_library or loadable else name  # another file includes the header, by a plain name
+    onnx_path, header_path = folder / f"{name}.onnx", folder / f"{name}.h"
+    check_paths = c_form.check_files(header_path, has_onnx=onnx)
     _warn_if_blurred(model)
     reference = Reference.of(model, precision)
-    contents: dict[Path, bytes | str] = {}
-    written = []
-    # The exporters only estimate what float32 loses. They are forced, because here each file is run and compared.
+    staged = Staged(model, reference, force)
     if onnx:
-        contents[onnx_path] = graph = to_onnx(model, plain=plain, force=True).SerializeToString()
-        written.append(Written(onnx_path, len(graph), _verified(onnx_path, graph, model, reference)))
-    if c_header or arduino:
-        prefix = noted_prefix(name)
-        can_check = _can_compile()
-        header = to_c_header(model, prefix, precision, processors=processors, force=can_check)
-        parity = _verified(header_path, header.encode(), model, reference) if can_check else None
-        if c_header:
-            contents[header_path] = header
-            written.append(Written(header_path, len(header.encode()), parity))
-        if arduino:
-            from edgeelm.export.examples import arduino_library
-
-            library = {
-                Path(directory, prefix, file): text
-                for file, text in arduino_library(model, prefix, precision, processors).items()
-            }
-            if not force:
-                _check_library(Path(directory, prefix, "src", f"{prefix}.h"), library)
-            contents |= library
-            written.append(
-                Written(Path(directory, prefix), sum(len(text.encode()) for text in library.values()), parity)
-            )
+        # The exporters only estimate what float32 loses. They are forced, because here each file is run and compared.
+        graph = to_onnx(model, plain=plain, force=True).SerializeToString()
+        staged.add(onnx_path, graph, "ONNX export", _verified(_opened_onnx(onnx_path, graph), model, reference))
+    if c_form.is_wanted:
+        _stage_c(staged, c_form, header_path, prefix, precision, processors)
     score = integer_score(model, reference, refuse=not force)
     if score and onnx:
         note(f"{onnx_path} stays float32: --precision int applies to C.")
-    stale = [path for path in (onnx_path, header_path) if path.exists() and path not in contents]
-    contents[check_path] = _also_serving(stale, reference.for_check_file(), check_path).to_bytes()
-    write_files(contents)
+    for path in check_paths:
+        served = _also_serving(_left_beside(path, staged), reference.for_check_file(), path)
+        staged.keep(path, served.to_bytes(), "check file")
+    write_files(staged.contents)
     if plain:
         note(_given_up(model))
-    return Export(written, check_path, score)
+    return Export(staged.written, check_paths[0], score, staged.companions, staged.shape_id)
 
 
-def _check_replaceable(check_path: Path, onnx_path: Path | None, header_path: Path | None) -> None:
-    check_replaceable(check_path, "check file")
-    if onnx_path:
-        check_replaceable(onnx_path, "ONNX export")
-    if header_path:
-        check_replaceable(header_path, "C export")
+def _stage_c(
+    staged: Staged, form: CForm, header_path: Path, prefix: str, precision: str, processors: Collection[str] | None
+) -> None:
+    """Stage each C file and the weights, all of which one run of the compiled code checks."""
+    from edgeelm.export import c, examples
+
+    model, weights_path = staged.model, form.weights_path(header_path)
+    options: dict[str, Any] = {"processors": processors, "loadable": weights_path is not None}
+    header, code = (
+        c.to_c_library(model, prefix, precision, **options)
+        if form.library
+        else (c.to_c_header(model, prefix, precision, **options), "")
+    )
+    compiled = HeaderFile(header_path if form.has_code or not weights_path else weights_path, header.encode())
+    if form.library:
+        compiled.add_code(code.encode())
+    if weights_path:
+        compiled.add_weights(weights_path, weights := c.to_weights(model, precision))
+        staged.shape_id = ids_of(weights, weights_path).shape_id
+    can_check = _can_compile()
+    require_float32(model, force=can_check)
+    parity = _verified(compiled, model, staged.reference) if can_check else None
+
+    if form.header or form.library or form.loadable:
+        staged.add(header_path, header, "C export", parity)
+    if form.library:
+        staged.add(header_path.with_suffix(".c"), code, "C export", parity)
+    if weights_path:
+        staged.add(weights_path, weights, "weights file", parity)
+    if form.loadable:
+        slots_path = header_path.with_name(f"{prefix}_slots.h")
+        staged.keep(slots_path, examples.weight_slots(prefix), "C export")
+        staged.companions.append((slots_path, "keeps weights in flash through a power cut, if you include it"))
+    if form.arduino:
+        folder = header_path.parent / prefix
+        library = {
+            folder / k: text for k, text in examples.arduino_library(model, prefix, precision, processors).items()
+        }
+        if not staged.force:
+            _check_library(folder / "src" / f"{prefix}.h", library)
+        staged.contents |= library
+        staged.written.append(Written(folder, sum(len(text.encode()) for text in library.values()), parity))
+
+
+def _left_beside(check_path: Path, staged: Staged) -> list[Path]:
+    """Return the earlier exports that this check file serves and that stay. A loadable header holds no model."""
+    stem = check_path.name.removesuffix(".check.npz")
+    paths = [check_path.with_name(stem + end) for end in (".onnx", ".h", WEIGHTS_SUFFIX)]
+    left = [path for path in paths if path.is_file() and path not in staged.contents]
+    return [path for path in left if path.suffix != ".h" or b"_SHAPE_ID " not in path.read_bytes()]
 
 
 def _check_library(header_path: Path, files: Iterable[Path]) -> None:
@@ -202,16 +303,19 @@ def _can_compile() -> bool:
         return False
 
 
-def _verified(path: Path, content: bytes, model: Model, reference: Reference) -> Parity | None:
+def _opened_onnx(path: Path, content: bytes) -> OnnxFile:
     try:
-        exported = FORMATS[path.suffix](path, content)
+        return OnnxFile(path, content)
     except ModuleNotFoundError as error:
         raise EdgeElmError(f"{path} cannot be checked without {error.name}. Install it, or use --c-header.") from error
+
+
+def _verified(exported: Exported, model: Model, reference: Reference) -> Parity | None:
     parity = compare(reference, exported.answer(reference))
     if not parity.passed:
         limit = MAX_OUTPUT_STEP if usual_steps(reference).max() > MAX_OUTPUT_STEP else parity.tolerance
         raise EdgeElmError(
-            f"{path} would not agree with the model: {'; '.join(parity.problems)} (limit {limit:g} σ). "
+            f"{exported.path} would not agree with the model: {'; '.join(parity.problems)} (limit {limit:g} σ). "
             f"Nothing was written. {likely_cause(model, reference, parity)}"
         )
     return parity

@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.export.weights_file import ids_of
 from edgeelm.files import shipped, write_files
 from edgeelm.harness.c_protocol import Header, Reports, read_answers
 from edgeelm.harness.parity import Answers
@@ -78,6 +79,22 @@ class HeaderFile(Exported):
         if (header := Header.parse(content.decode("utf-8-sig", errors="replace"))) is None:
             raise self.foreign("it defines no NAME_N_INPUTS and NAME_predict")
         self._header, self.model_id = header, header.macro("MODEL_ID")
+        self.is_library, self.is_loadable = header.is_library, header.shape_id is not None
+
+    def add_code(self, content: bytes) -> None:
+        """Take the C file of a library."""
+        self._header = replace(self._header, code=content.decode("utf-8-sig", errors="replace"))
+
+    def add_weights(self, path: Path, content: bytes) -> None:
+        """Take the weights that a loadable header is to open, or raise if it would refuse them."""
+        ids = ids_of(content, path)
+        if ids.shape_id != self._header.shape_id:
+            raise EdgeElmError(
+                f"{self.path} would refuse {path}: it has the shape {self._header.shape_id}, and the weights have "
+                f"{ids.shape_id}. Train them with --fits and the firmware's model, and export in the same --precision."
+            )
+        length = int(self._header.macro("WEIGHTS_BYTES") or 0)
+        self._header, self.model_id = replace(self._header, weights=content[:length]), ids.model_id
 
     def answer(self, reference: Reference) -> Answers:
         if self._header.is_integer and reference.q is None:
@@ -121,11 +138,13 @@ class HeaderFile(Exported):
         flags = os.environ.get("CFLAGS") or default_flags
         self.runtime = f"{' '.join([Path(compiler[0]).name, *compiler[1:]])} {flags}"
         stubs = shipped("firmware_stubs")
+        files = self._header.files()
         sources = [stubs / "host" / program, stubs / "host" / "host.c", stubs / "common" / "report.c"]
+        sources += [Path(name) for name in files if name.endswith(".c")]
         data = {f"{name}.bin": rows.tobytes() for name, rows in reference.arrays().items() if name in INPUTS}
         with tempfile.TemporaryDirectory(prefix="edgeelm-") as scratch:
             folder = Path(scratch)
-            write_files({folder / name: content for name, content in (self._header.files() | data).items()})
+            write_files({folder / name: content for name, content in (files | data).items()})
             build = [*compiler, *split_words(flags), "-I.", f"-I{stubs / 'common'}", *sources, "-o", "run.exe", "-lm"]
             run_tool(build, folder, f"{self.path} does not compile with {self.runtime}")
             command = [folder / "run.exe", str(len(reference.x)), *arguments]

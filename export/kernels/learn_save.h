@@ -10,15 +10,6 @@ ELM_PUBLIC_END
 #define ELM_N_WORDS ((size_t)ELM_STATE_BYTES / 4u)
 typedef char elm_state_has_no_padding[sizeof(elm_state) == ELM_STATE_BYTES ? 1 : -1];
 
-ELM_FUNCTION uint32_t elm_crc_step(uint32_t crc, uint32_t word)
-{
-    crc ^= word;
-    for (int bit = 0; bit < 32; bit++) {
-        crc = (crc >> 1) ^ (0xedb88320u & (0u - (crc & 1u)));
-    }
-    return crc;
-}
-
 ELM_FUNCTION uint32_t elm_head_word(size_t index)
 {
     const uint32_t head[ELM_N_HEAD] = ELM_SAVED_HEAD;

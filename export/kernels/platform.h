@@ -8,6 +8,7 @@ ELM_PROCESSORS
 #define ELM_UINT8(constant) pgm_read_byte(&(constant))
 #define ELM_INT16(constant) ((int16_t)pgm_read_word(&(constant)))
 #define ELM_INT32(constant) ((int32_t)pgm_read_dword(&(constant)))
+#define ELM_UINT32(constant) pgm_read_dword(&(constant))
 #else
 #define ELM_FLASH
 #define ELM_FLOAT(constant) (constant)
@@ -15,6 +16,7 @@ ELM_PROCESSORS
 #define ELM_UINT8(constant) (constant)
 #define ELM_INT16(constant) (constant)
 #define ELM_INT32(constant) (constant)
+#define ELM_UINT32(constant) (constant)
 #endif
 
 #if defined(__GNUC__)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from edgeelm.export import to_c_header, to_onnx
+from edgeelm.export.c import to_c_library
 from edgeelm.export.examples import sample
 from tests.signals import counting_model, from_wav
 from tests.support import ROOT, blocks, need, random_model
@@ -42,6 +43,7 @@ def test_the_header_has_every_symbol_that_its_page_names():
     headers += to_c_header(from_wav(random_model()), "pump")
     clips = counting_model(features="stats", task="anomaly")
     headers += to_c_header(replace(clips, inputs=replace(clips.inputs, clips=True)), "pump", "int")
+    headers += to_c_library(clips, "pump", "int")[0]
     headers += (ROOT / "firmware_stubs" / "examples" / "application.c").read_text("utf-8")
     named = set(re.findall(r"\b(?:pump|PUMP)_\w+", (ROOT / "docs" / "c-header.md").read_text("utf-8")))
     assert {name for name in named if not re.search(rf"\b{name}\b", headers)} == {"pump_learn"}

@@ -12,6 +12,9 @@ from edgeelm.cli.terminal import aligned, show
 @click.option("--onnx", is_flag=True, help="Write NAME.onnx.")
 @click.option("--plain", is_flag=True, help="Make it a graph for other runtimes: one row in, scores out.")
 @click.option("--c-header", is_flag=True, help="Write NAME.h.")
+@click.option("--c-library", is_flag=True, help="Write a short NAME.h and NAME.c, for many files or other languages.")
+@click.option("--loadable", is_flag=True, help="Make the C open its weights at run time, and write NAME.weights.")
+@click.option("--weights", type=PATH, metavar="FILE", help="Write the weights here, for firmware that is --loadable.")
 @click.option("--arduino", is_flag=True, help="Write a library folder for Arduino and PlatformIO.")
 @precision_option
 @board_option
@@ -25,6 +28,9 @@ def command(
     onnx: bool,
     plain: bool,
     c_header: bool,
+    c_library: bool,
+    loadable: bool,
+    weights: Path | None,
     arduino: bool,
     precision: str | None,
     board: str | None,
@@ -45,6 +51,8 @@ def command(
     Example:
       edgeelm export --onnx --c-header
       edgeelm export pump.elm --arduino --precision int -o ~/Arduino/libraries
+      edgeelm export pump.elm --c-library --loadable
+      edgeelm export june.elm --weights june.weights
     """
     from edgeelm.harness.exporting import export_model
     from edgeelm.runtime.loading import load
@@ -57,6 +65,9 @@ def command(
         name,
         onnx=onnx,
         c_header=c_header,
+        c_library=c_library,
+        loadable=loadable,
+        weights=weights,
         arduino=arduino,
         precision=precision,
         plain=plain,
@@ -64,7 +75,10 @@ def command(
         force=force,
     )
     rows = [(f"Wrote {file.path}", file.parity.describe() if file.parity else "not checked") for file in export.files]
+    rows += [(f"Wrote {path}", purpose) for path, purpose in export.companions]
     lines = aligned([*rows, (f"Wrote {export.check_file}", "copy it along, for check and bench")], left=2)
+    if export.shape_id:
+        lines.append(f"The shape id is {export.shape_id}. Firmware opens only weights that have its own.")
     if export.integer_score:
         lines.append(export.integer_score.describe())
     show(asdict(export), lines, as_json)

@@ -6,6 +6,10 @@ it is written with the prefixes `elm_` and `ELM_`, which become the user's. User
 
 A template never writes a number that training set. It reads a `Parameter` or a `Macro`, as `constants.py` explains.
 
+`library.py` and `loadable.py` rewrite the finished text, so a template need not know of them. It must only keep to the
+plain C that `functions.py` reads, take no function's address, and use no `Macro` in
+an `#if`.
+
 Every module of this package is imported here, so a new module extends the header without being listed anywhere.
 
 **A front stage** registers with `front.stage_code` and returns a `Code` whose text defines
@@ -36,10 +40,10 @@ For a whole predict function, for any head, around another read-out, a template 
 import pkgutil
 from importlib import import_module
 
-from edgeelm.export.c.header import avr_obstacle, constant_bytes, to_c_header
+from edgeelm.export.c.header import avr_obstacle, constant_bytes, shape_id, to_c_header, to_c_library, to_weights
 from edgeelm.export.c.text import c_prefix
 
-__all__ = ["avr_obstacle", "c_prefix", "constant_bytes", "to_c_header"]
+__all__ = ["avr_obstacle", "c_prefix", "constant_bytes", "shape_id", "to_c_header", "to_c_library", "to_weights"]
 
 for _module in pkgutil.iter_modules(__path__):
     import_module(f"{__name__}.{_module.name}")

@@ -3,18 +3,25 @@
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from edgeelm.export import weights_file
 from edgeelm.export.c.code import Code, render, without_text
 from edgeelm.export.c.constants import AVR_ARRAY_BYTES, Constant, Macro, Parameter
 from edgeelm.export.c.front import FrontCode
 from edgeelm.export.c.int16 import conversion, int16_path, with_units_folded
+from edgeelm.export.c.library import as_library
+from edgeelm.export.c.loadable import Member, file_bytes, members_of, with_model_first
 from edgeelm.export.c.networks import float_network, int_network
 from edgeelm.export.c.opening import WORDING, defines, head_macros, opening, with_interface
-from edgeelm.export.c.processors import for_processors
+from edgeelm.export.c.processors import PROCESSORS, for_processors
 from edgeelm.export.c.selftest import counts_selftest, int16_selftest, selftest
-from edgeelm.export.c.text import c_prefix, with_prefix
-from edgeelm.export.identity import model_id
+from edgeelm.export.c.text import c_prefix, comment, with_prefix
+from edgeelm.export.identity import digest, model_id
+from edgeelm.export.shape import shape_of
 from edgeelm.export.state import state_id
 from edgeelm.features.integer import CountFeatures, IntegerWindow
 from edgeelm.files import PathLike, write_file
@@ -25,6 +32,7 @@ from edgeelm.runtime.integer import IntegerModel
 
 LEAN_KERNELS = ("difference.h", "lean_float.h")
 AVR_CONSTANT_BYTES = 65000  # pgm_read_* reaches 64 KB, less the vectors
+MAX_FLASH_WINDOW = 1 << 14  # values that `elm_selftest` may keep in flash, to spare the stack
 INT_TOLERANCE, FLOAT_TOLERANCE = 1e-2, 1e-3  # of an output's spread: how far the self-test of floats lets it be off
 
 
@@ -41,13 +49,13 @@ class Build:
     counts: IntegerWindow | None = None  # the integer features, if the header takes counts
 
     @classmethod
-    def of(cls, model: Model, precision: str) -> "Build":
+    def of(cls, model: Model, precision: str, loadable: bool = False) -> "Build":
         form = in_precision(model, precision_named(precision))
         if isinstance(form, IntegerModel):
             if form.front is None:
-                return cls(model, precision, FrontCode.of(model, precision), int_network(form), form)
+                return cls(model, precision, FrontCode.of(model, precision), int_network(form, loadable), form)
             path = int16_path(form.front)
-            return cls(model, precision, FrontCode.none(), int_network(form), form, path, form.front.window)
+            return cls(model, precision, FrontCode.none(), int_network(form, loadable), form, path, form.front.window)
         if isinstance(stage := form.stages[0], CountFeatures):
             front = FrontCode.of(with_units_folded(form), precision)
             return cls(model, precision, front, float_network(model), counts=stage.integer)
@@ -92,6 +100,57 @@ def section(function: Section) -> Section:
     return function
 
 
+@dataclass(frozen=True)
+class Pieces:
+    """All the code of a header, and the numbers that it reads."""
+
+    build: Build
+    loadable: bool
+    from_floats: Code | None
+    ending: list[Code]
+
+    @classmethod
+    def of(cls, model: Model, precision: str, loadable: bool) -> "Pieces":
+        build = Build.of(model, precision, loadable)
+        ending = [*_selftests(build, loadable), *(code for add in _sections if (code := add(build)))]
+        return cls(build, loadable, conversion(build.counts) if build.counts else None, ending)
+
+    @property
+    def codes(self) -> list[Code]:
+        return [*filter(None, [self.from_floats]), *self.build.front.codes, self.build.network, *self.ending]
+
+    @property
+    def tables(self) -> list[Constant]:
+        return [each for code in self.codes for each in code.constants if not isinstance(each, Parameter)]
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [each for code in self.codes for each in code.constants if isinstance(each, Parameter)]
+
+    @property
+    def macros(self) -> list[Macro]:
+        return [*head_macros(self.build.model), *(macro for code in self.codes for macro in code.macros)]
+
+    @cached_property
+    def members(self) -> list[Member]:
+        """What a weights file holds."""
+        return members_of(self.parameters, self.macros)
+
+    @cached_property
+    def shape_id(self) -> str:
+        """What a weights file and the firmware that opens it must have in common."""
+        layout = [(member.declarator, member.c_type) for member in self.members]
+        fixed = sorted((macro.name, np.asarray(macro.value).tolist()) for macro in self.macros if macro.in_shape)
+        return digest((shape_of(self.build.model), layout, fixed))
+
+    @cached_property
+    def guard(self) -> str:
+        """An include guard of this one model or shape, so that two under one name clash and none is skipped."""
+        model = self.build.model
+        identity = model_id(model, self.build.precision).encode() + (state_id(model) if model.learning else b"")
+        return f"ELM_H_{zlib.crc32(self.shape_id.encode() if self.loadable else identity):08X}"
+
+
 def to_c_header(
     model: Model,
     name: str = "model",
@@ -99,61 +158,107 @@ def to_c_header(
     *,
     path: PathLike | None = None,
     processors: Collection[str] | None = None,
+    loadable: bool = False,
 ) -> str:
     """Return the model as a C99 and C++11 header whose symbols start with `c_prefix(name)`, and write it to `path`.
 
     Beside the portable kernels it has those of `processors`, which are keys of `PROCESSORS`; by default, of all.
+    A `loadable` header holds no weights, and opens those of `to_weights`.
     """
-    build, prefix = Build.of(model, precision), c_prefix(name)
-    integer, front = build.integer, build.front
-    from_floats = conversion(build.counts) if build.counts else None
-    ending = [*_selftests(build), *(code for add in _sections if (code := add(build)))]
-    pieces = [*([from_floats] if from_floats else []), *front.codes, build.network, *ending]
-
-    constants = [constant for code in pieces for constant in code.constants]
-    identity = Macro("MODEL_ID", model_id(model, precision), "names this model's behaviour", "text", public=True)
-    scratch_bytes = from_floats.scratch_bytes if from_floats else front.scratch_bytes
-    scratch = ("SCRATCH_BYTES", scratch_bytes, "the stack that computing the features from floats takes")
-    kernels = [*(LEAN_KERNELS if front.lean else ()), *(name for code in pieces for name in code.kernels)]
-    notes = [note for code in pieces for note in code.notes]
-    source = build.render(
-        "header.h.j2",
-        opening=opening(model, prefix, integer, build.counts, build.constant_bytes, notes),
-        defines=[*defines(model), scratch, *(define for code in pieces for define in code.defines)],
-        kernels=dict.fromkeys(kernels),
-        tables=[constant for constant in constants if not isinstance(constant, Parameter)],
-        guard=_guard(model, precision),
-        macros=[identity, *head_macros(model), *(macro for code in pieces for macro in code.macros)],
-        parameters=[constant for constant in constants if isinstance(constant, Parameter)],
-        avr_obstacle=build.avr_obstacle,
-        arrays=[constant for constant in build.constants if 0 < constant.n_bytes <= AVR_ARRAY_BYTES],
-        from_floats=from_floats,
-        front=front,
-        lean=front.lean,
-        network=build.network,
-        ending=ending,
-    )
-    header = with_prefix(for_processors(with_interface(source), processors), prefix) + "\n"
+    prefix = c_prefix(name)
+    header = with_prefix(_source(Pieces.of(model, precision, loadable), prefix, processors), prefix) + "\n"
     if path is not None:
         write_file(path, header)
     return header
 
 
-def _selftests(build: Build) -> list[Code]:
-    """Return the self-tests, and between them the path from counts of an integer network, which the second calls."""
+def to_c_library(
+    model: Model,
+    name: str = "model",
+    precision: str = "float32",
+    *,
+    processors: Collection[str] | None = None,
+    loadable: bool = False,
+) -> tuple[str, str]:
+    """Return what `to_c_header` does as two files: a short header, named after the prefix, and the C behind it."""
+    pieces, prefix = Pieces.of(model, precision, loadable), c_prefix(name)
+    files = as_library(_source(pieces, prefix, processors, library=True), pieces.guard, comment(f"{prefix}.h"))
+    header, code = (with_prefix(text, prefix) + "\n" for text in files)
+    return header, code
+
+
+def to_weights(model: Model, precision: str = "float32") -> bytes:
+    """Return the weights file of a model, for loadable firmware of its shape and precision."""
+    with without_text():
+        pieces = Pieces.of(model, precision, loadable=True)
+    numbers = b"".join(member.to_bytes() for member in pieces.members)
+    return weights_file.framed(numbers, weights_file.WeightsIds(pieces.shape_id, model_id(model, precision)))
+
+
+def shape_id(model: Model, precision: str = "float32") -> str:
+    """Return 16 hexadecimal digits that two models share if the loadable firmware of one can open the other."""
+    with without_text():
+        return Pieces.of(model, precision, loadable=True).shape_id
+
+
+def _source(pieces: Pieces, prefix: str, processors: Collection[str] | None, library: bool = False) -> str:
+    """Return the whole text of a header, still with the prefix `elm_`."""
+    build, from_floats, codes = pieces.build, pieces.from_floats, pieces.codes
+    model, front = build.model, build.front
+    identity = Macro("MODEL_ID", model_id(model, build.precision), "names this model's behaviour", "text", public=True)
+    macros, arrays, kernels = [identity, *pieces.macros], build.constants, [k for code in codes for k in code.kernels]
+    notes = [note for code in codes for note in code.notes]
+    scratch_bytes = from_floats.scratch_bytes if from_floats else front.scratch_bytes
+    sizes = [
+        *defines(model),
+        ("SCRATCH_BYTES", scratch_bytes, "the stack that computing the features from floats takes"),
+    ]
+    if pieces.loadable:
+        macros = [macro for macro in macros if macro.in_shape]
+        arrays = [array for array in arrays if not isinstance(array, Parameter)]
+        kernels.append("checksum.h")
+        notes.append("It holds no weights. Call elm_open on a file from edgeelm export --weights, then pass its model.")
+        sizes += [
+            ("SHAPE_ID", f'"{pieces.shape_id}"', "a weights file must have the same"),
+            ("WEIGHTS_BYTES", file_bytes(pieces.members), "the length of a weights file"),
+        ]
+        # The vector kernels pad each row to a width that depends on the processor, and one file has to serve all.
+        processors = set(PROCESSORS if processors is None else processors) - {"VECTORS"}
+    text = build.render(
+        "header.h.j2",
+        opening=opening(model, prefix, build.integer, build.counts, build.constant_bytes, notes),
+        defines=[*sizes, *(define for code in codes for define in code.defines)],
+        kernels=dict.fromkeys([*(LEAN_KERNELS if front.lean else ()), *kernels]),
+        pieces=pieces,
+        library=library,
+        macros=macros,
+        weights_file=weights_file,
+        avr_obstacle=build.avr_obstacle,
+        arrays=[array for array in arrays if 0 < array.n_bytes <= AVR_ARRAY_BYTES],
+        from_floats=from_floats,
+        front=front,
+        lean=front.lean,
+        network=build.network,
+    )
+    source = for_processors(with_interface(text), processors)
+    return with_model_first(source) if pieces.loadable else source
+
+
+def _selftests(build: Build, loadable: bool) -> list[Code]:
+    """Return the self-tests, and between them the path from counts of an integer network, which the second calls.
+
+    A whole window would be most of a weights file, so loadable firmware makes its window from noise.
+    """
     model, integer = build.model, build.integer
+    stores = not loadable and model.n_inputs <= MAX_FLASH_WINDOW
     if integer:
-        test = selftest(model, integer.outputs, INT_TOLERANCE, alone=not build.int16)
-        return [test, build.int16, int16_selftest(integer)] if build.int16 else [test]
+        test = selftest(model, integer.outputs, INT_TOLERANCE, stores, alone=not build.int16)
+        return [test, build.int16, int16_selftest(integer, stores)] if build.int16 else [test]
     outputs = in_precision(model, build.precision).outputs
-    test = selftest(model, outputs, FLOAT_TOLERANCE, alone=not build.counts)
-    return [test, counts_selftest(model, build.counts.scale, outputs, FLOAT_TOLERANCE)] if build.counts else [test]
-
-
-def _guard(model: Model, precision: str) -> str:
-    """Return an include guard of this one model, so that two under one name clash and the second is not skipped."""
-    identity = model_id(model, precision).encode() + (state_id(model) if model.learning else b"")
-    return f"ELM_H_{zlib.crc32(identity):08X}"
+    test = selftest(model, outputs, FLOAT_TOLERANCE, stores, alone=not build.counts)
+    if build.counts is None:
+        return [test]
+    return [test, counts_selftest(model, build.counts.scale, outputs, FLOAT_TOLERANCE, stores)]
 
 
 def constant_bytes(model: Model, precision: str = "float32") -> int:

@@ -15,7 +15,7 @@ from edgeelm.features.base import FAINT, LONG_WINDOW, SILENCE
 from edgeelm.features.conv import CONV_DEPTH, IntegerConv
 from edgeelm.features.correlations import IntegerCorrelations
 from edgeelm.features.counts import EXTREME_BITS, threshold_shifts
-from edgeelm.features.fixed_point import log_of, sines
+from edgeelm.features.fixed_point import OCTAVE, log_of, sines
 from edgeelm.features.integer import (
     COUNT_BITS,
     KNEE_BITS,
@@ -30,7 +30,10 @@ from edgeelm.features.slices import SLICE_DEPTH, IntegerSlices
 from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, IntegerSpectral
 from edgeelm.features.stats import IntegerStats
 from edgeelm.model import Ints, Model, Standardize
-from edgeelm.model.inputs import CountScale
+from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT, CountScale
+
+INT16 = (LEAST_COUNT, MOST_COUNT)
+LOG_SILENCES = (-60 * OCTAVE, 15 * OCTAVE)  # as `IntegerWindow` clips them; beyond, a window's shape would overflow
 
 # ---- The `counts` family in C. Its arithmetic is in integers either way, so one template serves floats and counts.
 
@@ -122,7 +125,7 @@ def code(template: str, constants: Sequence[Constant] = (), borrowed: Sequence[C
 
 def silence_table(window: IntegerWindow) -> Constant:
     meaning = "For each channel, the logarithm of the counts that are added to its size, so that silence has one too."
-    return parameter("log_silence", window.log_silence, meaning)
+    return parameter("log_silence", window.log_silence, meaning).within(*LOG_SILENCES)
 
 
 def spectrum_code(form: spectra.IntegerSpectral[Any], segmented: bool) -> Code:
@@ -180,7 +183,8 @@ def _slices(form: IntegerSlices, window: IntegerWindow) -> Code:
 @family_code.register
 def _conv(form: IntegerConv, window: IntegerWindow) -> Code:
     _, per_set, taps = form.kernels.shape
-    kernels = parameter("conv_kernels", form.kernels.reshape(-1, taps), f"Random kernels, {per_set} a dilation.")
+    meaning = f"Random kernels, {per_set} a dilation."
+    kernels = Parameter("elm_conv_kernels_i16", form.kernels.reshape(-1, taps), meaning, "int16_t")
     dilations = table("conv_dilations", form.family.dilations, "The samples from one tap to the next.")
     return _of(form, window, kernels, dilations, depth=CONV_DEPTH)
 
@@ -268,8 +272,8 @@ def conversion(window: IntegerWindow) -> Code:
         constants,
         ["difference.h", "nearest_count.h"],
         macros=[
-            Macro("COUNTS_PER_UNIT", scale.per_unit, "counts = (value - zero) * this", public=True),
-            Macro("COUNTS_ZERO", scale.zero, "the value that 0 counts stand for", public=True),
+            Macro("COUNTS_PER_UNIT", scale.per_unit, "counts = (value - zero) * this", public=True, in_shape=True),
+            Macro("COUNTS_ZERO", scale.zero, "the value that 0 counts stand for", public=True, in_shape=True),
         ],
         scratch_bytes=2 * stage.n_in + stage.scratch,
     )
@@ -288,7 +292,7 @@ def _shared(window: IntegerWindow) -> list[Code]:
     if stage.uses or any(isinstance(family, Correlations) for family in stage.families):
         tables = [silence_table(window)]
         if stage.uses:
-            tables.append(parameter("levels", window.level, "Each channel's typical mean in training."))
+            tables.append(parameter("levels", window.level, "Each channel's typical mean in training.").within(*INT16))
         codes.append(code("signal", tables, stage=stage, silence=SILENCE, unrolled=stage.window >= LONG_WINDOW))
     if spectral := [form for form in window.forms.values() if isinstance(form, IntegerSpectral)]:
         codes.append(spectrum_code(spectral[0], any(isinstance(f, Bands | Spectrogram) for f in stage.families)))
@@ -327,7 +331,7 @@ def _scaling_tables(front: IntegerFront, rows: Ints) -> list[Constant]:
     ]
     if front.log_knees.any():
         meaning = f"Draws heavy tails in: q * knee / (knee + |q|). {2**KNEE_BITS} log2(knee), or 0 for none."
-        tables.append(parameter("log_knees", front.log_knees[rows], meaning))
+        tables.append(parameter("log_knees", front.log_knees[rows], meaning).within(*INT16))
     return tables
 
 

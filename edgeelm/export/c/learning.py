@@ -69,7 +69,7 @@ def learning_code(build: Build) -> Code | None:
             f"It starts blank: after elm_init, call elm_learn_normal{suffix} on the healthy machine until elm_ready,",
             f"and judge with elm_monitor_step_with{suffix}. The functions that take no state return ELM_NOT_READY.",
         ]
-    kernels = ["difference.h", "multiply_add.h", *["inverse_root.h"] * isinstance(head, Detect)]
+    kernels = ["difference.h", "multiply_add.h", "checksum.h", *["inverse_root.h"] * isinstance(head, Detect)]
     return Code(text, constants, kernels=kernels, notes=notes, defines=_defines(model), macros=_macros(model))
 
 

@@ -16,6 +16,7 @@ from edgeelm.model.monitor import (
     SETTLING_ROWS,
     UNIT_LENGTH,
     Monitor,
+    Setting,
     in_whole_units,
     settings_of,
 )
@@ -40,14 +41,10 @@ def monitor_code(build: Build) -> Code | None:
     if isinstance(model.head, Detect):
         constants += _alarm_constants(monitor, learns)
     else:
-        constants += _familiar_constants(monitor)
-    settings = settings_of(model.task)
+        constants += _familiar_constants(monitor, model.hidden.n_in)
     text = build.render(
         "monitor.j2",
         monitor=monitor,
-        ranges={
-            name: (in_whole_units(name, each.low), in_whole_units(name, each.high)) for name, each in settings.items()
-        },
         read=readers(constants),
         channels=len(model.inputs.columns),
         watched=np.count_nonzero(monitor.working.stuck) if isinstance(monitor.working, RowSensors) else 0,
@@ -77,22 +74,20 @@ def monitor_code(build: Build) -> Code | None:
 def _macros(build: Build, monitor: Monitor, learns: bool) -> list[Macro]:
     """Return the single numbers of the monitor that training set."""
     gain = steady.output_gain(build.model, build.integer)
-    macros = [
-        Macro(f"MONITOR_{name.upper()}", monitor.whole(name), setting.meaning, "int", public=True, is_setting=True)
-        for name, setting in settings_of(build.model.task).items()
-    ]
+    macros = [_setting(monitor, name, setting) for name, setting in settings_of(build.model.task).items()]
     if build.integer:
         for name, factor in [("OUTPUT", gain), ("FEATURE", ONE / build.integer.input_scale)]:
             times, shift = steady.Factor.near(factor)
             macros += [
                 Macro(f"{name}_TIMES", times, f"the monitor sees each {name.lower()} times this ...", "uint32_t"),
-                Macro(f"{name}_SHIFT", shift, "... shifted down by this", "uint32_t"),
+                Macro(f"{name}_SHIFT", shift, "... shifted down by this", "uint32_t", bounds=(0, 63)),
             ]
     else:
         macros.append(Macro("OUTPUT_GAIN", min(gain, 1e38), "the monitor sees each output times this"))
     if monitor.familiar:
         trusted = steady.TRUSTED * monitor.familiar.usual
-        macros.append(Macro("TRUSTED", trusted, "the distance from a class beyond which a row counts less", "int32_t"))
+        meaning = "the distance from a class beyond which a row counts less"
+        macros.append(Macro("TRUSTED", trusted, meaning, "int32_t", bounds=(steady.TRUSTED, steady.TRUSTED * ONE)))
     if isinstance(build.model.head, Detect):
         meaning = "of averaged evidence, while the machine is no louder than when healthy"
         macros.append(Macro("MOST_DISCOUNT", alarm.most_discount(monitor), meaning, "int32_t"))
@@ -102,6 +97,13 @@ def _macros(build: Build, monitor: Monitor, learns: bool) -> list[Macro]:
             Macro("SCORE_GAIN", ALARM / monitor.score_level, "the evidence of a score at the threshold"),
         ]
     return macros
+
+
+def _setting(monitor: Monitor, name: str, setting: Setting) -> Macro:
+    """Return a setting's macro. The memory divides every feature, which only a constant does fast without a divider."""
+    bounds = in_whole_units(name, setting.low), in_whole_units(name, setting.high)
+    macro = Macro(f"MONITOR_{name.upper()}", monitor.whole(name), setting.meaning, "int", public=True, is_setting=True)
+    return replace(macro, bounds=bounds, in_shape=name == "memory")
 
 
 def _as_it_applies(monitor: Monitor) -> Monitor:
@@ -140,17 +142,19 @@ def _sensor_constants(monitor: Monitor, integer: IntegerModel | None) -> list[Co
     return []
 
 
-def _familiar_constants(monitor: Monitor) -> list[Constant]:
+def _familiar_constants(monitor: Monitor, n_features: int) -> list[Constant]:
     if not (familiar := monitor.familiar):
         return []
     directions = "Directions in which a class is wide. What lies along them counts for less."
     chosen = "The features that tell whether x is unknown."
+    limits = Parameter("elm_class_limit", familiar.limits, "Each class's farthest squared distance / 256.", "int32_t")
+    features = [Parameter.whole("elm_class_feature", familiar.chosen, chosen)] if len(familiar.chosen) else []
     return [
-        *([Parameter.whole("elm_class_feature", familiar.chosen, chosen)] if len(familiar.chosen) else []),
+        *(each.within(0, n_features - 1) for each in features),
         Parameter("elm_class_mean", familiar.means, "Each class's features, in 256ths of a deviation.", "int16_t"),
         Parameter("elm_class_gain", familiar.gain, "Evens out their spread within a class.", "int16_t"),
         Parameter("elm_class_direction", familiar.directions, directions, "int16_t"),
-        Parameter("elm_class_limit", familiar.limits, "Each class's farthest squared distance / 256.", "int32_t"),
+        limits.within(0, FAR // ONE),
     ]
 
 

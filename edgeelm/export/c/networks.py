@@ -138,7 +138,7 @@ class TableNames(NamedTuple):
     drop: Macro
 
 
-def int_network(integer: IntegerModel) -> Code:
+def int_network(integer: IntegerModel, loadable: bool) -> Code:
     if integer.model.is_one_matrix:
         linear = linear_code(integer.model, integer, _int_head_constants(integer))
         return replace(linear, defines=_defines(integer), macros=_macros(integer))
@@ -147,6 +147,7 @@ def int_network(integer: IntegerModel) -> Code:
     for run, table in zip(runs, integer.hidden.tables, strict=True):
         expressions.append(run.kind.c_int)
         if table:
+            table = _widened(table, max(TABLE_SEGMENTS)) if loadable else table
             repeated = [other.name for other in runs].count(run.name) > 1
             names = _table_names(run, table, f"elm_{run.name}" + f"_from_{run.start}" * repeated)
             tables.append((run, table, names))
@@ -224,19 +225,28 @@ def _int_head_constants(integer: IntegerModel) -> list[Parameter]:
     return constants
 
 
+def _widened(table: Spline, n_segments: int) -> Spline:
+    """Return a table of this many segments that gives the very same values, so that its length is part of the shape.
+
+    A periodic table repeats, and any other is flat beyond its ends.
+    """
+    if table.periodic:
+        return replace(table, knots=np.resize(table.knots[: table.n_segments], n_segments + 2))
+    return replace(table, knots=np.pad(table.knots, (n_segments - table.n_segments) // 2, mode="edge"))
+
+
 def _table_names(run: NeuronRun, table: Spline, stem: str) -> TableNames:
-    span = "over one period" if table.periodic else f"from -{run.kind.reach:g} to {run.kind.reach:g}"
+    span = "over whole periods" if table.periodic else f"from -{run.kind.reach:g} to {run.kind.reach:g}, and then flat"
     meaning = "A neuron's sum times its gain is a place in that table, with this many bits after the binary point."
     prefix = stem.removeprefix("elm_").upper()
-    fewest, most = min(TABLE_SEGMENTS), max(TABLE_SEGMENTS)
     knots = f"{run.name} {span}, as the knots of a spline."
     dropped = "the low bits of its values that the read-out has no room for"
     return TableNames(
         f"{stem}_neuron",
-        Parameter(f"{stem}_knots", table.knots, knots, "int16_t", most_rows=most + 2),
+        Parameter(f"{stem}_knots", table.knots, knots, "int16_t"),
         Parameter(f"{stem}_gain", table.gain, meaning, "int16_t"),
         Parameter(f"{stem}_fraction_bits", table.fraction_bits, "", "uint8_t", foldable=True).within(1, 31),
-        Macro(f"{prefix}_SEGMENTS", table.n_segments, f"of the table of {run.name}", "int", bounds=(fewest, most)),
+        Macro(f"{prefix}_SEGMENTS", table.n_segments, f"of the table of {run.name}", "int", in_shape=True),
         Macro(f"{prefix}_DROP", table.drop, dropped, "int", bounds=RIGHT_SHIFTS),
     )
 

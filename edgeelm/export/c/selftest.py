@@ -15,14 +15,14 @@ from edgeelm.runtime.integer import IntegerModel
 
 N_ROWS = 3
 MAX_STORED_WINDOW = 128  # longer windows are made from noise, in the same way here and in C
-MAX_FLASH_WINDOW = 1 << 14  # values that `elm_selftest` may keep in flash, to spare the stack
 MULTIPLIER, INCREMENT = 1664525, 1013904223  # a full-period generator modulo 2³²
 
 
-def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float, alone: bool = True) -> Code:
+def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float, stores: bool, alone: bool) -> Code:
     """Return the C of the self-test.
 
     `tolerance` is a share of each output's spread. Unless `alone`, `elm_selftest` is left to the int16 path.
+    `stores` says whether it may keep a long window in flash.
     """
     synthetic = model.inputs.window > 1 and model.n_inputs > MAX_STORED_WINDOW
     rows, recipe = _noise_windows(model) if synthetic else (_typical_rows(model), [])
@@ -33,7 +33,7 @@ def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float
         *recipe,
     ]
     stored = Parameter("elm_test_rows", rows, "The self-test's rows.")
-    from_flash = not synthetic or (alone and model.n_inputs <= MAX_FLASH_WINDOW)
+    from_flash = not synthetic or (alone and stores)
     if from_flash:
         constants.append(stored)
     text = render(
@@ -88,10 +88,10 @@ def _noise_windows(model: Model) -> tuple[Floats, list[Parameter]]:
     return window.reshape(1, -1).astype(np.float64), recipe
 
 
-def int16_selftest(integer: IntegerModel) -> Code:
+def int16_selftest(integer: IntegerModel, stores: bool) -> Code:
     """Return `elm_selftest_i16` and the `elm_selftest` that calls it: a window of noise, and a hash of all it gives."""
     assert integer.front
-    window, tables = _noise_counts(integer.model, integer.front.scale)
+    window, tables = _noise_counts(integer.model, integer.front.scale, stores)
     q, digest = integer.quantize_i16(window), 0
     for value in (*q[0].tolist(), *integer.predict_int(q)[0].tolist()):
         digest = (digest * MULTIPLIER + value) % 2**32
@@ -99,9 +99,11 @@ def int16_selftest(integer: IntegerModel) -> Code:
     return replace(test, macros=[Macro("TEST_HASH", digest, "of the self-test's features and outputs", "uint32_t")])
 
 
-def counts_selftest(model: Model, scale: CountScale, outputs: Callable[[Floats], Floats], tolerance: float) -> Code:
+def counts_selftest(
+    model: Model, scale: CountScale, outputs: Callable[[Floats], Floats], tolerance: float, stores: bool
+) -> Code:
     """Return the same two functions for a float network on integer features, whose outputs may miss by `tolerance`."""
-    window, tables = _noise_counts(model, scale)
+    window, tables = _noise_counts(model, scale, stores)
     expected = outputs(scale.values(window))
     tables += [
         Parameter("elm_test_outputs_i16", expected[0], "What that window must give, and by how much it may miss."),
@@ -115,7 +117,7 @@ def _test_of_counts(tables: list[Parameter]) -> Code:
     return code("selftest", tables, stored=stored, multiplier=MULTIPLIER, increment=INCREMENT)
 
 
-def _noise_counts(model: Model, scale: CountScale) -> tuple[Ints, list[Parameter]]:
+def _noise_counts(model: Model, scale: CountScale, stores: bool) -> tuple[Ints, list[Parameter]]:
     """Return the self-test's window of counts, and the tables that the C makes it from or reads it in."""
     samples = scale.apply(generated_examples(model).x[:64]).reshape(-1, len(model.inputs.columns))
     # About the size of real windows, so that no feature saturates and hides an error.
@@ -126,6 +128,6 @@ def _noise_counts(model: Model, scale: CountScale) -> tuple[Ints, list[Parameter
         parameter("test_middle", middle, "The self-test's window is noise that reaches this far about each middle."),
         parameter("test_reach", reach, ""),
     ]
-    if model.n_inputs <= MAX_FLASH_WINDOW:
+    if stores:
         tables.append(Parameter("elm_test_window_i16", window[0], "That window.", "int16_t"))
     return window, tables

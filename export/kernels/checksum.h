@@ -1,0 +1,9 @@
+/* One word of CRC-32, as zlib computes it. */
+ELM_FUNCTION uint32_t elm_crc_step(uint32_t crc, uint32_t word)
+{
+    crc ^= word;
+    for (int bit = 0; bit < 32; bit++) {
+        crc = (crc >> 1) ^ (0xedb88320u & (0u - (crc & 1u)));
+    }
+    return crc;
+}

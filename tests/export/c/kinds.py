@@ -1,0 +1,22 @@
+"""Models that between them hold every piece of C, for the forms of a header that are made from its text."""
+
+from functools import cache
+
+from edgeelm.jobs.blank import blank
+from tests.export.c.test_misra import KINDS as PORTABLE_KINDS
+from tests.export.models import linear_model
+from tests.service import case
+from tests.signals import counting_model
+
+KINDS = PORTABLE_KINDS | {
+    "every family": (lambda: counting_model(256, 2, share=0.15), "float32 int"),
+    "linear": (lambda: linear_model(9, 2), "float32 int"),
+    "wide": (lambda: case("wide classifier")[0], "int"),
+    "blank": (lambda: blank(3, window=512), "float32 int"),
+}
+CASES = [(kind, precision) for kind, (_, precisions) in KINDS.items() for precision in precisions.split()]
+
+
+@cache
+def model_of(kind):
+    return KINDS[kind][0]()
