@@ -72,8 +72,7 @@ def searched() -> Iterator[Result]:
         ("Bearings", BEARING, 0.995, 120_000, 8 * KB, None),
         ("Activity", ACTIVITY, 0.955, 150_000, 12 * KB, 3 * KB),
     ):
-        beside_window = {"ram": ram - 2 * 128 * 6} if ram else {}
-        model = trained(data, board="cortex-m0", instructions=count, flash=flash, **beside_window)
+        model = trained(data, board="cortex-m0", instructions=count, flash=flash, ram=ram)
         yield from accuracy(f"{title}, searched", model, test_rows(data, model), least)
         yield from cost(model, "cortex-m0", count=count, flash=flash, **({"ram": ram} if ram else {}))
 

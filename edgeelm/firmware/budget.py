@@ -9,10 +9,10 @@ from edgeelm import progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike
 from edgeelm.firmware.boards import load_board
-from edgeelm.firmware.cost import CostEstimate, cost, cost_of_features, instructions_for_work
+from edgeelm.firmware.cost import CostEstimate, cost, cost_of_features, cost_of_queue, instructions_for_work
 from edgeelm.firmware.emulation import most_counted
 from edgeelm.firmware.project import DoesNotFitError
-from edgeelm.firmware.sizing import Footprint, deciding_call, footprint, input_bytes, learning_call, main_call
+from edgeelm.firmware.sizing import deciding_call, footprint, learning_call, queue_footprint
 from edgeelm.model import Model
 from edgeelm.model.record import Precision, Spent, precision_named
 from edgeelm.runtime.steady import has_monitor, is_monitored
@@ -21,7 +21,7 @@ from edgeelm.training.summary import without_rows
 
 DEFAULT_BOARD = "cortex-m4f"
 MODEL_SHARE = 0.75  # of a board's memory, where the user names no limit
-SPARE_RAM = 256  # bytes beside the model and its window: an Arduino's Serial, an interrupt and the self-test
+SPARE_RAM = 256  # bytes beside the model and its queue: an Arduino's Serial, an interrupt and the self-test
 
 
 class CostWords(NamedTuple):
@@ -77,7 +77,8 @@ class ChipBudget:
 
     The decision is the monitor's step if the model is monitored, and otherwise the prediction; from counts, where the
     model has that path. Instructions are the most that it takes on some of the model's rows in the emulator. For a
-    model that learns, the code for that, the factors that it starts from and its state are counted too.
+    model that learns, the code for that, the factors that it starts from and its state are counted too. For a model
+    of windows, so are the flash and RAM of the queue, which holds the window.
     """
 
     def __init__(
@@ -104,23 +105,20 @@ class ChipBudget:
 
     def left_for_features(self, shape: Model) -> Allowance:
         board, precision = self.board, self.precision
-        whole, features = (
-            cost(shape, board, precision, safe=not self.compiles),
-            cost_of_features(shape, board, precision),
-        )
+        whole, features = self._estimate(shape), cost_of_features(shape, board, precision)
         flash = self._limits["flash_bytes"] - (whole.flash - features.flash)
         instructions = self._limits.get("instructions", inf) - (whole.instructions - features.instructions)
         return Allowance(max(flash, 1), max(instructions, 1) / instructions_for_work(board, precision))
 
     def limits(self, shape: Model) -> Costs:
-        """Return the limits. Unless the user named the RAM, the caller's window has to fit beside the model."""
-        left = self.board.ram - SPARE_RAM - self._window_bytes(shape)
-        if not self._names_ram and shape.inputs.source == "recording" and left > 0:
-            return self._limits | {"ram_bytes": min(self._limits["ram_bytes"], left)}
-        return self._limits
+        """Return the limits. Unless the user named the RAM, the queue may use what the model's share leaves free."""
+        queue_bytes = cost_of_queue(shape, self.board, self.precision).ram
+        if self._names_ram or not queue_bytes:
+            return self._limits
+        return self._limits | {"ram_bytes": min(self._limits["ram_bytes"] + queue_bytes, self.board.ram - SPARE_RAM)}
 
     def cost(self, shape: Model) -> Costs:
-        flash, ram, instructions = cost(shape, self.board, self.precision, safe=not self.compiles)
+        flash, ram, instructions = self._estimate(shape)
         costs = {"flash_bytes": flash, "ram_bytes": ram, "instructions": instructions}
         return {key: costs[key] for key in self._limits}
 
@@ -137,8 +135,8 @@ class ChipBudget:
                 costs["instructions"] = most_counted(shipped, board, self.precision, call)
         if "instructions" in costs:
             spent["unit"] = board.unit
-        if takes_windows:
-            spent["window_bytes"] = self._window_bytes(model)
+        if queue_bytes := cost_of_queue(model, board, self.precision).ram:
+            spent["queue_bytes"] = queue_bytes
         if is_monitored(model):
             spent["monitor_fits"] = True
         elif has_monitor(model):
@@ -158,6 +156,12 @@ class ChipBudget:
             sentences.append("--precision int makes the weights smaller.")
         elif self.precision != "int" and smallest.inputs.source == "recording" and not self.board.fpu:
             sentences.append("--precision int makes the features faster.")
+        queue_bytes = cost_of_queue(smallest, self.board, self.precision).ram
+        if queue_bytes and costs["ram_bytes"] > limits["ram_bytes"]:
+            shorter = "--window" if smallest.inputs.source == "recording" else "--lags"
+            sentences.append(
+                f"The queue of samples takes {queue_bytes:,} of that RAM, and less with a smaller {shorter}."
+            )
         if is_monitored(smallest):
             sentences.append("That includes the monitor. To do without its steady decisions, add --monitor off.")
         return EdgeElmError(" ".join(sentences))
@@ -165,14 +169,20 @@ class ChipBudget:
     def _call(self, model: Model) -> str:
         return learning_call(model, self.precision) or deciding_call(model, self.precision)
 
+    def _estimate(self, shape: Model) -> CostEstimate:
+        """Return the likely cost with the queue, or with no compiler its upper bound."""
+        deciding = cost(shape, self.board, self.precision, safe=not self.compiles)
+        queue = cost_of_queue(shape, self.board, self.precision, safe=not self.compiles)
+        return CostEstimate(deciding.flash + queue.flash, deciding.ram + queue.ram, deciding.instructions)
+
     def _size(self, model: Model) -> Costs:
         """Return the model's flash and RAM as compiled, or with no compiler their upper bounds."""
-        size: CostEstimate | Footprint
-        if self.compiles:
-            size = footprint(model, self.board, self.precision, self._call(model))
-        else:
-            size = cost(model, self.board, self.precision, safe=True)
-        return {"flash_bytes": size.flash, "ram_bytes": size.ram}
+        if not self.compiles:
+            flash, ram, _ = self._estimate(model)
+            return {"flash_bytes": flash, "ram_bytes": ram}
+        deciding = footprint(model, self.board, self.precision, self._call(model))
+        queue = queue_footprint(model, self.board, self.precision)
+        return {"flash_bytes": deciding.flash + queue.flash, "ram_bytes": deciding.ram + queue.ram}
 
     def _monitor_on_request(self, model: Model, costs: Costs) -> dict[str, object]:
         """Return what a program would add by calling a monitor that the header offers and the budget does not count."""
@@ -182,6 +192,3 @@ class ChipBudget:
             adds["instructions"] = self.cost(calling)["instructions"] - self.cost(model)["instructions"]
         fits = all(costs[key] + adds[key] <= limit for key, limit in self.limits(model).items())
         return {"monitor_fits": fits, "monitor_adds": adds}
-
-    def _window_bytes(self, shape: Model) -> int:
-        return input_bytes(shape, main_call(shape, self.precision))

@@ -13,11 +13,12 @@ import numpy as np
 from edgeelm.export.c.constants import Constant
 from edgeelm.export.c.learning import learning_bytes
 from edgeelm.export.c.networks import BLOCK, unrolls
+from edgeelm.export.c.queue import waiting_samples
 from edgeelm.features import Counts, WindowFeatures
 from edgeelm.features.base import SCALING_BYTES
 from edgeelm.features.counts import MOST_CHANNELS
 from edgeelm.firmware.boards import Board
-from edgeelm.model import ACTIVATIONS, Compress, Detect, Encode, Forecast, Ints, Model, Stage, Standardize
+from edgeelm.model import ACTIVATIONS, Compress, Detect, Encode, Forecast, Inputs, Ints, Model, Stage, Standardize
 from edgeelm.model.stages import NUMERIC, ColumnStage, Warp
 from edgeelm.quantize import has_int16_path
 from edgeelm.runtime.steady import is_monitored
@@ -61,6 +62,13 @@ SAFE_CODE_FACTOR, SAFE_CODE_EXTRA = 1.4, 300
 
 # Bytes of stack beside the arrays: saved registers and scalars. These are upper bounds.
 NETWORK_STACK, UNROLLED_INT_STACK, WINDOW_STACK, MONITOR_STACK = 256, 64, 360, 160
+
+# Bytes of Thumb-2 code for both ends of the queue: as is usual, and at most, which is on aarch64.
+QUEUE_CODE, SAFE_QUEUE_CODE = 300, 600
+QUEUE_FIELD_BYTES = 24  # its indices and counts, and their padding
+# The cycles of the queue on an ATmega, which is the slowest: for a sample, for each of its values, and for each value
+# that moves up when windows overlap.
+QUEUE_SAMPLE_TIME, QUEUE_VALUE_TIME, QUEUE_MOVE_TIME = 150, 50, 13
 
 
 class PartTime(NamedTuple):
@@ -130,6 +138,23 @@ def cost_of_features(shape: Model, board: Board, precision: str) -> CostEstimate
     weights = sum(TIME[part].on(board) * count for part, count in _timed_weights(shape, precision).items())
     time = instructions_for_work(board, precision) * window.work + weights
     return CostEstimate(round(code + arrays), window.scratch, round(time))
+
+
+def cost_of_queue(shape: Model, board: Board, precision: str, *, safe: bool = False) -> CostEstimate:
+    """Return the flash and RAM of the queue, with its window. Its time is no part of a decision."""
+    inputs = shape.inputs
+    if inputs.source == "table":
+        return CostEstimate(0, 0, 0)
+    value_bytes = INT16 if _in_counts(shape, precision) else FLOAT
+    places = 1 + waiting_samples(inputs, value_bytes, on_avr="AVR_MUL" in board.processors)
+    ram = QUEUE_FIELD_BYTES + value_bytes * (places * len(inputs.columns) + shape.n_inputs)
+    return CostEstimate(round(board.code_scale * (SAFE_QUEUE_CODE if safe else QUEUE_CODE)), ram, 0)
+
+
+def queue_time(inputs: Inputs, hop: int) -> int:
+    """Return about the most cycles that putting and taking the samples of one hop costs, on any board."""
+    n_channels, overlap = len(inputs.columns), max(0, inputs.window - hop)
+    return hop * (QUEUE_SAMPLE_TIME + QUEUE_VALUE_TIME * n_channels) + QUEUE_MOVE_TIME * overlap * n_channels
 
 
 def instructions_for_work(board: Board, precision: str) -> float:

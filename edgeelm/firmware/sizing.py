@@ -65,6 +65,19 @@ def footprint(model: Model, board: Board | PathLike, precision: str = "float32",
         return footprints(project, [call])[call]
 
 
+def queue_footprint(model: Model, board: Board, precision: str) -> Footprint:
+    """Return what the queue adds to an image, with its window. A model of tables has none.
+
+    Its stack is left out, because `take` needs less than the decision after it, and `put` is an interrupt's.
+    """
+    if model.inputs.source == "table":
+        return Footprint(0, 0, 0)
+    with scratch_project(board, ["queue"], to_run=False) as project:
+        project.add(call_files(model, header_of(model, "model", precision), ["queue"]))
+        size = footprints(project, ["queue"])["queue"]
+    return Footprint(size.flash, size.ram - size.stack, 0)
+
+
 def main_call(model: Model, precision: str) -> str:
     """Return the function that firmware predicts with."""
     return "predict_i16" if precision == "int" and has_int16_path(model) else "predict"

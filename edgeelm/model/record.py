@@ -66,7 +66,8 @@ class Spent(TypedDict):
     flash_limit: int
     ram_bytes: int
     ram_limit: int
-    window_bytes: NotRequired[int]  # the caller's, which `ram_bytes` leaves out
+    queue_bytes: NotRequired[int]  # the part of `ram_bytes` that is the queue, with its window
+    window_bytes: NotRequired[int]  # instead of that in earlier releases, whose `ram_bytes` left the window out
     instructions: NotRequired[int]  # of one prediction, in `unit`
     instructions_limit: NotRequired[int]
     unit: NotRequired[str]

@@ -44,7 +44,7 @@ def edgeelm(*words: object) -> None:
 def main(recordings: Path | None, rate: float, output: Path) -> None:
     recordings, model = recordings or simulate(output / "simulated", rate), output / "activity.elm"
     reading = ["--window", 128, "--sample-rate", rate, "--group-from", r"user\d+"]
-    chip = ["--board", "cortex-m0", "--precision", "int", "--flash", "8k", "--ram", "1k"]
+    chip = ["--board", "cortex-m0", "--precision", "int", "--flash", "8k", "--ram", "2k"]
     edgeelm("train", recordings / "train", *reading, *chip, "-o", model)
     edgeelm("evaluate", model, recordings / "test", "--steady", "--require", "steady.accuracy>=0.9")
     edgeelm("export", model, "--c-header", "-o", output)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,11 @@ from edgeelm import load
 from edgeelm.export.board_file import board_names
 from edgeelm.firmware import build_firmware
 from edgeelm.firmware.boards import Board
+from edgeelm.firmware.cost import cost_of_queue
+from edgeelm.firmware.sizing import footprint, queue_footprint
 from tests.firmware.installed import installed
+from tests.service import WINDOW, windows
+from tests.signals import counting_model
 
 BOARDS = list(board_names())
 
@@ -57,6 +62,27 @@ def test_an_impossible_budget_names_one_that_works(cli):
     cli(*command, "--flash", flash, "--ram", ram)
     assert all(np.less_equal(linked("cortex-m0", "int"), (flash, ram)))
     cli(*command, "--flash", flash - 100, "--ram", ram, status=1)
+
+
+def test_a_budget_counts_the_queue_and_its_window(cli):
+    board = installed("cortex-m0")
+    pd.DataFrame({"x": np.rint(1000 * windows(200, 0).ravel())}).to_csv("healthy.csv", index=False)
+    command = ["train", "healthy.csv", "--task", "anomaly", "--window", WINDOW, "--features", "stats"]
+    command += ["--board", "cortex-m0", "--precision", "int", "--effort", "fast"]
+    assert "queue of samples" in cli(*command, "--ram", 4 * WINDOW, status=1).stderr
+    spent = json.loads(cli(*command, "--flash", "6k", "--ram", "1k", "--json").stdout)["budget"]
+    model = load("model.elm")
+    deciding, queue = footprint(model, board, "int", "monitor_step_i16"), queue_footprint(model, board, "int")
+    assert queue.ram > 2 * 2 * WINDOW, "the window, and as many samples that wait"
+    assert (spent["flash_bytes"], spent["ram_bytes"]) == (deciding.flash + queue.flash, deciding.ram + queue.ram)
+
+
+@pytest.mark.parametrize(("name", "precision"), [("atmega328p", "int"), ("cortex-m4f", "int"), ("aarch64", "float32")])
+def test_the_queue_is_within_its_safe_estimate(name, precision):
+    board, model = installed(name), counting_model(64, 3, "stats")
+    model = replace(model, inputs=replace(model.inputs, hop=10, sample_rate=100.0))
+    estimate, queue = cost_of_queue(model, board, precision, safe=True), queue_footprint(model, board, precision)
+    assert queue.flash <= estimate.flash and estimate.ram - 20 <= queue.ram <= estimate.ram
 
 
 def test_idle_inputs_are_traded_for_neurons_and_the_frontier_is_shown(cli):

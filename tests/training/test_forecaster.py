@@ -116,7 +116,7 @@ def test_a_budget_is_met_with_the_forecasters_own_head():
     need("arm-none-eabi-gcc")
     budgeted = replace(FAST, budget=chip_budget(2000, board="cortex-m4f"))
     model = fit_forecaster(series_problem(predator_and_prey(400), 6, 3), budgeted, recursive=True)
-    assert footprint(model, "cortex-m4f", "float32").flash == model.training["budget"]["flash_bytes"] <= 2000
+    assert footprint(model, "cortex-m4f", "float32").flash < model.training["budget"]["flash_bytes"] <= 2000
     assert model.training["validation"]["score"] < model.training["validation"]["linear"]
 
 

@@ -1,5 +1,7 @@
 """The queue that carries samples from an interrupt to the main loop, and collects them into windows."""
 
+import math
+
 import numpy as np
 
 from edgeelm.export.c.code import Code
@@ -8,16 +10,22 @@ from edgeelm.export.c.header import Build, section
 from edgeelm.model import Inputs
 from edgeelm.model.ranges import clip_peak
 
-# By default a whole window can wait, as in double buffering, unless that takes more bytes than this.
+WAITING_SECONDS = 0.25  # that the ring covers by default, which is longer than a decision takes on most chips
+FEWEST_WAITING = 32  # samples: the FIFO of many motion sensors, which is read in one go
 MOST_WAITING_BYTES = 4096  # 170 ms of one channel's counts at 12 kHz, and a quarter of the RAM of a small Cortex-M0
-MOST_WAITING_BYTES_ON_AVR = 128  # 210 ms of three channels' counts at 100 Hz, and a sixteenth of an Uno's RAM
+MOST_WAITING_BYTES_ON_AVR = 64  # as much as an Uno gives its serial port
 TRIGGER_SHARE = 0.25  # of the peak of a quiet clip
 
 
 def waiting_samples(inputs: Inputs, value_bytes: int, on_avr: bool) -> int:
     """Return the default of NAME_QUEUE_SAMPLES, for counts of 2 bytes or floats of 4."""
+    samples = inputs.window  # as in double buffering
+    if inputs.sample_rate:
+        # A power of two suits DMA blocks, and stays the same when the rate is measured a little differently.
+        in_time = 2 ** math.ceil(math.log2(max(FEWEST_WAITING, WAITING_SECONDS * inputs.sample_rate)))
+        samples = min(samples, in_time)
     most_bytes = MOST_WAITING_BYTES_ON_AVR if on_avr else MOST_WAITING_BYTES
-    return max(1, min(inputs.window, most_bytes // (value_bytes * len(inputs.columns))))
+    return max(1, min(samples, most_bytes // (value_bytes * len(inputs.columns))))
 
 
 @section
