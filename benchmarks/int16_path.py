@@ -24,7 +24,7 @@ from edgeelm.model.inputs import CountScale
 from edgeelm.quantize import quantize
 
 BEARING, ACTIVITY = TABLES.parent / "bearing", TABLES.parent / "signals" / "activity"
-WINDOWS = {BEARING: DataOptions(window=1024), ACTIVITY: DataOptions(window=128, hop=64)}
+WINDOWS = {BEARING: DataOptions(window=1024), ACTIVITY: DataOptions(window=128, hop=64, sample_rate=50)}
 FIXED_TARGETS = {"cortex-m0": 280_000, "cortex-m4f": 90_000, "rv32imc": 185_000}
 MOST_LOSS = 0.005
 KB = 1024
@@ -53,7 +53,7 @@ def cost(model: Model, board: str, **limits: int) -> Iterator[Result]:
     """`limits` are for `count`, `flash` and `ram`, which includes the window."""
     firmware = build_firmware(model, board, "int", brief=True)
     call = firmware.calls["predict_i16"]
-    spent = {"count": call.max_count, "flash": call.flash, "ram": call.ram + firmware.input_bytes}
+    spent = {"count": call.max_count, "flash": call.flash, "ram": call.ram + 2 * model.n_inputs}
     target = "; ".join(f"≤ {limits[name]:,}" if name in limits else "any" for name in spent)
     met = firmware.parity.passed and all(spent[name] <= limit for name, limit in limits.items())
     figures = "; ".join(f"{value:,}" for value in spent.values())

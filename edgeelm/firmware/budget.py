@@ -162,6 +162,8 @@ class ChipBudget:
             sentences.append(
                 f"The queue of samples takes {queue_bytes:,} of that RAM, and less with a smaller {shorter}."
             )
+            if smallest.inputs.source == "recording" and not smallest.inputs.sample_rate:
+                sentences.append("For a slow sensor, --sample-rate shrinks it too.")
         if is_monitored(smallest):
             sentences.append("That includes the monitor. To do without its steady decisions, add --monitor off.")
         return EdgeElmError(" ".join(sentences))

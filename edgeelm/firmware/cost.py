@@ -65,7 +65,7 @@ NETWORK_STACK, UNROLLED_INT_STACK, WINDOW_STACK, MONITOR_STACK = 256, 64, 360, 1
 
 # Bytes of Thumb-2 code for both ends of the queue: as is usual, and at most, which is on aarch64.
 QUEUE_CODE, SAFE_QUEUE_CODE = 300, 600
-QUEUE_FIELD_BYTES = 24  # its indices and counts, and their padding
+QUEUE_FIELD_BYTES, QUEUE_FIELD_BYTES_ON_AVR = 24, 12  # its indices and counts, and their padding
 # The cycles of the queue on an ATmega, which is the slowest: for a sample, for each of its values, and for each value
 # that moves up when windows overlap.
 QUEUE_SAMPLE_TIME, QUEUE_VALUE_TIME, QUEUE_MOVE_TIME = 150, 50, 13
@@ -146,8 +146,10 @@ def cost_of_queue(shape: Model, board: Board, precision: str, *, safe: bool = Fa
     if inputs.source == "table":
         return CostEstimate(0, 0, 0)
     value_bytes = INT16 if _in_counts(shape, precision) else FLOAT
-    places = 1 + waiting_samples(inputs, value_bytes, on_avr="AVR_MUL" in board.processors)
-    ram = QUEUE_FIELD_BYTES + value_bytes * (places * len(inputs.columns) + shape.n_inputs)
+    on_avr = "AVR_MUL" in board.processors
+    places = 1 + waiting_samples(inputs, value_bytes, on_avr)
+    ram = value_bytes * (places * len(inputs.columns) + shape.n_inputs)
+    ram += QUEUE_FIELD_BYTES_ON_AVR if on_avr else QUEUE_FIELD_BYTES
     return CostEstimate(round(board.code_scale * (SAFE_QUEUE_CODE if safe else QUEUE_CODE)), ram, 0)
 
 

@@ -29,6 +29,7 @@ from edgeelm.firmware.sizing import (
     input_bytes,
     learning_call,
     main_call,
+    queue_footprint,
 )
 from edgeelm.firmware.trials import LearningTrial, check_decisions, learning_trial
 from edgeelm.harness.c_protocol import Reports, read_answers
@@ -108,7 +109,7 @@ class Firmware:
     precision: str
     prefix: str
     unit: str | None
-    input_bytes: int  # of the caller's x or stream, which no call's RAM includes
+    input_bytes: int  # of the caller's x, or of the queue that holds it, which no call's RAM includes
     calls: dict[str, CallReport]  # by the function's name without the prefix
     parity: Parity
     integer_score: IntegerScore | None
@@ -116,6 +117,7 @@ class Firmware:
     directory: Path | None
     compiler: str = ""  # that gave the figures, with its version
     application: str = "application.c"  # the example to start from
+    queue_flash: int = 0  # that putting and taking samples adds, for a model of windows
 
 
 def build_firmware(
@@ -209,6 +211,7 @@ def build_firmware(
             folder = None
         if folder:
             keep_project(project, folder, examples)
+    queue = queue_footprint(model, board, precision)
     return Firmware(
         board=board.name,
         description=project.toolchain.description,
@@ -217,7 +220,7 @@ def build_firmware(
         precision=precision,
         prefix=header.prefix,
         unit=board.unit,
-        input_bytes=input_bytes(model, main),
+        input_bytes=queue.ram or input_bytes(model, main),
         calls=reports,
         parity=parity,
         integer_score=score,
@@ -225,6 +228,7 @@ def build_firmware(
         directory=folder,
         compiler=project.toolchain.compiler(),
         application=f"{applications[-1]}.c",
+        queue_flash=queue.flash,
     )
 
 

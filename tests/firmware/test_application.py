@@ -27,7 +27,7 @@ def test_no_window_is_put_on_the_stack(name, precision, tmp_path):
     assert calls["selftest_in"].flash < calls["predict"].flash + model.n_inputs * 2, "it stores no window"
     subprocess.run(["make", "-s", "application.elf"], cwd=tmp_path, check=True)
     frames = dict(line.split(":")[-1].split()[:2] for line in (tmp_path / "application.su").read_text().splitlines())
-    assert max(map(int, frames.values())) < min(most, firmware.input_bytes) and most < 4 * model.n_inputs
+    assert max(map(int, frames.values())) < min(most, 2 * model.n_inputs) and most < 4 * model.n_inputs
 
 
 def test_a_selftest_that_an_avr_cannot_run_is_left_out_and_the_folder_still_builds(tmp_path, monkeypatch):

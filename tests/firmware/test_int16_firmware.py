@@ -60,7 +60,7 @@ def test_the_application_links_no_floating_point(name, task, tmp_path):
     model = counting_model(128, 6, "stats", task, share=0.2)  # as floats, more than an Uno's RAM
     firmware = build_firmware(model, board, "int", tmp_path)
     assert firmware.parity.passed and firmware.parity.i16_bit_exact and "selftest_i16" in firmware.calls
-    assert ("predict" in firmware.calls) == (name != "atmega328p") and firmware.input_bytes == 2 * model.n_inputs
+    assert ("predict" in firmware.calls) == (name != "atmega328p") and firmware.input_bytes > 2 * model.n_inputs
     subprocess.run(["make", "-s", "application.elf"], cwd=tmp_path, check=True)
     for image in {"application", "predict_i16", "selftest_i16", "selftest", "predict"} & {
         *firmware.calls,

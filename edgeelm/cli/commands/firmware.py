@@ -60,6 +60,9 @@ def _lines(firmware: "Firmware") -> list[str]:
         counts = (call.mean_count, call.max_count) if unit else ()
         figures = (call.flash, call.ram, call.stack, *counts, call.image_flash, call.image_ram)
         rows.append([f"{firmware.prefix}_{name}", *("" if figure is None else f"{figure:,}" for figure in figures)])
+    on_top = f"Your x comes on top: {firmware.input_bytes:,} bytes of RAM."
+    if firmware.queue_flash:
+        on_top = f"The queue comes on top: {firmware.queue_flash:,} bytes of flash and {firmware.input_bytes:,} of RAM."
     return [
         f"{firmware.description}: {firmware.board_flash:,} bytes of flash and {firmware.board_ram:,} of RAM.",
         f"The {firmware.precision} header, built by {firmware.compiler} at -O2, {firmware.parity.describe()}.",
@@ -69,7 +72,7 @@ def _lines(firmware: "Firmware") -> list[str]:
         *aligned(rows),
         "",
         "Flash and RAM (stack included) are the bytes that the function adds. Its test image also holds the rows.",
-        f"Your x comes on top: {firmware.input_bytes:,} bytes of RAM. The functions share their code and constants.",
+        f"{on_top} The functions share their code and constants.",
         f"The {unit} are counted in an emulator, and are not a time on the device."
         if unit
         else "This emulator counts nothing. For speed, run edgeelm bench on the device.",

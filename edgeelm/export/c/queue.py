@@ -14,6 +14,7 @@ WAITING_SECONDS = 0.25  # that the ring covers by default, which is longer than 
 FEWEST_WAITING = 32  # samples: the FIFO of many motion sensors, which is read in one go
 MOST_WAITING_BYTES = 4096  # 170 ms of one channel's counts at 12 kHz, and a quarter of the RAM of a small Cortex-M0
 MOST_WAITING_BYTES_ON_AVR = 64  # as much as an Uno gives its serial port
+LARGE_WINDOW_BYTES_ON_AVR = 1024  # half of an Uno's RAM; beside a larger window, the ring gets half as much
 TRIGGER_SHARE = 0.25  # of the peak of a quiet clip
 
 
@@ -24,8 +25,11 @@ def waiting_samples(inputs: Inputs, value_bytes: int, on_avr: bool) -> int:
         # A power of two suits DMA blocks, and stays the same when the rate is measured a little differently.
         in_time = 2 ** math.ceil(math.log2(max(FEWEST_WAITING, WAITING_SECONDS * inputs.sample_rate)))
         samples = min(samples, in_time)
+    sample_bytes = value_bytes * len(inputs.columns)
     most_bytes = MOST_WAITING_BYTES_ON_AVR if on_avr else MOST_WAITING_BYTES
-    return max(1, min(samples, most_bytes // (value_bytes * len(inputs.columns))))
+    if on_avr and inputs.window * sample_bytes > LARGE_WINDOW_BYTES_ON_AVR:
+        most_bytes //= 2
+    return max(1, min(samples, most_bytes // sample_bytes))
 
 
 @section
