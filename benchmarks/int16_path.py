@@ -28,6 +28,7 @@ WINDOWS = {BEARING: DataOptions(window=1024), ACTIVITY: DataOptions(window=128, 
 FIXED_TARGETS = {"cortex-m0": 280_000, "cortex-m4f": 90_000, "rv32imc": 185_000}
 MOST_LOSS = 0.005
 KB = 1024
+RING = 420  # bytes of the activity queue beside its window, which a budget counts and the target for RAM does not
 
 
 def trained(data: Path, features: str | None = None, **budget: int | str) -> Model:
@@ -72,7 +73,7 @@ def searched() -> Iterator[Result]:
         ("Bearings", BEARING, 0.995, 120_000, 8 * KB, None),
         ("Activity", ACTIVITY, 0.955, 150_000, 12 * KB, 3 * KB),
     ):
-        model = trained(data, board="cortex-m0", instructions=count, flash=flash, ram=ram)
+        model = trained(data, board="cortex-m0", instructions=count, flash=flash, ram=ram and ram + RING)
         yield from accuracy(f"{title}, searched", model, test_rows(data, model), least)
         yield from cost(model, "cortex-m0", count=count, flash=flash, **({"ram": ram} if ram else {}))
 

@@ -146,7 +146,7 @@ def cost_of_queue(shape: Model, board: Board, precision: str, *, safe: bool = Fa
     if inputs.source == "table":
         return CostEstimate(0, 0, 0)
     value_bytes = INT16 if _in_counts(shape, precision) else FLOAT
-    on_avr = "AVR_MUL" in board.processors
+    on_avr = board.tool_prefix.endswith("avr-")
     places = 1 + waiting_samples(inputs, value_bytes, on_avr)
     ram = value_bytes * (places * len(inputs.columns) + shape.n_inputs)
     ram += QUEUE_FIELD_BYTES_ON_AVR if on_avr else QUEUE_FIELD_BYTES

@@ -88,12 +88,12 @@ def test_the_queue_is_within_its_safe_estimate(name, precision):
 def test_idle_inputs_are_traded_for_neurons_and_the_frontier_is_shown(cli):
     installed("cortex-m4f")
     write_table(60, 0, n_rows=1500)
-    done = cli("train", "rows.csv", "--flash", "2k", "--board", "cortex-m4f", "--precision", "int")
+    cli("train", "rows.csv", "--flash", "2k", "--board", "cortex-m4f", "--precision", "int")
     model = load("model.elm")
     assert model.n_inputs == 60 and {"x0", "x1", "x2"} <= set(model.feature_names()) and model.hidden.n_in < 15
     assert model.training["validation"]["score"] < 0.5
     sizes = [point["flash_bytes"] for point in model.training["frontier"]]
-    assert sizes == sorted(sizes) and "chosen" in done.stdout
+    assert sizes == sorted(sizes) and "chosen" in cli("info").stdout
     assert linked("cortex-m4f", "int")[0] <= 2048
 
 

@@ -210,7 +210,7 @@ def _whole_cost(model: Model, firmware: Firmware) -> dict[str, Any]:
     network = firmware.calls["predict_int"].mean_count if "predict_int" in firmware.calls else None
     return {
         "call": call,
-        "flash": deciding.flash + max(0, learning.flash - alone.flash),
+        "flash": deciding.flash + max(0, learning.flash - alone.flash) + firmware.queue_flash,
         "ram": ram + firmware.input_bytes + FLOAT_BYTES * model.n_outputs,
         "count": count,
         "count_a_second": count * speed if count and speed else None,
