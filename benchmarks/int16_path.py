@@ -1,6 +1,6 @@
 """One whole NAME_predict_i16 on emulated boards, and what counts and integers cost in accuracy.
 
-    python benchmarks/int16_path.py [fixed] [searched] [uno] [quiet]
+    python benchmarks/int16_path.py [fixed] [searched] [uno] [quiet] [commissioning]
 
 Exits with 1 if a target is missed.
 """
@@ -14,14 +14,14 @@ import numpy as np
 from public_data import TABLES
 from targets import Result, run
 
-from edgeelm import DataOptions, Model, Settings, SignalOptions, train
+from edgeelm import DataOptions, Model, Settings, SignalOptions, Steady, blank, train, update
 from edgeelm.data import read_blocks
 from edgeelm.features import WindowFeatures
 from edgeelm.firmware import build_firmware
 from edgeelm.firmware.budget import chip_budget
 from edgeelm.model import Examples
 from edgeelm.model.inputs import CountScale
-from edgeelm.quantize import quantize
+from edgeelm.quantize import in_precision, quantize
 
 BEARING, ACTIVITY = TABLES.parent / "bearing", TABLES.parent / "signals" / "activity"
 WINDOWS = {BEARING: DataOptions(window=1024), ACTIVITY: DataOptions(window=128, hop=64, sample_rate=50)}
@@ -96,5 +96,44 @@ def quiet() -> Iterator[Result]:
     yield from accuracy("Bearings at 30,000 ± 30 counts", model, rounded)
 
 
+def commissioning() -> Iterator[Result]:
+    """A blank detector learns the healthy bearing, in floats and from the counts of sensors of several gains."""
+
+    def windows(path: Path) -> np.ndarray:
+        samples = np.load(path).ravel().astype(np.float64)
+        return samples[: len(samples) // 512 * 512].reshape(-1, 512)
+
+    (taught,), (healthy,) = (list(BEARING.glob(f"{part}/Normal/*.npy")) for part in ("train", "test"))
+    faulty = [path for path in sorted(BEARING.glob("test/*/*.npy")) if path != healthy]
+    x, in_floats = windows(taught), None
+    for rms in (None, 3, 30, 300, 3000):
+        precision, gain = ("int", [rms / x.std()]) if rms else ("float32", None)
+        made = blank(1, window=512, hop=128, precision=precision, counts_per_unit=gain)
+        model = in_precision(update(made, taught), precision)
+        flagged, alarms = [model.predict(windows(healthy)).mean()], [np.mean(Steady(model).step(windows(healthy)) != 0)]
+        flagged.append(np.mean([model.predict(windows(path)).mean() for path in faulty]))
+        alarms.append(np.mean([np.mean(Steady(model).step(windows(path)) == 1) for path in faulty]))
+        figures = np.array([*flagged, *alarms])
+        in_floats = figures if in_floats is None else in_floats
+        what = f"Blank, at an RMS of {rms:,} counts" if rms else "Blank, in floats"
+        yield Result(
+            f"{what}: healthy and faulty windows flagged; in alarm",
+            "{:.1%}, {:.1%}; {:.1%}, {:.1%}".format(*figures),
+            "within 1 point of floats" if rms else "none",
+            np.abs(figures - in_floats).max() <= 0.01,
+        )
+    for precision in ("float32", "int"):
+        rows = np.rint(x[:64] * 300 / x.std())
+        examples = Examples(rows, rows[:, :0], np.ones(len(rows), dtype=np.int64))  # which firmware runs as they are
+        trial = build_firmware(replace(blank(1, window=512), examples=examples), "cortex-m0", precision).learning
+        assert trial and trial.max_judging and trial.max_count
+        yield Result(
+            f"Blank on cortex-m0, {precision}: instructions to judge; to learn",
+            f"{trial.max_judging:,}; {trial.max_count:,}",
+            "≤ 350,000; ≤ 750,000" if precision == "int" else "none",
+            trial.passed and trial.max_judging <= 350_000 and trial.max_count <= 750_000,
+        )
+
+
 if __name__ == "__main__":
-    sys.exit(run(fixed, searched, uno, quiet))
+    sys.exit(run(fixed, searched, uno, quiet, commissioning))
