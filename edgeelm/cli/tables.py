@@ -9,7 +9,7 @@ from edgeelm.report.description import describe
 from edgeelm.report.evaluation_text import Facts, monitor_entries, score_in_words
 from edgeelm.report.feature_text import FeatureLabels
 from edgeelm.scoring.score import Score
-from edgeelm.wording import counted, duration, percent
+from edgeelm.wording import counted, duration, number, percent
 
 N_CAUSES = 2  # the features that are named for each label, which is as many as fit a line
 
@@ -63,7 +63,7 @@ def _classification(figures: Facts, model: Model) -> list[str]:
 
 def _regression(figures: Facts, model: Model) -> list[str]:
     rows = [
-        [name, f"{scores['rmse']:.5g}", f"{scores['mae']:.5g}", percent(scores["r2"], 1).replace("nan%", "–")]
+        [name, number(scores["rmse"], 4), number(scores["mae"], 4), percent(scores["r2"], 1).replace("nan%", "–")]
         for name, scores in figures["targets"].items()
     ]
     headings = ["target", "typical error (RMSE)", "mean error", "variation explained (R²)"]
@@ -102,9 +102,9 @@ def _forecast(figures: Facts, model: Model) -> list[str]:
     rows = [
         [
             name,
-            f"{errors['rmse']:.5g}",
-            f"{errors['mae']:.5g}",
-            *(f"{errors['rmse_by_step'][step - 1]:.5g}" for step in steps),
+            number(errors["rmse"], 4),
+            number(errors["mae"], 4),
+            *(number(errors["rmse_by_step"][step - 1], 4) for step in steps),
         ]
         for name, errors in forecasts.items()
         if errors

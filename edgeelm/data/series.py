@@ -274,12 +274,14 @@ def _report_gaps(series: Series) -> None:
         spans = [" to ".join(clock.texts(clock.times[i : i + 2])) for i in jumps[:3]]
         warn(
             f"{series.title}: rows come {clock.spacing}, but there {'are' if len(jumps) > 1 else 'is'} "
-            f"{counted(len(jumps), 'gap')}: {listed(spans)}{' and more' * (len(jumps) > 3)}. No window spans a gap."
+            f"{counted(len(jumps), 'gap')}: {listed(spans)}{' and more' * (len(jumps) > 3)}. No window spans a gap. "
+            "To use the times around one, fill in its rows."
         )
     if len(empty := np.flatnonzero(np.isnan(series.values).any(axis=1))):
         warn(
             f"{series.title}: empty cells leave a gap in {counted(len(empty), 'row')}, "
-            f"first at {clock.texts(clock.times[empty[:1]])[0]}. No window spans a gap."
+            f"first at {clock.texts(clock.times[empty[:1]])[0]}. No window spans a gap. "
+            "To use the times around one, fill in its cells."
         )
     if len(early := np.flatnonzero(np.diff(clock.ticks) < 0.5 * clock.step)):
         warn(

@@ -176,6 +176,9 @@ def settled_rate(found: Rate | None, given: float | None, clock: str | None) -> 
             )
         return {"sample_rate": given, "file_rate": found.hz}
     if found and given and not found.matches(given):
-        warn(f"the files give {found}, but --sample-rate {given:g} is taken. Nothing is resampled.")
+        warn(
+            f"the files give {found}, but --sample-rate {given:g} is taken. Nothing is resampled, so leave that flag "
+            "out if the files are right."
+        )
         return {"sample_rate": given, "file_rate": found.hz}
     return {"sample_rate": given or (found and found.hz)}

@@ -58,8 +58,10 @@ class Parity:
         object.__setattr__(self, "passed", not self.problems)
 
     def describe(self) -> str:
-        parts = [f"largest error {self.max_error:.1e} σ (limit {self.tolerance:.1e})"]
-        if self.passed and self.max_error > self.tolerance:
+        parts = []  # an error within its limit is no news
+        if not self.passed:
+            parts = [f"largest error {self.max_error:.1e} σ (limit {self.tolerance:.1e})"]
+        elif self.max_error > self.tolerance:
             parts = [
                 f"largest error {self.max_error:.1e} σ, over the usual {self.tolerance:.1e} only because float32 "
                 f"holds an output of this size in steps of {self.output_step:.1e} σ"
@@ -69,7 +71,8 @@ class Parity:
         exact = ["predict_i16"] * bool(self.i16_bit_exact) + ["predict_int"] * bool(self.bit_exact)
         if exact:
             parts.insert(0, f"{' and '.join(exact)} {'are' if exact[1:] else 'is'} bit-exact")
-        return f"{'agrees' if self.passed else 'MISMATCH'} on {self.rows:,} rows: {', '.join(parts)}"
+        verdict = f"{'agrees with the model' if self.passed else 'MISMATCH'} on {self.rows:,} rows"
+        return f"{verdict}: {', '.join(parts)}" if parts else verdict
 
 
 def compare(reference: Reference, answers: Answers) -> Parity:

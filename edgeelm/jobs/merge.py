@@ -192,7 +192,7 @@ def _open_taught_slots(learner: Learner, devices: Sequence[DeviceState], labels:
             progress.note("A spare slot was taught and has no label. To name the slots in order, repeat --label NAME.")
         learner.relabel(extended(learner.labels, names))
     if unused := [name for slot, name in enumerate(labels) if slot not in taught]:
-        warn(f"No device was taught {', '.join(unused)}, so the model has no such class.")
+        warn(f"No device was taught {', '.join(unused)}, so the model has no such class. Check --label.")
     return np.r_[np.arange(n_trained), n_trained + taught]
 
 

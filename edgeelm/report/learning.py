@@ -80,7 +80,7 @@ def change_lines(facts: Mapping[str, Any]) -> list[str]:
         wanted = facts["learning"]["rows_until_ready"]
         return [*lines, f"Saved {facts['model']}. It is not ready: update it with {wanted:,} more healthy examples."]
     if not facts["was_ready"]:
-        lines.append(f"It is ready, with a threshold of {facts['threshold']:.4g}.")
+        lines.append("It is ready to raise alarms.")
     elif facts.get("threshold") != facts.get("previous_threshold"):
         lines.append(f"Threshold: {facts['previous_threshold']:.4g} → {facts['threshold']:.4g}")
     return [*lines, f"Saved {facts['model']}. Export it again for devices; their older states do not fit it."]

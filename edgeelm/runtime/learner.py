@@ -26,7 +26,7 @@ from edgeelm.wording import counted, quoted
 
 
 REASONS = {
-    "outlier": "lies far beyond all earlier rows. If such rows go on, they are learned",
+    "outlier": "lies far beyond all earlier rows. If such rows go on, they are learned, so check that they are right",
     "stuck": "has stopped changing, as it never did in training. Check the sensor",
 }
 

@@ -108,7 +108,7 @@ class DeviceModel:
         elif self.n_outside:
             warn(
                 f"Far outside the training data: {self.n_outside:,} of {whole}, whose answers are guesses. "
-                f"In training, {self._ranges_in_words(self._outside)}."
+                f"In training, {self._ranges_in_words(self._outside)}. If such values are real, train on them too."
             )
 
     def _ranges_in_words(self, which: NDArray[np.bool_]) -> str:

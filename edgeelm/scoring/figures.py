@@ -139,7 +139,10 @@ def _classification(running: DeviceModel, blocks: Iterable[Rows]) -> dict[str, A
         confusion = np.pad(confusion, (0, len(labels) - len(confusion)))
         np.add.at(confusion, (rows.y[:, 0].astype(int), running.counted_outputs(rows.x).argmax(axis=1)), 1)
     if unknown := labels[running.model.n_outputs :]:
-        warn(f"Rows whose label training never saw count as wrong: {', '.join(unknown[:5])}.")
+        warn(
+            f"Rows whose label training never saw count as wrong: {', '.join(unknown[:5])}. "
+            "Check the spelling, or train on those classes too."
+        )
     actual = confusion.sum(axis=1)
     recall = np.divide(confusion.diagonal(), actual, out=np.full(len(labels), np.nan), where=actual > 0)
     return {

@@ -25,9 +25,15 @@ def open_audio(path: Path) -> Table:
     with _opened(path) as (sound, unfinished):
         n_channels, n_samples, rate, subtype = sound.channels, sound.frames, sound.samplerate, sound.subtype
         if unfinished:
-            warn(f"{path}: its header was never finished, as after a power loss. All of its samples were read.")
+            warn(
+                f"{path}: its header was never finished, as after a power loss. All of its samples were read. "
+                "Check that the recording is whole."
+            )
         elif re.search(r"(?m)^ *(data|SSND) : \d+ \(should be", sound.extra_info):
-            warn(f"{path}: it ends before its header says it should. The samples that it has were read.")
+            warn(
+                f"{path}: it ends before its header says it should. The samples that it has were read. "
+                "If it was cut short in copying, copy it again."
+            )
     limits.refuse_above(limits.MAX_CHANNELS, n_channels, path, "channels", "Save the ones that matter.")
     names = column_names([""] * n_channels, path)
 

@@ -61,7 +61,10 @@ class Layout:
             self._refuse(*ragged[0])
         firsts = [row[self.kept[0]].strip(": ") for _, row in data]
         if len(data) > 1 and TOTAL.fullmatch(firsts[-1]) and firsts.count(firsts[-1]) == 1:
-            warn(f"{self.path}, row {data.pop()[0]}: skipped {quoted(firsts[-1])}, which looks like a row of totals.")
+            warn(
+                f"{self.path}, row {data.pop()[0]}: skipped {quoted(firsts[-1])}, which looks like a row of totals. "
+                "If it is data, change that cell."
+            )
         cells: Any = np.array([row for _, row in data], dtype=object).reshape(len(data), self.width)
         lines = np.array([line for line, _ in data], dtype=np.int64)
         columns = [Texts.of_strings(cells[:, i].tolist(), mark) for i in self.kept]
@@ -96,7 +99,10 @@ class Layout:
             return row[0].lower() in NO_NUMBER
         alone = len(filled) == 1 and (len(row) < len(self.kept) or len(self.kept) > 2)
         if alone and filled[0] in row[: self.kept[0] + 1] and _is_word(filled[0].strip()):
-            warn(f"{self.path}, row {line}: skipped {quoted(filled[0])}, which looks like a remark.")
+            warn(
+                f"{self.path}, row {line}: skipped {quoted(filled[0])}, which looks like a remark. "
+                "If it is data, complete the row."
+            )
             return False
         return True
 
