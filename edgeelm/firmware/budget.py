@@ -90,7 +90,10 @@ class ChipBudget:
             "ram_bytes": ram or int(MODEL_SHARE * self.board.ram),
         }
         if (flash or 0) > self.board.flash or (ram or 0) > self.board.ram:
-            warn(f"{self.board.name} has only {self.board.flash:,} bytes of flash and {self.board.ram:,} of RAM.")
+            warn(
+                f"{self.board.name} has only {self.board.flash:,} bytes of flash and {self.board.ram:,} of RAM. "
+                "Lower --flash and --ram, or choose another --board."
+            )
         if instructions:
             if not self.board.unit:
                 raise UsageError(f"--instructions needs a board that can count them, and {self.board.name} cannot.")

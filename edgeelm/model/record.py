@@ -129,6 +129,7 @@ class Record(TypedDict, total=False):
     C: float | None
     weight_scale: float | None
     targets: list[str]
+    target_units: list[str]
     columns: list[str]
     reader: int  # the generation of the code that read the data; absent for the first
     ranges: InputRanges

@@ -60,12 +60,12 @@ def test_snapshots_give_one_alarm_in_calendar_time(run, detector):
     assert (steady["alarms"], steady["faults_caught"], steady["hours"]) == (1, 1, pytest.approx(47 / 6, rel=1e-3))
     assert steady["delay_seconds"] == 600 * steady["delay_rows"]
     run("report model.elm --data runs --quick")
-    assert "hours since 2024-01-31 20:00:00" in Path("report.html").read_text("utf-8")
+    assert "Alarm since 1 February 2024, 02:" in Path("report.html").read_text("utf-8")
 
 
 def test_training_on_snapshots_counts_calendar_time(run):
     snapshots(72, 0)
-    assert "there are 12 hours" in run(f"train runs {DETECTOR} --false-alarm-rate 1/day").stderr
+    assert "only 12 hours" in run(f"train runs {DETECTOR} --false-alarm-rate 1/day").stderr
     assert load("model.elm").inputs.rows_per_hour == pytest.approx(6)
 
 

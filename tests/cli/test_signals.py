@@ -30,7 +30,7 @@ def test_recordings_are_diagnosed_at_another_gain_and_exported(cli):
     need("cc")
     record("train", {"healthy": 0.05, "=worn": 0.08})
     record("test", {"healthy": 0.05, "=worn": 0.08}, [2], gain=1.3)
-    assert "split by recording" in cli("train", "train", "--window", 128).stdout
+    assert "split by recording" in " ".join(cli("train", "train", "--window", 128).stdout.split())
     assert json.loads(cli("evaluate", "model.elm", "test", "--json").stdout)["accuracy"] == 1
     answers = table(cli("predict", "model.elm", "test/=worn/2.npy", "--hop", 3000))
     assert answers["prediction"].tolist() == ["'=worn"] * 3 and answers["start"].tolist() == [0, 3000, 6000]

@@ -16,7 +16,7 @@ def run(name, folder):
 def test_the_wearable_follows_a_new_person_from_counts(tmp_path):
     installed("cortex-m0")
     output, program = run("wearable", tmp_path)
-    assert "cortex-m0, --precision int" in output and "bit-exact" in output
+    assert "cortex-m0 with --precision int" in output and "bit-exact" in output
     day = ["idle", "walking", "running", "idle"]
     lines = (line for label in day for line in (tmp_path / f"simulated/test/{label}/user7.csv").read_text().split()[1:])
     shown = subprocess.check_output([program], input="\n".join(lines), text=True).splitlines()
