@@ -6,6 +6,7 @@ import time
 import unicodedata
 from collections import deque
 from collections.abc import Iterable
+from typing import Any
 
 import click
 import numpy as np
@@ -24,7 +25,7 @@ COLOURS = {"normal": "green", "warning": "yellow", "alarm": "red", "sensor fault
 
 
 class LiveView:
-    """A view that keeps the latest decision on the screen. Events scroll away above it."""
+    """A view that keeps the latest decision on the screen. Events, notes and warnings scroll away above it."""
 
     def __init__(self, service: Service, title: str) -> None:
         self._service, self._title = service, title
@@ -34,6 +35,7 @@ class LiveView:
         self._n_decisions = self._height = 0
         self._next_frame = 0.0
         self._events: deque[str] = deque(maxlen=MOST_ROWS)
+        self._warned: deque[str] = deque(maxlen=MOST_ROWS)
 
     def show(self, lines: Iterable[Line]) -> None:
         """Take what has just happened, and draw if a frame is due."""
@@ -42,7 +44,7 @@ class LiveView:
                 self._latest, self._fault, self._n_decisions = line, "", self._n_decisions + 1
                 self._most_needed = max(self._most_needed, line.get("needs", 0))
                 continue
-            self._events.append(f"{time.strftime('%H:%M:%S')}  {line['message']}")
+            self.note(line["message"])
             if "status" in line:
                 self._fault = line["event"]
         if time.monotonic() >= self._next_frame:
@@ -60,9 +62,16 @@ class LiveView:
         self._events.clear()
         self._height, self._next_frame = len(rows), time.monotonic() + FRAME_SECONDS
 
-    def keep(self) -> None:
-        """Leave what is on the screen, since something else is about to be written below it."""
-        self._height = 0
+    def note(self, message: str) -> None:
+        self._events.append(f"{time.strftime('%H:%M:%S')}  {message}")
+
+    def warning(self, message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in self._warned:
+            self._warned.append(str(message))
+            self.note(f"Warning: {message}")
+
+    def advance(self, activity: str, done: float, total: float) -> None:
+        """Show nothing, as the view is the progress."""
 
     def _headline(self) -> tuple[str, str | None]:
         latest, level = self._latest, self._service.stream.level

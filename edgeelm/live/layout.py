@@ -161,16 +161,19 @@ class SampleLayout:
         return positions, [rows[i] for i in positions]
 
     def _numbers(self, cells: Sequence[str]) -> Any:
-        if self._text.mark == ".":
-            with suppress(ValueError):
-                return np.fromiter(map(float, cells), np.float64, len(cells))
+        """Return the values that `_number` gives, at once if every cell is a plain number."""
+        plain = cells
+        if self._text.mark == ",":  # a point then groups thousands, and must make this attempt fail
+            plain = "\n".join(cells).replace(".", "?").replace(",", ".").split("\n")
+        with suppress(ValueError):
+            return np.fromiter(map(float, plain), np.float64, len(cells))
         return np.array([self._number(cell) for cell in cells])
 
     def _number(self, cell: str) -> float:
         text = self._text
-        if text.mark == ".":
+        if text.mark == "." or "." not in cell:
             with suppress(ValueError):
-                return float(cell)
+                return float(cell.replace(text.mark, "."))
         # The first lines may all be whole numbers. A comma that comes later, and separates nothing, is a decimal mark.
         value = number(cell.strip(), text.mark if text.separator == "," else ",")
         return np.inf if value is None else value

@@ -16,7 +16,8 @@ class Pace:
     """A meter that is told of each arrival of samples."""
 
     def __init__(self, inputs: Inputs, silence: float | None) -> None:
-        self._expected = 1 / inputs.sample_rate if inputs.sample_rate else None  # seconds between samples
+        rate = inputs.file_rate if inputs.source == "series" else inputs.sample_rate
+        self._expected = 1 / rate if rate else None  # seconds between samples
         self._is_regular = inputs.source == "recording" and self._expected is not None
         # Clips and snapshots come when they come.
         self._silence = 0.0 if silence is None and (inputs.clips or inputs.row_seconds) else silence

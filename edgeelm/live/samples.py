@@ -1,5 +1,6 @@
 """From a device's bytes to samples, with the gaps between them. How the bytes are split makes no difference."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from edgeelm.data.formats.lines import STAMP
 from edgeelm.data.formats.serial_lines import LineBuffer, sample_form
 from edgeelm.data.options import ReadFlags
 from edgeelm.data.rates import Rate
+from edgeelm.data.sources import reading
 from edgeelm.data.timing import PATIENCE
 from edgeelm.dataset import Mask
 from edgeelm.errors import EdgeElmError
@@ -21,8 +23,9 @@ from edgeelm.model import Floats, Inputs, Model
 FILE_HEAD = 2048  # samples that show the layout of a file, for which nobody has to wait
 MOST_HEAD = 256  # samples that a live source is waited for, even if its windows are longer
 FEWEST_HEAD = {"table": 1, "series": 12, "recording": 32}  # enough to tell a clock from a channel, where that matters
-FEWEST_TO_REFUSE = 16  # lines with numbers. A starting board may print a few that are no samples
+FEWEST_TO_REFUSE = 16  # lines of one form. A starting board may print a few that are no samples
 MOST_MESSAGES = 200  # lines that are kept while no sample comes
+MOST_FORMS = 200  # of lines with numbers, beyond which they are no banner, but rows that each hold some other text
 PACE_STEPS = 1024  # of a clock, after each of which its pace is checked again
 PACE_TOLERANCE = 0.25  # wide, since the first lines gave the pace only roughly
 
@@ -73,52 +76,63 @@ class SampleReader:
             lines = [line for line in lines if line is None or line.strip()]
         if self._timer is None:
             lines = self._wait_for_layout(lines, is_last)
-        return self._read(self._timer, lines) if self._timer and lines else None
+        return self._read(self._timer, lines) if self._timer and (lines or is_last) else None
 
     def settle(self) -> Samples | None:
         """Stop waiting for more lines to show the layout, as the source has fallen silent."""
-        if self._timer or self._n_alike < FEWEST_TO_REFUSE:
+        if self._timer or max(self._forms.values(), default=0) < FEWEST_TO_REFUSE:
             return None
         lines = self._wait_for_layout([], is_last=True)
         return self._read(self._timer, lines) if self._timer else None
 
     def _look_again(self) -> None:
         self._timer: _Timer | None = None
-        self._n_alike = 0  # of the waiting lines, those that look like samples
+        self._forms: Counter[str] = Counter()  # of the waiting lines that look like samples
 
     def _wait_for_layout(self, lines: Sequence[str | None], is_last: bool) -> list[str | None]:
         """Keep the lines until they show a layout, and then return them all from the first sample on."""
         size = self._head_size
-        most = max(2 * size, FEWEST_TO_REFUSE)
         for count, line in enumerate(lines, start=1):
             self._waiting.append(line)
-            if sample_form(line or ""):
-                self._n_alike, self.n_heard = self._n_alike + 1, self.n_heard + 1
-                is_due = self._n_alike >= size and (self._n_alike % size == 0 or size < FEWEST_TO_REFUSE)
-            else:  # the rows of a table may hold words that make them look like messages
-                is_due = (len(self._waiting) - self._n_alike) % MOST_MESSAGES == 0
-            if is_due and (head := self._laid_out(must_fit=self._n_alike >= most)) is not None:
+            if form := sample_form(line or ""):
+                self._forms[form] += 1
+                self.n_heard += 1
+            n_alike, n_others = self._forms[form], len(self._waiting) - self._forms.total()
+            # The rows of a table may hold words that make them look like messages, so those get a try too.
+            is_due = n_alike % size == 0 if form else n_others >= MOST_MESSAGES
+            must_fit = n_alike >= max(2 * size, FEWEST_TO_REFUSE) or len(self._forms) > MOST_FORMS
+            if (is_due or must_fit) and (head := self._laid_out(form, must_fit)):
                 return [*head, *lines[count:]]
-            if len(self._waiting) - self._n_alike >= MOST_MESSAGES:
+            if n_others >= MOST_MESSAGES:
                 self._waiting = [each for each in self._waiting if sample_form(each or "")]
-        return (self._laid_out(must_fit=True) or []) if is_last else []
+        return self._laid_out("", must_fit=True) if is_last else []
 
-    def _laid_out(self, must_fit: bool) -> list[str | None] | None:
-        """Lay out the waiting lines, and return those from the first sample on. None means that they do not fit yet."""
-        try:
-            layout = SampleLayout(self._waiting, self._model, self._name, self._flags, self._layout)
-            body = self._waiting[layout.skip :]
-            parsed = layout.parse(body)
-            if not np.any(np.isfinite(parsed.values).any(axis=1) & ~np.isinf(parsed.values).any(axis=1)):
-                raise EdgeElmError(f"{self._name}: its lines hold no numbers for the model. Print one sample a line.")
-            self._timer = _Timer(layout, parsed, self._name, self._hop)
-        except EdgeElmError:
-            if must_fit:
-                raise
-            return None
-        self.n_heard -= self._n_alike  # they are about to be counted as samples
+    def _laid_out(self, form: str, must_fit: bool) -> list[str | None]:
+        """Lay out the waiting lines, and return those from the first sample on, or none if they do not fit yet.
+
+        A long banner can hide a few samples. So the lines are tried again from just above the first of this `form`.
+        """
+        forms = (sample_form(line or "") for line in self._waiting)
+        first = next((i for i, each in enumerate(forms) if each == form), 0) if form else 0
+        for start in sorted({0, max(first - 1, 0)}):
+            try:
+                return self._start_from(self._waiting[start:])
+            except EdgeElmError as error:
+                refusal = error
+        if must_fit:
+            raise refusal
+        return []
+
+    def _start_from(self, head: list[str | None]) -> list[str | None]:
+        with reading(self._name):
+            layout = SampleLayout(head, self._model, self._name, self._flags, self._layout)
+        parsed = layout.parse(head[layout.skip :])
+        if not np.any(np.isfinite(parsed.values).any(axis=1) & ~np.isinf(parsed.values).any(axis=1)):
+            raise EdgeElmError(f"{self._name}: its lines hold no numbers for the model. Print one sample a line.")
+        self._timer = _Timer(layout, parsed, self._name, self._hop)
+        self.n_heard -= self._forms.total()  # they are about to be counted as samples
         self._layout, self._waiting = layout, []
-        return body
+        return head[layout.skip :]
 
     def _read(self, timer: "_Timer", new: list[str | None]) -> Samples | None:
         lines, step = self._waiting + new, timer.layout.line_step
@@ -133,7 +147,8 @@ class SampleReader:
 
     def _sort_out_waiting(self, step: int) -> None:
         """Deal with many lines that are no samples. If they look like samples, the device prints another layout now."""
-        if sum(bool(sample_form(line or "")) for line in self._waiting) > 2 * FEWEST_TO_REFUSE * step:
+        # A board that is stuck repeats its message, while samples differ.
+        if len({line for line in self._waiting if sample_form(line or "")}) > 2 * FEWEST_TO_REFUSE * step:
             lines, self._waiting = self._waiting, []
             self._look_again()
             self._waiting = self._wait_for_layout(lines, is_last=False) or self._waiting

@@ -41,6 +41,7 @@ class Service:
     ) -> None:
         self.stream, self._state, self._any_rate = stream, state, any_rate
         self._inputs = inputs = stream.model.inputs
+        self._flags = flags_of(stream.model)  # as given now, and not as a restored model remembers them
         if state and state.exists() and state.stat().st_size:
             stream.restore(state).gap()
         stream.require_ready()
@@ -57,7 +58,7 @@ class Service:
     def lines(self, source: Source) -> Generator[list[Line], None, None]:
         """Yield the decisions and events of each moment, which may be none. The state is saved as it ends."""
         model, self._source = self.stream.model, source
-        flags = replace(flags_of(model), skip_rows=None) if source.is_port else flags_of(model)
+        flags = replace(self._flags, skip_rows=None) if source.is_port else self._flags
         name = Path("standard input" if source.name == "-" else source.name)
         self._reader = SampleReader(model, name, flags, self.stream.hop, source.is_file)
         self._heard_at, self._was_lost = time.monotonic() + START_SECONDS, False

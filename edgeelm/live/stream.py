@@ -1,7 +1,7 @@
 """`Stream`: samples go in, and the decisions of `predict --steady` come out."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from edgeelm.live.graph import GraphModel, open_model
 from edgeelm.model import Floats, Inputs, Ints, Model, Part
 from edgeelm.model.file import opened, packed, unpacked
 from edgeelm.model.part import FLOAT32_MAX
+from edgeelm.quantize import learns_from_counts, on_counts
 from edgeelm.runtime.commissioning import DetectorLearner
 from edgeelm.runtime.evidence import Evidence, LastingSteady
 from edgeelm.runtime.learner import WildValueError
@@ -198,12 +199,14 @@ class Stream:
     def _take(self, model: Model) -> None:
         """Go on with this model: learn while it is blank, and otherwise watch with a fresh monitor."""
         self._learned, self.model = model, with_monitor(model, **self._settings)
-        self._learner = DetectorLearner(model) if model.is_blank and self._may_learn else None
+        self._learner: DetectorLearner | None = None
         self._steady: LastingSteady | None = None
-        if not model.is_blank:
+        if model.is_blank and self._may_learn:
+            self._learner = DetectorLearner(on_counts(model) if learns_from_counts(model, self._precision) else model)
+        elif not model.is_blank:
             self._running = DeviceModel(self.model, self._precision)
             if has_monitor(model):
-                self._steady = LastingSteady(self._running.integer or self.model)
+                self._steady = LastingSteady(self._running.integer or self._running.model)
 
     def _as_samples(self, samples: Any) -> Floats:
         inputs = self.model.inputs
@@ -243,6 +246,8 @@ class Stream:
         except WildValueError:
             left_out = ["outlier"]
         self._learned = learner.model()
+        if learns_from_counts(self.model, self._precision):  # no file holds the stage that computes from counts
+            self._learned = replace(self._learned, stages=(self.model.stages[0], *self._learned.stages[1:]))
         needs = rows_until_ready(self._learned)
         if not self._learned.is_blank:
             self._take(without_rows(self._learned))  # the very model that a restart would find

@@ -98,7 +98,7 @@ def test_a_terminal_gets_a_live_view_in_which_labels_are_only_text(tmp_path):
     shown = os.read(near, 1 << 16).decode()
     os.close(near)
     os.close(far)
-    assert re.search(r"slow +[█#]{25}.* \d+%", shown) and re.search(r"\Wm?slow\x1b|1mslow", shown)
+    assert re.search(r"slow +[█#]{25}.* \d+%", shown) and "1mslow" in shown
     assert "trained at 200 Hz" in shown and re.search(r"y +[·.█#]{30} +\d+ to \d+", shown)
     assert "\x1b[2J" not in shown
 

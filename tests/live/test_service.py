@@ -1,6 +1,7 @@
 """The service on lines in any form and in any chunks, and what it says when they go wrong."""
 
 import json
+import re
 import time
 import zipfile
 from dataclasses import replace
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 import edgeelm
 from edgeelm import EdgeElmError, Stream
+from edgeelm.data.formats.lines import LineForm
 from edgeelm.live.service import Service
 from edgeelm.live.sources import Arrival
 from tests.live.support import (
@@ -106,6 +108,23 @@ def test_a_table_is_answered_from_its_first_row_and_a_bad_row_is_passed_over():
     lines = served(model, [b"50,auto,2\n", b"5o,auto,2\n", b"51,hand\n", b"50, AUTO, 2"], service=service)
     assert events(lines) == ["gap"]
     assert [line["prediction"] for line in lines[::2]] == pytest.approx([model.predict([[50, "auto", 2]])[0]] * 2)
+
+
+@pytest.mark.parametrize("task", ["regressor", "detector"])
+def test_a_long_banner_and_a_repeated_message_are_no_samples(task):
+    case = trained(task)
+    banner = "".join(f"I ({i}) {'boot'[: 1 + i % 4]}{'s' * (i // 4)}: step {i}\n" for i in range(40))
+    header, *rows = case.later.read_text().splitlines(keepends=True)[:41]
+    lines = served(case.model, [line.encode() for line in [banner, header, *rows, *["waiting 5\n"] * 300]])
+    expected = served(case.model, ["".join([header, *rows]).encode()])
+    assert [line["prediction"] for line in lines] == pytest.approx([line["prediction"] for line in expected])
+
+
+@given(st.lists(st.from_regex(r"#?(x|acc y)[:=] ?[-+]?\d{1,2}[.,]?\d?(,| |, )y:(-?1\.?|nan)( g)?", fullmatch=True)))
+def test_named_values_are_read_alike_whatever_lines_come_with_them(lines):
+    form = LineForm(names=("x", "y"))
+    lines = [re.sub(r"\d", digit, line) for line in lines or [""] for digit in ("7", "30")]
+    assert form.plain("\n".join(lines)).split("\n") == list(map(form._named, lines))
 
 
 def test_wrong_channels_and_rates_are_refused():

@@ -15,7 +15,7 @@ import edgeelm
 from edgeelm import EdgeElmError, Stream
 from edgeelm.export import to_onnx
 from tests.export.models import recursive, with_text_and_gaps
-from tests.live.support import HOP, WINDOW, assert_same, in_service, predicted, shaking, trained
+from tests.live.support import HOP, WINDOW, assert_same, bare, in_service, predicted, shaking, trained
 from tests.service import fitted, readings
 
 pytestmark = pytest.mark.filterwarnings("ignore::edgeelm.EdgeElmWarning")  # the machine leaves its usual range
@@ -72,8 +72,9 @@ def test_no_window_spans_a_gap_or_a_missing_sample():
         stream.push(np.zeros((5, 3)))
 
 
-def test_a_blank_detector_learns_as_update_does_and_then_watches(tmp_path):
-    blank, healthy = edgeelm.blank(2, window=WINDOW, sample_rate=200), shaking(250 * WINDOW)
+@pytest.mark.parametrize("precision", ["float32", "int"])
+def test_a_blank_detector_learns_as_update_does_and_then_watches(tmp_path, precision):
+    blank, healthy = edgeelm.blank(2, window=WINDOW, sample_rate=200, precision=precision), shaking(250 * WINDOW)
     with pytest.raises(EdgeElmError, match="--learn"):
         Stream(blank).push(healthy)
     stream = Stream(blank, learn=True)
@@ -84,7 +85,10 @@ def test_a_blank_detector_learns_as_update_does_and_then_watches(tmp_path):
     stream.save(tmp_path / "state", samples=False)
     restored = Stream(blank).restore(tmp_path / "state")
     assert not restored.model.examples.is_real.any()
-    assert [each["level"] for each in restored.push(shaking(20 * WINDOW, seed=3))] == ["normal"] * 20
+    (tmp_path / "later.csv").write_text(bare(shaking(20 * WINDOW, seed=3)))
+    rows = predicted(restored.model, tmp_path / "later.csv")
+    assert_same([each | {"file": ""} for each in restored.push(shaking(20 * WINDOW, seed=3))], rows)
+    assert {row["level"] for row in rows} == {"normal"}
     assert restored.push(shaking(3 * WINDOW, size=2000))[-1]["level"] == "alarm"
 
 

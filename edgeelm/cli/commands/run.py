@@ -13,6 +13,7 @@ import click
 from edgeelm.cli.options import COUNT, PATH, hop_option, monitor_option, precision_option, reading_options
 from edgeelm.errors import UsageError, warn
 from edgeelm.files import shipped
+from edgeelm.progress import listening
 
 if TYPE_CHECKING:
     from edgeelm.cli.live_view import LiveView
@@ -94,8 +95,8 @@ def command(
     if chosen["learn"] and not state:
         warn("What is learned will be lost when this stops. To keep it, add --state FILE.")
     with (
-        _stopping_with(service.stop),
         closing(Source(source or "-", baud)) as opened,
+        _stopping_with(service.stop),
         closing(service.lines(opened)) as moments,
     ):
         if has_view:
@@ -112,16 +113,13 @@ def _as_json(line: dict[str, Any]) -> str:
 
 
 def _show(view: "LiveView", moments: Iterator[list[dict[str, Any]]]) -> None:
-    show_warning = warnings.showwarning
-
-    def below_the_view(*warning: Any, **details: Any) -> None:
-        view.keep()
-        show_warning(*warning, **details)
-
-    warnings.showwarning = below_the_view  # `reporting` puts the usual one back
-    for lines in moments:
-        view.show(lines)
-    view.draw()
+    with listening(view), warnings.catch_warnings():  # text that went past the view would be drawn over
+        warnings.showwarning = view.warning
+        try:
+            for lines in moments:
+                view.show(lines)
+        finally:
+            view.draw()
 
 
 @contextmanager

@@ -139,6 +139,7 @@ _BRACKETS = re.compile(r"(?m)^[(\[<]([^()\[\]<>\n]*[,; ][^()\[\]<>\n]*)[)\]>],? 
 _CLOSING = re.compile(r"(?m)(?<=[^;\n]);[ ]*$")
 _NAME = r"[^\W\d][\w.\-/²°]*(?: ?[(\[][^()\[\]\n]{1,12}[)\]])?"  # with any unit in brackets
 _VALUE = r""""[^"\n]*"|(?![^\W\d]\w*[:=])[^\s,;|{}\[]+(?:,\d+(?![.\d]))?"""
+_PLAIN_VALUE = r"-?[0-9][0-9.]*"
 _PAIR = re.compile(rf"({_NAME})[\"']? ?[:=] *({_VALUE})")
 _NUMBERED = re.compile(r"[-+]?[\w.]+(;[-+\w.]+)*(\s+\d+:[-+\d.eE]+)+\s*(#.*)?")
 
@@ -207,9 +208,21 @@ class LineForm:
             text = self.wrapper.sub(r"\1" if self.wrapper.groups else "", text)
         if self.template:
             return "\n".join(self.template.rows(text.split("\n")))
-        if self.columns:
-            return "\n".join(map(self._numbered if self.n_numbered else self._named, text.split("\n")))
-        return text
+        if self.n_numbered:
+            return "\n".join(map(self._numbered, text.split("\n")))
+        return "\n".join(self._named_lines(text.split("\n"))) if self.names else text
+
+    def _named_lines(self, lines: Sequence[str]) -> list[str]:
+        """Return the values of each line. Those that differ from the middle one only in numbers are read quickly."""
+        middle = lines[len(lines) // 2]
+        pairs = list(_PAIR.finditer(middle))
+        are_plain = all(re.fullmatch(_PLAIN_VALUE, pair[2]) for pair in pairs) and not middle.startswith("#")
+        if not are_plain or tuple(_pairs(middle)) != self.names:
+            return list(map(self._named, lines))
+        ends = [0, *(end for pair in pairs for end in pair.span(2)), len(middle)]
+        between = [re.escape(middle[start:stop]) for start, stop in zip(ends[::2], ends[1::2], strict=True)]
+        like_middle = re.compile(f"({_PLAIN_VALUE})".join(between)).fullmatch
+        return ["\t".join(found.groups()) if (found := like_middle(line)) else self._named(line) for line in lines]
 
     def _named(self, line: str) -> str:
         pairs = _pairs(line)
