@@ -30,6 +30,7 @@ SLOW = (
     "export/test_windows.py",
     "firmware/",
     "harm/test_privacy.py",
+    "live/test_light.py",
     "report/page/",
     "test_manual.py",
     "training/test_efforts.py",

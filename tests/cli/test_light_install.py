@@ -14,7 +14,7 @@ def test_info_says_the_same_as_on_a_full_install(cli, name):
     assert light("info", STORED / f"{name}.elm").stdout == cli("info", STORED / f"{name}.elm").stdout
 
 
-def test_a_command_that_needs_more_says_what_to_install():
-    said = light("predict", STORED / "sized.elm", "rows.csv", status=1).stderr
-    assert "pip" in said
-    assert "pandas" in said or "charset_normalizer" in said
+def test_a_command_that_needs_more_says_what_to_install(tmp_path):
+    said = light("export", STORED / "sized.elm", "--c-header", "-o", tmp_path, status=1).stderr
+    assert "jinja2" in said and "pip" in said
+    assert not list(tmp_path.iterdir())

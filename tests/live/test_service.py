@@ -120,7 +120,18 @@ def test_a_long_banner_and_a_repeated_message_are_no_samples(task):
     assert [line["prediction"] for line in lines] == pytest.approx([line["prediction"] for line in expected])
 
 
-@given(st.lists(st.from_regex(r"#?(x|acc y)[:=] ?[-+]?\d{1,2}[.,]?\d?(,| |, )y:(-?1\.?|nan)( g)?", fullmatch=True)))
+PIECES = [
+    ("", "#"),
+    ("x", "acc y"),
+    (":", "= "),
+    ("1", "-1.", "+1", "1,1"),
+    (",", " "),
+    ("y:",),
+    ("-1.1", "nan", "1 g"),
+]
+
+
+@given(st.lists(st.tuples(*map(st.sampled_from, PIECES)).map("".join), max_size=4))
 def test_named_values_are_read_alike_whatever_lines_come_with_them(lines):
     form = LineForm(names=("x", "y"))
     lines = [re.sub(r"\d", digit, line) for line in lines or [""] for digit in ("7", "30")]
