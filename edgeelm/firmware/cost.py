@@ -63,6 +63,23 @@ SAFE_CODE_FACTOR, SAFE_CODE_EXTRA = 1.4, 300
 # Bytes of stack beside the arrays: saved registers and scalars. These are upper bounds.
 NETWORK_STACK, UNROLLED_INT_STACK, WINDOW_STACK, MONITOR_STACK = 256, 64, 360, 160
 
+# The same as it really is on an ATmega, where a window can leave so little RAM that those bounds would allow nothing.
+# Each is the deepest path through one family of integer features, or through the network and the monitor.
+FAMILY_STACK = {
+    "correlations": 100,
+    "ranges": 124,
+    "counts": 146,
+    "stats": 158,
+    "slices": 178,
+    "conv": 186,
+    "envelope": 218,
+    "bands": 236,
+    "spectrogram": 260,
+}
+OTHER_FAMILY_STACK, DECISION_STACK = 200, 76
+WIDE_STACK_FACTOR = 1.2  # for a processor of 32 bits
+AVR_COUNTING_BLOCK = 8  # the positions that templates/counts.j2 takes at a time there
+
 # Bytes of Thumb-2 code for both ends of the queue: as is usual, and at most, which is on aarch64.
 QUEUE_CODE, SAFE_QUEUE_CODE = 300, 600
 QUEUE_FIELD_BYTES, QUEUE_FIELD_BYTES_ON_AVR = 24, 12  # its indices and counts, and their padding
@@ -126,7 +143,9 @@ def cost(shape: Model, board: Board, precision: str, *, safe: bool = False) -> C
         code = SAFE_CODE_FACTOR * code + SAFE_CODE_EXTRA
     flash = array_bytes(shape, board, precision) + library_bytes(shape, board, precision) + board.code_scale * code
     time = sum(TIME[part].on(board) * count for part, count in timed_parts(shape, precision).items())
-    return CostEstimate(round(flash), _ram_bytes(shape, board, precision), round(time))
+    is_known_closely = _in_counts(shape, precision) and not shape.learning and not safe
+    ram = _ram_from_counts(shape, board) if is_known_closely else _ram_bytes(shape, board, precision)
+    return CostEstimate(round(flash), ram, round(time))
 
 
 def cost_of_features(shape: Model, board: Board, precision: str) -> CostEstimate:
@@ -146,7 +165,7 @@ def cost_of_queue(shape: Model, board: Board, precision: str, *, safe: bool = Fa
     if inputs.source == "table":
         return CostEstimate(0, 0, 0)
     value_bytes = INT16 if _in_counts(shape, precision) else FLOAT
-    on_avr = board.tool_prefix.endswith("avr-")
+    on_avr = _is_avr(board)
     places = 1 + waiting_samples(inputs, value_bytes, on_avr)
     ram = value_bytes * (places * len(inputs.columns) + shape.n_inputs)
     ram += QUEUE_FIELD_BYTES_ON_AVR if on_avr else QUEUE_FIELD_BYTES
@@ -339,6 +358,29 @@ def _ram_bytes(shape: Model, board: Board, precision: str) -> int:
     if shape.learning:
         ram += learning_bytes(shape)[1] + front  # learning and predicting each compute the features
     return ram
+
+
+def _ram_from_counts(shape: Model, board: Board) -> int:
+    """Return the likely RAM of a model that is integer from the counts on.
+
+    Its features stay on the stack, while each family and then the decision use what is above them in turn.
+    """
+    window, n_features, on_avr = _window_stage(shape), shape.hidden.n_in, _is_avr(board)
+    assert window
+    factor = 1 if on_avr else WIDE_STACK_FACTOR
+    turns = [factor * DECISION_STACK + 2 * INT32 * shape.readout.n_out]
+    for family in window.families:
+        arrays = family.scratch_bytes
+        if on_avr and isinstance(family, Counts):
+            sums = INT32 * family.longest_run
+            arrays = sums + (arrays - sums) * AVR_COUNTING_BLOCK // family.device_block
+        turns.append(factor * FAMILY_STACK.get(family.option, OTHER_FAMILY_STACK) + arrays)
+    state = INT32 * (n_features + 4) if isinstance(shape.head, Detect) else INT16 * (shape.n_outputs + 2)
+    return round(board.library_stack + INT16 * n_features + max(turns) + state * is_monitored(shape))
+
+
+def _is_avr(board: Board) -> bool:
+    return board.tool_prefix.endswith("avr-")
 
 
 def _float_scratch(window: WindowFeatures) -> int:

@@ -8,12 +8,13 @@ import pytest
 
 from edgeelm.export.board_file import board_names
 from edgeelm.firmware import build_firmware, footprint
-from edgeelm.firmware.cost import cost
+from edgeelm.firmware.cost import FAMILY_STACK, cost
 from edgeelm.firmware.sizing import deciding_call, learning_call, main_call
 from edgeelm.quantize import has_int16_path
 from tests.firmware.installed import installed
 from tests.firmware.shapes import KINDS, random_shape
 from tests.service import CASES, case
+from tests.signals import counting_model
 
 ROUNDS = range(int(os.environ.get("EDGEELM_SHAPES", 1)))
 
@@ -46,6 +47,13 @@ def test_the_estimate_is_close_and_its_bound_is_safe(name, kind):
         assert_estimates_hold(model, board, precision, footprint(model, board, precision))
 
 
+@pytest.mark.parametrize("family", FAMILY_STACK)
+@pytest.mark.parametrize(("name", "most"), [("atmega328p", 32), ("cortex-m0", 96)])
+def test_the_likely_ram_of_integer_features_is_close(name, most, family):
+    board, model = installed(name), counting_model(128, 3, family, share=0.5 if family != "counts" else 0.05)
+    assert abs(cost(model, board, "int").ram - footprint(model, board, "int", "monitor_step_i16").ram) <= most
+
+
 @pytest.mark.parametrize(("name", "which"), list(zip(board_names(), cycle(CASES))))
 @pytest.mark.parametrize("precision", ["float32", "int"])
 def test_the_estimate_counts_the_monitor(name, which, precision):
@@ -61,4 +69,4 @@ def test_the_footprint_is_that_of_the_emulated_image(name, kind):
         firmware, linked = build_firmware(model, board, precision, brief=True), footprint(model, board, precision)
         measured = firmware.calls[learning_call(model, precision) or main_call(model, precision)]
         assert firmware.parity.problems == [] and measured.flash == linked.flash
-        assert measured.ram <= linked.ram <= cost(model, board, precision).ram
+        assert measured.ram <= linked.ram <= cost(model, board, precision, safe=True).ram
