@@ -70,7 +70,7 @@ int main(void)
 @pytest.mark.parametrize(("precision", "level"), [("int", "-O2"), ("int", "-Os"), ("float32", "-O2")])
 def test_putting_a_sample_is_quick_whether_the_ring_wraps_fills_or_has_overrun(precision, level):
     suffix, kind = ("_i16", "int16_t") if precision == "int" else ("", "float")
-    files = {"m.h": to_c_header(counting_model(WINDOW, 3, "stats"), "m", precision), "main.c": PUTTING}
+    files = {"m.h": to_c_header(counting_model(WINDOW, 6, "stats"), "m", precision), "main.c": PUTTING}
     run = run_program(installed("cortex-m0"), files, f"{level} -DPUT=m_put{suffix} -DTAKE=m_take{suffix} -DTYPE={kind}")
     assert set(run.array("lost", np.int32)[:, 0]) == {0, 1}
     assert max(run.cost("put").counts) <= MOST_FOR_A_PUT
