@@ -55,6 +55,11 @@ def weight_slots(prefix: str) -> str:
     return _renamed((shipped("firmware_stubs") / "loading" / "weight_slots.h").read_text(encoding="utf-8"), prefix)
 
 
+def verify_header(prefix: str) -> str:
+    """Return the header with which a board answers `edgeelm verify`."""
+    return _renamed((shipped("firmware_stubs") / "examples" / "verify.h").read_text(encoding="utf-8"), prefix)
+
+
 def _renamed(text: str, prefix: str) -> str:
     names = {"pump": prefix, "PUMP": prefix.upper()}
     return re.sub(r"\b(pump|PUMP)(?=_|\.h)", lambda found: names[found[0]], text)
@@ -130,5 +135,7 @@ def arduino_library(
         "library.properties": "".join(f"{key}={value}\n" for key, value in properties.items()),
         "library.json": json.dumps(manifest, indent=2) + "\n",
         f"src/{prefix}.h": to_c_header(model, prefix, precision, processors=processors),
+        f"src/{prefix}_verify.h": verify_header(prefix),
         "examples/Predict/Predict.ino": sketch,
+        "examples/Verify/Verify.ino": sample("Verify.ino", prefix, model.inputs),
     }

@@ -8,8 +8,9 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.export.state import saved_bytes
 from edgeelm.firmware.project import Run
 from edgeelm.harness.reference import Reference
-from edgeelm.model import Classify, Detect, Floats, Model
+from edgeelm.model import Classify, Detect, Floats, Ints, Model
 from edgeelm.model.model import learning_of
+from edgeelm.model.monitor import ONE
 from edgeelm.quantize import count_scale_of, in_precision, on_counts
 from edgeelm.runtime.commissioning import afresh
 from edgeelm.runtime.learning_start import NOT_READY
@@ -110,16 +111,30 @@ def _deviation(model: Model, expected: Floats) -> Floats:
 ROUNDED_APART = 1 / 16  # of the decisions: rounding features in float32 can move a change by a row
 
 
-def check_decisions(model: Model, precision: str, reference: Reference, call: str, run: Run) -> None:
-    """Raise unless the board decides as Python does: in integers alone, on every row."""
+def monitor_problem(
+    model: Model, precision: str, reference: Reference, decisions: Ints, severities: Ints | None = None
+) -> str:
+    """Return how a board's monitor differs from Python's on the reference's rows, or nothing if it does not.
+
+    In integers alone it must agree on every row, and so must its `severities`, which are in 256ths.
+    """
     exact = reference.i16_answers is not None
     if model.is_blank:
-        wanted = np.full(len(reference.x), NOT_READY)
+        apart = decisions != NOT_READY
     else:
-        wanted = Steady(in_precision(model, precision)).step(reference.x)
-    apart = np.count_nonzero(run.array("decisions", np.int32)[:, 0] != wanted)
-    if apart > (0 if exact else ROUNDED_APART * len(wanted)):
+        wanted = Steady(in_precision(model, precision)).assess(reference.x)
+        apart = decisions != wanted.result
+        if exact and severities is not None:
+            apart |= severities != np.rint(ONE * wanted.severity)
+    if apart.sum() > (0 if exact else ROUNDED_APART * len(apart)):
+        return f"decides otherwise than Python on {apart.sum()} of {len(apart)} rows"
+    return ""
+
+
+def check_decisions(model: Model, precision: str, reference: Reference, call: str, run: Run) -> None:
+    """Raise unless an emulated board decides as Python does."""
+    if problem := monitor_problem(model, precision, reference, run.array("decisions", np.int32)[:, 0]):
         raise EdgeElmError(
-            f"On {run.board.name}, {call} decides otherwise than Python on {apart} of {len(wanted)} rows. "
+            f"On {run.board.name}, {call} {problem}. "
             "Check the compiler's flags; if they are the board's own, this is a bug in edgeelm."
         )

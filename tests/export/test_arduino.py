@@ -48,7 +48,7 @@ def test_the_example_commissions_a_blank_detector_from_counts():
     assert "m_learn_normal_i16(" in sketch and "m_monitor_step_with_i16(" in sketch and "const float" not in sketch
 
 
-def built_sketch(model, precision, tmp_path):
+def built_sketch(model, precision, tmp_path, example="Predict"):
     need("arduino-builder", "avr-gcc")
     export_model(model, tmp_path / "libraries", "motor", arduino=True, precision=precision)
     (tmp_path / "build").mkdir()
@@ -58,11 +58,11 @@ def built_sketch(model, precision, tmp_path):
         # Debian 12's Arduino core uses this macro, which its avr-g++ does not define, so even an empty sketch needs it.
         *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
         *("-libraries", tmp_path / "libraries", "-build-path", tmp_path / "build"),
-        tmp_path / "libraries/motor/examples/Predict/Predict.ino",
+        tmp_path / f"libraries/motor/examples/{example}/{example}.ino",
     ]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode == 0, done.stdout
-    assert not re.search(r"(motor\.h|Predict\.ino):\d+:\d+: warning|WARNING.*motor", done.stdout), done.stdout
+    assert not re.search(r"(motor\w*\.h|\.ino):\d+:\d+: warning|WARNING.*motor", done.stdout), done.stdout
     stream = 2 * 4 * model.n_inputs * (model.inputs.source != "table")  # a short window, and as much in the ring
     state = state_bytes(model) if model.learning else 0
     averages = 4 * model.hidden.n_in * (model.task == "anomaly")  # in the state of a detector's monitor
