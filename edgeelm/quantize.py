@@ -20,7 +20,7 @@ from edgeelm.features.integer import (
 from edgeelm.model import ACTIVATIONS, Classify, Compress, Dense, Detect, Floats, Ints, Model, Standardize
 from edgeelm.model.activations import ActivationKind
 from edgeelm.model.generated import generated_examples
-from edgeelm.model.inputs import CountScale, count_scale
+from edgeelm.model.inputs import CountScale, context_scale, count_scale
 from edgeelm.model.ranges import feature_peak
 from edgeelm.runtime.integer import (
     FEATURE_BITS,
@@ -229,10 +229,14 @@ def count_scale_of(model: Model) -> CountScale:
     stage = model.stages[0]
     assert isinstance(stage, WindowFeatures)
     if own := [family.scale for family in stage.families if isinstance(family, Counts)]:
-        return own[0]
+        return (
+            replace(own[0], context=count_scale(model.inputs, model.examples.x).context) if stage.n_context else own[0]
+        )
     if model.inputs.counts is None and (model.is_blank or not model.examples.is_real.any()):
         # It began blank, and nothing is known of its sensor. Any gain but 1 would saturate or coarsen the counts.
-        return CountScale(np.ones(stage.n_channels), np.zeros(stage.n_channels))
+        return CountScale(
+            np.ones(stage.n_channels), np.zeros(stage.n_channels), context=context_scale(model.inputs, None)
+        )
     return count_scale(model.inputs, model.examples.x)
 
 

@@ -12,6 +12,7 @@ PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
 COUNT.name = "whole number"
 READING = "sep decimal skip_rows encoding time_unit layout"
+SPEED = "rpm rpm_from"
 
 
 def _gains(text: str) -> list[float]:
@@ -54,7 +55,7 @@ features_option = click.option(
     "--features",
     metavar="NAME[,NAME...]|auto",
     help="What to compute from each window: any of stats, ranges, slices, bands, spectrogram, envelope, conv, "
-    "correlations, counts. By default train and tune choose, and a detector takes stats,bands.",
+    "correlations, counts, orders. By default train and tune choose, and a detector takes stats,bands.",
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="The same seed gives the same model."
@@ -132,6 +133,46 @@ class ByteCount(click.ParamType):
         return size
 
 
+def _with_options(command: Callable[..., Any], options: list[Any]) -> Callable[..., Any]:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def speed_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that give the shaft's speed, as `rpm` and `rpm_from`."""
+    options = [
+        click.option("--rpm", metavar="N|COL", help="The shaft's speed, in turns a minute: a constant, or a column."),
+        click.option(
+            "--rpm-from", metavar="REGEX", help=r"Take the speed from each file's path instead, as with '(\d+)rpm'."
+        ),
+    ]
+    return _with_options(command, options)
+
+
+def context_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that name a model's slow readings and its orders."""
+    options = [
+        click.option(
+            "--context",
+            multiple=True,
+            metavar="COL",
+            help="A slow reading, such as a temperature or the load: one value a window. Repeat for several.",
+        ),
+        click.option(
+            "--orders",
+            metavar="NAME=X,...",
+            help="The faults to name, as multiples of the shaft's speed: outer=3.585,inner=5.415,unbalance=1.",
+        ),
+        click.option(
+            "--bearing",
+            metavar="balls=N,ball=D,pitch=D[,angle=A]",
+            help="The orders outer, inner and ball, from a bearing's geometry. Both diameters have one unit.",
+        ),
+    ]
+    return _with_options(command, options)
+
+
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options that overrule how files are read. The command gets them as one dictionary, `reading`."""
     units = click.Choice(["ns", "us", "ms", "s", "min", "h", "d", "auto"])
@@ -148,17 +189,15 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
             type=click.Choice(["auto", "bare"]),
             help="bare takes text as plain rows and columns, and looks for no prefixes, counters or names of sensors.",
         ),
+        speed_options,
     ]
 
     @wraps(command)
     def with_dictionary(**chosen: Any) -> Any:
-        reading = {name: chosen.pop(name) for name in READING.split()}
+        reading = {name: chosen.pop(name) for name in f"{READING} {SPEED}".split()}
         return command(reading=reading, **chosen)
 
-    decorated: Callable[..., Any] = with_dictionary
-    for option in reversed(options):
-        decorated = option(decorated)
-    return decorated
+    return _with_options(with_dictionary, options)
 
 
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -195,7 +234,6 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--lags", type=COUNT, metavar="N", help="Past values that a forecast starts from."),
         click.option("--horizon", type=COUNT, metavar="N", help="Steps to forecast."),
         click.option("--time", metavar="COL", help="The time column of a series, if it is not found by itself."),
+        context_options,
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return _with_options(command, options)

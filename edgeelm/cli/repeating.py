@@ -100,14 +100,20 @@ def _recorded_options(model: "Model", name: str, known: set[str]) -> dict[str, l
 def _without_overruled(
     recorded: dict[str, list[str]], typed: dict[str, list[str]], columns: list[str]
 ) -> dict[str, list[str]]:
-    """Return the recorded options, less each --drop of a column that is now kept, and each --keep of a dropped one."""
+    """Return the recorded options, less those that the typed ones contradict.
+
+    Those are a --drop of a column that is now kept, a --keep of a dropped one, and the other way to give the speed.
+    """
     from edgeelm.data.names import loose
 
     def column(text: str) -> str:
         is_position = text not in columns and text.isdecimal() and 1 <= int(text) <= len(columns)
         return loose(columns[int(text) - 1] if is_position else text)
 
-    remaining = dict(recorded)
+    speed_flags = {"--rpm", "--rpm-from"}
+    remaining = {
+        flag: texts for flag, texts in recorded.items() if not (flag in speed_flags and speed_flags & set(typed))
+    }
     for flag, opposite in (("--drop", "--keep"), ("--keep", "--drop")):
         overruled = set(map(column, typed.get(opposite, [])))
         remaining[flag] = [text for text in recorded.get(flag, []) if column(text) not in overruled]

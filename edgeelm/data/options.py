@@ -2,12 +2,14 @@
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from edgeelm.data.rates import SECONDS
 from edgeelm.errors import UsageError
 from edgeelm.model import Model
+from edgeelm.model.shaft import Stated, constant_speed, stated_orders
 
 TASKS = ("auto", "classify", "regress", "anomaly", "forecast")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -15,7 +17,10 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semico
 
 @dataclass(frozen=True)
 class ReadFlags:
-    """The flags that overrule how a file is read, from --sep to --layout. None leaves the matter to the file."""
+    """The flags that overrule how a file is read, from --sep to --layout, and those that say where its context is.
+
+    None leaves the matter to the file.
+    """
 
     sep: str | None = None
     decimal: str | None = None
@@ -23,8 +28,20 @@ class ReadFlags:
     encoding: str | None = None
     time_unit: str | None = None
     layout: str | None = None
+    rpm: float | str | None = None
+    rpm_from: str | None = None
+    context: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
+        names = self.context if isinstance(self.context, list | tuple | None) else [self.context]
+        object.__setattr__(self, "context", tuple(map(str, names)) if names else None)
+        if self.rpm is not None and self.rpm_from is not None:
+            raise UsageError("Give the speed with --rpm or with --rpm-from, not both.")
+        _ = self.constant_speed  # which checks itself
+        try:
+            re.compile(self.rpm_from or "")
+        except (re.error, TypeError) as error:
+            raise UsageError(f"--rpm-from is not a regular expression: {error}.") from error
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise UsageError(f"--sep must be one character, tab or space, not {self.sep!r}.")
         if self.decimal not in (None, ".", ","):
@@ -51,12 +68,31 @@ class ReadFlags:
         return self.layout == "bare"
 
     @property
+    def has_speed(self) -> bool:
+        return bool(self.rpm or self.rpm_from)
+
+    @property
+    def constant_speed(self) -> float | None:
+        return constant_speed(self.rpm)
+
+    @property
+    def speed_column(self) -> str | None:
+        return str(self.rpm) if self.rpm and not self.constant_speed else None
+
+    @property
+    def slow_columns(self) -> tuple[str, ...]:
+        """The columns that hold the context, the speed included."""
+        return (*filter(None, [self.speed_column]), *(self.context or ()))
+
+    @property
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def changed(self, **changes: Any) -> "ReadFlags":
         """Return these flags with others. None keeps a flag, and "auto" takes it away."""
         given: dict[str, Any] = {name: new for name, new in changes.items() if new is not None}
+        if given.keys() & {"rpm", "rpm_from"}:  # each takes the place of the other
+            given = {"rpm": None, "rpm_from": None} | given
         return replace(self, **given | {name: None for name in given if given[name] == "auto"})
 
 
@@ -93,6 +129,13 @@ class DataOptions:
         The labels of a detector's healthy data, if they do not read as healthy.
     sep, decimal, skip_rows, encoding, time_unit, layout : optional
         How text files are read, where they do not settle it. The model remembers these.
+    context : tuple of str
+        The columns of slow readings beside a recording, of which each window takes the latest.
+    rpm, rpm_from : optional
+        The shaft's speed: a number or a column, or else a regular expression that finds it in each file's path.
+    orders, bearing : str or dict, optional
+        The faults to name, as multiples of that speed or from a bearing's geometry: "outer=3.585,inner=5.415", or
+        "balls=9,ball=7.94,pitch=39.04".
 
     Examples
     --------
@@ -120,9 +163,14 @@ class DataOptions:
     encoding: str | None = None
     time_unit: str | None = None
     layout: str | None = None
+    context: tuple[str, ...] = ()
+    rpm: float | str | None = None
+    rpm_from: str | None = None
+    orders: Stated = None
+    bearing: Stated = None
 
     def __post_init__(self) -> None:
-        _ = self.flags  # which check themselves
+        flags, orders = self.flags, stated_orders(self.orders, self.bearing)  # which check themselves
         for name in ("window", "hop", "lags", "horizon", "channels"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise UsageError(f"--{name} must be at least 1, not {value}.")
@@ -144,6 +192,12 @@ class DataOptions:
             ),
             "--normal names a detector's healthy data, so it needs --task anomaly.": (
                 self.normal and self.task != "anomaly"
+            ),
+            "Orders are multiples of the shaft's speed. Give it with --rpm N, --rpm COLUMN or --rpm-from REGEX.": (
+                orders and not flags.has_speed
+            ),
+            "--context, --rpm and --orders go with the windows of a recording, so they need --window.": (
+                (flags.context or flags.has_speed) and not windows
             ),
             "Give --group or --group-from, not both.": self.group and self.group_from,
             f"--lags and --horizon are for --task forecast, not --task {self.task}.": (
@@ -178,7 +232,7 @@ def flags_of(model: Model) -> ReadFlags:
     return ReadFlags(**{name: stored.get(name) for name in asdict(NO_FLAGS)}) if isinstance(stored, dict) else NO_FLAGS
 
 
-def with_reading(model: Model, **changes: str | int | None) -> Model:
+def with_reading(model: Model, **changes: str | float | None) -> Model:
     """Return the same model, for which files are read with other flags.
 
     Parameters
@@ -186,14 +240,17 @@ def with_reading(model: Model, **changes: str | int | None) -> Model:
     model : Model
         A model from `train`, `load` or an estimator's `to_model`.
     **changes
-        Any of `sep`, `decimal`, `skip_rows`, `encoding`, `time_unit` and `layout`, as in `DataOptions`. None keeps
-        what the model remembers, and "auto" forgets it.
+        Any of `sep`, `decimal`, `skip_rows`, `encoding`, `time_unit`, `layout`, `rpm` and `rpm_from`, as in
+        `DataOptions`. None keeps what the model remembers, and "auto" forgets it.
 
     Examples
     --------
     >>> model = with_reading(load("pump.elm"), sep=";", decimal=",")
     """
-    return with_flags(model, flags_of(model).changed(**changes))
+    flags = flags_of(model).changed(**changes)
+    if flags.has_speed and not model.inputs.shaft:
+        raise UsageError("This model takes no speed. Leave out --rpm and --rpm-from, or train it with one of them.")
+    return with_flags(model, flags)
 
 
 def with_flags(model: Model, flags: ReadFlags) -> Model:

@@ -27,12 +27,12 @@ def require_one_scale(dataset: Dataset, keep: Collection[str]) -> None:
     if dataset.files is None or np.ptp(dataset.files) == 0:
         return
     file_of_row = np.unique(dataset.files, return_inverse=True)[1]
-    samples = dataset.x.reshape(len(dataset.x), -1, len(dataset.inputs.columns))
+    readings = np.hstack([dataset.inputs.samples_of(dataset.x)[:, 0], dataset.inputs.context_of(dataset.x)])
     kept = {loose(name) for name in keep}
-    for i, column in enumerate(dataset.inputs.columns):
+    for i, column in enumerate(dataset.inputs.all_columns):
         if loose(column.name) in kept or not _may_be_temperature(dataset.inputs, column.name):
             continue
-        values = samples[:, 0, i].astype(np.float64)
+        values = readings[:, i].astype(np.float64)
         files, values = file_of_row[np.isfinite(values)], values[np.isfinite(values)]
         if len(np.unique(files)) < 2:
             continue
@@ -49,9 +49,8 @@ def require_one_scale(dataset: Dataset, keep: Collection[str]) -> None:
 
 def require_scale_of(model: Model, x: Floats, place: str) -> None:
     """Raise if a column of these rows is on another scale of temperature than the model's examples."""
-    n_columns = len(model.inputs.columns)
-    known, new = model.examples.x.reshape(-1, n_columns), x.reshape(-1, n_columns)
-    for column, before, now in zip(model.inputs.columns, known.T, new.T, strict=True):
+    known, new = (_values_by_column(model.inputs, rows) for rows in (model.examples.x, x))
+    for column, before, now in zip(model.inputs.all_columns, known, new, strict=True):
         if not _may_be_temperature(model.inputs, column.name):
             continue
         before, now = before[np.isfinite(before)], now[np.isfinite(now)]
@@ -60,6 +59,10 @@ def require_scale_of(model: Model, x: Floats, place: str) -> None:
                 f"{place}: {quoted(column.name)} differs from training: {found}. Convert it to the unit of training "
                 "or, if it has that, add --force."
             )
+
+
+def _values_by_column(inputs: Inputs, rows: Floats) -> list[Floats]:
+    return [*inputs.samples_of(rows).reshape(-1, len(inputs.columns)).T, *inputs.context_of(rows).T]
 
 
 def _may_be_temperature(inputs: Inputs, name: str) -> bool:

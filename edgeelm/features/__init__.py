@@ -4,9 +4,11 @@
 """
 
 from edgeelm.features.base import WindowFeatures
+from edgeelm.features.context import Context
 from edgeelm.features.conv import Conv
 from edgeelm.features.correlations import Correlations
 from edgeelm.features.counts import Counts
+from edgeelm.features.orders import Orders
 from edgeelm.features.ranges import Ranges
 from edgeelm.features.slices import Slices
 from edgeelm.features.spectra import Bands, Envelope, Spectrogram
@@ -14,10 +16,12 @@ from edgeelm.features.stats import Stats
 
 __all__ = [
     "Bands",
+    "Context",
     "Conv",
     "Correlations",
     "Counts",
     "Envelope",
+    "Orders",
     "Ranges",
     "Slices",
     "Spectrogram",

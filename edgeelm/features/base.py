@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgeelm.model.inputs import CountScale
+from edgeelm.model.inputs import CountScale, Inputs
 from edgeelm.model.part import Floats, Ints, Part
 from edgeelm.model.stages import Stage
 
@@ -45,8 +45,7 @@ class Signal(NamedTuple):
 class FamilyOptions(NamedTuple):
     """What a family is told in order to lay itself out. Short windows get fewer bands than `n_bands`."""
 
-    window: int
-    sample_rate: float | None
+    inputs: Inputs
     n_bands: int
     n_kernels: int  # for each channel
     seed: int
@@ -55,6 +54,16 @@ class FamilyOptions(NamedTuple):
     span: int | None  # of an FFT's segment, if not the usual
     n_segments: int | None  # if not enough to overlap by half
     n_positions: int  # the most at which a counting kernel is applied
+    context: Floats  # of the training windows: [windows, readings]
+    levels: bool  # whether the orders are joined by each channel's level
+
+    @property
+    def window(self) -> int:
+        return self.inputs.window
+
+    @property
+    def sample_rate(self) -> float | None:
+        return self.inputs.sample_rate
 
 
 class SharedCost(NamedTuple):
@@ -84,6 +93,7 @@ class Family(Part):
 
     option: ClassVar[str]
     code_bytes: ClassVar[int]  # of its integer C, on a Cortex-M
+    is_given: ClassVar[bool] = False  # whether the user's own flags add it to every model, so that no search drops it
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
@@ -142,6 +152,11 @@ class ChannelFamily(Family):
         raise NotImplementedError
 
 
+def limits_of(is_read: NDArray[np.bool_], low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Return these ranges for the columns that are read, and no limits for the others."""
+    return np.where(is_read, low, -np.inf), np.where(is_read, high, np.inf)
+
+
 class JointFamily(Family):
     """A family of features that each name their own channels."""
 
@@ -155,11 +170,20 @@ class JointFamily(Family):
         """For each feature, whether it lies between 0 and 1, so that it can do without a scaling of its own."""
         return np.zeros(len(self.resolution), dtype=bool)
 
+    @property
+    def is_loudness(self) -> NDArray[np.bool_]:
+        """For each feature, whether it is the logarithm of a level."""
+        return np.zeros(len(self.resolution), dtype=bool)
+
+    def trusted(self, low: Floats, high: Floats, n_channels: int) -> tuple[Floats, Floats]:
+        """Return the range of each channel and reading in which it works, given the range that training vouches for."""
+        return limits_of(np.arange(len(low)) < n_channels, low, high)
+
     def costs(self, window: int) -> list[SharedCost]:
         """Return what its features cost, apart from its code and their own scaling, at each level of sharing."""
         raise NotImplementedError
 
-    def fits(self, n_channels: int) -> bool:
+    def fits(self, n_channels: int, n_context: int) -> bool:
         return bool(self.sources.min() >= 0 and self.sources.max() < n_channels)
 
     def names_for(self, channels: list[str]) -> list[str]:
@@ -168,10 +192,10 @@ class JointFamily(Family):
     def keeping(self, features: Ints) -> Self:
         raise NotImplementedError
 
-    def apply(self, windows: Floats, shapes: Floats, silence_floor: Floats) -> Floats:
+    def apply(self, windows: Floats, signal: Signal, context: Floats) -> Floats:
         """Return the features of some windows.
 
-        `windows` is raw, [windows, samples, channels]. The others are a Signal's, as [windows, channels, ...].
+        `windows` is raw, [windows, samples, channels]. The signal's arrays are [windows, channels, ...] here.
         """
         raise NotImplementedError
 
@@ -191,6 +215,7 @@ class WindowFeatures(Stage, kind="window_features"):
 
     `level` and `unit` are each channel's typical mean and RMS in training, rounded to float32. If `kept` is not empty,
     only those of the channel families' features are outputs, and a family is not computed for a channel that has none.
+    Each window is followed by `n_context` slow readings.
     """
 
     window: int
@@ -198,16 +223,18 @@ class WindowFeatures(Stage, kind="window_features"):
     unit: Floats
     families: tuple[Family, ...]
     kept: tuple[int, ...] = ()
+    n_context: int = 0
 
     def check(self) -> None:
         self.require(self.level.ndim == 1 and self.level.shape == self.unit.shape, "one level and one unit a channel")
         self.require(self.level.size and np.all(self.unit * SILENCE > 1e-37), "each unit must be positive")
         self.require_finite(self.level, self.unit)
-        self.require(self.window > 0, "its window needs a sample")
+        self.require(self.window > 0 and self.n_context >= 0, "its window needs a sample")
         self.require(0 < len(self.families) == len({f.option for f in self.families}), "its families must differ")
         self.require(all(family.reach <= self.window for family in self.families), "its window is too short")
         self.require(len({f.spectrum for f in self.families} - {None}) < 2, "its families must share one spectrum")
-        self.require(all(f.fits(self.n_channels) for f in self.joint_families), "a feature reads a missing channel")
+        fitting = all(family.fits(self.n_channels, self.n_context) for family in self.joint_families)
+        self.require(fitting, "a feature reads a missing channel")
         bounded = [-1, *self.kept, self.n_channels * int(self.offsets[-1])]
         self.require(bounded == sorted(set(bounded)), "the kept features must be its own, in order")
         self.require({use.family for use in self.uses} == set(self.channel_families), "a family has no kept feature")
@@ -246,7 +273,7 @@ class WindowFeatures(Stage, kind="window_features"):
 
     @property
     def n_in(self) -> int:
-        return self.window * self.n_channels
+        return self.window * self.n_channels + self.n_context
 
     @property
     def n_out(self) -> int:
@@ -264,7 +291,16 @@ class WindowFeatures(Stage, kind="window_features"):
     @property
     def is_loudness(self) -> NDArray[np.bool_]:
         marks = [np.isin(features, np.mod(f.loudness, len(f.resolution))) for _, f, features in self.uses]
-        return np.concatenate([*marks, np.zeros(self.n_out - len(self.picks), dtype=bool)])
+        return np.concatenate([*marks, *(family.is_loudness for family in self.joint_families)])
+
+    @cached_property
+    def given(self) -> Ints:
+        """The outputs that the user's own flags asked for: the orders and the context."""
+        return np.flatnonzero(np.array([family.is_given for family in self.families])[self.family_of])
+
+    @property
+    def has_only_given(self) -> bool:
+        return all(family.is_given for family in self.families)
 
     @property
     def is_share(self) -> NDArray[np.bool_]:
@@ -361,13 +397,22 @@ class WindowFeatures(Stage, kind="window_features"):
         names = own + [name for family in self.joint_families for name in family.names_for(channels)]
         return names if self.n_channels > 1 else [name.lstrip() for name in names]
 
+    def trusted(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """Return the range in which every family works."""
+        ranges = [family.trusted(low, high, self.n_channels) for family in self.joint_families]
+        if self.channel_families:
+            ranges.append(limits_of(np.arange(len(low)) < self.n_channels, low, high))
+        lows, highs = zip(*ranges, strict=True)
+        return np.max(lows, axis=0), np.min(highs, axis=0)
+
     def _for_all_outputs(self, cost: SharedCost, payers: NDArray[np.bool_]) -> SharedCost:
         """Widen a cost of the outputs that `payers` marks. The others form one more group, which costs nothing."""
         group = np.full(self.n_out, len(cost.flash))
         group[payers] = cost.group
         return SharedCost(group, np.append(cost.flash, 0), np.append(cost.work, 0))
 
-    def _of_block(self, x: Floats) -> Floats:
+    def _of_block(self, block: Floats) -> Floats:
+        x, context = np.hsplit(np.reshape(block, (len(block), -1)), [self.window * self.n_channels])
         signal, rows = self._split(x), np.arange(len(x) * self.n_channels).reshape(len(x), -1)
         every = np.empty((rows.size, self.offsets[-1]))
         for family, start, end in zip(self.channel_families, self.offsets, self.offsets[1:], strict=False):
@@ -375,9 +420,8 @@ class WindowFeatures(Stage, kind="window_features"):
             used = rows[:, channels].ravel() if len(channels) < self.n_channels else slice(None)
             every[used, start:end] = family.apply(Signal(*(part[used] for part in signal)))
         windows = np.reshape(x, (len(x), self.window, -1))
-        joint = [
-            family.apply(windows, signal.shape[rows], signal.silence_floor[rows]) for family in self.joint_families
-        ]
+        by_channel = Signal(*(part.reshape(len(x), self.n_channels, -1) for part in signal))
+        joint = [family.apply(windows, by_channel, context) for family in self.joint_families]
         return np.hstack([every.reshape(len(x), -1)[:, self.picks], *joint])
 
     def _split(self, x: Floats) -> Signal:

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from edgeelm.errors import UsageError
-from edgeelm.features.base import FEATURE_WORK, FamilyOptions, JointFamily, SharedCost
+from edgeelm.features.base import FEATURE_WORK, FamilyOptions, JointFamily, SharedCost, Signal
 from edgeelm.features.fixed_point import log2, log_of, log_sum, ratio
 from edgeelm.features.integer import RATIO, FeatureUnit, IntegerFamily
 from edgeelm.model.part import Floats, Ints
@@ -53,8 +53,9 @@ class Correlations(JointFamily, kind="correlations"):
     def keeping(self, features: Ints) -> Self:
         return replace(self, pairs=self.pairs[features])
 
-    def apply(self, windows: Floats, shapes: Floats, silence_floor: Floats) -> Floats:
-        scaled = shapes / np.sqrt((shapes**2).mean(axis=2, keepdims=True) + silence_floor)
+    def apply(self, windows: Floats, signal: Signal, context: Floats) -> Floats:
+        shapes = signal.shape
+        scaled = shapes / np.sqrt((shapes**2).mean(axis=2, keepdims=True) + signal.silence_floor)
         return (scaled @ scaled.transpose(0, 2, 1))[:, self.pairs[:, 0], self.pairs[:, 1]] / shapes.shape[2]
 
 
@@ -65,7 +66,7 @@ class IntegerCorrelations(IntegerFamily[Correlations], of=Correlations):
     def units(self) -> list[FeatureUnit]:
         return [RATIO] * len(self.family.pairs)
 
-    def apply_jointly(self, windows: Ints, log_silence: Ints) -> Ints:
+    def apply_jointly(self, windows: Ints, log_silence: Ints, context: Ints) -> Ints:
         totals, (a, b) = windows.sum(axis=1), self.family.pairs.T
         products = (windows.transpose(0, 2, 1).astype(np.float64) @ windows).astype(np.int64)
         covariances = self.window * products - totals[:, :, None] * totals[:, None]

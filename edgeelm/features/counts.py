@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.errors import UsageError
-from edgeelm.features.base import SCALING_BYTES, FamilyOptions, JointFamily, SharedCost
+from edgeelm.features.base import SCALING_BYTES, FamilyOptions, JointFamily, SharedCost, Signal
 from edgeelm.features.integer import (
     COUNT_BITS,
     FeatureUnit,
@@ -185,8 +185,8 @@ class Counts(JointFamily, kind="counts"):
         self.require(self.slots.any(axis=1).all(), "each kernel needs a feature")
         self.require(self.sample_rate is None or 0 < self.sample_rate < 1e30, "the sample rate must be positive")
 
-    def fits(self, n_channels: int) -> bool:
-        return super().fits(n_channels) and len(self.scale.zero) == n_channels
+    def fits(self, n_channels: int, n_context: int) -> bool:
+        return super().fits(n_channels, n_context) and len(self.scale.zero) == n_channels
 
     @cached_property
     def slots(self) -> NDArray[np.bool_]:
@@ -303,7 +303,7 @@ class Counts(JointFamily, kind="counts"):
         pools = {"n_thresholds": shares[used].sum(axis=1), "extremes": slots[used, -2:]}
         return replace(self, **kernels, **pools, thresholds=self.limits[shares])
 
-    def apply(self, windows: Floats, shapes: Floats, silence_floor: Floats) -> Floats:
+    def apply(self, windows: Floats, signal: Signal, context: Floats) -> Floats:
         divisors = np.where(self.is_share, self.n_positions(windows.shape[1])[self.kernel_of], 1)
         return self.pooled(self.scale.apply(windows)) / divisors
 
@@ -405,5 +405,5 @@ class IntegerCounts(IntegerFamily[Counts], of=Counts):
         divisors = np.where(family.is_share, family.n_positions(self.window)[family.kernel_of], 1)
         return [FeatureUnit(step) for step in 2.0**-self._bits / divisors]
 
-    def apply_jointly(self, windows: Ints, log_silence: Ints) -> Ints:
+    def apply_jointly(self, windows: Ints, log_silence: Ints, context: Ints) -> Ints:
         return self.family.pooled(windows) << self._bits

@@ -7,6 +7,7 @@ from edgeelm.features.base import Family
 from edgeelm.features.conv import Conv
 from edgeelm.features.correlations import Correlations
 from edgeelm.features.counts import Counts
+from edgeelm.features.orders import Orders
 from edgeelm.features.ranges import Ranges
 from edgeelm.features.slices import Slices
 from edgeelm.features.spectra import Bands, Envelope, Spectrogram
@@ -14,7 +15,7 @@ from edgeelm.features.stats import Stats
 
 FAMILIES: dict[str, type[Family]] = {
     family.option: family
-    for family in (Stats, Ranges, Slices, Bands, Spectrogram, Envelope, Conv, Correlations, Counts)
+    for family in (Stats, Ranges, Slices, Bands, Spectrogram, Envelope, Conv, Correlations, Counts, Orders)
 }
 
 

@@ -1,4 +1,4 @@
-"""The arithmetic of the int16 path, bit for bit as in export/kernels/i16_math.h and i16_fft.h.
+"""The arithmetic of the int16 path, bit for bit as in export/kernels/i16_math.h and the FFTs beside it.
 
 A logarithm is to base 2, with 16 bits after the point. Ratios and roots are taken between logarithms, so the chip
 needs no division, and no feature can overflow on the way.
@@ -93,6 +93,26 @@ def power_spectrum(samples: Ints) -> Ints:
     power[..., -1 - k] = (even_re - odd_re) ** 2 + (even_im - odd_im) ** 2
     power[..., 0], power[..., -1] = (2 * (re[..., 0] + sign * im[..., 0] >> 2) ** 2 for sign in (1, -1))
     return power
+
+
+def short_fft_power(samples: Ints, bins: Ints) -> Ints:
+    """Return |4·DFT / n|² at some bins from 1 to n/2 − 1, of rows of n real samples within ±2¹⁴.
+
+    This is the FFT of export/templates/short_fft.j2, which holds int16 and so takes half the RAM of the other.
+    """
+    n_rows, n_fft = samples.shape
+    order = np.arange(n_fft // 2).reshape((2,) * (n_fft.bit_length() - 2)).T.ravel()
+    re, im, sine = samples[:, 0::2][:, order], samples[:, 1::2][:, order], sines(n_fft)
+    cosine = np.roll(sine, -n_fft // 4)
+    for half in 2 ** np.arange(n_fft.bit_length() - 2):
+        (a_re, b_re), (a_im, b_im) = (values.reshape(-1, 2, half).swapaxes(0, 1) for values in (re, im))
+        c, s = (table[: n_fft // 2 : n_fft // (2 * half)] for table in (cosine, sine))
+        pairs = (a_re * ONE + ONE, b_re * c + b_im * s), (a_im * ONE + ONE, b_im * c - b_re * s)
+        re, im = (np.hstack([a + b, a - b]).reshape(n_rows, -1) >> ONE_BITS + 1 for a, b in pairs)
+    odd_re, odd_im = im[:, bins] + im[:, -bins], re[:, -bins] - re[:, bins]
+    real = re[:, bins] + re[:, -bins] + (odd_re * cosine[bins] + odd_im * sine[bins] >> ONE_BITS)
+    imaginary = im[:, bins] - im[:, -bins] + (odd_im * cosine[bins] - odd_re * sine[bins] >> ONE_BITS)
+    return real**2 + imaginary**2
 
 
 def _turned(re: Ints, im: Ints, angle: Ints, n_fft: int) -> tuple[Ints, Ints]:

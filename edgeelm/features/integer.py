@@ -74,8 +74,8 @@ class IntegerFamily(Generic[F]):
         if of:
             IntegerFamily.forms[of] = cls
 
-    def __init__(self, family: F, window: int) -> None:
-        self.family, self.window = family, window
+    def __init__(self, family: F, window: int, context_scale: CountScale | None = None) -> None:
+        self.family, self.window, self.context_scale = family, window, context_scale
 
     @property
     def is_possible(self) -> bool:
@@ -91,10 +91,10 @@ class IntegerFamily(Generic[F]):
         """Return the features of one channel, for a family that reads one."""
         raise NotImplementedError
 
-    def apply_jointly(self, windows: Ints, log_silence: Ints) -> Ints:
+    def apply_jointly(self, windows: Ints, log_silence: Ints, context: Ints) -> Ints:
         """Return the features of a family whose features name their channels.
 
-        `windows` is [windows, samples, channels].
+        `windows` is [windows, samples, channels], and `context` is [windows, readings], in counts too.
         """
         raise NotImplementedError
 
@@ -118,7 +118,8 @@ class IntegerWindow(Part):
 
     @cached_property
     def forms(self) -> dict[Family, IntegerFamily[Any]]:
-        return {family: IntegerFamily.forms[type(family)](family, self.stage.window) for family in self.stage.families}
+        window, context = self.stage.window, self.scale.context
+        return {family: IntegerFamily.forms[type(family)](family, window, context) for family in self.stage.families}
 
     @property
     def _unit(self) -> Floats:
@@ -150,11 +151,13 @@ class IntegerWindow(Part):
         return np.concatenate([self._of_block(block.astype(np.int64)) for block in blocks])
 
     def _of_block(self, counts: Ints) -> Ints:
-        windows, level, silence = counts.reshape(len(counts), self.stage.window, -1), self.level, self.log_silence
+        samples, context = np.hsplit(counts, [self.stage.window * self.stage.n_channels])
+        windows, level, silence = samples.reshape(len(counts), self.stage.window, -1), self.level, self.log_silence
         channels = {use.channel for use in self.stage.uses}
         signals = {i: IntegerSignal.of(windows[:, :, i].copy(), level[i], silence[i]) for i in channels}
         own = [self.forms[family].apply(signals[channel])[:, kept] for channel, family, kept in self.stage.uses]
-        return np.hstack([*own, *(self.forms[f].apply_jointly(windows, silence) for f in self.stage.joint_families)])
+        joint = [self.forms[family].apply_jointly(windows, silence, context) for family in self.stage.joint_families]
+        return np.hstack([*own, *joint])
 
 
 class CountFeatures(WindowFeatures):

@@ -276,7 +276,9 @@ def _warn_if_blurred(model: Model) -> None:
 
     The checks cannot show it, as the model's examples are float32 already.
     """
-    if names := [column.name for column, coarse in zip(model.inputs.columns, blurred(model), strict=True) if coarse]:
+    if names := [
+        column.name for column, coarse in zip(model.inputs.all_columns, blurred(model), strict=True) if coarse
+    ]:
         warn(
             f"float32 has few values in the range of {names_of(names)}, so exports answer some rows differently from "
             "Model.predict in Python. The scores allow for that. Subtract the offset, in the data and on the device."

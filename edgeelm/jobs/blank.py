@@ -7,20 +7,24 @@ from numbers import Integral, Real
 import numpy as np
 
 from edgeelm import __version__
+from edgeelm.data.options import DataOptions
+from edgeelm.data.recordings.context import SPEED
 from edgeelm.errors import UsageError
 from edgeelm.export.state import state_bytes
-from edgeelm.model import Detect, Examples, Inputs, Model, Stage, Standardize
+from edgeelm.features import Orders
+from edgeelm.model import Column, Detect, Examples, Floats, Inputs, Model, Stage, Standardize
 from edgeelm.model.inputs import CountScale
 from edgeelm.model.learning import Gate, Learning
 from edgeelm.model.part import float32
 from edgeelm.model.record import precision_named
+from edgeelm.model.shaft import Shaft, Stated, stated_orders
 from edgeelm.runtime.commissioning import afresh
 from edgeelm.runtime.learning_start import LIMIT, patience_for
 from edgeelm.solvers.layer import Network, layer_on_grid
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.plan import plan_of
-from edgeelm.training.prepare.recordings import FeaturePlan, stated_scale
+from edgeelm.training.prepare.recordings import DEFAULT_FEATURES, FeaturePlan, stated_scale
 
 STATE_BYTES = 4096  # the width is chosen to stay within this, if it can
 LEAST_WIDTH, MOST_WIDTH = 4, 24
@@ -28,6 +32,7 @@ MAX_CHANNELS, MAX_WINDOW_CHANNELS = 256, 16
 MIN_WINDOW, MAX_WINDOW = 16, 65536
 N_EXAMPLES = 16
 EXAMPLE_COUNTS = 256  # the RMS of the examples: far from both a single count and the end of int16
+EXAMPLE_SPEEDS = (750.0, 3000.0)  # rpm, where none is known: those of most motors on the mains
 SCORE_SCALE = 32.0  # makes a usual score about 1
 
 
@@ -42,6 +47,12 @@ def blank(
     seed: int = 0,
     precision: str = "float32",
     counts_per_unit: Sequence[float] | None = None,
+    context: Sequence[str] = (),
+    rpm: float | str | None = None,
+    rpm_from: str | None = None,
+    orders: Stated = None,
+    bearing: Stated = None,
+    features: str | None = None,
 ) -> Model:
     """Return a detector that has seen no data. It learns all that it needs where it is installed.
 
@@ -65,13 +76,21 @@ def blank(
     counts_per_unit : list of float, optional
         The sensor's gain, for all channels or for each. Only files and floats in physical units need it. By default
         they hold counts.
+    context, rpm, rpm_from, orders, bearing : optional
+        As in `DataOptions`. With orders, the detector names the cause from its first window on.
+    features : str, optional
+        The families of window features. The default is "stats,bands", or with orders "orders", for which a device
+        need not hold the window.
 
     Examples
     --------
     >>> blank(3, window=1024, sample_rate=3200).save("fan.elm")
     """
-    inputs, rng = _inputs(channels, window, hop, sample_rate), np.random.default_rng(seed)
-    signals = SignalOptions(false_alarm_rate=false_alarm_rate)
+    options = DataOptions(
+        window=window, context=tuple(context), rpm=rpm, rpm_from=rpm_from, orders=orders, bearing=bearing
+    )
+    inputs, rng = _with_context(_inputs(channels, window, hop, sample_rate), options), np.random.default_rng(seed)
+    signals = SignalOptions(features, false_alarm_rate)
     rate = plan_of(Settings(seed=seed), "anomaly", signals, Learnable(forgetting)).false_alarm_rate
     # Simulated noise stands in for examples, so that exports can be checked.
     x = float32(rng.normal(size=(N_EXAMPLES, inputs.size)))
@@ -80,10 +99,16 @@ def blank(
         # With one count for its unit, the features are the same at any gain, and the faintest signal still shows.
         inputs, unit = replace(inputs, counts=scale), float32(1 / scale.per_unit)
         x, record = float32(scale.values(np.rint(EXAMPLE_COUNTS * x))), record | {"precision": "int"}
+    if options.flags.given:
+        record["reading"] = options.flags.given
     front: tuple[Stage, ...] = ()
     if window:
-        stage = FeaturePlan("stats,bands", n_bands=max(8, 32 // channels)).stage(inputs, x)
-        front = (replace(stage, level=np.zeros(channels), unit=unit),)
+        usual = "orders" if inputs.orders else DEFAULT_FEATURES
+        plan = FeaturePlan(usual if features in (None, "auto") else features, n_bands=max(8, 32 // channels))
+        x[:, inputs.window_size :] = _example_context(inputs, x, rng)
+        front = (replace(plan.for_detector().stage(inputs, x), level=np.zeros(channels), unit=unit),)
+    elif features:
+        raise UsageError("--features are computed from windows, so they need --window.")
     count = front[0].n_out if front else channels
     directions = np.linalg.qr(rng.normal(size=(count, count)))[0]
     for width in range(min(count, MOST_WIDTH), min(count, LEAST_WIDTH) - 1, -1):
@@ -116,6 +141,29 @@ def _inputs(channels: int, window: int | None, hop: int | None, sample_rate: flo
     if sample_rate is not None and not (isinstance(sample_rate, Real) and 0 < float(sample_rate) < 1e12):
         raise UsageError(f"The sample rate must be a positive number of Hz, not {sample_rate!r}.")
     return Inputs(columns, "recording", window, hop or window, sample_rate)
+
+
+def _with_context(inputs: Inputs, options: DataOptions) -> Inputs:
+    flags, shaft = options.flags, None
+    names = list(flags.slow_columns)
+    if flags.has_speed:
+        speed = flags.constant_speed or 0.0
+        shaft = Shaft(stated_orders(options.orders, options.bearing), speed, speed)
+        names.insert(0, flags.speed_column or SPEED.name)
+    return replace(inputs, context=tuple(map(Column, dict.fromkeys(names))), shaft=shaft)
+
+
+def _example_context(inputs: Inputs, x: Floats, rng: np.random.Generator) -> Floats:
+    """Return noise for each reading, and speeds that the model follows."""
+    context = rng.normal(size=(len(x), len(inputs.context)))
+    if shaft := inputs.shaft:
+        speeds = (shaft.slowest, shaft.fastest) if shaft.fastest else EXAMPLE_SPEEDS
+        if shaft.orders and not shaft.fastest:
+            family = FeaturePlan("orders").stage(inputs, x).families[0]
+            assert isinstance(family, Orders)
+            speeds = family.slowest, family.fastest
+        context[:, 0] = rng.uniform(*speeds, len(x))
+    return float32(context)
 
 
 def _scale(inputs: Inputs, precision: str, per_unit: Sequence[float] | None) -> CountScale | None:

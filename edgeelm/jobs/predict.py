@@ -8,8 +8,9 @@ from edgeelm.data import read_blocks, read_series
 from edgeelm.data.names import Paths
 from edgeelm.harness.precision import chosen_precision
 from edgeelm.model import Forecast, Model
+from edgeelm.quantize import in_precision
 from edgeelm.runtime.steady import is_monitored
-from edgeelm.scoring.answers import Columns, Wanted, answer_columns, interval_ends
+from edgeelm.scoring.answers import Columns, Wanted, answer_columns, cause_column, interval_ends
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.events import Monitors
 
@@ -32,17 +33,34 @@ def predictions(
     `precision` is by default the one that the model was sized for. `steady` adds the monitor's columns, which a
     detector gets in any case; files that form a history are then answered in order of time. `interval` adds the `low`
     and `high` between which that share of true values should lie. Data that lies mostly outside that of training is
-    refused, unless `extrapolate` is set or `steady` is there to mark it.
+    refused, unless `extrapolate` is set or `steady` is there to mark it. A blank detector gives only the `cause`.
     """
     wanted = Wanted(proba, explain, interval)
     wanted.check(model)
+    if model.is_blank and model.inputs.orders:
+        yield from _alike(_causes_alone(model, paths, hop, chosen_precision(model, precision)))
+        return
     running = DeviceModel(model, chosen_precision(model, precision))
     monitor = Monitors(running) if steady or (model.task == "anomaly" and is_monitored(model)) else None
-    names: list[str] = []
-    for columns in _blocks(running, paths, hop, monitor, wanted):
-        names = names or list(columns)  # files differ in whether they tell the time, and the header comes first
-        yield {name: columns.get(name, [""] * len(columns["prediction"])) for name in names}
+    yield from _alike(_blocks(running, paths, hop, monitor, wanted))
     running.warn_of_doubtful_rows(extrapolate or steady)
+
+
+def _alike(blocks: Iterator[Columns]) -> Iterator[Columns]:
+    """Give every block the columns of the first. Files differ in whether they tell the time."""
+    names: list[str] = []
+    for columns in blocks:
+        names = names or list(columns)
+        yield {name: columns.get(name, [""] * len(columns["prediction"])) for name in names}
+
+
+def _causes_alone(model: Model, paths: Paths, hop: int | None, precision: str) -> Iterator[Columns]:
+    """Yield the answers of a detector that is not ready to alarm."""
+    form = in_precision(model, precision)
+    for rows in read_blocks(paths, model, targets=False, hop=hop, across_labels=True):
+        empty = [""] * len(rows.x)
+        decisions = {"decision": empty, "status": ["learning"] * len(rows.x)}
+        yield {"prediction": empty, **rows.where, **decisions, **cause_column(form, rows.x)}
 
 
 def _blocks(

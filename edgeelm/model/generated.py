@@ -91,11 +91,12 @@ def _draw(model: Model, features: Floats, groups: list[Ints], count: int, noise:
         x, group = _table_like(real, is_text, groups, count, noise)
         _add_rare_values(x, real, is_text)
         return x, model.features(x), group
-    windows = real.reshape(len(real), inputs.window, -1)
-    table = np.hstack([features, windows.mean(axis=1), windows.std(axis=1)])
+    windows = inputs.samples_of(real)
+    table = np.hstack([features, windows.mean(axis=1), windows.std(axis=1), inputs.context_of(real)])
     drawn, group = _table_like(table, np.zeros(table.shape[1], dtype=bool), groups, count, noise)
-    features, levels = np.hsplit(drawn, [features.shape[1]])
-    return _windows_like(windows, groups, Drawn(levels, group), noise).reshape(count, -1), features, group
+    features, levels, context = np.hsplit(drawn, [features.shape[1], features.shape[1] + 2 * len(inputs.columns)])
+    samples = _windows_like(windows, groups, Drawn(levels, group), noise).reshape(count, -1)
+    return np.hstack([samples, context]), features, group
 
 
 def _is_plausible(model: Model, x: Floats) -> NDArray[np.bool_]:

@@ -1,5 +1,6 @@
 """What a model takes: named columns, for one row or for a window of samples."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model.part import FLOAT32_MAX, Floats, Ints, Part, float32
+from edgeelm.model.shaft import Order, Shaft
 from edgeelm.model.stages import NO_CATEGORY
 
 # ---- How a recording's values become the int16 counts that `NAME_predict_i16` takes.
@@ -16,6 +18,9 @@ LEAST_COUNT, MOST_COUNT = -(2**15), 2**15 - 1
 LEAST_HEADROOM, MOST_HEADROOM = 2, 16  # times the training peak
 AMPLE_COUNTS, FEW_COUNTS = 512, 32  # of RMS in a quiet window
 MEASURED_VALUES = 1 << 20
+CONTEXT_HEADROOM = 4  # times the largest reading of training
+UNKNOWN_CONTEXT_GAIN = 10.0  # tenths, which hold a temperature, a current or a load in percent
+WHOLE_RPM = (100, 16_000)  # the top speeds for which a count is one rpm: it resolves 1%, and leaves room to double
 
 
 class CountScale(Part, kind="count_scale"):
@@ -23,11 +28,13 @@ class CountScale(Part, kind="count_scale"):
     saturated.
 
     `guessed` says that training could not tell the sensor's own gain, so its counts may not be these.
+    `context` is the scale of the values that follow the samples in a row, if there are any.
     """
 
     per_unit: Floats
     zero: Floats
     guessed: bool = False
+    context: "CountScale | None" = None
 
     def check(self) -> None:
         self.require(self.per_unit.ndim == 1 and self.per_unit.shape == self.zero.shape, "one gain and zero a channel")
@@ -42,9 +49,17 @@ class CountScale(Part, kind="count_scale"):
 
     @property
     def _values(self) -> tuple[float, ...]:
-        return (*self.per_unit, *self.zero)
+        return (*self.per_unit, *self.zero, *(self.context._values if self.context else ()))
+
+    @property
+    def of_samples(self) -> "CountScale":
+        """The scale of samples that no context follows."""
+        return replace(self, context=None) if self.context else self
 
     def unsaturated(self, rows: NDArray[Any]) -> NDArray[np.float32]:
+        if self.context:
+            window, context = np.hsplit(np.asarray(rows), [-len(self.context.zero)])
+            return np.hstack([self.of_samples.unsaturated(window), self.context.unsaturated(context)])
         samples = np.asarray(rows, dtype=np.float32).reshape(-1, len(self.zero))
         with np.errstate(over="ignore"):
             counts = np.rint((samples - self.zero.astype(np.float32)) * self.per_unit.astype(np.float32))
@@ -55,6 +70,9 @@ class CountScale(Part, kind="count_scale"):
 
     def values(self, counts: NDArray[Any]) -> Floats:
         """Return what the counts stand for."""
+        if self.context:
+            window, context = np.hsplit(np.asarray(counts), [-len(self.context.zero)])
+            return np.hstack([self.of_samples.values(window), self.context.values(context)])
         return (np.reshape(counts, (-1, len(self.zero))) / self.per_unit + self.zero).reshape(np.shape(counts))
 
 
@@ -88,6 +106,33 @@ def _gain(peak: float, quiet: float) -> float:
     return float(2 ** np.floor(np.log2(wanted)))
 
 
+def context_scale(inputs: "Inputs", x: NDArray[Any] | None) -> CountScale | None:
+    """Return the scale of the context, for the rows `x` or for readings of which nothing is known.
+
+    Firmware computes these counts from slow readings of its own, so each gain is a power of ten.
+    """
+    if not inputs.context:
+        return None
+    per_unit, zero = np.full(len(inputs.context), UNKNOWN_CONTEXT_GAIN), np.zeros(len(inputs.context))
+    if x is not None:
+        readings = np.nan_to_num(np.asarray(inputs.context_of(x), dtype=np.float64), posinf=0, neginf=0)
+        per_unit, zero = np.array([_reading_scale(column.min(), column.max()) for column in readings.T]).T
+    if shaft := inputs.shaft:
+        is_whole = WHOLE_RPM[0] <= shaft.fastest <= WHOLE_RPM[1] or not shaft.fastest
+        per_unit[0], zero[0] = (1.0, 0.0) if is_whole else _reading_scale(0, shaft.fastest)
+    return CountScale(float32(per_unit), float32(zero))
+
+
+def _reading_scale(low: float, high: float) -> tuple[float, float]:
+    zero = 0.0
+    if 0 < 100 * (high - low) < abs(high + low):  # an offset would use up the counts, as in 101325 ± 5
+        zero = round((low + high) / 2, -int(np.floor(np.log10(high - low))))
+    peak = max(high - zero, zero - low)
+    if peak < 1e-30:
+        return UNKNOWN_CONTEXT_GAIN, zero
+    return float(10 ** np.floor(np.log10(MOST_COUNT / (CONTEXT_HEADROOM * peak)))), zero
+
+
 class Column(Part, kind="column"):
     """A number, or text if it has `categories`. Text is passed to a model as its position among them."""
 
@@ -111,7 +156,8 @@ class Column(Part, kind="column"):
 class Inputs(Part, kind="inputs"):
     """The description of a model's input: `window` samples of `columns`, flattened sample by sample, oldest first.
 
-    A table row is a window of one.
+    A table row is a window of one. A window may be followed by its `context`: one value of each of some slow readings.
+    With a `shaft`, the first of those is its speed.
 
     In a series the window is the lags, and the first column is the one that is forecast.
     `full_scale` is what the counts of integer WAV files were divided by in training. The model takes the quotients.
@@ -130,6 +176,8 @@ class Inputs(Part, kind="inputs"):
     file_rate: float | None = None  # what the training files' clock read, where --sample-rate overrode it
     counts: CountScale | None = None  # what the int16 path takes; see `count_scale`
     row_seconds: float | None = None  # calendar time a row, if the training files were snapshots with waits between
+    context: tuple[Column, ...] = ()
+    shaft: Shaft | None = None
 
     def check(self) -> None:
         self.require(self.columns and self.window > 0 and self.hop > 0, "it needs a column, a window and a hop")
@@ -137,6 +185,11 @@ class Inputs(Part, kind="inputs"):
         rates = (rate for rate in (self.sample_rate, self.file_rate, self.row_seconds) if rate is not None)
         self.require(all(0 < rate < 1e30 for rate in rates), "the sample rate must be positive")
         self.require(not self.counts or len(self.counts.zero) == len(self.columns), "it needs one gain a channel")
+        self.require(self.source == "recording" or not self.context, "only a recording has context")
+        self.require(self.context or not self.shaft, "a shaft needs its speed")
+        if self.counts:
+            n_gains = len(self.counts.context.zero) if self.counts.context else 0
+            self.require(n_gains == len(self.context), "it needs one gain for each value of its context")
 
     @classmethod
     def numbered(cls, count: int) -> "Inputs":
@@ -144,7 +197,41 @@ class Inputs(Part, kind="inputs"):
 
     @property
     def size(self) -> int:
+        """The values in a row."""
+        return self.window_size + len(self.context)
+
+    @property
+    def window_size(self) -> int:
+        """The values in a row, without its context."""
         return self.window * len(self.columns)
+
+    @property
+    def all_columns(self) -> tuple[Column, ...]:
+        """The channels and then the context, which is the order of a model's ranges."""
+        return self.columns + self.context
+
+    @property
+    def orders(self) -> tuple[Order, ...]:
+        """The faults that the model names."""
+        return self.shaft.orders if self.shaft else ()
+
+    def samples_of(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Return the windows of some rows, as [rows, samples, channels]."""
+        return rows[:, : self.window_size].reshape(len(rows), self.window, len(self.columns))
+
+    def context_of(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return rows[:, self.window_size :]
+
+    def extremes(self, rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return each row's lowest and highest value of `all_columns`. Gaps do not count."""
+        samples, context = self.samples_of(rows), self.context_of(rows)
+        low, high = np.fmin.reduce(samples, axis=1), np.fmax.reduce(samples, axis=1)
+        return np.hstack([low, context]), np.hstack([high, context])
+
+    def span(self, rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the lowest and the highest value of `all_columns` in all of the rows."""
+        low, high = self.extremes(np.stack([np.fmin.reduce(rows), np.fmax.reduce(rows)]))
+        return low[0], high[1]
 
     @property
     def overlap(self) -> float:
@@ -180,13 +267,14 @@ class Inputs(Part, kind="inputs"):
 
     def names(self) -> list[str]:
         if self.window == 1:
-            return [column.name for column in self.columns]
-        return [f"{column.name}[{i}]" for i in range(self.window) for column in self.columns]
+            return [column.name for column in self.all_columns]
+        samples = [f"{column.name}[{i}]" for i in range(self.window) for column in self.columns]
+        return samples + [column.name for column in self.context]
 
     def to_rows(self, data: Any) -> Floats:
         """Return an array, nested lists or a data frame as float64 [rows, size].
 
-        A frame's columns are matched by name.
+        A frame's columns are matched by name. With context, a pair of the windows and their context will do too.
         """
         return self.as_given(data).astype(np.float64, copy=False)
 
@@ -194,16 +282,30 @@ class Inputs(Part, kind="inputs"):
         """Return rows as `to_rows`, but an array of float32 or integers keeps its type, so that a memory map is not
         copied.
         """
+        if self.context and isinstance(data, tuple) and len(data) == 2 and np.ndim(data[0]) > 1:
+            data = self._joined(np.asarray(data[0]), np.asarray(data[1]))
         if hasattr(data, "columns") and self.window == 1 and all(isinstance(name, str) for name in data.columns):
             data = self._select(data)
         array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object if self._has_text else None)
-        if array.shape[1:] == (self.window, len(self.columns)):
+        if array.shape[1:] == (self.window, len(self.columns)) and not self.context:
             array = array.reshape(len(array), self.size)
         if array.ndim != 2 or array.shape[1] != self.size:
-            raise EdgeElmError(f"The model takes rows of {self.size} values, but the data has shape {array.shape}.")
+            names = ", ".join(column.name for column in self.context)
+            raise EdgeElmError(
+                f"The model takes rows of {self.size} values, but the data has shape {array.shape}."
+                + (f" Each window needs its context ({names}): give the pair (windows, context)." if names else "")
+            )
         if array.dtype.kind in "biuf":
             return array
         return np.column_stack([self._numbers(i, values) for i, values in enumerate(array.T)])
+
+    def _joined(self, windows: NDArray[Any], context: NDArray[Any]) -> NDArray[Any]:
+        """Return rows of the windows and their context, which may be the same for all."""
+        count = len(self.context)
+        if context.size not in (count, count * len(windows)):
+            raise EdgeElmError(f"The context must be [windows, {count}], or one row for all; not {context.shape}.")
+        context = np.broadcast_to(context.reshape(-1, count), (len(windows), count))
+        return np.hstack([windows.reshape(len(windows), np.prod(windows.shape[1:])), context])
 
     @property
     def _has_text(self) -> bool:
@@ -229,4 +331,7 @@ class Inputs(Part, kind="inputs"):
 
 def count_scale(inputs: Inputs, x: NDArray[Any]) -> CountScale:
     """Return the scale that training fixed, or else one that suits the windows `x`."""
-    return inputs.counts or fitted_scale(x, len(inputs.columns), inputs.full_scale)
+    if inputs.counts:
+        return inputs.counts
+    of_samples = fitted_scale(x[:, : inputs.window_size], len(inputs.columns), inputs.full_scale)
+    return replace(of_samples, context=context_scale(inputs, x))

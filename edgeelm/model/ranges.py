@@ -12,20 +12,23 @@ FEW_STEPS = 1000  # of float32 across a column, below which its rounding shows i
 
 
 def training_range(model: Model) -> tuple[Floats, Floats]:
-    """Return the lowest and highest value of each column. A file that records none gives those of its examples."""
-    count = len(model.inputs.columns)
+    """Return the lowest and highest value of each column, and then of the context.
+
+    A file that records none gives those of its examples.
+    """
+    count = len(model.inputs.all_columns)
     recorded = model.training.get("ranges", {"low": [], "high": []})
     if len(recorded["low"]) == len(recorded["high"]) == count:
         return np.array(recorded["low"], dtype=float), np.array(recorded["high"], dtype=float)
-    samples = model.examples.x.reshape(-1, count)
-    return np.nan_to_num(np.fmin.reduce(samples)), np.nan_to_num(np.fmax.reduce(samples))
+    low, high = model.inputs.span(model.examples.x)
+    return np.nan_to_num(low), np.nan_to_num(high)
 
 
 def covering_examples(model: Model) -> Model:
     """Return a model that has learned, with its recorded ranges widened to the examples that it now keeps."""
     if "ranges" not in model.training:
         return model
-    samples = np.vstack([*training_range(model), model.examples.x.reshape(-1, len(model.inputs.columns))])
+    samples = np.vstack([*training_range(model), *model.inputs.span(model.examples.x)])
     ranges = {"low": np.fmin.reduce(samples).tolist(), "high": np.fmax.reduce(samples).tolist()}
     return replace(model, training={**model.training, "ranges": ranges})
 
@@ -44,7 +47,7 @@ def clip_peak(model: Model) -> Floats:
     examples = model.examples
     if examples.summary and len(examples.summary.clip_peak) == len(model.inputs.columns):
         return examples.summary.clip_peak
-    clips = examples.x.reshape(len(examples.x), model.inputs.window, -1)
+    clips = model.inputs.samples_of(examples.x)
     peaks = np.abs(clips - np.median(clips, axis=1, keepdims=True)).max(axis=1)
     # A channel that some clips hardly move must not start them all.
     return np.maximum(np.quantile(peaks, 0.05, axis=0), 0.1 * np.median(peaks, axis=0))
@@ -56,8 +59,9 @@ def trusted_range(model: Model) -> tuple[Floats, Floats]:
     Text, and what never varied, may be anything.
     """
     low, high = training_range(model)
-    margin = np.where((high > low) & [not column.categories for column in model.inputs.columns], high - low, np.inf)
-    return float32(np.maximum(low - margin, -FLOAT32_MAX)), float32(np.minimum(high + margin, FLOAT32_MAX))
+    margin = np.where((high > low) & [not column.categories for column in model.inputs.all_columns], high - low, np.inf)
+    low, high = model.stages[0].trusted(low - margin, high + margin)
+    return float32(np.maximum(low, -FLOAT32_MAX)), float32(np.minimum(high, FLOAT32_MAX))
 
 
 def blurred(model: Model) -> NDArray[np.bool_]:
@@ -74,5 +78,5 @@ def blurred_between(low: Floats, high: Floats) -> NDArray[np.bool_]:
 def far_outside(model: Model, rows: Floats) -> NDArray[np.bool_]:
     """Return whether any sample of a column is beyond its trusted range, as [rows, columns]. A gap is not."""
     low, high = trusted_range(model)
-    samples = rows.reshape(len(rows), -1, len(low))
-    return np.count_nonzero((samples < low) | (samples > high), axis=1) > 0
+    lowest, highest = model.inputs.extremes(rows)
+    return (lowest < low) | (highest > high)

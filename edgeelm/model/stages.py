@@ -31,6 +31,10 @@ class Stage(Part):
         """Return what to call each output when talking to the user."""
         return input_names
 
+    def trusted(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """Return the range of each column in which a first stage works, given the range that training vouches for."""
+        return low, high
+
 
 class Encode(Stage, kind="encode"):
     """The stage that fills gaps, picks inputs and turns category codes into indicators.

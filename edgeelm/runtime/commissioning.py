@@ -59,7 +59,7 @@ def afresh(model: Model, blank: bool = False) -> Model:
 def without_training(model: Model) -> Model:
     """Return the model without its record and its monitor's limits, which no longer hold once it starts afresh."""
     training = {key: value for key, value in model.training.items() if key in KEPT_FACTS}
-    training["ranges"] = dict.fromkeys(("low", "high"), [0.0] * len(model.inputs.columns))  # none are known
+    training["ranges"] = dict.fromkeys(("low", "high"), [0.0] * len(model.inputs.all_columns))  # none are known
     return replace(model, training=training, monitor=unlearned(monitor_of(model)) if has_monitor(model) else None)
 
 
@@ -154,7 +154,7 @@ class DetectorLearner:
         return replace(self.learner.model(), monitor=self.monitor)
 
     def _learn_windows(self, x: Floats, sensors: WindowSensors) -> None:
-        extents = measure(x, len(sensors), sensors.end)
+        extents = measure(self.inputs.samples_of(x), len(sensors), sensors.end)
         admitted: list[int] = []
         for row in range(len(x)):
             window = extents.of_window(row)

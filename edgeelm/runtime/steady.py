@@ -209,11 +209,12 @@ class Steady:
     def _checked_sensors(self, rows: Floats) -> SensorCheck:
         working = self.monitor.working
         if isinstance(working, WindowSensors):
-            extent = measure(rows, len(working), working.end)
+            windows = self.model.inputs.samples_of(rows)
+            extent = measure(windows, len(working), working.end)
             if not self.counts:
                 return working.judge(extent, working.loudness(extent.rms))
             limits = working.in_counts(self.counts.per_unit, self.model.inputs.window)
-            return limits.judge(extent, limits.loudness_of_counts(rows))
+            return limits.judge(extent, limits.loudness_of_counts(windows))
         if isinstance(working, RowSensors) and not self.counts:
             runs = run_lengths(rows, self._last, self._runs)
             self._last, self._runs = rows[-1].copy(), runs[-1]

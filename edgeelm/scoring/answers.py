@@ -9,6 +9,8 @@ from edgeelm.errors import UsageError
 from edgeelm.model import Classify, Detect, Floats, Model, Regress
 from edgeelm.model.model import intervals_of
 from edgeelm.runtime.alarm import ALARMED, LEVELS
+from edgeelm.runtime.causes import cause_names, causes
+from edgeelm.runtime.integer import IntegerModel
 from edgeelm.runtime.steady import STATUS, Assessment
 from edgeelm.scoring.device import DeviceModel, contributor_names
 
@@ -40,7 +42,7 @@ def answer_columns(
     `found` is what the monitor said of the rows, if it ran. `where` holds the columns that tell their place.
     """
     model = running.model
-    decisions = _decisions(model, found) if found else {}
+    decisions = (_decisions(model, found) if found else {}) | cause_column(running.integer or model, x)
     if isinstance(model.head, Detect):
         verdicts, parts = _verdicts(running, x)
         columns = {**verdicts, **where, **(parts if wanted.explain else {}), **decisions}
@@ -52,6 +54,14 @@ def answer_columns(
     for word, values in interval_ends(model, outputs, wanted.interval).items():
         ends |= _named(word, model, values)
     return {**_answers(model, outputs, wanted.proba), **ends, **decisions, **where}
+
+
+def cause_column(form: Model | IntegerModel, x: Floats) -> Columns:
+    """Return the column `cause`, or nothing if the model has no orders. A blank detector has it too."""
+    model = form.model if isinstance(form, IntegerModel) else form
+    if not model.inputs.orders:
+        return {}
+    return {"cause": cause_names(model.inputs, causes(form, model.checked_rows(x)))}
 
 
 def interval_ends(model: Model, outputs: Floats, interval: float | None) -> dict[str, Floats]:

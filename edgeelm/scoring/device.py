@@ -51,13 +51,14 @@ class DeviceModel:
 
     def __init__(self, model: Model, precision: str = "float32") -> None:
         require_ready(model)
-        self.precision, self._blurred = precision, np.tile(blurred(model), model.inputs.window)
+        of_channels, of_context = np.split(blurred(model), [len(model.inputs.columns)])
+        self.precision, self._blurred = precision, np.r_[np.tile(of_channels, model.inputs.window), of_context]
         form = in_precision(model, precision)
         self.model = form if isinstance(form, Model) else model
         self.integer = form if isinstance(form, IntegerModel) else None
         self.n_rows = self.n_saturated = self.n_outside = 0
-        self._outside = np.zeros(len(model.inputs.columns), dtype=bool)
-        self._beyond_range = np.zeros(len(model.inputs.columns), dtype=np.int64)  # rows, for each column
+        self._outside = np.zeros(len(model.inputs.all_columns), dtype=bool)
+        self._beyond_range = np.zeros(len(model.inputs.all_columns), dtype=np.int64)  # rows, for each column
 
     def outputs(self, data: Any) -> Floats:
         """Return what firmware answers. An integer model of windows starts from the sensor's counts."""
@@ -112,7 +113,7 @@ class DeviceModel:
             )
 
     def _ranges_in_words(self, which: NDArray[np.bool_]) -> str:
-        columns, (low, high) = self.model.inputs.columns, training_range(self.model)
+        columns, (low, high) = self.model.inputs.all_columns, training_range(self.model)
         return listed([f'"{columns[i].name}" was {low[i]:.6g} to {high[i]:.6g}' for i in np.flatnonzero(which)], 3)
 
     def _as_held(self, data: Any) -> Floats:
@@ -127,8 +128,8 @@ class DeviceModel:
         outside = far_outside(self.model, rows)
         self._outside |= outside.any(axis=0)
         low, high = training_range(self.model)
-        samples = rows.reshape(len(rows), -1, len(low))
-        self._beyond_range += ((samples.min(axis=1) < low) | (samples.max(axis=1) > high)).sum(axis=0)
+        lowest, highest = self.model.inputs.extremes(rows)
+        self._beyond_range += ((lowest < low) | (highest > high)).sum(axis=0)
         self.n_rows, self.n_outside = self.n_rows + len(rows), self.n_outside + int(outside.any(axis=1).sum())
         if q is not None:
             self.n_saturated += int((np.abs(q) == INT16_MAX).any(axis=1).sum())

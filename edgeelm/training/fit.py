@@ -42,7 +42,8 @@ def with_features(dataset: Dataset, plan: Plan) -> Dataset:
         )
     dataset = with_counts(dataset, plan.counts_per_unit, plan.precision)
     if dataset.inputs.source == "recording" and not dataset.window_stage:
-        return FeaturePlan(plan.named_features or DEFAULT_FEATURES).applied_to(dataset, plan.seed)
+        features = FeaturePlan(plan.named_features or DEFAULT_FEATURES)
+        return (features.for_detector() if plan.task == "anomaly" else features).applied_to(dataset, plan.seed)
     if plan.features is not None:
         raise UsageError("--features are computed from windows, so they need --window.")
     return dataset

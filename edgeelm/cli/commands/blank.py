@@ -3,7 +3,18 @@ from typing import Any
 
 import click
 
-from edgeelm.cli.options import COUNT, PATH, counts_option, force_option, hop_option, json_option, seed_option
+from edgeelm.cli.options import (
+    COUNT,
+    PATH,
+    context_options,
+    counts_option,
+    features_option,
+    force_option,
+    hop_option,
+    json_option,
+    seed_option,
+    speed_options,
+)
 from edgeelm.cli.terminal import aligned, headed, labelled, show
 
 
@@ -29,6 +40,9 @@ from edgeelm.cli.terminal import aligned, headed, labelled, show
     help="int takes the sensor's counts and computes the features in integers, for a chip with no FPU.",
 )
 @counts_option
+@speed_options
+@context_options
+@features_option
 @click.option("-o", "--output", type=PATH, default="model.elm", show_default=True, help="The model file to write.")
 @seed_option
 @force_option
@@ -44,6 +58,7 @@ def command(output: Path, force: bool, as_json: bool, **chosen: Any) -> None:
       edgeelm blank --channels 3 --window 1024 --sample-rate 3200 -o fan.elm
       edgeelm firmware fan.elm --board cortex-m4f
       edgeelm blank --channels 1 --window 512 --precision int -o motor.elm
+      edgeelm blank --channels 1 --window 8192 --sample-rate 12000 --rpm 1780 --orders outer=3.585,inner=5.415
     """
     from edgeelm.jobs.blank import blank
     from edgeelm.outputs import check_output

@@ -30,6 +30,7 @@ SECTIONS = {
     "Reading the data": "target drop keep task group group_from balanced test",
     "Reading text files": READING,
     "Recordings": "window hop sample_rate clips channels features",
+    "Slow readings, and naming faults": "context rpm rpm_from orders bearing",
     "Anomalies and forecasts": "normal false_alarm_rate monitor lags horizon time recursive",
     "The model": "effort hidden activation C weight_scale seed",
     "Fitting a chip": "flash ram instructions board precision counts_per_unit",

@@ -7,7 +7,7 @@ import math
 import re
 import weakref
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ import numpy as np
 from edgeelm.data import limits
 from edgeelm.data.cells import as_text, cells_of
 from edgeelm.data.formats.containers import library, load_arrays, release
+from edgeelm.data.names import match
 from edgeelm.data.rates import Rate, stated_rate, words_of
 from edgeelm.data.table import Table, TableBlock, column_names, row_slices
 from edgeelm.data.timing import TIME_NAME
@@ -59,20 +60,21 @@ def _fields(name: str, variable: Any) -> dict[str, Any]:
     return fields or {name: variable}
 
 
-def open_numpy(path: Path) -> Table:
+def open_numpy(path: Path, slow: Sequence[str] = ()) -> Table:
     arrays = load_arrays(path)
-    return _table(path, {field: each for name in arrays for field, each in _fields(name, arrays[name]).items()}, {})
+    variables = {field: each for name in arrays for field, each in _fields(name, arrays[name]).items()}
+    return _table(path, variables, {}, slow)
 
 
-def open_matlab(path: Path) -> Table:
+def open_matlab(path: Path, slow: Sequence[str] = ()) -> Table:
     from scipy.io import loadmat, whosmat
 
     try:
         size = sum(8 * math.prod(shape) for _, shape, _ in whosmat(str(path)))
     except NotImplementedError:  # -v7.3 is HDF5
-        return open_hdf5(path)
+        return open_hdf5(path, slow)
     limits.refuse_above(limits.MAX_ARRAY_BYTES, size, path, "bytes when unpacked", SPLIT)
-    return _table(path, dict(_leaves(loadmat(str(path), simplify_cells=True))), {})
+    return _table(path, dict(_leaves(loadmat(str(path), simplify_cells=True))), {}, slow)
 
 
 def _leaves(variables: Mapping[str, Any], parent: str = "") -> Iterator[tuple[str, Any]]:
@@ -102,7 +104,7 @@ def _struct_array(structs: list[Any]) -> Any:
     return np.full(len(structs), None)
 
 
-def open_hdf5(path: Path) -> Table:
+def open_hdf5(path: Path, slow: Sequence[str] = ()) -> Table:
     h5py = library("h5py", "h5py", path)
     file, variables, attributes, packed = h5py.File(path), {}, {}, [0]
 
@@ -122,29 +124,32 @@ def open_hdf5(path: Path) -> Table:
 
     visit("", file)
     file.visititems(visit)
-    return _table(path, variables, attributes, max(packed))
+    return _table(path, variables, attributes, slow, max(packed))
 
 
-def open_tdms(path: Path) -> Table:
+def open_tdms(path: Path, slow: Sequence[str] = ()) -> Table:
     nptdms = library("nptdms", "npTDMS", path)
     with ExitStack() as stack:
-        table = _tdms_table(path, nptdms.TdmsFile.open(stack.enter_context(path.open("rb"))))
+        table = _tdms_table(path, nptdms.TdmsFile.open(stack.enter_context(path.open("rb"))), slow)
         weakref.finalize(table.read, stack.pop_all().close)  # its channels are read from the open file
     return table
 
 
-def _tdms_table(path: Path, file: Any) -> Table:
+def _tdms_table(path: Path, file: Any, slow: Sequence[str]) -> Table:
     channels = {f"{group.name}/{each.name}": each for group in file.groups() for each in group.channels() if len(each)}
     owners = {"": file, **{group.name: group for group in file.groups()}, **channels}
     attributes = {f"{name}/{key}": value for name, owner in owners.items() for key, value in owner.properties.items()}
     chunk = max((len(next(each.data_chunks())) for each in channels.values()), default=0)
-    return _table(path, channels, attributes, chunk)
+    return _table(path, channels, attributes, slow, chunk)
 
 
-def _table(path: Path, variables: Mapping[str, Any], attributes: Mapping[str, Any], chunk: int = 0) -> Table:
+def _table(
+    path: Path, variables: Mapping[str, Any], attributes: Mapping[str, Any], slow: Sequence[str], chunk: int = 0
+) -> Table:
     """Return the longest variables as columns. An attribute or a single number called fs or the like gives their rate.
 
-    A `chunk` of samples is unpacked for any slice of it, so that many are read at a time.
+    The variables of other rates or lengths that `slow` names follow as columns, in which each value lasts until the
+    next. A `chunk` of samples is unpacked for any slice of it, so that many are read at a time.
     """
     shapes = {name: _shape(each) for name, each in variables.items()}
     singles = {name: variables[name][...] for name, shape in shapes.items() if math.prod(shape) == 1}
@@ -157,7 +162,8 @@ def _table(path: Path, variables: Mapping[str, Any], attributes: Mapping[str, An
     rate = max(rates.values(), key=lambda each: each.hz, default=None)
     slower = [name for name in rates if rate and not rates[name].matches(rate.hz)]
     signals = {name: arrays[name] for name in longest if name not in slower}
-    unread = [name for name in arrays if name not in signals]
+    held = _slow_variables(slow, {name: each for name, each in variables.items() if name not in signals}, shapes)
+    unread = [name for name in arrays if name not in signals and name not in held]
     # A few numbers with no rate of their own are settings, such as gains.
     settings = [name for name in unread if name in numeric and math.prod(arrays[name]) < SHORTEST]
     left_out = [name for name in unread if name not in settings or _rate_of(name, arrays, facts) not in (None, rate)]
@@ -171,21 +177,31 @@ def _table(path: Path, variables: Mapping[str, Any], attributes: Mapping[str, An
     if left_out:
         warn(
             f"{path}: read {names_of(signals)}, and left out {names_of(left_out)}, of another length, rate or kind. "
-            "To use one, save it in a file of its own."
+            "To use a slow reading beside the signal, name it with --context. Otherwise save it in a file of its own."
         )
     widths = {name: math.prod(shape) // length for name, shape in signals.items()}
     way_out = "Save one recording a file, as [samples, channels]."
     limits.refuse_above(limits.MAX_CHANNELS, sum(widths.values()), path, "channels", way_out)
-    named = len(signals) > 1 or isinstance(variables[measured[0]], _Field)
+    named = len(signals) + len(held) > 1 or isinstance(variables[measured[0]], _Field)
     titles = [short[name] + (f"{i + 1}" if n > 1 else "") for name, n in widths.items() for i in range(n)]
-    names = column_names(titles if named else [""] * len(titles), path)
-    units = {name: as_text(facts[f"{name}/{key}"]) for name in signals for key in UNIT_KEYS if f"{name}/{key}" in facts}
+    names = column_names([*titles, *held.values()] if named else [""] * len(titles), path)
+    units = {name: as_text(facts[f"{name}/{key}"]) for name in shapes for key in UNIT_KEYS if f"{name}/{key}" in facts}
+    readings = {name: np.ravel(variables[name][...]) for name in held}
+    # A reading with no rate of its own is taken to span the same time as the signal.
+    paces = {name: len(values) / length for name, values in readings.items()}
+    for name in held:
+        own = _rate_of(name, arrays, facts)
+        if own and rate and not own.matches(rate.hz):
+            paces[name] = own.hz / rate.hz
 
     def read(keep_text: Collection[int]) -> Iterator[TableBlock]:
         step = max(1, limits.BLOCK_VALUES // len(names), min(chunk, limits.MAX_ARRAY_BYTES // 8 // len(names)))
         for start in range(0, length, step):
             span = slice(start, min(start + step, length))
             channels = [each for name, shape in signals.items() for each in _channels(variables[name], shape, span)]
+            for name, values in readings.items():
+                latest = (np.arange(span.start, span.stop) * paces[name] + 1e-6).astype(np.int64)
+                channels.append(values[np.minimum(latest, len(values) - 1)])
             for part in row_slices(span.stop - start, len(names)):
                 columns = [cells_of(array[part], i in keep_text) for i, array in enumerate(channels)]
                 for name in signals:
@@ -193,8 +209,18 @@ def _table(path: Path, variables: Mapping[str, Any], attributes: Mapping[str, An
                 rows = start + np.arange(part.start, part.stop) + 1
                 yield TableBlock(path, names, rows, columns, rows[-1] / length)
 
-    column_units = tuple(units.get(name, "") for name, n in widths.items() for _ in range(n))
+    column_units = tuple(units.get(name, "") for name, n in (widths | dict.fromkeys(held, 1)).items() for _ in range(n))
     return Table(path, names, named, read, rate=rate, units=column_units, is_array=True)
+
+
+def _slow_variables(
+    wanted: Sequence[str], variables: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]]
+) -> dict[str, str]:
+    """Return the wanted variables that are one number or one list of them, each with the name of its column."""
+    usable = [name for name, each in variables.items() if each.dtype.kind in "biuf" and 0 not in shapes[name]]
+    short = _short_names([name for name in usable if math.prod(shapes[name]) == max(shapes[name], default=1)])
+    paths, names = list(short), list(short.values())
+    return {paths[i]: names[i] for i in match(wanted, names) if i is not None}
 
 
 def _is_text(variable: Any) -> bool:

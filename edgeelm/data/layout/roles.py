@@ -297,7 +297,7 @@ def leaking_inputs(dataset: Dataset, keep: Collection[str]) -> list[str]:
     sorted_by_class = classes is not None and np.count_nonzero(np.diff(classes)) < len(dataset.labels)
     rows = _measured_rows(dataset)
     reasons = {}
-    for column, values in zip(columns, dataset.x[:, -len(columns) :].T, strict=True):
+    for column, values in zip(columns, dataset.inputs.samples_of(dataset.x)[:, -1].T, strict=True):
         name = column.name
         if name in keep:
             continue

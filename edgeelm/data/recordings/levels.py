@@ -44,20 +44,22 @@ class LevelWatch:
     def __init__(self, model: Model) -> None:
         self._inputs = model.inputs
         self._warned = model.task == "anomaly" and is_monitored(model)  # whose `status` tells of a quiet machine
-        self._is_blank = model.is_blank  # it has no level to compare with
-        low, high = training_range(model)
+        # A blank detector has no level to compare with, and to the orders alone the level does not matter.
+        highest = model.stages[0].trusted(*training_range(model))[1]
+        self._takes_any_level = model.is_blank or np.isinf(highest[0])
+        low, high = (ends[: len(model.inputs.columns)] for ends in training_range(model))
         self._peak = np.maximum(-low, high)
         counts = model.inputs.counts
         is_whole = counts is not None and not counts.guessed and bool(np.all(counts.per_unit == 1))
         self._takes_counts = is_whole and self._peak.min() > FAR
-        examples = model.examples.x.reshape(len(model.examples.x), -1, len(low))
+        examples = model.inputs.samples_of(model.examples.x)
         self._quietest = np.abs(examples).max(axis=1).min(axis=0)
         self._least = np.maximum(np.maximum(low, -high), 0)  # above 0 for a channel with an offset, such as gravity
 
     def look(self, recording: Recording, windows: Floats) -> None:
-        if self._is_blank:
+        if self._takes_any_level:
             return
-        samples = windows[:MEASURED_WINDOWS].reshape(-1, len(self._peak))
+        samples = self._inputs.samples_of(windows[:MEASURED_WINDOWS]).reshape(-1, len(self._peak))
         path, peak = recording.outline.path, np.abs(samples).max(axis=0)
         full_scale, is_wav = self._inputs.full_scale, recording.outline.full_scale is not None
         # A fault cannot take a WAV sample past full scale, so this holds for a detector too.

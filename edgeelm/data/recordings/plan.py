@@ -16,6 +16,7 @@ from edgeelm.data.layout.survey import FEW, Profile
 from edgeelm.data.names import Paths, expand, match, require_unit, resolve
 from edgeelm.data.options import DataOptions, ReadFlags
 from edgeelm.data.recordings.channels import Outline, agreed, common_rate
+from edgeelm.data.recordings.context import named_context, sources_of
 from edgeelm.data.recordings.labels import INSTANCE, file_labels, name_labels, recording_files
 from edgeelm.data.recordings.levels import common_full_scale
 from edgeelm.data.recordings.stretches import Recording, Splitter, column_of
@@ -23,8 +24,9 @@ from edgeelm.data.recordings.wide import WIDE, WideLayout, refuse_several_sample
 from edgeelm.data.sources import Meter
 from edgeelm.data.table import Table, is_unnamed
 from edgeelm.data.timing import TIME_NAME, settled_rate
-from edgeelm.errors import EdgeElmError, warn
+from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.model import Column, Inputs
+from edgeelm.model.shaft import Shaft
 from edgeelm.runtime.windows import SampleBlock
 from edgeelm.wording import counted, names_of, quoted
 
@@ -45,6 +47,8 @@ def explain(widest: Outline, profiles: Sequence[Profile], options: DataOptions) 
         counts = [widest.names[i] for i in widest.of_kind("clock") if not profiles[i].dates]
         doubtful = [name for name in counts if not (TIME_NAME.fullmatch(name) or is_unnamed(name))]
         keep = f" If it is one, use {flag_for('--keep', doubtful[0])}." if doubtful else ""
+        if sparse := [widest.names[i] for i in widest.of_kind("empty") if profiles[i].n_numbers]:
+            keep += f" For a slow reading, use {flag_for('--context', sparse[0])}."
         progress.note(f"Dropped {names_of(unused)}: a clock, a counter, text or an empty column is no channel.{keep}")
     _doubt_text([profiles[i] for i in widest.of_kind("text")])
     if held := [widest.names[i] for i in widest.of_kind("held")]:
@@ -55,7 +59,8 @@ def explain(widest: Outline, profiles: Sequence[Profile], options: DataOptions) 
         )
         progress.note(
             f"Dropped {names_of(held)}: constant for long stretches, as an ID or the hour is.{group} "
-            f"If it is a channel, use {flag_for('--keep', held[0])}."
+            f"If it is a channel, use {flag_for('--keep', held[0])}. "
+            f"For a slow reading, use {flag_for('--context', held[0])}."
         )
 
 
@@ -136,6 +141,10 @@ class RecordingPlan:
         parsed: dict[Path, Table] = {}
         outlines, widest, profiles = _outlines(list(labels), opener, parsed)
         named = NamedColumns.of(widest.names, widest.path, options)
+        context, slow = named_context(widest, options.flags)
+        if both := set(slow) & {*named.targets, *named.drop, named.time}:
+            raise UsageError(f"Column {quoted(widest.names[both.pop()])} is context, so it can have no other part.")
+        named = replace(named, drop=[*named.drop, *slow])  # since they are no channels
         target = _label_column(profiles, named, labels, options.task, widest, outlines)
         quantity = target is not None and _is_quantity(profiles[target])
         task = options.task if options.task != "auto" else "regress" if quantity else "classify"
@@ -163,6 +172,8 @@ class RecordingPlan:
             full_scale=common_full_scale(outlines),
             clips=options.clips,
             group_column=group,
+            context=context,
+            shaft=Shaft() if options.flags.has_speed else None,
             **settled_rate(rate, options.sample_rate, clock),
         )
         recordings = {
@@ -171,6 +182,7 @@ class RecordingPlan:
                 outline.channels([column.name for column in inputs.columns]),
                 labels[outline.path] if target_name is None else column_of(outline, target_name, "the target"),
                 None if group is None else column_of(outline, group, "--group"),
+                sources_of(outline, inputs, options.flags),
             )
             for outline in outlines
         }

@@ -16,6 +16,7 @@ from edgeelm.data.names import Paths, match
 from edgeelm.data.options import flags_of
 from edgeelm.data.rates import MEASURED, Rate
 from edgeelm.data.recordings.channels import Outline
+from edgeelm.data.recordings.context import sources_of
 from edgeelm.data.recordings.labels import file_labels, labels_by_path, recording_files
 from edgeelm.data.recordings.levels import LevelWatch
 from edgeelm.data.recordings.stretches import GROUP, TARGET, TIME, Recording, Splitter, report_short, windows_of
@@ -28,7 +29,20 @@ from edgeelm.model import Model
 from edgeelm.runtime.windows import Windows
 
 # The columns of `predict`, which a group's column must not replace.
-RESERVED = ("prediction", "file", "start", "time", "score", "status", "decision", "level", "severity", "low", "high")
+RESERVED = (
+    "prediction",
+    "file",
+    "start",
+    "time",
+    "score",
+    "status",
+    "decision",
+    "level",
+    "severity",
+    "cause",
+    "low",
+    "high",
+)
 
 
 def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_service: bool) -> Iterator[Rows]:
@@ -116,7 +130,8 @@ def recording_for(table: Table, label: str, model: Model) -> Recording:
         require_header(table, model)
     outline = Outline.of(table)[0].laid_out_as(layout)
     column, group = _label_column(outline, model), match([inputs.group_column or ""], outline.names)[0]
-    outline = outline.marked("aside", [column, group])
+    context = sources_of(outline, inputs, table.flags)
+    outline = outline.marked("aside", [column, group, *(source for source in context if isinstance(source, int))])
     as_trained = list(outline.names) == layout
     channels = outline.channels([each.name for each in inputs.columns], by_name=as_trained)
     outline = outline.marked("signal", channels)
@@ -124,7 +139,7 @@ def recording_for(table: Table, label: str, model: Model) -> Recording:
     _require_rate(outline, model)
     if as_trained and not inputs.time_column:  # training was told to drop the clock
         outline = outline.marked("aside", outline.of_kind("clock"))
-    recording = Recording(outline, channels, label if column is None else column, group)
+    recording = Recording(outline, channels, label if column is None else column, group, context)
     backwards = outline.timing and outline.timing.step < 0
     return recording.unbroken() if backwards and table.flags.is_bare else recording
 

@@ -14,9 +14,10 @@ from edgeelm.data.cells import number
 from edgeelm.data.layout.encoding import Labels, group_codes, target_values
 from edgeelm.data.names import match
 from edgeelm.data.recordings.channels import Outline
+from edgeelm.data.recordings.context import Source, with_latest
 from edgeelm.data.table import Table, TableBlock
 from edgeelm.data.timing import PATIENCE, read_times
-from edgeelm.dataset import Indices
+from edgeelm.dataset import Indices, Mask
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model import Floats, Inputs
 from edgeelm.runtime.windows import SampleBlock, Windows, clip, cut, parts
@@ -26,7 +27,8 @@ from edgeelm.wording import counted, listed, quoted
 
 
 # The columns of a piece's `extra`. A run has one label and group, and may hold breaks. The time is the clock's reading.
-TARGET, GROUP, RUN, TIME = range(4)
+# The context follows from CONTEXT on.
+TARGET, GROUP, RUN, TIME, CONTEXT = range(5)
 RARE = 0.02  # of the rows. If more have no time, the logger only stamps some
 
 
@@ -38,6 +40,11 @@ class Recording:
     channels: Sequence[int]
     target: int | str  # a column, or the label of the whole file
     group: int | None
+    context: Sequence[Source] = ()
+
+    @property
+    def context_columns(self) -> list[int]:
+        return [source for source in self.context if isinstance(source, int)]
 
     def unbroken(self) -> "Recording":
         """Return the recording without its pauses and skipped lines."""
@@ -48,7 +55,7 @@ class Recording:
         """Return the table with its clock as numbers, and no text that is not used: both are much cheaper to keep for
         another pass.
         """
-        timing, used = self.outline.timing, {*self.channels, self.target, self.group}
+        timing, used = self.outline.timing, {*self.channels, *self.context_columns, self.target, self.group}
 
         def slimmed(block: TableBlock) -> TableBlock:
             columns = [cells if i in used else np.zeros(len(block)) for i, cells in enumerate(block.columns)]
@@ -98,9 +105,9 @@ class Splitter:
         as_text = {i for i in (recording.target if self.labels else None, group) if isinstance(i, int)}
         run = stretch = 0
         key, row, time, was_missing = np.nan, np.nan, np.nan, False  # of the sample before the block
-        for block in table.read(as_text):
+        for block, context in with_latest(table.read(as_text), recording.context):
             channels = np.array([block.numbers(i) for i in recording.channels])
-            extra = np.zeros((4, len(block)))
+            extra = np.vstack([np.zeros((CONTEXT, len(block))), context])
             extra[TARGET] = self._targets(block, recording.target)
             if group is not None:
                 extra[GROUP] = group_codes(block, group, self.groups)
@@ -115,7 +122,8 @@ class Splitter:
             if recording.outline.line_step:
                 after_cut = np.isin(block.rows[skips] - 1, block.cut_lines)
                 self.breaks.add("blank or skipped line", block.path, block.rows[skips][~after_cut] - 1)
-            missing = np.isnan(channels).any(axis=0)
+            samples = ~_holds_context_alone(block, channels, recording.context_columns)
+            missing = np.isnan(channels).any(axis=0) & samples
             if timing:
                 times = extra[TIME] = block.numbers(timing.column)
                 pauses = timing.pauses(times, time, PATIENCE if self.clips else 1) & ~ends
@@ -129,7 +137,11 @@ class Splitter:
             ends |= np.r_[was_missing, missing[:-1]]
             extra[RUN], stretches = run + np.cumsum(changes), stretch + np.cumsum(ends)
             key, row, was_missing, run, stretch = keys[-1], block.rows[-1], missing[-1], extra[RUN, -1], stretches[-1]
-            yield channels.T, np.where(missing, np.nan, stretches), extra.T
+            piece = channels.T, np.where(missing, np.nan, stretches), extra.T
+            if samples.all():
+                yield piece
+            elif samples.any():
+                yield piece[0][samples], piece[1][samples], piece[2][samples]
             show(table.path, block.done)
         show(table.path, 1)
 
@@ -144,8 +156,20 @@ class Splitter:
         return value or 0.0
 
 
+def _holds_context_alone(block: TableBlock, channels: Floats, context: Sequence[int]) -> Mask:
+    """Return the rows that a logger wrote for a slow reading, between two samples.
+
+    Beside a column that is filled in throughout, such a row is a sample that was lost.
+    """
+    readings = (~np.isnan(block.values(i)) for i in context)
+    sparse = [is_read for is_read in readings if 2 * is_read.sum() <= len(block) + 1]
+    return np.isnan(channels).all(axis=0) & np.any(sparse, axis=0) if sparse else np.zeros(len(block), dtype=bool)
+
+
 def windows_of(pieces: Iterator[SampleBlock], inputs: Inputs, hop: int) -> Iterator[Windows]:
-    return clip(pieces, inputs.window) if inputs.clips else cut(pieces, inputs.window, hop)
+    """Yield the rows of a recording: each window, followed by its context as that stood at its last sample."""
+    for some in clip(pieces, inputs.window) if inputs.clips else cut(pieces, inputs.window, hop):
+        yield some._replace(x=np.hstack([some.x, some.extra[:, CONTEXT:]])) if inputs.context else some
 
 
 def column_of(outline: Outline, name: str, purpose: str) -> int:

@@ -18,6 +18,7 @@ from edgeelm.data.layout.roles import require_two_classes
 from edgeelm.data.limits import check_size
 from edgeelm.data.names import Paths, natural_order
 from edgeelm.data.options import DataOptions
+from edgeelm.data.recordings.context import shaft_of
 from edgeelm.data.recordings.labels import healthy_files
 from edgeelm.data.recordings.plan import RecordingPlan
 from edgeelm.data.recordings.stretches import GROUP, RUN, TARGET, Lengths, Splitter, report_short, windows_of
@@ -26,6 +27,7 @@ from edgeelm.data.table import is_unnamed
 from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
+from edgeelm.model.shaft import stated_orders
 from edgeelm.wording import counted, listed, names_of, quoted
 
 FOLDER = "label"  # the target's name when folders give it
@@ -72,15 +74,19 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
         scale = f" WAV samples are scaled to ±1: divided by {inputs.full_scale:.0f}." if inputs.full_scale else ""
         names = [column.name for column in inputs.columns]
         named = "" if names == list(plan.layout) and all(map(is_unnamed, names)) else f" ({listed(names, 12)})"
+        context = f" Context: {listed(column.name for column in inputs.context)}." if inputs.context else ""
         step = "" if inputs.clips else f"one every {inputs.hop:,}, "
         return (
             f"{title}: {counted(n_rows, 'clip' if inputs.clips else 'window')} of {window:,} samples, {step}"
-            f"{counted(len(names), 'channel')}{named}{rate}.{scale}\n{task_words(examples)}"
+            f"{counted(len(names), 'channel')}{named}{rate}.{scale}{context}\n{task_words(examples)}"
         )
 
     dataset = gather(examples, describe)
+    if inputs.shaft:
+        shaft = shaft_of(inputs.context_of(dataset.x)[:, 0], stated_orders(options.orders, options.bearing))
+        dataset = replace(dataset, inputs=replace(inputs, shaft=shaft))
     if task == "anomaly":
-        spans = np.ptp(np.reshape([dataset.low, dataset.high], (-1, len(inputs.columns))), axis=0)
+        spans = np.ptp(inputs.samples_of(np.array([dataset.low, dataset.high])), axis=(0, 1))
         warn_of_constants([column.name for column, span in zip(inputs.columns, spans, strict=True) if not span])
     return chronology.dated(replace(dataset, normal_labels=normal, clocked=True))
 

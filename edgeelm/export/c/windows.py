@@ -12,12 +12,15 @@ from edgeelm.export.c.code import Code, readers, render
 from edgeelm.export.c.constants import Constant, Parameter
 from edgeelm.export.c.front import StagePlace, stage_code
 from edgeelm.export.c.int16 import count_conversion, counts_code
+from edgeelm.export.c.orders import float_tables, template_values
 from edgeelm.features import (
     Bands,
+    Context,
     Conv,
     Correlations,
     Counts,
     Envelope,
+    Orders,
     Ranges,
     Slices,
     Spectrogram,
@@ -36,7 +39,7 @@ N_PIVOTS = 64  # samples whose mean is near enough to that of the window to canc
 @stage_code.register
 def _window_features(stage: WindowFeatures, place: StagePlace) -> Code:
     spectral = [family for family in stage.families if isinstance(family, Spectral)]
-    shared = [_signal(stage)] if _has(stage, ChannelFamily, Correlations) else []
+    shared = [_signal(stage)] if _has(stage, ChannelFamily, Correlations, Orders) else []
     shared += [_spectrum(spectral[0], stage)] if spectral else []
     codes = [*shared, *(_family(family, stage) for family in stage.families)]
     meaning = "The features that are used, among all those of every channel; and last how many all those are."
@@ -164,6 +167,18 @@ def _correlations(family: Correlations, stage: WindowFeatures) -> Code:
 @_family.register
 def _counts(family: Counts, stage: WindowFeatures) -> Code:
     return counts_code(family, stage.window, scaling=count_conversion(family.scale))
+
+
+@_family.register
+def _orders(family: Orders, stage: WindowFeatures) -> Code:
+    values = template_values(family, in_counts=False)
+    needs = {"kernels": ["inverse_root.h"], "scratch_bytes": 4 * (values["n_fft"] + len(family.orders))}
+    return _code("window_orders.j2", float_tables(family), family=family, faint=FAINT, **values, **needs)
+
+
+@_family.register
+def _context(family: Context, stage: WindowFeatures) -> Code:
+    return _code("window_context.j2", family=family, suffix="")
 
 
 @_family.register

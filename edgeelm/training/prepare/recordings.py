@@ -13,11 +13,11 @@ from edgeelm import progress
 from edgeelm.arrays import even_spans
 from edgeelm.dataset import BLOCK_VALUES, Block, Dataset, RowSource
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.features import Spectrogram, WindowFeatures
+from edgeelm.features import Context, Orders, Spectrogram, WindowFeatures
 from edgeelm.features.base import FamilyOptions
 from edgeelm.features.families import families_in
 from edgeelm.model import Floats, Inputs
-from edgeelm.model.inputs import LEAST_COUNT, MEASURED_VALUES, MOST_COUNT, CountScale, count_scale
+from edgeelm.model.inputs import LEAST_COUNT, MEASURED_VALUES, MOST_COUNT, CountScale, context_scale, count_scale
 from edgeelm.model.part import FLOAT32_MAX, float32
 from edgeelm.model.record import Precision
 from edgeelm.model.sensors import Extent, measure
@@ -36,7 +36,10 @@ FRAMES = 24  # a spectrogram cuts a window into at least about this many
 
 @dataclass(frozen=True)
 class FeaturePlan:
-    """Which features to compute: "stats,bands" or ["stats", "bands"]. The other fields are `FamilyOptions`."""
+    """Which features to compute: "stats,bands" or ["stats", "bands"]. The other fields are `FamilyOptions`.
+
+    Orders and context that the inputs have are added to any plan.
+    """
 
     features: str | Sequence[str] = DEFAULT_FEATURES
     n_bands: int = 32
@@ -44,6 +47,7 @@ class FeaturePlan:
     span: int | None = None
     n_segments: int | None = None
     n_positions: int = 512
+    levels: bool = False
 
     def __post_init__(self) -> None:
         families_in(self.features)
@@ -56,10 +60,26 @@ class FeaturePlan:
         kinds, windows, span, n_bands = families_in(self.features), _some_windows(inputs, x), self.span, self.n_bands
         if Spectrogram in kinds and span is None:
             span, n_bands = _frame_span(inputs.window), min(n_bands, SPECTROGRAM_BANDS)
-        scale = count_scale(inputs, x)
+        if inputs.orders and Orders not in kinds:
+            kinds.append(Orders)
+        scale = count_scale(inputs, x).of_samples
         sizes = n_bands, self.n_kernels, seed, windows, scale, span, self.n_segments, self.n_positions
-        layout = FamilyOptions(inputs.window, inputs.sample_rate, *sizes)
-        return WindowFeatures(inputs.window, *_level_and_unit(windows), tuple(kind.laid_out(layout) for kind in kinds))
+        layout = FamilyOptions(inputs, *sizes, _usable(inputs.context_of(x)), self.levels)
+        families = [kind.laid_out(layout) for kind in kinds]
+        # A speed that never changed says nothing. Beside the orders alone it is left out too, as they allow for it.
+        skips_speed = inputs.shaft is not None and (not inputs.shaft.varies or self.is_orders_alone)
+        if len(readings := np.arange(skips_speed, len(inputs.context))):
+            families.append(Context.laid_out(layout).keeping(readings))
+        return WindowFeatures(inputs.window, *_level_and_unit(windows), tuple(families), n_context=len(inputs.context))
+
+    @property
+    def is_orders_alone(self) -> bool:
+        """Whether no feature depends on the machine's level or its speed, so that they all carry over to another."""
+        return families_in(self.features) == [Orders] and not self.levels
+
+    def for_detector(self) -> "FeaturePlan":
+        """Return the plan with each channel's level, without which the orders alone would miss most faults."""
+        return replace(self, levels=families_in(self.features) == [Orders])
 
     def applied_to(self, dataset: Dataset, seed: int = 0) -> Dataset:
         return replace(dataset, window_stage=self.stage(dataset.inputs, dataset.x, seed))
@@ -71,9 +91,13 @@ def _frame_span(window: int) -> int:
 
 
 def _some_windows(inputs: Inputs, x: NDArray[Any]) -> Floats:
-    """Return a sample of the windows. Values that training will refuse are left out."""
-    rows = np.asarray(x[:: x.size // MOST_MEASURED_VALUES + 1], dtype=np.float64)
-    return float32(np.where(np.abs(rows) <= FLOAT32_MAX, rows, 0)).reshape(len(rows), inputs.window, -1)
+    """Return a sample of the windows."""
+    return _usable(inputs.samples_of(x[:: x.size // MOST_MEASURED_VALUES + 1]))
+
+
+def _usable(values: NDArray[Any]) -> Floats:
+    """Return the values in float32, without those that training will refuse."""
+    return float32(np.where(np.abs(np.asarray(values, dtype=np.float64)) <= FLOAT32_MAX, values, 0))
 
 
 def _level_and_unit(windows: Floats) -> tuple[Floats, Floats]:
@@ -146,7 +170,8 @@ def _rounded(scale: CountScale, x: NDArray[Any]) -> Floats:
 def count_faint(scale: CountScale, x: NDArray[Any]) -> int:
     """Return how many windows lose their signal in the rounding: no channel of theirs varies by a count."""
     with np.errstate(all="ignore"):
-        spread = x.reshape(len(x), -1, len(scale.per_unit)).std(axis=1) * scale.per_unit
+        samples = x[:, : x.shape[1] - len(scale.context.zero)] if scale.context else x
+        spread = samples.reshape(len(x), -1, len(scale.per_unit)).std(axis=1) * scale.per_unit
     return int(np.count_nonzero((spread.max(axis=1) > 0) & (spread.max(axis=1) < 1)))
 
 
@@ -158,8 +183,8 @@ def _found(dataset: Dataset) -> CountScale:
     """Return the gain that the step between each channel's values shows, or else a guess that leaves headroom."""
     inputs, n_channels = dataset.inputs, len(dataset.inputs.columns)
     fitted = count_scale(inputs, dataset.x)
-    samples = np.asarray(dataset.x[:: dataset.x.size // MEASURED_VALUES + 1], dtype=np.float64).reshape(-1, n_channels)
-    ends = np.stack([np.fmin.reduce(dataset.x, axis=0), np.fmax.reduce(dataset.x, axis=0)]).reshape(-1, n_channels)
+    some = inputs.samples_of(dataset.x[:: dataset.x.size // MEASURED_VALUES + 1])
+    samples, ends = some.astype(np.float64).reshape(-1, n_channels), np.array(inputs.span(dataset.x))
     per_unit, zero, guessed = fitted.per_unit.copy(), fitted.zero.copy(), False
     for i, values in enumerate(samples.T):
         are_counts = zero[i] == 0 and per_unit[i] == min(inputs.full_scale or 1, -LEAST_COUNT)
@@ -173,7 +198,7 @@ def _found(dataset: Dataset) -> CountScale:
         if np.isclose(np.log10(gain), np.rint(np.log10(gain)), rtol=0, atol=1e-6):
             guessed = True
         per_unit[i], zero[i] = gain, 0.0
-    scale = CountScale(float32(per_unit), zero, guessed)
+    scale = CountScale(float32(per_unit), zero, guessed, fitted.context)
     if not guessed and scale != fitted:
         progress.note(
             f"The step between the values gives {listed(dict.fromkeys(f'{gain:.7g}' for gain in per_unit), 6)} counts "
@@ -211,23 +236,29 @@ def gain_of_steps(values: Floats) -> float | None:
     return next(gain for gain in shortened if misfit(gain) <= 1.2 * misfit(1 / step) + 0.005)
 
 
-def stated_scale(inputs: Inputs, per_unit: Sequence[float]) -> CountScale:
-    """Return the gain that `--counts-per-unit` states."""
+def stated_scale(inputs: Inputs, per_unit: Sequence[float], x: NDArray[Any] | None = None) -> CountScale:
+    """Return the gain that `--counts-per-unit` states. If it states none for the context, that suits the rows `x`."""
     names = [column.name for column in inputs.columns]
-    if len(per_unit) not in (1, len(names)):
+    if len(per_unit) not in (1, len(names), len(inputs.all_columns)):
         raise UsageError(
             f"--counts-per-unit has {len(per_unit)} values for {counted(len(names), 'channel')} ({', '.join(names)}). "
             "Give one for all, or one for each."
+            + " One for each value of the context may follow."
+            * bool(inputs.context)
         )
     if not all(LEAST_GAIN <= gain <= 1 / LEAST_GAIN for gain in per_unit):
         raise UsageError(f"--counts-per-unit must be positive, from {LEAST_GAIN:g} to {1 / LEAST_GAIN:g}.")
-    return CountScale(float32(np.broadcast_to(per_unit, len(names))), np.zeros(len(names)))
+    of_channels, of_context = np.split(float32(per_unit), [len(names)])
+    context = CountScale(of_context, 0 * of_context) if len(of_context) else context_scale(inputs, x)
+    return CountScale(np.broadcast_to(of_channels, len(names)), np.zeros(len(names)), context=context)
 
 
 def _stated(dataset: Dataset, per_unit: Sequence[float]) -> CountScale:
-    scale, names = stated_scale(dataset.inputs, per_unit), [column.name for column in dataset.inputs.columns]
-    ends = np.stack([np.fmin.reduce(dataset.x, axis=0), np.fmax.reduce(dataset.x, axis=0)]).reshape(-1, len(names))
-    for name, gain, values, counts in zip(names, scale.per_unit, ends.T, scale.unsaturated(ends).T, strict=True):
+    inputs = dataset.inputs
+    scale, ends = stated_scale(inputs, per_unit, dataset.x), np.array(inputs.span(dataset.x))
+    names = [column.name for column in inputs.all_columns]
+    gains = [*scale.per_unit, *(scale.context.per_unit if scale.context else ())]
+    for name, gain, values, counts in zip(names, gains, ends.T, scale.unsaturated(ends).T, strict=True):
         # A reading at the rail may have been saved rounded up.
         if counts.min() < 1.001 * LEAST_COUNT or counts.max() > 1.001 * MOST_COUNT:
             farthest = np.nanargmax(np.abs(counts))
@@ -260,10 +291,11 @@ class Stops:
     loudest: Floats  # the largest range of an end in any stop
     rests: tuple[int, ...]  # the channels that stood quite still in a stop while others showed noise
     n_windows: int
+    inputs: Inputs
 
     def __call__(self, block: Block) -> NDArray[np.bool_]:
         """Return which windows of a block are those of a running machine."""
-        return ~_is_stop(measure(block.x, len(self.limit), self.end), self.limit)
+        return ~_is_stop(measure(self.inputs.samples_of(block.x), len(self.limit), self.end), self.limit)
 
 
 def without_stops(dataset: Dataset) -> tuple[Dataset, Stops | None]:
@@ -274,7 +306,7 @@ def without_stops(dataset: Dataset) -> tuple[Dataset, Stops | None]:
     end = 0 if inputs.clips else end_of(inputs.window)
     spans = even_spans(len(rows), max(1, BLOCK_VALUES // inputs.size))
     with np.errstate(all="ignore"):  # values that are not finite are refused later, with their place
-        parts = [measure(dataset.x[rows[span]], len(inputs.columns), end) for span in spans]
+        parts = [measure(inputs.samples_of(dataset.x[rows[span]]), len(inputs.columns), end) for span in spans]
     extent = Extent(*map(np.concatenate, zip(*parts, strict=True)))
     if not (np.mean(extent.ends >= LEAST_END_RANGE * extent.range, axis=0) >= 0.9).all():
         end, extent = 0, extent._replace(ends=extent.range)
@@ -286,7 +318,7 @@ def without_stops(dataset: Dataset) -> tuple[Dataset, Stops | None]:
     rests = tuple(np.flatnonzero((extent.range[noisy] == 0).any(axis=0)).tolist())
     weight = np.ones(len(dataset.x)) if dataset.weight is None else dataset.weight.copy()
     n_windows = round(float(weight[rows[stopped]].sum()))
-    stops = Stops(end, limit, extent.ends[stopped].max(axis=0, initial=0), rests, n_windows)
+    stops = Stops(end, limit, extent.ends[stopped].max(axis=0, initial=0), rests, n_windows, inputs)
     if dataset.blocks:
         dataset = replace(dataset, screens=(*dataset.screens, stops))
     if not n_windows:

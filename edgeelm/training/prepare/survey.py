@@ -42,8 +42,7 @@ class Survey:
         if not (np.abs(block.y) <= FLOAT32_MAX).all():
             raise EdgeElmError("A target is NaN, or infinite in float32. Fix or drop its row.")
         gaps = np.isnan(block.x).any(axis=0) if isinstance(first, Encode) else np.zeros(inputs.size, dtype=bool)
-        low, high = (np.fmin.reduce(block.x), np.fmax.reduce(block.x)) if first else (features.low, features.high)
-        low, high = np.fmin.reduce(low.reshape(inputs.window, -1)), np.fmax.reduce(high.reshape(inputs.window, -1))
+        low, high = inputs.span(block.x if first else np.array([features.low, features.high]))
         return cls(len(block.x), features, Moments.of(block.y, block.weight), gaps, low, high)
 
     def __add__(self, other: "Survey") -> "Survey":

@@ -27,19 +27,19 @@ RATE_TOLERANCE = 0.01  # clocks that differ by less move no band of a spectrum n
 class Translation:
     """The way from the rows that were read to those of the old model."""
 
-    window: int
+    new: Inputs
     columns: Ints  # where each old column is among the new
     codes: dict[int, Floats]  # for each old column of text: the old code of each new category
     classes: Ints | None  # the old number of each new class
 
     def inputs(self, x: NDArray[Any]) -> NDArray[Any]:
-        if not self.codes and np.array_equal(self.columns, np.arange(x.shape[1] // self.window)):
+        if not self.codes and np.array_equal(self.columns, np.arange(len(self.new.columns))):
             return x  # which may be too large to copy
-        samples = x.reshape(len(x), self.window, -1)[:, :, self.columns]
+        samples = self.new.samples_of(x)[:, :, self.columns]
         for column, codes in self.codes.items():
             values = samples[:, :, column]
             values[values >= 0] = codes[values[values >= 0].astype(int)]
-        return samples.reshape(len(x), -1)
+        return np.hstack([samples.reshape(len(x), -1), self.new.context_of(x)])
 
     def targets(self, y: Floats) -> Floats:
         return y if self.classes is None else self.classes[y.astype(int)].astype(np.float64)
@@ -55,7 +55,7 @@ def with_old_inputs(dataset: Dataset, old: Model, precision: Precision) -> Datas
         raise EdgeElmError(f"The old model's task is {old.task}, and this data's is {dataset.task}. {WAY_OUT}")
     if isinstance(old.head, Regress) and dataset.targets != old.head.targets:
         raise EdgeElmError(f"The old model predicts {names_of(old.head.targets)}. Name that with --target. {WAY_OUT}")
-    way = Translation(old.inputs.window, *_columns(dataset.inputs, old.inputs), _classes(dataset, old))
+    way = Translation(dataset.inputs, *_columns(dataset.inputs, old.inputs), _classes(dataset, old))
     weights = dataset.class_weight
     of_the_files = {name: getattr(dataset.inputs, name) for name in ("hop", *OF_THE_FILES)}
     dataset = replace(
@@ -101,6 +101,8 @@ def _require_same_windows(new: Inputs, old: Inputs) -> None:
         "number of lags" if old.source == "series" else "window": (new.window, old.window),
         "--clips": (new.clips, old.clips),
         "full scale": (new.full_scale, old.full_scale),
+        "context": tuple(names_of([column.name for column in each.context]) or None for each in (new, old)),
+        "list of orders": tuple([(order.name, order.multiple) for order in each.orders] for each in (new, old)),
     }
     if rates[0] and rates[1] and abs(rates[0] / rates[1] - 1) > RATE_TOLERANCE:
         facts["sample rate"] = rates

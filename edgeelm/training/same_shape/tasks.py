@@ -123,7 +123,7 @@ class ShapedSupervised(Supervised):
 
     def searched(self, trials: TableTrials, width_limit: WidthLimit) -> list[Trial]:
         if self.is_linear:
-            return LinearSearch(trials, width_limit, None).finalists()
+            return LinearSearch(trials, width_limit, None, self.dataset.inputs).finalists()
         return super().searched(trials, width_limit)
 
     def for_service(self, model: Model, trial: Trial) -> Model:

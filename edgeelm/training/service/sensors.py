@@ -33,11 +33,11 @@ def working_sensors(dataset: Dataset, split: Split, stops: Stops | None = None) 
 def _of_windows(dataset: Dataset, stops: Stops | None) -> WindowSensors:
     window, n_channels = dataset.inputs.window, len(dataset.inputs.columns)
     some = dataset.counting[:: len(dataset.counting) // 64 + 1]
-    step = _steps(float32(dataset.x[some]).reshape(-1, window, n_channels))
+    step = _steps(float32(dataset.inputs.samples_of(dataset.x[some])))
     loud = float32(np.minimum(LOUD_STEPS * step, FLOAT32_MAX))
     least, most, loudest = np.full(n_channels, FLOAT32_MAX), np.ones(n_channels, dtype=np.int64), step
     for block in dataset.batches():
-        extent = measure(block.x, n_channels, stops.end if stops else 0)
+        extent = measure(dataset.inputs.samples_of(block.x), n_channels, stops.end if stops else 0)
         least = np.fmin(least, np.fmin.reduce(extent.ends))
         most = np.maximum(most, (extent.pile * (extent.range > loud)).max(axis=0))
         loudest = np.maximum(loudest, extent.rms.max(axis=0))

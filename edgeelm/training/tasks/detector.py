@@ -12,7 +12,7 @@ from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.features import Bands, WindowFeatures
 from edgeelm.features.spectra import usual_span
-from edgeelm.model import Detect, Examples, Floats, Model, Standardize
+from edgeelm.model import Detect, Examples, Floats, Inputs, Model, Standardize
 from edgeelm.model.learning import STEADY
 from edgeelm.model.monitor import Monitor
 from edgeelm.model.part import float32
@@ -216,7 +216,7 @@ class Detection(Task):
             if number % stride:
                 continue
             z = model.features(block.x)
-            rms = measure(block.x, len(inputs.columns)).rms if inputs.window > 1 else z[:, :0]
+            rms = measure(inputs.samples_of(block.x), len(inputs.columns)).rms if inputs.window > 1 else z[:, :0]
             kept.append(alarm.HealthyRunning(z, (model.network(z) - z) ** 2 @ whole_weight / head.threshold, rms))
             if len(kept) % 2 == 0 and sum(part.features.size for part in kept) > MAX_ORDERED_VALUES:
                 kept, stride = kept[::2], 2 * stride
@@ -285,7 +285,7 @@ class BudgetedDetection(Detection):
     def __init__(self, dataset: Dataset, plan: Plan, cheaper: Sequence[FeaturePlan] | None = None) -> None:
         """`cheaper` holds the features that are left to fall back on, the broadest first."""
         super().__init__(dataset, plan)
-        self.cheaper = list(_ever_cheaper(dataset.inputs.window)) if cheaper is None else cheaper
+        self.cheaper = list(_ever_cheaper(dataset.inputs)) if cheaper is None else cheaper
         self.broadest = dataset.window_stage
 
     def with_cheaper_inputs(self, width_limit: WidthLimit) -> "BudgetedDetection | None":
@@ -311,15 +311,20 @@ class BudgetedDetection(Detection):
         return replace(model, training={**model.training, "unwatched": unwatched})
 
 
-def _ever_cheaper(window: int) -> Iterator[FeaturePlan]:
-    """Yield coarser spectra of the whole window, then spectra of parts of it, then none."""
-    plan = FeaturePlan()
+def _ever_cheaper(inputs: Inputs) -> Iterator[FeaturePlan]:
+    """Yield coarser spectra of the whole window, then spectra of parts of it, then none.
+
+    Last come the orders with each channel's level, for which the window need not be held.
+    """
+    plan, window = FeaturePlan(), inputs.window
     for shorter, n_bands in COARSER:
         if (span := 1 << (usual_span(window) // shorter).bit_length() >> 1) >= SHORTEST_SPAN:
             yield (plan := FeaturePlan(n_bands=n_bands, span=span, n_segments=-(-window // span)))
     while plan.n_segments and plan.n_segments > 2:
         yield (plan := replace(plan, n_segments=max(2, plan.n_segments // 2)))
     yield FeaturePlan("stats")
+    if inputs.orders:
+        yield FeaturePlan("orders").for_detector()
 
 
 def _sketch(dataset: Dataset, stage: WindowFeatures, candidate: Candidate) -> Model:
@@ -333,6 +338,8 @@ def _given_up(broad: WindowFeatures, stage: WindowFeatures) -> str:
     if stage is broad:
         return ""
     full, kept = (next((f for f in each.families if isinstance(f, Bands)), None) for each in (broad, stage))
+    if stage.has_only_given:
+        return "the spectrum apart from the orders: a new tone or resonance shows only if it changes the level"
     if not (full and kept):
         return "the spectrum: a new tone or resonance shows only if it changes the level or the peaks"
     detail = (

@@ -68,6 +68,7 @@ from edgeelm.training.tasks.effort_search import (
 from edgeelm.training.tasks.supervised_networks import TableFitter
 from edgeelm.training.tasks.supervised_scores import TableTrials, export_risk, rare_classes
 from edgeelm.training.tasks.window_search import (
+    ORDERS_ALONE,
     Pool,
     WindowFitter,
     WindowSearch,
@@ -188,7 +189,7 @@ class Supervised(Task):
 
     def searched(self, trials: TableTrials, width_limit: WidthLimit) -> list[Trial]:
         if self.has_window_search:
-            return WindowSearch(trials, width_limit, self.pool(width_limit)).finalists()
+            return WindowSearch(trials, width_limit, self.pool(width_limit), self.dataset.inputs).finalists()
         plan, search = width_limit.plan, trials.for_search()
         efforts = EffortSearch(search, width_limit)
         feasible = feasible_inputs(width_limit, self._cheapest(plan), self._n_droppable)
@@ -213,7 +214,8 @@ class Supervised(Task):
         if plan.searches_features and self.split:
             own_trials = TableTrials(self.whole, self.split)
             width_limit = WidthLimit(replace(plan, C=None), self.shaped)
-            return WindowSearch(own_trials, width_limit, self.pool(width_limit)).with_features(given)
+            search = WindowSearch(own_trials, width_limit, self.pool(width_limit), self.dataset.inputs)
+            return search.with_features(given)
         return given
 
     def default(self, width_limit: WidthLimit) -> Candidate:
@@ -227,6 +229,8 @@ class Supervised(Task):
         plain = self._cheapest(self.plan)
         if self.plan.searches_features:
             network = linear_candidate(self.whole) if self.plan.may_be_linear else plain
+            if self.dataset.inputs.orders:
+                return replace(network, pool=ORDERS_ALONE)
             return replace(network, pool=FeaturePlan("ranges"), n_kept=1)
         options = [plain, replace(plain, n_kept=1)] if self._n_droppable > 1 else [plain]
         return min(options, key=lambda candidate: width_limit.costs(candidate)["flash_bytes"])

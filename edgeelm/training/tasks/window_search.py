@@ -4,6 +4,9 @@ Plain features go first, under a linear model. If they validate without fault, n
 pool of features is ranked by worth for cost, and the budget takes as many from the top as it holds. Fewer features,
 lighter penalties and a hidden layer are then tried, unless there are too few windows to tell them apart. Of the
 classifiers whose accuracy is within noise of the best, the one with the widest margin wins.
+
+Orders, where the user gives them, are tried alone before all else. They carry over to other machines, as levels and
+spectra do not, so they win unless other features are clearly better.
 """
 
 from bisect import bisect_left
@@ -20,8 +23,9 @@ from edgeelm.dataset import BLOCK_VALUES, Dataset
 from edgeelm.features import Counts, WindowFeatures
 from edgeelm.features.counts import TAPS
 from edgeelm.features.spectra import MAX_STRETCHES
-from edgeelm.model import Floats, Ints, Model, Standardize
+from edgeelm.model import Floats, Inputs, Ints, Model, Standardize
 from edgeelm.model.part import float32
+from edgeelm.scoring.score import Score
 from edgeelm.solvers.layer import Network, linear_network
 from edgeelm.solvers.linear import LinearSystem, Price, ranking, shrinking_C
 from edgeelm.training.framing import FrontStages
@@ -129,8 +133,8 @@ def pool_layout(dataset: Dataset, n_rows: int, work: float, fits: Callable[[Wind
     def fits_alone(family: str, n_segments: int) -> bool:
         """Return whether some features fit: all the bands of one channel, or one feature of another family."""
         stage = replace(layout, features=family, n_segments=n_segments).stage(inputs, dataset.x[:1])
-        count = stage.n_out // stage.n_channels if family == "bands" else 1
-        return fits(stage.keeping(np.arange(count)))
+        count = len(stage.picks) // stage.n_channels if family == "bands" else 1
+        return fits(stage.keeping(np.union1d(np.arange(count), stage.given)))
 
     half_overlapping = range(1, -(-2 * window // span))
     n_segments = bisect_left(half_overlapping, True, key=lambda count: not fits_alone("bands", count))
@@ -214,7 +218,8 @@ def affordable(order: Ints, prices: list[Price]) -> Ints:
 class WindowFitter(TableFitter):
     """The fitter of networks of windows. A candidate with a `pool` reads the first `n_kept` features of its path.
 
-    Each fold has its own path, so no score comes from the rows that chose the features.
+    The orders and the context come on top of those. Each fold has its own path, so no score comes from the rows that
+    chose the features.
     """
 
     pools: Callable[[FeaturePlan], Pool]
@@ -232,7 +237,7 @@ class WindowFitter(TableFitter):
     def kept(self, candidate: Candidate) -> Ints:
         if candidate.pool is None:
             return super().kept(candidate)
-        return np.sort(self.path(candidate.pool)[: candidate.n_kept])
+        return np.union1d(self.path(candidate.pool)[: candidate.n_kept], self.pools(candidate.pool).stage.given)
 
     def front(self, candidate: Candidate) -> FrontStages:
         """Return the stages that compute and scale the features of a candidate that has a pool."""
@@ -274,6 +279,8 @@ LITTLE_DATA = 64  # windows; with fewer, even a faultless validation allows 5% o
 SHRINKAGES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001, 3e-4, 1e-4)  # on bearings, the first holds best at another load
 LEAST_LEAD = 0.005  # of accuracy: a smaller lead says nothing of another load, however many windows show it
 HIDDEN_FEATURES = 128  # the most under a hidden layer, where each costs a weight for every neuron
+ORDERS_ALONE = FeaturePlan("orders")
+ORDERS_ALLOWANCE = 2  # standard errors of their score by which the orders alone may trail other features
 LEAST_NEURONS = 16  # that the features under a hidden layer must leave room for
 
 
@@ -289,8 +296,9 @@ class WindowSearch:
     `pool` lays out the features to choose from. It is None if the dataset's own are to be used whole.
     """
 
-    def __init__(self, trials: TableTrials, width_limit: WidthLimit, pool: FeaturePlan | None) -> None:
+    def __init__(self, trials: TableTrials, width_limit: WidthLimit, pool: FeaturePlan | None, inputs: Inputs) -> None:
         assert isinstance(trials.whole, WindowFitter)
+        self.inputs = inputs
         self.trials, self.whole, self.width_limit, self.plan, self.pool = (
             trials,
             trials.whole,
@@ -321,6 +329,15 @@ class WindowSearch:
     def _linear_models(self) -> list[Trial]:
         """Return the trials of linear models that fit: of plain features and, unless those suffice, of the pool."""
         self.trials.begin("Choosing features", 12)
+        by_orders = replace(self.linear, pool=ORDERS_ALONE)
+        if not (self.pool and self.inputs.orders and self.width_limit.fits(by_orders)):
+            return self._of_other_features()
+        tried = self._over_penalties(by_orders)
+        if self.whole.classifies and self._keeps_up(_best_scoring(tried), Score("accuracy", 1.0)):
+            return tried  # no other features could be clearly better
+        return tried + self._of_other_features()
+
+    def _of_other_features(self) -> list[Trial]:
         if self.pool and self.has_little_data:
             return self._along_path(self.pool)
         plain = []
@@ -392,10 +409,19 @@ class WindowSearch:
         accuracy = min(trial.score.value, 1.0)
         return max(LEAST_LEAD, float(np.sqrt(accuracy * (1 - accuracy) / len(self.trials.y))))
 
+    def _keeps_up(self, by_orders: Trial, best: Score) -> bool:
+        """Return whether the orders alone trail by no more than chance, in windows that do not overlap."""
+        n_independent, value = len(self.trials.y) / self.inputs.overlap, by_orders.score.value
+        variance = value * max(1 - value, 0) if self.whole.classifies else value**2 / 2  # of an accuracy, or an RMSE
+        return by_orders.score.behind(best) <= max(LEAST_LEAD, ORDERS_ALLOWANCE * np.sqrt(variance / n_independent))
+
     def _steadiest(self, tried: list[Trial]) -> Trial:
         """Return the widest margin within noise of the best score, or the regressor with the least error."""
         usable = [trial for trial in tried if trial.exportable] or tried
         best = _best_scoring(usable)
+        by_orders = [trial for trial in usable if trial.candidate.pool == ORDERS_ALONE]
+        if by_orders and self._keeps_up(_best_scoring(by_orders), best.score):
+            usable, best = by_orders, _best_scoring(by_orders)
         if not self.whole.classifies:
             return best
         tied = [trial for trial in usable if trial.score.behind(best.score) <= self._noise(best)]
