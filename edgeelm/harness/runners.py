@@ -182,22 +182,31 @@ class OnnxFile(Exported):
         names = [output.name for output in self._session.get_outputs()]
         with self._runtime_errors():
             return answers_of_session(
-                dict(zip(names, self._session.run(None, {"input": rows}), strict=True)), reference
+                dict(zip(names, self._session.run(None, self._feed(rows)), strict=True)), reference
             )
 
     def time(self, reference: Reference) -> CallTiming:
         rows = self._single_rows(reference)
         batch = np.resize(reference.x, (max(len(rows), min(1000, 2**18 // reference.x.shape[1])), reference.x.shape[1]))
-        batch = rows[0]["input"] if self._plain else batch
+        feed = rows[0] if self._plain else self._feed(batch)
         with self._runtime_errors():
             self._durations(rows, WARM_UP_SECONDS)
             latencies = self._durations(rows, ROW_SECONDS)
-            batch_seconds = float(np.median(self._durations([{"input": batch}], BATCH_SECONDS)))
-        return CallTiming(latencies, len(batch), len(batch) / batch_seconds, self._load_seconds)
+            batch_seconds = float(np.median(self._durations([feed], BATCH_SECONDS)))
+        n_rows = len(feed["input"])
+        return CallTiming(latencies, n_rows, n_rows / batch_seconds, self._load_seconds)
+
+    def _feed(self, rows: NDArray[Any]) -> dict[str, Any]:
+        """Return the rows as the graph takes them: with their context, if they have any, as a second input."""
+        inputs = self._session.get_inputs()
+        if len(inputs) == 1:
+            return {"input": rows}
+        window, context = map(np.ascontiguousarray, np.hsplit(rows, [inputs[0].shape[1]]))
+        return {"input": window, "context": context}
 
     def _single_rows(self, reference: Reference) -> list[dict[str, Any]]:
         """Return the rows one by one, with the gaps filled, where the graph leaves that to its caller."""
-        return [{"input": row[None]} for row in np.where(np.isnan(reference.x), self._fill, reference.x)]
+        return [self._feed(row[None]) for row in np.where(np.isnan(reference.x), self._fill, reference.x)]
 
     def _durations(self, feeds: list[dict[str, Any]], seconds: float) -> NDArray[np.float64]:
         run, clock = self._session.run, time.perf_counter

@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.export.onnx import windows  # noqa: F401  (it registers the emitters of window features)
 from edgeelm.export.onnx.stages import emit, fill_gaps, take
+from edgeelm.export.onnx.windows import cause_ranks
+from edgeelm.features import WindowFeatures
 from edgeelm.model import Classify, Dense, Detect, Encode, Forecast, Head, Model, Regress, Stage
 from edgeelm.model.activations import Graph
+from edgeelm.runtime.causes import orders_of
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class Output:
 def wire(model: Model, graph: Graph, x: str, label_table: NDArray[Any] | None = None) -> dict[str, Output]:
     """Add the model to the graph, and return its outputs by their public names."""
     if isinstance(model.head, Classify) and label_table is not None:
-        return _classify(model.head, model, graph, x, label_table)
-    return _head(model.head, model, graph, x)
+        return _classify(model.head, model, graph, x, label_table) | _cause(model, graph, x)
+    return _head(model.head, model, graph, x) | _cause(model, graph, x)
 
 
 def scores(model: Model, graph: Graph, x: str) -> str:
@@ -85,6 +87,17 @@ def _fault(model: Model, graph: Graph, x: str, result: str, width: int) -> str:
         x = fill_gaps(first, graph, x)
     in_row = graph.op("MatMul", x, graph.const(np.zeros((model.n_inputs, 1))))
     return graph.op("Gemm", result, graph.const(np.zeros((width, 1))), in_row)
+
+
+def _cause(model: Model, graph: Graph, x: str) -> dict[str, Output]:
+    """Return the output `cause`, the position of the order that stands out or -1, if the model has orders."""
+    stage, family = model.stages[0], orders_of(model)
+    if not (family and isinstance(stage, WindowFeatures)):
+        return {}
+    ranks = cause_ranks(stage, family, graph, x)
+    is_refused = graph.op("IsNaN", _fault(model, graph, x, ranks, 1 + len(family.orders)))
+    position = graph.op("Where", is_refused, graph.const(0), graph.op("ArgMax", ranks, axis=1, keepdims=1))
+    return {"cause": Output(_flat(graph, graph.op("Sub", position, graph.const(1))), TensorProto.INT64)}
 
 
 def _flat(graph: Graph, column: str) -> str:

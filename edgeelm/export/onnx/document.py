@@ -40,7 +40,9 @@ class Lowering(Builder):
 def lowered(source: Builder, shapes: dict[str, Shape], result: str) -> tuple[Builder, str]:
     """Return the nodes and constants that `result` needs, and its new name. `shapes` has that of every tensor."""
     graph = Lowering()
-    names = {"input": "input"} | {name: graph.const(array) for name, array in source.constants.items()}
+    names = {"input": "input", "context": "context"} | {
+        name: graph.const(array) for name, array in source.constants.items()
+    }
     for name, (op_type, inputs, attributes) in source.nodes.items():
         graph.shapes, given = [shapes[each] for each in (*inputs, name)], [names[each] for each in inputs]
         lower = LOWERINGS.get(op_type)
@@ -128,15 +130,16 @@ HEAD_METADATA = ("targets", "threshold", "horizon")
 
 def build(model: Model) -> ModelProto:
     builder = Builder()
-    outputs = wire(model, builder, "input")
-    for_run = {"hop": model.inputs.hop, MANIFEST_KEY: manifest_text(model, monitored_tensors(model, builder, "input"))}
+    rows = _rows(model, builder)
+    outputs = wire(model, builder, rows)
+    for_run = {"hop": model.inputs.hop, MANIFEST_KEY: manifest_text(model, monitored_tensors(model, builder, rows))}
     return _document(model, builder, outputs, "batch", _metadata(model) | for_run)
 
 
 def build_plain(model: Model) -> ModelProto:
     """Return a graph that takes one row and gives its scores, with nothing that a small runtime is likely to lack."""
     builder = Builder()
-    result = scores(model, builder, "input")
+    result = scores(model, builder, _rows(model, builder))
     draft = _document(model, builder, {result: Output(result, TensorProto.FLOAT, model.n_outputs)}, 1, {})
     inferred = shape_inference.infer_shapes(draft, strict_mode=True).graph
     shapes = {name: array.shape for name, array in builder.constants.items()} | {
@@ -150,6 +153,11 @@ def build_plain(model: Model) -> ModelProto:
     return proto
 
 
+def _rows(model: Model, builder: Builder) -> str:
+    """Return the tensor of the model's rows: the graph's `input`, followed by its `context` if it takes one."""
+    return builder.op("Concat", "input", "context", axis=1) if model.inputs.context else "input"
+
+
 def _document(
     model: Model, builder: Builder, outputs: dict[str, Output], batch: str | int, metadata: dict[str, Any]
 ) -> ModelProto:
@@ -158,10 +166,11 @@ def _document(
         helper.make_node(op_type, [public.get(x, x) for x in inputs], [public.get(name, name)], name, **attributes)
         for name, (op_type, inputs, attributes) in builder.nodes.items()
     ]
+    widths = {"input": model.inputs.window_size, "context": len(model.inputs.context)}
     graph = helper.make_graph(
         nodes,
         "edgeelm",
-        [helper.make_tensor_value_info("input", TensorProto.FLOAT, [batch, model.n_inputs])],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [batch, n]) for name, n in widths.items() if n],
         [
             helper.make_tensor_value_info(name, out.element_type, [batch, out.width] if out.width else [batch])
             for name, out in outputs.items()
@@ -196,6 +205,8 @@ def _metadata(model: Model) -> dict[str, Any]:
         "task": model.task,
         "columns": [column.name for column in inputs.columns],
         "categories": {column.name: column.categories for column in inputs.columns if column.categories},
+        "context": [column.name for column in inputs.context] or None,
+        "orders": [order.name for order in inputs.orders] or None,
         "window": inputs.window,
         "sample_rate": inputs.sample_rate,
         "full_scale": inputs.full_scale,

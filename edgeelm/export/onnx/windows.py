@@ -7,18 +7,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgeelm.export.onnx.stages import emit
+from edgeelm.export.onnx.stages import emit, take
 from edgeelm.features import (
     Bands,
+    Context,
     Conv,
     Correlations,
     Counts,
     Envelope,
+    Orders,
     Ranges,
     Slices,
     Spectrogram,
     Stats,
     WindowFeatures,
+    orders,
 )
 from edgeelm.features.base import FAINT, SILENCE, Family
 from edgeelm.features.conv import CONV_DEPTH
@@ -33,20 +36,27 @@ from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT
 
 
 def band_powers(family: Spectral, graph: Graph, lines: str, starts: Ints) -> str:
-    """Return [batch, channels, segments, bands] from [batch, channels, samples], by Cooley–Tukey with two factors.
+    """Return [batch, channels, segments, bands] from [batch, channels, samples]."""
+    spectra, bins = _power_spectra(graph, lines, starts, family.taper, family.n_fft)
+    triangles = np.pad(family.triangles, ((0, family.n_fft), (0, 0)))[bins] * len(family.starts)
+    return graph.op("MatMul", spectra, graph.const(triangles))
+
+
+def _power_spectra(graph: Graph, lines: str, starts: Ints, taper: Floats, n_fft: int) -> tuple[str, Ints]:
+    """Return [batch, channels, segments, bins], by Cooley–Tukey with two factors, and which bins those are.
 
     Sample n is `inner` · a + b and bin k is c + `outer` · d, for a, c below `outer` and b, d below `inner`.
     """
-    outer = 1 << (family.n_fft.bit_length() - 1) // 2
-    inner = family.n_fft // outer
+    outer = 1 << (n_fft.bit_length() - 1) // 2
+    inner = n_fft // outer
     a, b, d = np.arange(outer), np.arange(inner), np.arange(inner // 2 + 1)
     n, k = np.add.outer(b, inner * a), np.add.outer(a, outer * d).ravel()
-    positions = starts[:, None, None] + np.minimum(n, family.span - 1)
+    positions = starts[:, None, None] + np.minimum(n, len(taper) - 1)
     segments = graph.op("Gather", lines, graph.const(positions), axis=2)
-    tapered = graph.op("Mul", segments, graph.const(np.pad(family.taper, (0, family.n_fft))[n]))
+    tapered = graph.op("Mul", segments, graph.const(np.pad(taper, (0, n_fft))[n]))
 
     real, imaginary = (graph.op("MatMul", tapered, graph.const(part)) for part in _turns(a, a, outer))
-    cos, sin = map(graph.const, _turns(b, a, family.n_fft))
+    cos, sin = map(graph.const, _turns(b, a, n_fft))
     twiddled = (
         graph.op("Sub", graph.op("Mul", real, cos), graph.op("Mul", imaginary, sin)),
         graph.op("Add", graph.op("Mul", real, sin), graph.op("Mul", imaginary, cos)),
@@ -55,10 +65,7 @@ def band_powers(family: Spectral, graph: Graph, lines: str, starts: Ints) -> str
     c, s = _turns(b, d, inner)
     parts = [graph.op("MatMul", pairs, graph.const(np.vstack(rows))) for rows in ([c, -s], [s, c])]
     power = graph.op("Add", *(graph.op("Mul", part, part) for part in parts))
-
-    spectra = graph.op("Reshape", power, graph.const([0, 0, 0, len(k)]))
-    triangles = np.pad(family.triangles, ((0, outer), (0, 0)))[k] * len(family.starts)
-    return graph.op("MatMul", spectra, graph.const(triangles))
+    return graph.op("Reshape", power, graph.const([0, 0, 0, len(k)])), k
 
 
 def _turns(rows: np.ndarray, columns: np.ndarray, period: int) -> tuple[Floats, Floats]:
@@ -71,6 +78,7 @@ class SignalTensors(NamedTuple):
 
     window: int
     n_channels: int
+    context: str  # [batch, readings], or nothing
     samples: str
     mean: str
     size: str
@@ -81,7 +89,9 @@ class SignalTensors(NamedTuple):
     def of_channels(self, graph: Graph, channels: list[int]) -> "SignalTensors":
         if len(channels) == self.n_channels:
             return self
-        return SignalTensors(self.window, len(channels), *(_taken(graph, x, channels, 1) for x in self[2:]))
+        return SignalTensors(
+            self.window, len(channels), self.context, *(_taken(graph, x, channels, 1) for x in self[3:])
+        )
 
 
 @emit.register
@@ -104,6 +114,10 @@ def _window_features(stage: WindowFeatures, graph: Graph, x: str) -> str:
 
 
 def _split(stage: WindowFeatures, graph: Graph, x: str) -> SignalTensors:
+    context = ""
+    if stage.n_context:
+        end = stage.n_in - stage.n_context
+        x, context = take(graph, x, 0, end), take(graph, x, end, stage.n_in)
     samples = graph.op("Transpose", _reshaped(graph, x, stage.window, stage.n_channels), perm=[0, 2, 1])
     first = graph.op("Gather", samples, graph.const([0]), axis=2)
     # The mean as a float32 near it and a small remainder, so that a large offset cancels exactly.
@@ -119,7 +133,7 @@ def _split(stage: WindowFeatures, graph: Graph, x: str) -> SignalTensors:
     silence_floor = _square(graph, graph.op("Div", graph.const(SILENCE), size))
     mean = graph.op("Div", mean, unit)
     return SignalTensors(
-        stage.window, stage.n_channels, samples, mean, size, graph.op("Log", size), shape, silence_floor
+        stage.window, stage.n_channels, context, samples, mean, size, graph.op("Log", size), shape, silence_floor
     )
 
 
@@ -271,6 +285,106 @@ def _counts(family: Counts, graph: Graph, signal: SignalTensors) -> str:
             parts.append(graph.op("Mul", graph.op("ReduceMax", responses, axes=[-1]), graph.const(signs)))
     computed = np.lexsort((~family.is_share, family.run_of[family.kernel_of]))
     return _taken(graph, graph.op("Concat", *parts, axis=1), np.argsort(computed), 1)
+
+
+@_family.register
+def _context(family: Context, graph: Graph, signal: SignalTensors) -> str:
+    return _taken(graph, signal.context, family.positions, 1)
+
+
+@_family.register
+def _orders(family: Orders, graph: Graph, signal: SignalTensors) -> str:
+    speed = _reshaped(graph, graph.op("Abs", take(graph, signal.context, 0, 1)), 1, 1)
+    rms = graph.op("Sqrt", _mean(graph, _square(graph, signal.shape)))
+    scores, levels = [], []
+    for line in family.lines:
+        samples, start = signal.shape, line.skipped * line.block
+        if line.is_envelope:
+            samples, start = _ringing(graph, signal, family.smoothing), start - (family.smoothing - 1)
+        blocks = _between(graph, samples, start, start + line.n_points * line.block)
+        points = graph.op("ReduceMean", _reshaped(graph, blocks, 0, line.n_points, line.block), axes=[-1], keepdims=0)
+        mean = _mean(graph, points)
+        if line.is_envelope and family.levels:
+            in_units = graph.op("Mul", graph.op("Concat", rms, mean, axis=2), signal.size)
+            levels.append(graph.op("Log", graph.op("Add", in_units, graph.const(SILENCE))))
+        if len(line.orders):
+            least = graph.op("Mul", mean, graph.const(orders.LEAST_MODULATION)) if line.is_envelope else rms
+            least = graph.op("Add", least, graph.const(FAINT))
+            scores.append(_line_scores(family, line, graph, graph.op("Sub", points, mean), least, speed))
+    computed = np.concatenate([line.orders for line in family.lines])
+    in_order = _taken(graph, graph.op("Concat", *scores, axis=2), computed.argsort(), 2)
+    return graph.op("Concat", in_order, *levels, axis=2)
+
+
+def _ringing(graph: Graph, signal: SignalTensors, length: int) -> str:
+    """Return the size of what a moving average leaves, from the first sample at which it is full."""
+    kernel = np.full((1, 1, length), -1 / length)
+    kernel[0, 0, length // 2 - 1] += 1
+    lines = graph.op("Reshape", signal.shape, graph.const([-1, 1, signal.window]))
+    rest = graph.op("Abs", graph.op("Conv", lines, graph.const(kernel)))
+    return graph.op("Reshape", rest, graph.const([-1, signal.n_channels, signal.window - length + 1]))
+
+
+def _line_scores(family: Orders, line: orders.Line, graph: Graph, centred: str, least: str, speed: str) -> str:
+    """Return the score of each of a line's orders, as [batch, channels, orders]."""
+    size = graph.op("Add", graph.op("ReduceMax", graph.op("Abs", centred), axes=[-1]), least)
+    taper = line.taper * 4 / line.n_points
+    spectra, bins = _power_spectra(graph, graph.op("Div", centred, size), np.array([0]), taper, line.n_fft)
+    power = graph.op("Add", _taken(graph, spectra, bins.argsort()[line.bins], 3), graph.const(orders.DEPTH**2))
+    peaks, heights = _heights(family, line, graph, _log_root(graph, power), speed)
+    n_orders, n_harmonics = line.multiples.shape
+    if line.is_envelope:
+        first = _taken(graph, heights, np.repeat(np.arange(n_orders) * n_harmonics, n_harmonics), 2)
+    else:
+        over_rms = graph.op("Log", graph.op("Div", size, least))
+        first = graph.op("Add", peaks, graph.op("Add", over_rms, graph.const(orders.BY_SHARE)))
+    capped = graph.op("Sub", heights, graph.op("Relu", graph.op("Sub", heights, first)))
+    slowest, fastest = graph.const(family.slowest), graph.const(line.fastest.ravel())
+    used = graph.op("Mul", _exceeds(graph, speed, slowest), _exceeds(graph, fastest, speed))
+    by_order = graph.const(np.repeat(np.eye(n_orders), n_harmonics, axis=0))
+    total = graph.op("Relu", graph.op("MatMul", graph.op("Mul", capped, used), by_order))
+    return graph.op("Div", total, _clipped(graph, graph.op("MatMul", used, by_order), 1, n_harmonics))
+
+
+def _heights(family: Orders, line: orders.Line, graph: Graph, logs: str, speed: str) -> tuple[str, str]:
+    """Return the peak at each harmonic and its height over its surroundings, as [batch, channels, harmonics].
+
+    The speed sets a weight for every bin, so the graph has the same shape at any speed.
+    """
+    followed = _reshaped(
+        graph, _clipped(graph, speed, family.slowest, max(family.slowest, line.fastest.max())), 1, 1, 1
+    )
+    spacing, multiples = graph.op("Mul", followed, graph.const(line.bins_an_order)), line.multiples.reshape(-1, 1)
+
+    def in_bins(n_orders: Floats) -> str:
+        return graph.op("Mul", spacing, graph.const(n_orders))
+
+    distances = graph.op("Abs", graph.op("Sub", in_bins(multiples), graph.const(1.0 * line.bins)))
+    near = graph.op("Add", in_bins(orders.SLIP * multiples), graph.const(0.5))
+    penalties = graph.op("Mul", graph.op("Relu", graph.op("Sub", distances, near)), graph.const(orders.MISS_PENALTY))
+    peaks = graph.op("ReduceMax", graph.op("Sub", logs, penalties), axes=[-1], keepdims=0)
+    reach = in_bins(orders.SURROUNDINGS + 2 * orders.SLIP * multiples)
+    weights = _clipped(graph, graph.op("Sub", reach, distances), 0, 1)
+    total, weight = (
+        graph.op("ReduceMean", x, axes=[-1], keepdims=0) for x in (graph.op("Mul", logs, weights), weights)
+    )
+    return peaks, graph.op("Sub", peaks, graph.op("Div", total, _clipped(graph, weight, 1 / len(line.bins), 1)))
+
+
+def _exceeds(graph: Graph, a: str, b: str) -> str:
+    """Return 1.0 where a > b and otherwise 0.0, with no operator that a small runtime lacks."""
+    return _clipped(graph, graph.op("Mul", _clipped(graph, graph.op("Sub", a, b), 0, 1), graph.const(2.0**60)), 0, 1)
+
+
+def cause_ranks(stage: WindowFeatures, family: Orders, graph: Graph, x: str) -> str:
+    """Return [batch, 1 + orders], whose largest value is that of the cause, or the first where there is none."""
+    features = _family(family, graph, _split(stage, graph, x))
+    scores = graph.op("ReduceMax", _between(graph, features, 0, len(family.orders)), axes=[1], keepdims=0)
+    excess = graph.op("Relu", graph.op("Sub", scores, graph.const(orders.STANDS_OUT)))
+    # No score reaches 100, so an order of the envelope that stands out comes before any hum.
+    priority = graph.const(np.array([100.0 * order.in_envelope for order in family.orders]))
+    ranks = graph.op("Add", excess, graph.op("Mul", _exceeds(graph, excess, graph.const(0.0)), priority))
+    return graph.op("MatMul", ranks, graph.const(np.eye(len(family.orders), 1 + len(family.orders), 1)))
 
 
 def _log_shares(graph: Graph, power: str, n_bands: int, least: str) -> tuple[str, str]:
