@@ -19,7 +19,7 @@ from edgeelm.model.part import float32
 from edgeelm.model.ranges import blurred_between
 from edgeelm.model.record import Validation
 from edgeelm.scoring.score import Score
-from edgeelm.training import Settings
+from edgeelm.training import Settings, same_shape
 from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import SignalOptions, parse_activations
@@ -104,6 +104,7 @@ def train(
     learnable: Learnable | None = None,
     scheduler: str | None = None,
     keep_examples: bool = False,
+    fits: Model | None = None,
 ) -> Model:
     """Read the data, choose and fit a model, and score it on rows that it was not fitted to.
 
@@ -126,6 +127,8 @@ def train(
         the rows.
     keep_examples : bool
         Whether the result may hold real rows. Otherwise it holds generated ones.
+    fits : Model, optional
+        An old model whose features and shape are kept, so that its loadable firmware can open the new weights.
 
     Returns
     -------
@@ -143,8 +146,11 @@ def train(
     paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     options = options or DataOptions()
     settings = replace(settings or Settings(), always_validate=True)
+    signals = signals or SignalOptions()
+    if fits:
+        same_shape.refuse_other_shapes(fits, settings, signals, learnable)
     with connected(scheduler) if scheduler else nullcontext():
-        dataset = read_training(paths, options)
+        dataset = same_shape.read_like(paths, options, fits) if fits else read_training(paths, options)
         require_one_scale(dataset, options.keep)
         origin = origin_of(paths)
         if dataset.task == "anomaly" and (left_out := faulty_files(paths, dataset.paths)):
@@ -152,10 +158,14 @@ def train(
         progress.note(dataset.description)
         if scheduler and not dataset.pieces:
             progress.note("The data is small enough to fit here, so the cluster is not used.")
-        model = fit_model(
-            for_training(dataset, balanced, on_cluster=bool(scheduler)), settings, dataset.task, signals, learnable
-        )
+        rows = for_training(dataset, balanced, on_cluster=bool(scheduler))
+        if fits:
+            model = same_shape.fit_in_shape(rows, settings, signals, fits)
+        else:
+            model = fit_model(rows, settings, dataset.task, signals, learnable)
     model = for_saving(model, keep_examples)
+    if fits:
+        same_shape.require_same_shape(model, fits)
     warn_of_poor_score(model)
     note_unmet_settings(settings, model)
     note_if_raw_signal(dataset, model)

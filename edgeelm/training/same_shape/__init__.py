@@ -5,6 +5,7 @@ weights file holds.
 """
 
 from dataclasses import replace
+from math import inf
 
 from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, UsageError
@@ -18,13 +19,13 @@ from edgeelm.solvers.cores import one_blas_thread
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.plan import Plan, plan_of
-from edgeelm.training.same_shape.inputs import with_old_encoding, with_old_inputs
+from edgeelm.training.same_shape.inputs import read_like, with_old_encoding, with_old_inputs
 from edgeelm.training.same_shape.service import with_old_gate, with_old_monitor
 from edgeelm.training.same_shape.tasks import task_in_shape
 from edgeelm.training.select import chosen_model
 from edgeelm.wording import listed
 
-__all__ = ["fit_in_shape", "refuse_other_shapes", "require_same_shape"]
+__all__ = ["fit_in_shape", "read_like", "refuse_other_shapes", "require_same_shape"]
 
 
 def refuse_other_shapes(old: Model, settings: Settings, signals: SignalOptions, learnable: Learnable | None) -> None:
@@ -37,6 +38,7 @@ def refuse_other_shapes(old: Model, settings: Settings, signals: SignalOptions, 
         "a budget, --board or --precision": settings.budget is not None,
         "--method or --ensemble": settings.variant is not None,
         "--solver": settings.solver != "auto",
+        "--C inf, with --C auto": settings.C == inf,
         "--features": signals.features is not None,
         "--counts-per-unit": signals.counts_per_unit is not None,
         "--recursive": signals.recursive,

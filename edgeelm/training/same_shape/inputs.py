@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeelm import progress
+from edgeelm.data import DataOptions, read_training
+from edgeelm.data.names import Paths
+from edgeelm.data.options import flags_of
 from edgeelm.dataset import Dataset, RowSource
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.export.shape import OF_THE_FILES, inputs_with_counts
-from edgeelm.model import Classify, Encode, Floats, Inputs, Ints, Model, Regress
+from edgeelm.model import Classify, Encode, Floats, Forecast, Inputs, Ints, Model, Regress
 from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT
 from edgeelm.model.part import float32
 from edgeelm.model.record import Precision
@@ -21,6 +25,29 @@ from edgeelm.wording import names_of
 
 WAY_OUT = "Or train with --like instead of --fits, and build new firmware."
 RATE_TOLERANCE = 0.01  # clocks that differ by less move no band of a spectrum noticeably
+
+
+def read_like(paths: Paths, options: DataOptions, old: Model) -> Dataset:
+    """Read training data as the old model's was read, in whatever the options leave open."""
+    inputs, targets = old.inputs, old.training.get("targets", [])
+    own: dict[str, Any] = flags_of(old).changed(**options.flags.given).given
+    if set(targets) <= set(old.training.get("columns", [])):  # which labels from the names of folders are not
+        own["target"] = tuple(targets)
+    if isinstance(old.head, Forecast):
+        own |= {"lags": inputs.window, "horizon": old.head.horizon, "target": (inputs.columns[0].name,)}
+    if inputs.source == "recording":
+        own |= {"window": inputs.window, "clips": inputs.clips, "hop": None if inputs.clips else inputs.hop}
+    unset = {name: value for name, value in own.items() if getattr(options, name) in (None, (), False)}
+    options = replace(options, task=old.task if options.task == "auto" else options.task, **unset)
+    dataset = read_training(paths, options)
+    # A column that now looks like a clock or an ID is an input of the firmware all the same.
+    found = {column.name for column in dataset.inputs.columns} | set(options.drop)
+    left_out = [column.name for column in inputs.columns if column.name in set(dataset.columns) - found]
+    if not left_out:
+        return dataset
+    progress.note(f"The old model reads {names_of(left_out)}, so that is kept after all.")
+    with progress.without_notes():
+        return read_training(paths, replace(options, keep=(*options.keep, *left_out)))
 
 
 @dataclass(frozen=True)
