@@ -1,27 +1,30 @@
 """What weights from a file cost in instructions, beside the fixed header: python benchmarks/loadable.py [PART...]
 
-Each row is one emulated image that runs a model and its successor from `train --fits`, loaded and fixed, at -O2.
+Each row is one emulated image that runs two models of one shape, loaded and fixed, at -O2.
 Exits with 1 if an answer differs in any bit, or if loading takes over 5% more.
 """
 
 import sys
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from public_data import TABLES
 from targets import Result, run
 
-sys.path.insert(0, str(Path(__file__).parent.parent))
+from edgeelm import DataOptions, Model, Settings, train
 
-from edgeelm import DataOptions, EdgeElmWarning, Model, Settings, train
+sys.path.append(str(Path(__file__).parents[1]))
 from tests.firmware.two_weights import compared
 from tests.support import random_model
 
 MOST_RATIO = 1.05
 BOARDS = ("cortex-m0", "cortex-m4f", "rv32imc")
+BEARING = TABLES.parent / "bearing"
 
 
-def results(what: str, models: list[Model], precision: str, function: str, boards=BOARDS) -> Iterator[Result]:
+def results(
+    what: str, models: list[Model], precision: str, function: str, boards: Sequence[str] = BOARDS
+) -> Iterator[Result]:
     for board in boards:
         found = compared(models, precision, board, function)
         exactness = "bit-exact" if found.is_exact else "NOT bit-exact"
@@ -29,22 +32,24 @@ def results(what: str, models: list[Model], precision: str, function: str, board
         yield Result(f"{what}, {precision}, {board}", measured, "+5%", found.is_exact and found.ratio <= MOST_RATIO)
 
 
-def with_successor(data: Path, options: DataOptions | None = None) -> list[Model]:
-    old = train(data, options, Settings(effort="fast"))
-    return [old, train(data, options, Settings(effort="fast", seed=1), fits=old)]
-
-
-def windows() -> Iterator[Result]:
-    yield from ()
+def bearings() -> Iterator[Result]:
+    """The second model is trained with --fits on the recordings at another load."""
+    old = train(BEARING / "train", DataOptions(window=1024))
+    models = [old, train(BEARING / "test", settings=Settings(seed=1), fits=old)]
+    yield from results("Bearings, with the monitor", models, "int", "monitor_step_i16")
+    yield from results("Bearings, with the monitor", models, "float32", "monitor_step", ["cortex-m4f"])
 
 
 def tables() -> Iterator[Result]:
-    for activation in ("relu", "tanh"):
+    """Untrained networks, whose instructions are those of trained ones."""
+    for activation, precision, boards in [
+        ("relu", "int", BOARDS),
+        ("tanh", "int", BOARDS),
+        ("tanh", "float32", BOARDS[1:2]),
+    ]:
         models = [random_model(16, ((activation, 64),), 4, seed=seed) for seed in (0, 1)]
-        yield from results(f"16 inputs, 64 {activation}", models, "int", "predict")
-    yield from results("16 inputs, 64 tanh", models, "float32", "predict", ["cortex-m4f"])
+        yield from results(f"16 inputs, 64 {activation}", models, precision, "predict", boards)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", EdgeElmWarning)
-    sys.exit(run(windows, tables))
+    sys.exit(run(bearings, tables))
