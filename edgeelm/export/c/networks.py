@@ -161,6 +161,7 @@ def int_network(integer: IntegerModel, loadable: bool) -> Code:
         tables=tables,
         activate=activate_function(runs, "int32_t", expressions, "(z) < 0"),
         large=large,
+        loadable=loadable,
         pairs_at_once=partial(_pairs_at_once, len(integer.hidden.weights) // 2),
         in_registers=n_readout <= (MAX_OUTPUTS_IN_REGISTERS if large else 1),
     )
