@@ -1,4 +1,4 @@
-"""`train --like`. Options are recorded as they were typed, so a new one needs no work here."""
+"""`train --like` and `--fits`. Options are recorded as they were typed, so a new one needs no work here."""
 
 import os
 from dataclasses import replace
@@ -15,7 +15,14 @@ if TYPE_CHECKING:
     from edgeelm.model import Model
 
 # These leave the model's answers as they are.
-UNRECORDED = ("like", "output", "test", "as_json", "force", "scheduler", "keep_examples", "help")
+UNRECORDED = ("like", "fits", "output", "test", "as_json", "force", "scheduler", "keep_examples", "help")
+# With --fits, the old model itself stands for these.
+OF_THE_SHAPE = (
+    *("--hidden", "--activation", "--features", "--counts-per-unit", "--recursive"),
+    *("--flash", "--ram", "--instructions", "--board", "--precision"),
+    *("--learnable", "--forgetting", "--spare-classes"),
+    *("--method", "--ensemble", "--combine", "--target-error", "--solver"),
+)
 OPTIONS, EARLIER = "edgeelm.options", "edgeelm.earlier"
 
 like_option = click.option(
@@ -24,11 +31,17 @@ like_option = click.option(
     metavar="MODEL",
     help="Repeat the options that MODEL was trained with, on its data or on DATA. Options given here replace its own.",
 )
+fits_option = click.option(
+    "--fits",
+    type=PATH,
+    metavar="MODEL",
+    help="As --like, and keep MODEL's features and shape, so that its --loadable firmware opens the new weights.",
+)
 
 
 class Repeatable(InSections):
-    """A command that adds the options of the model named by --like to the command line, and notes all that shape the
-    new model.
+    """A command that adds the options of the model named by --like or --fits to the command line, and notes all that
+    shape the new model.
     """
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -39,13 +52,18 @@ class Repeatable(InSections):
         }
         typed, _, given = self.make_parser(ctx).parse_args(list(args))
         options = {flags[param.name]: _texts(typed[param.name or ""]) for param in given if param.name in flags}
-        if isinstance(like := typed.get("like"), str):
+        fits = isinstance(typed.get("fits"), str)
+        if fits and isinstance(typed.get("like"), str):
+            raise UsageError("--fits repeats the old model's options too. Leave out --like.")
+        if isinstance(like := typed.get("fits" if fits else "like"), str):
             from edgeelm.runtime.loading import load
 
             ctx.meta[EARLIER] = earlier = load(like)
-            recorded = _recorded_options(earlier, like, set(flags.values()))
+            needs_none = fits and "options" not in earlier.training
+            recorded = {} if needs_none else _recorded_options(earlier, like, set(flags.values()))
             recorded = _without_overruled(recorded, options, earlier.training.get("columns", []))
             kept = {flag: texts for flag, texts in recorded.items() if flag not in options}
+            kept = {flag: texts for flag, texts in kept.items() if not (fits and flag in OF_THE_SHAPE)}
             _refuse_board_folder(kept.get("--board", []), like)
             args = [*(f"{flag}={text}" for flag, texts in kept.items() for text in texts), *args]
             args, options = [*(flag for flag, texts in kept.items() if not texts), *args], recorded | options

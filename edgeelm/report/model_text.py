@@ -4,6 +4,7 @@
 """
 
 import shlex
+from pathlib import PurePath
 from statistics import mean, stdev
 
 from edgeelm.report.evaluation_text import NOT_KNOWN, Entries, Facts, false_alarms_in_words, score_in_words
@@ -180,7 +181,10 @@ def next_steps(facts: Facts) -> Entries:
         steps.append(("Teach it from files", f"edgeelm update {name} HEALTHY_DATA"))
     elif "test" not in facts:
         steps.append(("Test it on new data", f"edgeelm report {name} --data NEW_DATA"))
-    if "budget" in facts:
+    if "fits" in facts:
+        weights = shlex.quote(_as_argument(str(PurePath(facts["model"]).with_suffix(".weights"))))
+        steps.append(("Write its weights for the old firmware", f"edgeelm export {name} --weights {weights}"))
+    elif "budget" in facts:
         steps.append((f"Build it for {facts['budget']['board']}", f"edgeelm firmware {name}"))
     else:
         steps.append(("Write it as C and ONNX", f"edgeelm export {name}"))

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from edgeelm import load
+from edgeelm.export.c import shape_id
 from tests.support import need, random_model
+from tests.training.test_same_shape import readings
 
 
 @pytest.fixture
@@ -38,6 +41,18 @@ def test_check_gives_new_weights_to_the_old_firmware(cli, models):
     Path("june.bin").write_bytes(Path("june.bin").read_bytes()[:-1])
     assert "damaged" in cli("check", "firmware/pump.h", "--weights", "june.bin", status=1).output
     assert "--weights" in cli("check", "wider.bin", status=2).output
+
+
+def test_fits_repeats_the_options_that_leave_the_shape_alone(cli):
+    for name, seed in [("old", 2), ("new", 1)]:
+        readings(seed).assign(batch=range(400)).to_csv(f"{name}.csv", index=False)
+    cli("train", "old.csv", "--target", "state", "--drop", "noise", "--hidden", 5, "--effort", "fast", "-o", "old.elm")
+    assert "--weights new.weights" in cli("train", "new.csv", "--fits", "old.elm", "--seed", 4, "-o", "new.elm").stdout
+    old, new = load("old.elm"), load("new.elm")
+    assert shape_id(new) == shape_id(old)
+    assert new.training["options"] == old.training["options"] | {"--seed": ["4"]}
+    assert "--hidden" in cli("train", "new.csv", "--fits", "old.elm", "--hidden", 6, status=2).output
+    assert "input too" in cli("train", "new.csv", "--fits", "old.elm", "-o", "old.elm", status=2).output
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from edgeelm.cli.options import (
     reading_options,
     seed_option,
 )
-from edgeelm.cli.repeating import Repeatable, data_to_read, earlier_model, like_option, with_options
+from edgeelm.cli.repeating import Repeatable, data_to_read, earlier_model, fits_option, like_option, with_options
 from edgeelm.cli.terminal import aligned, headed, labelled, show
 from edgeelm.errors import EdgeElmError
 
@@ -57,6 +57,7 @@ def _share_or_rate(text: str) -> float | str:
 @click.argument("data", nargs=-1, type=PATH)
 @click.option("-o", "--output", type=PATH, default="model.elm", show_default=True, help="The model file to write.")
 @like_option
+@fits_option
 @data_options
 @features_option
 @click.option(
@@ -147,6 +148,7 @@ def command(
     data: tuple[Path, ...],
     output: Path,
     like: Path | None,
+    fits: Path | None,
     test: Path | None,
     balanced: bool,
     keep_examples: bool,
@@ -169,6 +171,7 @@ def command(
       edgeelm train healthy/ --window 1024 --task anomaly --learnable
       edgeelm train flow.csv --task forecast --lags 48 --horizon 12
       edgeelm train this_year/ --like pump.elm -o pump2.elm
+      edgeelm train june/ --fits pump.elm -o june.elm
     """
     from edgeelm.cli.tables import scorecard
     from edgeelm.data import DataOptions
@@ -188,8 +191,8 @@ def command(
     def taken(*names: str) -> list[Any]:
         return [chosen.pop(name) for name in names]
 
-    data = data_to_read(data, like)
-    check_output(output, "model", [*data, *(expand(test) if test else ()), *filter(None, [like])], force)
+    data = data_to_read(data, like or fits)
+    check_output(output, "model", [*data, *(expand(test) if test else ()), *filter(None, [like, fits])], force)
     signals = SignalOptions(*taken("features", "false_alarm_rate", "recursive", "counts_per_unit", "monitor"))
     learnable = Learnable.chosen(*taken("learnable", "forgetting", "spare_classes"))
     settings = Settings(
@@ -207,6 +210,7 @@ def command(
         signals=signals,
         learnable=learnable,
         scheduler=scheduler,
+        fits=earlier_model() if fits else None,
     )
     model = with_options(model)
     model.save(output)
@@ -215,6 +219,8 @@ def command(
     if like:
         facts["like"] = differences(earlier_model(), model)
         lines += ["", differences_in_words(facts["like"], like)]
+    if fits:
+        facts["fits"] = fits
     if test:
         try:
             facts["test"] = evaluate(model, [test], extrapolate=True)

@@ -20,6 +20,7 @@ from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT
 from edgeelm.model.part import float32
 from edgeelm.model.record import Precision
 from edgeelm.model.stages import NO_CATEGORY
+from edgeelm.runtime.causes import orders_of
 from edgeelm.training.prepare.recordings import with_counts
 from edgeelm.wording import names_of
 
@@ -98,6 +99,7 @@ def with_old_inputs(dataset: Dataset, old: Model, precision: Precision) -> Datas
     if old.inputs.source != "recording":
         return dataset
     _warn_if_saturated(dataset)
+    _warn_of_other_speeds(dataset, old)
     return replace(with_counts(dataset, None, precision), window_stage=old.front[0])
 
 
@@ -123,14 +125,15 @@ def with_old_encoding(model: Model, old: Model, dataset: Dataset) -> Model:
 
 def _require_same_windows(new: Inputs, old: Inputs) -> None:
     rates = new.sample_rate, old.sample_rate
-    facts = {
+    facts: dict[str, tuple[Any, ...]] = {
         "kind of data": (new.source, old.source),
         "number of lags" if old.source == "series" else "window": (new.window, old.window),
         "--clips": (new.clips, old.clips),
         "full scale": (new.full_scale, old.full_scale),
         "context": tuple(names_of([column.name for column in each.context]) or None for each in (new, old)),
-        "list of orders": tuple([(order.name, order.multiple) for order in each.orders] for each in (new, old)),
     }
+    if new.orders:  # they are the old model's unless the user states them
+        facts["list of orders"] = tuple([(order.name, order.multiple) for order in each.orders] for each in (new, old))
     if rates[0] and rates[1] and abs(rates[0] / rates[1] - 1) > RATE_TOLERANCE:
         facts["sample rate"] = rates
     for name, (ours, theirs) in facts.items():
@@ -167,6 +170,17 @@ def _classes(dataset: Dataset, old: Model) -> Ints | None:
             f"Add some, such as the old ones. {WAY_OUT}"
         )
     return np.array([old.head.texts.index(text) for text in texts])
+
+
+def _warn_of_other_speeds(dataset: Dataset, old: Model) -> None:
+    if (orders := orders_of(old)) is None:
+        return
+    speed = float(np.median(dataset.inputs.context_of(dataset.x)[:, 0]))
+    if not orders.slowest <= speed <= orders.fastest:
+        warn(
+            f"The old firmware follows the orders from {orders.slowest:,.0f} to {orders.fastest:,.0f} rpm, and this "
+            f"data runs at about {speed:,.0f}, where it cannot name a fault. Check the speed. {WAY_OUT}"
+        )
 
 
 def _warn_if_saturated(dataset: Dataset) -> None:
