@@ -22,7 +22,7 @@ def figures(decision, truth, *, begins=(0,), status=0, seconds=60.0, model=DETEC
         np.isin(range(n_rows), begins),
         seconds * np.arange(n_rows),
         np.full(n_rows, seconds),
-        *np.zeros((5, n_rows)),
+        *np.zeros((6, n_rows)),
         labels,
     )
     return event_figures(model, timeline, lambda label: label == "ok")

@@ -149,7 +149,10 @@ class Column(Part, kind="column"):
         texts = ["" if value is None or value != value else str(value) for value in values]
         if unknown := sorted(set(texts) - known.keys() - {""}):
             shown = ", ".join(f'"{text}"' for text in unknown[:3])
-            warn(f'column "{self.name}": training never saw {shown}; such rows count as none of its categories.')
+            warn(
+                f'column "{self.name}": training never saw {shown}; such rows count as none of its categories. '
+                "Check the spelling, or train on such rows too."
+            )
         return np.array([known.get(text, NO_CATEGORY) if text else np.nan for text in texts])
 
 

@@ -13,6 +13,7 @@ from edgeelm.model import Classify, Detect, Forecast, Inputs, Model, Regress
 from edgeelm.model.monitor import settings_of
 from edgeelm.report.feature_text import FeatureLabels
 from edgeelm.report.learning import learning_facts
+from edgeelm.runtime.causes import orders_of
 from edgeelm.runtime.steady import has_monitor, is_monitored, monitor_of
 
 
@@ -39,6 +40,15 @@ def describe(model: Model) -> dict[str, Any]:
     if inputs.source != "table":
         facts |= {"window": inputs.window, "hop": inputs.hop, "sample_rate": inputs.sample_rate}
         facts |= {"full_scale": inputs.full_scale, "units": inputs.scale_in_words or None}
+    if inputs.context:
+        facts["context"] = [column.name for column in inputs.context]
+    if orders := orders_of(model):
+        facts["orders"] = [
+            {"name": order.name, "multiple": order.multiple, "in_envelope": order.in_envelope}
+            for order in orders.orders
+        ]
+        facts["rpm_followed"] = [orders.slowest, orders.fastest]
+        facts["rpm_trained"] = inputs.shaft.fastest if inputs.shaft else 0.0
     if isinstance(head, Classify):
         facts |= {"targets": [head.target], "labels": list(head.labels)}
     elif isinstance(head, Regress):

@@ -1,11 +1,11 @@
 """The names of a model's features, as an engineer would say them."""
 
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import numpy as np
 
-from edgeelm.features import WindowFeatures
-from edgeelm.features.base import ChannelFamily
+from edgeelm.features import Orders, WindowFeatures
+from edgeelm.features.base import ChannelFamily, Family
 from edgeelm.features.spectra import Envelope, Spectral
 from edgeelm.model import Model
 from edgeelm.wording import number
@@ -18,6 +18,7 @@ PLAIN_NAMES = {
     "crest factor": "spikiness (crest factor)",
     "kurtosis": "spikiness (kurtosis)",
     "skew": "lopsidedness (skew)",
+    "log envelope": "level of ringing (envelope)",
     "modulation": "strength of repeated impacts",
 }
 
@@ -29,11 +30,11 @@ class FeatureLabels:
         self._labels: dict[str, str] = {}
         if not isinstance(stage := model.stages[0], WindowFeatures):
             return
-        own = {family: _labels_of(family) for family in stage.channel_families}
-        places = [(use, i) for use in stage.uses for i in use.features]
-        for name, (use, i) in zip(stage.names(model.inputs.names()), places, strict=False):
-            channel = f" of {model.inputs.columns[use.channel].name}" if stage.n_channels > 1 else ""
-            self._labels[name] = own[use.family][i] + channel
+        channels = [column.name for column in model.inputs.columns] if stage.n_channels > 1 else [""]
+        for family in stage.families:
+            for name, label in _labels_of(family).items():
+                for channel in channels:
+                    self._labels[f"{channel} {name}".lstrip()] = f"{label} of {channel}" if channel else label
 
     def __call__(self, name: str) -> str:
         return self._labels.get(name, name)
@@ -52,14 +53,20 @@ class FeatureLabels:
         return f"{subject} is {'higher' if rises else 'lower'} than in healthy running."
 
 
-def _labels_of(family: ChannelFamily) -> list[str]:
-    labels = [PLAIN_NAMES.get(name, name) for name in family.names]
-    if not isinstance(family, Spectral):
-        return labels
-    slowed = family.block if isinstance(family, Envelope) else 1
-    centres, ranges = family.frequencies(slowed), _ranges(family, slowed)
-    # The features run through the bands in order, once or several times.
-    return [label.replace(centres[i % family.n_bands], ranges[i % family.n_bands]) for i, label in enumerate(labels)]
+def _labels_of(family: Family) -> dict[str, str]:
+    """Return the label for each name that the family gives to a feature of one channel."""
+    if isinstance(family, Orders):
+        of_orders = {f"order {order.name}": f"peak at the frequency “{order.name}”" for order in family.orders}
+        return PLAIN_NAMES | of_orders
+    if not isinstance(family, ChannelFamily):
+        return {}
+    labels = {name: PLAIN_NAMES.get(name, name) for name in family.names}
+    if isinstance(family, Spectral):
+        slowed = family.block if isinstance(family, Envelope) else 1
+        # The features run through the bands in order, once or several times.
+        bands = cycle(zip(family.frequencies(slowed), _ranges(family, slowed), strict=True))
+        labels = {name: labels[name].replace(*band) for name, band in zip(family.names, bands, strict=False)}
+    return labels
 
 
 def _ranges(family: Spectral, slowed: int) -> list[str]:

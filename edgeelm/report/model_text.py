@@ -31,6 +31,7 @@ def summary(facts: Facts) -> Entries:
     return [
         ("Model", purpose_in_words(facts)),
         ("Units", facts.get("units") or ""),
+        ("Causes", _causes(facts)),
         *_quality(facts),
         ("Fits", _fit(facts)),
         ("", _ram_advice(facts)),
@@ -59,7 +60,21 @@ def purpose_in_words(facts: Facts) -> str:
         time = samples_in_time(facts["window"], facts["sample_rate"])
         lasting = f" ({time} at {number(facts['sample_rate'], 6)} Hz)" if time else ""
         reads = f"a window of {counted(facts['window'], 'sample')}{lasting} from {counted(len(names), 'channel')}"
-    return f"It {does}. Each answer comes from {reads}: {listed(names)}."
+    context = f" With each window it takes one value of {names_of(facts['context'])}." if "context" in facts else ""
+    return f"It {does}. Each answer comes from {reads}: {listed(names)}.{context}"
+
+
+def _causes(facts: Facts) -> str:
+    """Name the faults that the model can tell by their frequency, and the speeds at which it can."""
+    if "orders" not in facts:
+        return ""
+    rpm, (slowest, fastest) = facts["rpm_trained"], facts["rpm_followed"]
+    faults = []
+    for order in facts["orders"]:
+        hertz = f", or {number(order['multiple'] * rpm / 60)} Hz at {number(rpm)} rpm" if rpm else ""
+        kind = "impacts" if order["in_envelope"] else "a hum"
+        faults.append(f"{quoted(order['name'])} by {kind} at {order['multiple']:g} times the speed{hertz}")
+    return f"It names {'; '.join(faults)}. That works from {number(slowest)} to {number(fastest)} rpm."
 
 
 def _quality(facts: Facts) -> Entries:
@@ -217,6 +232,7 @@ def interface(facts: Facts) -> Entries:
     order = "Each sample of the window, oldest first: " if "window" in facts else ""
     return [
         ("Inputs", order + ", ".join(map(column, facts["inputs"]))),
+        ("Context", ", ".join(facts.get("context", ()))),
         ("Target", ", ".join(facts.get("targets", ()))),
         ("Labels", ", ".join(map(str, facts.get("labels", ())))),
         ("Monitor", _monitor(facts)),

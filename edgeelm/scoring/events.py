@@ -13,8 +13,10 @@ from edgeelm.arrays import rows_by_value
 from edgeelm.data import Rows
 from edgeelm.data.chronology import FIRST_DATE, time_texts
 from edgeelm.dataset import Mask
+from edgeelm.features.orders import NO_CAUSE
 from edgeelm.model import Floats, Ints, Model
-from edgeelm.runtime.alarm import ALARMED, NO_FEATURE, NORMAL
+from edgeelm.runtime.alarm import ALARMED, NORMAL
+from edgeelm.runtime.causes import causes
 from edgeelm.runtime.steady import SENSOR_FAULT, STOPPED, UNKNOWN, Assessment, Steady
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.score import upper_bound
@@ -44,7 +46,8 @@ class Timeline(NamedTuple):
     level: Ints
     feature: Ints
     channel: Ints
-    rises: Mask  # whether that feature lies above its healthy mean. It is worked out for warnings and alarms only
+    rises: Mask  # whether that feature lies above its healthy mean. This and `cause` are of warnings and alarms only
+    cause: Ints  # the position of the order that stands out, or NO_CAUSE
     labels: tuple[str, ...]
     origins: tuple[Origin, ...] = ()  # one for each history
 
@@ -117,7 +120,7 @@ def timeline_of(running: DeviceModel, blocks: Iterable[Rows]) -> Timeline:
             decision, alone = found.result, outputs.argmax(axis=1)
         truth = np.full(len(rows.x), UNLABELLED) if rows.y is None else np.nan_to_num(rows.y[:, 0], nan=UNLABELLED)
         codes = [each.astype(np.int32) for each in (decision, found.status, alone, truth)]
-        reasons = found.severity, found.level, found.feature, found.channel, _rises(model, rows.x, found)
+        reasons = found.severity, found.level, found.feature, found.channel, *_signs(running, rows.x, found)
         parts.append((*codes, rows.begins, rows.times, rows.seconds, *reasons))
         machines.append(_machines(rows))
         origins += _origins(model, rows)
@@ -126,12 +129,15 @@ def timeline_of(running: DeviceModel, blocks: Iterable[Rows]) -> Timeline:
     return Timeline._make([*(np.concatenate(field)[order] for field in zip(*parts, strict=True)), labels, by_machine])
 
 
-def _rises(model: Model, x: Floats, found: Assessment) -> Mask:
-    rises = np.zeros(len(x), dtype=bool)
-    rows = np.flatnonzero((found.level != NORMAL) & (found.feature != NO_FEATURE) & (found.status == 0))
-    if len(rows):
-        rises[rows] = model.features(model.checked_rows(x[rows]))[np.arange(len(rows)), found.feature[rows]] > 0
-    return rises
+def _signs(running: DeviceModel, x: Floats, found: Assessment) -> tuple[Mask, Ints]:
+    """Return a Timeline's `rises` and `cause`. Working out the features again is slow, so normal rows are skipped."""
+    rises, cause = np.zeros(len(x), dtype=bool), np.full(len(x), NO_CAUSE)
+    raised = np.flatnonzero((found.level != NORMAL) & (found.status == 0))
+    if len(raised):
+        rows = running.model.checked_rows(x[raised])
+        rises[raised] = running.model.features(rows)[np.arange(len(rows)), found.feature[raised]] > 0
+        cause[raised] = causes(running.integer or running.model, rows)
+    return rises, cause
 
 
 def _origins(model: Model, rows: Rows) -> list[tuple[int, Origin]]:

@@ -197,7 +197,7 @@ def report_short(
     if len(short) == n_files:
         raise EdgeElmError(f"{listed(short, 3)}: {cause}. Record for longer, or train with a smaller --window.")
     if short:
-        warn(f"skipped {listed(short, 3)}: {cause}.")
+        warn(f"skipped {listed(short, 3)}: {cause}. To use such files, train with a smaller --window.")
 
 
 # ---- How long the stretches of the recordings are, and the window that suits them.

@@ -88,7 +88,9 @@ def read_recordings(paths: Paths, options: DataOptions) -> Dataset:
     if task == "anomaly":
         spans = np.ptp(inputs.samples_of(np.array([dataset.low, dataset.high])), axis=(0, 1))
         warn_of_constants([column.name for column, span in zip(inputs.columns, spans, strict=True) if not span])
-    return chronology.dated(replace(dataset, normal_labels=normal, clocked=True))
+    first = next(iter(plan.recordings.values()))
+    units = (first.outline.units[first.target],) if isinstance(first.target, int) else ()
+    return chronology.dated(replace(dataset, normal_labels=normal, target_units=units, clocked=True))
 
 
 def _in_order(plan: RecordingPlan, normal: Sequence[str]) -> tuple[RecordingPlan, Chronology]:

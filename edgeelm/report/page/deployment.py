@@ -45,6 +45,8 @@ MEANINGS = {
     "conv": "responses to random kernels",
     "correlations": "how channels move together",
     "counts": "how often and how strongly a pattern occurs",
+    "orders": "how far each fault frequency stands out",
+    "context": "slow readings, as they are",
 }
 
 
@@ -56,21 +58,26 @@ def input_ranges(model: Model, evidence: Evidence, in_counts: bool) -> list[str]
     scale = count_scale(model.inputs, model.examples.x) if in_counts else None
     trained = np.array(training_range(model))
     seen = np.vstack([trained, evidence.extremes]) if evidence.files else trained
+    scales = filter(None, [scale, scale and scale.context])
+    gains = [gain for each in scales for gain in zip(each.per_unit, each.zero, strict=True)]
     texts = []
-    for i, column in enumerate(model.inputs.columns):
+    for i, column in enumerate(model.inputs.all_columns):
         own, whole = _range_in_words(trained[:, i]), _range_in_words(seen[:, i])
         text = f"{whole} {column.unit}".strip()
         if whole != own and model.task == "anomaly":
             text += f", of which healthy running used {own}"
-        if scale and (scale.per_unit[i], scale.zero[i]) != (1, 0):
-            value = f"(value − {number(scale.zero[i], 7)})" if scale.zero[i] else "value"
-            text += f"; counts = {value} × {number(scale.per_unit[i], 7)}"
+        per_unit, zero = gains[i] if gains else (1, 0)
+        if (per_unit, zero) != (1, 0):
+            value = f"(value − {number(zero, 7)})" if zero else "value"
+            text += f"; counts = {value} × {number(per_unit, 7)}"
         texts.append("a code" if column.categories else text)
     return texts
 
 
 def _range_in_words(values: Floats) -> str:
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if low == high:
+        return number(low, 6)
     digits = next((n for n in range(3, 8) if abs(high - low) > abs(high) * 10.0 ** (2 - n)), 4)
     return f"{number(low, digits)} to {number(high, digits)}"
 

@@ -193,7 +193,7 @@ class _RowSampler:
         self.parts: list[dict[str, NDArray[Any]]] = []
         self.labels: tuple[str, ...] = ()
         self.n_rows = self.n_kept = self.n_examples = 0
-        self.extremes = np.full((2, len(model.inputs.columns)), np.nan)
+        self.extremes = np.full((2, len(model.inputs.all_columns)), np.nan)
 
     def watching(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
         rng = np.random.default_rng(0)
@@ -206,7 +206,7 @@ class _RowSampler:
             where = {name: np.asarray(values) for name, values in rows.where.items()}
             self.parts.append({"x": rows.x, "y": y, "priority": priority, **where})
             self.labels, self.n_rows, self.n_kept = tuple(rows.labels), self.n_rows + count, self.n_kept + count
-            samples = np.vstack([self.extremes, rows.x.reshape(-1, self.extremes.shape[1])])
+            samples = np.vstack([self.extremes, *self.model.inputs.span(rows.x)])
             self.extremes = np.array([np.fmin.reduce(samples), np.fmax.reduce(samples)])
             passing = identities(rows.x)
             self.n_examples += int(np.isin(passing, self.examples).sum())

@@ -203,7 +203,7 @@ def spectra(model: Model, evidence: Evidence) -> dict[str, Any] | None:
     from scipy.signal import welch
 
     def decibels(x: Floats) -> Floats:
-        power = welch(x.reshape(len(x), inputs.window, -1), rate, nperseg=min(SEGMENT, inputs.window), axis=1)[1]
+        power = welch(inputs.samples_of(x), rate, nperseg=min(SEGMENT, inputs.window), axis=1)[1]
         return 10 * np.log10(power.mean(axis=0)[1:].T + 1e-300)
 
     groups, healthy = groups_of(model, evidence), healthy_rows(model, evidence)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeelm.data.chronology import FIRST_DATE
+from edgeelm.features.orders import NO_CAUSE
 from edgeelm.model import Ints, Model
 from edgeelm.report.evaluation_text import Entries
 from edgeelm.report.feature_text import FeatureLabels
@@ -25,6 +26,8 @@ MEANINGS = {
     "stopped": "The machine ran normally until it stopped.",
     "normal": "The machine runs as it did when it was healthy.",
 }  # the most urgent first
+BEARING_PARTS = {"outer": "outer race", "inner": "inner race", "ball": "balls or rollers", "cage": "cage"}
+LEAST_NAMED = 0.2  # the share of an alarm's windows that must name one order. Noise names one far more rarely
 
 
 class MachineState(NamedTuple):
@@ -105,6 +108,18 @@ def _cause(model: Model, spell: Timeline) -> str:
     """Say what lies behind the state that these rows share. Normal running and a stop have no cause."""
     if spell.level[-1] == NORMAL:
         return _faulty_sensor(model, spell)
+    if not model.inputs.orders:
+        return _leading_feature(model, spell)
+    named = np.bincount(spell.cause[spell.cause != NO_CAUSE], minlength=1)
+    if not named.any() or named.max() < LEAST_NAMED * np.count_nonzero(spell.status == 0):
+        return f"{_leading_feature(model, spell)} None of the stated fault frequencies stands out."
+    order = model.inputs.orders[named.argmax()]
+    part = BEARING_PARTS.get(order.name.lower())
+    fault = f"Signs of damage to the bearing's {part}" if part else f"Signs of the fault “{order.name}”"
+    return f"{fault}. Its frequency, {order.multiple:g} times the shaft's speed, stands out in the signal."
+
+
+def _leading_feature(model: Model, spell: Timeline) -> str:
     leads = (spell.feature != NO_FEATURE) & (spell.status == 0)
     if not leads.any():
         return "No single reading stands out: they no longer go together as they did in healthy running."

@@ -307,7 +307,7 @@ class BudgetedDetection(Detection):
         unwatched = _given_up(self.broadest, self.dataset.window_stage)
         if not unwatched:
             return model
-        warn(f"To fit the budget, the detector no longer watches {unwatched}.")
+        warn(f"To fit the budget, the detector no longer watches {unwatched}. For that, allow a larger budget.")
         return replace(model, training={**model.training, "unwatched": unwatched})
 
 
