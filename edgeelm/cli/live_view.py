@@ -53,6 +53,8 @@ class LiveView:
     def draw(self) -> None:
         size = shutil.get_terminal_size()
         headline, colour = self._headline()
+        if self._latest.get("cause") and not self._fault:
+            headline += f"; cause: {self._latest['cause']}"
         rows = [self._title, headline, "", *self._answer(), "", self._rate(), *self._levels()][: max(size.lines - 1, 2)]
         rows = [_fitted(row, size.columns - 1) for row in rows]  # a row that wrapped would leave a copy behind
         rows[1] = click.style(rows[1], fg=colour, bold=True)
@@ -101,8 +103,7 @@ class LiveView:
             rows = [["score", _bar(latest["score"] / head.threshold / FULL_SEVERITY), f"{latest['score']:.3g}"]]
             if "severity" in latest:
                 rows = [["severity", _bar(latest["severity"] / FULL_SEVERITY), f"{latest['severity']:.2f}, alarm at 1"]]
-            rows += [[key, latest[key], ""] for key in ("top_feature", "cause") if latest.get(key)]
-            return aligned(rows, left=3)
+            return [*aligned(rows, left=3), f"top feature: {latest['top_feature']}"]
         values = [
             [key, f"{value:.6g}"] for key, value in latest.items() if key.startswith(("prediction", "low", "high"))
         ]
@@ -117,10 +118,11 @@ class LiveView:
 
     def _levels(self) -> list[str]:
         """Return for each channel where its latest samples lie within the range of training."""
-        model, rows = self._service.stream.model, []
-        ranges = zip(model.inputs.columns[:MOST_ROWS], self._service.recent.T, *training_range(model), strict=False)
-        for column, samples, low, high in ranges:
-            samples = samples[np.isfinite(samples)][-model.inputs.window :]
+        stream, rows = self._service.stream, []
+        latest = [*self._service.recent.T, *stream.context[:, None]]
+        ranges = zip(stream.model.inputs.all_columns[:MOST_ROWS], latest, *training_range(stream.model), strict=False)
+        for column, values, low, high in ranges:
+            samples = values[np.isfinite(values)]
             if not len(samples):
                 continue
             least, most = samples.min(), samples.max()

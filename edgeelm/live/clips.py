@@ -20,6 +20,7 @@ class ClipCutter(Cutter):
         super().__init__(window, window)
         self.trigger = trigger
         self._rest: Floats | None = None
+        self._extra = np.zeros((1, 0))  # what went with the latest sample of the clip
 
     def add(self, part: StretchPart) -> Iterator[Windows]:
         if part.stretch != self.stretch:
@@ -35,13 +36,14 @@ class ClipCutter(Cutter):
                 self.start = part.start + done
             new = part.samples[done : done + self.window - len(self.held)]
             self.held, done, is_collecting = np.concatenate([self.held, new]), done + len(new), False
+            self._extra = part.extra[done - 1 : done]
             if len(self.held) == self.window:
                 yield from self.finish()
 
     def finish(self) -> Iterator[Windows]:
         if len(self.held):
             x, self.held = padded(self.held, self.window), self.held[:0]
-            yield Windows(x, x[:, :0], self.stretch, np.array([self.start]))
+            yield Windows(x, self._extra, self.stretch, np.array([self.start]))
 
     def _quiet_samples(self, samples: Floats) -> int:
         """Return how many of the samples come before the next clip."""

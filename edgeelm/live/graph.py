@@ -49,7 +49,9 @@ class Graph:
     def run(self, rows: Floats, widths: dict[str, int]) -> list[Floats]:
         """Return these tensors for some rows. Each must have the width that the metadata implies."""
         with self._runtime_errors():
-            found = self._session.run(list(widths), {"input": rows.astype(np.float32)})
+            windows, context = np.hsplit(rows, [self.manifest.model.inputs.window_size])
+            feed = {"input": windows, "context": context} if context.shape[1] else {"input": windows}
+            found = self._session.run(list(widths), {name: each.astype(np.float32) for name, each in feed.items()})
             shapes = [(len(rows), width) for width in widths.values()]
             if [each.shape for each in found] != shapes:
                 raise ValueError("its graph does not fit its metadata")

@@ -23,11 +23,13 @@ from edgeelm.data.layout.encoding import category_codes
 from edgeelm.data.layout.matching import locate, recorded
 from edgeelm.data.names import match
 from edgeelm.data.options import ReadFlags
+from edgeelm.data.recordings.context import Source
 from edgeelm.data.recordings.levels import LevelWatch
 from edgeelm.data.recordings.rows import recording_for
 from edgeelm.data.sources import time_units_of
 from edgeelm.data.table import Table, TableBlock
 from edgeelm.data.timing import TIME_NAME, holds_dates
+from edgeelm.dataset import Mask
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats, Ints, Model
 
@@ -41,6 +43,8 @@ class Parsed(NamedTuple):
 
     lines: Ints  # the position of each one's last line
     values: Floats  # [samples, channels]: NaN for an empty cell, and infinity for a word
+    context: Floats  # [samples, slow readings]: NaN where a line has none
+    is_sample: Mask  # False for a line that holds only a slow reading
     time_cells: Sequence[str]  # empty if the lines tell no time
 
 
@@ -52,6 +56,8 @@ class SampleLayout:
 
     def __init__(self, head: Lines, model: Model, name: Path, flags: ReadFlags, earlier: "SampleLayout | None") -> None:
         self.model = model
+        self._context: Sequence[Source] = ()
+        self._sparse: list[int] = []  # those of the context that most lines leave empty
         style: Style = "bare" if flags.is_bare else "log"
         text = _joined(head)
         form = line_form(text, style, flags)
@@ -91,7 +97,11 @@ class SampleLayout:
         if is_message.any():
             rows = [rows[i] for i in np.flatnonzero(~is_message)]
         times = [] if self.time_column is None else [row[kept[self.time_column]] for row in rows]
-        return Parsed(np.array(positions, dtype=np.int64)[~is_message], values[~is_message], times)
+        values, context = values[~is_message], np.empty((len(rows), len(self._context)))
+        for i, source in enumerate(self._context):
+            context[:, i] = self._numbers([row[kept[source]] for row in rows]) if isinstance(source, int) else source
+        is_alone = np.isnan(values).all(axis=1) & np.isfinite(context[:, self._sparse]).any(axis=1)
+        return Parsed(np.array(positions, dtype=np.int64)[~is_message], values, context, ~is_alone, times)
 
     def readings(self, time_cells: Sequence[str]) -> Floats:
         """Return what the clock read, or NaN. Dates become seconds."""
@@ -126,10 +136,13 @@ class SampleLayout:
             self.channels: Sequence[int] = locate(self.table, model)[0]
             return FileClock.find(self.block, inputs)
         recording = recording_for(self.table, "", model)
-        self.channels = recording.channels
+        self.channels, self._context = recording.channels, recording.context
+        for i, source in enumerate(recording.context):
+            if isinstance(source, int) and 2 * np.isfinite(self.block.values(source)).sum() <= len(self.block) + 1:
+                self._sparse.append(i)
         samples = np.column_stack([self.block.values(i) for i in self.channels])
         if len(samples := samples[np.isfinite(samples).all(axis=1)]):
-            LevelWatch(model).look(recording, samples.reshape(1, -1))
+            LevelWatch(model).look(recording, np.resize(samples, (1, inputs.window_size)))
         return FileClock.of_recording(self.table, recording.outline.timing, inputs)
 
     def _column_of_times(self) -> int | None:

@@ -34,6 +34,8 @@ class Samples(NamedTuple):
     """Some consecutive samples."""
 
     values: Floats  # [samples, channels]
+    context: Floats  # as in `Parsed`
+    is_sample: Mask
     gaps: Mask  # whether samples are missing before each
     begins: Mask  # whether the clock went back before each, or paused so long that `predict` would start afresh
     time_of: Callable[[int], str] | None  # gives the `time` of the window that ends with a sample
@@ -142,7 +144,7 @@ class SampleReader:
             self._sort_out_waiting(step)
         if not len(parsed.lines):
             return None
-        self.n_heard += len(parsed.lines)
+        self.n_heard += int(parsed.is_sample.sum())
         return timer.placed(parsed, np.diff(parsed.lines, prepend=-1) > step)
 
     def _sort_out_waiting(self, step: int) -> None:
@@ -168,7 +170,7 @@ class _Timer:
         self.layout, self.clock, self._name = layout, layout.clock, name
         self._inputs = inputs = layout.model.inputs
         self._follower = TimeFollower(Chronology([name]), inputs, hop)
-        self._reading, self._n_samples = np.nan, 0
+        self._reading, self._n_samples, self._is_new = np.nan, 0, True
         self._steps = np.zeros(0)  # of the clock, since its pace was last checked
         self._patience, self._is_always_timed = 1, False
         if self.clock:
@@ -182,7 +184,7 @@ class _Timer:
     def placed(self, parsed: Parsed, gaps: Mask) -> Samples:
         """Return the samples with their times. `gaps` marks those that follow a line which is no sample."""
         inputs, clock, values = self._inputs, self.clock, parsed.values
-        readings = self._n_samples + np.arange(len(values), dtype=float)
+        readings = self._n_samples + np.cumsum(parsed.is_sample) - 1.0
         if clock:
             readings = self.layout.readings(parsed.time_cells)
             pauses = clock.timing.pauses(readings, self._reading, self._patience)
@@ -193,10 +195,10 @@ class _Timer:
         begins, times, _ = self._follower.place(self._name, clock, readings, gaps)
         if inputs.source == "table" and clock:  # a pause between rows loses no sample
             gaps = gaps & ~pauses
-        if not self._n_samples:  # the layout may be a new one, and whatever stood above it is no loss
-            gaps[0], begins[0] = True, False
-        self._n_samples += len(values)
-        return Samples(values, gaps, begins, self._time_of(parsed, times))
+        if self._is_new:  # the layout may be a new one, and whatever stood above it is no loss
+            gaps[0], begins[0], self._is_new = True, False, False
+        self._n_samples += int(parsed.is_sample.sum())
+        return Samples(values, parsed.context, parsed.is_sample, gaps, begins, self._time_of(parsed, times))
 
     def _time_of(self, parsed: Parsed, times: Floats) -> Callable[[int], str] | None:
         inputs, follower = self._inputs, self._follower

@@ -26,7 +26,6 @@ SAVE_SECONDS, LEARNING_SAVE_SECONDS = 60.0, 5.0  # between saves: an SD card wea
 RATE_TOLERANCE = 0.1  # twice what `predict` allows a measured rate, as bursts blur a measurement of two seconds
 REPLAY_FACTOR = 5  # times the rate of training, above which a pipe is taken to replay a recording
 STARVED_WINDOWS = 8  # that could have been cut since the last decision, after which gaps count as a sensor fault
-LEVEL_SAMPLES = 32  # the fewest over which a channel's level is shown
 
 
 class Service:
@@ -46,7 +45,7 @@ class Service:
             stream.restore(state).gap()
         stream.require_ready()
         self.pace = Pace(inputs, silence)
-        self.recent = np.zeros((0, len(inputs.columns)))  # the latest samples
+        self.recent = np.zeros((0, len(inputs.columns)))  # the latest window's samples
         self._is_stopped = self._is_silent = self._has_told_of_gap = False
         self._decided_at: int | None = stream.n_samples  # the count of samples then, or None once that is a fault
         self._saved: tuple[float, int, object] = 0.0, 0, None  # when, at which count of samples, and in which phase
@@ -120,26 +119,34 @@ class Service:
         """Give samples to the stream, one unbroken run after another."""
         if samples is None:
             return []
-        stream, lines = self.stream, list[Line]()
-        values, gaps = samples.values, samples.gaps | unusable(stream.model, samples.values)
-        self.recent = np.concatenate([self.recent, values])[-max(self._inputs.window, LEVEL_SAMPLES) :]
-        offset = stream.n_samples - self._inputs.window + 1
-        for first, stop in pairwise([0, *(np.flatnonzero((gaps | samples.begins)[1:]) + 1).tolist(), len(values)]):
+        stream, values, is_sample = self.stream, samples.values, samples.is_sample
+        gaps, lines = samples.gaps | (unusable(stream.model, values) & is_sample), list[Line]()
+        self.recent = np.concatenate([self.recent, values[is_sample]])[-self._inputs.window :]
+        firsts = np.flatnonzero((gaps | samples.begins | ~is_sample)[1:]) + 1
+        for first, stop in pairwise([0, *firsts.tolist(), len(values)]):
             if gaps[first]:
                 lines += self._end_stretch()
                 lines += self._tell_of_gap() if first or not self._is_first_block else []
             # A device that restarts must not clear an alarm, so the monitor of a port never starts afresh.
             if samples.begins[first] and not self._source.is_port:
                 stream.reset()
-            was_blank = stream.model.is_blank
-            for decision in self._placed(stream.push(values[first:stop])):
-                if samples.time_of:
-                    decision["time"] = samples.time_of(decision["start"] - offset)
-                lines.append(decision)
-                if was_blank and decision.get("needs") == 0:
-                    lines.append(_event("ready", "The detector has learned enough, and is watching now."))
+            if not is_sample[first]:
+                stream.push([], samples.context[first])
+            lines += self._push_run(samples, first if is_sample[first] else first + 1, stop)
             lines += self._watch_decisions()
         self._is_first_block = False
+        return lines
+
+    def _push_run(self, samples: Samples, first: int, stop: int) -> list[Line]:
+        stream, lines = self.stream, list[Line]()
+        to_last_sample = first - stream.n_samples + self._inputs.window - 1  # from a window's start
+        context = samples.context[first:stop] if self._inputs.context else None
+        for decision in self._placed(stream.push(samples.values[first:stop], context)):
+            if samples.time_of:
+                decision["time"] = samples.time_of(decision["start"] + to_last_sample)
+            lines.append(decision)
+            if decision.get("needs") == 0:
+                lines.append(_event("ready", "The detector has learned enough, and is watching now."))
         return lines
 
     def _placed(self, decisions: list[Decision]) -> list[Line]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeelm.data.options import flags_of
 from edgeelm.dataset import Mask
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.identity import network_id
@@ -23,7 +24,7 @@ from edgeelm.runtime.learner import WildValueError
 from edgeelm.runtime.learning_start import rows_until_ready
 from edgeelm.runtime.steady import has_monitor, with_monitor
 from edgeelm.runtime.windows import Cutter, Windows, parts
-from edgeelm.scoring.answers import Columns, Wanted, answer_columns
+from edgeelm.scoring.answers import Columns, Wanted, answer_columns, cause_column
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.training.summary import without_rows
 
@@ -36,7 +37,7 @@ class StreamState(Part, kind="stream_state"):
     """What a stream needs to go on after a restart.
 
     `learned` is a blank detector with all that it has learned since. `held` are the samples of the unfinished window,
-    which starts at sample `start`.
+    which starts at sample `start`, and `context` are the latest slow readings.
     """
 
     network_id: str
@@ -45,11 +46,12 @@ class StreamState(Part, kind="stream_state"):
     n_samples: int = 0
     start: int = 0
     held: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    context: Floats = field(default_factory=lambda: np.zeros(0))
 
     def check(self) -> None:
         self.require(0 <= self.n_samples < 2**62 and 0 <= self.start < 2**62, "its counts are out of range")
         self.require(self.held.ndim == 2, "its samples must be rows")
-        self.require_finite(self.held)
+        self.require_finite(self.held, self.context[~np.isnan(self.context)])
 
 
 class Stream:
@@ -110,6 +112,10 @@ class Stream:
         self._network_id = model.graph.manifest.network_id if isinstance(model, GraphModel) else network_id(model)
         self._stretch, self._has_warned = 0, False
         self.n_samples = 0
+        self.context = np.full(len(model.inputs.context), np.nan)  # the latest readings
+        if model.inputs.shaft:
+            self.context[0] = flags_of(model).constant_speed or np.nan
+        self._has_context = not np.isnan(self.context).any()  # or it has been given, if only as NaN
         self._take(model)
 
     @property
@@ -122,20 +128,24 @@ class Stream:
         """A detector's present level: normal, warning or alarm. None for any other model."""
         return self._steady.level if self._steady else None
 
-    def push(self, samples: Any) -> list[Decision]:
+    def push(self, samples: Any, context: Any = None) -> list[Decision]:
         """Take the next samples, as [samples, channels], and return the decisions that they complete.
 
         A decision is a dictionary with the columns of `predict --steady`, and None for an empty cell. Its `start`
         counts the samples before its window. A sample with NaN or infinity is a gap, unless training filled such in.
+
+        `context` has the model's slow readings, with the speed first: once for all these samples, or for each. A
+        reading holds until the next, and NaN stands for no new one. No window is answered until each has had one.
         """
         self.require_ready()
         values = self._as_samples(samples)
+        readings = self._latest_context(context, len(values))
         if not len(values):
             return []
         is_gap = unusable(self.model, values)
         stretches = self._stretch + np.cumsum(is_gap)
         decisions = []
-        for part in parts([(values, np.where(is_gap, np.nan, stretches), values[:, :0])]):
+        for part in parts([(values, np.where(is_gap, np.nan, stretches), readings)]):
             decisions += self._decide(self._cutter.add(part._replace(start=self.n_samples + part.start)))
         self._stretch, self.n_samples = int(stretches[-1]), self.n_samples + len(values)
         return decisions + self.gap() if is_gap[-1] else decisions
@@ -154,8 +164,8 @@ class Stream:
             self._steady.reset()
 
     def require_ready(self) -> None:
-        """Raise unless the model can answer, or may learn."""
-        if self.model.is_blank and not self._learner:
+        """Raise unless the model can answer, may learn, or has orders by which to name a cause."""
+        if self.model.is_blank and not self._learner and not self.model.inputs.orders:
             raise EdgeElmError(
                 f"This detector is not ready: it needs {rows_until_ready(self.model):,} more healthy examples. "
                 "Add --learn while the machine runs well, and --state FILE to keep what it learns."
@@ -173,7 +183,7 @@ class Stream:
         if samples:
             cutter, is_unbroken = self._cutter, self._cutter.stretch == self._stretch
             start, held = (cutter.start, cutter.held) if is_unbroken else (self.n_samples, state.held)
-            state = StreamState(self._network_id, learned, evidence, self.n_samples, start, held)
+            state = StreamState(self._network_id, learned, evidence, self.n_samples, start, held, self.context)
         write_file(path, packed(state, STATE_MEMBER))
 
     def restore(self, path: PathLike) -> "Stream":
@@ -190,6 +200,8 @@ class Stream:
         self._take(learned or self._learned)
         if self._steady and state.evidence and not self._steady.resume(state.evidence):
             raise EdgeElmError(f"{path}: its evidence does not fit the model's monitor. {way_out}")
+        if len(state.context) and state.context.shape == self.context.shape:
+            self.context, self._has_context = state.context.copy(), True
         self.n_samples, self._stretch = state.n_samples, self._stretch + 1
         if len(state.held) or state.start > state.n_samples:
             self._cutter.stretch, self._cutter.start = self._stretch, state.start
@@ -201,9 +213,10 @@ class Stream:
         self._learned, self.model = model, with_monitor(model, **self._settings)
         self._learner: DetectorLearner | None = None
         self._steady: LastingSteady | None = None
-        if model.is_blank and self._may_learn:
-            self._learner = DetectorLearner(on_counts(model) if learns_from_counts(model, self._precision) else model)
-        elif not model.is_blank:
+        if model.is_blank:
+            self._blank = on_counts(model) if learns_from_counts(model, self._precision) else model
+            self._learner = DetectorLearner(self._blank) if self._may_learn else None
+        else:
             self._running = DeviceModel(self.model, self._precision)
             if has_monitor(model):
                 self._steady = LastingSteady(self._running.integer or self._running.model)
@@ -217,13 +230,28 @@ class Stream:
             raise EdgeElmError(f"The model takes samples of {n_channels} values each, but these have shape {shape}.")
         return Inputs(inputs.columns).to_rows(samples)
 
+    def _latest_context(self, context: Any, n_samples: int) -> Floats:
+        """Take new readings of the context, and return the latest ones at each of the samples."""
+        count, names = len(self.context), ", ".join(column.name for column in self.model.inputs.context)
+        if context is None and (self._has_context or not n_samples):
+            return np.broadcast_to(self.context, (n_samples, count))
+        if context is None or not count or np.size(context) not in (count, count * n_samples):
+            wanted = f"its context ({names}), once or for each sample" if count else "no context"
+            raise EdgeElmError(f"The model takes {wanted}. Mend the second argument of push.")
+        known = np.vstack([self.context, np.reshape(context, (-1, count))]).astype(np.float64)
+        last_read = np.maximum.accumulate((np.abs(known) <= FLOAT32_MAX) * np.arange(len(known))[:, None])
+        held = np.take_along_axis(known, last_read, axis=0)
+        self.context, self._has_context = held[-1].copy(), True
+        return held[1:] if len(held) == n_samples + 1 else np.broadcast_to(self.context, (n_samples, count))
+
     def _decide(self, found: Iterable[Windows]) -> list[Decision]:
         decisions = []
         for windows in found:
-            x, starts = np.array(windows.x), windows.starts
+            has_context = ~np.isnan(windows.extra).any(axis=1)
+            x, starts = np.hstack([windows.x, windows.extra])[has_context], windows.starts[has_context]
             with np.errstate(over="ignore", invalid="ignore"):  # a garbled number may be vast
-                while self._learner and len(x):  # one by one, so that it is ready at the same window in any chunks
-                    decisions.append(self._learn(self._learner, x[:1], int(starts[0])))
+                while self.model.is_blank and len(x):  # one by one, so that it is ready at the same one in any chunks
+                    decisions.append(self._answer_while_blank(x[:1], starts[:1]))
                     x, starts = x[1:], starts[1:]
                 if len(x):
                     decisions += _rows_of(self._answer(x, starts))
@@ -240,19 +268,25 @@ class Stream:
             running.warn_of_doubtful_rows(extrapolate=True)
         return columns
 
-    def _learn(self, learner: DetectorLearner, x: Floats, start: int) -> Decision:
+    def _answer_while_blank(self, x: Floats, starts: Ints) -> Decision:
+        """Learn one window if that is allowed, and return how far learning has come."""
+        columns = {"prediction": [""], "start": starts, "decision": [""], "status": [LEARNING]}
+        columns |= cause_column(self._blank, x)
+        left_out = self._learn(self._learner, x) if self._learner else None
+        return _rows_of(columns)[0] | {"needs": rows_until_ready(self._learned), "left_out": left_out}
+
+    def _learn(self, learner: DetectorLearner, x: Floats) -> str | None:
+        """Learn one window, and return why it was left out, if it was."""
         try:
-            left_out: list[str] = [each.cause for each in learner.learn(x, x[:, :0]).left_out]
+            learner.learn(x, x[:, :0])
         except WildValueError:
-            left_out = ["outlier"]
+            return "outlier"
         self._learned = learner.model()
         if learns_from_counts(self.model, self._precision):  # no file holds the stage that computes from counts
             self._learned = replace(self._learned, stages=(self.model.stages[0], *self._learned.stages[1:]))
-        needs = rows_until_ready(self._learned)
         if not self._learned.is_blank:
             self._take(without_rows(self._learned))  # the very model that a restart would find
-        decision = {"prediction": None, "start": start, "decision": None, "status": LEARNING}
-        return decision | {"needs": needs, "left_out": left_out[0] if left_out else None}
+        return learner.left_out[0].cause if learner.left_out else None
 
 
 def unusable(model: Model, samples: Floats) -> Mask:

@@ -94,6 +94,8 @@ def command(
     service = Service(Stream(model, **chosen), state, silence, any_rate)
     if chosen["learn"] and not state:
         warn("What is learned will be lost when this stops. To keep it, add --state FILE.")
+    if service.stream.model.is_blank and not chosen["learn"]:
+        warn("This detector is not ready, so it names causes and never alarms. To commission it, add --learn.")
     with (
         closing(Source(source or "-", baud)) as opened,
         _stopping_with(service.stop),
