@@ -108,12 +108,7 @@ def read_blocks(
     >>> model = load("pump.elm")
     >>> answers = [model.predict(rows.x) for rows in read_blocks("later.csv", model, targets=False)]
     """
-    if hop is not None and model.inputs.source == "table":
-        raise UsageError("--hop is the step between windows, and this model takes the rows of a table.")
-    if hop is not None and model.inputs.clips:
-        raise UsageError("--hop is the step between windows, and this model takes whole clips.")
-    if hop is not None and hop < 1:
-        raise UsageError(f"--hop must be at least 1, not {hop}.")
+    check_hop(model, hop)
     if model.inputs.source == "recording":
         rows = recording_rows(paths, model, targets, hop or model.inputs.hop, across_labels)
     elif model.inputs.source == "series":
@@ -121,6 +116,16 @@ def read_blocks(
     else:
         rows = table_rows(table_files(paths), model, targets, across_labels)
     return _naming_layout(rows) if flags_of(model).is_bare else rows
+
+
+def check_hop(model: Model, hop: int | None) -> None:
+    """Raise unless the model can take this --hop."""
+    if hop is not None and model.inputs.source == "table":
+        raise UsageError("--hop is the step between windows, and this model takes the rows of a table.")
+    if hop is not None and model.inputs.clips:
+        raise UsageError("--hop is the step between windows, and this model takes whole clips.")
+    if hop is not None and hop < 1:
+        raise UsageError(f"--hop must be at least 1, not {hop}.")
 
 
 def _naming_layout(rows: Iterator[Rows]) -> Iterator[Rows]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,9 +95,11 @@ class SampleLayout:
             )
         numeric = [not column.categories for column in inputs]
         is_message = np.isinf(values[:, numeric]).all(axis=1) & any(numeric)  # or the header again
-        if is_message.any():
-            rows = [rows[i] for i in np.flatnonzero(~is_message)]
         times = [] if self.time_column is None else [row[kept[self.time_column]] for row in rows]
+        if is_message.any():
+            if self.clock:  # a word in a line that has its time stands for a sample that is missing
+                is_message &= np.isnan(self.readings(times))
+            rows, times = list(compress(rows, ~is_message)), list(compress(times, ~is_message))
         values, context = values[~is_message], np.empty((len(rows), len(self._context)))
         for i, source in enumerate(self._context):
             context[:, i] = self._numbers([row[kept[source]] for row in rows]) if isinstance(source, int) else source

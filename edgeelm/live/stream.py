@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from edgeelm.data.options import flags_of
+from edgeelm.data.reading import check_hop
+from edgeelm.data.recordings.context import held_readings
 from edgeelm.dataset import Mask
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.identity import network_id
@@ -238,9 +240,8 @@ class Stream:
         if context is None or not count or np.size(context) not in (count, count * n_samples):
             wanted = f"its context ({names}), once or for each sample" if count else "no context"
             raise EdgeElmError(f"The model takes {wanted}. Mend the second argument of push.")
-        known = np.vstack([self.context, np.reshape(context, (-1, count))]).astype(np.float64)
-        last_read = np.maximum.accumulate((np.abs(known) <= FLOAT32_MAX) * np.arange(len(known))[:, None])
-        held = np.take_along_axis(known, last_read, axis=0)
+        readings = np.reshape(context, (-1, count)).astype(np.float64)
+        held = held_readings(self.context, np.where(np.abs(readings) <= FLOAT32_MAX, readings, np.nan).T).T
         self.context, self._has_context = held[-1].copy(), True
         return held[1:] if len(held) == n_samples + 1 else np.broadcast_to(self.context, (n_samples, count))
 
@@ -297,12 +298,7 @@ def unusable(model: Model, samples: Floats) -> Mask:
 
 def _cutter_for(model: Model, hop: int | None, trigger: float | None) -> Cutter:
     inputs = model.inputs
-    if hop is not None and (inputs.source == "table" or inputs.clips):
-        raise UsageError(
-            f"--hop is the step between windows, and this model takes {'clips' if inputs.clips else 'rows'}."
-        )
-    if hop is not None and hop < 1:
-        raise UsageError(f"--hop must be at least 1, not {hop}.")
+    check_hop(model, hop)
     if trigger is not None and not (inputs.clips and trigger > 0):
         raise UsageError("--trigger takes a level above 0, and is for a model that was trained with --clips.")
     return ClipCutter(inputs.window, trigger) if inputs.clips else Cutter(inputs.window, hop or inputs.hop)

@@ -83,7 +83,17 @@ def test_every_form_of_line_gives_the_same_decisions(name):
     assert [line.get("score") for line in lines] == pytest.approx([d["score"] for d in Stream(model).push(samples)])
 
 
-@pytest.mark.parametrize("junk", [b"\xf0\x01,3\r\n", b"micros:500000 x:nan y:3\r\n", b"rebooting\r\n", b"\r\n", b""])
+@pytest.mark.parametrize(
+    "junk",
+    [
+        b"\xf0\x01,3\r\n",
+        b"micros:500000 x:nan y:3\r\n",
+        b"micros:500000 x:ovf y:ovf\r\n",
+        b"rebooting\r\n",
+        b"\r\n",
+        b"",
+    ],
+)
 def test_a_garbled_line_or_a_lost_sample_is_a_gap_as_in_predict(tmp_path, junk):
     model, lines = trained("detector").model, printed(shaking(300)).encode().splitlines(keepends=True)
     data = b"".join([*lines[:100], junk, *lines[101:]])

@@ -83,9 +83,7 @@ def with_latest(blocks: Iterable[TableBlock], sources: Sequence[Source]) -> Iter
         if np.isnan(latest).any():
             continue
         for ready, readings in waiting:
-            known = np.column_stack([latest, readings])
-            last_read = np.maximum.accumulate(~np.isnan(known) * np.arange(known.shape[1]), axis=1)
-            held = np.take_along_axis(known, last_read, axis=1)
+            held = held_readings(latest, readings)
             latest = held[:, -1]
             yield ready, held[:, 1:]
         waiting = []
@@ -93,6 +91,13 @@ def with_latest(blocks: Iterable[TableBlock], sources: Sequence[Source]) -> Iter
         block = waiting[0][0]
         name = block.names[int(sources[int(np.isnan(latest).argmax())])]
         raise EdgeElmError(f"{block.path}: its context {quoted(name)} has no reading at all. Fill in at least one.")
+
+
+def held_readings(latest: Floats, readings: Floats) -> Floats:
+    """Return the `latest` readings and then the new ones, as [sources, 1 + rows]. For NaN, the one before holds."""
+    known = np.column_stack([latest, readings])
+    last_read = np.maximum.accumulate(~np.isnan(known) * np.arange(known.shape[1]), axis=1)
+    return np.take_along_axis(known, last_read, axis=1)
 
 
 def shaft_of(speeds: Floats, orders: tuple[Order, ...]) -> Shaft:
