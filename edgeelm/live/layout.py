@@ -94,7 +94,7 @@ class SampleLayout:
                 category_codes(Texts.of_strings(cells), column) if column.categories else self._numbers(cells)
             )
         numeric = [not column.categories for column in inputs]
-        is_message = np.isinf(values[:, numeric]).all(axis=1) & any(numeric)  # or the header again
+        is_message: Any = np.isinf(values[:, numeric]).all(axis=1) & any(numeric)  # or the header again
         times = [] if self.time_column is None else [row[kept[self.time_column]] for row in rows]
         if is_message.any():
             if self.clock:  # a word in a line that has its time stands for a sample that is missing
@@ -103,7 +103,7 @@ class SampleLayout:
         values, context = values[~is_message], np.empty((len(rows), len(self._context)))
         for i, source in enumerate(self._context):
             context[:, i] = self._numbers([row[kept[source]] for row in rows]) if isinstance(source, int) else source
-        is_alone = np.isnan(values).all(axis=1) & np.isfinite(context[:, self._sparse]).any(axis=1)
+        is_alone: Any = np.isnan(values).all(axis=1) & np.isfinite(context[:, self._sparse]).any(axis=1)
         return Parsed(np.array(positions, dtype=np.int64)[~is_message], values, context, ~is_alone, times)
 
     def readings(self, time_cells: Sequence[str]) -> Floats:
