@@ -87,6 +87,23 @@ def test_an_instruction_budget_holds_in_the_emulator_and_is_told_in_words():
     assert "on c1" in text and "flash bytes instructions features" in text
 
 
+def test_where_the_window_nearly_fills_the_ram_many_light_features_beat_a_few_that_need_stack():
+    installed("atmega328p")
+
+    def windows(count, seed):
+        """Each of six channels tells a little, by its level and its loudness, so no few features will do."""
+        rng = np.random.default_rng(seed)
+        y = rng.integers(2, size=count)
+        level, loudness = rng.normal(size=(2, count, 1, 6)) + y[:, None, None]
+        return np.rint(200 * level + 50 * 1.3**loudness * rng.normal(size=(count, 128, 6))), y
+
+    budget = chip_budget(board="atmega328p", precision="int")
+    model = fit_model(for_training(*windows(400, 0)), Settings(budget=budget, **FAST))
+    spent = model.training["budget"]
+    assert spent["monitor_fits"] and spent["ram_bytes"] <= spent["ram_limit"]
+    assert accuracy(model, *windows(1000, 1)) > 0.9  # the best is 96%, and from three features 81%
+
+
 def test_too_few_instructions_are_refused_with_the_count_that_would_do():
     installed("cortex-m0")
     budget = chip_budget(board="cortex-m0", precision="int", instructions=100)

@@ -83,10 +83,14 @@ class WidthLimit:
         return widths[count - 1] if count else 0
 
     def fits(self, candidate: Candidate) -> bool:
+        return not self.exceeded(candidate)
+
+    def exceeded(self, candidate: Candidate) -> set[str]:
+        """Return the keys of the costs that are over their limits."""
         if self.plan.budget is None:
-            return True
+            return set()
         _, limits = self._estimate(candidate)
-        return all(cost <= limits[key] for key, cost in self.costs(candidate).items())
+        return {key for key, cost in self.costs(candidate).items() if cost > limits[key]}
 
     def costs(self, candidate: Candidate) -> Costs:
         """Return the estimate of each limited cost. For the candidate that was last measured, it is exact."""

@@ -127,11 +127,14 @@ class Supervised(Task):
         if not self.plan.searches_features:
             return None
 
-        def fits(stage: WindowFeatures) -> bool:
+        def ram_if_fits(stage: WindowFeatures) -> int | None:
             front = FrontStages(stage, Standardize(np.zeros(stage.n_out), np.ones(stage.n_out)))
-            return width_limit.of_shapes(partial(self._sketch, front)).fits(linear_candidate(self.whole))
+            limit, linear = width_limit.of_shapes(partial(self._sketch, front)), linear_candidate(self.whole)
+            if not limit.fits(linear):
+                return None
+            return limit.costs(linear)["ram_bytes"] if limit.plan.budget else 0
 
-        return pool_layout(self.dataset, len(self.sample), self._allowance.work, fits)
+        return pool_layout(self.dataset, len(self.sample), self._allowance.work, ram_if_fits)
 
     @cached_property
     def _allowance(self) -> Allowance:

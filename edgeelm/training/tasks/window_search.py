@@ -5,6 +5,9 @@ pool of features is ranked by worth for cost, and the budget takes as many from 
 lighter penalties and a hidden layer are then tried, unless there are too few windows to tell them apart. Of the
 classifiers whose accuracy is within noise of the best, the one with the widest margin wins.
 
+RAM has no price, because the families use the same stack in turn, and only the largest need counts. Where RAM cuts the
+features short, the pool is tried again without the family that needs most.
+
 Orders, where the user gives them, are tried alone before all else. They carry over to other machines, as levels and
 spectra do not, so they win unless other features are clearly better.
 """
@@ -115,10 +118,13 @@ def linear_width(n_outputs: int, classifies: bool) -> int:
     return 1 if classifies and n_outputs == 2 else n_outputs
 
 
-def pool_layout(dataset: Dataset, n_rows: int, work: float, fits: Callable[[WindowFeatures], bool]) -> FeaturePlan:
+def pool_layout(
+    dataset: Dataset, n_rows: int, work: float, ram_if_fits: Callable[[WindowFeatures], int | None]
+) -> FeaturePlan:
     """Return every family that suits the window and the chip, laid out for the `work` that the chip has time for.
 
-    `fits` tells whether a linear model of some features is within the budget.
+    `ram_if_fits` gives the RAM of a linear model of some features, or None if that is over the budget. The families
+    come in the order of the RAM that they need.
     """
     inputs, window = dataset.inputs, dataset.inputs.window
     n_kernels = int(np.clip(min(MOST_KERNEL_ROWS / n_rows, work / WORK_A_KERNEL), LEAST_KERNELS, MOST_KERNELS))
@@ -130,14 +136,14 @@ def pool_layout(dataset: Dataset, n_rows: int, work: float, fits: Callable[[Wind
     span = min(window, 2 ** int(np.log2(4 * np.sqrt(samples))))
     layout = FeaturePlan(n_bands=SPECTROGRAM_BANDS, n_kernels=1, span=span, n_positions=-(-window // longest_step))
 
-    def fits_alone(family: str, n_segments: int) -> bool:
-        """Return whether some features fit: all the bands of one channel, or one feature of another family."""
+    def ram_alone(family: str, n_segments: int) -> int | None:
+        """Return `ram_if_fits` of all the bands of one channel, or of one feature of another family."""
         stage = replace(layout, features=family, n_segments=n_segments).stage(inputs, dataset.x[:1])
         count = len(stage.picks) // stage.n_channels if family == "bands" else 1
-        return fits(stage.keeping(np.union1d(np.arange(count), stage.given)))
+        return ram_if_fits(stage.keeping(np.union1d(np.arange(count), stage.given)))
 
     half_overlapping = range(1, -(-2 * window // span))
-    n_segments = bisect_left(half_overlapping, True, key=lambda count: not fits_alone("bands", count))
+    n_segments = bisect_left(half_overlapping, True, key=lambda count: ram_alone("bands", count) is None)
     suits = {
         "stats": True,
         "ranges": True,
@@ -148,7 +154,9 @@ def pool_layout(dataset: Dataset, n_rows: int, work: float, fits: Callable[[Wind
         "envelope": n_segments > 0,
         "spectrogram": n_segments >= 2 * MAX_STRETCHES,
     }
-    families = tuple(family for family in suits if suits[family] and fits_alone(family, n_segments))
+    tried = {family: ram_alone(family, n_segments) for family in suits if suits[family]}
+    needs = {family: ram for family, ram in tried.items() if ram is not None}
+    families = tuple(sorted(needs, key=needs.__getitem__))
     n_kernels = max(1, n_kernels // len(inputs.columns))
     return replace(layout, features=families or ("ranges",), n_segments=n_segments, n_kernels=n_kernels)
 
@@ -279,6 +287,7 @@ LITTLE_DATA = 64  # windows; with fewer, even a faultless validation allows 5% o
 SHRINKAGES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001, 3e-4, 1e-4)  # on bearings, the first holds best at another load
 LEAST_LEAD = 0.005  # of accuracy: a smaller lead says nothing of another load, however many windows show it
 HIDDEN_FEATURES = 128  # the most under a hidden layer, where each costs a weight for every neuron
+FEW_FEATURES = 128  # with more, their RAM is above a usual family's stack, so dropping a family frees little
 ORDERS_ALONE = FeaturePlan("orders")
 ORDERS_ALLOWANCE = 2  # standard errors of their score by which the orders alone may trail other features
 LEAST_NEURONS = 16  # that the features under a hidden layer must leave room for
@@ -339,7 +348,7 @@ class WindowSearch:
 
     def _of_other_features(self) -> list[Trial]:
         if self.pool and self.has_little_data:
-            return self._along_path(self.pool)
+            return self._within_ram(self.pool)
         plain = []
         if self.width_limit.fits(self.linear):
             plain = self._over_penalties(self.linear)
@@ -347,7 +356,15 @@ class WindowSearch:
             plain = self._along_path(replace(self.pool, features="bands"))
         if self.pool is None or self._is_faultless(plain):
             return plain
-        return plain + self._along_path(self.pool)
+        return plain + self._within_ram(self.pool)
+
+    def _within_ram(self, pool: FeaturePlan) -> list[Trial]:
+        """Return the trials of the pool, and of ever fewer of its families while RAM leaves it few features."""
+        tried, count = self._along_path(pool), self._most_features(self.linear, pool, FEW_FEATURES)
+        one_more = replace(self.linear, pool=pool, n_kept=count + 1)
+        if len(pool.features) > 1 and count < FEW_FEATURES and "ram_bytes" in self.width_limit.exceeded(one_more):
+            tried += self._within_ram(replace(pool, features=pool.features[:-1]))
+        return tried
 
     def _along_path(self, pool: FeaturePlan) -> list[Trial]:
         """Return trials of as many features as fit, and then of half as many for as long as that does better."""
