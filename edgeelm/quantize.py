@@ -22,6 +22,7 @@ from edgeelm.model.activations import ActivationKind
 from edgeelm.model.generated import generated_examples
 from edgeelm.model.inputs import CountScale, context_scale, count_scale
 from edgeelm.model.ranges import feature_peak
+from edgeelm.model.sensors import WindowSensors
 from edgeelm.runtime.integer import (
     FEATURE_BITS,
     INT8_MAX,
@@ -232,12 +233,19 @@ def count_scale_of(model: Model) -> CountScale:
         return (
             replace(own[0], context=count_scale(model.inputs, model.examples.x).context) if stage.n_context else own[0]
         )
-    if model.inputs.counts is None and (model.is_blank or not model.examples.is_real.any()):
-        # It began blank, and nothing is known of its sensor. Any gain but 1 would saturate or coarsen the counts.
+    began_blank = model.inputs.counts is None and (model.is_blank or not model.examples.is_real.any())
+    if began_blank and not _has_learned_fractions(model):
+        # Nothing is known of its sensor, and any gain but 1 would saturate or coarsen the counts.
         return CountScale(
             np.ones(stage.n_channels), np.zeros(stage.n_channels), context=context_scale(model.inputs, None)
         )
     return count_scale(model.inputs, model.examples.x)
+
+
+def _has_learned_fractions(model: Model) -> bool:
+    """Return whether a detector has met a machine whose values are too small to have been counts."""
+    sensors = model.monitor.working if model.monitor else None
+    return isinstance(sensors, WindowSensors) and 0 < sensors.loudest.max(initial=0) < 1
 
 
 def _factors(wanted: Floats) -> tuple[Ints, Floats]:

@@ -79,6 +79,15 @@ def test_a_state_of_the_float_header_goes_on_in_the_integer_one():
     assert not counts.predict(later, "monitor")[0].any()
 
 
+@pytest.mark.parametrize("unit", [1.0, 1e-4])
+def test_a_detector_that_was_commissioned_in_floats_keeps_its_answers_in_counts(unit, tmp_path):
+    device, later = Device(blank(1, window=WINDOW)), unit * machine(20, 3000, seed=1)
+    device.learn(unit * machine(200, 3000))
+    (tmp_path / "device.state").write_bytes(device.save())
+    merged = merge(device.model, tmp_path / "device.state")
+    np.testing.assert_allclose(on_counts(merged).outputs(later), device.outputs(later), rtol=0.05)
+
+
 @pytest.mark.parametrize("task", ["classify", "regress", "anomaly"])
 def test_a_trained_model_of_every_family_learns_what_python_does(task):
     model = counting_model(64, 2, task=task, share=0.2)
