@@ -420,9 +420,9 @@ class WindowSearch:
         return self.whole.classifies and any(trial.score.value >= 1 - LEAST_LEAD for trial in tried)
 
     def _noise(self, trial: Trial) -> float:
-        """Return the lead in score that counts: a standard error of accuracy, or any lead for a regressor."""
+        """Return the lead in score that counts, which is a standard error of the accuracy or of the RMSE."""
         if not self.whole.classifies:
-            return 0.0
+            return trial.score.value / float(np.sqrt(2 * len(self.trials.y)))
         accuracy = min(trial.score.value, 1.0)
         return max(LEAST_LEAD, float(np.sqrt(accuracy * (1 - accuracy) / len(self.trials.y))))
 
