@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.c import avr_obstacle, to_c_header
+from edgeelm.export.c.context import row_values
 from edgeelm.files import shipped
 from edgeelm.model import Inputs, Model
 from edgeelm.quantize import has_int16_path
@@ -15,7 +16,16 @@ from edgeelm.runtime.steady import is_monitored
 
 
 # The examples call these by their names for floats. For counts, each gets its ending _i16.
-TAKES_SAMPLES = re.compile(r"\bpump_(put|put_loss|take|predict|monitor_step|learn|learn_normal)(_with)?\b")
+TAKES_SAMPLES = re.compile(r"\bpump_(put|put_loss|take|predict|cause|monitor_step|learn|learn_normal)(_with)?\b")
+# These get the context as a further argument, and a reduced window changes the type in those.
+TAKES_CONTEXT = re.compile(r"\bpump_(predict|cause|monitor_step|learn|learn_normal)(_with)?\((&\w+, )*(x|values)\b")
+WINDOW_TYPE = re.compile(r"\b[Rr]eading(?= \*const x| x\[\]| values\[\]\))")
+
+
+def example_for(model: Model, file_name: str, prefix: str, in_counts: bool) -> str:
+    """Return the text of an example for this model."""
+    kind = is_monitored(model), model.is_blank, bool(model.learning)
+    return sample(file_name, prefix, model.inputs, in_counts, *kind, row_values(model.stages[0], in_counts)["reduced"])
 
 
 def sample(
@@ -26,12 +36,14 @@ def sample(
     monitored: bool = False,
     blank: bool = False,
     learns: bool = False,
+    reduced: bool = False,
 ) -> str:
     """Return an example's text, for the model with this C prefix, without the branches that are for other kinds of
     input.
 
     `in_counts` says that the header has the int16 path, and `monitored` that the example calls its monitor.
     `blank` says that the model is a detector that has yet to learn what is normal, and `learns` that it can learn.
+    `reduced` says that the queue holds parts in place of samples.
     """
     text = (shipped("firmware_stubs") / "examples" / file_name).read_text(encoding="utf-8")
     defined = {
@@ -43,8 +55,14 @@ def sample(
         "TRIGGER": inputs.clips,
         "SENSOR_FAULT": monitored,
         "NOT_READY": blank,
+        "N_CONTEXT": bool(inputs.context),
+        "N_ORDERS": bool(inputs.orders),
     }
     text = "".join(_resolved(text, {f"#ifdef PUMP_{name}\n": holds for name, holds in defined.items()}))
+    if inputs.context:
+        text = TAKES_CONTEXT.sub(r"\g<0>, context", text)
+    if reduced:
+        text = WINDOW_TYPE.sub("pump_part", text)
     if in_counts:
         text = TAKES_SAMPLES.sub(r"\g<0>_i16", text)
     return _renamed(text, prefix)
@@ -128,14 +146,11 @@ def arduino_library(
         "platforms": "*",
         "headers": f"{prefix}.h",
     }
-    sketch = sample(
-        "Predict.ino", prefix, model.inputs, in_counts, is_monitored(model), model.is_blank, bool(model.learning)
-    )
     return {
         "library.properties": "".join(f"{key}={value}\n" for key, value in properties.items()),
         "library.json": json.dumps(manifest, indent=2) + "\n",
         f"src/{prefix}.h": to_c_header(model, prefix, precision, processors=processors),
         f"src/{prefix}_verify.h": verify_header(prefix),
-        "examples/Predict/Predict.ino": sketch,
+        "examples/Predict/Predict.ino": example_for(model, "Predict.ino", prefix, in_counts),
         "examples/Verify/Verify.ino": sample("Verify.ino", prefix, model.inputs),
     }

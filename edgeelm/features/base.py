@@ -128,6 +128,16 @@ class Family(Part):
         """The stack that the local arrays of its integer C take."""
         return 0
 
+    @property
+    def reduced_bytes(self) -> int:
+        """The RAM of what it reduces a window of counts to, if it reads no more than that."""
+        return 0
+
+    @property
+    def divides_evenly(self) -> bool:
+        """Whether a reduced window can move on without the samples."""
+        return False
+
 
 class ChannelFamily(Family):
     """The same features of each channel."""
@@ -363,7 +373,21 @@ class WindowFeatures(Stage, kind="window_features"):
     @property
     def scratch(self) -> int:
         """The bytes of stack that local arrays take while the features are computed."""
-        return max(family.scratch_bytes for family in self.families)
+        return max(family.scratch_bytes + family.reduced_bytes * (not self.is_reduced) for family in self.families)
+
+    @property
+    def is_reduced(self) -> bool:
+        """Whether a device that has counts keeps only what a family reduces them to, and never the window."""
+        return self.has_only_given and any(family.reduced_bytes and family.divides_evenly for family in self.families)
+
+    @property
+    def count_bytes(self) -> int:
+        """The RAM in which a device holds a row of counts."""
+        return (
+            2 * self.n_context + sum(family.reduced_bytes for family in self.families)
+            if self.is_reduced
+            else 2 * self.n_in
+        )
 
     @property
     def work(self) -> float:

@@ -17,7 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.errors import UsageError
-from edgeelm.features.base import FAINT, LOUDNESS, SILENCE, FamilyOptions, JointFamily, SharedCost, Signal, limits_of
+from edgeelm.features.base import (
+    FAINT,
+    LOUDNESS,
+    SILENCE,
+    FamilyOptions,
+    JointFamily,
+    SharedCost,
+    Signal,
+    WindowFeatures,
+    limits_of,
+)
 from edgeelm.features.fixed_point import OCTAVE, ONE, exp2, log2, log_of, log_sum, short_fft_power
 from edgeelm.features.integer import LOG, FeatureUnit, IntegerFamily
 from edgeelm.model.inputs import LEAST_COUNT
@@ -276,6 +286,10 @@ class Orders(JointFamily, kind="orders"):
         peaks = (logs - MISS_PENALTY * np.maximum(distances - SLIP * centres - 0.5, 0)).max(axis=3)
         weights = np.clip(SURROUNDINGS * spacing + 2 * SLIP * centres - distances, 0, 1)
         return peaks, peaks - (weights * logs).sum(axis=3) / np.maximum(weights.sum(axis=3), 1)
+
+
+def orders_in(stage: WindowFeatures) -> Orders | None:
+    return next((family for family in stage.families if isinstance(family, Orders)), None)
 
 
 def _ringing(samples: NDArray[Any], length: int) -> NDArray[Any]:

@@ -14,9 +14,10 @@ from edgeelm.export.c.constants import Constant
 from edgeelm.export.c.learning import learning_bytes
 from edgeelm.export.c.networks import BLOCK, unrolls
 from edgeelm.export.c.queue import waiting_samples
-from edgeelm.features import Counts, WindowFeatures
+from edgeelm.features import Counts, Orders, WindowFeatures
 from edgeelm.features.base import SCALING_BYTES
 from edgeelm.features.counts import MOST_CHANNELS
+from edgeelm.features.orders import orders_in
 from edgeelm.firmware.boards import Board
 from edgeelm.model import ACTIVATIONS, Compress, Detect, Encode, Forecast, Inputs, Ints, Model, Stage, Standardize
 from edgeelm.model.stages import NUMERIC, ColumnStage, Warp
@@ -83,6 +84,7 @@ AVR_COUNTING_BLOCK = 8  # the positions that templates/counts.j2 takes at a time
 # Bytes of Thumb-2 code for both ends of the queue: as is usual, and at most, which is on aarch64.
 QUEUE_CODE, SAFE_QUEUE_CODE = 300, 600
 QUEUE_FIELD_BYTES, QUEUE_FIELD_BYTES_ON_AVR = 24, 12  # its indices and counts, and their padding
+REDUCTION_CODE, FILTER_FIELD_BYTES = 900, 24  # more, where the queue reduces its samples for the orders
 # The cycles of the queue on an ATmega, which is the slowest: for a sample, for each of its values, and for each value
 # that moves up when windows overlap.
 QUEUE_SAMPLE_TIME, QUEUE_VALUE_TIME, QUEUE_MOVE_TIME = 150, 50, 13
@@ -166,10 +168,15 @@ def cost_of_queue(shape: Model, board: Board, precision: str, *, safe: bool = Fa
         return CostEstimate(0, 0, 0)
     value_bytes = INT16 if _in_counts(shape, precision) else FLOAT
     on_avr = _is_avr(board)
-    places = 1 + waiting_samples(inputs, value_bytes, on_avr)
-    ram = value_bytes * (places * len(inputs.columns) + shape.n_inputs)
+    reduced, window_bytes = _reduced_orders(shape, precision), value_bytes * inputs.window_size
+    places = 1 + waiting_samples(inputs, value_bytes, on_avr, reduced is not None)
+    code = SAFE_QUEUE_CODE if safe else QUEUE_CODE
+    if reduced:
+        window_bytes = reduced.reduced_bytes + (INT16 * reduced.smoothing + FILTER_FIELD_BYTES) * len(inputs.columns)
+        code += REDUCTION_CODE
+    ram = value_bytes * places * len(inputs.columns) + window_bytes
     ram += QUEUE_FIELD_BYTES_ON_AVR if on_avr else QUEUE_FIELD_BYTES
-    return CostEstimate(round(board.code_scale * (SAFE_QUEUE_CODE if safe else QUEUE_CODE)), ram, 0)
+    return CostEstimate(round(board.code_scale * code), ram, 0)
 
 
 def queue_time(inputs: Inputs, hop: int) -> int:
@@ -226,7 +233,9 @@ def timed_parts(shape: Model, precision: str) -> dict[str, float]:
     if window := _window_stage(shape):
         samples = "int" if in_counts else "float"
         parts[f"{samples} work"] = window.work
-        parts[f"{samples} sample watched"] = shape.n_inputs * is_monitored(shape)
+        parts[f"{samples} sample watched"] = shape.n_inputs * (
+            is_monitored(shape) and not _reduced_orders(shape, precision)
+        )
     return parts
 
 
@@ -370,7 +379,7 @@ def _ram_from_counts(shape: Model, board: Board) -> int:
     factor = 1 if on_avr else WIDE_STACK_FACTOR
     turns = [factor * DECISION_STACK + 2 * INT32 * shape.readout.n_out]
     for family in window.families:
-        arrays = family.scratch_bytes
+        arrays = family.scratch_bytes + family.reduced_bytes * (not window.is_reduced)
         if on_avr and isinstance(family, Counts):
             sums = INT32 * family.longest_run
             arrays = sums + (arrays - sums) * AVR_COUNTING_BLOCK // family.device_block
@@ -387,15 +396,22 @@ def _float_scratch(window: WindowFeatures) -> int:
     """Return the stack that computing features from floats takes.
 
     From floats, counting kernels read their channels' samples as counts, and dropped features are computed first.
+    The spectrum of the orders is twice as wide.
     """
     has_counts = any(isinstance(family, Counts) for family in window.families)
     converted = INT16 * window.window * min(window.n_channels, MOST_CHANNELS) * has_counts
     dropped = FLOAT * int(np.diff(window.offsets).max()) if window.kept else 0
-    return window.scratch + converted + dropped
+    wider = orders.scratch_bytes if (orders := orders_in(window)) else 0
+    return window.scratch + converted + dropped + wider
 
 
 def _window_stage(shape: Model) -> WindowFeatures | None:
     return next((stage for stage in shape.front if isinstance(stage, WindowFeatures)), None)
+
+
+def _reduced_orders(shape: Model, precision: str) -> Orders | None:
+    window = _window_stage(shape)
+    return orders_in(window) if window and window.is_reduced and _in_counts(shape, precision) else None
 
 
 def _curved_neurons(shape: Model) -> int:

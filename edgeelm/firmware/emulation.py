@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.board_file import board_names
-from edgeelm.export.examples import sample
+from edgeelm.export.examples import example_for
 from edgeelm.export.naming import noted_prefix, refuse_file_name
 from edgeelm.files import PathLike, shipped, write_files
 from edgeelm.firmware.boards import Board, load_board
@@ -30,6 +30,7 @@ from edgeelm.firmware.sizing import (
     learning_call,
     main_call,
     queue_footprint,
+    row_bytes,
 )
 from edgeelm.firmware.trials import LearningTrial, check_decisions, learning_trial
 from edgeelm.harness.c_protocol import Reports, read_answers
@@ -39,7 +40,6 @@ from edgeelm.harness.reference import Reference
 from edgeelm.model import Model
 from edgeelm.outputs import check_replaceable
 from edgeelm.progress import advance, note
-from edgeelm.runtime.steady import is_monitored
 
 # ---- The folder that `firmware` leaves, in which the user edits the examples.
 
@@ -274,9 +274,7 @@ def _examples(model: Model, prefix: str, in_counts: bool) -> dict[str, str]:
         sources["application.c" if model.is_blank else "learning_application.c"] = "../learning/learning_application.c"
     files = {}
     for name, source in sources.items():
-        text = sample(
-            source, prefix, model.inputs, in_counts, is_monitored(model), model.is_blank, bool(model.learning)
-        )
+        text = example_for(model, source, prefix, in_counts)
         files[name] = text.replace(f'#include "{prefix}.h"', f'#include "model/{prefix}.h"')
     return files
 
@@ -297,7 +295,7 @@ def _those_that_fit(project: Project, model: Model, prefix: str, sizes: dict[str
     board, fitting, of_floats = project.board, {}, []
     for call, size in sizes.items():
         x = input_bytes(model, call) * (call != "selftest")
-        rows, y = (0, 0) if call in SELFTESTS else (FEWEST_ROWS * x, FLOAT_BYTES * model.n_outputs)
+        rows, y = (0, 0) if call in SELFTESTS else (FEWEST_ROWS * row_bytes(model, call), FLOAT_BYTES * model.n_outputs)
         if size.flash + rows + HARNESS_FLASH <= board.flash and size.ram + x + y + HARNESS_RAM <= board.ram:
             fitting[call] = size
             continue
@@ -316,8 +314,8 @@ def _those_that_fit(project: Project, model: Model, prefix: str, sizes: dict[str
 
 def _rows_that_fit(board: Board, model: Model, sizes: dict[str, Footprint]) -> int:
     return min(
-        min(board.flash - size.flash - HARNESS_FLASH, MAX_ROW_BYTES)
-        // (2 * model.hidden.n_in if call == "predict_int" else input_bytes(model, call))
+        min(board.flash - size.flash - HARNESS_FLASH, max(MAX_ROW_BYTES, FEWEST_ROWS * row_bytes(model, call)))
+        // row_bytes(model, call)
         for call, size in sizes.items()
         if call not in SELFTESTS
     )

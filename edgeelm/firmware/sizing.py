@@ -8,6 +8,7 @@ from functools import cache
 from edgeelm.errors import UsageError
 from edgeelm.export.c import constant_bytes, to_c_header
 from edgeelm.export.c.learning import learning_bytes
+from edgeelm.features import WindowFeatures
 from edgeelm.files import PathLike, shipped
 from edgeelm.firmware.boards import Board, load_board
 from edgeelm.firmware.project import DoesNotFitError, Project, scratch_project
@@ -97,7 +98,14 @@ def learning_call(model: Model, precision: str) -> str | None:
 
 
 def input_bytes(model: Model, call: str) -> int:
-    """Return the size of the array that the caller of this function holds."""
+    """Return the size of the arrays that the caller of this function holds."""
+    if call.endswith("_i16") and isinstance(stage := model.stages[0], WindowFeatures):
+        return stage.count_bytes
+    return row_bytes(model, call)
+
+
+def row_bytes(model: Model, call: str) -> int:
+    """Return the flash of one test row for this function."""
     if call == "predict_int":
         return 2 * model.hidden.n_in
     return model.n_inputs * (2 if call.endswith("_i16") else 4)

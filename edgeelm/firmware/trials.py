@@ -60,12 +60,13 @@ def learning_trial(model: Model, reference: Reference, run: Run) -> LearningTria
     x, counts = reference.x.astype(np.float64), run.cost("learn").counts
     taught = run.array("learned", np.int32)[:, 0] >= 0
     steps = np.arange(len(taught))
-    turns, loudness = steps % len(x), 1 - (steps >= len(x)) * (steps % 17) / 64
+    turns, is_sample = steps % len(x), np.arange(x.shape[1]) < model.inputs.window_size
+    loudness = 1 - np.outer((steps >= len(x)) * (steps % 17), is_sample) / 64
     if reference.counts is None:
-        shown = x[turns] * loudness[:, None]
+        shown = x[turns] * loudness
         refuses = bool(run.array("bad_lesson", np.int32)[0, 0] < 0)
     else:
-        shown = count_scale_of(model).values(np.trunc(reference.counts[turns] * loudness[:, None]))
+        shown = count_scale_of(model).values(np.trunc(reference.counts[turns] * loudness))
         model, refuses = on_counts(model), None
     lessons = _lesson(model, x)[turns]
     learner = resume(model if learning_of(model).ready else afresh(model))

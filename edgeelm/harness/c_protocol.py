@@ -57,6 +57,10 @@ class Header:
         return re.search(rf"^[A-Za-z_][\w *]*\b{self.prefix}_{function} *\(", self.text, re.MULTILINE) is not None
 
     @property
+    def n_context(self) -> int:
+        return int(self.macro("N_CONTEXT") or 0)
+
+    @property
     def is_integer(self) -> bool:
         return self.macro("N_INT_OUTPUTS") is not None
 
@@ -84,6 +88,10 @@ class Header:
             f"#define ELM_IS_CLASSIFIER {int(self.offers('predict_proba'))}\n"
             f"#define ELM_IS_INTEGER {int(self.is_integer)}\n"
             f"#define ELM_TAKES_COUNTS {int(self.offers('predict_i16'))}\n"
+            f"#define ELM_IS_REDUCED {self.macro('REDUCES') or 0}\n"
+            "/* A row of the test data is x and then its context. ELM_ROW gives the arguments that it makes. */\n"
+            f"#define ELM_ROW_VALUES (ELM_MACRO(N_INPUTS) + {self.n_context})\n"
+            f"#define ELM_ROW(row) (row){', (row) + ELM_MACRO(N_INPUTS)' * bool(self.n_context)}\n"
         )
         files = {f"model/{self.prefix}.h": self.text, "elm.h": binding + self._opening_weights()}
         if self.code is not None:

@@ -126,7 +126,11 @@ class HeaderFile(Exported):
         arrays = reference.arrays()
         for name, macro in WIDTHS.items():
             width = self._header.macro(macro)
-            if width and name in arrays and width != str(arrays[name].shape[1]):
+            if (
+                width
+                and name in arrays
+                and width != str(arrays[name].shape[1] - self._header.n_context * (name == "x"))
+            ):
                 raise EdgeElmError(
                     f"{self.path} has {macro} {width}, but the rows in {check_file_of(self.path)} have "
                     f"{arrays[name].shape[1]} values. Export again, and copy both files."

@@ -6,15 +6,14 @@ import numpy as np
 
 from edgeelm.features import Orders, WindowFeatures
 from edgeelm.features.integer import CountFeatures, IntegerWindow
-from edgeelm.features.orders import NO_CAUSE, STANDS_OUT, in_steps
+from edgeelm.features.orders import NO_CAUSE, STANDS_OUT, in_steps, orders_in
 from edgeelm.model import Floats, Inputs, Ints, Model
 from edgeelm.runtime.integer import IntegerModel
 
 
 def orders_of(model: Model) -> Orders | None:
     stage = model.stages[0]
-    families = stage.families if isinstance(stage, WindowFeatures) else ()
-    return next((family for family in families if isinstance(family, Orders)), None)
+    return orders_in(stage) if isinstance(stage, WindowFeatures) else None
 
 
 def causes(form: Model | IntegerModel, rows: Floats) -> Ints:

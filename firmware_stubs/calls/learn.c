@@ -9,20 +9,32 @@
 #define READY 1
 #endif
 #if ELM_TAKES_COUNTS
-typedef int16_t sample;
 #define OF_X(name) ELM(name##_i16)
-#define ROWS count_rows
+#define X COUNTS
+static count_row x;
+
+static void load(size_t row, int softer)
+{
+    load_counts(&x, row, softer);
+}
 #else
-typedef float sample;
 #define OF_X(name) ELM(name)
-#define ROWS x_rows
+#define X FLOATS
+static float x[ELM_ROW_VALUES];
+
+static void load(size_t row, int softer)
+{
+    LOAD_ROW(x, x_rows, row);
+    for (size_t i = 0; softer != 0 && i < ELM_MACRO(N_INPUTS); i++)
+        x[i] *= 1.0f - (float)softer / 64.0f;
+}
 #endif
 
 enum action { LEARN, LEARN_SCORES, PREDICT, MONITOR, WHY, INIT, SAVE, RESTORE };
 
 struct request {
     enum action action;
-    const sample *x;
+    const void *x;
     size_t size; /* or a class */
 };
 
@@ -30,8 +42,7 @@ static ELM(state) state;
 #if ELM_IS_MONITORED
 static ELM(monitor) monitor;
 #endif
-static sample x[ELM_MACRO(N_INPUTS)];
-static struct request request = {INIT, x, 0};
+static struct request request = {INIT, &x, 0};
 
 int call(const void *in, void *out)
 {
@@ -39,14 +50,14 @@ int call(const void *in, void *out)
 
     switch (asked->action) {
 #if ELM_IS_CLASSIFIER
-    case LEARN: return OF_X(learn_class)(&state, asked->x, (int)asked->size);
-    case LEARN_SCORES: return OF_X(learn)(&state, asked->x, out);
+    case LEARN: return OF_X(learn_class)(&state, X(asked->x), (int)asked->size);
+    case LEARN_SCORES: return OF_X(learn)(&state, X(asked->x), out);
 #else
-    case LEARN: return OF_X(learn)(&state, asked->x, out);
+    case LEARN: return OF_X(learn)(&state, X(asked->x), out);
 #endif
-    case PREDICT: return OF_X(predict_with)(&state, asked->x, out);
+    case PREDICT: return OF_X(predict_with)(&state, X(asked->x), out);
 #if ELM_IS_MONITORED
-    case MONITOR: return OF_X(monitor_step_with)(&monitor, &state, asked->x);
+    case MONITOR: return OF_X(monitor_step_with)(&monitor, &state, X(asked->x));
     case WHY: ELM(monitor_why)(&monitor, out); return 0;
 #endif
     case INIT: ELM(init)(&state); return 0;
@@ -63,8 +74,8 @@ static void make_target(size_t row, float target[])
     request.size = row % ELM_MACRO(N_CLASSES);
 #else
     float f[ELM_MACRO(N_FEATURES)];
-    LOAD_ROW(x, ROWS, row ? row - 1 : 0);
-    OF_X(features)(x, f);
+    load(row ? row - 1 : 0, 0);
+    OF_X(features)(X(&x), f);
     ELM(network)(f, target);
 #endif
 }
@@ -80,9 +91,7 @@ int main(void)
     for (size_t step = 0; step < n_rows || (!READY && step < MOST_STEPS); step++) {
         const size_t row = step % n_rows;
         make_target(row, target);
-        LOAD_ROW(x, ROWS, row);
-        for (size_t i = 0; step >= n_rows && i < ELM_MACRO(N_INPUTS); i++)
-            x[i] = (sample)(x[i] * (1.0f - (float)(step % 17) / 64.0f));
+        load(row, step >= n_rows ? (int)(step % 17) : 0);
         board_report_int("learned", board_measure("learn", call, &request, target));
     }
 #if !ELM_TAKES_COUNTS
@@ -91,7 +100,7 @@ int main(void)
 #endif
 
     for (size_t row = 0; row < n_rows; row++) {
-        LOAD_ROW(x, ROWS, row);
+        load(row, 0);
 #if ELM_IS_MONITORED
         request.action = MONITOR;
         board_measure("judge", call, &request, y);

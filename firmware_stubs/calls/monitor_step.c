@@ -4,7 +4,7 @@ static ELM(monitor) monitor;
 
 int call(const void *in, void *out)
 {
-    const int decision = ELM(monitor_step)(&monitor, in);
+    const int decision = ELM(monitor_step)(&monitor, FLOATS(in));
 
     ELM(monitor_why)(&monitor, out);
     return decision;
@@ -12,7 +12,7 @@ int call(const void *in, void *out)
 
 int main(void)
 {
-    static float x[ELM_MACRO(N_INPUTS)];
+    static float x[ELM_ROW_VALUES];
     ELM(why) why;
 
     for (size_t row = 0; row < n_rows; row++) {

@@ -4,7 +4,7 @@ static ELM(monitor) monitor;
 
 int call(const void *in, void *out)
 {
-    const int decision = ELM(monitor_step_i16)(&monitor, in);
+    const int decision = ELM(monitor_step_i16)(&monitor, COUNTS(in));
 
     ELM(monitor_why)(&monitor, out);
     return decision;
@@ -12,12 +12,12 @@ int call(const void *in, void *out)
 
 int main(void)
 {
-    static int16_t x[ELM_MACRO(N_INPUTS)];
+    static count_row x;
     ELM(why) why;
 
     for (size_t row = 0; row < n_rows; row++) {
-        LOAD_ROW(x, count_rows, row);
-        const int32_t decision = board_measure("monitor_step_i16", call, x, &why);
+        load_counts(&x, row, 0);
+        const int32_t decision = board_measure("monitor_step_i16", call, &x, &why);
         board_report("decisions", &decision, sizeof decision);
     }
     return 0;

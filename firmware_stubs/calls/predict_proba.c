@@ -2,12 +2,12 @@
 
 int call(const void *in, void *out)
 {
-    return ELM(predict_proba)(in, out);
+    return ELM(predict_proba)(FLOATS(in), out);
 }
 
 int main(void)
 {
-    static float x[ELM_MACRO(N_INPUTS)];
+    static float x[ELM_ROW_VALUES];
     static float p[ELM_MACRO(N_OUTPUTS)];
 
     for (size_t row = 0; row < n_rows; row++) {

@@ -2,12 +2,12 @@
 
 int call(const void *in, void *out)
 {
-    return ELM(quantize)(in, out);
+    return ELM(quantize)(FLOATS(in), out);
 }
 
 int main(void)
 {
-    static float x[ELM_MACRO(N_INPUTS)];
+    static float x[ELM_ROW_VALUES];
     static int16_t q[ELM_MACRO(N_FEATURES)];
 
     for (size_t row = 0; row < n_rows; row++) {

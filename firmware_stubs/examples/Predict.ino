@@ -27,6 +27,17 @@ const unsigned long PERIOD_US = 1000;  // HARDWARE: the time between two samples
 static unsigned long due;              // when the next one is
 #endif
 
+#ifdef PUMP_N_CONTEXT
+static Reading context[PUMP_N_CONTEXT];
+
+// HARDWARE: fill context with the latest slow readings, in the order and the units that the top of pump.h lists.
+static void readContext() {
+  for (int i = 0; i < PUMP_N_CONTEXT; i++) {
+    context[i] = analogRead(A1);
+  }
+}
+
+#endif
 #ifdef PUMP_NOT_READY
 // What the detector has learned, which a reset loses. edgeelm firmware writes an application that keeps it in flash.
 static pump_state state;
@@ -84,6 +95,12 @@ static void answer(const Reading x[]) {
   const int decision = pump_monitor_step(&monitor, x);
 #endif
   pump_monitor_why(&monitor, &why);
+#ifdef PUMP_N_ORDERS
+  if (why.cause >= 0) {
+    Serial.print(F("cause: "));
+    Serial.println(pump_cause_name((int)why.cause));
+  }
+#endif
   if (decision == PUMP_BAD_INPUT) {
     Serial.println(F("A reading is NaN or infinite."));
   } else if (decision == PUMP_STOPPED) {
@@ -183,6 +200,9 @@ void loop() {
 
   sampleWhenDue();
   while (pump_take(&queue, queue.stream.x)) {
+#ifdef PUMP_N_CONTEXT
+    readContext();
+#endif
     answer(queue.stream.x);
   }
   if (queue.overruns != 0 && !hasWarned) {

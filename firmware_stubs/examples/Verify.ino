@@ -35,7 +35,7 @@ void setup() {
 }
 
 void loop() {
-  static pump_verify_input x[PUMP_N_INPUTS];
+  static pump_verify_input x[PUMP_VERIFY_LENGTH];
   const pump_port port = {readByte, writeByte, readCycles, (uint32_t)(CYCLES_PER_US * 1000000UL), STACK_LIMIT};
 
   pump_verify(&port, x);

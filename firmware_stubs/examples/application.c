@@ -37,6 +37,19 @@ static void wait_for_reading(void)
 {
 }
 
+#ifdef PUMP_N_CONTEXT
+static reading context[PUMP_N_CONTEXT];
+
+/* HARDWARE: fill context with the latest slow readings, in the order and the units that the top of pump.h lists. */
+static void read_context(void)
+{
+    static volatile reading gauge; /* stands in for a tachometer or a thermometer */
+
+    for (int i = 0; i < PUMP_N_CONTEXT; i++)
+        context[i] = gauge;
+}
+
+#endif
 /* HARDWARE: fill values in the order and the units that the top of pump.h lists. */
 static void read_sensors(reading values[], int count)
 {
@@ -69,6 +82,9 @@ static void report_state(int decision, const pump_why *why)
     static volatile int32_t message; /* stands in for a radio */
 
     message = message + decision + why->level + why->severity + why->feature + why->channel;
+#ifdef PUMP_N_ORDERS
+    message = message + why->cause; /* -1, or the fault that pump_cause_name names */
+#endif
 }
 #else
 /* HARDWARE: drive a relay or send a message. result is the class index, or 1 for an anomaly; y holds the outputs. */
@@ -131,6 +147,9 @@ static void decide(const reading values[])
 #ifdef PUMP_TRIGGER
     pump_monitor_init(&monitor); /* each clip is an event of its own */
 #endif
+#ifdef PUMP_N_CONTEXT
+    read_context();
+#endif
     const int decision = pump_monitor_step(&monitor, values);
     pump_monitor_why(&monitor, &why);
     report_state(decision, &why);
@@ -146,6 +165,9 @@ static void decide(const reading values[])
 {
     output y[PUMP_N_OUTPUTS];
 
+#ifdef PUMP_N_CONTEXT
+    read_context();
+#endif
     const int result = pump_predict(values, y);
     if (result < 0) /* the readings could not be used */
         report_fault();

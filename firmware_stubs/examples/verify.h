@@ -2,7 +2,7 @@
  * Include it after pump.h, and call pump_verify from your own project, built with your own compiler and flags:
  *
  *     static const pump_port port = {uart_read, uart_write, read_cycles, 48000000u, NULL};
- *     static pump_verify_input x[PUMP_N_INPUTS];
+ *     static pump_verify_input x[PUMP_VERIFY_LENGTH];
  *     for (;;) pump_verify(&port, x);
  *
  * It fits every model of this name, in any precision. With loadable weights, pump_verify takes the model first. */
@@ -26,13 +26,31 @@ typedef struct {
 /* ---- What differs between one header and another. ---- */
 
 #if defined(PUMP_COUNTS_PER_UNIT)
-typedef int16_t pump_verify_input;
+typedef int16_t pump_verify_value;
 #define PUMP_VERIFY_PREDICT pump_predict_i16
 #define PUMP_VERIFY_STEP pump_monitor_step_i16
 #else
-typedef float pump_verify_input;
+typedef float pump_verify_value;
 #define PUMP_VERIFY_PREDICT pump_predict
 #define PUMP_VERIFY_STEP pump_monitor_step
+#endif
+
+#if defined(PUMP_REDUCES) /* the samples are reduced as they come, so x is one stream */
+typedef pump_stream_i16 pump_verify_input;
+#define PUMP_VERIFY_LENGTH 1
+#define PUMP_VERIFY_X s->x->x
+#else
+typedef pump_verify_value pump_verify_input;
+#define PUMP_VERIFY_LENGTH PUMP_N_INPUTS
+#define PUMP_VERIFY_X s->x
+#endif
+
+#if defined(PUMP_N_CONTEXT)
+#define PUMP_VERIFY_VALUES (PUMP_N_INPUTS + PUMP_N_CONTEXT)
+#define PUMP_VERIFY_ROW PUMP_VERIFY_X, s->context
+#else
+#define PUMP_VERIFY_VALUES PUMP_N_INPUTS
+#define PUMP_VERIFY_ROW PUMP_VERIFY_X
 #endif
 
 #if defined(PUMP_NO_WEIGHTS)
@@ -49,6 +67,12 @@ typedef struct {
 #endif
     const pump_port *port;
     pump_verify_input *x;
+#if defined(PUMP_N_CONTEXT)
+    pump_verify_value context[PUMP_N_CONTEXT];
+#endif
+#if defined(PUMP_REDUCES)
+    int16_t sample[PUMP_N_CHANNELS];
+#endif
     uint32_t checksum; /* of every number that came or went since the last reply */
 #if defined(PUMP_COUNTS_PER_UNIT) && defined(PUMP_N_INT_OUTPUTS)
     int32_t y[PUMP_N_INT_OUTPUTS];
@@ -161,7 +185,7 @@ static inline void pump_verify_hello(pump_verify_session *s)
 
 static inline int pump_verify_call_predict(pump_verify_session *s)
 {
-    return PUMP_VERIFY_CALL(PUMP_VERIFY_PREDICT, s->x, s->y);
+    return PUMP_VERIFY_CALL(PUMP_VERIFY_PREDICT, PUMP_VERIFY_ROW, s->y);
 }
 
 static inline void pump_verify_predict(pump_verify_session *s)
@@ -177,7 +201,7 @@ static inline void pump_verify_predict(pump_verify_session *s)
     /* An integer network on floats: its own inputs and outputs can be compared exactly. */
     int16_t q[PUMP_N_FEATURES] = {0};
     int32_t int_y[PUMP_N_INT_OUTPUTS] = {0};
-    (void)PUMP_VERIFY_CALL(pump_quantize, s->x, q);
+    (void)PUMP_VERIFY_CALL(pump_quantize, PUMP_VERIFY_ROW, q);
     (void)PUMP_VERIFY_CALL(pump_predict_int, q, int_y);
     for (int i = 0; i < PUMP_N_FEATURES; i++)
         pump_verify_word(s, (uint32_t)(int32_t)q[i]);
@@ -190,7 +214,7 @@ static inline void pump_verify_predict(pump_verify_session *s)
 #if defined(PUMP_SENSOR_FAULT)
 static inline int pump_verify_call_step(pump_verify_session *s)
 {
-    return PUMP_VERIFY_CALL(PUMP_VERIFY_STEP, &s->monitor, s->x);
+    return PUMP_VERIFY_CALL(PUMP_VERIFY_STEP, &s->monitor, PUMP_VERIFY_ROW);
 }
 
 static inline void pump_verify_step(pump_verify_session *s)
@@ -205,8 +229,28 @@ static inline void pump_verify_step(pump_verify_session *s)
 }
 #endif
 
-/* Answers `edgeelm verify` until port->read returns -1. It overwrites x[PUMP_N_INPUTS], for which you can lend the
- * queue's window while no samples are taken. */
+/* Keeps the value at this place in a row. */
+static inline void pump_verify_keep(pump_verify_session *s, int32_t place, pump_verify_value value)
+{
+#if defined(PUMP_N_CONTEXT)
+    if (place >= PUMP_N_INPUTS) {
+        s->context[place - PUMP_N_INPUTS] = value;
+        return;
+    }
+#endif
+#if defined(PUMP_REDUCES)
+    if (place == 0)
+        PUMP_VERIFY_CALL(pump_stream_reset_i16, s->x);
+    s->sample[place % PUMP_N_CHANNELS] = value;
+    if ((place + 1) % PUMP_N_CHANNELS == 0)
+        (void)PUMP_VERIFY_CALL(pump_push_i16, s->x, s->sample);
+#else
+    s->x[place] = value;
+#endif
+}
+
+/* Answers `edgeelm verify` until port->read returns -1. It overwrites x[PUMP_VERIFY_LENGTH], for which you can lend the
+ * queue's window while no samples are taken; or its stream, if the header has PUMP_REDUCES. */
 #if defined(PUMP_NO_WEIGHTS)
 static inline void pump_verify(const pump_model *model, const pump_port *port, pump_verify_input x[])
 #else
@@ -229,9 +273,11 @@ static inline void pump_verify(const pump_port *port, pump_verify_input x[])
             word = (word << 4) | (uint32_t)(byte <= '9' ? byte - '0' : byte - 'a' + 10);
             continue;
         }
-        if (byte == ',' && n_values < PUMP_N_INPUTS) {
+        if (byte == ',' && n_values < PUMP_VERIFY_VALUES) {
             const uint16_t half = (uint16_t)word;
-            memcpy(&x[n_values], sizeof x[0] == sizeof half ? (const void *)&half : (const void *)&word, sizeof x[0]);
+            pump_verify_value value;
+            memcpy(&value, sizeof value == sizeof half ? (const void *)&half : (const void *)&word, sizeof value);
+            pump_verify_keep(&s, n_values, value);
             pump_verify_note(&s, word);
             n_values++;
         } else {

@@ -15,7 +15,11 @@
 #define STEPS_A_READING 20 /* so that a coarse clock is within 5% */
 
 /* Through a volatile pointer, so that the compiler can neither drop nor merge calls. */
+#if ELM_ROW_VALUES > ELM_MACRO(N_INPUTS)
+static int (*volatile predict)(const float[], const float[], float[]) = ELM(predict);
+#else
 static int (*volatile predict)(const float[], float[]) = ELM(predict);
+#endif
 
 static float *x_rows, *durations;
 static size_t n_rows, max_calls;
@@ -66,7 +70,7 @@ static double time_runs(const char *key, size_t rows_a_run, double seconds)
     do {
         const int64_t start = nanoseconds();
         for (size_t i = 0; i < rows_a_run; i++) {
-            predict(x_rows + row * ELM_MACRO(N_INPUTS), y);
+            predict(ELM_ROW(x_rows + row * ELM_ROW_VALUES), y);
             row = row + 1 < n_rows ? row + 1 : 0;
         }
         end = nanoseconds();
@@ -82,7 +86,7 @@ int main(int argc, char **argv)
         return 2;
     n_rows = strtoul(argv[1], NULL, 10);
     max_calls = strtoul(argv[5], NULL, 10);
-    x_rows = (float *)host_read("x.bin", n_rows * ELM_MACRO(N_INPUTS) * sizeof *x_rows);
+    x_rows = (float *)host_read("x.bin", n_rows * ELM_ROW_VALUES * sizeof *x_rows);
     durations = (float *)malloc(max_calls * sizeof *durations);
     if (!durations)
         return 1;

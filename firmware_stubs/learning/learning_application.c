@@ -70,6 +70,19 @@ static void wait_for_reading(void)
 {
 }
 
+#ifdef PUMP_N_CONTEXT
+static reading context[PUMP_N_CONTEXT];
+
+/* HARDWARE: fill context with the latest slow readings, in the order and the units that the top of pump.h lists. */
+static void read_context(void)
+{
+    static volatile reading gauge; /* stands in for a tachometer or a thermometer */
+
+    for (int i = 0; i < PUMP_N_CONTEXT; i++)
+        context[i] = gauge;
+}
+
+#endif
 /* HARDWARE: fill values in the order and the units that the top of pump.h lists. */
 static void read_sensors(reading values[], int count)
 {
@@ -104,6 +117,16 @@ static int may_commission(void)
     return 1;
 }
 
+#ifdef PUMP_N_ORDERS
+/* HARDWARE: log or send a fault that the machine already has while it is commissioned. cause is -1 for none. */
+static void report_early_cause(int cause)
+{
+    static volatile int message; /* stands in for a radio */
+
+    message = message + cause;
+}
+
+#endif
 #endif
 /* HARDWARE: go to a safe state. A reading was unusable, or a save failed. */
 static void report_fault(void)
@@ -127,6 +150,9 @@ static void report_state(int decision, const pump_why *why)
     static volatile int32_t message; /* stands in for a radio */
 
     message = message + decision + why->level + why->severity + why->feature + why->channel;
+#ifdef PUMP_N_ORDERS
+    message = message + why->cause; /* -1, or the fault that pump_cause_name names */
+#endif
 }
 
 /* Acts on x, and returns whether it comes from a running machine and working sensors, so that it may be learned. */
@@ -180,8 +206,14 @@ static void step(const reading x[])
     static int has_unsaved_rows;
     int is_save_due = ++rows_since_save >= ROWS_BETWEEN_SAVES;
 
+#ifdef PUMP_N_CONTEXT
+    read_context();
+#endif
 #ifdef PUMP_NOT_READY
     if (!pump_ready(&state)) {
+#ifdef PUMP_N_ORDERS
+        report_early_cause(pump_cause(x));
+#endif
         if (may_commission() && pump_learn_normal(&state, x) == 0)
             has_unsaved_rows = 1;
         if (pump_ready(&state)) /* a reset must not start commissioning again, on a machine that may be worn by then */

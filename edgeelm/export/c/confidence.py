@@ -18,7 +18,8 @@ def in_range_code(build: Build) -> Code:
         Parameter("elm_lowest", low, meaning, foldable=True),
         Parameter("elm_highest", high, "", foldable=True),
     ]
-    column = f"i % {len(low)}" if build.model.inputs.window > 1 else "i"
+    inputs = build.model.inputs
+    column = f"i % {len(inputs.columns)}" if inputs.window > 1 else "i"
     return Code(build.render("in_range.j2", read=readers(constants), column=column), constants)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from edgeelm.export import weights_file
 from edgeelm.export.c.code import Code, render, without_text
 from edgeelm.export.c.constants import AVR_ARRAY_BYTES, Constant, Macro, Parameter
+from edgeelm.export.c.context import row_values, with_context
 from edgeelm.export.c.front import FrontCode
 from edgeelm.export.c.int16 import conversion, int16_path, with_units_folded
 from edgeelm.export.c.library import as_library
@@ -28,6 +29,7 @@ from edgeelm.files import PathLike, write_file
 from edgeelm.model import Model
 from edgeelm.model.record import precision_named
 from edgeelm.quantize import in_precision
+from edgeelm.runtime.causes import orders_of
 from edgeelm.runtime.integer import IntegerModel
 
 LEAN_KERNELS = ("difference.h", "lean_float.h")
@@ -83,10 +85,10 @@ class Build:
         return None
 
     def render(self, template: str, **values: Any) -> str:
-        """Fill in a template. A function that takes x adds `suffix` to its name, and has `sample` for the type of x."""
+        """Fill in a template, which may also read the `row_values`."""
         model = self.model
-        suffix, sample = ("_i16", "int16_t") if self.counts else ("", "float")
-        shared = {"model": model, "head": model.head, "integer": self.integer, "suffix": suffix, "sample": sample}
+        shared = {"model": model, "head": model.head, "integer": self.integer}
+        shared |= row_values(model.stages[0], self.counts is not None)
         return render(template, **shared | {"contract": WORDING[model.head.kind][1]} | values)
 
 
@@ -112,7 +114,7 @@ class Pieces:
     @classmethod
     def of(cls, model: Model, precision: str, loadable: bool) -> "Pieces":
         build = Build.of(model, precision, loadable)
-        ending = [*_selftests(build, loadable), *(code for add in _sections if (code := add(build)))]
+        ending = [*_selftests(build, loadable), *_causes(build), *(code for add in _sections if (code := add(build)))]
         return cls(build, loadable, conversion(build.counts) if build.counts else None, ending)
 
     @property
@@ -241,7 +243,15 @@ def _source(pieces: Pieces, prefix: str, processors: Collection[str] | None, lib
         network=build.network,
     )
     source = for_processors(with_interface(text), processors)
+    source = with_context(source) if model.inputs.context else source
     return with_model_first(source) if pieces.loadable else source
+
+
+def _causes(build: Build) -> list[Code]:
+    if (orders := orders_of(build.model)) is None:
+        return []
+    notes = ["To name a fault by its order, call elm_cause, or read the cause from elm_monitor_why."]
+    return [Code(build.render("causes.j2"), notes=notes, defines=[("N_ORDERS", len(orders.orders), "possible causes")])]
 
 
 def _selftests(build: Build, loadable: bool) -> list[Code]:

@@ -9,9 +9,12 @@ import numpy as np
 
 from edgeelm.export.c.code import Code, readers, render
 from edgeelm.export.c.constants import Constant, Macro, Parameter
+from edgeelm.export.c.context import row_values
 from edgeelm.export.c.front import StagePlace, stage_code
+from edgeelm.export.c.orders import integer_tables, template_values
 from edgeelm.features import Bands, Correlations, Counts, Spectrogram, WindowFeatures, spectra
 from edgeelm.features.base import FAINT, LONG_WINDOW, SILENCE
+from edgeelm.features.context import IntegerContext
 from edgeelm.features.conv import CONV_DEPTH, IntegerConv
 from edgeelm.features.correlations import IntegerCorrelations
 from edgeelm.features.counts import EXTREME_BITS, threshold_shifts
@@ -25,6 +28,7 @@ from edgeelm.features.integer import (
     IntegerFront,
     IntegerWindow,
 )
+from edgeelm.features.orders import MANTISSA_BITS, IntegerOrders, orders_in
 from edgeelm.features.ranges import IntegerRanges
 from edgeelm.features.slices import SLICE_DEPTH, IntegerSlices
 from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, IntegerSpectral
@@ -214,6 +218,18 @@ def _envelope(form: spectra.IntegerEnvelope, window: IntegerWindow) -> Code:
     return _of(form, window, least=LEAST_MODULATION)
 
 
+@family_code.register
+def _orders(form: IntegerOrders, window: IntegerWindow) -> Code:
+    values = row_values(window.stage, in_counts=True) | template_values(form.family, in_counts=True)
+    return _of(form, window, *integer_tables(form), borrowed=[silence_table(window)], silence=SILENCE, **values)
+
+
+@family_code.register
+def _context(form: IntegerContext, window: IntegerWindow) -> Code:
+    values = row_values(window.stage, in_counts=True)
+    return Code(render("window_context.j2", family=form.family, gain=2**COUNT_BITS, **values))
+
+
 # ---- `elm_quantize_i16` and `elm_predict_i16`: from a window of counts to the answer, with no floating point.
 
 
@@ -254,7 +270,10 @@ def _features(window: IntegerWindow, scaling: list[Constant], by_runs: bool, fun
             counts_code(family, stage.window, by_runs) if isinstance(family, Counts) else family_code(form, window)
         )
     masks = _families_of_channels(stage)
-    whole = code("path", masks, stage=stage, codes=codes, drops=not kept.all(), by_runs=by_runs, function=function)
+    values = row_values(stage, in_counts=True)
+    whole = code(
+        "path", masks, stage=stage, codes=codes, drops=not kept.all(), by_runs=by_runs, function=function, **values
+    )
     return Code(
         whole.text,
         [constant for piece in (*codes, whole) for constant in piece.constants],
@@ -264,19 +283,33 @@ def _features(window: IntegerWindow, scaling: list[Constant], by_runs: bool, fun
 
 
 def conversion(window: IntegerWindow) -> Code:
-    """Return `elm_to_counts`, through which the functions of floats reach the features from counts."""
-    scale, stage = window.scale, window.stage
-    constants = count_conversion(scale)
+    """Return `elm_to_counts`, through which the functions of floats reach the features from counts.
+
+    Before it stands the reduction of counts to what the orders read.
+    """
+    scale, stage, orders = window.scale, window.stage, orders_in(window.stage)
+    constants, macros = count_conversion(scale), _scale_macros("COUNTS", "counts", scale)
+    if scale.context:
+        constants += [
+            Parameter("elm_context_gain", scale.context.per_unit, "The same for the context.", foldable=True),
+            Parameter("elm_context_zero", scale.context.zero, "", foldable=True),
+        ]
+        macros += _scale_macros("CONTEXT", "the context's counts", scale.context)
+    values = row_values(stage, in_counts=True) | {"form": orders and window.forms[orders]}
     return Code(
-        render("i16/conversion.j2", read=readers(constants)),
+        render("i16/conversion.j2", read=readers(constants), mantissa_bits=MANTISSA_BITS, **values),
         constants,
         ["difference.h", "nearest_count.h"],
-        macros=[
-            Macro("COUNTS_PER_UNIT", scale.per_unit, "counts = (value - zero) * this", public=True, in_shape=True),
-            Macro("COUNTS_ZERO", scale.zero, "the value that 0 counts stand for", public=True, in_shape=True),
-        ],
-        scratch_bytes=2 * stage.n_in + stage.scratch,
+        macros=macros,
+        scratch_bytes=stage.count_bytes + stage.scratch,
     )
+
+
+def _scale_macros(name: str, counts: str, scale: CountScale) -> list[Macro]:
+    return [
+        Macro(f"{name}_PER_UNIT", scale.per_unit, f"{counts} = (value - zero) * this", public=True, in_shape=True),
+        Macro(f"{name}_ZERO", scale.zero, "the value that 0 counts stand for", public=True, in_shape=True),
+    ]
 
 
 def count_conversion(scale: CountScale) -> list[Parameter]:
@@ -294,6 +327,8 @@ def _shared(window: IntegerWindow) -> list[Code]:
         if stage.uses:
             tables.append(parameter("levels", window.level, "Each channel's typical mean in training.").within(*INT16))
         codes.append(code("signal", tables, stage=stage, silence=SILENCE, unrolled=stage.window >= LONG_WINDOW))
+    elif (orders := orders_in(stage)) and orders.levels:
+        codes.append(Code("", [silence_table(window)]))
     if spectral := [form for form in window.forms.values() if isinstance(form, IntegerSpectral)]:
         codes.append(spectrum_code(spectral[0], any(isinstance(f, Bands | Spectrogram) for f in stage.families)))
     return codes
@@ -306,18 +341,18 @@ def _scaling_rows(front: IntegerFront) -> Ints:
     its shares, followed by one for each of its extremes.
     """
     stage = front.window.stage
-    every, family = np.arange(stage.n_out), stage.joint_families[-1] if stage.joint_families else None
-    if not isinstance(family, Counts):
+    every, family = np.arange(stage.n_out), next((each for each in stage.families if isinstance(each, Counts)), None)
+    if family is None:
         return every
     scalings = np.column_stack([front.factors, front.centres, front.log_knees])
-    others, counting = np.split(every, [stage.n_out - len(family.kernel_of)])
-    rows, run_of = [others], family.run_of[family.kernel_of]
+    counting = np.flatnonzero(stage.family_of == stage.families.index(family))
+    rows, run_of = [every[: counting[0]]], family.run_of[family.kernel_of]
     for run in range(len(family.runs)):
         shares, extremes = (counting[(run_of == run) & kind] for kind in (family.is_share, ~family.is_share))
         if np.any(scalings[shares] != scalings[shares[:1]]):
             return every
         rows += [shares[:1] if len(shares) else extremes[:1], extremes]
-    return min(every, np.concatenate(rows), key=len)
+    return min(every, np.concatenate([*rows, every[counting[-1] + 1 :]]), key=len)
 
 
 def _scaling_tables(front: IntegerFront, rows: Ints) -> list[Constant]:

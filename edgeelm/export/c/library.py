@@ -10,7 +10,9 @@ from edgeelm.export.c.scratch import with_scratch
 CUT = "\nELM_END_OF_INTERFACE\n"  # the line of the header's template between the two files
 LINE_LIMIT = 300  # which a header stays under, so that it can be read at one sitting
 MOST_LISTED = 12  # lines of inputs or of classes in a header that has to be shortened
-LONG_LIST = re.compile(rf"(^ \*     [xy]\[.*\n(?: \*     .*\n){{{MOST_LISTED - 1}}})(?: \*     .*\n){{2,}}", re.M)
+LONG_LIST = re.compile(
+    rf"(^ \*     (?:[xy]|context)\[.*\n(?: \*     .*\n){{{MOST_LISTED - 1}}})(?: \*     .*\n){{2,}}", re.M
+)
 CONTRACT = re.compile(r"^(?P<comment>/\*(?:(?!\*/).)*\*/\n)(?P<prototype>[\w *]+\b(?P<name>elm_\w+)\()", re.M | re.S)
 FIRST_SENTENCE = re.compile(r"/\* (.*?\.)(?: |$)")
 

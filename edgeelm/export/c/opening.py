@@ -9,10 +9,12 @@ import numpy as np
 from edgeelm import __version__
 from edgeelm.export.c.constants import Macro
 from edgeelm.export.c.text import comment
+from edgeelm.features import WindowFeatures
 from edgeelm.features.integer import IntegerWindow
-from edgeelm.model import Classify, Detect, Forecast, Model, Regress
+from edgeelm.model import Classify, Column, Detect, Floats, Forecast, Model, Regress
 from edgeelm.model.inputs import CountScale
 from edgeelm.model.ranges import training_range
+from edgeelm.runtime.causes import orders_of
 from edgeelm.runtime.integer import IntegerModel
 from edgeelm.wording import percent
 
@@ -69,6 +71,7 @@ def opening(
         *(_from_counts(model, integer, counts.scale) if counts else []),
         "    float x[ELM_N_INPUTS], y[ELM_N_OUTPUTS];",
         f"    read_sensors(x);                     ({units})",
+        *["    float context[ELM_N_CONTEXT];        (the latest slow readings)"] * bool(model.inputs.context),
         "    int result = elm_predict(x, y);",
         f"    {next_line}",
         "",
@@ -84,7 +87,8 @@ def defines(model: Model) -> list[tuple[str, object, str]]:
     """Return the public macros of the shape that every header has."""
     head = model.head
     macros: list[tuple[str, object, str]] = [
-        ("N_INPUTS", model.n_inputs, "the length of x"),
+        ("N_INPUTS", model.inputs.window_size, "the length of x"),
+        *[("N_CONTEXT", len(model.inputs.context), "the length of context")] * bool(model.inputs.context),
         ("N_FEATURES", model.hidden.n_in, "what the hidden layer sees"),
         ("N_HIDDEN", model.n_hidden, "neurons"),
         ("N_READOUT", model.readout.n_out, "the columns of beta"),
@@ -130,18 +134,27 @@ def _from_counts(model: Model, integer: IntegerModel | None, scale: CountScale) 
         lines.append(f"The counts are {source}.")
     else:
         lines.append("The counts must be these, from values in the units of the training data, rounded and saturated:")
-        for column, gain, zero in zip(model.inputs.columns, scale.per_unit, scale.zero, strict=True):
-            value = (
-                f"({comment(column.name)} {'-+'[int(zero < 0)]} {_shortest(abs(zero))})"
-                if zero
-                else comment(column.name)
-            )
-            lines += _paragraph(f"    {value} * {_shortest(gain)}", " " * 8)
+        for term in _in_counts(model.inputs.columns, scale):
+            lines += _paragraph(f"    {term}", " " * 8)
+    if scale.context:
+        listed = ", ".join(_in_counts(model.inputs.context, scale.context))
+        lines += _paragraph(f"The context is then an array of int16_t, which holds these, rounded: {listed}.")
+    if isinstance(stage := model.stages[0], WindowFeatures) and stage.is_reduced:
+        lines.append("No window of counts is ever held. The queue reduces them as they arrive, to x[ELM_N_PARTS].")
     if integer and isinstance(model.head, Regress):
         lines.append("The outputs are then in fixed point:")
         for k, terms in enumerate(zip(model.head.targets, integer.output_scale, integer.output_offset, strict=True)):
             lines += _paragraph(f"    {comment(terms[0])} = y[{k}] * {terms[1]:.9g} + {terms[2]:.9g}", " " * 8)
     return [*lines, "", "From floats, which are first turned into those counts, on ELM_SCRATCH_BYTES of stack:", ""]
+
+
+def _in_counts(columns: Sequence[Column], scale: CountScale) -> list[str]:
+    terms = []
+    for column, gain, zero in zip(columns, scale.per_unit, scale.zero, strict=True):
+        name = comment(column.name)
+        value = f"({name} {'-+'[int(zero < 0)]} {_shortest(abs(zero))})" if zero else name
+        terms.append(f"{value} * {_shortest(gain)}")
+    return terms
 
 
 def _shortest(value: float) -> str:
@@ -166,7 +179,27 @@ def _inputs(model: Model) -> list[str]:
         if model.gaps_allowed[index]:
             text += " (NaN if missing)"
         lines += _entry(f"x[{place}]", text)
-    return lines + _paragraph(inputs.scale_in_words)
+    return lines + _paragraph(inputs.scale_in_words) + _context(model, low[count:], high[count:])
+
+
+def _context(model: Model, low: Floats, high: Floats) -> list[str]:
+    if not model.inputs.context:
+        return []
+    lines, orders = (
+        ["", "Context, which each function takes right after x. It holds one value a window of:"],
+        orders_of(model),
+    )
+    for index, column in enumerate(model.inputs.context):
+        text = column.name
+        if not model.is_blank:
+            text += f", {low[index]:.7g}" + f" to {high[index]:.7g}" * bool(high[index] > low[index]) + " in training"
+        if orders and index == 0:
+            text += f". The orders are followed from {orders.slowest:.0f} to {orders.fastest:.0f} rpm"
+        lines += _entry(f"context[{index}]", text)
+    if orders:
+        causes = (f"{i} = {comment(order.name)} ({order.multiple:.6g})" for i, order in enumerate(orders.orders))
+        lines += _paragraph(f"Causes, with their multiples of the speed: {', '.join(causes)}.")
+    return lines
 
 
 def _outputs(model: Model) -> list[str]:

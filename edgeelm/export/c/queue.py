@@ -6,7 +6,9 @@ import numpy as np
 
 from edgeelm.export.c.code import Code
 from edgeelm.export.c.constants import Macro
+from edgeelm.export.c.context import row_values
 from edgeelm.export.c.header import Build, section
+from edgeelm.features.orders import N_PARTS
 from edgeelm.model import Inputs
 from edgeelm.model.ranges import clip_peak
 
@@ -18,15 +20,18 @@ LARGE_WINDOW_BYTES_ON_AVR = 1024  # half of an Uno's RAM; beside a larger window
 TRIGGER_SHARE = 0.25  # of the peak of a quiet clip
 
 
-def waiting_samples(inputs: Inputs, value_bytes: int, on_avr: bool) -> int:
-    """Return the default of NAME_QUEUE_SAMPLES, for counts of 2 bytes or floats of 4."""
+def waiting_samples(inputs: Inputs, value_bytes: int, on_avr: bool, reduced: bool = False) -> int:
+    """Return the default of NAME_QUEUE_SAMPLES, for counts of 2 bytes or floats of 4.
+
+    Beside a `reduced` window the ring gets half as much, or it would take most of the RAM.
+    """
     samples = inputs.window  # as in double buffering
     if inputs.sample_rate:
         # A power of two suits DMA blocks, and stays the same when the rate is measured a little differently.
         in_time = 2 ** math.ceil(math.log2(max(FEWEST_WAITING, WAITING_SECONDS * inputs.sample_rate)))
         samples = min(samples, in_time)
     sample_bytes = value_bytes * len(inputs.columns)
-    most_bytes = MOST_WAITING_BYTES_ON_AVR if on_avr else MOST_WAITING_BYTES
+    most_bytes = MOST_WAITING_BYTES_ON_AVR if on_avr else MOST_WAITING_BYTES // 2 if reduced else MOST_WAITING_BYTES
     if on_avr and inputs.window * sample_bytes > LARGE_WINDOW_BYTES_ON_AVR:
         most_bytes //= 2
     return max(1, min(samples, most_bytes // sample_bytes))
@@ -42,10 +47,15 @@ def _queue(build: Build) -> Code | None:
         kinds, value_bytes = [("_i16", "int16_t", "elm_queue"), ("", "float", "elm_queue_float")], 2
     else:
         kinds, value_bytes = [("", "float", "elm_queue")], 4
+    hop, reduced = inputs.hop, row_values(build.model.stages[0], build.counts is not None)["reduced"]
+    if reduced and hop < inputs.window:
+        part = inputs.window // N_PARTS
+        hop = part * max(1, round(hop / part))
     text = build.render(
         "queue.j2",
+        hop=hop,
         kinds=kinds,
-        waiting=waiting_samples(inputs, value_bytes, on_avr=False),
+        waiting=waiting_samples(inputs, value_bytes, on_avr=False, reduced=reduced),
         waiting_on_avr=waiting_samples(inputs, value_bytes, on_avr=True),
     )
     return Code(

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeelm.export.c.code import Code, render
 from edgeelm.export.c.constants import Macro, Parameter
+from edgeelm.export.c.context import row_values
 from edgeelm.export.c.int16 import code, parameter
-from edgeelm.model import Floats, Ints, Model
+from edgeelm.model import Floats, Inputs, Ints, Model
 from edgeelm.model.generated import generated_examples
 from edgeelm.model.inputs import MOST_COUNT, CountScale
 from edgeelm.runtime.integer import IntegerModel
@@ -24,7 +27,7 @@ def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float
     `tolerance` is a share of each output's spread. Unless `alone`, `elm_selftest` is left to the int16 path.
     `stores` says whether it may keep a long window in flash.
     """
-    synthetic = model.inputs.window > 1 and model.n_inputs > MAX_STORED_WINDOW
+    synthetic = model.inputs.window > 1 and model.inputs.window_size > MAX_STORED_WINDOW
     rows, recipe = _noise_windows(model) if synthetic else (_typical_rows(model), [])
     expected = outputs(rows)
     constants = [
@@ -32,7 +35,9 @@ def selftest(model: Model, outputs: Callable[[Floats], Floats], tolerance: float
         Parameter("elm_test_tolerance", _limits(model, expected, tolerance), ""),
         *recipe,
     ]
-    stored = Parameter("elm_test_rows", rows, "The self-test's rows.")
+    if model.inputs.context:
+        constants.append(Parameter("elm_test_context", model.inputs.context_of(rows), "The context of each of them."))
+    stored = Parameter("elm_test_rows", rows[:, : model.inputs.window_size], "The self-test's rows.")
     from_flash = not synthetic or (alone and stores)
     if from_flash:
         constants.append(stored)
@@ -76,16 +81,21 @@ def noise(count: int) -> Ints:
 
 
 def _noise_windows(model: Model) -> tuple[Floats, list[Parameter]]:
-    samples = np.nan_to_num(generated_examples(model).x).reshape(-1, len(model.inputs.columns))
+    inputs, rows = model.inputs, np.nan_to_num(generated_examples(model).x)
+    samples = inputs.samples_of(rows).reshape(-1, len(inputs.columns))
     level = samples.mean(axis=0).astype(np.float32)
     # A power of two, so that the product is exact and a fused multiply-add gives the same window.
     step = np.ldexp(1.0, np.frexp(samples.std(axis=0) / 128)[1]).astype(np.float32)
-    window = level + step * noise(model.n_inputs).astype(np.float32).reshape(-1, len(level))
+    window = level + step * noise(inputs.window_size).astype(np.float32).reshape(-1, len(level))
     recipe = [
         Parameter("elm_test_level", level, "The self-test's window is noise about each level, in these steps."),
         Parameter("elm_test_step", step, ""),
     ]
-    return window.reshape(1, -1).astype(np.float64), recipe
+    return np.r_[window.ravel(), _middle_context(inputs, rows).astype(np.float32)][None].astype(np.float64), recipe
+
+
+def _middle_context(inputs: Inputs, rows: NDArray[Any]) -> NDArray[Any]:
+    return np.sort(inputs.context_of(rows), axis=0)[len(rows) // 2]
 
 
 def int16_selftest(integer: IntegerModel, stores: bool) -> Code:
@@ -95,7 +105,7 @@ def int16_selftest(integer: IntegerModel, stores: bool) -> Code:
     q, digest = integer.quantize_i16(window), 0
     for value in (*q[0].tolist(), *integer.predict_int(q)[0].tolist()):
         digest = (digest * MULTIPLIER + value) % 2**32
-    test = _test_of_counts(tables)
+    test = _test_of_counts(integer.model, tables)
     return replace(test, macros=[Macro("TEST_HASH", digest, "of the self-test's features and outputs", "uint32_t")])
 
 
@@ -109,25 +119,29 @@ def counts_selftest(
         Parameter("elm_test_outputs_i16", expected[0], "What that window must give, and by how much it may miss."),
         Parameter("elm_test_tolerance_i16", _limits(model, expected, tolerance), ""),
     ]
-    return _test_of_counts(tables)
+    return _test_of_counts(model, tables)
 
 
-def _test_of_counts(tables: list[Parameter]) -> Code:
+def _test_of_counts(model: Model, tables: list[Parameter]) -> Code:
     stored = next((table for table in tables if table.name == "elm_test_window_i16"), None)
-    return code("selftest", tables, stored=stored, multiplier=MULTIPLIER, increment=INCREMENT)
+    values = row_values(model.stages[0], in_counts=True)
+    return code("selftest", tables, stored=stored, multiplier=MULTIPLIER, increment=INCREMENT, **values)
 
 
 def _noise_counts(model: Model, scale: CountScale, stores: bool) -> tuple[Ints, list[Parameter]]:
     """Return the self-test's window of counts, and the tables that the C makes it from or reads it in."""
-    samples = scale.apply(generated_examples(model).x[:64]).reshape(-1, len(model.inputs.columns))
+    inputs, rows = model.inputs, scale.apply(generated_examples(model).x[:64])
+    samples, context = inputs.samples_of(rows).reshape(-1, len(inputs.columns)), _middle_context(inputs, rows)
     # About the size of real windows, so that no feature saturates and hides an error.
     reach = np.clip(2 * samples.std(axis=0), 4, MOST_COUNT // 2).astype(np.int64)
     middle = np.clip(samples.mean(axis=0), reach - MOST_COUNT, MOST_COUNT - reach).astype(np.int64)
-    window = (middle + (reach * noise(model.n_inputs).reshape(-1, len(middle)) >> 7)).reshape(1, -1)
+    window = (middle + (reach * noise(inputs.window_size).reshape(-1, len(middle)) >> 7)).reshape(1, -1)
     tables = [
         parameter("test_middle", middle, "The self-test's window is noise that reaches this far about each middle."),
         parameter("test_reach", reach, ""),
     ]
-    if stores:
+    if stores and not row_values(model.stages[0], in_counts=True)["reduced"]:
         tables.append(Parameter("elm_test_window_i16", window[0], "That window.", "int16_t"))
-    return window, tables
+    if inputs.context:
+        tables.append(Parameter("elm_test_context_i16", context, "Its context.", "int16_t"))
+    return np.c_[window, context[None]], tables

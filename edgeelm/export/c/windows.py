@@ -10,6 +10,7 @@ import numpy as np
 
 from edgeelm.export.c.code import Code, readers, render
 from edgeelm.export.c.constants import Constant, Parameter
+from edgeelm.export.c.context import row_values
 from edgeelm.export.c.front import StagePlace, stage_code
 from edgeelm.export.c.int16 import count_conversion, counts_code
 from edgeelm.export.c.orders import float_tables, template_values
@@ -54,6 +55,7 @@ def _window_features(stage: WindowFeatures, place: StagePlace) -> Code:
         codes=codes,
         widest=widest,
         joint=zip(stage.joint_families, starts, strict=False),
+        **row_values(stage, in_counts=False),
     )
     options = ", ".join(family.option for family in stage.families)
     return Code(

@@ -9,6 +9,7 @@ import pytest
 from edgeelm.export import to_c_header
 from edgeelm.jobs.blank import blank
 from edgeelm.model.intervals import Intervals
+from tests import machines
 from tests.export.c.compiled import model_for
 from tests.export.c.misra import findings
 from tests.export.models import warped
@@ -36,6 +37,9 @@ def with_intervals(model):
 
 
 KINDS = {
+    "orders": (lambda: machines.model("classifier"), "float32 int"),
+    "blank orders": (lambda: machines.model("blank"), "int"),
+    "orders among others": (lambda: machines.model("broad detector"), "int"),
     "table": (lambda: model_for("table"), "float32 int"),
     "warped": (warped, "float32 int"),
     "every activation": (lambda: with_intervals(model_for("regress")), "float32 int"),
