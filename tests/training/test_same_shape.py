@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 
 from edgeelm import DataOptions, EdgeElmError, Learnable, Settings, SignalOptions, train
+from edgeelm.data import read_training
 from edgeelm.export.c import to_c_header, to_weights
 from edgeelm.features import Counts
 from edgeelm.model import Compress, Encode, Standardize
 from edgeelm.model.stages import Warp
+from edgeelm.training.same_shape.inputs import with_old_inputs
 from edgeelm.training.tasks.window_search import MIDDLE_SHARE
 
 pytestmark = pytest.mark.filterwarnings("ignore::edgeelm.EdgeElmWarning")
@@ -147,6 +149,14 @@ def test_a_detector_of_windows_keeps_its_monitor_and_its_settings(tmp_path):
 def test_data_that_the_old_firmware_could_not_take_is_refused(old_table, tmp_path, change, words):
     with pytest.raises(EdgeElmError, match=words):
         train(saved(change(readings(1)), tmp_path, "new.csv"), settings=AGAIN, fits=old_table)
+
+
+def test_rows_that_are_read_in_blocks_are_put_in_the_old_terms_too(old_table, tmp_path):
+    later = readings(1)[["noise", "mode", "shock", "flow", "state"]]
+    dataset = read_training(saved(later, tmp_path, "new.csv"))
+    dataset = replace(dataset, blocks=lambda x=dataset.x, y=dataset.y: iter([(x[:99], y[:99]), (x[99:], y[99:])]))
+    blocks = with_old_inputs(dataset, old_table, "float32").batches()
+    np.testing.assert_allclose(np.vstack([block.x for block in blocks]), old_table.inputs.to_rows(later), rtol=1e-6)
 
 
 def test_an_option_that_changes_the_shape_is_refused(old_table):

@@ -9,13 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from edgeelm import load
 from edgeelm.export.c import shape_id, to_c_header, to_weights
 from edgeelm.export.examples import weight_slots
 from edgeelm.export.weights_file import HEAD
 from edgeelm.harness.c_protocol import c_bytes
-from edgeelm.model import Column
+from edgeelm.model import Column, Dense
 from tests.export.c.compiled import SANITIZE, compile_c
 from tests.export.c.kinds import model_of
 from tests.export.c.misra import findings
@@ -43,8 +45,8 @@ def opener(folder, model, precision, flags):
     program = compile_c(folder, {"pump.h": header, "main.c": (HERE / "any_bytes.c").read_text()}, flags)
 
     def results(files):
-        given = b"".join(struct.pack("<I", len(file)) + file for file in files)
-        done = subprocess.run([program], input=given, capture_output=True)
+        stdin = b"".join(struct.pack("<I", len(file)) + file for file in files)
+        done = subprocess.run([program], input=stdin, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()
         return [int(word) for word in done.stdout.split()]
 
@@ -89,6 +91,14 @@ def test_no_bytes_behind_a_good_checksum_reach_out_of_bounds(tmp_path, kind, pre
     files = [changed(good, at, word) for at in places[:40] for word in words]
     files += [changed(good, at, rng.bytes(min(64, len(good) - at))) for at in rng.choice(places, 100)]
     assert set(results(map(with_checksum, files))) == {0, DAMAGED}
+
+
+@given(seed=st.integers(0, 999), steepness=st.floats(0.1, 10), offset=st.sampled_from([0, 1, 300]))
+def test_the_layout_follows_from_the_shape_whatever_types_and_tables_the_values_need(seed, steepness, offset):
+    first, other = (random_model(3, (("relu", 2), ("tanh", 3)), seed=each) for each in (0, seed))
+    hidden = Dense(steepness * other.hidden.weights, offset * other.hidden.bias)
+    other = replace(other, stages=(*other.front, hidden, *other.stages[-2:]))
+    assert to_weights(other, "int")[:20] == to_weights(first, "int")[:20]  # the length and the shape id
 
 
 @pytest.mark.parametrize(("page", "erased"), [(8, 0xFF), (256, 0x00)])
