@@ -1,8 +1,5 @@
 ELM_PUBLIC_BEGIN
-#define ELM_TOO_SMALL (-2)     /* the buffer cannot hold ELM_SAVED_BYTES */
-#define ELM_DAMAGED (-3)       /* blank, torn, cut short or corrupt */
-#define ELM_OTHER_VERSION (-4) /* whole, but in a format that this header does not read */
-#define ELM_OTHER_MODEL (-5)   /* whole, but saved by another model */
+#define ELM_TOO_SMALL (-2) /* the buffer cannot hold ELM_SAVED_BYTES */
 ELM_PUBLIC_END
 
 /* The saved form is little-endian 32-bit words: the head, the members of the state in order, and a CRC-32 of those. */

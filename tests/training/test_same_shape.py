@@ -15,6 +15,7 @@ from edgeelm.model import Compress, Encode, Standardize
 from edgeelm.model.stages import Warp
 from edgeelm.training.same_shape.inputs import with_old_inputs
 from edgeelm.training.tasks.window_search import MIDDLE_SHARE
+from tests.machines import RATE, WINDOW, vibration
 
 pytestmark = pytest.mark.filterwarnings("ignore::edgeelm.EdgeElmWarning")
 
@@ -135,6 +136,22 @@ def test_a_detector_of_windows_keeps_its_monitor_and_its_settings(tmp_path):
     new = train(knocks(1, tmp_path / "new", 120) / "falling", settings=AGAIN, fits=old)
     assert_same_firmware(old, new)
     assert (new.monitor.memory, new.monitor.alarm, new.head.false_alarm_rate) == (4, 2, 0.05)
+
+
+def test_orders_and_the_speed_are_those_of_the_old_model(tmp_path):
+    def recorded(name, rpm):
+        rng = np.random.default_rng(rpm)
+        for fault in ("outer", "inner"):
+            (tmp_path / name / fault).mkdir(parents=True)
+            samples = vibration(fault, rpm, rng, 12 * WINDOW)
+            saved(pd.DataFrame({"x": samples}), tmp_path / name / fault, f"{rpm}rpm.csv")
+        return tmp_path / name
+
+    options = DataOptions(window=WINDOW, sample_rate=RATE, rpm_from=r"(\d+)rpm", orders="outer=3.585,inner=5.415")
+    old = train(recorded("old", 1800), options, FAST)
+    new = train(recorded("new", 1500), settings=AGAIN, fits=old)
+    assert_same_firmware(old, new)
+    assert new.training["validation"]["score"] > 0.9
 
 
 @pytest.mark.parametrize(

@@ -5,17 +5,25 @@
 
 #include "pump.h"
 
+#ifdef PUMP_N_CONTEXT
+static const float context[PUMP_N_CONTEXT] = {1800.0f};
+#define ROW x, context
+#else
+#define ROW x
+#endif
+
 static void use(const pump_model *model)
 {
     static float x[PUMP_N_INPUTS], y[PUMP_N_OUTPUTS];
 
     (void)pump_selftest_in(model, x);
-    (void)pump_predict(model, x, y);
-    (void)pump_in_range(model, x);
+    (void)pump_selftest(model);
+    (void)pump_predict(model, ROW, y);
+    (void)pump_in_range(model, ROW);
 #ifdef PUMP_SENSOR_FAULT
     pump_monitor monitor;
     pump_monitor_init(model, &monitor);
-    for (int step = 0; step < 2; step++) (void)pump_monitor_step(model, &monitor, x);
+    for (int step = 0; step < 2; step++) (void)pump_monitor_step(model, &monitor, ROW);
 #endif
 #ifdef PUMP_MOST_COVERAGE
     static float low[PUMP_N_OUTPUTS], high[PUMP_N_OUTPUTS];
@@ -25,7 +33,7 @@ static void use(const pump_model *model)
     static pump_state state;
     static const float target[PUMP_N_TARGETS] = {1.0f};
     pump_init(model, &state);
-    (void)pump_learn(model, &state, x, target);
+    (void)pump_learn(model, &state, ROW, target);
 #endif
 }
 

@@ -35,6 +35,7 @@ USED_AS_PLACES = [
     ("every activation", "int"),
     ("every family", "int"),
     ("watched windows", "int"),
+    ("orders", "int"),
     ("learning health", "float32"),
 ]
 
