@@ -51,7 +51,13 @@ def _ever_shorter(opening: str, interface: str) -> Iterator[tuple[str, str]]:
     yield opening, interface
     opening = opening.replace("\n */", "\n * Each function's whole contract stands above it in the C file.\n */")
     yield opening, CONTRACT.sub(_with_first_sentence, interface)
-    yield opening, CONTRACT.sub(r"\g<prototype>", interface)
+    interface = CONTRACT.sub(r"\g<prototype>", interface)
+    yield opening, interface
+    title = opening.partition("\n *\n")[0]
+    yield (
+        f"{title}\n * The C file lists the inputs at its top, and has each function's contract above it.\n */",
+        interface,
+    )
 
 
 def _with_first_sentence(contract: re.Match[str]) -> str:
