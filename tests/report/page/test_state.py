@@ -43,6 +43,7 @@ def test_the_page_opens_with_the_alarm_that_predict_gives_and_its_cause(cli, tmp
     assert "x4" in machine["cause"] and direction in machine["cause"]
     assert f"Alarm since {first.day} March 2026, {first:%H:%M}" in opening
     assert all(f">{text}<" in opening for text in ("alarm level", "warning level", "3 Mar"))
+    assert "Alarm since" in cli("report", "--data", "log.csv", "--quick", "-o", "r.html").stdout  # over the last one
 
 
 def test_an_alarm_that_has_cleared_is_history(tmp_path):
@@ -68,6 +69,23 @@ def test_an_alarm_outlasts_the_stop_that_ends_a_run_to_failure(tmp_path):
     assert (machine["state"], machine["since"]) == ("alarm", "2026-03-01 20:00:00")
     assert "higher" in machine["cause"] and "log " not in machine["cause"]
     assert "stood still since 2 March 2026, 06:00" in opening
+
+
+@pytest.mark.parametrize(("order", "named"), [(3.6, "outer race"), (5.4, "“pump side”"), (None, "None of the stated")])
+def test_a_model_with_orders_names_the_fault_whose_frequency_stands_out(cli, order, named):
+    rate, rpm, samples = 8000, 1800, np.arange(4096)
+    phase = samples / rate * rpm / 60 * (order or 0) % 1
+    impacts = 8 * np.exp(-20 * phase) * np.sin(2 * np.pi * 3000 * samples / rate) if order else 0
+    for hour, time in enumerate(pd.date_range("2026-03-01", periods=50, freq="h")):
+        signal = np.random.default_rng(hour).normal(size=len(samples))
+        folder = Path("healthy" if hour < 40 else "later")
+        folder.mkdir(exist_ok=True)
+        np.save(folder / f"{time:%Y.%m.%d.%H.%M.%S}.npy", signal if hour < 44 else 2.5 * (signal + impacts))
+    options = f"--task anomaly --window 4096 --sample-rate {rate} --rpm {rpm} --effort fast".split()
+    trained = cli("train", "healthy", *options, "--orders", "outer=3.6,pump side=5.4").stdout
+    assert "108 Hz at 1,800 rpm" in " ".join(trained.split())
+    [machine] = json.loads(cli("report", "--data", "later", "--quick", "--json").stdout)["machines"]
+    assert machine["state"] == "alarm" and named in machine["cause"]
 
 
 def test_machines_that_ran_side_by_side_each_have_a_state_and_the_worst_comes_first(tmp_path):
