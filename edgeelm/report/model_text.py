@@ -83,9 +83,7 @@ def _quality(facts: Facts) -> Entries:
     method = f"Those {_noun(facts)}s were set aside from the training data, split by {validation['method']}"
     if validation.get("forward"):
         method += ", each scored from those before it"
-    if learned := (facts["learning"] or {}).get("rows"):
-        method += f", before it learned {learned:,} more"
-    scored = f"{validation_in_words(facts)} {method}."
+    scored = f"{validation_in_words(facts)} {method}{_learned_since(facts)}."
     if facts["task"] != "anomaly":
         return [("Quality", scored), ("", rare_classes_in_words(facts))]
     return [
@@ -114,7 +112,12 @@ def trial_in_words(facts: Facts) -> str:
     per_hour = facts["monitor"]["rows_per_hour"]
     hours = trial["rows"] / per_hour if per_hour else None
     found = false_alarms_in_words(trial["alarms"], trial["alarm_rate"], trial["rows"], hours, _noun(facts))
-    return f"{found} That was the last part of the training data, set aside for this test."
+    return f"{found} That was the last part of the training data, set aside for this test{_learned_since(facts)}."
+
+
+def _learned_since(facts: Facts) -> str:
+    learned = (facts["learning"] or {}).get("rows")
+    return f", before it learned {learned:,} more" if learned else ""
 
 
 def drift_in_words(facts: Facts) -> str:

@@ -23,7 +23,7 @@ MEANINGS = {
     "alarm": "The machine differs clearly from its healthy running. Have it inspected.",
     "warning": "The machine has begun to differ from its healthy running. Watch it, and plan an inspection.",
     "sensor fault": "The machine's condition cannot be judged. Check the sensor and its wiring.",
-    "stopped": "The machine ran normally until it stopped.",
+    "stopped": "The machine stands still, with no warning or alarm on.",
     "normal": "The machine runs as it did when it was healthy.",
 }  # the most urgent first
 BEARING_PARTS = {"outer": "outer race", "inner": "inner race", "ball": "balls or rollers", "cage": "cage"}
@@ -55,6 +55,9 @@ def machine_states(model: Model, timeline: Timeline | None) -> list[MachineState
     if model.task != "anomaly" or timeline is None or not np.all(timeline.times >= FIRST_DATE):
         return []
     machines = _machines(timeline)
+    # The monitor starts afresh with each row of a log that is out of order, and would miss any fault but a gross one.
+    if any(len(rows) > 1 and timeline.begins[rows[-2:]].all() for rows in machines.values()):
+        return []
     states = [_state(model, timeline.part(rows), name if len(machines) > 1 else "") for name, rows in machines.items()]
     return sorted(states, key=lambda found: list(MEANINGS).index(found.state))
 

@@ -113,6 +113,13 @@ def test_the_latest_file_gives_the_state_in_whatever_order_the_files_are_named(t
     assert (machine["state"], machine["since"]) == ("normal", "2026-06-01 00:00:00")
 
 
+def test_a_log_that_runs_backwards_is_not_called_normal(tmp_path):
+    write_log(tmp_path / "log.csv", np.vstack([readings(200, 1), shifted(50, 2, 5)]))
+    pd.read_csv(tmp_path / "log.csv")[::-1].to_csv(tmp_path / "log.csv", index=False)
+    with pytest.warns(UserWarning, match="oldest first"):
+        assert report_on(tmp_path, tmp_path / "log.csv")[0] == []
+
+
 def test_data_without_dates_has_no_state(made):
     assert made("detector").figures["machines"] == []
 
