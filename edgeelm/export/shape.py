@@ -57,7 +57,11 @@ def _of_stage(stage: Stage) -> Any:
         case Warp():
             return stage.kind, stage.columns.tolist(), stage.n_segments
         case WindowFeatures():
-            return canonical(replace(stage, level=np.zeros(stage.n_channels), unit=np.ones(stage.n_channels)))
+            if trend := stage.trend:
+                trend = replace(trend, knots=np.zeros(trend.knots.shape), slopes=np.zeros(trend.slopes.shape))
+            return canonical(
+                replace(stage, level=np.zeros(stage.n_channels), unit=np.ones(stage.n_channels), trend=trend)
+            )
     return canonical(stage)  # of any other stage, everything counts
 
 

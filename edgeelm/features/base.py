@@ -12,6 +12,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from edgeelm.features.trend import Trend
 from edgeelm.model.inputs import CountScale, Inputs
 from edgeelm.model.part import Floats, Ints, Part
 from edgeelm.model.stages import Stage
@@ -22,6 +23,7 @@ LOUDNESS = 0.2  # the resolution of a log amplitude: a change of load or mountin
 BLOCK_VALUES = 1 << 16  # samples at a time, which keeps the temporaries in cache
 
 # What the integer path costs, here and in each family. `benchmarks/feature_costs.py` checks the figures.
+TERM_WORK = 55  # of a trend, for each feature
 FEATURE_WORK = 170  # instructions of a Cortex-M0 for a logarithm or a division, and for scaling the result
 SPLIT_WORK, LONG_SPLIT_WORK = 12, 7  # the same for each sample that is split into a mean, a size and a shape
 LONG_WINDOW = 256  # samples, from which the split is worth unrolling
@@ -225,7 +227,8 @@ class WindowFeatures(Stage, kind="window_features"):
 
     `level` and `unit` are each channel's typical mean and RMS in training, rounded to float32. If `kept` is not empty,
     only those of the channel families' features are outputs, and a family is not computed for a channel that has none.
-    Each window is followed by `n_context` slow readings.
+    Each window is followed by `n_context` slow readings. With a `trend`, the outputs are as they would be if those lay
+    in the middle of their ranges.
     """
 
     window: int
@@ -234,6 +237,7 @@ class WindowFeatures(Stage, kind="window_features"):
     families: tuple[Family, ...]
     kept: tuple[int, ...] = ()
     n_context: int = 0
+    trend: Trend | None = None
 
     def check(self) -> None:
         self.require(self.level.ndim == 1 and self.level.shape == self.unit.shape, "one level and one unit a channel")
@@ -248,6 +252,8 @@ class WindowFeatures(Stage, kind="window_features"):
         bounded = [-1, *self.kept, self.n_channels * int(self.offsets[-1])]
         self.require(bounded == sorted(set(bounded)), "the kept features must be its own, in order")
         self.require({use.family for use in self.uses} == set(self.channel_families), "a family has no kept feature")
+        if trend := self.trend:
+            self.require(len(trend.slopes) == self.n_out and trend.positions.max() < self.n_context, "a wrong trend")
 
     @property
     def channel_families(self) -> list[ChannelFamily]:
@@ -352,6 +358,9 @@ class WindowFeatures(Stage, kind="window_features"):
         for family in self.joint_families:
             own = self.family_of == self.families.index(family)
             costs += [self._for_all_outputs(cost, own) for cost in family.costs(self.window)]
+        if self.trend:
+            n_terms = self.trend.knots.size
+            costs.append(SharedCost.of_groups(np.arange(self.n_out), 4 * n_terms, TERM_WORK * n_terms))
         return costs
 
     @property
@@ -405,13 +414,16 @@ class WindowFeatures(Stage, kind="window_features"):
         kept = np.searchsorted(remaining, self.picks[own]).tolist() if len(own) < len(remaining) else []
         parts = zip(self.joint_families, others, ends, strict=False)
         joint = [family.keeping(features - start) for family, features, start in parts if len(features)]
-        return replace(self, families=(*(self.channel_families[i] for i in needed), *joint), kept=tuple(kept))
+        trend = self.trend and replace(self.trend, slopes=self.trend.slopes[outputs])
+        return replace(
+            self, families=(*(self.channel_families[i] for i in needed), *joint), kept=tuple(kept), trend=trend
+        )
 
     def apply(self, x: Floats) -> Floats:
         features, count = np.empty((len(x), self.n_out)), max(1, BLOCK_VALUES // self.n_in)
         for start in range(0, len(x), count):
             features[start : start + count] = self._of_block(x[start : start + count])
-        return features
+        return self.trend.apply(features, x[:, -self.n_context :]) if self.trend else features
 
     def names(self, input_names: list[str]) -> list[str]:
         channels = [name.removesuffix("[0]") for name in input_names[: self.n_channels]]

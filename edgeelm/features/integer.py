@@ -157,7 +157,10 @@ class IntegerWindow(Part):
         signals = {i: IntegerSignal.of(windows[:, :, i].copy(), level[i], silence[i]) for i in channels}
         own = [self.forms[family].apply(signals[channel])[:, kept] for channel, family, kept in self.stage.uses]
         joint = [self.forms[family].apply_jointly(windows, silence, context) for family in self.stage.joint_families]
-        return np.hstack([*own, *joint])
+        features, trend = np.hstack([*own, *joint]), self.stage.trend
+        if trend and self.scale.context:
+            return trend.apply_to_counts(features, context, self.scale.context, self.meaning[0])
+        return features
 
 
 class CountFeatures(WindowFeatures):

@@ -40,7 +40,7 @@ NO_CAUSE = -1
 # How an order is scored.
 STANDS_OUT = 1.3  # a peak 3.7 times its surroundings. Noise alone scores 0.3, give or take 0.3
 N_HARMONICS = 3  # of an order in the envelope, since impacts are short. A hum is judged by its own frequency alone
-SLIP = 0.02  # how far a frequency may lie from where it is expected: balls slip, and a stated speed is rough
+SLIP = 1 / 32  # how far a frequency may lie from where it is expected: balls slip, and a stated speed is rough
 MISS_PENALTY = 4.0  # what a peak loses for each bin that it lies beyond that, so that the score has no steps
 SURROUNDINGS = 2.0  # orders on either side of a peak
 LEAST_SHARE = 0.1  # of the channel's power that a hum must hold, since every machine has some unbalance
@@ -60,11 +60,12 @@ HUM_HEADROOM = 2  # times the speed of training that the plain line follows, as 
 LEAST_TURNS = 4  # of the shaft in a window, and cycles of each order, to tell an order from the shaft's harmonics
 LEAST_BINS_APART = 2  # between two orders, which is half the width of a peak
 LEAST_POINTS, USUAL_POINTS, MOST_POINTS = 32, 1024, 16384  # of a line; the usual is taken where no speed is known
+MOST_IN_INTEGERS = 65536  # samples in a window
 N_PARTS = 8  # in which a device keeps a reduced window. The monitor looks for stops in the first and the last
 
 # What the integer C costs, in instructions of a Cortex-M0. `benchmarks/orders.py` measures the whole.
-SUMS_WORK, ENVELOPE_WORK = 11, 12  # for each sample
-POINT_WORK, BUTTERFLY_WORK, BIN_WORK = 100, 40, 170
+SUMS_WORK, ENVELOPE_WORK = 11, 15  # for each sample
+POINT_WORK, BUTTERFLY_WORK, BIN_WORK = 60, 42, 150
 SUMS_BYTES = 28  # of one channel in one part
 
 
@@ -188,6 +189,11 @@ class Orders(JointFamily, kind="orders"):
         return self.n_parts * self.n_channels * (part + -part % 8)
 
     @property
+    def reduction_work(self) -> int:
+        """The instructions that reduce one channel of a window."""
+        return (SUMS_WORK + ENVELOPE_WORK * self.lines[0].is_envelope) * self.window
+
+    @property
     def reach(self) -> int:
         return self.window
 
@@ -222,10 +228,10 @@ class Orders(JointFamily, kind="orders"):
         return lowest, highest
 
     def costs(self, window: int) -> list[SharedCost]:
-        work = SUMS_WORK * window
+        work = self.reduction_work
         for line in self.lines:
             turns = line.n_points * HIGHEST / line.multiples.max(initial=1.0)
-            work += ENVELOPE_WORK * window * line.is_envelope + POINT_WORK * line.n_points
+            work += POINT_WORK * line.n_points
             work += BUTTERFLY_WORK * line.n_fft // 4 * (line.n_fft.bit_length() - 2)
             work += round(BIN_WORK * line.multiples.size * 2 * SURROUNDINGS * turns)
         return [SharedCost.of_groups(self.sources[:, 0], 0, work)]
@@ -338,7 +344,7 @@ def _require_resolved(shaft: Shaft, window: int, rate: float) -> None:
         raise UsageError(
             f"A window of {window:,} samples {held if shaft.slowest else 'is too short'}, and these orders need "
             f"{turns:.3g} turns to be told apart. Use --window {1 << math.ceil(math.log2(needed))}, or at least "
-            f"{math.ceil(needed)}."
+            f"{math.ceil(needed)}." + " Or sample more slowly, which integers need." * (needed > MOST_IN_INTEGERS)
         )
 
 

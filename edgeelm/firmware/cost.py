@@ -233,9 +233,10 @@ def timed_parts(shape: Model, precision: str) -> dict[str, float]:
     if window := _window_stage(shape):
         samples = "int" if in_counts else "float"
         parts[f"{samples} work"] = window.work
-        parts[f"{samples} sample watched"] = shape.n_inputs * (
-            is_monitored(shape) and not _reduced_orders(shape, precision)
-        )
+        if reduced := _reduced_orders(shape, precision):  # the queue has then done that, and found the ranges
+            parts["int work"] -= reduced.reduction_work * reduced.n_channels
+        else:
+            parts[f"{samples} sample watched"] = shape.n_inputs * is_monitored(shape)
     return parts
 
 

@@ -10,6 +10,7 @@ from edgeelm.wording import quoted
 
 MOST_ORDERS = 16
 LEAST_MULTIPLE, MOST_MULTIPLE = 0.01, 10_000
+BALL_APART = 0.07
 NAME = re.compile(r"[^\x00-\x1f,=]{1,40}")
 # Names that settle where an order shows, whether or not it is a whole number.
 STRIKES = re.compile(r"(?i)outer|inner|ball|roll|cage|race|bearing|bpf[oi]|bsf|ftf")
@@ -128,4 +129,7 @@ def _of_bearing(stated: Mapping[str, str]) -> list[Order]:
         "inner": count / 2 * (1 + ratio),
         "ball": pitch / ball * (1 - ratio**2),  # twice its spin, since a flaw strikes both races
     }
+    # A ball's fault seldom shows at its own order, so that is not worth a long window to tell it from a race's.
+    if any(abs(multiples["ball"] / multiples[race] - 1) < BALL_APART for race in ("outer", "inner")):
+        del multiples["ball"]
     return [Order(name, round(multiple, 4), True) for name, multiple in multiples.items()]

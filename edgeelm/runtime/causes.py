@@ -23,7 +23,7 @@ def causes(form: Model | IntegerModel, rows: Floats) -> Ints:
     if family is None or not len(rows):
         return np.full(len(rows), NO_CAUSE)
     assert isinstance(stage, WindowFeatures)
-    alone = replace(stage, families=(family,), kept=())
+    alone = replace(stage, families=(family,), kept=(), trend=None)
     if isinstance(alone, CountFeatures):
         integer = alone.integer
     elif isinstance(form, IntegerModel) and form.front:

@@ -20,6 +20,7 @@ from edgeelm.firmware.project import scratch_project
 from edgeelm.jobs import verify as verifying
 from edgeelm.jobs.blank import blank
 from edgeelm.jobs.verify import BoardCost, Greeting, pace_of, verify
+from tests import machines
 from tests.export.c.compiled import compile_c, model_for
 from tests.export.test_arduino import built_sketch
 from tests.firmware.installed import installed
@@ -92,8 +93,10 @@ def test_a_detector_of_counts_passes_with_the_costs_that_the_emulator_counts(cli
         (lambda: model_for("table"), "int"),
         (lambda: case("rows classifier")[0], "float32"),
         (lambda: blank(1, window=32), "int"),
+        (lambda: blank(2, window=128, sample_rate=800, rpm=2000, orders="outer=3.585"), "int"),
+        (lambda: machines.model("context alone"), "float32"),
     ],
-    ids=["table", "floats", "blank"],
+    ids=["table", "floats", "blank", "reduced", "context"],
 )
 def test_other_kinds_of_model_pass(make, precision, tmp_path):
     model = make()

@@ -41,7 +41,7 @@ void SysTick_Handler(void)
 
 int main(void)
 {
-    static m_verify_input x[M_N_INPUTS];
+    static m_verify_input x[M_VERIFY_LENGTH];
     volatile uint32_t *const systick = (volatile uint32_t *)0xe000e010;
     const m_port port = {read_byte, write_byte, read_cycles, 16000000u, (void *)board_stack_limit()};
 

@@ -7,6 +7,9 @@ needed, so a model without context keeps its signatures.
 import re
 from typing import Any
 
+from numpy.typing import NDArray
+
+from edgeelm.export.c.constants import Constant, Parameter
 from edgeelm.export.c.functions import Edit, Source
 from edgeelm.features import WindowFeatures
 from edgeelm.features.orders import orders_in
@@ -34,6 +37,16 @@ def row_values(first_stage: Stage | None, in_counts: bool) -> dict[str, Any]:
         "n_context": stage.n_context if stage else 0,
         "orders": orders_in(stage) if stage else None,
     }
+
+
+def trend_tables(knots: NDArray[Any], slopes: NDArray[Any], suffix: str = "") -> list[Constant]:
+    """Return the parameters of a trend, in floats or, with a suffix, in counts."""
+    narrow, wide = ("int16_t", "int32_t") if suffix else ("float", "float")
+    meaning = "A healthy machine's features follow its context along lines that bend here ..."
+    return [
+        Parameter(f"elm_trend_knots{suffix}", knots.ravel(), meaning, narrow),
+        Parameter(f"elm_trend_slopes{suffix}", slopes, "... by this much, for each feature. That is taken away.", wide),
+    ]
 
 
 def with_context(text: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeelm.export.c.code import Code, readers, render
 from edgeelm.export.c.constants import Constant, Macro, Parameter
-from edgeelm.export.c.context import row_values
+from edgeelm.export.c.context import row_values, trend_tables
 from edgeelm.export.c.front import StagePlace, stage_code
 from edgeelm.export.c.orders import integer_tables, template_values
 from edgeelm.features import Bands, Correlations, Counts, Spectrogram, WindowFeatures, spectra
@@ -33,6 +33,7 @@ from edgeelm.features.ranges import IntegerRanges
 from edgeelm.features.slices import SLICE_DEPTH, IntegerSlices
 from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, IntegerSpectral
 from edgeelm.features.stats import IntegerStats
+from edgeelm.features.trend import SLOPE_BITS
 from edgeelm.model import Ints, Model, Standardize
 from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT, CountScale
 
@@ -264,7 +265,10 @@ def _features(window: IntegerWindow, scaling: list[Constant], by_runs: bool, fun
     if not (kept := _kept(stage)).all():
         bits = np.packbits(kept, bitorder="little").astype(np.int64)
         tables.append(table("kept", bits, "One bit for each feature that is computed: whether the model uses it."))
-    codes = [code("emit", tables, most_down=MOST_DOWN, knee_bits=KNEE_BITS, by_runs=by_runs), *_shared(window)]
+    if stage.trend and window.scale.context:
+        tables += trend_tables(*stage.trend.in_counts(window.scale.context, window.meaning[0]), "_i16")
+    numbers = {"most_down": MOST_DOWN, "knee_bits": KNEE_BITS, "slope_bits": SLOPE_BITS}
+    codes = [code("emit", tables, (), by_runs=by_runs, trend=stage.trend, **numbers), *_shared(window)]
     for family, form in window.forms.items():
         codes.append(
             counts_code(family, stage.window, by_runs) if isinstance(family, Counts) else family_code(form, window)
@@ -272,7 +276,15 @@ def _features(window: IntegerWindow, scaling: list[Constant], by_runs: bool, fun
     masks = _families_of_channels(stage)
     values = row_values(stage, in_counts=True)
     whole = code(
-        "path", masks, stage=stage, codes=codes, drops=not kept.all(), by_runs=by_runs, function=function, **values
+        "path",
+        masks,
+        tables,
+        stage=stage,
+        codes=codes,
+        drops=not kept.all(),
+        by_runs=by_runs,
+        function=function,
+        **values,
     )
     return Code(
         whole.text,

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgeelm.export.c.code import Code, readers, render
 from edgeelm.export.c.constants import Constant, Parameter
-from edgeelm.export.c.context import row_values
+from edgeelm.export.c.context import row_values, trend_tables
 from edgeelm.export.c.front import StagePlace, stage_code
 from edgeelm.export.c.int16 import count_conversion, counts_code
 from edgeelm.export.c.orders import float_tables, template_values
@@ -49,7 +49,7 @@ def _window_features(stage: WindowFeatures, place: StagePlace) -> Code:
     starts = accumulate((len(family.resolution) for family in stage.joint_families), initial=len(stage.picks))
     whole = _code(
         "window_features.j2",
-        kept if stage.kept else [],
+        [*(kept if stage.kept else []), *(trend_tables(stage.trend.knots, stage.trend.slopes) if stage.trend else [])],
         stage=stage,
         function=place.function,
         codes=codes,

@@ -28,6 +28,7 @@ from edgeelm.features.conv import CONV_DEPTH
 from edgeelm.features.counts import TAPS
 from edgeelm.features.slices import SLICE_DEPTH
 from edgeelm.features.spectra import BAND_DEPTH, FRAME_DEPTH, LEAST_MODULATION, LEAST_POWER, LEAST_SPREAD, Spectral
+from edgeelm.features.trend import SIDES
 from edgeelm.model import Floats, Ints
 from edgeelm.model.activations import Graph
 from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT
@@ -110,7 +111,13 @@ def _window_features(stage: WindowFeatures, graph: Graph, x: str) -> str:
     joint = count + np.arange(stage.n_out - len(stage.picks))
     order = np.concatenate([*(starts[use.channel, use.family] + use.features for use in stage.uses), joint])
     computed = graph.op("Concat", *parts, axis=1)
-    return computed if np.array_equal(order, np.arange(count + len(joint))) else _taken(graph, computed, order, 1)
+    features = computed if np.array_equal(order, np.arange(count + len(joint))) else _taken(graph, computed, order, 1)
+    if not (trend := stage.trend):
+        return features
+    readings = _taken(graph, signal.context, np.repeat(trend.positions, len(SIDES)), 1)
+    above = graph.op("Sub", readings, graph.const(trend.knots.ravel()))
+    terms = graph.op("Relu", graph.op("Mul", above, graph.const(np.tile(SIDES, len(trend.positions)) * 1.0)))
+    return graph.op("Sub", features, graph.op("MatMul", terms, graph.const(trend.slopes.T)))
 
 
 def _split(stage: WindowFeatures, graph: Graph, x: str) -> SignalTensors:

@@ -169,6 +169,7 @@ class ShapedDetectorFitter(DetectorFitter):
 
 class ShapedDetection(Detection):
     fitter = ShapedDetectorFitter
+    keeps_shape = True
 
     def __init__(self, dataset: Dataset, plan: Plan, old: Model) -> None:
         super().__init__(dataset, plan)

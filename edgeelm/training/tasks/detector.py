@@ -29,6 +29,7 @@ from edgeelm.training.prepare.recordings import FeaturePlan, without_stops
 from edgeelm.training.prepare.sampling import as_examples, draw_sample, example_count, extreme_rows
 from edgeelm.training.prepare.splits import EVERY_FOLD, Split, service_split, split_rows, wandering
 from edgeelm.training.prepare.survey import feature_names, standard_front, standard_targets, survey
+from edgeelm.training.prepare.trend import with_trend
 from edgeelm.training.prepare.wild_values import screened, sentinel_values, warn_of_sentinels
 from edgeelm.training.select import Candidate, Task, Trial, WidthLimit, leader
 from edgeelm.training.service import alarm
@@ -36,6 +37,7 @@ from edgeelm.training.service.alarm import alarm_share, warn_if_too_little
 from edgeelm.training.service.sensors import working_sensors
 from edgeelm.training.tasks.detector_networks import FINEST, USUAL_ACTIVATION, DetectorFitter, feature_weights, kinds
 from edgeelm.training.tasks.detector_scores import LaterScores, SimulatedFaultTrials
+from edgeelm.wording import counted, names_of
 
 CLEARANCE = 1.01  # lifts the threshold off the scores of rows that recur, which rounding would put on either side
 LEAST_THRESHOLD = 1e-3
@@ -47,12 +49,14 @@ class Detection(Task):
 
     trials: SimulatedFaultTrials
     fitter = DetectorFitter
+    keeps_shape = False  # whether the features must stay those of firmware that exists
 
     def __init__(self, dataset: Dataset, plan: Plan) -> None:
         if plan.width:
             room_for_grams(plan.width, 1)
         dataset = replace(dataset, y=dataset.y[:, :0], labels=(), class_weight=None)
         dataset, self.stops = without_stops(dataset)
+        dataset = with_trend(dataset, self.keeps_shape)
         dataset, self.survey = screened(dataset, survey(dataset))
         self.dataset, self.plan, self.rate = dataset, plan, plan.false_alarm_rate
         self.front = _detector_scaling(standard_front(dataset, self.survey), self.survey.features.deviation)
@@ -201,6 +205,17 @@ class Detection(Task):
         else:
             validation["monitor"] = alarm.trial(monitor, *rule)
             monitor = alarm.fitted(monitor, *rule)
+        if isinstance(stage := model.stages[0], WindowFeatures) and stage.trend:
+            follows, readings = (
+                np.abs(stage.trend.slopes).sum(axis=1) > 0,
+                [inputs.context[i].name for i in stage.trend.positions],
+            )
+            progress.note(
+                f"In healthy running, {counted(follows.sum(), 'feature')} of {stage.n_out} moved with "
+                f"{names_of(readings)}. Each is judged against what is usual at the time."
+            )
+            if follows[stage.is_loudness].any():  # a machine can then be far too loud, and yet no louder than ever
+                monitor = replace(monitor, quiet_weight=1.0)
         if model.learning:  # its threshold will follow the scores, so the level cannot rest on the trained one
             monitor = replace(monitor, score_level=max(monitor.score_level, SITE_SCORE_LEVEL))
         return replace(model, monitor=monitor, training={**model.training, "validation": validation})
@@ -286,7 +301,7 @@ class BudgetedDetection(Detection):
         """`cheaper` holds the features that are left to fall back on, the broadest first."""
         super().__init__(dataset, plan)
         self.cheaper = list(_ever_cheaper(dataset.inputs)) if cheaper is None else cheaper
-        self.broadest = dataset.window_stage
+        self.broadest = self.dataset.window_stage
 
     def with_cheaper_inputs(self, width_limit: WidthLimit) -> "BudgetedDetection | None":
         dataset, plan = self.dataset, self.plan
