@@ -3,8 +3,16 @@ BIN := .venv/bin
 
 .PHONY: demo test test-slow lint
 
-demo: .venv/installed
-	$(BIN)/edgeelm demo build/demo
+# The main steps of docs/tutorial-vibration.md, in build/demo.
+demo: export PATH := $(CURDIR)/$(BIN):$(PATH)
+demo: .venv/installed-toolchain
+	@mkdir -p build/demo
+	@set -e; cd build/demo; PS4='$$ '; set -x; \
+	edgeelm simulate vibration; \
+	edgeelm train healthy --task anomaly --window 512 --sample-rate 1600 --board cortex-m0 --precision int -o pump.elm; \
+	edgeelm evaluate pump.elm service; \
+	edgeelm export pump.elm; \
+	edgeelm firmware pump.elm -o firmware
 
 test: .venv/installed-test
 	$(BIN)/pytest -n auto -m "not slow"

@@ -6,12 +6,12 @@
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.files import matching
+from edgeelm.files import matching, write_files
 from edgeelm.runtime.loading import load
 
 Kind = Literal[
@@ -75,6 +75,14 @@ def check_replaceable(path: Path, kind: Kind | None) -> None:
         raise UsageError(
             f"{path} has learned from {learning.rows:,} examples since it was made, and they would be lost. {way_out}"
         )
+
+
+def write_example_data(files: Mapping[Path, str], force: bool) -> None:
+    """Write the data of `demo` or `simulate`. A file that holds anything else may be the user's, and needs `force`."""
+    for path, text in files.items():
+        if not force and path.is_file() and path.read_bytes() != text.encode():
+            check_replaceable(path, None)
+    write_files(files)
 
 
 def check_output(output: Path, kind: Kind, inputs: Iterable[Path], force: bool) -> None:

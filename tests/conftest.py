@@ -33,6 +33,7 @@ SLOW = (
     "live/test_light.py",
     "report/page/",
     "test_manual.py",
+    "test_tutorials.py",
     "training/test_efforts.py",
     "training/test_feature_search.py",
 )

@@ -16,6 +16,7 @@ from edgeelm.live.service import Line, Service
 from edgeelm.live.stream import LEARNING
 from edgeelm.model import Classify, Detect
 from edgeelm.model.ranges import training_range
+from edgeelm.wording import counted
 
 FRAME_SECONDS = 0.1
 BAR_WIDTH = 30
@@ -114,7 +115,7 @@ class LiveView:
         measured, trained = service.pace.rate, service.stream.model.inputs.sample_rate
         rate = f"{measured:,.{1 if measured < 1000 else 0}f} Hz" if measured else "not measured yet"
         rate += f" (trained at {trained:,g} Hz)" if trained else ""
-        return f"Rate {rate}; {service.stream.n_samples:,} samples, {self._n_decisions:,} decisions"
+        return f"Rate {rate}; {counted(service.stream.n_samples, 'sample')}, {counted(self._n_decisions, 'decision')}"
 
     def _levels(self) -> list[str]:
         """Return for each channel where its latest samples lie within the range of training."""

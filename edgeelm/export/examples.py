@@ -20,6 +20,8 @@ TAKES_SAMPLES = re.compile(r"\bpump_(put|put_loss|take|predict|cause|monitor_ste
 # These get the context as a further argument, and a reduced window changes the type in those.
 TAKES_CONTEXT = re.compile(r"\bpump_(predict|cause|monitor_step|learn|learn_normal)(_with)?\((&\w+, )*(x|values)\b")
 WINDOW_TYPE = re.compile(r"\b[Rr]eading(?= \*const x| x\[\]| values\[\]\))")
+# The sketch leaves the time between samples to its reader, unless the model knows it.
+UNKNOWN_PERIOD = re.compile(r"PERIOD_US = \d+;  // HARDWARE:")
 
 
 def example_for(model: Model, file_name: str, prefix: str, in_counts: bool) -> str:
@@ -59,6 +61,8 @@ def sample(
         "N_ORDERS": bool(inputs.orders),
     }
     text = "".join(_resolved(text, {f"#ifdef PUMP_{name}\n": holds for name, holds in defined.items()}))
+    if inputs.sample_rate:
+        text = UNKNOWN_PERIOD.sub(f"PERIOD_US = {max(1, round(1e6 / inputs.sample_rate))};  //", text)
     if inputs.context:
         text = TAKES_CONTEXT.sub(r"\g<0>, context", text)
     if reduced:

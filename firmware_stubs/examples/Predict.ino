@@ -24,7 +24,7 @@ typedef float Output;
 static pump_queue queue;  // carries samples from takeSample to loop
 
 const unsigned long PERIOD_US = 1000;  // HARDWARE: the time between two samples in training
-static unsigned long due;              // when the next one is
+static unsigned long due;  // when the next sample is
 #endif
 
 #ifdef PUMP_N_CONTEXT

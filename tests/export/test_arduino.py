@@ -48,26 +48,33 @@ def test_the_example_commissions_a_blank_detector_from_counts():
     assert "m_learn_normal_i16(" in sketch and "m_monitor_step_with_i16(" in sketch and "const float" not in sketch
 
 
-def built_sketch(model, precision, tmp_path, example="Predict"):
+def build_for_uno(sketch, folder):
+    """Compile a sketch with the libraries in folder/libraries, and return what the builder printed."""
     need("arduino-builder", "avr-gcc")
-    export_model(model, tmp_path / "libraries", "motor", arduino=True, precision=precision)
-    (tmp_path / "build").mkdir()
+    (folder / "build").mkdir()
     command = [
         *("arduino-builder", "-compile", "-fqbn", "arduino:avr:uno", "-warnings", "all"),
         *("-hardware", "/usr/share/arduino/hardware", "-hardware", "/usr/share/arduino-builder", "-tools", "/usr/bin"),
         # Debian 12's Arduino core uses this macro, which its avr-g++ does not define, so even an empty sketch needs it.
         *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
-        *("-libraries", tmp_path / "libraries", "-build-path", tmp_path / "build"),
-        tmp_path / f"libraries/motor/examples/{example}/{example}.ino",
+        *("-libraries", folder / "libraries", "-build-path", folder / "build"),
+        sketch,
     ]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode == 0, done.stdout
-    assert not re.search(r"(motor\w*\.h|\.ino):\d+:\d+: warning|WARNING.*motor", done.stdout), done.stdout
+    return done.stdout
+
+
+def built_sketch(model, precision, tmp_path, example="Predict"):
+    export_model(model, tmp_path / "libraries", "motor", arduino=True, precision=precision)
+    sketch = tmp_path / f"libraries/motor/examples/{example}/{example}.ino"
+    printed = build_for_uno(sketch, tmp_path)
+    assert not re.search(r"(motor\w*\.h|\.ino):\d+:\d+: warning|WARNING.*motor", printed), printed
     stream = 2 * 4 * model.n_inputs * (model.inputs.source != "table")  # a short window, and as much in the ring
     state = state_bytes(model) if model.learning else 0
     averages = 4 * model.hidden.n_in * (model.task == "anomaly")  # in the state of a detector's monitor
-    assert int(re.search(r"Global variables use (\d+) bytes", done.stdout)[1]) < 250 + stream + averages + state
-    return command[-1].read_text()
+    assert int(re.search(r"Global variables use (\d+) bytes", printed)[1]) < 250 + stream + averages + state
+    return sketch.read_text()
 
 
 def test_the_manifests_have_what_the_specifications_require(tmp_path):

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from edgeelm.cli.options import force_option
-from edgeelm.files import write_files
 
 STEPS = (
     "train wine.csv --test wine_test.csv -o wine.elm",
@@ -30,7 +29,7 @@ def command(context: click.Context, directory: Path, force: bool) -> None:
     """
     from sklearn.datasets import load_wine
 
-    from edgeelm.outputs import check_replaceable
+    from edgeelm.outputs import check_replaceable, write_example_data
 
     wine = load_wine(as_frame=True)
     table = wine.data.assign(cultivar=wine.target_names[wine.target])
@@ -38,11 +37,8 @@ def command(context: click.Context, directory: Path, force: bool) -> None:
     parts = {"wine.csv": table[~held_out], "wine_test.csv": table[held_out]}
     tables = {directory / name: part.to_csv(index=False, lineterminator="\n") for name, part in parts.items()}
     if not force:
-        for path, text in tables.items():
-            if path.is_file() and path.read_bytes() != text.encode():
-                check_replaceable(path, None)
         check_replaceable(directory / "wine.elm", "model")
-    write_files(tables)
+    write_example_data(tables, force)
 
     click.secho(f"$ cd {shlex.quote(str(directory))}", bold=True)
     edgeelm = context.find_root().command

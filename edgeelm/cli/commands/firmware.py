@@ -55,14 +55,17 @@ def command(
 
 def _lines(firmware: "Firmware") -> list[str]:
     unit = firmware.unit
-    rows = [["", "Flash", "RAM", "Stack", *([f"Mean {unit}", "Most"] if unit else []), "Image flash", "Image RAM"]]
+    rows = [["Function", "Flash", "RAM", "Stack", *([f"Mean {unit}", "Most"] if unit else [])]]
     for name, call in firmware.calls.items():
         counts = (call.mean_count, call.max_count) if unit else ()
-        figures = (call.flash, call.ram, call.stack, *counts, call.image_flash, call.image_ram)
+        figures = (call.flash, call.ram, call.stack, *counts)
         rows.append([f"{firmware.prefix}_{name}", *("" if figure is None else f"{figure:,}" for figure in figures)])
-    on_top = f"Your x comes on top: {firmware.input_bytes:,} bytes of RAM."
+    on_top = f"Your array of inputs takes another {firmware.input_bytes:,} bytes of RAM."
     if firmware.queue_flash:
-        on_top = f"The queue comes on top: {firmware.queue_flash:,} bytes of flash and {firmware.input_bytes:,} of RAM."
+        on_top = (
+            f"The queue of samples takes another {firmware.queue_flash:,} bytes of flash "
+            f"and {firmware.input_bytes:,} of RAM."
+        )
     return [
         f"{firmware.description}: {firmware.board_flash:,} bytes of flash and {firmware.board_ram:,} of RAM.",
         f"The {firmware.precision} header, built by {firmware.compiler} at -O2, {firmware.parity.describe()}.",
@@ -71,8 +74,9 @@ def _lines(firmware: "Firmware") -> list[str]:
         "",
         *aligned(rows),
         "",
-        "Flash and RAM (stack included) are the bytes that the function adds. Its test image also holds the rows.",
-        f"{on_top} The functions share their code and constants.",
+        "Each row gives the bytes that one function adds to your program. Its RAM includes its stack.",
+        "The functions share their code and constants, so do not add the rows up.",
+        on_top,
         f"The {unit} are counted in an emulator, and are not a time on the device."
         if unit
         else "This emulator counts nothing. For speed, run edgeelm bench on the device.",

@@ -46,10 +46,10 @@ def explain(widest: Outline, profiles: Sequence[Profile], options: DataOptions) 
     if unused := [widest.names[i] for i in widest.of_kind("clock", "text", "empty")]:
         counts = [widest.names[i] for i in widest.of_kind("clock") if not profiles[i].dates]
         doubtful = [name for name in counts if not (TIME_NAME.fullmatch(name) or is_unnamed(name))]
-        keep = f" If it is one, use {flag_for('--keep', doubtful[0])}." if doubtful else ""
+        keep = f" If it is a signal, use {flag_for('--keep', doubtful[0])}." if doubtful else ""
         if sparse := [widest.names[i] for i in widest.of_kind("empty") if profiles[i].n_numbers]:
             keep += f" For a slow reading, use {flag_for('--context', sparse[0])}."
-        progress.note(f"Dropped {names_of(unused)}: a clock, a counter, text or an empty column is no channel.{keep}")
+        progress.note(f"Dropped {names_of(unused)}: clocks, counters, text and empty columns are not signals.{keep}")
     _doubt_text([profiles[i] for i in widest.of_kind("text")])
     if held := [widest.names[i] for i in widest.of_kind("held")]:
         group = (
