@@ -7,16 +7,17 @@ from itertools import combinations
 
 import pytest
 
-from edgeelm.export import to_c_header
+from edgeelm.export import c, to_c_header
 from edgeelm.files import shipped
 from edgeelm.jobs.blank import blank
 from tests.export.c.compiled import TASKS, compile_c, model_for
 from tests.export.models import linear_model
 from tests.learning import World, made_learnable
-from tests.signals import EVERY_FAMILY, from_wav, window_model
-from tests.support import random_model
+from tests.signals import EVERY_FAMILY, counting_model, from_wav, window_model
+from tests.support import need, random_model
 
 ARM = "arm-none-eabi-gcc -mthumb"
+CLANG_FOR_ARM = "clang --target=thumbv6m-none-eabi -isystem /usr/include/newlib"
 VARIANTS = {
     "portable": "gcc -DM_PORTABLE",
     "vectors": "gcc",
@@ -75,6 +76,28 @@ def test_every_kind_of_header_compiles_with_every_kernel(variant, tmp_path):
     flags += [f"-DM{i}_PORTABLE" for i in range(len(files))] * ("-DM_PORTABLE" in flags)
     files["all.c"] = "".join(f'#include "{name}"\n' for name in files)
     compile_c(tmp_path, files, ["-O2", "-c", *flags], compiler)
+
+
+@cache
+def with_assembly():
+    """Return loadable headers that between them hold all the assembly for Cortex-M0, with its longest loops."""
+    orders = blank(1, window=32768, sample_rate=48000, rpm=600, orders="outer=3.585", precision="int")
+    models = {"every": counting_model(256, 2, share=0.15), "orders": orders}
+    return {f"{name}.h": c.to_c_header(model, name, "int", loadable=True) for name, model in models.items()}
+
+
+@pytest.mark.parametrize("command", [f"{ARM} -O1", f"{ARM} -O2", f"{ARM} -Os", f"{CLANG_FOR_ARM} -O2"])
+def test_the_assembly_for_cortex_m0_builds_at_each_level(command, tmp_path):
+    """The test above calls nothing, so its compilers never look for registers or measure a branch. Arduino uses -Os."""
+    need("arm-none-eabi-gcc")
+    main = """
+    #include "every.h"
+    #include "orders.h"
+    int predict(const every_model *m, const int16_t *x, int32_t *y) { return every_predict_i16(m, x, y); }
+    int take(orders_queue *q) { return orders_take_i16(NULL, q, q->stream.x); }
+    """
+    compiler, *flags = command.split()
+    compile_c(tmp_path, with_assembly() | {"main.c": main + "\n"}, ["-c", "-mcpu=cortex-m0", *flags], compiler)
 
 
 def exclude(first, second):
