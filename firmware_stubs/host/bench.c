@@ -14,12 +14,13 @@
 
 #define STEPS_A_READING 20 /* so that a coarse clock is within 5% */
 
+static int predict_row(const float row[], float y[])
+{
+    return ELM(predict)(ELM_ROW(row), y);
+}
+
 /* Through a volatile pointer, so that the compiler can neither drop nor merge calls. */
-#if ELM_ROW_VALUES > ELM_MACRO(N_INPUTS)
-static int (*volatile predict)(const float[], const float[], float[]) = ELM(predict);
-#else
-static int (*volatile predict)(const float[], float[]) = ELM(predict);
-#endif
+static int (*volatile predict)(const float[], float[]) = predict_row;
 
 static float *x_rows, *durations;
 static size_t n_rows, max_calls;
@@ -70,7 +71,7 @@ static double time_runs(const char *key, size_t rows_a_run, double seconds)
     do {
         const int64_t start = nanoseconds();
         for (size_t i = 0; i < rows_a_run; i++) {
-            predict(ELM_ROW(x_rows + row * ELM_ROW_VALUES), y);
+            predict(x_rows + row * ELM_ROW_VALUES, y);
             row = row + 1 < n_rows ? row + 1 : 0;
         }
         end = nanoseconds();

@@ -43,6 +43,11 @@ def test_check_gives_new_weights_to_the_old_firmware(cli, models):
     assert "--weights" in cli("check", "wider.bin", status=2).output
 
 
+def test_bench_times_firmware_that_opens_its_weights(cli, models):
+    cli("export", "pump.elm", "--loadable")
+    cli("bench", "pump.h")
+
+
 def test_fits_repeats_the_options_that_leave_the_shape_alone(cli):
     for name, seed in [("old", 2), ("new", 1)]:
         readings(seed).assign(batch=range(400)).to_csv(f"{name}.csv", index=False)
