@@ -15,6 +15,7 @@ from edgeelm.export.c.functions import Edit, Source
 LARGE_BYTES = 256  # an eighth of the Pico SDK's stack; what is smaller adds up to a few hundred bytes in all
 NUMBER_BYTES = {"float": 4} | {f"{sign}int{bits}_t": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)}
 COMPLEX_TYPE = re.compile(r"^typedef struct \{\n    (?P<part>\w+) re, im;\n\} (?P<name>elm_\w+);\n\n", re.MULTILINE)
+PART_TYPE = re.compile(r"^/\*.*\*/\ntypedef struct \{\n(?:    .*\n)+\} elm_part;\n\n", re.MULTILINE)
 # A line of local variables without initialisers. One that only AVR compiles would enlarge the scratch for nothing.
 LOCALS = re.compile(r"(?<!#if defined\(__AVR__\)\n)^(?P<indent> +)(?P<type>\w+) (?P<names>[^=;\n]+);", re.MULTILINE)
 
@@ -36,6 +37,7 @@ def with_scratch(text: str) -> tuple[str, str]:
     source = Source(text)
     complex_types = {found["name"]: found for found in COMPLEX_TYPE.finditer(text)}
     type_bytes = NUMBER_BYTES | {name: 2 * NUMBER_BYTES[found["part"]] for name, found in complex_types.items()}
+    type_bytes["elm_part"] = LARGE_BYTES  # an array of these is a whole window, as the orders reduce it
     arrays = _large_arrays(source, type_bytes)
     places = _places(source, arrays)
     lengths: dict[str, int] = {}
@@ -43,10 +45,12 @@ def with_scratch(text: str) -> tuple[str, str]:
         lengths[array.c_type] = max(lengths.get(array.c_type, 0), place + array.length)
 
     moved = [complex_types[c_type] for c_type in lengths if c_type in complex_types]
+    if "elm_part" in lengths and "#define ELM_REDUCES " not in source.code:  # with which the type is public already
+        moved += PART_TYPE.finditer(text)
     edits = [*(Edit(*found.span(), "") for found in moved), *_edits(source, arrays, places)]
     declaration = render(
         "scratch.j2",
-        types=[" ".join(found[0].split()) for found in moved],
+        types=[" ".join(source.code[slice(*found.span())].split()) for found in moved],
         lengths={c_type: lengths[c_type] for c_type in sorted(lengths, key=type_bytes.__getitem__, reverse=True)},
     )
     return declaration, source.edited(edits)

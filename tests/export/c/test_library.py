@@ -130,6 +130,18 @@ def test_lent_scratch_gives_the_same_answers_within_its_bounds(tmp_path, precisi
     subprocess.run([compile_c(tmp_path, files, [*SANITIZE, "-O0", "-DPUMP_LENT_SCRATCH"])], check=True)
 
 
+@pytest.mark.parametrize("kind", ["orders", "orders among others"])
+def test_a_window_that_is_reduced_for_its_orders_lies_in_lent_scratch_too(tmp_path, kind):
+    main = """
+    #include "pump.h"
+    static pump_scratch scratch;
+    pump_scratch *pump_lend_scratch(void) { return &scratch; }
+    int main(void) { return pump_selftest() || scratch.of_elm_part[0].squares == 0; }
+    """
+    files = library(model_of(kind), "int") | {"main.c": main}
+    subprocess.run([compile_c(tmp_path, files, [*SANITIZE, "-O0", "-DPUMP_LENT_SCRATCH"])], check=True)
+
+
 def test_with_lent_scratch_a_long_window_fits_the_stack_of_a_pico():
     need("arm-none-eabi-gcc", "qemu-system-arm")
     files = library(counting_model(2048, 1, "stats,bands,envelope"), "int") | {"main.c": LENT}
