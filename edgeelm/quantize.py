@@ -210,6 +210,11 @@ def has_int16_path(model: Model) -> bool:
     return _stages(model) is not None
 
 
+def takes_counts(model: Model, precision: str) -> bool:
+    """Return whether the model's header in this precision computes its features from counts."""
+    return precision == "int" and has_int16_path(model)
+
+
 def quantize_front(model: Model, input_scale: float) -> IntegerFront | None:
     if (stages := _stages(model)) is None:
         return None
@@ -279,7 +284,7 @@ def _stages(model: Model) -> tuple[WindowFeatures, Standardize, Floats] | None:
 
 def learns_from_counts(model: Model, precision: str) -> bool:
     """Return whether the model's header has integer features before a float network that learns."""
-    return precision == "int" and model.learning is not None and has_int16_path(model)
+    return model.learning is not None and takes_counts(model, precision)
 
 
 def on_counts(model: Model) -> Model:

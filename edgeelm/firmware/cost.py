@@ -19,9 +19,9 @@ from edgeelm.features.base import SCALING_BYTES
 from edgeelm.features.counts import MOST_CHANNELS
 from edgeelm.features.orders import orders_in
 from edgeelm.firmware.boards import Board
-from edgeelm.model import ACTIVATIONS, Compress, Detect, Encode, Forecast, Inputs, Ints, Model, Stage, Standardize
+from edgeelm.model import ACTIVATIONS, Compress, Detect, Encode, Forecast, Ints, Model, Stage, Standardize
 from edgeelm.model.stages import NUMERIC, ColumnStage, Warp
-from edgeelm.quantize import has_int16_path
+from edgeelm.quantize import takes_counts
 from edgeelm.runtime.steady import is_monitored
 from edgeelm.training.service import novelty
 
@@ -145,7 +145,7 @@ def cost(shape: Model, board: Board, precision: str, *, safe: bool = False) -> C
         code = SAFE_CODE_FACTOR * code + SAFE_CODE_EXTRA
     flash = array_bytes(shape, board, precision) + library_bytes(shape, board, precision) + board.code_scale * code
     time = sum(TIME[part].on(board) * count for part, count in timed_parts(shape, precision).items())
-    is_known_closely = _in_counts(shape, precision) and not shape.learning and not safe
+    is_known_closely = takes_counts(shape, precision) and not shape.learning and not safe
     ram = _ram_from_counts(shape, board) if is_known_closely else _ram_bytes(shape, board, precision)
     return CostEstimate(round(flash), ram, round(time))
 
@@ -166,7 +166,7 @@ def cost_of_queue(shape: Model, board: Board, precision: str, *, safe: bool = Fa
     inputs = shape.inputs
     if inputs.source == "table":
         return CostEstimate(0, 0, 0)
-    value_bytes = INT16 if _in_counts(shape, precision) else FLOAT
+    value_bytes = INT16 if takes_counts(shape, precision) else FLOAT
     on_avr = _is_avr(board)
     reduced, window_bytes = _reduced_orders(shape, precision), value_bytes * inputs.window_size
     places = 1 + waiting_samples(inputs, value_bytes, on_avr, reduced is not None)
@@ -179,10 +179,14 @@ def cost_of_queue(shape: Model, board: Board, precision: str, *, safe: bool = Fa
     return CostEstimate(round(board.code_scale * code), ram, 0)
 
 
-def queue_time(inputs: Inputs, hop: int) -> int:
+def queue_time(model: Model, precision: str, hop: int) -> int:
     """Return about the most cycles that putting and taking the samples of one hop costs, on any board."""
-    n_channels, overlap = len(inputs.columns), max(0, inputs.window - hop)
-    return hop * (QUEUE_SAMPLE_TIME + QUEUE_VALUE_TIME * n_channels) + QUEUE_MOVE_TIME * overlap * n_channels
+    n_channels, window = len(model.inputs.columns), model.inputs.window
+    value_time, moved = QUEUE_VALUE_TIME, max(0, window - hop) * n_channels
+    if reduced := _reduced_orders(model, precision):  # each value is then filtered, and only the parts move up
+        value_time += reduced.reduction_work // window
+        moved = reduced.reduced_bytes // INT16 * (hop < window)
+    return hop * (QUEUE_SAMPLE_TIME + value_time * n_channels) + QUEUE_MOVE_TIME * moved
 
 
 def instructions_for_work(board: Board, precision: str) -> float:
@@ -204,7 +208,7 @@ def code_parts(shape: Model, board: Board, precision: str) -> Counter[str]:
         parts["unrolled output"] = min(shape.readout.n_out, MOST_UNROLLED_OUTPUTS)
     parts.update(stage.kind for stage in shape.front if stage.kind in CODE)
     if window := _window_stage(shape):
-        parts["byte of int features" if _in_counts(shape, precision) else "byte of float features"] = round(window.code)
+        parts[f"byte of {'int' if takes_counts(shape, precision) else 'float'} features"] = round(window.code)
         parts["byte of features that are learned"] = round(window.code) if shape.learning else 0
     detects = isinstance(shape.head, Detect)
     parts["detector"] = detects
@@ -221,7 +225,7 @@ def code_parts(shape: Model, board: Board, precision: str) -> Counter[str]:
 
 def timed_parts(shape: Model, precision: str) -> dict[str, float]:
     """Return how many of each row of `TIME` one decision takes."""
-    numbers, in_counts = _network_numbers(shape, precision), _in_counts(shape, precision)
+    numbers, in_counts = _network_numbers(shape, precision), takes_counts(shape, precision)
     repeats = shape.n_outputs if _is_recursive(shape) else 1
     parts: dict[str, float] = {
         **_timed_weights(shape, precision, repeats),
@@ -248,7 +252,7 @@ def _timed_weights(shape: Model, precision: str, repeats: int = 1) -> dict[str, 
 
 def array_bytes(shape: Model, board: Board, precision: str) -> int:
     """Return the flash that the model's constants take."""
-    in_counts, is_integer = _in_counts(shape, precision), _network_numbers(shape, precision) == "int"
+    in_counts, is_integer = takes_counts(shape, precision), _network_numbers(shape, precision) == "int"
     front = sum(_stage_bytes(stage, in_counts, is_integer) for stage in shape.front)
     if in_counts and is_integer:
         front += SCALING_BYTES * _shares_scaled_apart(shape)
@@ -262,7 +266,7 @@ def library_bytes(shape: Model, board: Board, precision: str) -> int:
     if shape.learning:
         return board.runtime_bytes
     scales_only = precision == "int" and all(isinstance(stage, ColumnStage) for stage in shape.front)
-    return board.lean_runtime_bytes if scales_only or _in_counts(shape, precision) else board.runtime_bytes
+    return board.lean_runtime_bytes if scales_only or takes_counts(shape, precision) else board.runtime_bytes
 
 
 def _stage_bytes(stage: Stage, in_counts: bool, is_integer: bool) -> int:
@@ -350,7 +354,7 @@ def _monitor_size(shape: Model) -> MonitorSize:
 def _ram_bytes(shape: Model, board: Board, precision: str) -> int:
     """Return an upper bound. Arrays that inlining may put in one frame are all counted."""
     n_features, n_readout, window = shape.hidden.n_in, shape.readout.n_out, _window_stage(shape)
-    if window and _in_counts(shape, precision):
+    if window and takes_counts(shape, precision):
         front = window.scratch + (FLOAT * n_features if shape.learning else 0)
     else:
         front = FLOAT * n_features + (_float_scratch(window) if window else 0)
@@ -412,7 +416,7 @@ def _window_stage(shape: Model) -> WindowFeatures | None:
 
 def _reduced_orders(shape: Model, precision: str) -> Orders | None:
     window = _window_stage(shape)
-    return orders_in(window) if window and window.is_reduced and _in_counts(shape, precision) else None
+    return orders_in(window) if window and window.is_reduced and takes_counts(shape, precision) else None
 
 
 def _curved_neurons(shape: Model) -> int:
@@ -426,10 +430,6 @@ def _numbers(precision: str) -> str:
 def _network_numbers(shape: Model, precision: str) -> str:
     """Return the arithmetic of the network. One that learns is float even where its features are not."""
     return "float" if shape.learning else _numbers(precision)
-
-
-def _in_counts(shape: Model, precision: str) -> bool:
-    return precision == "int" and has_int16_path(shape)
 
 
 def _is_recursive(shape: Model) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.board_file import board_names
+from edgeelm.export.c.queue import warn_of_another_hop
 from edgeelm.export.examples import example_for
 from edgeelm.export.naming import noted_prefix, refuse_file_name
 from edgeelm.files import PathLike, shipped, write_files
@@ -211,6 +212,7 @@ def build_firmware(
             folder = None
         if folder:
             keep_project(project, folder, examples)
+            warn_of_another_hop(model, precision)
     queue = queue_footprint(model, board, precision)
     return Firmware(
         board=board.name,

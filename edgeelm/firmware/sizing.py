@@ -14,7 +14,7 @@ from edgeelm.firmware.boards import Board, load_board
 from edgeelm.firmware.project import DoesNotFitError, Project, scratch_project
 from edgeelm.harness.c_protocol import Header
 from edgeelm.model import Model
-from edgeelm.quantize import has_int16_path, learns_from_counts
+from edgeelm.quantize import learns_from_counts, takes_counts
 from edgeelm.runtime.steady import is_monitored
 
 # ---- What a model adds to a linked image, found by compiling alone.
@@ -81,7 +81,7 @@ def queue_footprint(model: Model, board: Board, precision: str) -> Footprint:
 
 def main_call(model: Model, precision: str) -> str:
     """Return the function that firmware predicts with."""
-    return "predict_i16" if precision == "int" and has_int16_path(model) else "predict"
+    return "predict_i16" if takes_counts(model, precision) else "predict"
 
 
 def deciding_call(model: Model, precision: str) -> str:

@@ -201,6 +201,7 @@ def _stage_c(
 ) -> None:
     """Stage each C file and the weights, all of which one run of the compiled code checks."""
     from edgeelm.export import c, examples
+    from edgeelm.export.c.queue import warn_of_another_hop
 
     model, weights_path = staged.model, form.weights_path(header_path)
     options: dict[str, Any] = {"processors": processors, "loadable": weights_path is not None}
@@ -219,6 +220,8 @@ def _stage_c(
     require_float32(model, force=can_check)
     parity = _verified(compiled, model, staged.reference) if can_check else None
 
+    if form.has_code:
+        warn_of_another_hop(model, precision)
     if form.header or form.library or form.loadable:
         staged.add(header_path, header, "C export", parity)
     if form.library:

@@ -138,7 +138,7 @@ def verify(model: Model, port: str, baud: int = 115200) -> Verification:
         parity=replace(parity, problems=problems),
         calls=calls,
         cycles_per_second=greeting.cycles_per_second,
-        pace=pace_of(model, greeting, calls[names[keys[-1]]]),
+        pace=pace_of(model, precision, greeting, calls[names[keys[-1]]]),
         learns=bool(greeting.learns),
     )
 
@@ -149,7 +149,6 @@ class Link:
     def __init__(self, device: serial.Serial) -> None:
         self._device, self._buffer = device, LineBuffer()
         self._messages: list[str] = []
-        device.write_timeout = REPLY_SECONDS + SENDING_SECONDS  # a board on USB that does not read would block for ever
         self.port, self.model_id = device.port, ""
 
     def greet(self) -> Greeting:
@@ -175,7 +174,7 @@ class Link:
             progress.advance("Verifying", index, len(rows))
             values = row.view(f"u{row.itemsize}").tolist()
             for key in keys:
-                words = self._request(key, values, REPLY_SECONDS + SENDING_SECONDS)
+                words = self._request(key, values, REPLY_SECONDS)
                 if words is None:
                     raise EdgeElmError(
                         f"{self.port}: the board stopped answering at row {index + 1}.{self._said()} If it restarted, "
@@ -187,9 +186,12 @@ class Link:
         return {key: np.stack(words) for key, words in replies.items()}
 
     def _request(self, key: str, values: list[int], seconds: float) -> Words | None:
-        """Return the numbers of the reply, or None if none comes in time."""
-        self._device.write("".join(f"{value:x}," for value in values).encode() + REQUESTS[key])
-        deadline = time.monotonic() + seconds
+        """Return the numbers of the reply, or None if none comes within `seconds` of the request's last byte."""
+        request = "".join(f"{value:x}," for value in values).encode() + REQUESTS[key]
+        on_the_wire = len(request) * BITS_A_BYTE / self._device.baudrate  # minutes, for a long window on a slow port
+        self._device.write_timeout = on_the_wire + REPLY_SECONDS  # or a board on USB that does not read would block
+        self._device.write(request)
+        deadline = time.monotonic() + on_the_wire + seconds
         while time.monotonic() < deadline:
             for line in self._buffer.add(read_waiting(self._device)):
                 name, _, digits = (line or "").strip().partition(" ")
@@ -263,7 +265,7 @@ def _cost(words: Words) -> BoardCost:
     return BoardCost(round(float(np.median(cycles))), int(cycles.max()), known_stack)
 
 
-def pace_of(model: Model, greeting: Greeting, deciding: BoardCost) -> Pace | None:
+def pace_of(model: Model, precision: str, greeting: Greeting, deciding: BoardCost) -> Pace | None:
     """Return whether the board keeps up with the rate of training, at the hop that its firmware was built with."""
     inputs, clock = model.inputs, greeting.cycles_per_second
     if deciding.median_cycles is None or deciding.max_cycles is None or not clock:
@@ -275,7 +277,7 @@ def pace_of(model: Model, greeting: Greeting, deciding: BoardCost) -> Pace | Non
         return Pace(load, 0, 0, load < 1)
     if not inputs.sample_rate:
         return None
-    cycles = deciding.median_cycles + queue_time(inputs, greeting.hop)
+    cycles = deciding.median_cycles + queue_time(model, precision, greeting.hop)
     load = cycles / clock * inputs.sample_rate / greeting.hop
     waiting = math.ceil(deciding.max_cycles / clock * inputs.sample_rate)
     return Pace(load, waiting, greeting.queue_samples, load < 1 and waiting <= greeting.queue_samples)

@@ -183,10 +183,24 @@ def reply(key, *words):
     ],
 )
 def test_a_bad_connection_is_told_from_a_wrong_answer(said, cause, monkeypatch):
-    for name in ("START_SECONDS", "GREETING_SECONDS", "REPLY_SECONDS", "SENDING_SECONDS"):
+    for name in ("START_SECONDS", "GREETING_SECONDS", "REPLY_SECONDS"):
         monkeypatch.setattr(verifying, name, 0.05)
     with pytest.raises(EdgeElmError, match=cause):
         verifying.Link(Wire(said)).run(np.ones((1, 3), np.int16), ["predict"])
+
+
+def test_a_row_gets_the_time_that_it_takes_on_the_wire():
+    wire = Wire(reply("hello", 1, 0, 0, 0, 0) + b"predict 0\n")
+    with pytest.raises(EdgeElmError, match="lost or changed"):
+        verifying.Link(wire).run(np.full((1, 32768), -1, np.int16), ["predict"])
+    assert wire.write_timeout > 5 * 32768 * 10 / wire.baudrate
+
+
+def test_the_pace_counts_the_reduction_of_each_sample_for_the_orders():
+    model = blank(1, window=4096, sample_rate=8000, rpm=1500, orders="outer=3.585", precision="int")
+    board, cost = Greeting(1, 1_000_000, hop=4096, queue_samples=32, learns=1), BoardCost(1000, 1000, None)
+    reduced, whole = (pace_of(model, precision, board, cost).load for precision in ("int", "float32"))
+    assert reduced - whole > 20 * 8000 / 1_000_000
 
 
 def test_keeping_up_takes_both_time_on_average_and_room_for_the_slowest_decision():
@@ -194,7 +208,7 @@ def test_keeping_up_takes_both_time_on_average_and_room_for_the_slowest_decision
     model = replace(model, inputs=replace(model.inputs, sample_rate=100.0))
     board = Greeting(1, cycles_per_second=1_000_000, hop=10, queue_samples=32, learns=0)  # 100,000 cycles a hop
 
-    assert pace_of(model, board, BoardCost(50_000, 300_000, None)).keeps_up, "one decision that an interrupt held up"
-    assert not pace_of(model, board, BoardCost(50_000, 330_000, None)).keeps_up
-    assert not pace_of(model, board, BoardCost(99_900, 99_900, None)).keeps_up, "the queue takes time too"
-    assert pace_of(model, board, BoardCost(None, None, None)) is None
+    assert pace_of(model, "int", board, BoardCost(50_000, 300_000, None)).keeps_up, "an interrupt held one up"
+    assert not pace_of(model, "int", board, BoardCost(50_000, 330_000, None)).keeps_up
+    assert not pace_of(model, "int", board, BoardCost(99_900, 99_900, None)).keeps_up, "the queue takes time too"
+    assert pace_of(model, "int", board, BoardCost(None, None, None)) is None

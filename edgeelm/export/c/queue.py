@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
+from edgeelm.errors import warn
 from edgeelm.export.c.code import Code
 from edgeelm.export.c.constants import Macro
 from edgeelm.export.c.context import row_values
 from edgeelm.export.c.header import Build, section
 from edgeelm.features.orders import N_PARTS
-from edgeelm.model import Inputs
+from edgeelm.model import Inputs, Model
 from edgeelm.model.ranges import clip_peak
+from edgeelm.quantize import takes_counts
 
 WAITING_SECONDS = 0.25  # that the ring covers by default, which is longer than a decision takes on most chips
 FEWEST_WAITING = 32  # samples: the FIFO of many motion sensors, which is read in one go
@@ -37,6 +39,24 @@ def waiting_samples(inputs: Inputs, value_bytes: int, on_avr: bool, reduced: boo
     return max(1, min(samples, most_bytes // sample_bytes))
 
 
+def _hop(model: Model, precision: str) -> int:
+    """Return the default of NAME_HOP. A reduced window can only move on by whole parts."""
+    hop, window = model.inputs.hop, model.inputs.window
+    if hop >= window or not row_values(model.stages[0], takes_counts(model, precision))["reduced"]:
+        return hop
+    part = window // N_PARTS
+    return part * max(1, round(hop / part))
+
+
+def warn_of_another_hop(model: Model, precision: str) -> None:
+    """Warn if the device would cut other windows from a signal than `predict` and `run` do."""
+    if (hop := _hop(model, precision)) != model.inputs.hop:
+        warn(
+            f"The device will judge a window every {hop:,} samples, where this model's hop is {model.inputs.hop:,}, "
+            f"because it keeps the window in {N_PARTS} parts. For the same windows as in predict, use --hop {hop}."
+        )
+
+
 @section
 def _queue(build: Build) -> Code | None:
     inputs = build.model.inputs
@@ -47,13 +67,10 @@ def _queue(build: Build) -> Code | None:
         kinds, value_bytes = [("_i16", "int16_t", "elm_queue"), ("", "float", "elm_queue_float")], 2
     else:
         kinds, value_bytes = [("", "float", "elm_queue")], 4
-    hop, reduced = inputs.hop, row_values(build.model.stages[0], build.counts is not None)["reduced"]
-    if reduced and hop < inputs.window:
-        part = inputs.window // N_PARTS
-        hop = part * max(1, round(hop / part))
+    reduced = row_values(build.model.stages[0], build.counts is not None)["reduced"]
     text = build.render(
         "queue.j2",
-        hop=hop,
+        hop=_hop(build.model, build.precision),
         kinds=kinds,
         waiting=waiting_samples(inputs, value_bytes, on_avr=False, reduced=reduced),
         waiting_on_avr=waiting_samples(inputs, value_bytes, on_avr=True),
