@@ -13,9 +13,9 @@ import numpy as np
 
 from edgeelm.cli.terminal import aligned
 from edgeelm.live.service import Line, Service
-from edgeelm.live.stream import LEARNING
 from edgeelm.model import Classify, Detect
 from edgeelm.model.ranges import training_range
+from edgeelm.scoring.answers import LEARNING
 from edgeelm.wording import counted
 
 FRAME_SECONDS = 0.1

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 import textwrap
 import time
@@ -22,6 +23,9 @@ from edgeelm.wording import counted
 QUIET_SECONDS = 1.5  # work shorter than this shows no progress
 LOG_SECONDS = 5.0  # between progress lines when stderr is a file, or rich is not installed
 MOST_ALIKE = 2  # warnings of one kind that are printed, where a folder of files could give hundreds
+MOST_REMEMBERED = 10_000  # different warnings, since `run` may meet new ones for months
+# What a terminal would obey in a user's label or file name. Colours are let through, as `tune` uses them.
+CONTROL = re.compile(r"(?!\x1b\[[\d;]*m)[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 MARGIN, LINE_WIDTH = 14, 110  # columns: of a heading, and of a whole line
 
 
@@ -34,13 +38,14 @@ class Terminal:
 
     def note(self, message: str) -> None:
         self.clear()
-        click.echo(message, err=True)
+        click.echo(CONTROL.sub(" ", message), err=True)
 
     def warning(self, message: Warning | str, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
         """Print a warning, unless it was said before or enough of its kind were. One line of code makes one kind."""
         if str(message) in self._said:
             return
-        self._said.add(str(message))
+        if len(self._said) < MOST_REMEMBERED:
+            self._said.add(str(message))
         self._kinds[filename, lineno] += 1
         if self._kinds[filename, lineno] <= MOST_ALIKE:
             self.note(f"Warning: {message}")
@@ -92,7 +97,7 @@ def reporting() -> Iterator[None]:
 
 def show(figures: Mapping[str, Any], lines: Sequence[str], as_json: bool) -> None:
     """Print a command's result: one JSON object, or the lines for a person."""
-    click.echo(json.dumps(_plain(figures), indent=2) if as_json else "\n".join(lines))
+    click.echo(json.dumps(_plain(figures), indent=2) if as_json else CONTROL.sub(" ", "\n".join(lines)))
 
 
 def labelled(entries: Iterable[tuple[str, str]]) -> list[str]:

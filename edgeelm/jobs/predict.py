@@ -10,7 +10,7 @@ from edgeelm.harness.precision import chosen_precision
 from edgeelm.model import Forecast, Model
 from edgeelm.quantize import in_precision
 from edgeelm.runtime.steady import is_monitored
-from edgeelm.scoring.answers import Columns, Wanted, answer_columns, cause_column, interval_ends
+from edgeelm.scoring.answers import Columns, Wanted, answer_columns, blank_columns, interval_ends
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.events import Monitors
 
@@ -58,9 +58,7 @@ def _causes_alone(model: Model, paths: Paths, hop: int | None, precision: str) -
     """Yield the answers of a detector that is not ready to alarm."""
     form = in_precision(model, precision)
     for rows in read_blocks(paths, model, targets=False, hop=hop, across_labels=True):
-        empty = [""] * len(rows.x)
-        decisions = {"decision": empty, "status": ["learning"] * len(rows.x)}
-        yield {"prediction": empty, **rows.where, **decisions, **cause_column(form, rows.x)}
+        yield blank_columns(form, rows.x, rows.where)
 
 
 def _blocks(

@@ -15,7 +15,7 @@ from edgeelm.data.temperatures import require_scale_of
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.files import PathLike, exclusive
 from edgeelm.model import Classify, Detect, Floats, Forecast, Model
-from edgeelm.model.inputs import MOST_COUNT, CountScale
+from edgeelm.model.inputs import CountScale
 from edgeelm.model.learning import scores_needed
 from edgeelm.model.model import learning_of
 from edgeelm.model.record import made_for
@@ -27,7 +27,7 @@ from edgeelm.runtime.learning_start import rows_until_ready
 from edgeelm.runtime.loading import load
 from edgeelm.scoring.figures import healthy_test
 from edgeelm.scoring.score import Score, score
-from edgeelm.training.prepare.recordings import FEW_FAINT, count_faint
+from edgeelm.training.prepare.recordings import FEW_FAINT, count_beyond, count_faint
 from edgeelm.training.summary import for_saving
 from edgeelm.training.warm_up import resume
 from edgeelm.wording import counted, examples_in_words, names_of, percent
@@ -259,7 +259,7 @@ def _fit_for_counts(scale: CountScale, blocks: Iterator[Rows], place: str, force
     n_windows = n_faint = n_beyond = 0
     for rows in blocks:
         n_windows, n_faint = n_windows + len(rows.x), n_faint + count_faint(scale, rows.x)
-        n_beyond += int(np.count_nonzero(np.abs(scale.unsaturated(rows.x)).max(axis=1) > MOST_COUNT + 1))
+        n_beyond += count_beyond(scale, rows.x)
         yield rows
     for count, fault in ((n_faint, "vary by less than one count"), (n_beyond, "reach beyond int16")):
         gains = ",".join(dict.fromkeys(f"{gain:g}" for gain in scale.per_unit))

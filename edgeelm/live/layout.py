@@ -29,7 +29,7 @@ from edgeelm.data.recordings.levels import LevelWatch
 from edgeelm.data.recordings.rows import recording_for
 from edgeelm.data.sources import time_units_of
 from edgeelm.data.table import Table, TableBlock
-from edgeelm.data.timing import TIME_NAME, holds_dates
+from edgeelm.data.timing import TIME_NAME, holds_dates, of_one_group
 from edgeelm.dataset import Mask
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats, Ints, Model
@@ -47,6 +47,7 @@ class Parsed(NamedTuple):
     context: Floats  # [samples, slow readings]: NaN where a line has none
     is_sample: Mask  # False for a line that holds only a slow reading
     time_cells: Sequence[str]  # empty if the lines tell no time
+    machines: Sequence[str]  # the cells of the model's group column, if the lines have one
 
 
 class SampleLayout:
@@ -71,6 +72,7 @@ class SampleLayout:
             self.table = self._renamed(earlier.table.names, earlier.table.has_header)
         self.block = next(self.table.read(()))
         self.clock = self._find_columns()
+        self._group_column = self._column_of_groups()
         self.time_column = self.clock.timing.column if self.clock else self._column_of_times()
         self._has_dates = self.time_column is not None and holds_dates(self.block, self.time_column)
         if self.time_column is not None and self._has_dates:
@@ -104,7 +106,8 @@ class SampleLayout:
         for i, source in enumerate(self._context):
             context[:, i] = self._numbers([row[kept[source]] for row in rows]) if isinstance(source, int) else source
         is_alone: Any = np.isnan(values).all(axis=1) & np.isfinite(context[:, self._sparse]).any(axis=1)
-        return Parsed(np.array(positions, dtype=np.int64)[~is_message], values, context, ~is_alone, times)
+        machines = [] if self._group_column is None else [row[kept[self._group_column]].strip() for row in rows]
+        return Parsed(np.array(positions, dtype=np.int64)[~is_message], values, context, ~is_alone, times, machines)
 
     def readings(self, time_cells: Sequence[str]) -> Floats:
         """Return what the clock read, or NaN. Dates become seconds."""
@@ -137,7 +140,7 @@ class SampleLayout:
             self.block = next(self.table.read(()))
         if inputs.source != "recording":
             self.channels: Sequence[int] = locate(self.table, model)[0]
-            return FileClock.find(self.block, inputs)
+            return FileClock.find(of_one_group(self.block, self._column_of_groups()), inputs)
         recording = recording_for(self.table, "", model)
         self.channels, self._context = recording.channels, recording.context
         for i, source in enumerate(recording.context):
@@ -147,6 +150,9 @@ class SampleLayout:
         if len(samples := samples[np.isfinite(samples).all(axis=1)]):
             LevelWatch(model).look(recording, np.resize(samples, (1, inputs.window_size)))
         return FileClock.of_recording(self.table, recording.outline.timing, inputs)
+
+    def _column_of_groups(self) -> int | None:
+        return match([self.model.inputs.group_column or ""], self.table.names)[0]
 
     def _column_of_times(self) -> int | None:
         """Return the column that tells the time in rows which were too few to show a clock."""

@@ -13,6 +13,7 @@ from edgeelm.data.formats.lines import STAMP
 from edgeelm.data.formats.serial_lines import LineBuffer, sample_form
 from edgeelm.data.options import ReadFlags
 from edgeelm.data.rates import Rate
+from edgeelm.data.recordings.stretches import RARE
 from edgeelm.data.sources import reading
 from edgeelm.data.timing import PATIENCE
 from edgeelm.dataset import Mask
@@ -36,6 +37,7 @@ class Samples(NamedTuple):
     values: Floats  # [samples, channels]
     context: Floats  # as in `Parsed`
     is_sample: Mask
+    machines: Sequence[str]
     gaps: Mask  # whether samples are missing before each
     begins: Mask  # whether the clock went back before each, or paused so long that `predict` would start afresh
     time_of: Callable[[int], str] | None  # gives the `time` of the window that ends with a sample
@@ -175,7 +177,7 @@ class _Timer:
         self._patience, self._is_always_timed = 1, False
         if self.clock:
             readings = layout.readings(head.time_cells)
-            self._is_always_timed = inputs.source == "recording" and not np.isnan(readings).any()
+            self._is_always_timed = inputs.source == "recording" and np.isnan(readings).mean() < RARE
             # A computer stamps lines in bursts, and a few of them do not show how long the usual wait can be.
             is_bursty = layout.table.names[self.clock.timing.column] == STAMP and len(readings) < FILE_HEAD
             self._patience = PATIENCE if is_bursty or inputs.clips else 1
@@ -197,14 +199,17 @@ class _Timer:
             gaps = gaps & ~pauses
         if self._is_new:  # the layout may be a new one, and whatever stood above it is no loss
             gaps[0], begins[0], self._is_new = True, False, False
+        time_of = self._time_of(parsed, times)
         self._n_samples += int(parsed.is_sample.sum())
-        return Samples(values, parsed.context, parsed.is_sample, gaps, begins, self._time_of(parsed, times))
+        return Samples(values, parsed.context, parsed.is_sample, parsed.machines, gaps, begins, time_of)
 
     def _time_of(self, parsed: Parsed, times: Floats) -> Callable[[int], str] | None:
-        inputs, follower = self._inputs, self._follower
+        inputs, follower, n_before = self._inputs, self._follower, self._n_samples
         if parsed.time_cells and (inputs.source == "series" or not self.clock):
             return lambda last: parsed.time_cells[last].strip()
-        if inputs.clips or inputs.source == "series" or not follower.tells_time:
+        if inputs.source == "series":  # whose rows are then counted from 1
+            return lambda last: str(n_before + last + 1)
+        if inputs.clips or not follower.tells_time:
             return None
         length = (inputs.window - 1) * (self.clock.step if self.clock else 1 / (inputs.sample_rate or np.inf))
         return lambda last: follower.texts(times[last : last + 1] - length)[0]

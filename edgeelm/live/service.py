@@ -4,19 +4,21 @@ import time
 from collections.abc import Generator
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edgeelm.data.options import flags_of
-from edgeelm.errors import EdgeElmError
+from edgeelm.data.recordings.rows import group_key
+from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.live.pace import Pace
 from edgeelm.live.samples import SampleReader, Samples
 from edgeelm.live.sources import Arrival, Source
 from edgeelm.live.stream import Decision, Stream, unusable
 from edgeelm.runtime.steady import SENSOR_FAULT, STATUS
+from edgeelm.wording import names_of
 
 Line = dict[str, Any]  # a decision, or an event
 
@@ -26,6 +28,7 @@ SAVE_SECONDS, LEARNING_SAVE_SECONDS = 60.0, 5.0  # between saves: an SD card wea
 RATE_TOLERANCE = 0.1  # twice what `predict` allows a measured rate, as bursts blur a measurement of two seconds
 REPLAY_FACTOR = 5  # times the rate of training, above which a pipe is taken to replay a recording
 STARVED_WINDOWS = 8  # that could have been cut since the last decision, after which gaps count as a sensor fault
+CONTEXT_SECONDS, MOST_WAITING = 60, 1 << 17  # of samples that wait for the first slow readings: about 10 MB of them
 
 
 class Service:
@@ -48,7 +51,9 @@ class Service:
         self.recent = np.zeros((0, len(inputs.columns)))  # the latest window's samples
         self._is_stopped = self._is_silent = self._has_told_of_gap = False
         self._decided_at: int | None = stream.n_samples  # the count of samples then, or None once that is a fault
-        self._saved: tuple[float, int, object] = 0.0, 0, None  # when, at which count of samples, and in which phase
+        self._saved: tuple[float, int, object] = 0.0, 0, None  # when, at which count of samples, and at which levels
+        self._waiting: list[Samples] = []
+        self._awaits_context = bool(inputs.context) and not inputs.clips
 
     def stop(self) -> None:
         """End `lines` after the samples at hand. It is safe to call from a signal handler."""
@@ -57,6 +62,8 @@ class Service:
     def lines(self, source: Source) -> Generator[list[Line], None, None]:
         """Yield the decisions and events of each moment, which may be none. The state is saved as it ends."""
         model, self._source = self.stream.model, source
+        if self._flags.rpm_from and not source.is_file:
+            raise UsageError("This model takes its speed from a file's name. Give it with --rpm N or --rpm COLUMN.")
         flags = replace(self._flags, skip_rows=None) if source.is_port else self._flags
         name = Path("standard input" if source.name == "-" else source.name)
         self._reader = SampleReader(model, name, flags, self.stream.hop, source.is_file)
@@ -79,7 +86,7 @@ class Service:
     def _take(self, arrival: Arrival) -> list[Line]:
         reader, name, lines = self._reader, self._source.name, list[Line]()
         if arrival.kind == "lost":
-            self._was_lost, lines = True, self._push(reader.settle())
+            self._was_lost, lines = True, self._push(reader.settle(), at_once=True)
             return [*lines, *self._end_stretch(), self._fault("port lost", f"{name} was lost. Waiting for it.")]
         if arrival.kind == "opened":
             reader.restart(may_be_cut=bool(arrival.data))
@@ -91,11 +98,14 @@ class Service:
         samples = reader.feed(arrival.data, is_last=arrival.kind == "end")
         if reader.n_heard > n_before and arrival.data:
             lines += self._hear(arrival, reader.n_heard - n_before)
-        lines += self._push(samples)
+        lines += self._push(samples, at_once=arrival.kind == "end")
         if arrival.kind == "end":
             self.stop()
         if arrival.kind == "end" or (self._inputs.clips and reader.is_in_gap):
             lines += self._end_stretch()
+        if arrival.kind == "end" and self._decided_at == 0:
+            context = " and a reading of its context" * bool(self._inputs.context)
+            warn(f"The input ended with no decision. Send at least one whole {self._inputs.noun}{context}.")
         return lines
 
     def _hear(self, arrival: Arrival, n_samples: int) -> list[Line]:
@@ -115,20 +125,41 @@ class Service:
         was_silent, self._is_silent, self._heard_at = self._is_silent, False, arrival.time
         return [_event("samples back", "Samples are coming again.")] if was_silent else []
 
-    def _push(self, samples: Samples | None) -> list[Line]:
-        """Give samples to the stream, one unbroken run after another."""
-        if samples is None:
+    def _push(self, samples: Samples | None, at_once: bool = False) -> list[Line]:
+        """Give samples to the stream. The first ones wait for their slow readings and take those, as in `predict`."""
+        self._waiting += [samples] if samples else []
+        if self._awaits_context and samples:
+            for i, readings in enumerate(samples.context.T):
+                if np.isnan(self.stream.context[i]) and np.isfinite(readings).any():
+                    self.stream.context[i] = readings[np.isfinite(readings)][0]
+            most = min(MOST_WAITING, CONTEXT_SECONDS * (self._inputs.sample_rate or np.inf))
+            self._awaits_context = bool(np.isnan(self.stream.context).any()) and self._reader.n_heard < most
+        if self._awaits_context and not at_once:
             return []
-        stream, values, is_sample = self.stream, samples.values, samples.is_sample
+        blocks, self._waiting = self._waiting, []
+        return [line for block in blocks for line in self._push_block(block)]
+
+    def _push_block(self, samples: Samples) -> list[Line]:
+        """Give samples to the stream, one unbroken run of one machine after another."""
+        stream, values, is_sample, machines = self.stream, samples.values, samples.is_sample, samples.machines
         gaps, lines = samples.gaps | (unusable(stream.model, values) & is_sample), list[Line]()
         self.recent = np.concatenate([self.recent, values[is_sample]])[-self._inputs.window :]
-        firsts = np.flatnonzero((gaps | samples.begins | ~is_sample)[1:]) + 1
-        for first, stop in pairwise([0, *firsts.tolist(), len(values)]):
-            if gaps[first]:
+        starts = (gaps | samples.begins | ~is_sample)[1:]
+        if machines:
+            starts |= np.array([earlier != later for earlier, later in pairwise(machines)], dtype=bool)
+        for first, stop in pairwise([0, *(np.flatnonzero(starts) + 1).tolist(), len(values)]):
+            is_gap, begins = gaps[first], samples.begins[first]
+            if machines and machines[first] not in ("", stream.machine):
+                was_named = bool(stream.machine)
+                lines += self._end_stretch()
+                stream.switch(machines[first])
+                # The rows of a table's machines may take turns. A recording starts afresh, and loses no sample.
+                is_gap, begins = (is_gap, False) if self._inputs.source == "table" else (False, was_named)
+            if is_gap:
                 lines += self._end_stretch()
                 lines += self._tell_of_gap() if first or not self._is_first_block else []
             # A device that restarts must not clear an alarm, so the monitor of a port never starts afresh.
-            if samples.begins[first] and not self._source.is_port:
+            if begins and not self._source.is_port:
                 stream.reset()
             if not is_sample[first]:
                 stream.push([], samples.context[first])
@@ -153,9 +184,10 @@ class Service:
         """Note that these decisions were made, and add where their samples came from."""
         if decisions:
             self._decided_at, self._has_told_of_gap = decisions[-1]["start"] + self._inputs.window, False
-        if self._inputs.source != "recording":
-            return decisions
-        return [decision | {"file": self._source.name} for decision in decisions]
+        where = {"file": self._source.name} if self._inputs.source == "recording" else {}
+        if self._inputs.group_column and self.stream.machine:
+            where[group_key(self._inputs.group_column)] = self.stream.machine
+        return [decision | where for decision in decisions]
 
     def _end_stretch(self) -> list[Line]:
         return self._placed(self.stream.gap())
@@ -174,6 +206,8 @@ class Service:
         if self._decided_at is None or self.stream.n_samples - self._decided_at <= most or self._inputs.clips:
             return []
         self._decided_at = None
+        if lacking := [each.name for each in compress(self._inputs.context, np.isnan(self.stream.context))]:
+            return [self._fault("no context", f"No reading of {names_of(lacking)} has come. Have the device send one.")]
         return [
             self._fault("too many gaps", "Too many values are missing for a decision. Check the sensor and --baud.")
         ]
@@ -182,7 +216,7 @@ class Service:
         limit = self.pace.silence
         if self._is_silent or self._is_stopped or self._source.is_file or not limit or now - self._heard_at < limit:
             return []
-        self._is_silent, self.pace.rate, lines = True, None, self._push(self._reader.settle())
+        self._is_silent, self.pace.rate, lines = True, None, self._push(self._reader.settle(), at_once=True)
         if self._inputs.source == "recording":
             lines += self._end_stretch()
         advice = "Check the sensor, its cable and --baud." if self._source.is_port else "Check the program that sends."
@@ -196,18 +230,18 @@ class Service:
 
     def _save_if_due(self) -> list[Line]:
         """Save at once when the level changes or learning ends, and otherwise now and then."""
-        when, n_samples, level = self._saved
+        when, n_samples, levels = self._saved
         wait = LEARNING_SAVE_SECONDS if self.stream.model.is_blank else SAVE_SECONDS
         is_stale = self.stream.n_samples != n_samples and time.monotonic() - when >= wait
         try:
-            if is_stale or self.stream.level != level:
+            if is_stale or self.stream.levels != levels:
                 self._save()
         except EdgeElmError as error:  # a full disk is no reason to stop watching
             return [_event("state not saved", str(error))]
         return []
 
     def _save(self) -> None:
-        self._saved = time.monotonic(), self.stream.n_samples, self.stream.level
+        self._saved = time.monotonic(), self.stream.n_samples, self.stream.levels
         if self._state:
             self.stream.save(self._state, samples=False)
 

@@ -1,6 +1,7 @@
 """`Stream`: samples go in, and the decisions of `predict --steady` come out."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import field, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from edgeelm.data.options import flags_of
 from edgeelm.data.reading import check_hop
 from edgeelm.data.recordings.context import held_readings
 from edgeelm.dataset import Mask
-from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.identity import network_id
 from edgeelm.files import PathLike, write_file
 from edgeelm.harness.precision import chosen_precision
@@ -19,32 +20,35 @@ from edgeelm.live.graph import GraphModel, open_model
 from edgeelm.model import Floats, Inputs, Ints, Model, Part
 from edgeelm.model.file import opened, packed, unpacked
 from edgeelm.model.part import FLOAT32_MAX
-from edgeelm.quantize import learns_from_counts, on_counts
+from edgeelm.quantize import count_scale_of, learns_from_counts, on_counts
 from edgeelm.runtime.commissioning import DetectorLearner
 from edgeelm.runtime.evidence import Evidence, LastingSteady
 from edgeelm.runtime.learner import WildValueError
 from edgeelm.runtime.learning_start import rows_until_ready
 from edgeelm.runtime.steady import has_monitor, with_monitor
 from edgeelm.runtime.windows import Cutter, Windows, parts
-from edgeelm.scoring.answers import Columns, Wanted, answer_columns, cause_column
+from edgeelm.scoring.answers import Columns, Wanted, answer_columns, blank_columns
 from edgeelm.scoring.device import DeviceModel
+from edgeelm.training.prepare.recordings import count_beyond, count_faint
 from edgeelm.training.summary import without_rows
 
 Decision = dict[str, Any]
 STATE_MEMBER = "state.json"
-LEARNING = "learning"  # the status of a detector that is not ready
+# Machines whose monitors are kept, so that garbled names cannot fill the memory. Only in a table do many take turns.
+MOST_MACHINES = {"table": 1000, "recording": 2}
 
 
 class StreamState(Part, kind="stream_state"):
     """What a stream needs to go on after a restart.
 
-    `learned` is a blank detector with all that it has learned since. `held` are the samples of the unfinished window,
-    which starts at sample `start`, and `context` are the latest slow readings.
+    `learned` is a blank detector with all that it has learned since. `evidence` has each machine's name and monitor,
+    the present one last. `held` are the samples of the unfinished window, which starts at sample `start`, and `context`
+    are the latest slow readings.
     """
 
     network_id: str
     learned: Model | None
-    evidence: Evidence | None
+    evidence: tuple[tuple[str, Evidence], ...]
     n_samples: int = 0
     start: int = 0
     held: Floats = field(default_factory=lambda: np.zeros((0, 0)))
@@ -113,7 +117,7 @@ class Stream:
         self._precision, self._may_learn, self._began_blank = chosen_precision(model, precision), learn, model.is_blank
         self._network_id = model.graph.manifest.network_id if isinstance(model, GraphModel) else network_id(model)
         self._stretch, self._has_warned = 0, False
-        self.n_samples = 0
+        self.n_samples, self.machine = 0, ""
         self.context = np.full(len(model.inputs.context), np.nan)  # the latest readings
         if model.inputs.shaft:
             self.context[0] = flags_of(model).constant_speed or np.nan
@@ -129,6 +133,15 @@ class Stream:
     def level(self) -> str | None:
         """A detector's present level: normal, warning or alarm. None for any other model."""
         return self._steady.level if self._steady else None
+
+    @property
+    def levels(self) -> dict[str, str | None]:
+        """The `level` of each machine that has a monitor, by the name that `switch` was given."""
+        return {machine: steady.level for machine, steady in self._monitors.items()}
+
+    @property
+    def _steady(self) -> LastingSteady | None:
+        return self._monitors.get(self.machine)
 
     def push(self, samples: Any, context: Any = None) -> list[Decision]:
         """Take the next samples, as [samples, channels], and return the decisions that they complete.
@@ -160,6 +173,19 @@ class Stream:
         self._stretch += 1
         return self._decide(self._cutter.finish())
 
+    def switch(self, machine: str) -> list[Decision]:
+        """Take the next samples as those of this machine, whose monitor has its own evidence. It is a `gap` too."""
+        decisions = self.gap()
+        if steady := self._steady:
+            if machine not in self._monitors:
+                self._monitors[machine] = copy(steady)
+                self._monitors[machine].reset()
+            self._monitors[machine] = self._monitors.pop(machine)  # so the first has been silent for longest
+            if len(self._monitors) > MOST_MACHINES[self.model.inputs.source]:
+                del self._monitors[next(iter(self._monitors))]
+        self.machine = machine
+        return decisions
+
     def reset(self) -> None:
         """Forget the monitor's evidence, as before the samples of another machine. What was learned stays."""
         if self._steady:
@@ -180,7 +206,7 @@ class Stream:
         it holds no reading, and `restore` starts a new window.
         """
         learned = without_rows(self._learned) if self._began_blank else None
-        evidence = self._steady.evidence(with_last_row=samples) if self._steady else None
+        evidence = tuple((name, steady.evidence(with_last_row=samples)) for name, steady in self._monitors.items())
         state = StreamState(self._network_id, learned, evidence)
         if samples:
             cutter, is_unbroken = self._cutter, self._cutter.stretch == self._stretch
@@ -199,9 +225,12 @@ class Stream:
         fits = not len(state.held) or (state.held.shape[1] == len(inputs.columns) and len(state.held) < inputs.window)
         if not fits or (learned and (learned.task, learned.n_inputs) != (self.model.task, inputs.size)):
             raise EdgeElmError(f"{path}: this state file is damaged, as it does not fit the model. {way_out}")
+        self._cutter.held = self._cutter.held[:0]
         self._take(learned or self._learned)
-        if self._steady and state.evidence and not self._steady.resume(state.evidence):
-            raise EdgeElmError(f"{path}: its evidence does not fit the model's monitor. {way_out}")
+        for machine, evidence in state.evidence:
+            self.switch(machine)
+            if self._steady and not self._steady.resume(evidence):
+                raise EdgeElmError(f"{path}: its evidence does not fit the model's monitor. {way_out}")
         if len(state.context) and state.context.shape == self.context.shape:
             self.context, self._has_context = state.context.copy(), True
         self.n_samples, self._stretch = state.n_samples, self._stretch + 1
@@ -214,14 +243,14 @@ class Stream:
         """Go on with this model: learn while it is blank, and otherwise watch with a fresh monitor."""
         self._learned, self.model = model, with_monitor(model, **self._settings)
         self._learner: DetectorLearner | None = None
-        self._steady: LastingSteady | None = None
+        self._monitors: dict[str, LastingSteady] = {}
         if model.is_blank:
             self._blank = on_counts(model) if learns_from_counts(model, self._precision) else model
             self._learner = DetectorLearner(self._blank) if self._may_learn else None
         else:
             self._running = DeviceModel(self.model, self._precision)
             if has_monitor(model):
-                self._steady = LastingSteady(self._running.integer or self._running.model)
+                self._monitors[self.machine] = LastingSteady(self._running.integer or self._running.model)
 
     def _as_samples(self, samples: Any) -> Floats:
         inputs = self.model.inputs
@@ -271,10 +300,20 @@ class Stream:
 
     def _answer_while_blank(self, x: Floats, starts: Ints) -> Decision:
         """Learn one window if that is allowed, and return how far learning has come."""
-        columns = {"prediction": [""], "start": starts, "decision": [""], "status": [LEARNING]}
-        columns |= cause_column(self._blank, x)
+        columns = blank_columns(self._blank, x, {"start": starts})
+        if learns_from_counts(self.model, self._precision):
+            self._warn_of_other_gain(x)
         left_out = self._learn(self._learner, x) if self._learner else None
         return _rows_of(columns)[0] | {"needs": rows_until_ready(self._learned), "left_out": left_out}
+
+    def _warn_of_other_gain(self, x: Floats) -> None:
+        scale = count_scale_of(self.model)
+        if not self._has_warned and (count_faint(scale, x) or count_beyond(scale, x)):
+            self._has_warned = True
+            warn(
+                "As counts, a window varies by less than one, or reaches beyond int16. Unless the machine stands, send "
+                "the sensor's counts, or make the model again with its --counts-per-unit and start afresh."
+            )
 
     def _learn(self, learner: DetectorLearner, x: Floats) -> str | None:
         """Learn one window, and return why it was left out, if it was."""

@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeelm.errors import UsageError
+from edgeelm.errors import UsageError, warn
 from edgeelm.model import Classify, Detect, Floats, Model, Regress
 from edgeelm.model.model import intervals_of
 from edgeelm.runtime.alarm import ALARMED, LEVELS
-from edgeelm.runtime.causes import cause_names, causes
+from edgeelm.runtime.causes import cause_names, causes, orders_of
 from edgeelm.runtime.integer import IntegerModel
-from edgeelm.runtime.steady import STATUS, Assessment
+from edgeelm.runtime.steady import STATUS, STOPPED, Assessment
 from edgeelm.scoring.device import DeviceModel, contributor_names
 
 Columns = dict[str, Any]
+LEARNING = "learning"  # the status of a detector that is not ready
 
 
 class Wanted(NamedTuple):
@@ -42,8 +43,9 @@ def answer_columns(
     `found` is what the monitor said of the rows, if it ran. `where` holds the columns that tell their place.
     """
     model = running.model
-    decisions = (_decisions(model, found) if found else {}) | cause_column(running.integer or model, x)
+    decisions = (_decisions(model, found) if found else {}) | _causes(running.integer or model, x)
     if isinstance(model.head, Detect):
+        _warn_of_other_speeds(model, x[found.status != STOPPED] if found else x)
         verdicts, parts = _verdicts(running, x)
         columns = {**verdicts, **where, **(parts if wanted.explain else {}), **decisions}
         if "time" in columns:
@@ -56,12 +58,31 @@ def answer_columns(
     return {**_answers(model, outputs, wanted.proba), **ends, **decisions, **where}
 
 
-def cause_column(form: Model | IntegerModel, x: Floats) -> Columns:
-    """Return the column `cause`, or nothing if the model has no orders. A blank detector has it too."""
+def blank_columns(form: Model | IntegerModel, x: Floats, where: Mapping[str, Any]) -> Columns:
+    """Return the columns of a detector that is not ready to alarm. With orders, it names the cause all the same."""
+    _warn_of_other_speeds(form.model if isinstance(form, IntegerModel) else form, x)
+    empty = [""] * len(x)
+    return {"prediction": empty, **where, "decision": empty, "status": [LEARNING] * len(x), **_causes(form, x)}
+
+
+def _causes(form: Model | IntegerModel, x: Floats) -> Columns:
+    """Return the column `cause`, or nothing if the model has no orders."""
     model = form.model if isinstance(form, IntegerModel) else form
     if not model.inputs.orders:
         return {}
     return {"cause": cause_names(model.inputs, causes(form, model.checked_rows(x)))}
+
+
+def _warn_of_other_speeds(model: Model, x: Floats) -> None:
+    """Warn where a detector's empty cause says nothing. Other models warn of all that lies outside their training."""
+    if (orders := orders_of(model)) is None:
+        return
+    speeds = np.abs(model.inputs.context_of(x)[:, 0])
+    if np.any((speeds <= orders.slowest) | (speeds >= orders.fastest)):
+        warn(
+            f"Some windows have a speed outside {orders.slowest:,.0f} to {orders.fastest:,.0f} rpm, where a fault may "
+            "go unnamed. Unless the machine was starting or stopping, check that the speed is read, and is in rpm."
+        )
 
 
 def interval_ends(model: Model, outputs: Floats, interval: float | None) -> dict[str, Floats]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from edgeelm.cli.terminal import reporting
+from edgeelm.cli.terminal import reporting, show
 from edgeelm.errors import warn
 from edgeelm.report.description import describe
 from edgeelm.report.feature_text import FeatureLabels
@@ -86,3 +86,12 @@ def test_a_tone_lies_within_the_range_of_its_loudest_band():
         label = label_of(model.feature_names()[shares.argmax()])
         low, high = map(float, re.fullmatch(r"band (\S+)–(\S+) Hz", label.replace(",", "")).groups())
         assert low <= hertz <= high
+
+
+def test_a_label_gives_the_terminal_no_command(capsys):
+    label = "ok\x1b]0;title\x07\x9b2J\r"
+    with reporting():
+        warn(label)
+        show({}, [label], as_json=False)
+    printed = capsys.readouterr()
+    assert all("ok" in text and text.replace("\n", "").isprintable() for text in printed)

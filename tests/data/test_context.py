@@ -85,3 +85,18 @@ def test_a_reading_holds_until_the_next(readings):
     for reading in readings:
         wanted.append(wanted[-1] if reading is None else reading)
     assert held_readings(np.array([99.0]), np.array([readings], dtype=float))[0].tolist() == wanted
+
+
+def test_the_nearest_folder_gives_the_speed(tmp_path):
+    (folder := tmp_path / "up_to_3000rpm" / "1450rpm").mkdir(parents=True)
+    path = write_log(folder / "log.csv", "filled")
+    assert set(read(path, rpm_from=r"(\d+)rpm", drop=["heat"]).x[:, -1]) == {1450}
+
+
+@pytest.mark.parametrize("form", ['{{"shaking": {}}}|, "Heat": {}}}', "shaking:{}| Heat:{}"])
+def test_a_reading_may_be_named_in_few_lines(form, tmp_path):
+    sample, reading = form.split("|")
+    lines = [sample.format(x) for x in SHAKING]
+    lines[::EVERY] = [line.rstrip("}") + reading.format(x) for line, x in zip(lines[::EVERY], WARMING, strict=True)]
+    (tmp_path / "log.txt").write_text("\n".join(lines))
+    assert np.array_equal(read(tmp_path / "log.txt", context=["heat"]).x, np.c_[SHAKING.reshape(-1, WINDOW), LATEST])

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from edgeelm import EdgeElmError, Stream, with_reading
+from edgeelm import EdgeElmError, EdgeElmWarning, Stream, with_reading
 from edgeelm.export import to_onnx
 from tests import machines
 from tests.light import light
@@ -57,3 +57,45 @@ def test_a_blank_detector_names_causes_on_the_light_install(tmp_path):
     text = "".join(f"a:{x:.0f} load:40\n" for x in machines.vibration("outer", 1800, np.random.default_rng(0)))
     done = light("run", tmp_path / "blank.elm", "--rpm", 1800, input=text)
     assert json.loads(done.stdout)["cause"] == "outer" and "--learn" in done.stderr
+
+
+def test_the_first_windows_wait_for_a_late_reading_as_in_predict(tmp_path):
+    model, n = machines.model("detector"), 6 * machines.WINDOW
+    samples = machines.vibration("outer", 1800, np.random.default_rng(0), n)
+    lines = ["x1,rpm,load\n", *(f"{x:.0f},1800,{'40' * (i == n - 9)}\n" for i, x in enumerate(samples))]
+    (tmp_path / "log.csv").write_text("".join(lines))
+    chunks = ["".join(lines[start : start + 700]).encode() for start in range(0, len(lines), 700)]
+    assert_same(served(model, chunks), predicted(model, tmp_path / "log.csv"))
+
+
+def test_a_reading_that_never_comes_is_a_sensor_fault():
+    (line,) = served(machines.model("detector"), [b"x1,rpm,load\n" + b"1,1800,\n2,1800,\n" * 5 * machines.WINDOW])
+    assert (line["event"], line["status"]) == ("no context", "sensor fault") and "load" in line["message"]
+
+
+@pytest.mark.parametrize("between", [" ", "\n"])
+def test_a_named_reading_may_be_in_few_lines(tmp_path, between):
+    model, samples = machines.model("blank"), machines.vibration("outer", 1800, np.random.default_rng(0))
+    lines = [f"a:{x:.0f} rpm:1800{f'{between}load:40' * (i % 900 == 800)}\n" for i, x in enumerate(samples)]
+    (tmp_path / "log.txt").write_text("".join(lines))
+    found = served(model, ["".join(lines[:300]).encode(), "".join(lines[300:]).encode()])
+    assert_same(found, predicted(model, tmp_path / "log.txt"))
+    assert [line["cause"] for line in found] == ["outer"]
+
+
+@pytest.mark.parametrize("kind", ["detector", "blank"])
+@pytest.mark.parametrize("rpm", [0, 30, 30_000])
+def test_a_speed_that_cannot_be_followed_is_warned_of(kind, rpm):
+    with pytest.warns(EdgeElmWarning, match="speed outside"):
+        Stream(machines.model(kind)).push(machines.vibration("outer", 1800, np.random.default_rng(0)), [rpm, 40])
+
+
+def test_no_speed_is_taken_from_the_name_of_a_port():
+    with pytest.raises(EdgeElmError, match="--rpm N"):
+        served(with_reading(machines.model("detector"), rpm_from=r"(\d+)"), [], is_port=True)
+
+
+def test_learning_from_counts_warns_of_samples_in_other_units():
+    stream = Stream(machines.model("blank"), learn=True)
+    with pytest.warns(EdgeElmWarning, match="--counts-per-unit"):
+        stream.push(machines.vibration("", 1800, np.random.default_rng(0)) / 1000, [1800, 40])

@@ -18,6 +18,7 @@ from edgeelm import EdgeElmError, Stream
 from edgeelm.data.formats.lines import LineForm
 from edgeelm.live.service import Service
 from edgeelm.live.sources import Arrival
+from tests.light import light
 from tests.live.support import (
     HOP,
     RATE,
@@ -212,7 +213,7 @@ def test_the_state_keeps_an_alarm_and_holds_no_reading(cli):
     assert first["level"] == "alarm" != predicted(case.model, case.later)[0]["level"]
     with zipfile.ZipFile("pump.state") as archive:
         assert not np.load(archive.open("model.held.npy")).size
-        assert not np.load(archive.open("model.evidence.last_row.npy")).any()
+        assert not np.load(archive.open("model.evidence.0.1.last_row.npy")).any()
 
 
 def test_a_state_that_cannot_be_saved_does_not_stop_the_watch(tmp_path, monkeypatch):
@@ -242,3 +243,44 @@ def test_mistakes_are_named_and_lose_nothing(cli):
     assert "--learn" in cli("run", "blank.elm", case.later, status=1).stderr
     assert "edgeelm blank" in cli("run", case.elm, case.later, "--learn", status=2).stderr
     assert ".elm file" in cli("run", case.onnx, case.later, "--precision", "int", status=2).stderr
+
+
+def fleet(path, order, shift=0):
+    """A log of three pumps, of which B runs hotter by `shift`."""
+    noise = np.random.default_rng(shift).normal(size=(len(order), 2))
+    rows = [f"{pump},{50 + a + shift * (pump == 'B'):.2f},{b:.3f}\n" for pump, (a, b) in zip(order, noise, strict=True)]
+    path.write_text("pump,temp,flow\n" + "".join(rows))
+    return path
+
+
+@pytest.mark.parametrize(("window", "in_turns"), [(None, True), (None, False), (16, False)])
+def test_each_machine_of_a_log_has_its_own_monitor_and_state(tmp_path, window, in_turns):
+    healthy = fleet(tmp_path / "healthy.csv", sorted("ABC" * 500))
+    options = edgeelm.DataOptions(task="anomaly", group="pump", window=window)
+    model = edgeelm.train(healthy, options, edgeelm.Settings(effort="fast"))
+    later = fleet(tmp_path / "later.csv", "ABC" * 100 if in_turns else sorted("ABC" * 100), shift=6)
+    data, state = later.read_bytes(), tmp_path / "state"
+    lines = served(model, [data[:2000], data[2000:]], service=Service(Stream(model), state))
+    assert_same(lines, predicted(model, later))
+    assert not events(lines) and {line["pump"] for line in lines if line["decision"]} == {"B"}
+    levels = Stream(model).restore(state).levels
+    assert (levels["B"], levels["C"]) == ("alarm", "normal")
+
+
+def test_the_rows_of_a_series_with_no_clock_are_counted(tmp_path):
+    (tmp_path / "level.csv").write_text("level\n" + "".join(f"{np.sin(i / 3):.4f}\n" for i in range(120)))
+    model = edgeelm.train(tmp_path / "level.csv", edgeelm.DataOptions(lags=4), edgeelm.Settings(effort="fast"))
+    data = (tmp_path / "level.csv").read_bytes()
+    assert_same(served(model, [data[:300], data[300:]]), predicted(model, tmp_path / "level.csv"))
+
+
+def test_an_early_line_without_its_time_is_a_gap_as_in_predict(tmp_path):
+    case, text = trained("detector"), "time_s,x,y\n" + printed(shaking(150), "{t}e-6,{x:.0f},{y:.0f}\n")
+    (tmp_path / "log.csv").write_text(text.replace("\n5000e-6,", "\n,"))
+    lines = [json.loads(line) for line in light("run", case.elm, tmp_path / "log.csv").stdout.splitlines()]
+    assert_same(lines, predicted(case.model, tmp_path / "log.csv"))
+
+
+def test_input_that_is_too_short_for_a_decision_is_warned_of():
+    with pytest.warns(edgeelm.EdgeElmWarning, match="no decision"):
+        assert not served(trained("detector").model, [bare(shaking(WINDOW - 1)).encode()])

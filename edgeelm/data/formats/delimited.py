@@ -82,7 +82,7 @@ def _without_more_of_the_same(head: str) -> str:
 
 def line_form(head: str, style: Style, flags: ReadFlags) -> LineForm:
     """Return the form of the lines with which a text starts."""
-    form = LineForm() if style == "bare" else LineForm.of(head, style == "log")
+    form = LineForm() if style == "bare" else LineForm.of(head, style == "log", flags.slow_columns)
     # With --sep the lines are cells, whatever else they look like.
     return replace(form, names=(), template=None, n_numbered=0) if flags.separator else form
 

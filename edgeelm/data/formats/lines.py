@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import compress, pairwise
 
 from edgeelm.data.cells import is_date, number
+from edgeelm.data.names import match
 
 # ---- Lines that a program printed from a fixed format, such as "Accel: 1.5, 2, 3 m/s^2": only their numbers change.
 
@@ -159,7 +160,8 @@ class LineForm:
     n_numbered: int = 0  # in "label 1:0.5 7:2", where a value that is left out is 0
 
     @classmethod
-    def of(cls, head: str, is_log: bool) -> "LineForm":
+    def of(cls, head: str, is_log: bool, slow: Sequence[str] = ()) -> "LineForm":
+        """Return the form of the first lines. The `slow` readings may be named in few of them, or only later."""
         head, n_colours = COLOUR.subn("", head)
         stamps, lines = _unstamped(head)
         filled = [stamp for stamp, line in zip(stamps, lines, strict=True) if line.strip()]
@@ -174,7 +176,8 @@ class LineForm:
         lines = form._values("\n".join(lines)).split("\n") if form.wrapper else lines
         template = Template.of(lines[:1000]) if is_log else None
         if (not template or len(template.shapes) == 1) and _most(list(map(_is_pairs, lines[late]))):
-            return replace(form, names=_common_names(lines[late]))
+            names = _common_names(lines[late])
+            return replace(form, names=names + _rare_names(slow, names, lines))
         return replace(form, template=template)
 
     @property
@@ -217,12 +220,15 @@ class LineForm:
         middle = lines[len(lines) // 2]
         pairs = list(_PAIR.finditer(middle))
         are_plain = all(re.fullmatch(_PLAIN_VALUE, pair[2]) for pair in pairs) and not middle.startswith("#")
-        if not are_plain or tuple(_pairs(middle)) != self.names:
+        if not (pairs and are_plain) or tuple(_pairs(middle)) != self.names[: len(pairs)]:
             return list(map(self._named, lines))
         ends = [0, *(end for pair in pairs for end in pair.span(2)), len(middle)]
         between = [re.escape(middle[start:stop]) for start, stop in zip(ends[::2], ends[1::2], strict=True)]
         like_middle = re.compile(f"({_PLAIN_VALUE})".join(between)).fullmatch
-        return ["\t".join(found.groups()) if (found := like_middle(line)) else self._named(line) for line in lines]
+        rest = "\t" * (len(self.names) - len(pairs))  # the empty cells of slow readings
+        return [
+            "\t".join(found.groups()) + rest if (found := like_middle(line)) else self._named(line) for line in lines
+        ]
 
     def _named(self, line: str) -> str:
         pairs = _pairs(line)
@@ -271,6 +277,13 @@ def _common_names(lines: Sequence[str]) -> tuple[str, ...]:
     seen = Counter(name for line in lines for name in _pairs(line))
     fullest = max(map(_pairs, lines), key=lambda pairs: sum(seen[name] for name in pairs))
     return tuple(name for name in {**fullest, **seen} if 10 * seen[name] > len(lines))
+
+
+def _rare_names(wanted: Sequence[str], common: Sequence[str], lines: Sequence[str]) -> tuple[str, ...]:
+    """Return the wanted names that are not common, spelled as in the lines if any has them. A number is a position."""
+    rare = [name for name in wanted if match([name], common) == [None] and not name.isdecimal()]
+    seen = list({name for line in lines for name in _pairs(line)}) if rare else []
+    return tuple(name if i is None else seen[i] for name, i in zip(rare, match(rare, seen), strict=True))
 
 
 def _pairs(line: str) -> dict[str, str]:

@@ -55,8 +55,9 @@ def sources_of(outline: Outline, inputs: Inputs, flags: ReadFlags) -> list[Sourc
 
 
 def _speed_in_path(path: Path, pattern: str) -> float:
-    """Return the number that the pattern finds in a file's name or, failing that, in its folders."""
-    found = re.search(pattern, path.name) or re.search(pattern, path.absolute().as_posix())
+    """Return the number that the pattern finds in a file's name or, failing that, in the nearest of its folders."""
+    in_folders = list(re.finditer(pattern, path.absolute().as_posix()))
+    found = re.search(pattern, path.name) or (in_folders[-1] if in_folders else None)
     speed = number(found[found.lastindex or 0] or "") if found else None
     if speed is None or not 0 <= speed < 1e9:
         raise EdgeElmError(

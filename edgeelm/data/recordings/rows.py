@@ -28,21 +28,16 @@ from edgeelm.errors import EdgeElmError
 from edgeelm.model import Model
 from edgeelm.runtime.windows import Windows
 
-# The columns of `predict`, which a group's column must not replace.
+# The columns of `predict` and the keys of `run`, which a group's column must not replace.
 RESERVED = (
-    "prediction",
-    "file",
-    "start",
-    "time",
-    "score",
-    "status",
-    "decision",
-    "level",
-    "severity",
-    "cause",
-    "low",
-    "high",
+    *("prediction", "file", "start", "time", "score", "low", "high"),
+    *("status", "decision", "level", "severity", "cause", "event"),
 )
+
+
+def group_key(name: str) -> str:
+    """Return what the group's column is called among the answers."""
+    return f"group({name})" if name in RESERVED else name
 
 
 def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_service: bool) -> Iterator[Rows]:
@@ -90,7 +85,7 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_servi
             where: dict[str, Any] = {"file": [str(file)] * len(x), "start": starts}
             if name := inputs.group_column:
                 group = "" if recording.group is None else list(splitter.groups)[int(extra[0, GROUP])]
-                where[f"group({name})" if name in RESERVED else name] = [group] * len(x)
+                where[group_key(name)] = [group] * len(x)
             if not targets and follower.tells_time:
                 where["time"] = follower.texts(times)
             yield Rows(

@@ -175,6 +175,11 @@ def count_faint(scale: CountScale, x: NDArray[Any]) -> int:
     return int(np.count_nonzero((spread.max(axis=1) > 0) & (spread.max(axis=1) < 1)))
 
 
+def count_beyond(scale: CountScale, x: NDArray[Any]) -> int:
+    """Return how many windows hold a value whose count does not fit int16."""
+    return int(np.count_nonzero(np.abs(scale.unsaturated(x)).max(axis=1) > -LEAST_COUNT))
+
+
 def _rounded_piece(scale: CountScale, piece: RowSource) -> Iterator[tuple[Any, ...]]:
     return ((_rounded(scale, x), *rest) for x, *rest in piece())
 
