@@ -9,7 +9,7 @@ from edgeelm.export.c import avr_obstacle, to_c_header
 from edgeelm.export.c.context import row_values
 from edgeelm.files import shipped
 from edgeelm.model import Inputs, Model
-from edgeelm.quantize import has_int16_path
+from edgeelm.quantize import takes_counts
 from edgeelm.runtime.steady import is_monitored
 
 # ---- The example programs in firmware_stubs/examples. They are written for a model named pump.
@@ -47,7 +47,7 @@ def sample(
     `blank` says that the model is a detector that has yet to learn what is normal, and `learns` that it can learn.
     `reduced` says that the queue holds parts in place of samples.
     """
-    text = (shipped("firmware_stubs") / "examples" / file_name).read_text(encoding="utf-8")
+    text = _stub(f"examples/{file_name}")
     defined = {
         "WINDOW": inputs.source != "table",
         "FULL_SCALE": inputs.full_scale is not None and not in_counts,
@@ -74,12 +74,16 @@ def sample(
 
 def weight_slots(prefix: str) -> str:
     """Return the header that keeps the weights of loadable firmware in two slots of flash."""
-    return _renamed((shipped("firmware_stubs") / "loading" / "weight_slots.h").read_text(encoding="utf-8"), prefix)
+    return _renamed(_stub("loading/weight_slots.h"), prefix)
 
 
 def verify_header(prefix: str) -> str:
     """Return the header with which a board answers `edgeelm verify`."""
-    return _renamed((shipped("firmware_stubs") / "examples" / "verify.h").read_text(encoding="utf-8"), prefix)
+    return _renamed(_stub("examples/verify.h"), prefix)
+
+
+def _stub(path: str) -> str:
+    return (shipped("firmware_stubs") / path).read_text(encoding="utf-8")
 
 
 def _renamed(text: str, prefix: str) -> str:
@@ -127,7 +131,7 @@ def arduino_library(
         )
     summary = f"An Extreme Learning Machine ({model.task}): {model.n_inputs} inputs, {model.n_hidden} neurons."
     usage = model.inputs.scale_in_words or f"Call {prefix}_predict with raw sensor values."
-    if in_counts := precision == "int" and has_int16_path(model):
+    if in_counts := takes_counts(model, precision):
         usage = f"Call {prefix}_predict_i16 with the sensor's counts."
     properties = {
         "name": prefix,

@@ -49,6 +49,13 @@ static bool commissions(const Reading x[]) {
   }
   pump_learn_normal(&state, x);
   Serial.println(F("learning what is normal"));
+#ifdef PUMP_N_ORDERS
+  const int cause = pump_cause(x);  // which needs no learning, and so shows a machine that is not healthy
+  if (cause >= 0) {
+    Serial.print(F("cause: "));
+    Serial.println(pump_cause_name(cause));
+  }
+#endif
   return true;
 }
 

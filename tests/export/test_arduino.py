@@ -48,6 +48,11 @@ def test_the_example_commissions_a_blank_detector_from_counts():
     assert "m_learn_normal_i16(" in sketch and "m_monitor_step_with_i16(" in sketch and "const float" not in sketch
 
 
+def test_the_example_names_the_cause_while_it_commissions(tmp_path):
+    model = blank(1, window=512, sample_rate=2000, rpm=1500, orders="outer=3.585", precision="int")
+    assert "motor_cause_i16(x, context)" in built_sketch(model, "int", tmp_path)
+
+
 def build_for_uno(sketch, folder):
     """Compile a sketch with the libraries in folder/libraries, and return what the builder printed."""
     need("arduino-builder", "avr-gcc")
