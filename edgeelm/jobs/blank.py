@@ -12,14 +12,14 @@ from edgeelm.data.recordings.context import SPEED
 from edgeelm.errors import UsageError
 from edgeelm.export.state import state_bytes
 from edgeelm.features import Orders
-from edgeelm.model import Column, Detect, Examples, Floats, Inputs, Model, Stage, Standardize
+from edgeelm.model import Column, Detect, Examples, Floats, Inputs, Ints, Model, Stage, Standardize
 from edgeelm.model.inputs import CountScale
 from edgeelm.model.learning import Gate, Learning
 from edgeelm.model.part import float32
 from edgeelm.model.record import precision_named
 from edgeelm.model.shaft import Shaft, Stated, stated_orders
 from edgeelm.runtime.commissioning import afresh
-from edgeelm.runtime.learning_start import LIMIT, patience_for
+from edgeelm.runtime.learning_start import LIMIT, patience_for, steady_features
 from edgeelm.solvers.layer import Network, layer_on_grid
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import Settings, SignalOptions
@@ -110,6 +110,8 @@ def blank(
     elif features:
         raise UsageError("--features are computed from windows, so they need --window.")
     count = front[0].n_out if front else channels
+    # A row's value may be a switch, so only features of windows are watched for a stuck sensor.
+    watched = np.setdiff1d(np.arange(count), steady_features(front[0])) if front else np.arange(0)
     directions = np.linalg.qr(rng.normal(size=(count, count)))[0]
     for width in range(min(count, MOST_WIDTH), min(count, LEAST_WIDTH) - 1, -1):
         layer = layer_on_grid(directions[:, :width] * np.sqrt(count / width), np.zeros(width), ["linear"])
@@ -120,7 +122,7 @@ def blank(
             Detect(np.full(count, SCORE_SCALE / count), 1.0, rate),
             Examples(x, x[:, :0], generated=np.ones(N_EXAMPLES, dtype=np.int64)),
             record | {"steps": ["random projection", "learning on site"]},
-            _learning(count, width, forgetting, watched=bool(window)),
+            _learning(count, width, forgetting, watched),
         )
         if state_bytes(model) <= STATE_BYTES:
             break
@@ -180,17 +182,17 @@ def _scale(inputs: Inputs, precision: str, per_unit: Sequence[float] | None) -> 
     return stated_scale(inputs, per_unit or [1.0])
 
 
-def _learning(n_features: int, width: int, forgetting: float, watched: bool) -> Learning:
+def _learning(n_features: int, width: int, forgetting: float, watched: Ints) -> Learning:
     """Return what a blank detector starts to learn from.
 
     Along a direction of variance v, linear neurons leave the share penalty / (v + penalty) of a row unbuilt.
 
     That evens out the errors of wide and narrow directions. With more features the widest are wider, and a larger
-    penalty keeps a change along them in sight. A row's value may be a switch, so only features of windows are watched.
+    penalty keeps a change along them in sight.
     """
     penalty, none = max(0.2, 0.02 * n_features**1.5), np.zeros(0)
     floor = np.r_[1, np.full(width, penalty)] / max(1 - forgetting, 1e-6)
-    gate = Gate(2 * LIMIT, none, none, np.arange(n_features if watched else 0), patience_for(forgetting))
+    gate = Gate(2 * LIMIT, none, none, watched, patience_for(forgetting))
     return Learning(
         np.eye(width + 1), np.ones(n_features), floor, float(n_features), forgetting, penalty=penalty, gate=gate
     )

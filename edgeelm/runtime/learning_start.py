@@ -7,9 +7,9 @@ from edgeelm.features.base import WindowFeatures
 from edgeelm.model.heads import Classify, Detect, Forecast
 from edgeelm.model.learning import FOLLOWS_RMS, HEADROOM, TAIL_ROWS, Balance, Gate, ScoreHistogram, SiteScaling
 from edgeelm.model.model import Model, learning_of
-from edgeelm.model.part import Floats
+from edgeelm.model.part import Floats, Ints
 from edgeelm.model.sensors import FEWEST_STUCK
-from edgeelm.model.stages import Standardize
+from edgeelm.model.stages import Stage, Standardize
 
 LIMIT = 10.0  # deviations, within which no row is an outlier
 CLASS_LIMIT = 25.0  # a new class may lie far out, and a label can pull only so hard
@@ -30,13 +30,24 @@ def gate_of(model: Model) -> Gate:
     features, targets = model.example_features(), _example_targets(model)
     limit = (CLASS_LIMIT if isinstance(model.head, Classify) else LIMIT) * (1 + UNSURE_ROWS / len(features))
     middle, unit = np.median(targets, axis=0), learning.unit[: targets.shape[1]]
+    varying = np.flatnonzero([_chance_of_repeat(column) < SELDOM for column in np.hstack([features, targets]).T])
     return Gate(
         max(limit, HEADROOM * float(np.abs(features).max())),
         np.maximum(limit * unit, HEADROOM * np.abs(targets - middle).max(axis=0)),
         middle.astype(np.float32),
-        np.flatnonzero([_chance_of_repeat(column) < SELDOM for column in np.hstack([features, targets]).T]),
+        np.setdiff1d(varying, steady_features(model.stages[0])),
         patience_for(learning.forgetting),
     )
+
+
+def steady_features(first_stage: Stage) -> Ints:
+    """Return the features that may keep one value while every sensor works.
+
+    A slow reading such as the load does so for hours, and an order scores 0 for as long as it is absent.
+    """
+    if not isinstance(first_stage, WindowFeatures):
+        return np.zeros(0, dtype=np.int64)
+    return first_stage.given[~first_stage.is_loudness[first_stage.given]]
 
 
 def patience_for(forgetting: float) -> int:

@@ -236,6 +236,9 @@ static void step(const reading x[])
 
 #ifdef PUMP_WINDOW
 /* Runs in the interrupt. A DMA callback can instead put its whole block in one call. queue.overruns counts the losses. */
+#ifdef PUMP_TRIGGER
+/* HARDWARE: the model takes clips, so put samples only from the start of an event. Copy in_clip from application.c. */
+#endif
 void on_sample(void)
 {
     reading sample[PUMP_N_CHANNELS];

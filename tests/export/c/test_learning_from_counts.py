@@ -16,6 +16,7 @@ from edgeelm.model.sensors import SENSOR_FAULT, STOPPED
 from edgeelm.quantize import on_counts
 from edgeelm.runtime.steady import Steady
 from edgeelm.training.warm_up import resume
+from tests import machines
 from tests.export.c.compiled import SANITIZE, compile_c
 from tests.learning import Device, made_learnable
 from tests.signals import counting_model, hostile_counts, hum
@@ -68,6 +69,29 @@ def test_stops_dead_sensors_and_clipping_are_told_from_counts():
     model = resume(on_counts(device.model)).learn(healthy, healthy[:, :0]).model()
     odd = np.vstack([machine(1, 5), 0 * healthy[:1], np.clip(healthy[:1], -1000, 1000), machine(1, 4000)])
     assert assert_judges_as(device, model, odd).tolist() == [STOPPED, SENSOR_FAULT, SENSOR_FAULT, 1]
+
+
+LEARNING_WITH_CONTEXT = """
+#include <stdio.h>
+#include "m.h"
+int main(void)
+{
+    static float row[M_N_INPUTS + M_N_CONTEXT];
+    static m_state state;
+    m_init(&state);
+    while (fread(row, sizeof row, 1, stdin)) putchar('0' + m_learn_normal(&state, row, &row[M_N_INPUTS]));
+    return !m_ready(&state);
+}
+"""
+
+
+@pytest.mark.parametrize("kind", ["blank", "detector"])
+def test_a_steady_load_and_an_absent_order_are_no_stuck_sensors(kind, tmp_path):
+    model, rng = machines.model(kind), np.random.default_rng(0)
+    model = model if model.learning else made_learnable(model, model.examples.x, model.examples.y)
+    rows = np.array([[*machines.vibration("", 1500, rng), 1500, 50] for _ in range(400)], dtype=np.float32)
+    program = compile_c(tmp_path, {"m.h": to_c_header(model, "m", "int"), "main.c": LEARNING_WITH_CONTEXT})
+    assert b"2" not in subprocess.run([program], input=rows.tobytes(), capture_output=True, check=True).stdout
 
 
 def test_a_state_of_the_float_header_goes_on_in_the_integer_one():
