@@ -18,6 +18,8 @@ from edgeelm.jobs.predict import predictions
 from edgeelm.model.shaft import stated_orders
 from edgeelm.quantize import on_counts
 from edgeelm.runtime.causes import cause_names, causes, orders_of
+from edgeelm.training.prepare.recordings import FeaturePlan
+from edgeelm.training.prepare.trend import with_trend
 from tests import machines
 from tests.machines import FAULTS, ORDERS, RATE, WINDOW, rows_of, vibration, write_loaded_machine
 
@@ -116,6 +118,13 @@ def test_a_blank_detector_names_the_cause_and_then_learns_from_the_command_line(
     assert orders_of(load(tmp_path / "ready.elm")).slowest < 1300
 
 
+def test_a_blank_detector_of_counts_warns_of_files_in_other_units(cli, tmp_path):
+    np.save(tmp_path / "in_g.npy", vibration("outer", 1500, np.random.default_rng(0)) / 16384)
+    blank(1, window=WINDOW, sample_rate=RATE, rpm=1500, orders=ORDERS, precision="int").save("m.elm")
+    assert "--counts-per-unit" in cli("predict", "m.elm", "in_g.npy").stderr
+    assert cli("predict", "m.elm", "in_g.npy", "--precision", "float32").stdout.endswith("outer\n")
+
+
 LOADED = DataOptions(task="anomaly", window=256, hop=256, sample_rate=1000)
 
 
@@ -131,6 +140,16 @@ def test_the_load_shows_a_fault_that_is_hidden_without_it(drifts, tmp_path):
     model = train(healthy, replace(LOADED, context=["load"]))
     assert alarmed(model, worn) > 0.9 and alarmed(model, later) == 0
     assert alarmed(train(healthy, replace(LOADED, drop=["load"])), worn) == 0
+
+
+def test_only_the_loudness_is_taken_to_follow_two_loads():
+    dataset = machines.dataset_of([""] * 64, orders=None, n=256)
+    is_heavy = np.arange(64) % 2
+    dataset.x[:, :256] += 300 * np.outer(is_heavy, np.sin(np.arange(256)))
+    dataset.x[:, 256:] = np.c_[np.full(64, 1500), 30 + 60 * is_heavy]
+    stage = with_trend(replace(dataset, window_stage=FeaturePlan().stage(dataset.inputs, dataset.x))).window_stage
+    assert stage.trend.positions.tolist() == [1]
+    assert stage.trend.slopes.any(axis=1).tolist() == stage.is_loudness.tolist()
 
 
 def test_context_that_the_features_do_not_follow_costs_no_trend():

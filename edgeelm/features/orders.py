@@ -64,7 +64,7 @@ MOST_IN_INTEGERS = 65536  # samples in a window
 N_PARTS = 8  # in which a device keeps a reduced window. The monitor looks for stops in the first and the last
 
 # What the integer C costs, in instructions of a Cortex-M0. `benchmarks/orders.py` measures the whole.
-SUMS_WORK, ENVELOPE_WORK = 11, 15  # for each sample
+SUMS_WORK, ENVELOPE_WORK = 13, 17  # for each sample
 POINT_WORK, BUTTERFLY_WORK, BIN_WORK = 60, 42, 150
 SUMS_BYTES = 28  # of one channel in one part
 

@@ -155,7 +155,9 @@ class ChipBudget:
             f"No model fits {asked} on {self.board.name} with --precision {self.precision}.",
             f"The smallest ({smallest.activation.describe()}) takes {taken}, so it needs {needed}.",
         ]
-        if self.precision != "int" and not smallest.learning:
+        if self.precision != "int" and smallest.inputs.orders:
+            sentences.append("With --precision int the orders need no whole window in RAM, so try that first.")
+        elif self.precision != "int" and not smallest.learning:
             sentences.append("--precision int makes the weights smaller.")
         elif self.precision != "int" and smallest.inputs.source == "recording" and not self.board.fpu:
             sentences.append("--precision int makes the features faster.")

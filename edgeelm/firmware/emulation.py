@@ -78,6 +78,7 @@ def _line(name: str, content: bytes) -> bytes:
 MAX_ROWS, BRIEF_ROWS, FEWEST_ROWS = 64, 12, 4
 MAX_ROW_BYTES = 1 << 17
 HARNESS_FLASH = 1536  # start-up code, reporting and measuring
+REDUCING_FLASH = 4096  # more, where it has to reduce each row for the orders
 HARNESS_STACK = 32
 HARNESS_RAM = 128  # its static data and stack together
 SELFTESTS = ("selftest", "selftest_in", "selftest_i16")
@@ -315,8 +316,9 @@ def _those_that_fit(project: Project, model: Model, prefix: str, sizes: dict[str
 
 
 def _rows_that_fit(board: Board, model: Model, sizes: dict[str, Footprint]) -> int:
+    harness = HARNESS_FLASH + REDUCING_FLASH * bool(model.inputs.orders)
     return min(
-        min(board.flash - size.flash - HARNESS_FLASH, max(MAX_ROW_BYTES, FEWEST_ROWS * row_bytes(model, call)))
+        min(board.flash - size.flash - harness, max(MAX_ROW_BYTES, FEWEST_ROWS * row_bytes(model, call)))
         // row_bytes(model, call)
         for call, size in sizes.items()
         if call not in SELFTESTS

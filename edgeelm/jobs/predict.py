@@ -6,13 +6,16 @@ import numpy as np
 
 from edgeelm.data import read_blocks, read_series
 from edgeelm.data.names import Paths
+from edgeelm.errors import warn
 from edgeelm.harness.precision import chosen_precision
 from edgeelm.model import Forecast, Model
-from edgeelm.quantize import in_precision
+from edgeelm.quantize import count_scale_of, in_precision
 from edgeelm.runtime.steady import is_monitored
 from edgeelm.scoring.answers import Columns, Wanted, answer_columns, blank_columns, interval_ends
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.events import Monitors
+from edgeelm.training.prepare.recordings import count_faint
+from edgeelm.wording import counted
 
 
 def predictions(
@@ -56,9 +59,16 @@ def _alike(blocks: Iterator[Columns]) -> Iterator[Columns]:
 
 def _causes_alone(model: Model, paths: Paths, hop: int | None, precision: str) -> Iterator[Columns]:
     """Yield the answers of a detector that is not ready to alarm."""
-    form = in_precision(model, precision)
+    form, n_windows, n_faint = in_precision(model, precision), 0, 0
     for rows in read_blocks(paths, model, targets=False, hop=hop, across_labels=True):
+        n_windows += len(rows.x)
+        n_faint += count_faint(count_scale_of(model), rows.x) if precision == "int" else 0
         yield blank_columns(form, rows.x, rows.where)
+    if n_faint:
+        warn(
+            f"{n_faint:,} of {counted(n_windows, 'window')} vary by less than one count, so a cause may be lost in the "
+            "rounding. Make the model again with your sensor's --counts-per-unit, or use --precision float32."
+        )
 
 
 def _blocks(

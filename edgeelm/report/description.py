@@ -42,7 +42,11 @@ def describe(model: Model) -> dict[str, Any]:
         facts |= {"full_scale": inputs.full_scale, "units": inputs.scale_in_words or None}
     if inputs.context:
         facts["context"] = [column.name for column in inputs.context]
+    if isinstance(first := model.stages[0], WindowFeatures) and first.trend:
+        facts["features_following_context"] = int(first.trend.slopes.any(axis=1).sum())
     if orders := orders_of(model):
+        if isinstance(first, WindowFeatures) and first.is_reduced:
+            facts["reduction_instructions"] = orders.reduction_work * orders.n_channels // orders.window
         facts["orders"] = [
             {"name": order.name, "multiple": order.multiple, "in_envelope": order.in_envelope}
             for order in orders.orders

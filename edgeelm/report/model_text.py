@@ -61,6 +61,8 @@ def purpose_in_words(facts: Facts) -> str:
         lasting = f" ({time} at {number(facts['sample_rate'], 6)} Hz)" if time else ""
         reads = f"a window of {counted(facts['window'], 'sample')}{lasting} from {counted(len(names), 'channel')}"
     context = f" With each window it takes one value of {names_of(facts['context'])}." if "context" in facts else ""
+    if following := facts.get("features_following_context"):
+        context += f" In healthy running {counted(following, 'feature')} moved with that, which it allows for."
     return f"It {does}. Each answer comes from {reads}: {listed(names)}.{context}"
 
 
@@ -186,7 +188,8 @@ def _speed(facts: Facts) -> str:
     limit = f" of {budget['instructions_limit']:,}" if "instructions_limit" in budget else ""
     text = f"One answer takes {count:,}{limit} {unit}, as emulated."
     if facts["source"] == "recording" and facts["sample_rate"]:
-        rate = float(f"{count * facts['sample_rate'] / facts['hop']:.3g}")
+        each_sample = count / facts["hop"] + facts.get("reduction_instructions", 0) * (budget["precision"] == "int")
+        rate = float(f"{each_sample * facts['sample_rate']:.3g}")
         text += f" To keep up with the signal, the chip must run {rate:,.0f} a second."
     return text
 

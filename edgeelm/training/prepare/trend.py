@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeelm.dataset import Dataset
 from edgeelm.features import Context, WindowFeatures
@@ -13,7 +14,7 @@ from edgeelm.model.part import float32
 KNOTS = np.array([1, 2, 3, 3, 4, 5]) / 6  # across a reading's range. Every term is 0 in the middle of it
 MOST_ROWS, MOST_VALUES = 4096, 1 << 24
 N_STRETCHES, N_FOLDS = 16, 4
-MOST_LEFT = 0.8  # of a feature's variance in held-out stretches. If more is left, it is not taken to follow anything
+MOST_LEFT = 0.8  # of a feature's variance in held-out rows. If more is left, it is not taken to follow anything
 BEND_PENALTY, SLOPE_PENALTY = 1e-5, 1e-7  # for each row, so that a line is straight where nothing was recorded
 
 
@@ -33,23 +34,33 @@ def with_trend(dataset: Dataset, keeps_shape: bool = False) -> Dataset:
     positions = old.trend.positions if keeps_shape and old.trend else np.flatnonzero(np.ptp(context, axis=0))
     if len(positions):
         is_reading = np.array([isinstance(family, Context) for family in stage.families])[stage.family_of]
-        trend = _fitted(stage.apply(x) * ~is_reading, context[:, positions], positions)
+        trend = _fitted(stage.apply(x) * ~is_reading, context[:, positions], positions, stage.is_loudness)
         stage = replace(stage, trend=trend if keeps_shape or trend.slopes.any() else None)
     return replace(dataset, window_stage=stage)
 
 
-def _fitted(features: Floats, readings: Floats, positions: Ints) -> Trend:
-    """Return the trend of rows that are in order of time."""
+def _fitted(features: Floats, readings: Floats, positions: Ints, is_loudness: NDArray[np.bool_]) -> Trend:
+    """Return the trend of rows that are in order of time.
+
+    A feature must follow it in stretches of time that are held out, and at readings that are. Two speeds give any
+    band a perfect line, which is wrong at a third. Only the loudness is trusted to move smoothly in between.
+    """
     low, width = readings.min(axis=0), np.ptp(readings, axis=0)
     knots = float32(low[:, None] + width[:, None] * KNOTS)
     unit = np.repeat(np.where(width > 0, width, np.inf), len(SIDES))
-    terms, left = terms_of(readings, knots) / unit, features.copy()
-    fold = np.arange(len(terms)) * N_STRETCHES // len(terms) % N_FOLDS
-    for held in (fold == i for i in range(N_FOLDS)):
+    terms = terms_of(readings, knots) / unit
+    follows = _is_foretold(features, terms, np.arange(len(terms)) * N_STRETCHES // len(terms) % N_FOLDS)
+    for shares in ((readings - low) / unit[:: len(SIDES)]).T[width > 0]:
+        follows &= is_loudness | _is_foretold(features, terms, np.minimum(shares * N_FOLDS, N_FOLDS - 1).astype(int))
+    return Trend(positions, knots, float32(_slopes(terms, features).T / unit * follows[:, None]))
+
+
+def _is_foretold(features: Floats, terms: Floats, fold: Ints) -> NDArray[np.bool_]:
+    left = features.copy()
+    for held in (fold == i for i in np.unique(fold)):
         slopes = _slopes(terms[~held], features[~held])
         left[held] -= (terms[held] - terms[~held].mean(axis=0)) @ slopes + features[~held].mean(axis=0)
-    follows = np.mean(left**2, axis=0) < MOST_LEFT * features.var(axis=0)
-    return Trend(positions, knots, float32(_slopes(terms, features).T / unit * follows[:, None]))
+    return np.mean(left**2, axis=0) < MOST_LEFT * features.var(axis=0)
 
 
 def _slopes(terms: Floats, features: Floats) -> Floats:

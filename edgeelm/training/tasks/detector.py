@@ -37,7 +37,6 @@ from edgeelm.training.service.alarm import alarm_share, warn_if_too_little
 from edgeelm.training.service.sensors import working_sensors
 from edgeelm.training.tasks.detector_networks import FINEST, USUAL_ACTIVATION, DetectorFitter, feature_weights, kinds
 from edgeelm.training.tasks.detector_scores import LaterScores, SimulatedFaultTrials
-from edgeelm.wording import counted, names_of
 
 CLEARANCE = 1.01  # lifts the threshold off the scores of rows that recur, which rounding would put on either side
 LEAST_THRESHOLD = 1e-3
@@ -205,17 +204,9 @@ class Detection(Task):
         else:
             validation["monitor"] = alarm.trial(monitor, *rule)
             monitor = alarm.fitted(monitor, *rule)
-        if isinstance(stage := model.stages[0], WindowFeatures) and stage.trend:
-            follows, readings = (
-                np.abs(stage.trend.slopes).sum(axis=1) > 0,
-                [inputs.context[i].name for i in stage.trend.positions],
-            )
-            progress.note(
-                f"In healthy running, {counted(follows.sum(), 'feature')} of {stage.n_out} moved with "
-                f"{names_of(readings)}. Each is judged against what is usual at the time."
-            )
-            if follows[stage.is_loudness].any():  # a machine can then be far too loud, and yet no louder than ever
-                monitor = replace(monitor, quiet_weight=1.0)
+        stage = model.stages[0]
+        if isinstance(stage, WindowFeatures) and stage.trend and stage.trend.slopes[stage.is_loudness].any():
+            monitor = replace(monitor, quiet_weight=1.0)  # it can be far too loud for its load, and no louder than ever
         if model.learning:  # its threshold will follow the scores, so the level cannot rest on the trained one
             monitor = replace(monitor, score_level=max(monitor.score_level, SITE_SCORE_LEVEL))
         return replace(model, monitor=monitor, training={**model.training, "validation": validation})

@@ -22,7 +22,7 @@ from edgeelm.runtime.steady import Steady
 from tests import machines
 from tests.export.c.compiled import SANITIZE, STRICT, compile_c
 from tests.firmware.installed import installed
-from tests.support import need
+from tests.support import blocks, need
 
 # Channels, window, hop, rate and orders. Between them they take every branch of the reduction.
 LAYOUTS = {
@@ -127,12 +127,29 @@ def test_a_window_that_is_reduced_in_pieces_is_bit_exact(layout, where, tmp_path
     assert done.array("range", np.int32).tolist() == np.c_[extent.range[:, 0], extent.pile[:, 0]].tolist()
 
 
+@pytest.mark.parametrize("level", ["-O0", "-Os"])
+def test_the_assembly_finds_its_registers_at_any_level(level, tmp_path):
+    files = {"main.c": ""}
+    for name, (channels, window, _, rate, orders) in zip("abc", LAYOUTS.values(), strict=False):
+        model = blank(channels, window=window, sample_rate=rate, rpm=1500, orders=orders, precision="int")
+        files[f"{name}.h"] = to_c_header(model, name, "int")
+        files["main.c"] += f'#include "{name}.h"\n'
+        files["main.c"] += f"void {name}(const int16_t *w, {name}_part *x) {{ {name}_reduce_i16(w, x); }}\n"
+    compile_c(tmp_path, files, ["-c", "-mthumb", "-mcpu=cortex-m0", level], "arm-none-eabi-gcc")
+
+
 def test_a_reduced_window_moves_on_by_whole_parts(tmp_path):
     model = blank(1, window=2048, hop=700, sample_rate=8000, rpm=1500, orders="outer=3.585", precision="int")
     files = {"m.h": to_c_header(model, "m", "int"), "main.c": '#include "m.h"\nint hop(void) { return M_HOP; }\n'}
     assert "#define M_HOP 768\n" in files["m.h"]
     with pytest.raises(AssertionError, match="multiple of M_PART_SAMPLES"):
         compile_c(tmp_path, files, ["-c", "-DM_HOP=700"])
+
+
+def test_the_example_of_the_manual_compiles(tmp_path):
+    model = blank(1, window=2048, sample_rate=8000, rpm=1500, orders="outer=3.585", precision="int")
+    user = '#include "pump.h"\nvoid set_alarm(int is_on);\nvoid show(const char *text);\n' + blocks("orders.md", "c")[0]
+    compile_c(tmp_path, {"pump.h": to_c_header(model, "pump", "int"), "main.c": user}, ["-c"])
 
 
 @pytest.mark.parametrize("kind", ["detector", "blank"])
