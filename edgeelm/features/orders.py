@@ -29,7 +29,7 @@ from edgeelm.features.base import (
     limits_of,
 )
 from edgeelm.features.fixed_point import OCTAVE, ONE, exp2, log2, log_of, log_sum, short_fft_power
-from edgeelm.features.integer import LOG, FeatureUnit, IntegerFamily
+from edgeelm.features.integer import LOG, MAX_WINDOW, FeatureUnit, IntegerFamily
 from edgeelm.model.inputs import LEAST_COUNT
 from edgeelm.model.part import Floats, Ints, float32
 from edgeelm.model.shaft import Order, Shaft
@@ -60,7 +60,6 @@ HUM_HEADROOM = 2  # times the speed of training that the plain line follows, as 
 LEAST_TURNS = 4  # of the shaft in a window, and cycles of each order, to tell an order from the shaft's harmonics
 LEAST_BINS_APART = 2  # between two orders, which is half the width of a peak
 LEAST_POINTS, USUAL_POINTS, MOST_POINTS = 32, 1024, 16384  # of a line; the usual is taken where no speed is known
-MOST_IN_INTEGERS = 65536  # samples in a window
 N_PARTS = 8  # in which a device keeps a reduced window. The monitor looks for stops in the first and the last
 
 # What the integer C costs, in instructions of a Cortex-M0. `benchmarks/orders.py` measures the whole.
@@ -344,7 +343,7 @@ def _require_resolved(shaft: Shaft, window: int, rate: float) -> None:
         raise UsageError(
             f"A window of {window:,} samples {held if shaft.slowest else 'is too short'}, and these orders need "
             f"{turns:.3g} turns to be told apart. Use --window {1 << math.ceil(math.log2(needed))}, or at least "
-            f"{math.ceil(needed)}." + " Or sample more slowly, which integers need." * (needed > MOST_IN_INTEGERS)
+            f"{math.ceil(needed)}." + " Or sample more slowly, which integers need." * (needed > MAX_WINDOW)
         )
 
 

@@ -82,7 +82,8 @@ def test_every_kind_of_header_compiles_with_every_kernel(variant, tmp_path):
 def with_assembly():
     """Return loadable headers that between them hold all the assembly for Cortex-M0, with its longest loops."""
     orders = blank(1, window=32768, sample_rate=48000, rpm=600, orders="outer=3.585", precision="int")
-    models = {"every": counting_model(256, 2, share=0.15), "orders": orders}
+    hums = blank(1, window=8192, sample_rate=16000, rpm=1500, orders="outer=3.585,unbalance=1", precision="int")
+    models = {"every": counting_model(256, 2, share=0.15), "orders": orders, "hums": hums}
     return {f"{name}.h": c.to_c_header(model, name, "int", loadable=True) for name, model in models.items()}
 
 
@@ -92,8 +93,10 @@ def test_the_assembly_for_cortex_m0_builds_at_each_level(command, tmp_path):
     need("arm-none-eabi-gcc")
     main = """
     #include "every.h"
+    #include "hums.h"
     #include "orders.h"
     int predict(const every_model *m, const int16_t *x, int32_t *y) { return every_predict_i16(m, x, y); }
+    int take_hums(hums_queue *q) { return hums_take_i16(NULL, q, q->stream.x); }
     int take(orders_queue *q) { return orders_take_i16(NULL, q, q->stream.x); }
     """
     compiler, *flags = command.split()

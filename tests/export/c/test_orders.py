@@ -1,11 +1,13 @@
 """Context and orders in C: the same answers as Python's, and a window that is reduced as its samples arrive."""
 
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from edgeelm import EdgeElmWarning, export_model
 from edgeelm.export import to_c_header
 from edgeelm.files import shipped
 from edgeelm.firmware import build_firmware
@@ -17,7 +19,7 @@ from edgeelm.harness.runners import HeaderFile
 from edgeelm.jobs.blank import blank
 from edgeelm.model.sensors import measure
 from edgeelm.quantize import in_precision, on_counts
-from edgeelm.runtime.causes import causes
+from edgeelm.runtime.causes import causes, orders_of
 from edgeelm.runtime.steady import Steady
 from tests import machines
 from tests.export.c.compiled import SANITIZE, STRICT, compile_c
@@ -144,6 +146,20 @@ def test_a_reduced_window_moves_on_by_whole_parts(tmp_path):
     assert "#define M_HOP 768\n" in files["m.h"]
     with pytest.raises(AssertionError, match="multiple of M_PART_SAMPLES"):
         compile_c(tmp_path, files, ["-c", "-DM_HOP=700"])
+    with pytest.warns(EdgeElmWarning, match="--hop 768"):
+        export_model(model, tmp_path, "warned")
+
+
+def test_the_samples_after_the_last_round_of_the_moving_average_count_in_the_mean(monkeypatch):
+    need("gcc")
+    monkeypatch.setenv("CFLAGS", "-O0")
+    model = blank(1, window=2503, sample_rate=8000, rpm=1450, orders="outer=3.585", precision="int")
+    family = orders_of(model)
+    assert family.envelope_block % family.smoothing == 0 and family.window % family.smoothing != 0
+    with_gravity = model.examples.x + np.r_[np.full(family.window, 16384), 0]
+    model = replace(model, examples=replace(model.examples, x=with_gravity))
+    reference = Reference.of(model, "int", 4)
+    assert compare(reference, HeaderFile(Path("m.h"), to_c_header(model, "m", "int").encode()).answer(reference)).passed
 
 
 def test_the_example_of_the_manual_compiles(tmp_path):
