@@ -11,6 +11,7 @@ import edgeelm
 from edgeelm import DataOptions, EdgeElmError, Learnable, Settings, SignalOptions
 from edgeelm.cli.main import main
 from edgeelm.harness import export_model
+from tests import python_page
 from tests.support import ROOT, blocks, need
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,8 +25,8 @@ def in_demo(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "edgeelm-demo")
 
 
-def test_the_python_of_the_reference_runs(in_demo):
-    exec(blocks("reference.md", "python")[0], {})
+def test_the_opening_example_of_the_python_reference_runs(in_demo):
+    exec(blocks("python.md", "python")[0], {})
 
 
 def test_the_dask_example_runs(capsys):
@@ -52,8 +53,17 @@ def test_every_command_is_listed_and_has_an_example(cli, name):
     assert re.search(rf"Examples?:\n(.*\n)*? +edgeelm {name}\b", cli(name, "--help").stdout)
 
 
-def test_every_public_name_is_listed_and_loads():
-    assert [name for name in edgeelm.__all__ if f"`{name}`" not in REFERENCE or not getattr(edgeelm, name)] == []
+def test_the_python_reference_has_every_public_name():
+    assert sorted(" ".join(python_page.TOPICS.values()).split()) == sorted(python_page.HOMES)
+
+
+def test_the_python_reference_says_what_the_docstrings_say():
+    assert python_page.PAGE.read_text("utf-8") == python_page.page(), "Run: python -m tests.python_page"
+
+
+def test_the_contents_list_every_page():
+    contents = (ROOT / "docs" / "README.md").read_text("utf-8")
+    assert [page.name for page in PAGES if page.name != "README.md" and f"]({page.name})" not in contents] == []
 
 
 @cache
@@ -80,7 +90,7 @@ def model_of(kind, folder):
 
 
 def support_table():
-    rows = re.search(r"## What exports to what\n\n(.*?)\n\n", REFERENCE, re.S)[1].splitlines()
+    rows = re.search(r"## What exports to what\n\n((?:\|.*\n)+)", REFERENCE)[1].splitlines()
     (_, *targets), _, *body = (row.strip("| ").split(" | ") for row in rows)
     return [(kind, *cell) for kind, *cells in body for cell in zip(targets, cells, strict=True)]
 

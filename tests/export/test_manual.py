@@ -38,12 +38,15 @@ def test_the_onnx_examples_run(tmp_path, monkeypatch, capsys):
     assert "class 2" in capsys.readouterr().out
 
 
-def test_the_header_has_every_symbol_that_its_page_names():
+def test_the_header_has_every_symbol_that_its_pages_name():
     headers = "".join(to_c_header(random_model(task=task), "pump", "int") for task in ("classify", "anomaly"))
     headers += to_c_header(from_wav(random_model()), "pump")
     clips = counting_model(features="stats", task="anomaly")
     headers += to_c_header(replace(clips, inputs=replace(clips.inputs, clips=True)), "pump", "int")
     headers += to_c_library(clips, "pump", "int")[0]
     headers += (ROOT / "firmware_stubs" / "examples" / "application.c").read_text("utf-8")
-    named = set(re.findall(r"\b(?:pump|PUMP)_\w+", (ROOT / "docs" / "c-header.md").read_text("utf-8")))
+    pages = "".join(
+        (ROOT / "docs" / page).read_text("utf-8") for page in ("c-header.md", "sampling.md", "c-library.md")
+    )
+    named = set(re.findall(r"\b(?:pump|PUMP)_\w+", pages))
     assert {name for name in named if not re.search(rf"\b{name}\b", headers)} == {"pump_learn"}

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeelm import EdgeElmError, OnlineELMRegressor, load, merge
+from edgeelm import EdgeElmError, OnlineELMRegressor, blank, load, merge
 from edgeelm.export import to_c_header
 from edgeelm.export.state import VERSION, parse_state, read_state, saved_bytes
 from tests.export.c.compiled import compile_c
@@ -204,4 +204,6 @@ def test_the_manuals_example_runs_and_the_header_has_every_symbol_that_it_names(
     page = (ROOT / "docs" / "learning.md").read_text("utf-8")
     exec(re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)[0], {})
     headers = "".join(to_c_header(model, "pump") for model in (load("iris.elm"), stored("detector")[0]))
+    headers += to_c_header(blank(1, window=64, precision="int"), "pump", "int")
+    headers += to_c_header(load("iris.elm").frozen(), "pump", "int")
     assert set(re.findall(r"\b(?:pump|PUMP)_\w+", page)) <= set(re.findall(r"\w+", headers))

@@ -84,7 +84,7 @@ def test_the_rust_in_the_manual_links_and_gives_the_models_answer(tmp_path):
     model = random_model(2)
     printed = build(
         tmp_path,
-        library(model) | {"main.rs": blocks("c-header.md", "rust")[0]},
+        library(model) | {"main.rs": blocks("c-library.md", "rust")[0]},
         ["gcc", "-O2", "-c", "pump.c"],
         ["ar", "rcs", "libpump.a", "pump.o"],
         ["rustc", "--edition=2021", "main.rs", "-L.", "-lstatic=pump"],
