@@ -44,6 +44,8 @@ def answer_columns(
     """
     model = running.model
     decisions = (_decisions(model, found) if found else {}) | _causes(running.integer or model, x)
+    if found and "cause" in decisions:  # a shaft that stands has no orders, whatever speed it was said to have
+        decisions["cause"] = np.where(found.status == STOPPED, "", decisions["cause"]).tolist()
     if isinstance(model.head, Detect):
         _warn_of_other_speeds(model, x[found.status != STOPPED] if found else x)
         verdicts, parts = _verdicts(running, x)

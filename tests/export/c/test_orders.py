@@ -17,10 +17,12 @@ from edgeelm.harness.parity import compare
 from edgeelm.harness.reference import Reference
 from edgeelm.harness.runners import HeaderFile
 from edgeelm.jobs.blank import blank
-from edgeelm.model.sensors import measure
+from edgeelm.model.sensors import STOPPED, measure
 from edgeelm.quantize import in_precision, on_counts
 from edgeelm.runtime.causes import causes, orders_of
 from edgeelm.runtime.steady import Steady
+from edgeelm.scoring.answers import Wanted, answer_columns
+from edgeelm.scoring.device import DeviceModel
 from tests import machines
 from tests.export.c.compiled import SANITIZE, STRICT, compile_c
 from tests.firmware.installed import installed
@@ -48,7 +50,7 @@ int main(void)
     while (fread(row, sizeof row, 1, stdin)) {
         const int decision = m_monitor_step(&monitor, row, context);
         m_monitor_why(&monitor, &why);
-        if (decision != M_BAD_INPUT && why.cause != m_cause(row, context)) return 1;
+        if (decision != M_BAD_INPUT && why.cause != (decision == M_STOPPED ? -1 : m_cause(row, context))) return 1;
         printf("%d,%d,%s\\n", decision, m_in_range(row, context), m_cause_name(m_cause(row, context)));
     }
     return 0;
@@ -81,6 +83,18 @@ def test_the_monitor_gives_the_cause_and_context_is_checked(kind, precision, tmp
     assert list(names) == list(np.repeat(machines.FAULTS, 3))
     assert list(map(int, decisions)) == Steady(in_precision(model, precision)).assess(rows).result.tolist()
     assert in_range[:3] == ("0", "0", "1")
+
+
+@pytest.mark.parametrize("kind", ["classifier", "detector"])
+def test_a_machine_that_has_stopped_has_no_cause(kind, tmp_path):
+    model = machines.model(kind)
+    rows = machines.rows_of(["outer", "outer"], 4, len(model.inputs.columns))
+    rows[1, : model.inputs.window_size] *= 0.02  # a neighbour's bearing, heard through the floor
+    columns = answer_columns(DeviceModel(model), rows, Steady(model).assess(rows), {}, Wanted())
+    assert (columns["status"][1], list(columns["cause"])) == ("stopped", ["outer", ""])
+    program = compile_c(tmp_path, {"m.h": to_c_header(model, "m"), "main.c": DECIDING}, ["-O0"])
+    lines = subprocess.run([program], input=rows.astype(np.float32).tobytes(), capture_output=True, check=True).stdout
+    assert lines.decode().split()[1].startswith(f"{STOPPED},")
 
 
 def recording(channels, window, rate):
