@@ -41,7 +41,7 @@ SETTINGS = {
     "memory": Setting(("anomaly",), 1, 256, "steps over which evidence is averaged"),
     "alarm": Setting(("anomaly",), 0.1, 100, "times the trained evidence that raises the alarm"),
     "clear": Setting(("anomaly",), 0.1, 1, "the share of that at which it clears"),
-    "switch": Setting(("classify",), 0, 30, "nats of evidence that change the class"),
+    "switch": Setting(("classify",), 0, 30, "the evidence that changes the class, as ln(odds)"),
     "unknown": Setting(("classify",), 0, 100, "times the trained distance at which x is unknown; 0: never"),
     "sensors": Setting(("classify", "anomaly"), 0, 1, "1 to look for sensor faults, or 0"),
 }

@@ -83,7 +83,8 @@ def _warn_of_other_speeds(model: Model, x: Floats) -> None:
     if np.any((speeds <= orders.slowest) | (speeds >= orders.fastest)):
         warn(
             f"Some windows have a speed outside {orders.slowest:,.0f} to {orders.fastest:,.0f} rpm, where a fault may "
-            "go unnamed. Unless the machine was starting or stopping, check that the speed is read, and is in rpm."
+            "go unnamed. Unless the machine was starting or stopping, check that the speed is read, and is in rpm. "
+            "For lower speeds, make the model again with a longer --window."
         )
 
 

@@ -47,8 +47,8 @@ def tune(
     Returns
     -------
     dict
-        The object that `edgeelm tune --json` prints. It has the scores, a `train` command for the best cell, and
-        what that command will report.
+        The object that `edgeelm tune --json` prints. It has the score of each pair of a width and a C, the
+        `train` command that makes a model with the best pair, and the score which that command will report.
 
     Examples
     --------

@@ -15,6 +15,7 @@ from edgeelm.model.monitor import (
     ONE,
     SETTLING_ROWS,
     UNIT_LENGTH,
+    WHOLE_SETTINGS,
     Monitor,
     Setting,
     in_whole_units,
@@ -67,7 +68,9 @@ def monitor_code(build: Build) -> Code | None:
     if any(constant.n_bytes > AVR_ARRAY_BYTES for constant in constants):
         text = f"#if !defined(__AVR__) /* where no array is as large as the monitor's */\n{text}\n#endif"
     n_bytes = sum(constant.n_bytes for constant in constants)
-    note = f"To act on readings over time, call elm_monitor_step instead. It adds {n_bytes:,} bytes of constants."
+    # A blank detector has nothing to judge by but its state, so the step that takes none would never raise an alarm.
+    step = "elm_monitor_step_with" if learns and model.learning and not model.learning.ready else "elm_monitor_step"
+    note = f"To act on readings over time, call {step} instead. It adds {n_bytes:,} bytes of constants."
     return Code(text, constants, notes=[note], macros=_macros(build, monitor, learns))
 
 
@@ -102,7 +105,8 @@ def _macros(build: Build, monitor: Monitor, learns: bool) -> list[Macro]:
 def _setting(monitor: Monitor, name: str, setting: Setting) -> Macro:
     """Return a setting's macro. The memory divides every feature, which only a constant does fast without a divider."""
     bounds = in_whole_units(name, setting.low), in_whole_units(name, setting.high)
-    macro = Macro(f"MONITOR_{name.upper()}", monitor.whole(name), setting.meaning, "int", public=True, is_setting=True)
+    meaning = setting.meaning if name in WHOLE_SETTINGS else f"in 256ths: {setting.meaning}"
+    macro = Macro(f"MONITOR_{name.upper()}", monitor.whole(name), meaning, "int", public=True, is_setting=True)
     return replace(macro, bounds=bounds, in_shape=name == "memory")
 
 

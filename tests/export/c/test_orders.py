@@ -182,6 +182,13 @@ def test_the_example_of_the_manual_compiles(tmp_path):
     compile_c(tmp_path, {"pump.h": to_c_header(model, "pump", "int"), "main.c": user}, ["-c"])
 
 
+def test_a_blank_header_recommends_only_the_step_that_can_alarm():
+    model = blank(1, window=2048, sample_rate=8000, rpm=1500, orders="outer=3.585", precision="int")
+    opening = to_c_header(model, "pump", "int").split("*/")[0]
+    assert "call pump_monitor_step_with" in opening
+    assert "call pump_monitor_step " not in opening
+
+
 @pytest.mark.parametrize("kind", ["detector", "blank"])
 def test_firmware_and_its_applications_take_context(kind, tmp_path):
     board = installed("cortex-m0")
