@@ -61,7 +61,12 @@ def test_the_application_of_counts_links_the_monitor_and_no_floating_point(tmp_p
 
 
 def test_firmware_refuses_a_board_that_decides_otherwise(monkeypatch):
-    step = Steady.step
-    monkeypatch.setattr(Steady, "step", lambda self, rows: 1 - step(self, rows))
+    assess = Steady.assess
+
+    def contrary(monitor, rows):
+        found = assess(monitor, rows)
+        return found._replace(result=1 - found.result)
+
+    monkeypatch.setattr(Steady, "assess", contrary)
     with pytest.raises(EdgeElmError, match="monitor_step decides otherwise than Python"):
         build_firmware(case("rows detector")[0], installed("cortex-m4f"))
