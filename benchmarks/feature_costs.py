@@ -53,7 +53,8 @@ def compared(what: str, model: Model) -> Iterator[Result]:
 def families() -> Iterator[Result]:
     for window, n_channels, span in ((1024, 1, 128), (128, 3, 64)):
         for name in FAMILIES:
-            if name != "counts" and (name != "correlations" or n_channels > 1):  # `kernels` measures the counts
+            # `kernels` measures the counts, and orders.py the orders, which need a shaft's speed.
+            if name not in ("counts", "orders") and (name != "correlations" or n_channels > 1):
                 model = model_of(FeaturePlan(name, span=span), window, n_channels)
                 yield from compared(f"{name} of {window} × {n_channels}", model)
 

@@ -130,18 +130,20 @@ def idle_figures(name, model, x, y, test, answers):
 def merging():
     for name in ("segment", "satimage", "shuttle", "letter"):
         model, x, y, test, _ = learnable(name)
-        # Sorted, so that each device meets other classes.
-        drawn = np.argsort(y[:, 0], kind="stable")[np.linspace(0, len(x) - 1, 100_000).astype(int)]
         device, rng = Device(model), np.random.default_rng(0)
-        with tempfile.TemporaryDirectory() as folder:
-            paths = [Path(folder, f"{i}.state") for i in range(4)]
-            for path, share in zip(paths, map(rng.permutation, np.split(drawn, 4)), strict=True):
-                device.init().learn(x[share], y[share])
-                path.write_bytes(device.save())
-            outputs = merge(model, paths).outputs(test)
+        drawn = np.argsort(y[:, 0], kind="stable")[np.linspace(0, len(x) - 1, 100_000).astype(int)]
         expected = batch_outputs(model, np.vstack([x, x[drawn]]), np.vstack([y, y[drawn]]), test)
-        agreed = np.mean(outputs.argmax(axis=1) == expected.argmax(axis=1))
-        yield Result(f"{name}: four devices merged, against one fit", f"{agreed:.2%}", "≥ 99.8%", agreed >= 0.998)
+        # If each device meets other classes, it passes over the surplus rows of those, which the one fit learns.
+        for classes, rows in (("all classes", rng.permutation(drawn)), ("a few classes", drawn)):
+            with tempfile.TemporaryDirectory() as folder:
+                paths = [Path(folder, f"{i}.state") for i in range(4)]
+                for path, share in zip(paths, map(rng.permutation, np.split(rows, 4)), strict=True):
+                    device.init().learn(x[share], y[share])
+                    path.write_bytes(device.save())
+                outputs = merge(model, paths).outputs(test)
+            agreed = np.mean(outputs.argmax(axis=1) == expected.argmax(axis=1))
+            what = f"{name}: four devices with {classes} each, merged, against one fit"
+            yield Result(what, f"{agreed:.2%}", "≥ 99.8%", agreed >= 0.998)
 
 
 def boards():

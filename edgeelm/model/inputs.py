@@ -320,7 +320,9 @@ class Inputs(Part, kind="inputs"):
         if missing and names != Inputs.numbered(self.size).names():
             raise EdgeElmError(f'The data has no column "{missing[0]}". The model needs: {", ".join(names)}.')
         chosen = frame if missing else frame[names]
-        return chosen.astype(object).to_numpy(na_value=np.nan) if self._has_text else chosen.to_numpy(na_value=np.nan)
+        if self._has_text or chosen.isna().any(axis=None):
+            return chosen.astype(object).to_numpy(na_value=np.nan)
+        return chosen.to_numpy()  # with `na_value`, pandas 3 fails on a frame of integers, even one with no gap
 
     def _numbers(self, position: int, values: Any) -> Floats:
         column = self.columns[position % len(self.columns)]
