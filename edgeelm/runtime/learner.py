@@ -108,6 +108,7 @@ class ExampleKeeper:
 Flags = NDArray[np.bool_]
 
 CALIBRATION_ROWS = 256  # ample for one number, the temperature
+ROWS_A_STEP = 32  # that wait to be learned together, since a QR step for one row takes nearly as long
 SCORED_ROWS = 32  # a detector scores this many at a time, at a cost that grows with the square
 
 
@@ -141,7 +142,8 @@ class Learner:
         self.start, self.head, learning = model, model.head, learning_of(model)
         self.centre, self.unit, self.rows = model.readout.bias, learning.unit, learning.rows
         theta = np.vstack([np.zeros_like(self.unit), model.readout.weights / self.unit])
-        self.estimate = ReadoutEstimate(learning.root.copy(), theta)
+        self._estimate = ReadoutEstimate(learning.root.copy(), theta)
+        self._waiting: list[tuple[Floats, Floats, Floats]] = []  # accepted rows, with their targets and weights
         tolerated = learning.tolerated(isinstance(self.head, Classify))
         still = learning.standstill
         recent = (still.targets - self.centre) / self.unit if still else np.zeros_like(self.unit)
@@ -157,6 +159,17 @@ class Learner:
         self.left_out: list[LeftOut] = []  # of the latest call
         self.accepted = np.zeros((0, model.hidden.n_in))  # the features of that call's other rows
         self._model: Model | None = None
+
+    @property
+    def estimate(self) -> ReadoutEstimate:
+        """The estimate after every row so far. Reading it takes in the rows that wait."""
+        self._take_waiting()
+        return self._estimate
+
+    def _take_waiting(self) -> None:
+        if self._waiting:
+            self._estimate.add(*map(np.concatenate, zip(*self._waiting, strict=True)))
+            self._waiting = []
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -225,7 +238,7 @@ class Learner:
 
     def adopt(self, estimate: ReadoutEstimate, rows: int) -> None:
         """Take over what was learned elsewhere, in this learner's units."""
-        self.estimate = ReadoutEstimate(estimate.root.copy(), estimate.theta)
+        self._estimate, self._waiting = ReadoutEstimate(estimate.root.copy(), estimate.theta), []
         self.rows, self.stillness, self._model = self.rows + rows, Stillness(), None
 
     def _built(self) -> Model:
@@ -304,7 +317,9 @@ class Learner:
                         self.estimate.add(a[i : i + 1], targets[i : i + 1], None if weight is None else weight[[i]])
                 return
             self.balance = balance
-        self.estimate.add(a, targets, weight)
+        self._waiting.append((a, targets, np.ones(len(a)) if weight is None else weight.copy()))
+        if len(a) >= ROWS_A_STEP or len(self._waiting) >= ROWS_A_STEP:
+            self._take_waiting()
 
     @property
     def _memory(self) -> float:

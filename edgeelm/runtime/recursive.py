@@ -23,7 +23,7 @@ import numpy as np
 from edgeelm.model import Floats
 from edgeelm.model.learning import LEEWAY, MAX_SLACK, SETTLED, SMOOTHING, STILL
 
-PANEL = 80  # the columns of R that are worked on together. The default width of 64 neurons takes one step
+PANEL = 36  # the columns of R that are worked on together. For one row, 33 to 44 were measured to be quickest
 
 
 @dataclass
