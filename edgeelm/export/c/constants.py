@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.export.c.text import LINE_WIDTH, comment, float_literal
+from edgeelm.runtime.integer import excess_bits
 
 BYTES = {"float": 4, "int8_t": 1, "uint8_t": 1, "int16_t": 2, "int32_t": 4, "uint32_t": 4}
 AVR_ARRAY_BYTES = 32767  # avr-gcc's largest object
@@ -99,7 +100,7 @@ class Parameter(Constant):
     @classmethod
     def in_steps(cls, name: str, values: NDArray[Any], meaning: str) -> "Parameter":
         """Return an array of whole numbers, stored in 16 bits if a common power of two allows that."""
-        step = 2 ** max(int(np.abs(values).max()).bit_length() - 15, 0)
+        step = 2 ** excess_bits(values, 16)
         if np.any(values % step):
             return cls(name, values, meaning, "int32_t")
         return cls(name, values, meaning, "int16_t", step=step, is_narrowed=True)

@@ -281,4 +281,5 @@ def constant_bytes(model: Model, precision: str = "float32") -> int:
 
 def avr_obstacle(model: Model, precision: str = "float32") -> str | None:
     """Return why no AVR can hold the header, with the sizes, or None. On AVR the header stops with the same words."""
-    return Build.of(model, precision).avr_obstacle
+    with without_text():
+        return Build.of(model, precision).avr_obstacle
