@@ -11,7 +11,6 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data import limits
-from edgeelm.data.cache import TableCache
 from edgeelm.data.cells import Texts
 from edgeelm.data.dates import DAY, TimeAxis, has_zone, parse_dates
 from edgeelm.data.layout.logs import by_sensor, open_log, refuse_mixed
@@ -24,7 +23,7 @@ from edgeelm.data.names import Paths, match
 from edgeelm.data.options import DataOptions, ReadFlags, flags_of
 from edgeelm.data.rates import SECONDS, Rate
 from edgeelm.data.sampling import Batch, ExampleSource, gather
-from edgeelm.data.sources import Tables, open_table, table_files
+from edgeelm.data.sources import TableCache, Tables, open_table, table_files
 from edgeelm.data.table import TableBlock
 from edgeelm.data.timing import PATIENCE, TIME_NAME, Clock, are_serial_days, is_count, unit_of_clock
 from edgeelm.dataset import Dataset, Indices, Rows
@@ -375,7 +374,7 @@ def read_series_training(files: Sequence[Path], options: DataOptions) -> Dataset
     lags = options.lags or max(1, min(max(usual, 2 * horizon), len(series.values) // 5))
     check_size(lags + horizon, len(columns), "--lags and --horizon of")
     time_name = None if time is None else tables.names[time]
-    rate = rate_of(series, time_name, options.time_unit) if time_name else None
+    rate = rate_of(series, time_name, options.flags.time_unit) if time_name else None
     described = tuple(Column(tables.names[i], unit=tables.first.unit(i)) for i in columns)
     inputs = Inputs(described, "series", lags, time_column=time_name, file_rate=rate.hz if rate else None)
     count = sum(len(starts) for _, _, starts in series.windows(lags, horizon))

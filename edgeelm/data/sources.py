@@ -1,35 +1,41 @@
-"""Opening a table of any format, and reading several as one."""
+"""Opening a file of any format as a table, reading several as one, and keeping what was slow to parse."""
 
+import pickle
 import re
+import shutil
+import tempfile
+import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from edgeelm import progress
-from edgeelm.data.cache import TableCache
+from edgeelm.data import limits
+from edgeelm.data.cells import Texts
 from edgeelm.data.formats.audio import open_audio
 from edgeelm.data.formats.containers import open_arrays, open_edge_impulse, open_parquet, open_workbook
 from edgeelm.data.formats.delimited import NAME_THE_ENCODING, open_delimited, open_ts
 from edgeelm.data.formats.grid import Style
-from edgeelm.data.formats.variables import open_hdf5, open_matlab, open_tdms
+from edgeelm.data.formats.variables import open_hdf5, open_matlab, open_numpy, open_tdms
 from edgeelm.data.names import Paths, expand, files_in, match, require_unit
 from edgeelm.data.options import NO_FLAGS, ReadFlags
-from edgeelm.data.rates import unit_among, words_of
-from edgeelm.data.table import Reader, Table, TableBlock
+from edgeelm.data.table import Table, TableBlock
 from edgeelm.errors import EdgeElmError
 from edgeelm.outputs import holds_predictions
 from edgeelm.wording import counted, names_of
 
-Opener = Callable[[Path], Table]
+Opener = Callable[[Path, ReadFlags], Table]
 TEXT = (".csv", ".tsv", ".txt", ".dat", ".data", ".lvm")
 PARQUET = (".parquet", ".pq")  # one table may be split into folders of these
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+NUMPY = (".npz", ".npy")  # which may hold a table or a recording
 AUDIO = (".wav", ".flac", ".ogg", ".aif", ".aiff")
-OPENERS: dict[str, Opener] = {
+TABLE_OPENERS: dict[str, Opener] = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), open_workbook),
     **dict.fromkeys(PARQUET, open_parquet),
-    **dict.fromkeys((".npz", ".npy"), open_arrays),
+    **dict.fromkeys(NUMPY, open_arrays),
 }
 SIGNAL_OPENERS: dict[str, Opener] = {  # the formats that hold recordings and no tables
     **dict.fromkeys(AUDIO, open_audio),
@@ -39,7 +45,7 @@ SIGNAL_OPENERS: dict[str, Opener] = {  # the formats that hold recordings and no
     ".tdms": open_tdms,
     ".ts": open_ts,
 }
-SUFFIXES = (*TEXT, *WORKBOOKS, *OPENERS, *(suffix for suffix in SIGNAL_OPENERS if suffix != ".json"))
+SUFFIXES = (*TEXT, *TABLE_OPENERS, *(suffix for suffix in SIGNAL_OPENERS if suffix != ".json"))
 RECORDINGS_HINT = "Recordings need a model that is trained on windows, as in: edgeelm train DATA --window 1024."
 
 
@@ -64,44 +70,50 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def open_table(path: Path, style: Style = "table", flags: ReadFlags = NO_FLAGS) -> Table:
-    """Open a file as its suffix says. Text may have any suffix, and is read in that `style`."""
-    suffix, style = path.suffix.lower(), "bare" if flags.is_bare else style
-    if suffix in SIGNAL_OPENERS and not is_text(path, style):
+def open_table(path: Path, style: Style = "table", flags: ReadFlags = NO_FLAGS, n_inputs: int = 0) -> Table:
+    """Open a file as its suffix says. Text may have any suffix, and is read in that `style`.
+
+    Lines of numbered values, which leave their zeros out, are given at least `n_inputs` inputs.
+    """
+    style = "bare" if flags.is_bare else style
+    if holds_signal(path, style):
         raise EdgeElmError(f"{path}: it is not a table. {RECORDINGS_HINT}")
-    if suffix in WORKBOOKS:
-        return open_with(partial(open_workbook, flags=flags), path, flags)
-    return open_with(OPENERS.get(suffix, partial(open_delimited, style=style, flags=flags)), path, flags)
+    open_text = partial(open_delimited, style=style, n_inputs=n_inputs)
+    return _open_with(TABLE_OPENERS.get(path.suffix.lower(), open_text), path, flags)
 
 
-def is_text(path: Path, style: Style) -> bool:
-    """Return whether a file with the suffix of a recording is lines of text, as a log of one JSON object a line is."""
+def open_signal(path: Path, flags: ReadFlags) -> Table | None:
+    """Open a file whose format is made for recordings, or a NumPy file as a recording. Return None for any other."""
+    if path.suffix.lower() in NUMPY:
+        return _open_with(open_numpy, path, flags)
+    if holds_signal(path, "bare" if flags.is_bare else "log"):
+        return _open_with(SIGNAL_OPENERS[path.suffix.lower()], path, flags)
+    return None
+
+
+def holds_signal(path: Path, style: Style) -> bool:
+    """Return whether a file is in a format of recordings. A log of one JSON object a line only has such a suffix."""
     suffix = path.suffix.lower()
-    if style == "bare":
-        return suffix in (".json", ".ts")
-    if style != "log" or suffix != ".json" or not path.is_file():
+    if style == "bare" and suffix in (".json", ".ts"):
         return False
-    with reading(path), path.open("rb") as stream:
-        return re.match(rb"\W*\{.*\}\s*\n\{", stream.read(10_000)) is not None
+    if style == "log" and suffix == ".json" and path.is_file():
+        with reading(path), path.open("rb") as stream:
+            return re.match(rb"\W*\{.*\}\s*\n\{", stream.read(10_000)) is None
+    return suffix in SIGNAL_OPENERS
 
 
-def open_with(opener: Opener, path: Path, flags: ReadFlags) -> Table:
+def _open_with(opener: Opener, path: Path, flags: ReadFlags) -> Table:
     if not path.is_file():
         raise EdgeElmError(f"{path}: it is not a regular file, and data is read more than once. Save it to a file.")
     with reading(path):
-        table = replace(opener(path), flags=flags)
-    time_units = time_units_of(table)
+        table = replace(opener(path, flags), flags=flags)
+    time_units = table.time_units()
 
-    def guarded(read: Reader, as_text: Collection[int]) -> Iterator[TableBlock]:
+    def read_all(as_text: Collection[int]) -> Iterator[TableBlock]:
         with reading(path):
-            yield from (replace(block, time_units=time_units) for block in read(as_text))
+            yield from (replace(block, time_units=time_units) for block in table.read(as_text))
 
-    return replace(table, read=partial(guarded, table.read), read_all=partial(guarded, table.read_all or table.read))
-
-
-def time_units_of(table: Table) -> dict[str, str | None]:
-    """Return the unit that each column would have as a clock, from the header or --time-unit."""
-    return {name: unit_among(words_of(table.unit(i))) or table.flags.time_unit for i, name in enumerate(table.names)}
+    return replace(table, read=lambda as_text: filter(len, read_all(as_text)), read_all=read_all)
 
 
 def data_files(path: Path) -> list[Path]:
@@ -140,16 +152,80 @@ class Meter:
         progress.advance(self._activity, before + size * done, self._total)
 
 
+class TableCache:
+    """A store for the blocks of tables that are slow to parse, from which later passes load them.
+
+    A stored table gives the blocks of its first whole pass again, whatever `as_text` is then. A table for which there
+    is no room is parsed on every pass. The store is a temporary file with no name, so only what this object pickled
+    is ever unpickled.
+    """
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(limits.CACHE_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, _discard, self._file)
+        self._stored: dict[Path, Table] = {}
+        self._size, self._is_full = 0, False
+
+    def open(self, path: Path, opener: Callable[[Path], Table]) -> Table:
+        if path in self._stored:
+            return self._stored[path]
+        table = opener(path)
+        return replace(table, read=partial(self._storing, table)) if table.slow else table
+
+    def whole(self, table: Table) -> Table:
+        """Parse all of a table now, and return it as stored. It is still `slow` if it has dates or text to convert."""
+        blocks = list(self._storing(table, ()))
+        has_text = any(isinstance(cells, Texts) for block in blocks for cells in block.columns)
+        return replace(table, read=lambda as_text: self._stored.get(table.path, table).read(as_text), slow=has_text)
+
+    def _storing(self, table: Table, as_text: Collection[int]) -> Iterator[TableBlock]:
+        positions: list[int] = []
+        for block in table.read(as_text):
+            yield block  # first, so that the numbers that the reader parses from text cells are stored too
+            if not self._is_full:
+                positions.append(self._size)
+                self._is_full = not self._append(block, positions[0])
+        if not self._is_full:
+            self._stored[table.path] = replace(table, read=partial(_load_blocks, self._file, positions))
+
+    def _append(self, block: TableBlock, table_start: int) -> bool:
+        """Store a block, and return whether it was stored and the rest of its table is likely to fit."""
+        try:
+            self._file.seek(self._size)
+            pickle.dump(block, self._file)
+            self._file.flush()
+            self._size = self._file.tell()
+            expected = table_start + (self._size - table_start) / block.done
+            return expected <= limits.CACHE_MEMORY_BYTES or expected <= limits.CACHE_DISK_SHARE * (
+                self._size + shutil.disk_usage(tempfile.gettempdir()).free
+            )
+        except OSError:
+            self._stored.clear()
+            _discard(self._file)
+            return False
+
+
+def _load_blocks(file: IO[bytes], positions: Sequence[int], _: Collection[int]) -> Iterator[TableBlock]:
+    for position in positions:
+        file.seek(position)
+        yield pickle.load(file)
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing tries again to write what did not fit
+        file.close()
+
+
 @dataclass(frozen=True)
 class Tables:
     """A set of files with the columns of the first one, in any order."""
 
     files: Sequence[Path]
     first: Table
-    opener: Opener = open_table
+    opener: Callable[[Path], Table] = open_table
 
     @classmethod
-    def open(cls, files: Sequence[Path], opener: Opener = open_table) -> "Tables":
+    def open(cls, files: Sequence[Path], opener: Callable[[Path], Table] = open_table) -> "Tables":
         return cls(files, opener(files[0]), opener)
 
     @property

@@ -12,7 +12,7 @@ from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cells import Cells, Texts
 from edgeelm.data.options import NO_FLAGS, ReadFlags
-from edgeelm.data.rates import Rate
+from edgeelm.data.rates import Rate, unit_among, words_of
 from edgeelm.dataset import Indices, Mask
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
@@ -92,7 +92,7 @@ class Table:
     `read(as_text)` goes through the file from its start; the columns in `as_text` keep their spelling.
 
     `resume(as_text, bookmark)` does so from a block's bookmark. `read_all` is `read` with the blocks in which every
-    row was left out, for formats that leave rows out.
+    row was left out. An opener gives those in `read` itself, and `sources.py` then makes the two.
     """
 
     path: Path
@@ -109,7 +109,6 @@ class Table:
     n_channels: int | None = None  # how many of the first columns the format itself marks as channels
     units: tuple[str, ...] = ()  # of each column, if the file states any
     has_words: bool = True  # False if its first rows show that it holds numbers and dates alone
-    widened: "Callable[[int], Table] | None" = None  # to that many inputs, for a format that leaves zeros out
     flags: ReadFlags = NO_FLAGS  # with which it was opened
     is_array: bool = False  # whether its format holds arrays of samples, and not lines
     mixed_by: str | None = None  # a column of names with which the values jump, as if it named sensors
@@ -120,6 +119,10 @@ class Table:
 
     def unit(self, column: int) -> str:
         return self.units[column] if self.units else ""
+
+    def time_units(self) -> dict[str, str | None]:
+        """Return the unit that each column would have as a clock, from the header or --time-unit."""
+        return {name: unit_among(words_of(self.unit(i))) or self.flags.time_unit for i, name in enumerate(self.names)}
 
 
 def column_names(header: Sequence[str], path: Path) -> tuple[str, ...]:

@@ -27,7 +27,6 @@ from edgeelm.data.options import ReadFlags
 from edgeelm.data.recordings.context import Source
 from edgeelm.data.recordings.levels import LevelWatch
 from edgeelm.data.recordings.rows import recording_for
-from edgeelm.data.sources import time_units_of
 from edgeelm.data.table import Table, TableBlock
 from edgeelm.data.timing import TIME_NAME, holds_dates, of_one_group
 from edgeelm.dataset import Mask
@@ -122,12 +121,12 @@ class SampleLayout:
         columns = [Texts.of_strings([row[i] for row in rows], self._text.mark) for i in grid.kept]
         block = TableBlock(grid.path, grid.names, np.array(positions) + self.skip + 1, columns, 1)
         table = replace(grid.table(lambda _: iter([block])), flags=flags)
-        timed = replace(block, time_units=time_units_of(table))
+        timed = replace(block, time_units=table.time_units())
         return replace(table, read=lambda _: iter([timed]))
 
     def _renamed(self, names: Sequence[str], has_header: bool) -> Table:
         table = replace(self.table, names=tuple(names), has_header=has_header)
-        block = replace(next(self.table.read(())), names=table.names, time_units=time_units_of(table))
+        block = replace(next(self.table.read(())), names=table.names, time_units=table.time_units())
         return replace(table, read=lambda _: iter([block]))
 
     def _find_columns(self) -> FileClock | None:

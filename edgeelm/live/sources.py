@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 import serial
 
 from edgeelm.data.formats.serial_lines import open_port, read_waiting
-from edgeelm.data.sources import OPENERS, SIGNAL_OPENERS, WORKBOOKS, is_text
+from edgeelm.data.sources import TABLE_OPENERS, holds_signal
 from edgeelm.errors import EdgeElmError
 
 CHUNK_BYTES = 1 << 16
@@ -124,6 +124,6 @@ def _open_text(name: str) -> Any:
         raise EdgeElmError(
             f"{name}: there is no such port or file. To list the ports, run: python -m serial.tools.list_ports"
         )
-    if path.suffix.lower() in (*OPENERS, *SIGNAL_OPENERS, *WORKBOOKS) and not is_text(path, "log"):
+    if path.suffix.lower() in TABLE_OPENERS or holds_signal(path, "log"):
         raise EdgeElmError(f"{name}: run reads lines of text. For this file, use: edgeelm predict --steady")
     return path.open("rb", buffering=0)

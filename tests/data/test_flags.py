@@ -73,6 +73,11 @@ def test_a_flag_that_does_not_fit_the_file_is_named(odd, flag, cause):
         read(odd, **FLAGS | flag)
 
 
+def test_auto_is_no_unit_for_the_clock_of_a_series(write):
+    path = write("time,level\n" + "".join(f"{5 * i},{level}\n" for i, level in enumerate(X[:, 0])))
+    assert read(path, lags=2, time_unit="auto").inputs.file_rate == read(path, lags=2).inputs.file_rate == 0.2
+
+
 @pytest.mark.parametrize("zone", ["UTC+02:00", "GMT+2", "UTC+0200", "GMT+0200 (CEST)", "+02:00"])
 def test_an_offset_from_utc_is_ahead_of_it(write, zone):
     path = write("time,level\n" + "".join(f"2025-03-{day:02} 11:00 {zone},{X[day, 0]}\n" for day in range(1, 30)))

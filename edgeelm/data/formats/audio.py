@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from edgeelm.data import limits
+from edgeelm.data.options import ReadFlags
 from edgeelm.data.rates import Rate
 from edgeelm.data.table import Table, TableBlock, column_names
 from edgeelm.errors import warn
@@ -21,7 +22,7 @@ MOST_CHUNKS = 100  # before the samples; real files have a handful
 PADDING_BYTES = 4096  # a sector, to the end of which some recorders fill a file with zeros
 
 
-def open_audio(path: Path) -> Table:
+def open_audio(path: Path, _flags: ReadFlags) -> Table:
     with _opened(path) as (sound, unfinished):
         n_channels, n_samples, rate, subtype = sound.channels, sound.frames, sound.samplerate, sound.subtype
         if unfinished:

@@ -95,7 +95,7 @@ def open_workbook(path: Path, flags: ReadFlags) -> Table:
     return grid.table(read, [f"{path}: read the sheet {quoted(sheet.name)} and no other."] if several else [])
 
 
-def open_parquet(path: Path) -> Table:
+def open_parquet(path: Path, _flags: ReadFlags) -> Table:
     parquet = library("pyarrow.parquet", "pyarrow", path)
     fields = [name for name in parquet.read_schema(path).names if not name.startswith("__index_level_")]
     index = (parquet.read_schema(path).pandas_metadata or {}).get("index_columns", [])
@@ -142,7 +142,7 @@ def release(array: Any) -> None:
         mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def open_arrays(path: Path) -> Table:
+def open_arrays(path: Path, _flags: ReadFlags) -> Table:
     """Open a NumPy file as a table.
 
     It may hold arrays X and y, one matrix, a structured array, or one array for each column.
@@ -237,7 +237,7 @@ def _is_hollow_cbor(data: bytes) -> bool:
     return surplus > SPARE_ITEMS
 
 
-def open_edge_impulse(path: Path) -> Table:
+def open_edge_impulse(path: Path, _flags: ReadFlags) -> Table:
     loads = library("cbor2", "cbor2", path).loads if path.suffix.lower() == ".cbor" else json.loads
     document = loads(read_document(path))
     payload = document.get("payload") if isinstance(document, dict) else None

@@ -17,7 +17,7 @@ from edgeelm.data.cells import Texts, as_text, cells_of, decimal_mark, is_ambigu
 from edgeelm.data.formats.grid import HEAD_ROWS, TOTAL, Layout, Style, find_grid
 from edgeelm.data.formats.lines import SEPARATORS, STAMP, LineForm, highest_number
 from edgeelm.data.libraries import is_installed, pd
-from edgeelm.data.options import NO_FLAGS, ReadFlags
+from edgeelm.data.options import ReadFlags
 from edgeelm.data.table import Bookmark, Table, TableBlock, check_width, column_names
 from edgeelm.errors import EdgeElmError
 
@@ -35,7 +35,7 @@ UNIVERSAL_FILE = re.compile(r" {4}-1 *\n {2,}\d{2,4}b?\s")  # its samples run on
 CONTROL = re.compile(r"[\0-\x08]")
 
 
-def open_delimited(path: Path, style: Style = "table", flags: ReadFlags = NO_FLAGS, n_inputs: int = 0) -> Table:
+def open_delimited(path: Path, flags: ReadFlags, style: Style, n_inputs: int) -> Table:
     """Open a text file as a table.
 
     In a log, a few cut lines are left out instead of refused. Lines of numbered values get `n_inputs` at least.
@@ -62,11 +62,7 @@ def open_delimited(path: Path, style: Style = "table", flags: ReadFlags = NO_FLA
         notes.append(f"{path}: read as {CODE_PAGES[encoding]}. If names look wrong, give --encoding.")
     if form.n_numbered and (annotated := re.search(r"(?m)^([-+\w.]+);\S+", head)):
         notes.append(f'{path}: "{annotated[0]}" is read as the label {annotated[1]}. What follows the ; is left out.')
-    return replace(
-        text.grid.table(text.read, notes),
-        resume=lambda keep, start: filter(len, text.read(keep, start)),
-        widened=partial(open_delimited, path, style, flags) if form.n_numbered else None,
-    )
+    return replace(text.grid.table(text.read, notes), resume=lambda keep, start: filter(len, text.read(keep, start)))
 
 
 def _without_more_of_the_same(head: str) -> str:
@@ -351,7 +347,7 @@ class TextLayout:
 # ---- The .ts files of the time-series archives: one example a line, channel after channel with colons, then its label.
 
 
-def open_ts(path: Path) -> Table:
+def open_ts(path: Path, _flags: ReadFlags) -> Table:
     head = ""
     for _, line in lines_of(path):
         if line[0] not in "@#%":

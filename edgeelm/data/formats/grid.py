@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -71,12 +71,9 @@ class Layout:
         cut_lines = [line for line, _ in ragged]
         return TableBlock(self.path, self.names, lines, columns, done, None, empty_rows, other_lines, cut_lines)
 
-    def table(self, read_all: Reader, notes: Iterable[str] = ()) -> Table:
-        def read(as_text: Collection[int]) -> Iterator[TableBlock]:
-            return filter(len, read_all(as_text))
-
+    def table(self, read: Reader, notes: Iterable[str] = ()) -> Table:
         table = Table(self.path, self.names, bool(self.header), read, (*self.notes, *notes), rate=self.rate)
-        return replace(table, slow=True, read_all=read_all, units=self.units, has_words=self.has_words)
+        return replace(table, slow=True, units=self.units, has_words=self.has_words)
 
     def after(self, name: str) -> "Layout":
         """Return the layout with one more column in front."""

@@ -19,6 +19,7 @@ from edgeelm.data import limits
 from edgeelm.data.cells import as_text, cells_of
 from edgeelm.data.formats.containers import library, load_arrays, release
 from edgeelm.data.names import match
+from edgeelm.data.options import ReadFlags
 from edgeelm.data.rates import Rate, stated_rate, words_of
 from edgeelm.data.table import Table, TableBlock, column_names, row_slices
 from edgeelm.data.timing import TIME_NAME
@@ -60,21 +61,21 @@ def _fields(name: str, variable: Any) -> dict[str, Any]:
     return fields or {name: variable}
 
 
-def open_numpy(path: Path, slow: Sequence[str] = ()) -> Table:
+def open_numpy(path: Path, flags: ReadFlags) -> Table:
     arrays = load_arrays(path)
     variables = {field: each for name in arrays for field, each in _fields(name, arrays[name]).items()}
-    return _table(path, variables, {}, slow)
+    return _table(path, variables, {}, flags)
 
 
-def open_matlab(path: Path, slow: Sequence[str] = ()) -> Table:
+def open_matlab(path: Path, flags: ReadFlags) -> Table:
     from scipy.io import loadmat, whosmat
 
     try:
         size = sum(8 * math.prod(shape) for _, shape, _ in whosmat(str(path)))
     except NotImplementedError:  # -v7.3 is HDF5
-        return open_hdf5(path, slow)
+        return open_hdf5(path, flags)
     limits.refuse_above(limits.MAX_ARRAY_BYTES, size, path, "bytes when unpacked", SPLIT)
-    return _table(path, dict(_leaves(loadmat(str(path), simplify_cells=True))), {}, slow)
+    return _table(path, dict(_leaves(loadmat(str(path), simplify_cells=True))), {}, flags)
 
 
 def _leaves(variables: Mapping[str, Any], parent: str = "") -> Iterator[tuple[str, Any]]:
@@ -104,7 +105,7 @@ def _struct_array(structs: list[Any]) -> Any:
     return np.full(len(structs), None)
 
 
-def open_hdf5(path: Path, slow: Sequence[str] = ()) -> Table:
+def open_hdf5(path: Path, flags: ReadFlags) -> Table:
     h5py = library("h5py", "h5py", path)
     file, variables, attributes, packed = h5py.File(path), {}, {}, [0]
 
@@ -124,32 +125,30 @@ def open_hdf5(path: Path, slow: Sequence[str] = ()) -> Table:
 
     visit("", file)
     file.visititems(visit)
-    return _table(path, variables, attributes, slow, max(packed))
+    return _table(path, variables, attributes, flags, max(packed))
 
 
-def open_tdms(path: Path, slow: Sequence[str] = ()) -> Table:
+def open_tdms(path: Path, flags: ReadFlags) -> Table:
     nptdms = library("nptdms", "npTDMS", path)
     with ExitStack() as stack:
-        table = _tdms_table(path, nptdms.TdmsFile.open(stack.enter_context(path.open("rb"))), slow)
+        file = nptdms.TdmsFile.open(stack.enter_context(path.open("rb")))
+        groups = {group.name: group for group in file.groups()}
+        channels = {f"{name}/{each.name}": each for name in groups for each in groups[name].channels() if len(each)}
+        owners = {"": file, **groups, **channels}
+        attributes = {f"{name}/{key}": value for name in owners for key, value in owners[name].properties.items()}
+        chunk = max((len(next(each.data_chunks())) for each in channels.values()), default=0)
+        table = _table(path, channels, attributes, flags, chunk)
         weakref.finalize(table.read, stack.pop_all().close)  # its channels are read from the open file
     return table
 
 
-def _tdms_table(path: Path, file: Any, slow: Sequence[str]) -> Table:
-    channels = {f"{group.name}/{each.name}": each for group in file.groups() for each in group.channels() if len(each)}
-    owners = {"": file, **{group.name: group for group in file.groups()}, **channels}
-    attributes = {f"{name}/{key}": value for name, owner in owners.items() for key, value in owner.properties.items()}
-    chunk = max((len(next(each.data_chunks())) for each in channels.values()), default=0)
-    return _table(path, channels, attributes, slow, chunk)
-
-
 def _table(
-    path: Path, variables: Mapping[str, Any], attributes: Mapping[str, Any], slow: Sequence[str], chunk: int = 0
+    path: Path, variables: Mapping[str, Any], attributes: Mapping[str, Any], flags: ReadFlags, chunk: int = 0
 ) -> Table:
     """Return the longest variables as columns. An attribute or a single number called fs or the like gives their rate.
 
-    The variables of other rates or lengths that `slow` names follow as columns, in which each value lasts until the
-    next. A `chunk` of samples is unpacked for any slice of it, so that many are read at a time.
+    The variables of other rates or lengths that the flags name as context follow as columns, in which each value lasts
+    until the next. A `chunk` of samples is unpacked for any slice of it, so that many are read at a time.
     """
     shapes = {name: _shape(each) for name, each in variables.items()}
     singles = {name: variables[name][...] for name, shape in shapes.items() if math.prod(shape) == 1}
@@ -162,7 +161,7 @@ def _table(
     rate = max(rates.values(), key=lambda each: each.hz, default=None)
     slower = [name for name in rates if rate and not rates[name].matches(rate.hz)]
     signals = {name: arrays[name] for name in longest if name not in slower}
-    held = _slow_variables(slow, {name: each for name, each in variables.items() if name not in signals}, shapes)
+    held = _slow_variables(flags.slow_columns, {name: variables[name] for name in shapes if name not in signals})
     unread = [name for name in arrays if name not in signals and name not in held]
     # A few numbers with no rate of their own are settings, such as gains.
     settings = [name for name in unread if name in numeric and math.prod(arrays[name]) < SHORTEST]
@@ -213,12 +212,10 @@ def _table(
     return Table(path, names, named, read, rate=rate, units=column_units, is_array=True)
 
 
-def _slow_variables(
-    wanted: Sequence[str], variables: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]]
-) -> dict[str, str]:
+def _slow_variables(wanted: Sequence[str], variables: Mapping[str, Any]) -> dict[str, str]:
     """Return the wanted variables that are one number or one list of them, each with the name of its column."""
-    usable = [name for name, each in variables.items() if each.dtype.kind in "biuf" and 0 not in shapes[name]]
-    short = _short_names([name for name in usable if math.prod(shapes[name]) == max(shapes[name], default=1)])
+    shapes = {name: _shape(each) for name, each in variables.items() if each.dtype.kind in "biuf"}
+    short = _short_names([name for name, shape in shapes.items() if 0 < math.prod(shape) == max(shape, default=1)])
     paths, names = list(short), list(short.values())
     return {paths[i]: names[i] for i in match(wanted, names) if i is not None}
 

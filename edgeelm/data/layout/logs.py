@@ -16,12 +16,11 @@ from edgeelm.data import limits
 from edgeelm.data.cells import Texts, as_text, number
 from edgeelm.data.formats.containers import read_document
 from edgeelm.data.formats.delimited import lines_of
-from edgeelm.data.formats.variables import open_hdf5, open_matlab, open_numpy, open_tdms
 from edgeelm.data.layout.roles import CLASS_NAME, LABEL_NAME, flag_for
 from edgeelm.data.layout.survey import FEW, Profile, profiles_of
 from edgeelm.data.libraries import pd
 from edgeelm.data.options import NO_FLAGS, ReadFlags
-from edgeelm.data.sources import AUDIO, SIGNAL_OPENERS, is_text, open_table, open_with, reading
+from edgeelm.data.sources import AUDIO, open_signal, open_table, reading
 from edgeelm.data.table import Table, TableBlock, column_names, is_unnamed, row_slices
 from edgeelm.data.timing import EPOCH, TIME_NAME, read_times
 from edgeelm.errors import EdgeElmError
@@ -304,8 +303,6 @@ def _regions(track: Path, rate: float, encoding: str | None) -> Iterator[Region]
 
 
 OUTAGE = re.compile(r"(?i)unavailable|unknown|offline|ovf|err(or)?|timeout")
-RECORDING_OPENERS = SIGNAL_OPENERS | {".npy": open_numpy, ".npz": open_numpy}
-NAMED_ARRAYS = (open_numpy, open_matlab, open_hdf5, open_tdms)  # the formats in which each channel has its own rate
 
 
 def open_log(path: Path, noisy: bool = False, flags: ReadFlags = NO_FLAGS) -> Table:
@@ -323,11 +320,8 @@ def open_log(path: Path, noisy: bool = False, flags: ReadFlags = NO_FLAGS) -> Ta
 
 def open_recording(path: Path, flagged: Collection[str] = (), flags: ReadFlags = NO_FLAGS) -> Table:
     """Open a recording of any format as a table. `flagged` are the columns that hold labels or groups."""
-    opener = None if is_text(path, "bare" if flags.is_bare else "log") else RECORDING_OPENERS.get(path.suffix.lower())
-    if opener in NAMED_ARRAYS:
-        opener = partial(opener, slow=flags.slow_columns)
-    if opener:
-        return with_track(open_with(opener, path, flags))
+    if signal := open_signal(path, flags):
+        return with_track(signal)
     if flags.is_bare:
         return open_table(path, flags=flags)
     return with_track(by_sensor(open_log(path, noisy=True, flags=flags), flagged))

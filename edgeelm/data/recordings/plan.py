@@ -8,7 +8,6 @@ from pathlib import Path
 
 from edgeelm import progress
 from edgeelm.data import limits
-from edgeelm.data.cache import TableCache
 from edgeelm.data.layout.groups import MACHINE_NAME, PERSON, groups_from, groups_in_names, note_group
 from edgeelm.data.layout.logs import open_recording, refuse_mixed
 from edgeelm.data.layout.roles import CLASS_NAME, LABEL_NAME, STATE_NAME, NamedColumns, flag_for, looks_like_labels
@@ -21,7 +20,7 @@ from edgeelm.data.recordings.labels import INSTANCE, file_labels, name_labels, r
 from edgeelm.data.recordings.levels import common_full_scale
 from edgeelm.data.recordings.stretches import Recording, Splitter, column_of
 from edgeelm.data.recordings.wide import WIDE, WideLayout, refuse_several_samples
-from edgeelm.data.sources import Meter
+from edgeelm.data.sources import Meter, TableCache
 from edgeelm.data.table import Table, is_unnamed
 from edgeelm.data.timing import TIME_NAME, settled_rate
 from edgeelm.errors import EdgeElmError, UsageError, warn

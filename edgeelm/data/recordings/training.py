@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm.data import limits
-from edgeelm.data.cache import TableCache
 from edgeelm.data.chronology import Chronology, Period, period_of
 from edgeelm.data.layout.encoding import Labels
 from edgeelm.data.layout.groups import files_in_words
@@ -23,6 +22,7 @@ from edgeelm.data.recordings.labels import healthy_files
 from edgeelm.data.recordings.plan import RecordingPlan
 from edgeelm.data.recordings.stretches import GROUP, RUN, TARGET, Lengths, Splitter, report_short, windows_of
 from edgeelm.data.sampling import Batch, ExampleSource, gather, task_words
+from edgeelm.data.sources import TableCache
 from edgeelm.data.table import is_unnamed
 from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError

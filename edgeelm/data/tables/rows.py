@@ -219,10 +219,8 @@ def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: b
 
 
 def _open(file: Path, model: Model) -> Table:
-    table = open_table(file, flags=flags_of(model))
-    if table.widened:
-        return table.widened(max(len(recorded(model, "columns")) - 1, model.inputs.size))
-    return table
+    n_inputs = max(len(recorded(model, "columns")) - 1, model.inputs.size)
+    return open_table(file, flags=flags_of(model), n_inputs=n_inputs)
 
 
 def _health_by_path(files: Sequence[Path]) -> dict[Path, str]:
