@@ -18,9 +18,9 @@ import numpy as np
 from public_data import table_head, table_row
 
 from edgeelm import Model
+from edgeelm.export.board_file import load_board
 from edgeelm.firmware import footprint
-from edgeelm.firmware.boards import load_board
-from edgeelm.firmware.cost import cost
+from edgeelm.firmware.cost import Estimate
 from edgeelm.firmware.emulation import most_counted
 from edgeelm.firmware.project import DoesNotFitError
 from edgeelm.firmware.sizing import deciding_call
@@ -45,8 +45,8 @@ def meets_targets(name: str, n_shapes: int) -> bool:
     board, unsafe = load_board(name), 0
     ratios: dict[str, list[float]] = {"flash": [], "instructions": []}
     for model, precision in models(n_shapes):
-        call, likely = deciding_call(model, precision), cost(model, board, precision)
-        safe = cost(model, board, precision, safe=True)
+        call, likely = deciding_call(model, precision), Estimate(model, board, precision)
+        safe = Estimate(model, board, precision, safe=True)
         linked = footprint(model, board, precision, "learn" if model.learning else call)
         unsafe += linked.flash > safe.flash or linked.ram > safe.ram
         ratios["flash"].append(likely.flash / linked.flash)

@@ -18,9 +18,9 @@ from threadpoolctl import threadpool_limits
 from edgeelm import DataOptions, OnlineELMClassifier, OnlineELMRegressor, blank, merge, train
 from edgeelm.data import read_blocks
 from edgeelm.export import to_c_header
+from edgeelm.export.board_file import load_board
 from edgeelm.export.state import parse_state, state_bytes
 from edgeelm.firmware import build_firmware
-from edgeelm.firmware.boards import load_board
 from edgeelm.firmware.project import run_program
 from edgeelm.scoring.score import score
 

@@ -10,7 +10,7 @@ from edgeelm.files import PathLike, shipped
 
 
 @dataclass(frozen=True)
-class BoardFile:
+class Board:
     """A board as its folder describes it. Apart from `folder`, the fields are the keys of `board.toml`."""
 
     folder: Path
@@ -54,15 +54,15 @@ def board_names() -> list[str]:
     return sorted(path.parent.name for path in shipped("firmware_stubs").glob("boards/*/board.toml"))
 
 
-def read_board_file(board: BoardFile | PathLike) -> BoardFile:
+def load_board(board: Board | PathLike) -> Board:
     """Return the settings of a board that ships with edgeelm, by name, or of a board folder of your own."""
-    if isinstance(board, BoardFile):
+    if isinstance(board, Board):
         return board
     folder = shipped("firmware_stubs") / "boards" / board if board in board_names() else Path(board).resolve()
     settings = folder / "board.toml"
     if not settings.is_file():
         raise UsageError(f'There is no board "{board}". Choose {", ".join(board_names())}, or a board folder.')
     try:
-        return BoardFile(folder, **tomllib.loads(settings.read_text(encoding="utf-8-sig")))
+        return Board(folder, **tomllib.loads(settings.read_text(encoding="utf-8-sig")))
     except (ValueError, TypeError) as error:
         raise EdgeElmError(f"{settings}: {error}. Compare it with a board that ships with edgeelm.") from error

@@ -3,16 +3,17 @@
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
-from typing import NamedTuple, cast
+from typing import cast
 
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
+from edgeelm.export.board_file import load_board
 from edgeelm.files import PathLike
-from edgeelm.firmware.boards import load_board
-from edgeelm.firmware.cost import CostEstimate, cost, cost_of_features, cost_of_queue, instructions_for_work
+from edgeelm.firmware.cost import Estimate
 from edgeelm.firmware.emulation import most_counted
 from edgeelm.firmware.project import DoesNotFitError
 from edgeelm.firmware.sizing import deciding_call, footprint, learning_call, queue_footprint
+from edgeelm.firmware.toolchains import install_advice, missing_tools, toolchain_for
 from edgeelm.model import Model
 from edgeelm.model.record import Precision, Spent, precision_named
 from edgeelm.runtime.steady import has_monitor, is_monitored
@@ -22,21 +23,8 @@ from edgeelm.training.summary import without_rows
 DEFAULT_BOARD = "cortex-m4f"
 MODEL_SHARE = 0.75  # of a board's memory, where the user names no limit
 SPARE_RAM = 256  # bytes beside the model and its queue: an Arduino's Serial, an interrupt and the self-test
-
-
-class CostWords(NamedTuple):
-    """The option that limits a cost, the key under which that limit is recorded, and the cost's unit."""
-
-    option: str
-    limit_key: str
-    unit: str
-
-
-COSTS = {
-    "flash_bytes": CostWords("--flash", "flash_limit", "bytes of flash"),
-    "ram_bytes": CostWords("--ram", "ram_limit", "bytes of RAM"),
-    "instructions": CostWords("--instructions", "instructions_limit", "{board.unit}"),
-}
+# The option that limits each cost. The limit is recorded under that name too, as in "flash_limit".
+OPTIONS = {"flash_bytes": "flash", "ram_bytes": "ram", "instructions": "instructions"}
 
 
 def chip_budget(
@@ -97,60 +85,61 @@ class ChipBudget:
         if instructions:
             if not self.board.unit:
                 raise UsageError(f"--instructions needs a board that can count them, and {self.board.name} cannot.")
-            self.board.require_tools()
+            toolchain_for(self.board)  # raises if there is no emulator to count them
             self._limits["instructions"] = instructions
-        self.compiles = not self.board.missing_tools(to_run=False)
+        self.compiles = not missing_tools(self.board, to_run=False)
         if not self.compiles:
             progress.note(
                 f"There is no compiler for {self.board.name}, so sizes are safe estimates and some of the budget "
-                f"stays unused. {self.board.install_advice}"
+                f"stays unused. {install_advice(self.board)}"
             )
 
     def left_for_features(self, shape: Model) -> Allowance:
-        board, precision = self.board, self.precision
-        whole, features = self._estimate(shape), cost_of_features(shape, board, precision)
-        flash = self._limits["flash_bytes"] - (whole.flash - features.flash)
-        instructions = self._limits.get("instructions", inf) - (whole.instructions - features.instructions)
-        return Allowance(max(flash, 1), max(instructions, 1) / instructions_for_work(board, precision))
+        estimate = self._estimate(shape)
+        own_flash, own_instructions = estimate.of_features()
+        flash = self._limits["flash_bytes"] - (estimate.flash + estimate.of_queue()[0] - own_flash)
+        instructions = self._limits.get("instructions", inf) - (estimate.instructions - own_instructions)
+        return Allowance(max(flash, 1), max(instructions, 1) / estimate.instructions_for_work)
 
     def limits(self, shape: Model) -> Costs:
         """Return the limits. Unless the user named the RAM, the queue may use what the model's share leaves free."""
-        queue_bytes = cost_of_queue(shape, self.board, self.precision).ram
+        queue_bytes = self._queue_bytes(shape)
         if self._names_ram or not queue_bytes:
             return self._limits
         return self._limits | {"ram_bytes": min(self._limits["ram_bytes"] + queue_bytes, self.board.ram - SPARE_RAM)}
 
     def cost(self, shape: Model) -> Costs:
-        flash, ram, instructions = self._estimate(shape)
-        costs = {"flash_bytes": flash, "ram_bytes": ram, "instructions": instructions}
-        return {key: costs[key] for key in self._limits}
+        estimate = self._estimate(shape)
+        queue_flash, queue_ram = estimate.of_queue()
+        costs = {"flash_bytes": estimate.flash + queue_flash, "ram_bytes": estimate.ram + queue_ram}
+        return costs | {"instructions": estimate.instructions} if "instructions" in self._limits else costs
 
     def measure(self, model: Model) -> Spent:
-        board, limits, costs = self.board, self.limits(model), self.cost(model)
-        spent: dict[str, object] = {"board": board.name, "precision": self.precision, "compiled": self.compiles}
+        board, limits = self.board, self.limits(model)
         shipped = without_rows(model)  # the rows that it keeps can change its integers
-        call, takes_windows = self._call(model), model.inputs.source == "recording"
-        costs |= self._size(shipped)
+        costs = self.cost(model) | self._size(shipped)
+        spent: dict[str, object] = {"board": board.name, "precision": self.precision, "compiled": self.compiles}
         if self.compiles:
-            spent["compiler"] = board.toolchain(to_run=False).compiler()
-        if ("instructions" in limits or takes_windows) and board.unit and not board.missing_tools():
+            spent["compiler"] = toolchain_for(board, to_run=False).compiler()
+        if ("instructions" in limits or model.inputs.source == "recording") and board.unit and not missing_tools(board):
             with suppress(DoesNotFitError):  # too large for the board, so that the estimate has to stand
-                costs["instructions"] = most_counted(shipped, board, self.precision, call)
+                costs["instructions"] = most_counted(shipped, board, self.precision, self._call(model))
         if "instructions" in costs:
             spent["unit"] = board.unit
-        if queue_bytes := cost_of_queue(model, board, self.precision).ram:
+        if queue_bytes := self._queue_bytes(model):
             spent["queue_bytes"] = queue_bytes
         if is_monitored(model):
             spent["monitor_fits"] = True
         elif has_monitor(model):
             spent |= self._monitor_on_request(shipped, costs)
-        return cast(Spent, spent | costs | {COSTS[key].limit_key: limit for key, limit in limits.items()})
+        return cast(Spent, spent | costs | {f"{OPTIONS[key]}_limit": limit for key, limit in limits.items()})
 
     def refusal(self, smallest: Model, costs: Costs) -> Exception:
         limits = self.limits(smallest)
-        asked = " and ".join(f"{limit:,} {COSTS[key].unit.format(board=self.board)}" for key, limit in limits.items())
+        units = {"flash_bytes": "bytes of flash", "ram_bytes": "bytes of RAM", "instructions": self.board.unit}
+        asked = " and ".join(f"{limit:,} {units[key]}" for key, limit in limits.items())
         taken = " and ".join(f"{costs[key]:,}" for key in limits)
-        needed = " ".join(f"{COSTS[key].option} {costs[key]}" for key in limits if costs[key] > limits[key])
+        needed = " ".join(f"--{OPTIONS[key]} {costs[key]}" for key in limits if costs[key] > limits[key])
         sentences = [
             f"No model fits {asked} on {self.board.name} with --precision {self.precision}.",
             f"The smallest ({smallest.activation.describe()}) takes {taken}, so it needs {needed}.",
@@ -161,7 +150,7 @@ class ChipBudget:
             sentences.append("--precision int makes the weights smaller.")
         elif self.precision != "int" and smallest.inputs.source == "recording" and not self.board.fpu:
             sentences.append("--precision int makes the features faster.")
-        queue_bytes = cost_of_queue(smallest, self.board, self.precision).ram
+        queue_bytes = self._queue_bytes(smallest)
         if queue_bytes and costs["ram_bytes"] > limits["ram_bytes"]:
             shorter = "--window" if smallest.inputs.source == "recording" else "--lags"
             sentences.append(
@@ -176,17 +165,16 @@ class ChipBudget:
     def _call(self, model: Model) -> str:
         return learning_call(model, self.precision) or deciding_call(model, self.precision)
 
-    def _estimate(self, shape: Model) -> CostEstimate:
-        """Return the likely cost with the queue, or with no compiler its upper bound."""
-        deciding = cost(shape, self.board, self.precision, safe=not self.compiles)
-        queue = cost_of_queue(shape, self.board, self.precision, safe=not self.compiles)
-        return CostEstimate(deciding.flash + queue.flash, deciding.ram + queue.ram, deciding.instructions)
+    def _estimate(self, shape: Model) -> Estimate:
+        return Estimate(shape, self.board, self.precision, safe=not self.compiles)
+
+    def _queue_bytes(self, shape: Model) -> int:
+        return self._estimate(shape).of_queue()[1]
 
     def _size(self, model: Model) -> Costs:
         """Return the model's flash and RAM as compiled, or with no compiler their upper bounds."""
         if not self.compiles:
-            flash, ram, _ = self._estimate(model)
-            return {"flash_bytes": flash, "ram_bytes": ram}
+            return {key: size for key, size in self.cost(model).items() if key != "instructions"}
         deciding = footprint(model, self.board, self.precision, self._call(model))
         queue = queue_footprint(model, self.board, self.precision)
         return {"flash_bytes": deciding.flash + queue.flash, "ram_bytes": deciding.ram + queue.ram}

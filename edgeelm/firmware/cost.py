@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeelm.export.board_file import Board
 from edgeelm.export.c.constants import Constant
 from edgeelm.export.c.learning import learning_bytes
 from edgeelm.export.c.networks import BLOCK, unrolls
@@ -18,7 +19,6 @@ from edgeelm.features import Counts, Orders, WindowFeatures
 from edgeelm.features.base import SCALING_BYTES
 from edgeelm.features.counts import MOST_CHANNELS
 from edgeelm.features.orders import orders_in
-from edgeelm.firmware.boards import Board
 from edgeelm.model import ACTIVATIONS, Compress, Detect, Encode, Forecast, Ints, Model, Stage, Standardize
 from edgeelm.model.stages import NUMERIC, ColumnStage, Warp
 from edgeelm.quantize import takes_counts
@@ -119,14 +119,6 @@ TIME = {
 }
 
 
-class CostEstimate(NamedTuple):
-    """The estimated bytes of flash and of RAM, and the instructions or cycles of one decision."""
-
-    flash: int
-    ram: int
-    instructions: int
-
-
 class MonitorSize(NamedTuple):
     """The int16 values in a monitor's arrays, those that one step multiplies by, and its bytes of state and stack."""
 
@@ -135,172 +127,216 @@ class MonitorSize(NamedTuple):
     ram: int
 
 
-def cost(shape: Model, board: Board, precision: str, *, safe: bool = False) -> CostEstimate:
-    """Return the likely cost of a model of this shape. With `safe`, flash and RAM are upper bounds.
+class Estimate:
+    """The likely costs of a model of this shape. With `safe`, flash and RAM are upper bounds.
 
     The values of the weights do not matter, and a monitored model need not have its monitor yet.
     """
-    code = sum(CODE[part] * count for part, count in code_parts(shape, board, precision).items())
-    if safe:
-        code = SAFE_CODE_FACTOR * code + SAFE_CODE_EXTRA
-    flash = array_bytes(shape, board, precision) + library_bytes(shape, board, precision) + board.code_scale * code
-    time = sum(TIME[part].on(board) * count for part, count in timed_parts(shape, precision).items())
-    is_known_closely = takes_counts(shape, precision) and not shape.learning and not safe
-    ram = _ram_from_counts(shape, board) if is_known_closely else _ram_bytes(shape, board, precision)
-    return CostEstimate(round(flash), ram, round(time))
 
+    def __init__(self, shape: Model, board: Board, precision: str, *, safe: bool = False) -> None:
+        self.shape, self.board, self.safe = shape, board, safe
+        self.numbers = "int" if precision == "int" else "float"
+        self.network = "float" if shape.learning else self.numbers  # one that learns is float even after counts
+        self.in_counts = takes_counts(shape, precision)
+        self.is_folded = self.in_counts and self.network == "int"  # integer from the counts on
+        self.window = next((stage for stage in shape.front if isinstance(stage, WindowFeatures)), None)
+        self.reduced = _reduced_orders(shape) if self.in_counts else None
+        self.monitor = _monitor_size(shape)
+        self.detects = isinstance(shape.head, Detect)
+        self.is_recursive = isinstance(shape.head, Forecast) and shape.head.recursive
+        self.on_avr = board.tool_prefix.endswith("avr-")
 
-def cost_of_features(shape: Model, board: Board, precision: str) -> CostEstimate:
-    """Return the part of `cost` that a model of windows spends on its features and on the network's weights."""
-    window, numbers = _window_stage(shape), _numbers(precision)
-    assert window
-    code = board.code_scale * CODE[f"byte of {numbers} features"] * window.code
-    arrays = array_bytes(shape, board, precision) - INT16 * _monitor_size(shape).stored
-    weights = sum(TIME[part].on(board) * count for part, count in _timed_weights(shape, precision).items())
-    time = instructions_for_work(board, precision) * window.work + weights
-    return CostEstimate(round(code + arrays), window.scratch, round(time))
+    @property
+    def flash(self) -> int:
+        code = sum(CODE[part] * count for part, count in self._code_parts().items())
+        if self.safe:
+            code = SAFE_CODE_FACTOR * code + SAFE_CODE_EXTRA
+        arrays = self._array_bytes() + INT16 * self.monitor.stored
+        return round(arrays + self._library_bytes() + self.board.code_scale * code)
 
+    @property
+    def ram(self) -> int:
+        return self._ram_from_counts() if self.is_folded and not self.safe else self._most_ram()
 
-def cost_of_queue(shape: Model, board: Board, precision: str, *, safe: bool = False) -> CostEstimate:
-    """Return the flash and RAM of the queue, with its window. Its time is no part of a decision."""
-    inputs = shape.inputs
-    if inputs.source == "table":
-        return CostEstimate(0, 0, 0)
-    value_bytes = INT16 if takes_counts(shape, precision) else FLOAT
-    on_avr = _is_avr(board)
-    reduced, window_bytes = _reduced_orders(shape, precision), value_bytes * inputs.window_size
-    places = 1 + waiting_samples(inputs, value_bytes, on_avr, reduced is not None)
-    code = SAFE_QUEUE_CODE if safe else QUEUE_CODE
-    if reduced:
-        window_bytes = reduced.reduced_bytes + (INT16 * reduced.smoothing + FILTER_FIELD_BYTES) * len(inputs.columns)
-        code += REDUCTION_CODE
-    ram = value_bytes * places * len(inputs.columns) + window_bytes
-    ram += QUEUE_FIELD_BYTES_ON_AVR if on_avr else QUEUE_FIELD_BYTES
-    return CostEstimate(round(board.code_scale * code), ram, 0)
+    @property
+    def instructions(self) -> int:
+        """The instructions of one decision, or on an 8-bit processor its cycles."""
+        return round(sum(TIME[part].on(self.board) * count for part, count in self._timed_parts().items()))
+
+    @property
+    def instructions_for_work(self) -> float:
+        """The instructions that the board takes for each unit of `WindowFeatures.work`."""
+        return TIME[f"{self.numbers} work"].on(self.board)
+
+    def of_features(self) -> tuple[int, int]:
+        """Return the flash and the instructions that a model of windows spends on its features and its weights."""
+        assert self.window
+        code = self.board.code_scale * CODE[f"byte of {self.numbers} features"] * self.window.code
+        part, n_weights = self._weights()
+        time = self.instructions_for_work * self.window.work + TIME[part].on(self.board) * n_weights
+        return round(code + self._array_bytes()), round(time)
+
+    def of_queue(self) -> tuple[int, int]:
+        """Return the flash and the RAM of the queue, with its window. Its time is no part of a decision."""
+        inputs, reduced = self.shape.inputs, self.reduced
+        if inputs.source == "table":
+            return 0, 0
+        value_bytes, n_channels = INT16 if self.in_counts else FLOAT, len(inputs.columns)
+        places = 1 + waiting_samples(inputs, value_bytes, self.on_avr, reduced is not None)
+        code, window_bytes = SAFE_QUEUE_CODE if self.safe else QUEUE_CODE, value_bytes * inputs.window_size
+        if reduced:
+            window_bytes = reduced.reduced_bytes + (INT16 * reduced.smoothing + FILTER_FIELD_BYTES) * n_channels
+            code += REDUCTION_CODE
+        fields = QUEUE_FIELD_BYTES_ON_AVR if self.on_avr else QUEUE_FIELD_BYTES
+        return round(self.board.code_scale * code), value_bytes * places * n_channels + window_bytes + fields
+
+    def _code_parts(self) -> Counter[str]:
+        """Return how many of each row of `CODE` the model has."""
+        shape = self.shape
+        parts = Counter([f"one {self.network} matrix" if shape.is_one_matrix else f"{self.network} network"])
+        parts["further activation"] = len(shape.activation.runs) - 1
+        parts["curve"] = len(_curves(shape))
+        if self.network == "int":
+            parts["unrolled int network"] = unrolls(shape)
+        elif self.board.fpu and not shape.is_one_matrix:
+            parts["unrolled neuron"] = min(shape.n_hidden, MOST_UNROLLED_NEURONS)
+            parts["unrolled output"] = min(shape.readout.n_out, MOST_UNROLLED_OUTPUTS)
+        parts.update(stage.kind for stage in shape.front if stage.kind in CODE)
+        if self.window:
+            parts[f"byte of {'int' if self.in_counts else 'float'} features"] = round(self.window.code)
+            parts["byte of features that are learned"] = round(self.window.code) if shape.learning else 0
+        parts["detector"] = self.detects
+        parts["recursion"] = self.is_recursive
+        if shape.learning:
+            parts["learning"] = 1
+            parts["commissioning"] = self.detects
+        if is_monitored(shape):
+            parts["detector's monitor" if self.detects else "classifier's monitor"] = 1
+            parts["watching windows"] = shape.inputs.window > 1
+            parts["learning monitor"] = self.detects and shape.learning is not None
+        return parts
+
+    def _timed_parts(self) -> dict[str, float]:
+        """Return how many of each row of `TIME` one decision takes."""
+        shape = self.shape
+        repeats = shape.n_outputs if self.is_recursive else 1
+        weight, n_weights = self._weights()
+        parts: dict[str, float] = {
+            weight: repeats * n_weights,
+            f"{self.network} curve": repeats * sum(_curves(shape)),
+            "int neuron": repeats * shape.n_hidden * (self.network == "int"),
+            "scaled feature": 0 if self.is_folded else repeats * shape.hidden.n_in,
+            "monitor's weight": self.monitor.read,
+        }
+        if self.window:
+            samples = "int" if self.in_counts else "float"
+            parts[f"{samples} work"] = self.window.work
+            if self.reduced:  # the queue has then done that, and found the ranges
+                parts["int work"] -= self.reduced.reduction_work * self.reduced.n_channels
+            else:
+                parts[f"{samples} sample watched"] = shape.n_inputs * is_monitored(shape)
+        return parts
+
+    def _weights(self) -> tuple[str, int]:
+        """Return the row of `TIME` for the network's weights, and how many it has."""
+        if not self.shape.is_one_matrix:
+            return f"{self.network} weight", self.shape.n_parameters
+        return "int weight of one matrix" if self.numbers == "int" else "float weight", self.shape.hidden.weights.size
+
+    def _array_bytes(self) -> int:
+        """Return the flash of the model's constants, apart from the monitor's."""
+        shape = self.shape
+        front = sum(map(self._stage_bytes, shape.front))
+        network = _int_network_bytes(shape) if self.network == "int" else _float_network_bytes(shape, self.board.lanes)
+        return front + network + (learning_bytes(shape)[0] if shape.learning else 0)
+
+    def _library_bytes(self) -> int:
+        """Return the flash of the compiler's routines, of which those for floating point are most."""
+        scales_only = all(isinstance(stage, ColumnStage) for stage in self.shape.front)
+        is_lean = self.network == "int" and (scales_only or self.in_counts)
+        return self.board.lean_runtime_bytes if is_lean else self.board.runtime_bytes
+
+    def _stage_bytes(self, stage: Stage) -> int:
+        """Return the flash of a front stage's constants.
+
+        Between counts and an integer network, the stages after the window's are a few int16 values for each feature.
+        """
+        if isinstance(stage, WindowFeatures) and self.is_folded:
+            return round(stage.tables) + SCALING_BYTES * _shares_scaled_apart(stage, self.shape.front[1:])
+        if isinstance(stage, WindowFeatures):
+            unscaled = stage.tables - SCALING_BYTES * np.count_nonzero(~stage.is_share)
+            return round(unscaled * (1 if self.in_counts else FLOAT_TABLE_FACTOR))
+        if isinstance(stage, Standardize):
+            return 0 if self.is_folded else 2 * FLOAT * stage.n_out  # `WindowFeatures.tables` has those of counts
+        if isinstance(stage, Compress):
+            return (INT16 if self.is_folded else FLOAT) * stage.n_out
+        if isinstance(stage, Warp):
+            return FLOAT * stage.knots.size + _index_bytes(stage.columns)
+        assert isinstance(stage, Encode)
+        n_bytes = 0 if np.isnan(stage.fill).all() else (1 + FLOAT) * stage.n_in
+        if not np.array_equal(stage.source, np.arange(stage.n_out)):
+            n_bytes += _index_bytes(stage.source)
+        if np.any(stage.category != NUMERIC):
+            n_bytes += _index_bytes(stage.category + 1)
+        return n_bytes
+
+    def _most_ram(self) -> int:
+        """Return an upper bound. Arrays that inlining may put in one frame are all counted."""
+        shape, board, window = self.shape, self.board, self.window
+        n_features, n_readout = shape.hidden.n_in, shape.readout.n_out
+        front = 0 if self.is_folded else FLOAT * n_features
+        if window:
+            front += window.scratch if self.in_counts else _float_scratch(window)
+        ram = NETWORK_STACK + board.library_stack + FLOAT * n_readout + front + self.monitor.ram
+        if self.network == "int":
+            ram += INT16 * n_features + UNROLLED_INT_STACK * unrolls(shape)
+        else:
+            ram += FLOAT * (shape.n_hidden + 2 * board.lanes if board.lanes > 1 else MOST_UNROLLED_NEURONS)
+        if window:
+            ram += WINDOW_STACK
+        if self.detects:
+            ram += FLOAT * n_features
+        if self.is_recursive:
+            ram += FLOAT * (shape.n_inputs + n_readout)
+        if shape.learning:
+            ram += learning_bytes(shape)[1] + front  # learning and predicting each compute the features
+        return ram
+
+    def _ram_from_counts(self) -> int:
+        """Return the likely RAM of a model that is integer from the counts on.
+
+        Its features stay on the stack, while each family and then the decision use what is above them in turn.
+        """
+        assert self.window
+        shape, n_features = self.shape, self.shape.hidden.n_in
+        factor = 1 if self.on_avr else WIDE_STACK_FACTOR
+        turns = [factor * DECISION_STACK + 2 * INT32 * shape.readout.n_out]
+        for family in self.window.families:
+            arrays = family.scratch_bytes + family.reduced_bytes * (not self.window.is_reduced)
+            if self.on_avr and isinstance(family, Counts):
+                sums = INT32 * family.longest_run
+                arrays = sums + (arrays - sums) * AVR_COUNTING_BLOCK // family.device_block
+            turns.append(factor * FAMILY_STACK.get(family.option, OTHER_FAMILY_STACK) + arrays)
+        state = INT32 * (n_features + 4) if self.detects else INT16 * (shape.n_outputs + 2)
+        return round(self.board.library_stack + INT16 * n_features + max(turns) + state * is_monitored(shape))
 
 
 def queue_time(model: Model, precision: str, hop: int) -> int:
     """Return about the most cycles that putting and taking the samples of one hop costs, on any board."""
     n_channels, window = len(model.inputs.columns), model.inputs.window
     value_time, moved = QUEUE_VALUE_TIME, max(0, window - hop) * n_channels
-    if reduced := _reduced_orders(model, precision):  # each value is then filtered, and only the parts move up
+    reduced = _reduced_orders(model) if takes_counts(model, precision) else None
+    if reduced:  # each value is then filtered, and only the parts move up
         value_time += reduced.reduction_work // window
         moved = reduced.reduced_bytes // INT16 * (hop < window)
     return hop * (QUEUE_SAMPLE_TIME + value_time * n_channels) + QUEUE_MOVE_TIME * moved
 
 
-def instructions_for_work(board: Board, precision: str) -> float:
-    """Return the instructions that the board takes for each unit of `WindowFeatures.work`."""
-    return TIME[f"{_numbers(precision)} work"].on(board)
-
-
-def code_parts(shape: Model, board: Board, precision: str) -> Counter[str]:
-    """Return how many of each row of `CODE` the model has."""
-    activations = [name for name, _ in shape.activation.runs]
-    numbers = _network_numbers(shape, precision)
-    parts = Counter([f"one {numbers} matrix" if shape.is_one_matrix else f"{numbers} network"])
-    parts["further activation"] = len(activations) - 1
-    parts["curve"] = sum(not ACTIVATIONS[name].homogeneous for name in activations)
-    if numbers == "int":
-        parts["unrolled int network"] = unrolls(shape)
-    elif board.fpu and not shape.is_one_matrix:
-        parts["unrolled neuron"] = min(shape.n_hidden, MOST_UNROLLED_NEURONS)
-        parts["unrolled output"] = min(shape.readout.n_out, MOST_UNROLLED_OUTPUTS)
-    parts.update(stage.kind for stage in shape.front if stage.kind in CODE)
-    if window := _window_stage(shape):
-        parts[f"byte of {'int' if takes_counts(shape, precision) else 'float'} features"] = round(window.code)
-        parts["byte of features that are learned"] = round(window.code) if shape.learning else 0
-    detects = isinstance(shape.head, Detect)
-    parts["detector"] = detects
-    parts["recursion"] = _is_recursive(shape)
-    if shape.learning:
-        parts["learning"] = 1
-        parts["commissioning"] = detects
-    if is_monitored(shape):
-        parts["detector's monitor" if detects else "classifier's monitor"] = 1
-        parts["watching windows"] = shape.inputs.window > 1
-        parts["learning monitor"] = detects and shape.learning is not None
-    return parts
-
-
-def timed_parts(shape: Model, precision: str) -> dict[str, float]:
-    """Return how many of each row of `TIME` one decision takes."""
-    numbers, in_counts = _network_numbers(shape, precision), takes_counts(shape, precision)
-    repeats = shape.n_outputs if _is_recursive(shape) else 1
-    parts: dict[str, float] = {
-        **_timed_weights(shape, precision, repeats),
-        f"{numbers} curve": repeats * _curved_neurons(shape),
-        "int neuron": repeats * shape.n_hidden * (numbers == "int"),
-        "scaled feature": 0 if in_counts and numbers == "int" else repeats * shape.hidden.n_in,
-        "monitor's weight": _monitor_size(shape).read,
-    }
-    if window := _window_stage(shape):
-        samples = "int" if in_counts else "float"
-        parts[f"{samples} work"] = window.work
-        if reduced := _reduced_orders(shape, precision):  # the queue has then done that, and found the ranges
-            parts["int work"] -= reduced.reduction_work * reduced.n_channels
-        else:
-            parts[f"{samples} sample watched"] = shape.n_inputs * is_monitored(shape)
-    return parts
-
-
-def _timed_weights(shape: Model, precision: str, repeats: int = 1) -> dict[str, float]:
-    if not shape.is_one_matrix:
-        return {f"{_network_numbers(shape, precision)} weight": repeats * shape.n_parameters}
-    return {"int weight of one matrix" if precision == "int" else "float weight": repeats * shape.hidden.weights.size}
-
-
-def array_bytes(shape: Model, board: Board, precision: str) -> int:
-    """Return the flash that the model's constants take."""
-    in_counts, is_integer = takes_counts(shape, precision), _network_numbers(shape, precision) == "int"
-    front = sum(_stage_bytes(stage, in_counts, is_integer) for stage in shape.front)
-    if in_counts and is_integer:
-        front += SCALING_BYTES * _shares_scaled_apart(shape)
-    network = _int_network_bytes(shape) if is_integer else _float_network_bytes(shape, board.lanes)
-    learning = learning_bytes(shape)[0] if shape.learning else 0
-    return front + network + learning + INT16 * _monitor_size(shape).stored
-
-
-def library_bytes(shape: Model, board: Board, precision: str) -> int:
-    """Return the flash of the compiler's routines, of which those for floating point are most."""
-    if shape.learning:
-        return board.runtime_bytes
-    scales_only = precision == "int" and all(isinstance(stage, ColumnStage) for stage in shape.front)
-    return board.lean_runtime_bytes if scales_only or takes_counts(shape, precision) else board.runtime_bytes
-
-
-def _stage_bytes(stage: Stage, in_counts: bool, is_integer: bool) -> int:
-    """Return the flash of a front stage's constants.
-
-    Between counts and an integer network, the stages after the window's are a few int16 values for each feature.
-    """
-    is_folded = in_counts and is_integer
-    if isinstance(stage, WindowFeatures):
-        unscaled = stage.tables - SCALING_BYTES * np.count_nonzero(~stage.is_share)
-        return round(stage.tables if is_folded else unscaled * (1 if in_counts else FLOAT_TABLE_FACTOR))
-    if isinstance(stage, Standardize):
-        return 0 if is_folded else 2 * FLOAT * stage.n_out  # `WindowFeatures.tables` has those of counts
-    if isinstance(stage, Compress):
-        return (INT16 if is_folded else FLOAT) * stage.n_out
-    if isinstance(stage, Warp):
-        return FLOAT * stage.knots.size + _index_bytes(stage.columns)
-    assert isinstance(stage, Encode)
-    n_bytes = 0 if np.isnan(stage.fill).all() else (1 + FLOAT) * stage.n_in
-    if not np.array_equal(stage.source, np.arange(stage.n_out)):
-        n_bytes += _index_bytes(stage.source)
-    if np.any(stage.category != NUMERIC):
-        n_bytes += _index_bytes(stage.category + 1)
-    return n_bytes
-
-
-def _shares_scaled_apart(shape: Model) -> int:
+def _shares_scaled_apart(window: WindowFeatures, later: tuple[Stage, ...]) -> int:
     """Return how many shares keep a scaling of their own, which `WindowFeatures.tables` does not count."""
-    window, scaling = _window_stage(shape), shape.front[1]
-    if window is None:
-        return 0
-    shares = window.is_share
-    is_folded = len(shape.front) == 2 and isinstance(scaling, Standardize) and len(set(scaling.mean[shares])) == 1
-    return 0 if is_folded else int(shares.sum())
+    shares, scaling = window.is_share, later[0]
+    have_one_scaling = len(later) == 1 and isinstance(scaling, Standardize) and len(set(scaling.mean[shares])) == 1
+    return 0 if have_one_scaling else int(shares.sum())
 
 
 def _index_bytes(indices: Ints) -> int:
@@ -322,8 +358,7 @@ def _int_network_bytes(shape: Model) -> int:
         return n_features * n_hidden + INT32 * n_hidden + (INT16 + INT32) * n_readout
     hidden = n_features * _rounded_up(n_hidden, BLOCK) + INT16 * n_hidden
     readout = INT16 * n_hidden * n_readout + INT32 * n_readout
-    n_curves = sum(not ACTIVATIONS[name].homogeneous for name, _ in shape.activation.runs)
-    splines = INT16 * SPLINE_KNOTS * n_curves + (INT16 + 1) * _curved_neurons(shape)
+    splines = sum(INT16 * SPLINE_KNOTS + (INT16 + 1) * n_neurons for n_neurons in _curves(shape))
     if isinstance(shape.head, Detect):
         head = INT16 * n_features
     else:
@@ -351,52 +386,6 @@ def _monitor_size(shape: Model) -> MonitorSize:
     return MonitorSize(stored + 2 * shape.n_inputs, read + shape.n_inputs, ram + (FLOAT + INT16) * shape.n_inputs)
 
 
-def _ram_bytes(shape: Model, board: Board, precision: str) -> int:
-    """Return an upper bound. Arrays that inlining may put in one frame are all counted."""
-    n_features, n_readout, window = shape.hidden.n_in, shape.readout.n_out, _window_stage(shape)
-    if window and takes_counts(shape, precision):
-        front = window.scratch + (FLOAT * n_features if shape.learning else 0)
-    else:
-        front = FLOAT * n_features + (_float_scratch(window) if window else 0)
-    ram = NETWORK_STACK + board.library_stack + FLOAT * n_readout + front + _monitor_size(shape).ram
-    if _network_numbers(shape, precision) == "int":
-        ram += INT16 * n_features + UNROLLED_INT_STACK * unrolls(shape)
-    else:
-        ram += FLOAT * (shape.n_hidden + 2 * board.lanes if board.lanes > 1 else MOST_UNROLLED_NEURONS)
-    if window:
-        ram += WINDOW_STACK
-    if isinstance(shape.head, Detect):
-        ram += FLOAT * n_features
-    if _is_recursive(shape):
-        ram += FLOAT * (shape.n_inputs + n_readout)
-    if shape.learning:
-        ram += learning_bytes(shape)[1] + front  # learning and predicting each compute the features
-    return ram
-
-
-def _ram_from_counts(shape: Model, board: Board) -> int:
-    """Return the likely RAM of a model that is integer from the counts on.
-
-    Its features stay on the stack, while each family and then the decision use what is above them in turn.
-    """
-    window, n_features, on_avr = _window_stage(shape), shape.hidden.n_in, _is_avr(board)
-    assert window
-    factor = 1 if on_avr else WIDE_STACK_FACTOR
-    turns = [factor * DECISION_STACK + 2 * INT32 * shape.readout.n_out]
-    for family in window.families:
-        arrays = family.scratch_bytes + family.reduced_bytes * (not window.is_reduced)
-        if on_avr and isinstance(family, Counts):
-            sums = INT32 * family.longest_run
-            arrays = sums + (arrays - sums) * AVR_COUNTING_BLOCK // family.device_block
-        turns.append(factor * FAMILY_STACK.get(family.option, OTHER_FAMILY_STACK) + arrays)
-    state = INT32 * (n_features + 4) if isinstance(shape.head, Detect) else INT16 * (shape.n_outputs + 2)
-    return round(board.library_stack + INT16 * n_features + max(turns) + state * is_monitored(shape))
-
-
-def _is_avr(board: Board) -> bool:
-    return board.tool_prefix.endswith("avr-")
-
-
 def _float_scratch(window: WindowFeatures) -> int:
     """Return the stack that computing features from floats takes.
 
@@ -410,30 +399,15 @@ def _float_scratch(window: WindowFeatures) -> int:
     return window.scratch + converted + dropped + wider
 
 
-def _window_stage(shape: Model) -> WindowFeatures | None:
-    return next((stage for stage in shape.front if isinstance(stage, WindowFeatures)), None)
+def _reduced_orders(shape: Model) -> Orders | None:
+    """Return the orders, if a queue of counts reduces its samples for them."""
+    window = shape.stages[0]
+    return orders_in(window) if isinstance(window, WindowFeatures) and window.is_reduced else None
 
 
-def _reduced_orders(shape: Model, precision: str) -> Orders | None:
-    window = _window_stage(shape)
-    return orders_in(window) if window and window.is_reduced and takes_counts(shape, precision) else None
-
-
-def _curved_neurons(shape: Model) -> int:
-    return sum(count for name, count in shape.activation.runs if not ACTIVATIONS[name].homogeneous)
-
-
-def _numbers(precision: str) -> str:
-    return "int" if precision == "int" else "float"
-
-
-def _network_numbers(shape: Model, precision: str) -> str:
-    """Return the arithmetic of the network. One that learns is float even where its features are not."""
-    return "float" if shape.learning else _numbers(precision)
-
-
-def _is_recursive(shape: Model) -> bool:
-    return isinstance(shape.head, Forecast) and shape.head.recursive
+def _curves(shape: Model) -> list[int]:
+    """Return the number of neurons of each activation that is a curve."""
+    return [count for name, count in shape.activation.runs if not ACTIVATIONS[name].homogeneous]
 
 
 def _rounded_up(count: int, multiple: int) -> int:

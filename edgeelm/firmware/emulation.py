@@ -8,72 +8,23 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.export.board_file import board_names
+from edgeelm.export.board_file import Board, board_names, load_board
 from edgeelm.export.c.queue import warn_of_another_hop
 from edgeelm.export.examples import example_for
 from edgeelm.export.naming import noted_prefix, refuse_file_name
 from edgeelm.files import PathLike, shipped, write_files
-from edgeelm.firmware.boards import Board, load_board
-from edgeelm.firmware.project import Project, Run, scratch_project
-from edgeelm.firmware.sizing import (
-    FLOAT_BYTES,
-    MONITOR_CALLS,
-    Footprint,
-    call_files,
-    calls_of,
-    check_calls_fit,
-    check_constants_fit,
-    check_image_fits,
-    deciding_call,
-    footprints,
-    header_of,
-    input_bytes,
-    learning_call,
-    main_call,
-    queue_footprint,
-    row_bytes,
-)
-from edgeelm.firmware.trials import LearningTrial, check_decisions, learning_trial
-from edgeelm.harness.c_protocol import Reports, read_answers
+from edgeelm.firmware import sizing
+from edgeelm.firmware.project import Project, Run
+from edgeelm.firmware.sizing import FLOAT_BYTES, MONITOR_CALLS, Footprint, input_bytes, row_bytes
+from edgeelm.firmware.toolchains import toolchain_for
+from edgeelm.firmware.trials import LearningTrial, learning_trial, monitor_problem
+from edgeelm.harness.c_protocol import Header, Reports, read_answers
 from edgeelm.harness.parity import Parity, compare
 from edgeelm.harness.precision import IntegerScore, budgeted, chosen_precision, integer_score
 from edgeelm.harness.reference import Reference
 from edgeelm.model import Model
 from edgeelm.outputs import check_replaceable
 from edgeelm.progress import advance, note
-
-# ---- The folder that `firmware` leaves, in which the user edits the examples.
-
-
-AS_WRITTEN = "examples.sha256"  # tells an example that was edited from one of an earlier model
-
-
-def refuse_foreign_project(folder: Path, prefix: str) -> None:
-    """Raise if writing the project of the header `prefix` here could replace a file of the user."""
-    check_replaceable(folder / "model" / f"{prefix}.h", "C export")
-    if folder.is_dir() and not (folder / "elm.h").exists():
-        sources = [path.name for path in folder.iterdir() if path.name == "Makefile" or path.suffix in (".c", ".mk")]
-        if sources:
-            raise EdgeElmError(
-                f"{folder} holds another project ({min(sources)}). Choose a new folder with -o, or use --force."
-            )
-
-
-def keep_project(project: Project, folder: Path, examples: Iterable[str]) -> None:
-    files = project.files | {image.name: image.read_bytes() for image in sorted(project.folder.glob("*.elf"))}
-    record, fresh = folder / AS_WRITTEN, {name: _line(name, files[name]) for name in examples}
-    unedited = [*fresh.values(), *(record.read_bytes().splitlines(keepends=True) if record.exists() else [])]
-    for example in (folder / name for name in fresh):
-        if example.exists() and _line(example.name, example.read_bytes()) not in unedited:
-            del files[example.name]
-            note(f"Kept your {example}; see that it includes this model's header, or delete it to get a fresh one.")
-    files[AS_WRITTEN] = b"".join(fresh.values())
-    write_files({folder / name: content for name, content in files.items()})
-
-
-def _line(name: str, content: bytes) -> bytes:
-    return f"{sha256(content).hexdigest()}  {name}\n".encode()
-
 
 MAX_ROWS, BRIEF_ROWS, FEWEST_ROWS = 64, 12, 4
 MAX_ROW_BYTES = 1 << 17
@@ -82,6 +33,7 @@ REDUCING_FLASH = 4096  # more, where it has to reduce each row for the orders
 HARNESS_STACK = 32
 HARNESS_RAM = 128  # its static data and stack together
 SELFTESTS = ("selftest", "selftest_in", "selftest_i16")
+AS_WRITTEN = "examples.sha256"  # tells an example that was edited from one of an earlier model
 
 
 @dataclass(frozen=True)
@@ -171,53 +123,46 @@ def build_firmware(
         refuse_file_name(folder)
     prefix = noted_prefix(name)
     if folder and not force:
-        refuse_foreign_project(folder, prefix)
-    board.require_tools()
-    check_constants_fit(model, board, precision)
-    header = header_of(model, prefix, precision)
-    main = main_call(model, precision)
-    monitor = MONITOR_CALLS[main]
-    unwanted = {*MONITOR_CALLS.values()} - {monitor} | ({"predict_proba", *SELFTESTS} if brief else set())
-    # A blank detector's monitor_step is only a stub. The monitor that it really calls is counted under learn.
-    if model.is_blank or (brief and not monitored):
-        unwanted.add(monitor)
-    if header.learns_from_counts:  # predict_i16 reports the same floats, from a third of the RAM
-        unwanted.add("predict")
-    calls = [call for call in calls_of(header) if call not in unwanted]
+        _refuse_foreign_project(folder, prefix)
+    toolchain = toolchain_for(board)
+    sizing.check_constants_fit(model, board, precision)
+    header = sizing.header_of(model, prefix, precision)
+    main, deciding = sizing.main_call(model, precision), sizing.deciding_call(model, precision)
+    calls = _calls_to_try(model, header, main, brief, monitored)
     examples = _examples(model, header.prefix, main == "predict_i16")
     applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]
-    with scratch_project(board, [*calls, "counter"], applications) as project:
-        counter = (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")
-        project.add(call_files(model, header, calls) | examples | {"counter.c": counter})
-        sizes = footprints(project, calls)
-        optional = {
-            call: sizes.pop(call) for call in calls if _is_optional(call, main, deciding_call(model, precision))
-        }
-        check_calls_fit(model, board, precision, sizes)
+    counter = (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")
+    files = sizing.call_files(model, header, calls) | examples | {"counter.c": counter}
+    with Project(board, files, [*calls, "counter"], applications) as project:
+        sizes = sizing.footprints(project, calls)
+        optional = {call: sizes.pop(call) for call in calls if call != deciding and _is_optional(call, main)}
+        sizing.check_calls_fit(model, board, precision, sizes)
         reference = Reference.of(model, precision)
         score = integer_score(model, reference, refuse=folder is not None and not force)
         sizes |= _those_that_fit(project, model, header.prefix, optional)
         reference = reference.thinned(min(BRIEF_ROWS if brief else MAX_ROWS, _rows_that_fit(board, model, sizes)))
-        project.add({"rows.c": _rows_source(reference, sizes)})
-        runs = _run_all(project, sizes)
-        answers = read_answers(
-            Reports("\n".join(run.output for run in runs.values())), reference, header.learns_from_counts
-        )
-        if monitor in runs:
-            check_decisions(model, precision, reference, monitor, runs[monitor])
+        runs = _run_all(project, reference, sizes)
+        printed = Reports("\n".join(run.output for run in runs.values()))
+        parity = compare(reference, read_answers(printed, reference, header.learns_from_counts))
+        if MONITOR_CALLS[main] in runs:
+            decisions = printed.array("decisions", np.int32)[:, 0]
+            if problem := monitor_problem(model, precision, reference, decisions):
+                raise EdgeElmError(
+                    f"On {board.name}, {MONITOR_CALLS[main]} {problem}. "
+                    "Check the compiler's flags; if they are the board's own, this is a bug in edgeelm."
+                )
         reports = {call: _report(call, sizes[call], run) for call, run in runs.items()}
-        parity = compare(reference, answers)
-        learn = learning_call(model, precision)
+        learn = sizing.learning_call(model, precision)
         learning = learning_trial(model, reference, runs[learn]) if learn else None
-        if not (parity.passed and (learning is None or learning.passed)):
+        if not parity.passed or (learning and not learning.passed):
             folder = None
         if folder:
-            keep_project(project, folder, examples)
+            _keep_project(project, folder, examples)
             warn_of_another_hop(model, precision)
-    queue = queue_footprint(model, board, precision)
+    queue = sizing.queue_footprint(model, board, precision)
     return Firmware(
         board=board.name,
-        description=project.toolchain.description,
+        description=toolchain.board.description,
         board_flash=board.flash,
         board_ram=board.ram,
         precision=precision,
@@ -229,7 +174,7 @@ def build_firmware(
         integer_score=score,
         learning=learning,
         directory=folder,
-        compiler=project.toolchain.compiler(),
+        compiler=toolchain.compiler(),
         application=f"{applications[-1]}.c",
         queue_flash=queue.flash,
     )
@@ -240,16 +185,14 @@ def most_counted(model: Model, board: Board, precision: str, call: str) -> int:
 
     For the function that learns, it is those that judging with the state takes.
     """
-    header = header_of(model, "model", precision)
-    with scratch_project(board, [call]) as project:
-        project.add(call_files(model, header, [call]))
-        sizes = footprints(project, [call])
-        check_calls_fit(model, board, precision, sizes)
+    files = sizing.call_files(model, sizing.header_of(model, "model", precision), [call])
+    with Project(board, files, [call]) as project:
+        sizes = sizing.footprints(project, [call])
+        sizing.check_calls_fit(model, board, precision, sizes)
         reference = Reference.of(model, precision, min(BRIEF_ROWS, _rows_that_fit(board, model, sizes)))
         project.add({"rows.c": _rows_source(reference, sizes)})
         project.make(f"{call}.elf")
-        check_image_fits(board, call, project.size(f"{call}.elf").ram + sizes[call].stack + HARNESS_STACK)
-        return max(project.run(call).cost("judge" if call.startswith("learn") else call).counts)
+        return max(_run(project, call, sizes[call]).cost("judge" if call.startswith("learn") else call).counts)
 
 
 def chosen_board(model: Model, given: Board | PathLike | None) -> Board:
@@ -269,6 +212,18 @@ def check_counter(run: Run) -> None:
         )
 
 
+def _calls_to_try(model: Model, header: Header, main: str, brief: bool, monitored: bool) -> list[str]:
+    unwanted = set(MONITOR_CALLS.values())
+    # A blank detector's monitor_step is only a stub. The monitor that it really calls is counted under learn.
+    if not model.is_blank and (monitored or not brief):
+        unwanted.remove(MONITOR_CALLS[main])
+    if brief:
+        unwanted |= {"predict_proba", *SELFTESTS}
+    if header.learns_from_counts:  # predict_i16 reports the same floats, from a third of the RAM
+        unwanted.add("predict")
+    return [call for call in sizing.calls_of(header) if call not in unwanted]
+
+
 def _examples(model: Model, prefix: str, in_counts: bool) -> dict[str, str]:
     """Return the files that are for the user to edit. A blank detector's only application is the one that learns."""
     sources = {"application.c": "application.c"}
@@ -286,10 +241,8 @@ def _takes_floats(call: str) -> bool:
     return call not in ("predict_int", "selftest") and not call.endswith("_i16")
 
 
-def _is_optional(call: str, main: str, deciding: str) -> bool:
-    """Return whether the application can do without this function, if the board has no room for it."""
-    if call == deciding:
-        return False
+def _is_optional(call: str, main: str) -> bool:
+    """Return whether an application that does not decide with this function can do without it."""
     return call in (*SELFTESTS, *MONITOR_CALLS.values()) or (main == "predict_i16" and _takes_floats(call))
 
 
@@ -347,17 +300,23 @@ def _rows_source(reference: Reference, calls: Iterable[str]) -> str:
     return "\n".join(parts)
 
 
-def _run_all(project: Project, sizes: dict[str, Footprint]) -> dict[str, Run]:
+def _run_all(project: Project, reference: Reference, sizes: dict[str, Footprint]) -> dict[str, Run]:
     board, runs = project.board, dict[str, Run]()
+    project.add({"rows.c": _rows_source(reference, sizes)})
     project.make(*(f"{program}.elf" for program in (*sizes, "counter")), "emulator")
     if board.unit:
         check_counter(project.run("counter"))
     for call, size in sizes.items():
-        check_image_fits(board, call, project.size(f"{call}.elf").ram + size.stack + HARNESS_STACK)
         advance(f"Emulating {board.name}", len(runs), len(sizes))
-        runs[call] = project.run(call)
+        runs[call] = _run(project, call, size)
     advance(f"Emulating {board.name}", len(runs), len(sizes))
     return runs
+
+
+def _run(project: Project, call: str, size: Footprint) -> Run:
+    """Run the test image of a function, unless its stack would grow into its data."""
+    sizing.check_image_fits(project.board, call, project.size(f"{call}.elf").ram + size.stack + HARNESS_STACK)
+    return project.run(call)
 
 
 def _report(call: str, size: Footprint, run: Run) -> CallReport:
@@ -366,8 +325,36 @@ def _report(call: str, size: Footprint, run: Run) -> CallReport:
         flash=size.flash,
         ram=size.ram - size.stack + cost.stack,
         stack=cost.stack,
-        mean_count=round(float(np.mean(cost.counts))) if cost.counts else None,
+        mean_count=cost.mean_count,
         max_count=max(cost.counts, default=None),
         image_flash=run.size.flash,
         image_ram=run.size.ram + cost.stack,
     )
+
+
+def _refuse_foreign_project(folder: Path, prefix: str) -> None:
+    """Raise if writing the project of the header `prefix` here could replace a file of the user."""
+    check_replaceable(folder / "model" / f"{prefix}.h", "C export")
+    if folder.is_dir() and not (folder / "elm.h").exists():
+        sources = [path.name for path in folder.iterdir() if path.name == "Makefile" or path.suffix in (".c", ".mk")]
+        if sources:
+            raise EdgeElmError(
+                f"{folder} holds another project ({min(sources)}). Choose a new folder with -o, or use --force."
+            )
+
+
+def _keep_project(project: Project, folder: Path, examples: Iterable[str]) -> None:
+    """Copy the sources and the images to the user's folder. An example that was edited there stays as it is."""
+    files = project.files | {image.name: image.read_bytes() for image in sorted(project.folder.glob("*.elf"))}
+    record, fresh = folder / AS_WRITTEN, {name: _line(name, files[name]) for name in examples}
+    unedited = [*fresh.values(), *(record.read_bytes().splitlines(keepends=True) if record.exists() else [])]
+    for example in (folder / name for name in fresh):
+        if example.exists() and _line(example.name, example.read_bytes()) not in unedited:
+            del files[example.name]
+            note(f"Kept your {example}; see that it includes this model's header, or delete it to get a fresh one.")
+    files[AS_WRITTEN] = b"".join(fresh.values())
+    write_files({folder / name: content for name, content in files.items()})
+
+
+def _line(name: str, content: bytes) -> bytes:
+    return f"{sha256(content).hexdigest()}  {name}\n".encode()

@@ -2,17 +2,16 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from edgeelm.errors import EdgeElmError
+from edgeelm.export.board_file import Board, load_board
 from edgeelm.files import PathLike, shipped
-from edgeelm.firmware.boards import Board, load_board
-from edgeelm.firmware.toolchains import ImageSize, Sources, Toolchain, image_size
+from edgeelm.firmware.toolchains import ImageSize, image_size, toolchain_for
 from edgeelm.harness.c_protocol import Reports
 from edgeelm.harness.tools import TIME_LIMIT, ToolError, run_tool
 
@@ -29,6 +28,10 @@ class DoesNotFitError(EdgeElmError):
 class CallCost:
     counts: list[int]  # instructions or cycles of each call; empty on a board without a counter
     stack: int  # the most bytes that any call took
+
+    @property
+    def mean_count(self) -> int | None:
+        return round(float(np.mean(self.counts))) if self.counts else None
 
 
 class Run(Reports):
@@ -52,22 +55,25 @@ class Run(Reports):
 
 
 class Project:
-    """A folder of C that builds for one board.
+    """A temporary folder of C that builds for one board, for use in a `with` block.
 
-    Each of `tests` and `applications` names a C file with a `main`. Every other C file is linked into each.
+    Each of `tests` and `applications` names one of the `files` that has a `main`. Every other C file is linked into
+    each. `flags` follow the board's. Unless `to_run`, the emulator need not be installed.
     """
 
     def __init__(
         self,
         board: Board,
-        toolchain: Toolchain,
-        folder: Path,
+        files: Mapping[str, str | bytes],
         tests: Sequence[str],
-        applications: Sequence[str],
-        flags: str,
+        applications: Sequence[str] = (),
+        flags: str = "",
+        to_run: bool = True,
     ) -> None:
-        self.board, self.toolchain, self.folder, self.files = board, toolchain, folder, dict[str, bytes]()
+        self.board, self.toolchain = board, toolchain_for(board, to_run)
         self._tests, self._applications, self._flags = tests, applications, flags
+        self._scratch = tempfile.TemporaryDirectory(prefix="edgeelm-")
+        self.folder, self.files = Path(self._scratch.name), dict[str, bytes]()
         common = shipped("firmware_stubs") / "common"
         shared = [common / name for name in ("board.h", "report.c", "measure.c")]
         family = sorted((common / board.shares).iterdir()) if board.shares else []
@@ -77,7 +83,14 @@ class Project:
             {"Makefile": (common / "Makefile").read_bytes()}
             | {f"common/{path.name}": path.read_bytes() for path in shared + family}
             | {f"board/{path.relative_to(board.folder).as_posix()}": path.read_bytes() for path in own}
+            | dict(files)
         )
+
+    def __enter__(self) -> "Project":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scratch.cleanup()
 
     def add(self, files: Mapping[str, str | bytes]) -> None:
         contents = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
@@ -97,9 +110,7 @@ class Project:
     def make(self, *targets: str) -> None:
         linked = [name for name in self._linked() if not name.startswith(self._of_the_board)]
         try:
-            self.toolchain.build(
-                Sources(self.folder, linked, self._flags), targets, f"The build for {self.board.name} failed"
-            )
+            self.toolchain.build(self.folder, targets, linked, self._flags)
         except ToolError as error:
             if found := re.search(rf"({TOO_LARGE}).*", error.output):
                 raise DoesNotFitError(f"The program does not fit {self.board.name}: {found[0]}") from error
@@ -115,7 +126,7 @@ class Project:
         self.make(image, "emulator")
         command = [*self.toolchain.emulator(), image]
         output = run_tool(command, self.folder, f"{image} failed on the emulated {self.board.name}", time_limit)
-        return Run(output, replace(self.board, ticks_per_count=self.toolchain.ticks_per_count), self.size(image))
+        return Run(output, self.toolchain.board, self.size(image))
 
     def _linked(self) -> list[str]:
         mains = {f"{name}.c" for name in (*self._tests, *self._applications)}
@@ -141,15 +152,6 @@ class Project:
         )
 
 
-@contextmanager
-def scratch_project(
-    board: Board, tests: Sequence[str], applications: Sequence[str] = (), flags: str = "", *, to_run: bool = True
-) -> Iterator[Project]:
-    toolchain = board.toolchain(to_run)
-    with tempfile.TemporaryDirectory(prefix="edgeelm-") as scratch:
-        yield Project(board, toolchain, Path(scratch), tests, applications, flags)
-
-
 def run_program(
     board: Board | PathLike, files: Mapping[str, str | bytes], flags: str = "", time_limit: float = TIME_LIMIT
 ) -> Run:
@@ -157,6 +159,5 @@ def run_program(
 
     The program can include "board.h" to print, count and measure its stack: see firmware_stubs/common/board.h.
     """
-    with scratch_project(load_board(board), ["main"], flags=flags) as project:
-        project.add(files)
+    with Project(load_board(board), files, ["main"], flags=flags) as project:
         return project.run("main", time_limit)

@@ -6,21 +6,25 @@ from dataclasses import dataclass
 from functools import cache
 
 from edgeelm.errors import UsageError
+from edgeelm.export.board_file import Board, load_board
 from edgeelm.export.c import constant_bytes, to_c_header
 from edgeelm.export.c.learning import learning_bytes
 from edgeelm.features import WindowFeatures
 from edgeelm.files import PathLike, shipped
-from edgeelm.firmware.boards import Board, load_board
-from edgeelm.firmware.project import DoesNotFitError, Project, scratch_project
+from edgeelm.firmware.project import DoesNotFitError, Project
 from edgeelm.harness.c_protocol import Header
 from edgeelm.model import Model
 from edgeelm.quantize import learns_from_counts, takes_counts
 from edgeelm.runtime.steady import is_monitored
 
-# ---- What a model adds to a linked image, found by compiling alone.
-
-
 MONITOR_CALLS = {"predict": "monitor_step", "predict_i16": "monitor_step_i16"}  # by `main_call`
+FLOAT_BYTES = 4
+CODE_ALLOWANCE = 0.8  # of the flash, left for weights when suggesting a width
+LESS_RAM = "Train on fewer inputs (--drop, or a shorter --window), or choose a larger board."
+LESS_LEARNING = (
+    "The learning state grows with the square of the width: train with a smaller --hidden, or leave learning out "
+    "with --frozen."
+)
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,7 @@ def footprint(model: Model, board: Board | PathLike, precision: str = "float32",
     header = header_of(model, "model", precision)
     if call not in calls_of(header):
         raise UsageError(f'This header has no "{call}" to measure, only {", ".join(calls_of(header))}.')
-    with scratch_project(board, [call], to_run=False) as project:
-        project.add(call_files(model, header, [call]))
+    with Project(board, call_files(model, header, [call]), [call], to_run=False) as project:
         return footprints(project, [call])[call]
 
 
@@ -73,8 +76,8 @@ def queue_footprint(model: Model, board: Board, precision: str) -> Footprint:
     """
     if model.inputs.source == "table":
         return Footprint(0, 0, 0)
-    with scratch_project(board, ["queue"], to_run=False) as project:
-        project.add(call_files(model, header_of(model, "model", precision), ["queue"]))
+    files = call_files(model, header_of(model, "model", precision), ["queue"])
+    with Project(board, files, ["queue"], to_run=False) as project:
         size = footprints(project, ["queue"])["queue"]
     return Footprint(size.flash, size.ram - size.stack, 0)
 
@@ -112,9 +115,7 @@ def row_bytes(model: Model, call: str) -> int:
 
 
 def header_of(model: Model, prefix: str, precision: str) -> Header:
-    header = Header.parse(to_c_header(model, prefix, precision))
-    assert header is not None
-    return header
+    return Header(to_c_header(model, prefix, precision))
 
 
 def calls_of(header: Header) -> list[str]:
@@ -124,6 +125,7 @@ def calls_of(header: Header) -> list[str]:
 
 
 def call_files(model: Model, header: Header, calls: list[str]) -> dict[str, str]:
+    """Return the header and the C of a test image for each of these functions."""
     folder = shipped("firmware_stubs") / "calls"
     names = ["calls.h", *(f"{call}.c" for call in calls)]
     files = header.files() | {name: (folder / name.replace("learn_i16", "learn")).read_text("utf-8") for name in names}
@@ -142,9 +144,7 @@ def footprints(project: Project, calls: list[str]) -> dict[str, Footprint]:
 
 
 def _stack_bound(project: Project, call: str) -> int:
-    """Return the deepest path of calls, with the compiler's own figure for each frame and the
-    board's for library code.
-    """
+    """Return the deepest path of calls, from the compiler's figure for each frame and the board's for library code."""
     frames: dict[str, int] = {}
     usage = (project.folder / f"{call}.su").read_text(errors="replace")
     for name, size in re.findall(r":(\w+)[\w.]*\t(\d+)\t", usage):  # a clone of f is called f.constprop.0 or the like
@@ -156,19 +156,12 @@ def _stack_bound(project: Project, call: str) -> int:
     @cache
     def depth(name: str) -> int:
         if name not in own:
-            return project.toolchain.library_stack
+            return project.toolchain.board.library_stack
         return frames[name.split(".")[0]] + max(map(depth, callees[name] & functions), default=0)
 
     # A function that nothing names is called through a pointer, perhaps from the deepest point.
     indirect = own.difference({"call"}, *callees.values())
     return depth("call") + max(map(depth, indirect), default=0)
-
-
-# ---- Refusing a model that is too large for a board, with the sizes and what to try.
-
-
-FLOAT_BYTES = 4
-CODE_ALLOWANCE = 0.8  # of the flash, left for weights when suggesting a width
 
 
 def check_constants_fit(model: Model, board: Board, precision: str) -> None:
@@ -186,7 +179,7 @@ def check_constants_fit(model: Model, board: Board, precision: str) -> None:
         if needed + flash >= board.flash or ram >= 2 * board.ram:
             raise DoesNotFitError(
                 f"The model does not fit {board.name}: with learning it takes over {needed + flash:,} bytes of flash "
-                f"and about {ram:,} of RAM, and the board has {board.flash:,} and {board.ram:,}. {_LESS_LEARNING}"
+                f"and about {ram:,} of RAM, and the board has {board.flash:,} and {board.ram:,}. {LESS_LEARNING}"
             )
 
 
@@ -194,8 +187,8 @@ def check_calls_fit(model: Model, board: Board, precision: str, sizes: Mapping[s
     for call, size in sizes.items():
         buffers = input_bytes(model, call) + FLOAT_BYTES * model.n_outputs
         if size.flash > board.flash or size.ram + buffers > board.ram:
-            advice = _less_flash(model, board, precision, size.flash) if size.flash > board.flash else _LESS_RAM
-            advice = _LESS_LEARNING if call.startswith("learn") else advice
+            advice = _less_flash(model, board, precision, size.flash) if size.flash > board.flash else LESS_RAM
+            advice = LESS_LEARNING if call.startswith("learn") else advice
             if call in MONITOR_CALLS.values():
                 advice += " Or train with --monitor off, to do without steady decisions."
             raise DoesNotFitError(
@@ -209,15 +202,8 @@ def check_image_fits(board: Board, call: str, ram: int) -> None:
     if ram > board.ram:
         raise DoesNotFitError(
             f"The model leaves no room on {board.name}: the test image for {call} needs {ram:,} bytes of RAM, and the "
-            f"board has {board.ram:,}. {_LESS_LEARNING if call.startswith('learn') else _LESS_RAM}"
+            f"board has {board.ram:,}. {LESS_LEARNING if call.startswith('learn') else LESS_RAM}"
         )
-
-
-_LESS_RAM = "Train on fewer inputs (--drop, or a shorter --window), or choose a larger board."
-_LESS_LEARNING = (
-    "The learning state grows with the square of the width: train with a smaller --hidden, or leave learning out "
-    "with --frozen."
-)
 
 
 def _less_flash(model: Model, board: Board, precision: str, needed: int) -> str:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeelm.errors import EdgeElmError
 from edgeelm.export.state import saved_bytes
 from edgeelm.firmware.project import Run
 from edgeelm.harness.reference import Reference
@@ -17,10 +16,8 @@ from edgeelm.runtime.learning_start import NOT_READY
 from edgeelm.runtime.steady import Steady
 from edgeelm.training.warm_up import resume
 
-# ---- Learning on an emulated board: what it costs, and whether the board learns what Python does.
-
-
 TOLERANCE = 2e-3  # of the outputs' deviation
+ROUNDED_APART = 1 / 16  # of the decisions: rounding features in float32 can move a change by a row
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ class LearningTrial:
 
 def learning_trial(model: Model, reference: Reference, run: Run) -> LearningTrial:
     """Compare learning on a board with learning in Python. `run` is that of firmware_stubs/calls/learn.c."""
-    x, counts = reference.x.astype(np.float64), run.cost("learn").counts
+    x, cost = reference.x.astype(np.float64), run.cost("learn")
     taught = run.array("learned", np.int32)[:, 0] >= 0
     steps = np.arange(len(taught))
     turns, is_sample = steps % len(x), np.arange(x.shape[1]) < model.inputs.window_size
@@ -77,8 +74,8 @@ def learning_trial(model: Model, reference: Reference, run: Run) -> LearningTria
         state_bytes=int(run.array("state_bytes", np.int32)[0, 0]),
         saved_bytes=saved_bytes(model),
         unit=run.board.unit,
-        mean_count=round(float(np.mean(counts))) if counts else None,
-        max_count=max(counts, default=None),
+        mean_count=cost.mean_count,
+        max_count=max(cost.counts, default=None),
         max_judging=max(run.cost("judge").counts, default=None),
         updates=int(taught.sum()),
         error=error,
@@ -97,19 +94,11 @@ def _lesson(model: Model, x: Floats) -> Floats:
 
 
 def _deviation(model: Model, expected: Floats) -> Floats:
-    """Return the unit in which each output's error counts, with room for the last digits of a float32, where an output
-    has a large offset.
-    """
+    """Return the unit of each output's error. It allows for the last digits of a float32 that has a large offset."""
     head = model.head
     if isinstance(head, Detect):
         return np.maximum(expected, head.threshold)
     return getattr(head, "sigma", 0.5) + 2.0**-22 / TOLERANCE * np.abs(expected)
-
-
-# ---- The monitor's decisions on an emulated board, against its reference.
-
-
-ROUNDED_APART = 1 / 16  # of the decisions: rounding features in float32 can move a change by a row
 
 
 def monitor_problem(
@@ -130,12 +119,3 @@ def monitor_problem(
     if apart.sum() > (0 if exact else ROUNDED_APART * len(apart)):
         return f"decides otherwise than Python on {apart.sum()} of {len(apart)} rows"
     return ""
-
-
-def check_decisions(model: Model, precision: str, reference: Reference, call: str, run: Run) -> None:
-    """Raise unless an emulated board decides as Python does."""
-    if problem := monitor_problem(model, precision, reference, run.array("decisions", np.int32)[:, 0]):
-        raise EdgeElmError(
-            f"On {run.board.name}, {call} {problem}. "
-            "Check the compiler's flags; if they are the board's own, this is a bug in edgeelm."
-        )

@@ -6,7 +6,6 @@ lines of `key hex`, through `board_report`.
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,24 +29,26 @@ OPENING = """static inline const elm_model *opened_weights(void)
 """
 
 
-@dataclass(frozen=True)
 class Header:
     """A generated header, with what its text says about it.
 
-    That of a library is run with the C `code` behind it, and a loadable one with some `weights`.
+    That of a library is run with the C `code` behind it, and a loadable one with some `weights`. Any other text
+    raises ValueError.
     """
 
-    text: str
-    prefix: str
-    macro_prefix: str
     code: str | None = None
     weights: bytes | None = None
 
-    @classmethod
-    def parse(cls, text: str) -> "Header | None":
+    def __init__(self, text: str) -> None:
         macro = re.search(r"^#define +(\w+)_N_INPUTS\b", text, re.MULTILINE)
         function = macro and re.search(rf"\b({macro[1]})_predict *\(const (float|\1_model)", text, re.IGNORECASE)
-        return cls(text, function[1], macro[1]) if macro and function else None
+        if not (macro and function):
+            raise ValueError("it defines no NAME_N_INPUTS and NAME_predict")
+        self.text, self.prefix, self.macro_prefix = text, function[1], macro[1]
+        self.n_context = int(self.macro("N_CONTEXT") or 0)
+        self.is_integer = self.macro("N_INT_OUTPUTS") is not None
+        # Whether its features are integer and its network is not, so that `predict_i16` writes floats.
+        self.learns_from_counts = self.offers("learn_i16")
 
     def macro(self, name: str) -> str | None:
         found = re.search(rf'^#define +{self.macro_prefix}_{name} +"?(\w+)', self.text, re.MULTILINE)
@@ -55,28 +56,6 @@ class Header:
 
     def offers(self, function: str) -> bool:
         return re.search(rf"^[A-Za-z_][\w *]*\b{self.prefix}_{function} *\(", self.text, re.MULTILINE) is not None
-
-    @property
-    def n_context(self) -> int:
-        return int(self.macro("N_CONTEXT") or 0)
-
-    @property
-    def is_integer(self) -> bool:
-        return self.macro("N_INT_OUTPUTS") is not None
-
-    @property
-    def learns_from_counts(self) -> bool:
-        """Whether its features are integer and its network is not, so that `predict_i16` writes floats."""
-        return self.offers("learn_i16")
-
-    @property
-    def is_library(self) -> bool:
-        return self.offers("lend_scratch")
-
-    @property
-    def shape_id(self) -> str | None:
-        """The id that a weights file must have, if the header is loadable."""
-        return self.macro("SHAPE_ID")
 
     def files(self) -> dict[str, str]:
         """Return the header, in a folder where its name can clash with nothing, and `elm.h`."""

@@ -8,15 +8,15 @@ from typing import Any
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export import Estimator, as_model, to_onnx
-from edgeelm.export.board_file import BoardFile, read_board_file
+from edgeelm.export.board_file import Board, load_board
 from edgeelm.export.cancellation import require_float32
 from edgeelm.export.naming import FILE_SUFFIXES, noted_prefix, refuse_file_name
 from edgeelm.export.weights_file import WEIGHTS_SUFFIX, ids_of
 from edgeelm.files import PathLike, write_files
+from edgeelm.harness.checking import HeaderFile, OnnxFile
 from edgeelm.harness.parity import MAX_OUTPUT_STEP, Parity, compare, likely_cause, usual_steps
 from edgeelm.harness.precision import IntegerScore, chosen_precision, integer_score
 from edgeelm.harness.reference import Reference, check_file_of, read_check_file
-from edgeelm.harness.runners import Exported, HeaderFile, OnnxFile
 from edgeelm.harness.tools import NoCompilerError, host_compiler
 from edgeelm.model import Classify, Detect, Model
 from edgeelm.model.ranges import blurred
@@ -116,7 +116,7 @@ def export_model(
     arduino: bool = False,
     precision: str | None = None,
     plain: bool = False,
-    board: BoardFile | PathLike | None = None,
+    board: Board | PathLike | None = None,
     force: bool = False,
 ) -> Export:
     """Export a model, run each export to check it against the model, and only then write the files.
@@ -169,7 +169,7 @@ def export_model(
     if onnx:
         require_ready(model)
     _refuse_idle_options(onnx, c_form.is_wanted, precision, plain, board)
-    processors = None if board is None else read_board_file(board).processors
+    processors = None if board is None else load_board(board).processors
     precision = chosen_precision(model, precision) if c_form.is_wanted else "float32"
     prefix = noted_prefix(name) if c_form.has_code else "model"
     name = prefix if c_library or loadable else name  # another file includes the header, by a plain name
@@ -212,7 +212,7 @@ def _stage_c(
     )
     compiled = HeaderFile(header_path if form.has_code or not weights_path else weights_path, header.encode())
     if form.library:
-        compiled.add_code(code.encode())
+        compiled.code = code
     if weights_path:
         compiled.add_weights(weights_path, weights := c.to_weights(model, precision))
         staged.shape_id = ids_of(weights, weights_path).shape_id
@@ -315,7 +315,7 @@ def _opened_onnx(path: Path, content: bytes) -> OnnxFile:
         raise EdgeElmError(f"{path} cannot be checked without {error.name}. Install it, or use --c-header.") from error
 
 
-def _verified(exported: Exported, model: Model, reference: Reference) -> Parity | None:
+def _verified(exported: HeaderFile | OnnxFile, model: Model, reference: Reference) -> Parity:
     parity = compare(reference, exported.answer(reference))
     if not parity.passed:
         limit = MAX_OUTPUT_STEP if usual_steps(reference).max() > MAX_OUTPUT_STEP else parity.tolerance

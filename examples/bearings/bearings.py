@@ -15,7 +15,8 @@ import numpy as np
 from scipy.io import wavfile
 from scipy.signal import lfilter
 
-from edgeelm.firmware.boards import load_board
+from edgeelm.export.board_file import load_board
+from edgeelm.firmware.toolchains import missing_tools
 
 BOARD = "cortex-m4f"
 RATE = 12_000
@@ -58,7 +59,8 @@ def main(recordings: Path | None, output: Path) -> None:
         edgeelm("evaluate", model, recordings / "test")
         edgeelm("report", model, "--data", recordings / "test", "--quick", "-o", output / "report.html")
     edgeelm("export", model, "-o", output)
-    if (board := load_board(BOARD)).missing_tools():
+    board = load_board(BOARD)
+    if missing_tools(board):
         print(f"\nTo build and emulate the firmware too: {board.install_command}")
     else:
         edgeelm("firmware", model, "--board", BOARD, "-o", output / "firmware")

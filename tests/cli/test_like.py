@@ -14,7 +14,7 @@ import pytest
 from edgeelm import Settings, load, train
 from edgeelm.cli.commands.train import command
 from edgeelm.cli.repeating import UNRECORDED
-from edgeelm.firmware.boards import load_board
+from edgeelm.export.board_file import load_board
 from edgeelm.jobs.origin import sources_of
 from tests.harm.support import said
 from tests.support import random_model

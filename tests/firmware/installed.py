@@ -1,4 +1,4 @@
-from edgeelm.firmware.boards import load_board
+from edgeelm.export.board_file import load_board
 from edgeelm.firmware.toolchains import GnuToolchain
 from tests.support import need
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.export.board_file import board_names
+from edgeelm.export.board_file import board_names, load_board
 from edgeelm.files import shipped
-from edgeelm.firmware.boards import load_board
 from edgeelm.firmware.emulation import check_counter
 from edgeelm.firmware.project import DoesNotFitError, run_program
 from tests.firmware.installed import installed

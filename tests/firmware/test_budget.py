@@ -11,8 +11,7 @@ import pytest
 from edgeelm import load
 from edgeelm.export.board_file import board_names
 from edgeelm.firmware import build_firmware
-from edgeelm.firmware.boards import Board
-from edgeelm.firmware.cost import cost_of_queue
+from edgeelm.firmware.cost import Estimate
 from edgeelm.firmware.sizing import footprint, queue_footprint
 from tests.firmware.installed import installed
 from tests.service import WINDOW, windows
@@ -45,7 +44,7 @@ def test_the_linked_image_is_within_the_budget(cli, monkeypatch, board, compiles
     options = ["--effort", "fast", "--activation", rng.choice(["relu", "tanh", "sin,relu"]), "--board", board]
     with monkeypatch.context() as patch:
         if not compiles:
-            patch.setattr(Board, "missing_tools", lambda *args, **kwargs: ["gcc"])
+            patch.setattr("edgeelm.firmware.budget.missing_tools", lambda *args, **kwargs: ["gcc"])
         done = cli("train", "rows.csv", *options, "--precision", precision, "--flash", flash, "--ram", ram, "--json")
     claimed = json.loads(done.stdout)["budget"]
     assert claimed["compiled"] == compiles and ("safe estimates" in done.stderr) != compiles
@@ -81,8 +80,9 @@ def test_a_budget_counts_the_queue_and_its_window(cli):
 def test_the_queue_is_within_its_safe_estimate(name, precision):
     board, model = installed(name), counting_model(64, 3, "stats")
     model = replace(model, inputs=replace(model.inputs, hop=10, sample_rate=100.0))
-    estimate, queue = cost_of_queue(model, board, precision, safe=True), queue_footprint(model, board, precision)
-    assert queue.flash <= estimate.flash and estimate.ram - 20 <= queue.ram <= estimate.ram
+    flash, ram = Estimate(model, board, precision, safe=True).of_queue()
+    queue = queue_footprint(model, board, precision)
+    assert queue.flash <= flash and ram - 20 <= queue.ram <= ram
 
 
 def test_idle_inputs_are_traded_for_neurons_and_the_frontier_is_shown(cli):

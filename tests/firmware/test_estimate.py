@@ -8,7 +8,7 @@ import pytest
 
 from edgeelm.export.board_file import board_names
 from edgeelm.firmware import build_firmware, footprint
-from edgeelm.firmware.cost import FAMILY_STACK, cost
+from edgeelm.firmware.cost import FAMILY_STACK, Estimate
 from edgeelm.firmware.sizing import deciding_call, learning_call, main_call
 from edgeelm.quantize import has_int16_path
 from tests.firmware.installed import installed
@@ -31,7 +31,7 @@ def cases(name, kind, largest):
 
 
 def assert_estimates_hold(model, board, precision, linked):
-    likely, safe = (cost(model, board, precision, safe=safe) for safe in (False, True))
+    likely, safe = (Estimate(model, board, precision, safe=safe) for safe in (False, True))
     assert linked.flash <= safe.flash and linked.ram <= safe.ram, (model, precision)
     # The compiler can fold most of a tiny model away, which no estimate foresees.
     assert safe.flash <= 2 * linked.flash + 1500 * board.code_scale, (model, precision)
@@ -51,7 +51,7 @@ def test_the_estimate_is_close_and_its_bound_is_safe(name, kind):
 @pytest.mark.parametrize(("name", "most"), [("atmega328p", 32), ("cortex-m0", 96)])
 def test_the_likely_ram_of_integer_features_is_close(name, most, family):
     board, model = installed(name), counting_model(128, 3, family, share=0.5 if family != "counts" else 0.05)
-    assert abs(cost(model, board, "int").ram - footprint(model, board, "int", "monitor_step_i16").ram) <= most
+    assert abs(Estimate(model, board, "int").ram - footprint(model, board, "int", "monitor_step_i16").ram) <= most
 
 
 @pytest.mark.parametrize(("name", "which"), list(zip(board_names(), cycle(CASES))))
@@ -59,7 +59,8 @@ def test_the_likely_ram_of_integer_features_is_close(name, most, family):
 def test_the_estimate_counts_the_monitor(name, which, precision):
     board, model = installed(name), replace(case(which)[0], monitored=True)
     assert_estimates_hold(model, board, precision, footprint(model, board, precision, deciding_call(model, precision)))
-    assert cost(replace(model, monitor=None), board, precision) == cost(model, board, precision)
+    before, after = (Estimate(each, board, precision) for each in (replace(model, monitor=None), model))
+    assert (before.flash, before.ram, before.instructions) == (after.flash, after.ram, after.instructions)
 
 
 @pytest.mark.parametrize(("name", "kind"), list(zip(board_names(), cycle(KINDS[1:] + KINDS[:1]))))
@@ -69,4 +70,4 @@ def test_the_footprint_is_that_of_the_emulated_image(name, kind):
         firmware, linked = build_firmware(model, board, precision, brief=True), footprint(model, board, precision)
         measured = firmware.calls[learning_call(model, precision) or main_call(model, precision)]
         assert firmware.parity.problems == [] and measured.flash == linked.flash
-        assert measured.ram <= linked.ram <= cost(model, board, precision, safe=True).ram
+        assert measured.ram <= linked.ram <= Estimate(model, board, precision, safe=True).ram

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.export.board_file import board_names
+from edgeelm.export.board_file import board_names, load_board
 from edgeelm.firmware import build_firmware, footprint
-from edgeelm.firmware.boards import load_board
 from edgeelm.firmware.project import DoesNotFitError, run_program
 from edgeelm.firmware.toolchains import image_size
 from edgeelm.harness.tools import run_tool

@@ -10,7 +10,6 @@ import pytest
 from edgeelm import EdgeElmError, SignalOptions, Steady, chip_budget, load, with_monitor
 from edgeelm.export import to_c_header
 from edgeelm.firmware import build_firmware, footprint
-from edgeelm.firmware.boards import Board
 from edgeelm.report.description import describe
 from edgeelm.report.evaluation import evaluate
 from edgeelm.report.model_text import summary
@@ -128,7 +127,7 @@ def test_a_stored_model_whose_budget_left_the_monitor_out_is_not_scored_with_it(
 
 def test_with_no_compiler_the_estimate_covers_the_monitor(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Board, "missing_tools", lambda *args, **kwargs: ["gcc"])
+        patch.setattr("edgeelm.firmware.budget.missing_tools", lambda *args, **kwargs: ["gcc"])
         model = sized(features="stats,bands")
     claimed, linked = model.training["budget"], footprint(model, BOARD, "int", "monitor_step_i16")
     assert linked.flash <= claimed["flash_bytes"] and linked.ram <= claimed["ram_bytes"] and not claimed["compiled"]

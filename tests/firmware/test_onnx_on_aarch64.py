@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from edgeelm.export import to_onnx
+from edgeelm.harness.checking import answers_of_session
 from edgeelm.harness.parity import compare
 from edgeelm.harness.reference import Reference
-from edgeelm.harness.runners import answers_of_session
 from tests.export.models import HOLDING, labelled
 from tests.support import need
 

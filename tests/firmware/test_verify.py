@@ -16,7 +16,7 @@ from edgeelm.export import to_c_header
 from edgeelm.export.c.header import to_c_library, to_weights
 from edgeelm.export.examples import verify_header
 from edgeelm.firmware import build_firmware
-from edgeelm.firmware.project import scratch_project
+from edgeelm.firmware.project import Project
 from edgeelm.jobs import verify as verifying
 from edgeelm.jobs.blank import blank
 from edgeelm.jobs.verify import BoardCost, Greeting, pace_of, verify
@@ -51,8 +51,8 @@ def running(command, folder):
 def micro_bit(header, flags="", more=None):
     board = installed("cortex-m0")
     files = {"m.h": header, "m_verify.h": verify_header("m"), **(more or {})}
-    with scratch_project(board, ["main"], flags=flags) as project:
-        project.add(files | {"main.c": (ROOT / "tests/firmware/verified.c").read_text()})
+    files["main.c"] = (ROOT / "tests/firmware/verified.c").read_text()
+    with Project(board, files, ["main"], flags=flags) as project:
         project.make("main.elf")
         options = "-M microbit -display none -monitor none -icount shift=8,sleep=off -serial pty -kernel main.elf"
         with running(["qemu-system-arm", *shlex.split(options)], project.folder) as port:

@@ -13,13 +13,14 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
 from edgeelm.export import to_c_header, to_onnx
+from edgeelm.export.board_file import Board
 from edgeelm.export.c import constant_bytes
 from edgeelm.features import WindowFeatures
 from edgeelm.files import write_files
-from edgeelm.firmware.boards import Board
 from edgeelm.firmware.emulation import CallReport, Firmware, build_firmware
 from edgeelm.firmware.project import DoesNotFitError
 from edgeelm.firmware.sizing import FLOAT_BYTES, MONITOR_CALLS, learning_call, main_call
+from edgeelm.firmware.toolchains import missing_tools
 from edgeelm.harness import bench, check
 from edgeelm.harness.precision import known_integer_score
 from edgeelm.harness.reference import Reference, check_file_of
@@ -195,7 +196,7 @@ def _on_board(model: Model, name: str, board: Board, precision: str) -> dict[str
     except EdgeElmError as error:
         status = "too large" if isinstance(error, DoesNotFitError) else "not measured"
         reason = str(error).removeprefix(f"The model does not fit {board.name}: ")
-        if board.missing_tools():
+        if missing_tools(board):
             reason = "the compiler or the emulator is not installed here."
         return {**result, **facts, "status": status, "obstacle": str(error), "reason": reason}
     calls = {call: asdict(cost) for call, cost in firmware.calls.items()}

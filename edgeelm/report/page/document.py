@@ -11,12 +11,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from edgeelm import __version__, progress
-from edgeelm.export.board_file import board_names
+from edgeelm.export.board_file import Board, board_names, load_board
 from edgeelm.export.c import c_prefix
 from edgeelm.export.c.context import row_values
 from edgeelm.export.identity import model_id
 from edgeelm.files import PathLike, write_file
-from edgeelm.firmware.boards import Board, load_board
 from edgeelm.firmware.sizing import main_call
 from edgeelm.model import Model
 from edgeelm.report.description import describe

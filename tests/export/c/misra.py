@@ -16,7 +16,7 @@ ADVISORY = (
 
 def findings(text):
     """(rule, line number, line) under the mandatory and required rules, for the portable code on a 32-bit target."""
-    portable = f"-D{Header.parse(text).macro_prefix}_PORTABLE"
+    portable = f"-D{Header(text).macro_prefix}_PORTABLE"
     command = ["cppcheck", "--addon=misra", "--enable=style", "--std=c99", "--platform=unix32", "--quiet", portable]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.c").write_text(text, encoding="utf-8")

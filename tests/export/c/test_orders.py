@@ -13,9 +13,9 @@ from edgeelm.files import shipped
 from edgeelm.firmware import build_firmware
 from edgeelm.firmware.project import run_program
 from edgeelm.harness.c_protocol import Reports
+from edgeelm.harness.checking import HeaderFile
 from edgeelm.harness.parity import compare
 from edgeelm.harness.reference import Reference
-from edgeelm.harness.runners import HeaderFile
 from edgeelm.jobs.blank import blank
 from edgeelm.model.sensors import STOPPED, measure
 from edgeelm.quantize import in_precision, on_counts
