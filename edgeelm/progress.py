@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Protocol
+from typing import Any, Protocol
 
 
 class Listener(Protocol):
@@ -13,38 +13,32 @@ class Listener(Protocol):
 
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_wants_notes = ContextVar("wants_notes", default=True)
 
 
 @contextmanager
-def listening(listener: Listener | None) -> Iterator[None]:
-    """Send notes and progress to `listener` inside the block; None silences them."""
-    token = _listener.set(listener)
+def _holding(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _listener.reset(token)
+        variable.reset(token)
 
 
-class _ProgressOnly:
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
-
-    def note(self, message: str) -> None:
-        pass
-
-    def advance(self, activity: str, done: float, total: float) -> None:
-        self._listener.advance(activity, done, total)
+def listening(listener: Listener | None) -> AbstractContextManager[None]:
+    """Send notes and progress to `listener` inside the block; None silences them."""
+    return _holding(_listener, listener)
 
 
 def without_notes() -> AbstractContextManager[None]:
     """Silence notes, for work that is repeated, or whose notes the user does not need. Its progress still shows."""
-    listener = _listener.get()
-    return listening(listener and _ProgressOnly(listener))
+    return _holding(_wants_notes, False)
 
 
 def note(message: str) -> None:
     """State a decision that was taken for the user, such as a dropped column."""
-    if listener := _listener.get():
+    listener = _listener.get()
+    if listener and _wants_notes.get():
         listener.note(message)
 
 

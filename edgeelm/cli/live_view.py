@@ -3,7 +3,7 @@
 import shutil
 import sys
 import time
-import unicodedata
+import warnings
 from collections import deque
 from collections.abc import Iterable
 from typing import Any
@@ -11,10 +11,11 @@ from typing import Any
 import click
 import numpy as np
 
-from edgeelm.cli.terminal import aligned
+from edgeelm.cli.terminal import aligned, width_of
 from edgeelm.live.service import Line, Service
 from edgeelm.model import Classify, Detect
 from edgeelm.model.ranges import training_range
+from edgeelm.progress import listening
 from edgeelm.scoring.answers import LEARNING
 from edgeelm.wording import counted
 
@@ -38,7 +39,17 @@ class LiveView:
         self._events: deque[str] = deque(maxlen=MOST_ROWS)
         self._warned: deque[str] = deque(maxlen=MOST_ROWS)
 
-    def show(self, lines: Iterable[Line]) -> None:
+    def follow(self, moments: Iterable[list[Line]]) -> None:
+        """Show the lines of the service until it ends."""
+        with listening(self), warnings.catch_warnings():  # text that went past the view would be drawn over
+            warnings.showwarning = self.warning
+            try:
+                for lines in moments:
+                    self._show(lines)
+            finally:
+                self._draw()
+
+    def _show(self, lines: Iterable[Line]) -> None:
         """Take what has just happened, and draw if a frame is due."""
         for line in lines:
             if "event" not in line:
@@ -49,9 +60,9 @@ class LiveView:
             if "status" in line:
                 self._fault = line["event"]
         if time.monotonic() >= self._next_frame:
-            self.draw()
+            self._draw()
 
-    def draw(self) -> None:
+    def _draw(self) -> None:
         size = shutil.get_terminal_size()
         headline, colour = self._headline()
         if self._latest.get("cause") and not self._fault:
@@ -147,7 +158,7 @@ def _fitted(text: str, width: int) -> str:
     """Return as much of a text as fits, without any character that a terminal would take for a command."""
     kept = []
     for character in text:
-        width -= 2 if unicodedata.east_asian_width(character) in "WF" else 1
+        width -= width_of(character)
         if width < 0:
             break
         kept.append(character if character.isprintable() else " ")

@@ -1,30 +1,28 @@
-"""The `edgeelm` command: finds the subcommands, and turns errors into one message and an exit status."""
+"""The `edgeelm` command: gathers the subcommands, and turns errors into one message and an exit status."""
 
 import os
-import pkgutil
 import sys
-from importlib import import_module
 from typing import Any
 
 import click
 
 from edgeelm import __version__
-from edgeelm.cli import commands
+from edgeelm.cli.commands import deploy, examples, learn, live, train, tune, use
 from edgeelm.cli.terminal import reporting
 from edgeelm.errors import EdgeElmError, UsageError
 
 PIP_NAMES = {"serial": "pyserial", "sklearn": "scikit-learn", "elftools": "pyelftools"}  # where the module's differs
+COMMANDS = [
+    *(train.train, tune.tune),
+    *(use.info, use.predict, use.evaluate, use.report),
+    *(learn.blank, learn.update, learn.merge),
+    *(deploy.export, deploy.check, deploy.bench, deploy.firmware, deploy.verify),
+    *(live.capture, live.run),
+    *(examples.demo, examples.simulate),
+]
 
 
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        return import_module(f"{commands.__name__}.{cmd_name}").command
-
+class ReportingGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with reporting():
@@ -48,7 +46,11 @@ class Commands(click.Group):
             ) from error
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=ReportingGroup,
+    commands=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(__version__, prog_name="edgeelm")
 def main() -> None:
     """From sensor data to a verified model on a Raspberry Pi or a microcontroller.

@@ -119,16 +119,17 @@ def headed(heading: str, lines: Sequence[str]) -> list[str]:
 def aligned(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
     """Return the rows as lines of padded columns. The first `left` columns are flush left, the others flush right."""
     cells = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
 
     def padded(position: int, cell: str) -> str:
-        padding = " " * (widths[position] - _width(cell))
+        padding = " " * (widths[position] - width_of(cell))
         return cell + padding if position < left else padding + cell
 
     return ["  ".join(padded(*item) for item in enumerate(row)).rstrip() for row in cells]
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
+    """Return the columns that a text takes on a terminal."""
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from edgeelm import Settings, load, train
-from edgeelm.cli.commands.train import command
-from edgeelm.cli.repeating import UNRECORDED
+from edgeelm.cli.commands.train import UNRECORDED
+from edgeelm.cli.commands.train import train as command
 from edgeelm.export.board_file import load_board
 from edgeelm.jobs.origin import sources_of
 from tests.harm.support import said

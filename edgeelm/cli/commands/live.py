@@ -1,37 +1,72 @@
+"""The commands that take samples as they arrive: capture and run."""
+
 import json
 import math
 import signal
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from edgeelm.cli.options import COUNT, PATH, hop_option, monitor_option, precision_option, reading_options
+import edgeelm
+from edgeelm.cli import options
+from edgeelm.cli.options import PATH
+from edgeelm.cli.terminal import aligned, show
 from edgeelm.errors import UsageError, warn
 from edgeelm.files import shipped
-from edgeelm.progress import listening
 
-if TYPE_CHECKING:
-    from edgeelm.cli.live_view import LiveView
+LEVELS = ("mean", "deviation", "low", "high")
 
 
-def _print_unit(context: click.Context, _: click.Parameter, wanted: bool) -> None:
-    if wanted:
-        click.echo((shipped("firmware_stubs") / "examples" / "edgeelm.service").read_text("utf-8"), nl=False)
-        context.exit()
+def example_flag(flag: str, file: str, help: str) -> options.Decorator:
+    """Return a flag that prints one of the example files and ends the command."""
+
+    def print_it(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+        if wanted:
+            click.echo((shipped("firmware_stubs") / "examples" / file).read_text("utf-8"), nl=False)
+            context.exit()
+
+    return click.option(flag, is_flag=True, is_eager=True, expose_value=False, callback=print_it, help=help)
 
 
 @click.command()
-@click.argument("model_path", metavar="MODEL", type=PATH)
+@click.argument("port")
+@click.option("--label", required=True, metavar="NAME", help="What is being recorded. It names the folder.")
+@click.option("--seconds", type=float, default=30, show_default=True, metavar="S", help="Ctrl-C stops sooner.")
+@options.baud
+@click.option("-o", "--output", type=PATH, default="recordings", show_default=True, metavar="DIR", help="The data set.")
+@example_flag("--sketch", "Capture.ino", "Show an Arduino sketch that prints samples, and exit.")
+@options.as_json
+def capture(port: str, label: str, seconds: float, baud: int, output: Path, as_json: bool) -> None:
+    """Record the samples that a device prints to a serial port.
+
+    They go to the next file in DIR/NAME/, ready for train. A line is one sample, such as 1,2,3 or x:1 y:2 z:3.
+
+    \b
+    Examples:
+      edgeelm capture /dev/ttyACM0 --label walking --seconds 30
+      edgeelm capture COM3 --label idle
+      edgeelm train recordings/
+    """
+    from edgeelm.jobs.capture import capture
+
+    facts = capture(port, label, seconds, baud, output)
+    rate = f" at {facts['sample_rate']:.4g} Hz" if facts["sample_rate"] else ""
+    levels = [[channel["name"], *(f"{channel[key]:.5g}" for key in LEVELS)] for channel in facts["channels"]]
+    lines = [f"Saved {facts['file']}: {facts['samples']:,} samples{rate}.", *aligned([["channel", *LEVELS], *levels])]
+    show(facts, lines, as_json)
+
+
+@click.command()
+@options.model
 @click.argument("source", metavar="[PORT|-|FILE]", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Write a line of JSON for each decision, even on a terminal.")
 @click.option("--state", type=PATH, metavar="FILE", help="Keep the monitor and what was learned here, across restarts.")
 @click.option("--learn", is_flag=True, help="Let a blank detector learn the first samples as healthy, and then watch.")
-@click.option("--baud", type=COUNT, default=115200, show_default=True, metavar="N", help="The port's speed.")
+@options.baud
 @click.option(
     "--silence",
     type=click.FloatRange(min=0),
@@ -40,22 +75,15 @@ def _print_unit(context: click.Context, _: click.Parameter, wanted: bool) -> Non
 )
 @click.option("--any-rate", is_flag=True, help="Take samples at any pace, as when a recording is replayed.")
 @click.option("--trigger", type=float, metavar="X", help="Start a clip when a channel leaves its rest by this much.")
-@click.option("--proba", is_flag=True, help="Add each class's probability.")
-@click.option("--explain", is_flag=True, help="Add each feature's part of a detector's score.")
-@click.option("--interval", type=float, metavar="P", help="Add low and high, which hold this share of true values.")
-@monitor_option
-@hop_option
-@precision_option
-@reading_options
-@click.option(
-    "--unit",
-    is_flag=True,
-    is_eager=True,
-    expose_value=False,
-    callback=_print_unit,
-    help="Show a systemd unit that runs this as a service, and exit.",
-)
-def command(
+@options.proba
+@options.explain
+@options.interval
+@options.monitor
+@options.hop
+@options.precision
+@options.reading
+@example_flag("--unit", "edgeelm.service", "Show a systemd unit that runs this as a service, and exit.")
+def run(
     model_path: Path,
     source: str | None,
     as_json: bool,
@@ -80,18 +108,16 @@ def command(
       edgeelm run blank.elm COM3 --learn --state pump.state
     """
     from edgeelm.cli.live_view import LiveView
-    from edgeelm.data.options import with_reading
     from edgeelm.live.graph import open_model
     from edgeelm.live.service import Service
     from edgeelm.live.sources import Source
-    from edgeelm.live.stream import Stream
 
     if source is None and sys.stdin.isatty():
         raise UsageError("Name a serial port or a file, or pipe the samples in. To type them, give - as the source.")
-    model = with_reading(open_model(model_path), **reading)
+    model = edgeelm.with_reading(open_model(model_path), **reading)
     has_view = sys.stdout.isatty() and not as_json
     chosen["proba"] |= has_view and model.task == "classify"
-    service = Service(Stream(model, **chosen), state, silence, any_rate)
+    service = Service(edgeelm.Stream(model, **chosen), state, silence, any_rate)
     if chosen["learn"] and not state:
         warn("What is learned will be lost when this stops. To keep it, add --state FILE.")
     if service.stream.model.is_blank and not chosen["learn"]:
@@ -102,7 +128,7 @@ def command(
         closing(service.lines(opened)) as moments,
     ):
         if has_view:
-            _show(LiveView(service, f"{model_path} on {opened.name}"), moments)
+            LiveView(service, f"{model_path} on {opened.name}").follow(moments)
         else:
             for lines in filter(None, moments):
                 click.echo("\n".join(map(_as_json, lines)))
@@ -112,16 +138,6 @@ def _as_json(line: dict[str, Any]) -> str:
     """Return one line of JSON, which has no NaN or infinity."""
     broken = [key for key, value in line.items() if isinstance(value, float) and not math.isfinite(value)]
     return json.dumps(line | dict.fromkeys(broken))
-
-
-def _show(view: "LiveView", moments: Iterator[list[dict[str, Any]]]) -> None:
-    with listening(view), warnings.catch_warnings():  # text that went past the view would be drawn over
-        warnings.showwarning = view.warning
-        try:
-            for lines in moments:
-                view.show(lines)
-        finally:
-            view.draw()
 
 
 @contextmanager
