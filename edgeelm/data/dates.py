@@ -19,13 +19,18 @@ from edgeelm.wording import quoted
 DAY = 86_400_000_000  # microseconds, the unit of dates here
 _UNORDERED = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)\b,?(.*)")
 _STANDARD = re.compile(r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(\.\d+)?(Z|[+-][\d:]+)?")
-_ODD_TIME = re.compile(r"(?:^(?=\d\d?:)|(?<=\d)([T _]))(\d\d?)[:.-](\d\d)[:.-](\d\d)(?:[:.,](\d+))?")  # T12.34.56,7
-_ELAPSED = re.compile(r"^(0 days |(?=\d\d:\d\d\.\d+$))")  # as pandas writes it, or minutes and seconds
 _ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$")
-# The date parser takes UTC+2 as POSIX does, for two hours behind. Every logger means two hours ahead.
 _UTC_OFFSET = re.compile(r" ?\(?(?:UTC|GMT) ?([+-])(\d\d?):?(\d\d)?\)?(?: \(.*\))?$")
-_COMPACT = re.compile(r"^(\d{8})[_ ](?=\d{6})")  # 20250304_123456
-_ZONE_NAME = re.compile(r" [A-Z]{2,4}T$")  # such names are ambiguous, so the time stays local
+_ODD_TIME = re.compile(r"(?:^(?=\d\d?:)|(?<=\d)([T _]))(\d\d?)[:.-](\d\d)[:.-](\d\d)(?:[:.,](\d+))?")  # T12.34.56,7
+# What the date parser would refuse or misread, with what takes its place. They apply in this order.
+_RESPELLINGS: dict[re.Pattern[str], Any] = {
+    # The date parser takes UTC+2 as POSIX does, for two hours behind. Every logger means two hours ahead.
+    _UTC_OFFSET: lambda offset: f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}",
+    re.compile(r"^(\d{8})[_ ](?=\d{6})"): r"\1T",  # 20250304_123456
+    re.compile(r" [A-Z]{2,4}T$"): "",  # the name of a zone is ambiguous, so the time stays local
+    re.compile(r"^(?=\d\d:\d\d\.\d+$)"): "00:",  # minutes and seconds
+    re.compile(r"^0 days "): "",  # as pandas writes an elapsed time
+}
 _UNITS = {"day": DAY, "hour": DAY // 24, "minute": 60_000_000, "second": 1_000_000, "millisecond": 1_000}
 
 
@@ -118,9 +123,9 @@ def _readings(texts: Texts) -> tuple[dict[str, Any], list[re.Match[str]]]:
     if all(map(_STANDARD.fullmatch, filter(None, texts.distinct[:50]))):
         return {"year first": _parse(texts.distinct)}, []
     cells = [re.sub("[年月]", "-", text).replace("日", "").rstrip("-") for text in texts.distinct]
-    cells = [_UTC_OFFSET.sub(_usual_offset, cell) for cell in cells]
-    cells = [_ZONE_NAME.sub("", _COMPACT.sub(r"\1T", cell)) for cell in cells]
-    cells = [_ODD_TIME.sub(_usual_time, _ELAPSED.sub(_hours, cell)) for cell in cells]
+    for pattern, replacement in _RESPELLINGS.items():
+        cells = [pattern.sub(replacement, cell) for cell in cells]
+    cells = [_ODD_TIME.sub(_usual_time, cell) for cell in cells]
     parts = [_UNORDERED.fullmatch(cell) for cell in cells]
     if not any(parts):
         return {"year first": _parse(cells)}, []
@@ -129,14 +134,6 @@ def _readings(texts: Texts) -> tuple[dict[str, Any], list[re.Match[str]]]:
         for order, (month, day) in {"day first": (3, 1), "month first": (1, 3)}.items()
     }
     return readings, list(filter(None, parts))
-
-
-def _usual_offset(offset: re.Match[str]) -> str:
-    return f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
-
-
-def _hours(start: re.Match[str]) -> str:
-    return "" if start[0] else "00:"
 
 
 def _usual_time(time: re.Match[str]) -> str:

@@ -1,8 +1,11 @@
-"""The libraries that a Raspberry Pi may lack. `capture` and `run` read a device's lines without them."""
+"""The libraries that may be missing: those of rare formats, and those that `capture` and `run` do without on a Pi."""
 
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
+
+from edgeelm.errors import EdgeElmError
 
 
 class _OnFirstUse:
@@ -20,3 +23,11 @@ pd: Any = _OnFirstUse("pandas")
 
 def is_installed(module: str) -> bool:
     return find_spec(module) is not None
+
+
+def library(module: str, package: str, path: Path) -> Any:
+    """Import a library that only some formats need, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise EdgeElmError(f"{path}: reading it needs {package}. Run: pip install {package}") from error

@@ -89,9 +89,6 @@ def resolve(given: str, names: Sequence[str], flag: str, path: Path) -> int:
     )
 
 
-# ---- Refusing data whose stated unit is not the one that the model, or the rest of the training data, has.
-
-
 def require_unit(path: Path, column: str, unit: str, wanted: str, wanted_by: str) -> None:
     """Raise unless the units agree, or one of them is not stated. `wanted_by` names who has the other unit."""
     if unit and wanted and _plain(unit) != _plain(wanted):

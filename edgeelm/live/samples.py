@@ -1,25 +1,42 @@
-"""From a device's bytes to samples, with the gaps between them. How the bytes are split makes no difference."""
+"""From a device's bytes to samples, with the gaps between them. How the bytes are split makes no difference.
 
+The first lines are laid out by the code that lays out a file, so `run` finds the columns that `predict` finds.
+"""
+
+import csv
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgeelm.data.cells import Texts, number
 from edgeelm.data.chronology import Chronology, FileClock, TimeFollower
+from edgeelm.data.dates import seconds_of
+from edgeelm.data.formats.delimited import WHITESPACE, line_form, text_layout
+from edgeelm.data.formats.grid import Style
 from edgeelm.data.formats.lines import STAMP
 from edgeelm.data.formats.serial_lines import LineBuffer, sample_form
+from edgeelm.data.layout.encoding import category_codes
+from edgeelm.data.layout.matching import locate, recorded
+from edgeelm.data.names import match
 from edgeelm.data.options import ReadFlags
 from edgeelm.data.rates import Rate
+from edgeelm.data.recordings.context import Source
+from edgeelm.data.recordings.levels import LevelWatch
+from edgeelm.data.recordings.rows import recording_for
 from edgeelm.data.recordings.stretches import RARE
 from edgeelm.data.sources import reading
-from edgeelm.data.timing import PATIENCE
+from edgeelm.data.table import Table, TableBlock
+from edgeelm.data.timing import PATIENCE, TIME_NAME, Clock, holds_dates, of_one_group
 from edgeelm.dataset import Mask
 from edgeelm.errors import EdgeElmError
-from edgeelm.live.layout import Parsed, SampleLayout
-from edgeelm.model import Floats, Inputs, Model
+from edgeelm.model import Floats, Ints, Model
 
 FILE_HEAD = 2048  # samples that show the layout of a file, for which nobody has to wait
 MOST_HEAD = 256  # samples that a live source is waited for, even if its windows are longer
@@ -29,18 +46,24 @@ MOST_MESSAGES = 200  # lines that are kept while no sample comes
 MOST_FORMS = 200  # of lines with numbers, beyond which they are no banner, but rows that each hold some other text
 PACE_STEPS = 1024  # of a clock, after each of which its pace is checked again
 PACE_TOLERANCE = 0.25  # wide, since the first lines gave the pace only roughly
+# One line cannot show whether the day or the month comes first, so other dates are not followed as a clock.
+PLAIN_DATE = re.compile(r"\d{4}-|\d\d:\d\d:")
+
+Lines = Sequence[str | None]  # None stands for a garbled line
 
 
 class Samples(NamedTuple):
-    """Some consecutive samples."""
+    """The samples among some consecutive lines."""
 
-    values: Floats  # [samples, channels]
-    context: Floats  # as in `Parsed`
-    is_sample: Mask
-    machines: Sequence[str]
+    lines: Ints  # the position of each one's last line
+    values: Floats  # [samples, channels]: NaN for an empty cell, and infinity for a word
+    context: Floats  # [samples, slow readings]: NaN where a line has none
+    is_sample: Mask  # False for a line that holds only a slow reading
+    machines: Sequence[str]  # the cells of the model's group column, if the lines have one
+    time_cells: Sequence[str]  # empty if the lines tell no time
     gaps: Mask  # whether samples are missing before each
     begins: Mask  # whether the clock went back before each, or paused so long that `predict` would start afresh
-    time_of: Callable[[int], str] | None  # gives the `time` of the window that ends with a sample
+    time_of: Callable[[int], str] | None = None  # gives the `time` of the window that ends with a sample
 
 
 class SampleReader:
@@ -49,8 +72,11 @@ class SampleReader:
     def __init__(self, model: Model, name: Path, flags: ReadFlags, hop: int, is_file: bool = False) -> None:
         self._model, self._name, self._hop, self._flags = model, name, hop, replace(flags, skip_rows=None)
         self._n_skipped = flags.skip_rows or 0
-        self._head_size = FILE_HEAD if is_file else _live_head(model.inputs)
-        self._layout: SampleLayout | None = None
+        # No decision is due before a window is full, so that many samples can be waited for. But a clip may be short.
+        inputs = model.inputs
+        live_head = FEWEST_TO_REFUSE if inputs.clips else min(max(inputs.window, FEWEST_HEAD[inputs.source]), MOST_HEAD)
+        self._head_size = FILE_HEAD if is_file else live_head
+        self._layout: _SampleLayout | None = None  # the latest, even while another is waited for
         self.n_heard = 0  # samples so far, or lines that look like them while the layout is not known
         self.restart()
 
@@ -80,20 +106,19 @@ class SampleReader:
             lines = [line for line in lines if line is None or line.strip()]
         if self._timer is None:
             lines = self._wait_for_layout(lines, is_last)
-        return self._read(self._timer, lines) if self._timer and (lines or is_last) else None
+        return self._read(lines) if lines or is_last else None
 
     def settle(self) -> Samples | None:
         """Stop waiting for more lines to show the layout, as the source has fallen silent."""
         if self._timer or max(self._forms.values(), default=0) < FEWEST_TO_REFUSE:
             return None
-        lines = self._wait_for_layout([], is_last=True)
-        return self._read(self._timer, lines) if self._timer else None
+        return self._read(self._wait_for_layout([], is_last=True))
 
     def _look_again(self) -> None:
         self._timer: _Timer | None = None
         self._forms: Counter[str] = Counter()  # of the waiting lines that look like samples
 
-    def _wait_for_layout(self, lines: Sequence[str | None], is_last: bool) -> list[str | None]:
+    def _wait_for_layout(self, lines: Lines, is_last: bool) -> list[str | None]:
         """Keep the lines until they show a layout, and then return them all from the first sample on."""
         size = self._head_size
         for count, line in enumerate(lines, start=1):
@@ -129,25 +154,24 @@ class SampleReader:
 
     def _start_from(self, head: list[str | None]) -> list[str | None]:
         with reading(self._name):
-            layout = SampleLayout(head, self._model, self._name, self._flags, self._layout)
-        parsed = layout.parse(head[layout.skip :])
-        if not np.any(np.isfinite(parsed.values).any(axis=1) & ~np.isinf(parsed.values).any(axis=1)):
+            layout = _SampleLayout(head, self._model, self._name, self._flags, self._layout)
+        samples = layout.parse(head[layout.skip :])
+        if not np.any(np.isfinite(samples.values).any(axis=1) & ~np.isinf(samples.values).any(axis=1)):
             raise EdgeElmError(f"{self._name}: its lines hold no numbers for the model. Print one sample a line.")
-        self._timer = _Timer(layout, parsed, self._name, self._hop)
+        self._timer = _Timer(layout, samples, self._hop)
         self.n_heard -= self._forms.total()  # they are about to be counted as samples
         self._layout, self._waiting = layout, []
         return head[layout.skip :]
 
-    def _read(self, timer: "_Timer", new: list[str | None]) -> Samples | None:
-        lines, step = self._waiting + new, timer.layout.line_step
-        parsed = timer.layout.parse(lines)
-        self._waiting = lines[parsed.lines[-1] + 1 :] if len(parsed.lines) else lines
-        if len(self._waiting) > FEWEST_TO_REFUSE * step:
-            self._sort_out_waiting(step)
-        if not len(parsed.lines):
+    def _read(self, new: list[str | None]) -> Samples | None:
+        if self._timer is None:
             return None
-        self.n_heard += int(parsed.is_sample.sum())
-        return timer.placed(parsed, np.diff(parsed.lines, prepend=-1) > step)
+        timer, lines = self._timer, self._waiting + new
+        samples = timer.layout.parse(lines)
+        self._waiting = lines[samples.lines[-1] + 1 :] if len(samples.lines) else lines
+        self._sort_out_waiting(timer.layout.line_step)
+        self.n_heard += int(samples.is_sample.sum())
+        return timer.placed(samples) if len(samples.lines) else None
 
     def _sort_out_waiting(self, step: int) -> None:
         """Deal with many lines that are no samples. If they look like samples, the device prints another layout now."""
@@ -160,53 +184,214 @@ class SampleReader:
             self._waiting = [None] * step + self._waiting[-step:]
 
 
-def _live_head(inputs: Inputs) -> int:
-    """Return how many samples to wait for. No decision is due before a window is full, but a clip may be short."""
-    return FEWEST_TO_REFUSE if inputs.clips else min(max(inputs.window, FEWEST_HEAD[inputs.source]), MOST_HEAD)
+class _SampleLayout:
+    """Where a model's inputs are in a device's lines, as the first ones show it. Raises if they do not fit the model.
+
+    `earlier` is the layout from before the port was lost, whose header a device does not print again.
+    """
+
+    def __init__(
+        self, head: Lines, model: Model, name: Path, flags: ReadFlags, earlier: "_SampleLayout | None"
+    ) -> None:
+        self.model, inputs = model, model.inputs
+        style: Style = "bare" if flags.is_bare else "log"
+        text = _joined(head)
+        form = line_form(text, style, flags)
+        if form.n_numbered:
+            raise EdgeElmError(f"{name}: lines of numbered values are read only by edgeelm predict. Print every value.")
+        self._text = text_layout(name, form, text, style, flags)
+        self.skip = self._text.skip  # the lines above the first sample
+        self.table = self._head_table(head[self.skip :], flags, earlier)
+        block = next(self.table.read(()))
+        self._group_column = match([inputs.group_column or ""], block.names)[0]
+        self._channels: Sequence[int]
+        self._context: Sequence[Source] = ()
+        self._sparse: list[int] = []  # those of the context that most lines leave empty
+        if inputs.source == "recording":
+            self.clock = self._find_recording(block)
+        else:
+            self._channels = locate(self.table, model)[0]
+            self.clock = FileClock.find(of_one_group(block, self._group_column), inputs)
+        self._time_column = time = self.clock.timing.column if self.clock else self._column_of_times()
+        self._has_dates = time is not None and holds_dates(block, time)
+        if time is not None and self._has_dates and not PLAIN_DATE.match(block.texts(time).text(0)):
+            self.clock = None
+        # Lines from one sample to the next: 2 if they are double-spaced, or if each of two sensors has its own.
+        steps = np.sort(np.diff(block.rows))
+        usual_step = len(form.template.shapes) if form.template else 1
+        self.line_step = int(steps[len(steps) // 4]) if len(steps) else usual_step
+
+    def parse(self, lines: Lines) -> Samples:
+        """Return the samples among these lines, not yet placed in time. Any other line is passed over, as a gap."""
+        positions, rows = self._rows(lines)
+        inputs = self.model.inputs.columns
+        values = np.empty((len(rows), len(inputs)))
+        for i, (position, column) in enumerate(zip(self._channels, inputs, strict=True)):
+            cells = self._cells(rows, position)
+            values[:, i] = (
+                category_codes(Texts.of_strings(cells), column) if column.categories else self._numbers(cells)
+            )
+        numeric = [not column.categories for column in inputs]
+        is_message: Any = np.isinf(values[:, numeric]).all(axis=1) & any(numeric)  # or the header again
+        if is_message.any():
+            if self.clock:  # a word in a line that has its time stands for a sample that is missing
+                is_message &= np.isnan(self.readings(self._cells(rows, self._time_column)))
+            positions, rows, values = positions[~is_message], list(compress(rows, ~is_message)), values[~is_message]
+        context = np.empty((len(rows), len(self._context)))
+        for i, source in enumerate(self._context):
+            context[:, i] = self._numbers(self._cells(rows, source)) if isinstance(source, int) else source
+        is_alone: Any = np.isnan(values).all(axis=1) & np.isfinite(context[:, self._sparse]).any(axis=1)
+        machines = [cell.strip() for cell in self._cells(rows, self._group_column)]
+        time_cells = self._cells(rows, self._time_column)
+        gaps = np.diff(positions, prepend=-1) > self.line_step
+        return Samples(positions, values, context, ~is_alone, machines, time_cells, gaps, np.zeros_like(gaps))
+
+    def readings(self, time_cells: Sequence[str]) -> Floats:
+        """Return what the clock read, or NaN. Dates become seconds."""
+        readings = seconds_of(Texts.of_strings(time_cells)) if self._has_dates else self._numbers(time_cells)
+        return np.where(np.isfinite(readings), readings, np.nan)
+
+    def _head_table(self, lines: Lines, flags: ReadFlags, earlier: "_SampleLayout | None") -> Table:
+        """Return the first samples as a table. Lines with no header take the names that their columns had before."""
+        grid, (positions, rows) = self._text.grid, self._rows(lines)
+        if not rows:
+            raise EdgeElmError(f"{grid.path}: it has no rows of data. Have the device print one sample a line.")
+        table = replace(grid.table(lambda _: iter(())), flags=flags)
+        if earlier and not table.has_header and len(earlier.table.names) == len(table.names):
+            table = replace(table, names=earlier.table.names, has_header=earlier.table.has_header)
+        # The device may print what training read, less the time stamps that `capture` added.
+        trained = tuple(name for name in recorded(self.model, "columns") if name != STAMP)
+        if not table.has_header and len(trained) == len(table.names):
+            table = replace(table, names=trained, has_header=True)
+        columns = [Texts.of_strings(self._cells(rows, i), self._text.mark) for i in range(len(table.names))]
+        block = TableBlock(grid.path, table.names, positions + self.skip + 1, columns, 1, time_units=table.time_units())
+        return replace(table, read=lambda _: iter([block]))
+
+    def _find_recording(self, block: TableBlock) -> FileClock | None:
+        """Find the channels and the context of a recording, check its levels, and return its clock if it has one."""
+        inputs, recording = self.model.inputs, recording_for(self.table, "", self.model)
+        self._channels, self._context = recording.channels, recording.context
+        for i, source in enumerate(recording.context):
+            if isinstance(source, int) and 2 * np.isfinite(block.values(source)).sum() <= len(block) + 1:
+                self._sparse.append(i)
+        samples = np.column_stack([block.values(i) for i in self._channels])
+        if len(samples := samples[np.isfinite(samples).all(axis=1)]):
+            LevelWatch(self.model).look(recording, np.resize(samples, (1, inputs.window_size)))
+        return FileClock.of_recording(self.table, recording.outline.timing, inputs)
+
+    def _column_of_times(self) -> int | None:
+        """Return the column that tells the time in rows which were too few to show a clock."""
+        if self.model.inputs.source == "recording":
+            return None
+        names = self.table.names
+        named = [i for i, name in enumerate(names) if TIME_NAME.fullmatch(name) and i not in self._channels]
+        trained = match([self.model.inputs.time_column or ""], names)[0]
+        return next(iter(named), None) if trained is None else trained
+
+    def _rows(self, lines: Lines) -> tuple[Ints, list[list[str]]]:
+        """Return the positions of the lines that have the cells of a sample, and those cells."""
+        separator, width = self._text.separator, self._text.grid.kept[-1] + 1
+        text = self._text.form.plain(_joined(lines), separator)
+        plain = text.split("\n")
+        if '"' in text:
+            rows = [_quoted_cells(line, separator) for line in plain]
+        else:
+            splitter = None if separator == WHITESPACE else separator
+            rows = [line.split(splitter) for line in plain]
+        if "#" not in text and set(map(len, rows)) == {width} and "" not in plain:
+            return np.arange(len(rows)), rows
+        positions = [
+            i
+            for i, (line, row) in enumerate(zip(plain, rows, strict=True))
+            if len(row) >= width and line.strip() and line[0] != "#" and not "".join(row[width:]).strip()
+        ]
+        return np.array(positions, dtype=np.int64), [rows[i] for i in positions]
+
+    def _cells(self, rows: Sequence[Sequence[str]], column: int | None) -> list[str]:
+        """Return the cells of one of the table's columns, or none if there is no such column."""
+        if column is None:
+            return []
+        place = self._text.grid.kept[column]
+        return [row[place] for row in rows]
+
+    def _numbers(self, cells: Sequence[str]) -> Any:
+        """Return the values that `_number` gives, at once if every cell is a plain number."""
+        plain = cells
+        if self._text.mark == ",":  # a point then groups thousands, and must make this attempt fail
+            plain = "\n".join(cells).replace(".", "?").replace(",", ".").split("\n")
+        with suppress(ValueError):
+            return np.fromiter(map(float, plain), np.float64, len(cells))
+        return np.array([self._number(cell) for cell in cells])
+
+    def _number(self, cell: str) -> float:
+        text = self._text
+        if text.mark == "." or "." not in cell:
+            with suppress(ValueError):
+                return float(cell.replace(text.mark, "."))
+        # The first lines may all be whole numbers. A comma that comes later, and separates nothing, is a decimal mark.
+        value = number(cell.strip(), text.mark if text.separator == "," else ",")
+        return np.inf if value is None else value
+
+
+def _joined(lines: Lines) -> str:
+    return "\n".join(["#" if line is None else line for line in lines])
+
+
+def _quoted_cells(line: str, separator: str) -> list[str]:
+    """Split one line by itself, so that a stray quote does not swallow the next."""
+    if separator == WHITESPACE:
+        line = line.replace("\t", " ").strip()
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
 
 
 class _Timer:
     """A follower of the clock in the lines of one layout, if they have one."""
 
-    def __init__(self, layout: SampleLayout, head: Parsed, name: Path, hop: int) -> None:
-        self.layout, self.clock, self._name = layout, layout.clock, name
+    def __init__(self, layout: _SampleLayout, head: Samples, hop: int) -> None:
+        self.layout, self.clock, self._name = layout, layout.clock, layout.table.path
         self._inputs = inputs = layout.model.inputs
-        self._follower = TimeFollower(Chronology([name]), inputs, hop)
+        self._follower = TimeFollower(Chronology([self._name]), inputs, hop)
         self._reading, self._n_samples, self._is_new = np.nan, 0, True
         self._steps = np.zeros(0)  # of the clock, since its pace was last checked
-        self._patience, self._is_always_timed = 1, False
+        self._patience, self._is_always_timed, self._has_own_pace = 1, False, False
         if self.clock:
             readings = layout.readings(head.time_cells)
             self._is_always_timed = inputs.source == "recording" and np.isnan(readings).mean() < RARE
             # A computer stamps lines in bursts, and a few of them do not show how long the usual wait can be.
-            is_bursty = layout.table.names[self.clock.timing.column] == STAMP and len(readings) < FILE_HEAD
-            self._patience = PATIENCE if is_bursty or inputs.clips else 1
+            is_stamp = layout.table.names[self.clock.timing.column] == STAMP
+            self._patience = PATIENCE if inputs.clips or (is_stamp and len(readings) < FILE_HEAD) else 1
+            self._has_own_pace = bool(self.clock.timing.pace) and not (is_stamp or inputs.clips)
             self._require_order_and_spacing(self.clock, readings)
 
-    def placed(self, parsed: Parsed, gaps: Mask) -> Samples:
-        """Return the samples with their times. `gaps` marks those that follow a line which is no sample."""
-        inputs, clock, values = self._inputs, self.clock, parsed.values
-        readings = self._n_samples + np.cumsum(parsed.is_sample) - 1.0
+    def placed(self, samples: Samples) -> Samples:
+        """Return the samples with their times, and with the gaps that the clock shows too."""
+        clock, pauses = self.clock, np.zeros_like(samples.gaps)
+        readings = self._n_samples + np.cumsum(samples.is_sample) - 1.0
         if clock:
-            readings = self.layout.readings(parsed.time_cells)
+            readings = self.layout.readings(samples.time_cells)
             pauses = clock.timing.pauses(readings, self._reading, self._patience)
             if self._is_always_timed:
-                values[np.isnan(readings)] = np.nan
-                self._check_pace(clock, np.diff(readings, prepend=self._reading))
-            gaps, self._reading = gaps | pauses, readings[-1]
+                samples.values[np.isnan(readings)] = np.nan
+            if self._is_always_timed and self._has_own_pace:
+                self._check_pace(clock.timing, np.diff(readings, prepend=self._reading))
+            self._reading = readings[-1]
+        gaps = samples.gaps | pauses
         begins, times, _ = self._follower.place(self._name, clock, readings, gaps)
-        if inputs.source == "table" and clock:  # a pause between rows loses no sample
+        if self._inputs.source == "table":  # a pause between rows loses no sample
             gaps = gaps & ~pauses
         if self._is_new:  # the layout may be a new one, and whatever stood above it is no loss
             gaps[0], begins[0], self._is_new = True, False, False
-        time_of = self._time_of(parsed, times)
-        self._n_samples += int(parsed.is_sample.sum())
-        return Samples(values, parsed.context, parsed.is_sample, parsed.machines, gaps, begins, time_of)
+        time_of = self._time_of(samples.time_cells, times)
+        self._n_samples += int(samples.is_sample.sum())
+        return samples._replace(gaps=gaps, begins=begins, time_of=time_of)
 
-    def _time_of(self, parsed: Parsed, times: Floats) -> Callable[[int], str] | None:
+    def _time_of(self, cells: Sequence[str], times: Floats) -> Callable[[int], str] | None:
         inputs, follower, n_before = self._inputs, self._follower, self._n_samples
-        if parsed.time_cells and (inputs.source == "series" or not self.clock):
-            return lambda last: parsed.time_cells[last].strip()
+        if cells and (inputs.source == "series" or not self.clock):
+            return lambda last: cells[last].strip()
         if inputs.source == "series":  # whose rows are then counted from 1
             return lambda last: str(n_before + last + 1)
         if inputs.clips or not follower.tells_time:
@@ -228,16 +413,14 @@ class _Timer:
                 f"{1 / inputs.file_rate:g} apart. Send them at that step."
             )
 
-    def _check_pace(self, clock: FileClock, steps: Floats) -> None:
+    def _check_pace(self, timing: Clock, steps: Floats) -> None:
         """Refuse a device whose clock shows that it has changed its rate, as after it was given other firmware."""
-        if self._patience > 1 or not clock.timing.pace:
-            return
         self._steps = np.concatenate([self._steps, steps[steps >= 0]])
         while len(self._steps) >= PACE_STEPS:
             some, self._steps = self._steps[:PACE_STEPS], self._steps[PACE_STEPS:]
-            usual = some[some <= clock.timing.longest]
-            factor = (usual if 2 * len(usual) > len(some) else some).mean() / clock.timing.step
-            if abs(factor - 1) > PACE_TOLERANCE and self.layout.table.names[clock.timing.column] != STAMP:
+            usual = some[some <= timing.longest]
+            factor = (usual if 2 * len(usual) > len(some) else some).mean() / timing.step
+            if abs(factor - 1) > PACE_TOLERANCE:
                 raise EdgeElmError(
                     f"{self._name}: its samples now come {factor:.2g} times as far apart as at first. "
                     "Set the device to the rate of training."

@@ -1,6 +1,7 @@
 """`edgeelm run` as an object: a source's bytes go in, and decisions and events come out."""
 
 import time
+from collections import deque
 from collections.abc import Generator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,10 +14,10 @@ import numpy as np
 from edgeelm.data.options import flags_of
 from edgeelm.data.recordings.rows import group_key
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.live.pace import Pace
 from edgeelm.live.samples import SampleReader, Samples
 from edgeelm.live.sources import Arrival, Source
 from edgeelm.live.stream import Decision, Stream, unusable
+from edgeelm.model import Inputs
 from edgeelm.runtime.steady import SENSOR_FAULT, STATUS
 from edgeelm.wording import names_of
 
@@ -29,6 +30,12 @@ RATE_TOLERANCE = 0.1  # twice what `predict` allows a measured rate, as bursts b
 REPLAY_FACTOR = 5  # times the rate of training, above which a pipe is taken to replay a recording
 STARVED_WINDOWS = 8  # that could have been cut since the last decision, after which gaps count as a sensor fault
 CONTEXT_SECONDS, MOST_WAITING = 60, 1 << 17  # of samples that wait for the first slow readings: about 10 MB of them
+SPAN_SECONDS, SPAN_ARRIVALS = 2.0, 10  # over which a rate is measured, since samples come in bursts
+STEADY = 0.05  # how far the rates of two spans may differ for them to count as the source's own
+LONGEST_BURST_WAIT = 0.5  # seconds. After a longer wait the samples paused, and the measuring starts again
+LEAST_SILENCE, FIRST_SILENCE = 3.0, 10.0  # seconds: for any source, and for one whose pace is not known yet
+SILENT_WAITS = 5  # usual waits between samples, after which a source is silent
+KEPT_WAITS = 16
 
 
 class Service:
@@ -84,10 +91,11 @@ class Service:
             self._save()
 
     def _take(self, arrival: Arrival) -> list[Line]:
-        reader, name, lines = self._reader, self._source.name, list[Line]()
+        reader, name, is_end = self._reader, self._source.name, arrival.kind == "end"
         if arrival.kind == "lost":
             self._was_lost, lines = True, self._push(reader.settle(), at_once=True)
             return [*lines, *self._end_stretch(), self._fault("port lost", f"{name} was lost. Waiting for it.")]
+        lines = []
         if arrival.kind == "opened":
             reader.restart(may_be_cut=bool(arrival.data))
             self.pace.restart()
@@ -95,17 +103,17 @@ class Service:
             if self._was_lost:
                 lines.append(_event("port back", f"{name} is open again."))
         n_before = reader.n_heard
-        samples = reader.feed(arrival.data, is_last=arrival.kind == "end")
+        samples = reader.feed(arrival.data, is_end)
         if reader.n_heard > n_before and arrival.data:
             lines += self._hear(arrival, reader.n_heard - n_before)
-        lines += self._push(samples, at_once=arrival.kind == "end")
-        if arrival.kind == "end":
-            self.stop()
-        if arrival.kind == "end" or (self._inputs.clips and reader.is_in_gap):
+        lines += self._push(samples, at_once=is_end)
+        if is_end or (self._inputs.clips and reader.is_in_gap):
             lines += self._end_stretch()
-        if arrival.kind == "end" and self._decided_at == 0:
-            context = " and a reading of its context" * bool(self._inputs.context)
-            warn(f"The input ended with no decision. Send at least one whole {self._inputs.noun}{context}.")
+        if is_end:
+            self.stop()
+            if self._decided_at == 0:
+                context = " and a reading of its context" if self._inputs.context else ""
+                warn(f"The input ended with no decision. Send at least one whole {self._inputs.noun}{context}.")
         return lines
 
     def _hear(self, arrival: Arrival, n_samples: int) -> list[Line]:
@@ -244,6 +252,53 @@ class Service:
         self._saved = time.monotonic(), self.stream.n_samples, self.stream.levels
         if self._state:
             self.stream.save(self._state, samples=False)
+
+
+class Pace:
+    """A meter of a source's pace by the computer's clock: its rate, and how long it may be silent."""
+
+    def __init__(self, inputs: Inputs, silence: float | None) -> None:
+        rate = inputs.file_rate if inputs.source == "series" else inputs.sample_rate
+        self._expected = 1 / rate if rate else None  # seconds between samples
+        self._is_regular = inputs.source == "recording" and self._expected is not None
+        # Clips and snapshots come when they come.
+        self._silence = 0.0 if silence is None and (inputs.clips or inputs.row_seconds) else silence
+        self._waits: deque[float] = deque(maxlen=KEPT_WAITS)
+        self._last: float | None = None
+        self.rate: float | None = None  # over the last span
+        self.restart()
+
+    def restart(self) -> None:
+        """Start measuring again, since samples were lost or held up."""
+        self._start: float | None = None
+        self._n_samples = self._n_arrivals = 0
+        self._previous: float | None = None
+
+    @property
+    def silence(self) -> float:
+        """The seconds without a sample after which the sensor counts as faulty. 0 means never."""
+        if self._silence is not None:
+            return self._silence
+        usual = self._expected if self._is_regular or not self._waits else max(self._waits)
+        return FIRST_SILENCE if usual is None else max(LEAST_SILENCE, SILENT_WAITS * usual)
+
+    def add(self, time: float, n_samples: int) -> float | None:
+        """Count samples that came at this time. Return the rate, each time that two spans in a row agree on it."""
+        if self._last is not None:
+            self._waits.append(time - self._last)
+            if self._is_regular and time - self._last > max(LONGEST_BURST_WAIT, SILENT_WAITS * (self._expected or 0)):
+                self.restart()
+        self._last = time
+        if self._start is None:
+            self._start = time
+            return None
+        self._n_samples, self._n_arrivals = self._n_samples + n_samples, self._n_arrivals + 1
+        if time - self._start < SPAN_SECONDS or self._n_arrivals < SPAN_ARRIVALS:
+            return None
+        previous, rate = self._previous, self._n_samples / (time - self._start)
+        self._start, self._n_samples, self._n_arrivals = time, 0, 0
+        self.rate = self._previous = rate
+        return rate if previous and abs(rate / previous - 1) <= STEADY else None
 
 
 def _event(name: str, message: str) -> Line:

@@ -1,6 +1,5 @@
-"""Tables in files that are loaded whole: workbooks, Parquet, NumPy arrays and Edge Impulse's documents."""
+"""Tables in files that a library loads: workbooks, Parquet, NumPy arrays, and Edge Impulse's JSON and CBOR."""
 
-import importlib
 import json
 import mmap
 import re
@@ -15,25 +14,22 @@ import numpy as np
 from edgeelm.data import limits
 from edgeelm.data.cells import as_text, cells_of, decimal_mark
 from edgeelm.data.formats.grid import HEAD_ROWS, find_grid
+from edgeelm.data.libraries import library
 from edgeelm.data.options import ReadFlags
 from edgeelm.data.rates import stated_rate
 from edgeelm.data.table import Bookmark, Table, TableBlock, column_names, row_slices
 from edgeelm.errors import EdgeElmError
 from edgeelm.wording import names_of, quoted
 
-# ---- Tables in binary files: workbooks, Parquet and NumPy arrays.
-
-
 INPUT_ARRAYS = ("x", "x_train", "features", "inputs", "data", "arr_0")
 TARGET_ARRAYS = ("y", "y_train", "labels", "label", "targets", "target", "t", "arr_1")
-
-
-def library(module: str, package: str, path: Path) -> Any:
-    """Import a library that only some formats need, or say how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise EdgeElmError(f"{path}: reading it needs {package}. Run: pip install {package}") from error
+# An empty list takes a byte or two in a file, and 60 in memory. A recording has few lists that hold no number.
+SPARE_ITEMS = 10_000
+# In CBOR (RFC 8949), the top three bits of an item's first byte give its type. The other five may say that 1 to 8
+# bytes follow.
+CBOR_STRINGS, CBOR_INTEGERS, CBOR_SIMPLE = (2, 3), (0, 1), 7
+CBOR_FOLLOWING = {24: 1, 25: 2, 26: 4, 27: 8}
+CBOR_OPEN_ENDED = 31
 
 
 def check_unpacked_size(path: Path, limit: int) -> None:
@@ -188,18 +184,6 @@ def array_table(path: Path, arrays: Mapping[str, Any], has_header: bool = True, 
             yield TableBlock(path, names, rows, columns, part.stop / n_rows, Bookmark(part.start, part.start))
 
     return Table(path, names, has_header, read, n_targets=n_targets, resume=read)
-
-
-# ---- Edge Impulse's recordings in JSON or CBOR, which are loaded whole.
-
-
-# An empty list takes a byte or two in a file, and 60 in memory. A recording has few lists that hold no number.
-SPARE_ITEMS = 10_000
-# In CBOR (RFC 8949), the top three bits of an item's first byte give its type. The other five may say that 1 to 8
-# bytes follow.
-CBOR_STRINGS, CBOR_INTEGERS, CBOR_SIMPLE = (2, 3), (0, 1), 7
-CBOR_FOLLOWING = {24: 1, 25: 2, 26: 4, 27: 8}
-CBOR_OPEN_ENDED = 31
 
 
 def read_document(path: Path) -> bytes:

@@ -56,13 +56,14 @@ def open_delimited(path: Path, flags: ReadFlags, style: Style, n_inputs: int) ->
             n_inputs = max(n_inputs, *map(highest_number, chain([head], rest)))
             check_width(n_inputs + 1, path)
             form = replace(form, n_numbered=n_inputs)
-    text = text_layout(path, encoding, form, head, style, flags)
+    text = text_layout(path, form, head, style, flags)
     notes = []
     if encoding in CODE_PAGES and not flags.encoding:
         notes.append(f"{path}: read as {CODE_PAGES[encoding]}. If names look wrong, give --encoding.")
     if form.n_numbered and (annotated := re.search(r"(?m)^([-+\w.]+);\S+", head)):
         notes.append(f'{path}: "{annotated[0]}" is read as the label {annotated[1]}. What follows the ; is left out.')
-    return replace(text.grid.table(text.read, notes), resume=lambda keep, start: filter(len, text.read(keep, start)))
+    read = partial(text.read, encoding)
+    return replace(text.grid.table(read, notes), resume=lambda as_text, start: filter(len, read(as_text, start)))
 
 
 def _without_more_of_the_same(head: str) -> str:
@@ -83,26 +84,23 @@ def line_form(head: str, style: Style, flags: ReadFlags) -> LineForm:
     return replace(form, names=(), template=None, n_numbered=0) if flags.separator else form
 
 
-def text_layout(path: Path, encoding: str, form: LineForm, head: str, style: Style, flags: ReadFlags) -> "TextLayout":
+def text_layout(path: Path, form: LineForm, head: str, style: Style, flags: ReadFlags) -> "TextLayout":
     """Return how a text that starts with `head` is read: its separator, its header and where its data begins."""
-    text = _laid_out(path, encoding, form, head, style, flags)
-    return replace(text, grid=replace(text.grid.after(STAMP) if form.stamped else text.grid, is_log=style == "log"))
-
-
-def _laid_out(path: Path, encoding: str, form: LineForm, head: str, style: Style, flags: ReadFlags) -> "TextLayout":
-    skipped = flags.skip_rows or 0
+    skip = flags.skip_rows or 0
     if names := form.columns:
-        grid = Layout(path, list(names), 0, len(names), range(len(names)), column_names(names, path))
-        mark = (flags.decimal or _decimal_mark(form.plain(head).split(), "\t", path)) if form.names else "."
-        return TextLayout(grid, encoding, form, "\t", mark, skipped)
-    head = form.plain(head)
-    separator = flags.separator or _separator(head, path, flags.decimal)
-    numbered = list(islice(_split(re.sub(r"\Asep=.\n", "\n", head), separator, skipped, path), 5 * HEAD_ROWS))
-    check_width(max((len(row) for _, row in numbered), default=0), path)
-    rows = [[as_text(cell) for cell in row] for _, row in numbered]
-    grid = find_grid(rows, path, style)
-    mark = flags.decimal or _decimal_mark([cell for row in rows[grid.skip :] for cell in row], separator, path)
-    return TextLayout(grid, encoding, form, separator, mark, numbered[grid.skip - 1][0] if grid.skip else skipped)
+        separator, grid = "\t", Layout(path, list(names), 0, len(names), range(len(names)), column_names(names, path))
+        mark = (flags.decimal or _decimal_mark(form.plain(head).split(), separator, path)) if form.names else "."
+    else:
+        head = form.plain(head)
+        separator = flags.separator or _separator(head, path, flags.decimal)
+        numbered = list(islice(_split(re.sub(r"\Asep=.\n", "\n", head), separator, skip, path), 5 * HEAD_ROWS))
+        check_width(max((len(row) for _, row in numbered), default=0), path)
+        rows = [[as_text(cell) for cell in row] for _, row in numbered]
+        grid = find_grid(rows, path, style)
+        mark = flags.decimal or _decimal_mark([cell for row in rows[grid.skip :] for cell in row], separator, path)
+        skip = numbered[grid.skip - 1][0] if grid.skip else skip
+    grid = replace(grid.after(STAMP) if form.stamped else grid, is_log=style == "log")
+    return TextLayout(grid, form, separator, mark, skip)
 
 
 def lines_of(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
@@ -225,10 +223,6 @@ def _split(text: str, separator: str, lines_before: int, path: Path) -> Iterator
         raise EdgeElmError(f"{path}, row {line + 1}: {error}. Check the quotes in this row.") from error
 
 
-def _pandas_version() -> tuple[int, ...]:
-    return tuple(map(int, pd.__version__.split(".")[:2]))
-
-
 def _holds_rows(cell: str, separator: str) -> bool:
     return cell.endswith("\n") or (separator != WHITESPACE and sum(separator in line for line in cell.split("\n")) > 2)
 
@@ -238,19 +232,18 @@ class TextLayout:
     """The way in which the lines of one text become rows of cells."""
 
     grid: Layout
-    encoding: str
     form: LineForm
     separator: str
     mark: str
     skip: int  # lines
 
-    def read(self, as_text: Collection[int], start: Bookmark | None = None) -> Iterator[TableBlock]:
+    def read(self, encoding: str, as_text: Collection[int], start: Bookmark | None = None) -> Iterator[TableBlock]:
         path = self.grid.path
         size = max(1, path.stat().st_size)
         at_a_time = max(limits.BLOCK_CHARACTERS, limits.BLOCK_CHARACTERS_A_COLUMN * self.grid.width)
         if self.form.n_numbered:  # a line of a few characters becomes a whole row
             at_a_time = max(1000, 20 * limits.BLOCK_VALUES // self.grid.width)
-        with path.open(encoding=self.encoding) as stream:
+        with path.open(encoding=encoding) as stream:
             if start:
                 stream.seek(start.position)
             else:
@@ -299,20 +292,22 @@ class TextLayout:
         remarks = "#" in text and (text.startswith("#") or "\n#" in text)  # one character is found much faster
         if remarks or TOTAL.match(last_row) or any(odd in text for odd in "\0\x1a\ufeff") or not is_installed("pandas"):
             return None
+        if self.mark == self.separator:  # pandas would read 1.234 with a decimal point
+            as_text = range(len(grid.kept))
+        rounds_correctly = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)  # with its default parser
         try:
             frame = pd.read_csv(
                 io.BytesIO(text.encode()),
                 sep=r"\s+" if self.separator == WHITESPACE else self.separator,
                 header=None,
                 decimal=self.mark if self.mark != self.separator else ".",
-                dtype={grid.kept[i]: object for i in (range(len(grid.kept)) if self._all_text else as_text)},
+                dtype={grid.kept[i]: object for i in as_text},
                 keep_default_na=False,
                 na_values=[""],
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 low_memory=False,
-                # Since version 3.1 the default parser rounds correctly.
-                **({} if _pandas_version() >= (3, 1) else {"float_precision": "round_trip"}),
+                **({} if rounds_correctly else {"float_precision": "round_trip"}),
             )
         except (ValueError, OverflowError):
             return None
@@ -324,10 +319,6 @@ class TextLayout:
         numbers = dict(zip(numeric.columns, numeric.to_numpy(np.float64).T, strict=True))
         columns = [numbers[i] if i in numbers else cells_of(frame[i], mark=self.mark) for i in grid.kept]
         return TableBlock(grid.path, grid.names, np.arange(line + 1, line + 1 + n_rows), columns, done)
-
-    @property
-    def _all_text(self) -> bool:
-        return self.mark == self.separator  # pandas would read 1.234 with a decimal point
 
     def _is_all_data(self, frame: "pd.DataFrame", text: str) -> bool:
         grid = self.grid
@@ -344,10 +335,8 @@ class TextLayout:
         return whole and bool((frame[cells.isna()].count(axis=1) > 1).all())
 
 
-# ---- The .ts files of the time-series archives: one example a line, channel after channel with colons, then its label.
-
-
 def open_ts(path: Path, _flags: ReadFlags) -> Table:
+    """Open a file of the time-series archives: one example a line, its channels between colons, and then its label."""
     head = ""
     for _, line in lines_of(path):
         if line[0] not in "@#%":

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import Literal, NoReturn
 
 import numpy as np
 
@@ -51,8 +51,7 @@ class Layout:
         for line, row in rows:
             if self._is_data(line, row):
                 fits = len(row) > self.kept[-1] and not any(cell.strip() for cell in row[self.kept[-1] + 1 :])
-                padded = row if len(row) == self.width else [*row, *[""] * self.width][: self.width]
-                (data if fits else ragged).append((line, padded if fits else row))
+                (data if fits else ragged).append((line, row))
             elif max(len(row), 1) > self.kept[-1] and not "".join(row).strip():
                 empty_rows.append(line)
             else:
@@ -65,9 +64,8 @@ class Layout:
                 f"{self.path}, row {data.pop()[0]}: skipped {quoted(firsts[-1])}, which looks like a row of totals. "
                 "If it is data, change that cell."
             )
-        cells: Any = np.array([row for _, row in data], dtype=object).reshape(len(data), self.width)
         lines = np.array([line for line, _ in data], dtype=np.int64)
-        columns = [Texts.of_strings(cells[:, i].tolist(), mark) for i in self.kept]
+        columns = [Texts.of_strings([row[i] for _, row in data], mark) for i in self.kept]
         cut_lines = [line for line, _ in ragged]
         return TableBlock(self.path, self.names, lines, columns, done, None, empty_rows, other_lines, cut_lines)
 

@@ -9,19 +9,32 @@ from itertools import compress, pairwise
 from edgeelm.data.cells import is_date, number
 from edgeelm.data.names import match
 
-# ---- Lines that a program printed from a fixed format, such as "Accel: 1.5, 2, 3 m/s^2": only their numbers change.
-
-
 SEPARATORS = "\t;|,"  # by preference: a comma beside one of the others is a decimal mark
 TIME = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+|,\d{3}(?= ))?(?: [AP]M\b|Z|[+-]\d\d:?\d\d)?"
 _FIELD_VALUE = re.compile(rf"(?<![\w.^])({TIME}|[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
 _FIELD_NAME = re.compile(r"([^\W\d]\w*)[\"')\]]? ?[:=]")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+STAMP = "monitor time"  # the name of the column that a serial monitor's prefix becomes
+# After a line break: "12:34:56.000 -> ", "[Tue Mar 04 12:34:56 2025] ", or a time and a space before values with commas
+_BEFORE_COMMAS = r"[ \t](?!-0\d)(?=[-\d.]+(?:, ?[-\d.]+){2,}$|-?\d+\.\d+,)"  # -0500 is a time zone
+_IN_BRACKETS = rf"\[[\w ]*?(?<!\d)(?={TIME}[\w, ]*\])"
+_PREFIX = re.compile(rf"(?m)\n(?:(?:{_IN_BRACKETS})?({TIME})(?: ?-?> ?|: |{_BEFORE_COMMAS}|(?:,\d+| \d+)?\] ?))?")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_BRACKETS = re.compile(r"(?m)^[(\[<]([^()\[\]<>\n]*[,; ][^()\[\]<>\n]*)[)\]>],? *$")
+_CLOSING = re.compile(r"(?m)(?<=[^;\n]);[ ]*$")
+_NAME = r"[^\W\d][\w.\-/²°]*(?: ?[(\[][^()\[\]\n]{1,12}[)\]])?"  # with any unit in brackets
+_VALUE = r""""[^"\n]*"|(?![^\W\d]\w*[:=])[^\s,;|{}\[]+(?:,\d+(?![.\d]))?"""
+_PLAIN_VALUE = r"-?[0-9][0-9.]*"
+_PAIR = re.compile(rf"({_NAME})[\"']? ?[:=] *({_VALUE})")
+_NUMBERED = re.compile(r"[-+]?[\w.]+(;[-+\w.]+)*(\s+\d+:[-+\d.eE]+)+\s*(#.*)?")
 
 
 @dataclass(frozen=True)
 class Template:
-    """One sample may take several lines, as when each sensor has its own."""
+    """The fixed format from which a program printed lines such as "Accel: 1.5, 2, 3 m/s^2". Only their numbers change.
+
+    One sample may take several lines, as when each sensor has its own.
+    """
 
     shapes: tuple[str, ...]  # each line without its values and spaces
     names: tuple[str, ...]
@@ -127,29 +140,11 @@ def _names(line: str, kept: Sequence[bool]) -> Iterator[tuple[str, str]]:
         yield short, f"{first} {short}"
 
 
-# ---- What a device prints around its values: a monitor's time stamp, brackets, a closing separator, names.
-
-
-STAMP = "monitor time"  # the name of the column that a serial monitor's prefix becomes
-# After a line break: "12:34:56.000 -> ", "[Tue Mar 04 12:34:56 2025] ", or a time and a space before values with commas
-_BEFORE_COMMAS = r"[ \t](?!-0\d)(?=[-\d.]+(?:, ?[-\d.]+){2,}$|-?\d+\.\d+,)"  # -0500 is a time zone
-_IN_BRACKETS = rf"\[[\w ]*?(?<!\d)(?={TIME}[\w, ]*\])"
-_PREFIX = re.compile(rf"(?m)\n(?:(?:{_IN_BRACKETS})?({TIME})(?: ?-?> ?|: |{_BEFORE_COMMAS}|(?:,\d+| \d+)?\] ?))?")
-COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_BRACKETS = re.compile(r"(?m)^[(\[<]([^()\[\]<>\n]*[,; ][^()\[\]<>\n]*)[)\]>],? *$")
-_CLOSING = re.compile(r"(?m)(?<=[^;\n]);[ ]*$")
-_NAME = r"[^\W\d][\w.\-/²°]*(?: ?[(\[][^()\[\]\n]{1,12}[)\]])?"  # with any unit in brackets
-_VALUE = r""""[^"\n]*"|(?![^\W\d]\w*[:=])[^\s,;|{}\[]+(?:,\d+(?![.\d]))?"""
-_PLAIN_VALUE = r"-?[0-9][0-9.]*"
-_PAIR = re.compile(rf"({_NAME})[\"']? ?[:=] *({_VALUE})")
-_NUMBERED = re.compile(r"[-+]?[\w.]+(;[-+\w.]+)*(\s+\d+:[-+\d.eE]+)+\s*(#.*)?")
-
-
 @dataclass(frozen=True)
 class LineForm:
-    """The form of a device's lines.
+    """What a device prints around its values: a monitor's time stamp, brackets, a closing separator, or names.
 
-    It turns them into those of a plain table, one for one, so that messages keep their numbers.
+    It turns the lines into those of a plain table, one for one, so that messages keep their numbers.
     """
 
     stamped: bool = False

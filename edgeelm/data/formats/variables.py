@@ -17,7 +17,8 @@ import numpy as np
 
 from edgeelm.data import limits
 from edgeelm.data.cells import as_text, cells_of
-from edgeelm.data.formats.containers import library, load_arrays, release
+from edgeelm.data.formats.containers import load_arrays, release
+from edgeelm.data.libraries import library
 from edgeelm.data.names import match
 from edgeelm.data.options import ReadFlags
 from edgeelm.data.rates import Rate, stated_rate, words_of
