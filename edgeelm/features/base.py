@@ -7,14 +7,22 @@ are computed from those, so float32 is as exact for ADC counts around 2048 as fo
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgeelm.features.trend import Trend
 from edgeelm.model.inputs import CountScale, Inputs
-from edgeelm.model.part import Floats, Ints, Part
+from edgeelm.model.part import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    Floats,
+    Ints,
+    Part,
+    Range,
+    Shape,
+)
 from edgeelm.model.stages import Stage
 
 SILENCE = 1e-5  # in units; added to the size, so that a constant window has finite logarithms
@@ -59,14 +67,6 @@ class FamilyOptions(NamedTuple):
     context: Floats  # of the training windows: [windows, readings]
     levels: bool  # whether the orders are joined by each channel's level
 
-    @property
-    def window(self) -> int:
-        return self.inputs.window
-
-    @property
-    def sample_rate(self) -> float | None:
-        return self.inputs.sample_rate
-
 
 class SharedCost(NamedTuple):
     """The flash and time that a group of features pays once, for as long as any of them is kept.
@@ -84,6 +84,17 @@ class SharedCost(NamedTuple):
         count = group.max(initial=-1) + 1
         return cls(group, np.full(count, flash, dtype=np.float64), np.full(count, work, dtype=np.float64))
 
+    @classmethod
+    def of_code(cls, needs_it: NDArray[np.bool_], flash: float) -> "SharedCost":
+        """Return the cost of code that only the marked features need."""
+        return cls(needs_it.astype(np.int64), np.array([0.0, flash]), np.zeros(2))
+
+    def among(self, payers: NDArray[np.bool_]) -> "SharedCost":
+        """Widen a cost of the features that `payers` marks. The others form one more group, which costs nothing."""
+        group = np.full(len(payers), len(self.flash))
+        group[payers] = self.group
+        return SharedCost(group, np.append(self.flash, 0), np.append(self.work, 0))
+
     def of(self, features: Ints) -> tuple[float, float]:
         """Return the flash and the work that these features pay."""
         paid = np.bincount(self.group[features], minlength=len(self.flash)) > 0
@@ -97,6 +108,14 @@ class Family(Part):
     code_bytes: ClassVar[int]  # of its integer C, on a Cortex-M
     is_given: ClassVar[bool] = False  # whether the user's own flags add it to every model, so that no search drops it
 
+    # A family whose layout changes one of these overrides it with a cached property.
+    reach = 1  # the shortest window that it can be applied to
+    spectrum_bytes = 0  # the flash that the tables of its FFT and bands take
+    table_bytes = 0  # the flash of the other tables that all its features share
+    scratch_bytes = 0  # the stack that the local arrays of its integer C take
+    reduced_bytes = 0  # the RAM of what it reduces a window of counts to, if it reads no more than that
+    divides_evenly = False  # whether a reduced window can move on without the samples
+
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
         return cls()
@@ -106,39 +125,9 @@ class Family(Part):
         raise NotImplementedError
 
     @property
-    def reach(self) -> int:
-        """The shortest window that it can be applied to."""
-        return 1
-
-    @property
     def spectrum(self) -> tuple[int, ...] | None:
         """The layout of its FFT and bands, if it has any. A device holds one."""
         return None
-
-    @property
-    def spectrum_bytes(self) -> int:
-        """The flash that the tables of its FFT and bands take."""
-        return 0
-
-    @property
-    def table_bytes(self) -> int:
-        """The flash of the other tables that all its features share."""
-        return 0
-
-    @property
-    def scratch_bytes(self) -> int:
-        """The stack that the local arrays of its integer C take."""
-        return 0
-
-    @property
-    def reduced_bytes(self) -> int:
-        """The RAM of what it reduces a window of counts to, if it reads no more than that."""
-        return 0
-
-    @property
-    def divides_evenly(self) -> bool:
-        """Whether a reduced window can move on without the samples."""
-        return False
 
 
 class ChannelFamily(Family):
@@ -152,7 +141,7 @@ class ChannelFamily(Family):
         return self.work_a_sample * window + self.work_a_feature * len(self.resolution)
 
     @property
-    def names(self) -> list[str]:
+    def names(self) -> Sequence[str]:
         raise NotImplementedError
 
     @property
@@ -231,20 +220,16 @@ class WindowFeatures(Stage, kind="window_features"):
     in the middle of their ranges.
     """
 
-    window: int
-    level: Floats
-    unit: Floats
-    families: tuple[Family, ...]
+    window: Annotated[int, POSITIVE]
+    level: Annotated[Floats, Shape("channels", nonempty=True)]
+    unit: Annotated[Floats, Shape("channels"), Range(1e-37 / SILENCE)]
+    families: Annotated[tuple[Family, ...], Shape("families", nonempty=True)]
     kept: tuple[int, ...] = ()
-    n_context: int = 0
+    n_context: Annotated[int, NOT_NEGATIVE] = 0
     trend: Trend | None = None
 
     def check(self) -> None:
-        self.require(self.level.ndim == 1 and self.level.shape == self.unit.shape, "one level and one unit a channel")
-        self.require(self.level.size and np.all(self.unit * SILENCE > 1e-37), "each unit must be positive")
-        self.require_finite(self.level, self.unit)
-        self.require(self.window > 0 and self.n_context >= 0, "its window needs a sample")
-        self.require(0 < len(self.families) == len({f.option for f in self.families}), "its families must differ")
+        self.require(len(self.families) == len({f.option for f in self.families}), "its families must differ")
         self.require(all(family.reach <= self.window for family in self.families), "its window is too short")
         self.require(len({f.spectrum for f in self.families} - {None}) < 2, "its families must share one spectrum")
         fitting = all(family.fits(self.n_channels, self.n_context) for family in self.joint_families)
@@ -338,15 +323,14 @@ class WindowFeatures(Stage, kind="window_features"):
         spectra = [family for family in self.families if family.spectrum]
         is_spectral = np.array([family in spectra for family in self.families])[self.family_of]
         fft_bytes = FFT_BYTES + spectra[0].spectrum_bytes if spectra else 0
+        own_bytes = [family.code_bytes + family.table_bytes for family in self.families]
         splits = np.arange(self.n_out) < len(self.picks)
         costs = [
             SharedCost.of_groups(np.arange(self.n_out), SCALING_BYTES * ~self.is_share, 0),
             SharedCost.of_groups(np.zeros(self.n_out, dtype=np.int64), PATH_BYTES, 0),
-            SharedCost.of_groups(
-                self.family_of, [family.code_bytes + family.table_bytes for family in self.families], 0
-            ),
-            SharedCost(is_spectral.astype(np.int64), np.array([0.0, fft_bytes]), np.zeros(2)),
-            SharedCost(splits.astype(np.int64), np.array([0.0, SPLIT_BYTES]), np.zeros(2)),
+            SharedCost.of_groups(self.family_of, own_bytes, 0),
+            SharedCost.of_code(is_spectral, fft_bytes),
+            SharedCost.of_code(splits, SPLIT_BYTES),
         ]
         if self.uses:
             use_of = np.repeat(np.arange(len(self.uses)), [len(use.features) for use in self.uses])
@@ -354,10 +338,10 @@ class WindowFeatures(Stage, kind="window_features"):
             computing = SharedCost.of_groups(use_of, 0, [use.family.work(self.window) for use in self.uses])
             each_sample = LONG_SPLIT_WORK if self.window >= LONG_WINDOW else SPLIT_WORK
             splitting = SharedCost.of_groups(channel_of, 0, each_sample * self.window)
-            costs += [self._for_all_outputs(computing, splits), self._for_all_outputs(splitting, splits)]
+            costs += [computing.among(splits), splitting.among(splits)]
         for family in self.joint_families:
             own = self.family_of == self.families.index(family)
-            costs += [self._for_all_outputs(cost, own) for cost in family.costs(self.window)]
+            costs += [cost.among(own) for cost in family.costs(self.window)]
         if self.trend:
             n_terms = self.trend.knots.size
             costs.append(SharedCost.of_groups(np.arange(self.n_out), 4 * n_terms, TERM_WORK * n_terms))
@@ -392,11 +376,9 @@ class WindowFeatures(Stage, kind="window_features"):
     @property
     def count_bytes(self) -> int:
         """The RAM in which a device holds a row of counts."""
-        return (
-            2 * self.n_context + sum(family.reduced_bytes for family in self.families)
-            if self.is_reduced
-            else 2 * self.n_in
-        )
+        if self.is_reduced:
+            return 2 * self.n_context + sum(family.reduced_bytes for family in self.families)
+        return 2 * self.n_in
 
     @property
     def work(self) -> float:
@@ -415,9 +397,8 @@ class WindowFeatures(Stage, kind="window_features"):
         parts = zip(self.joint_families, others, ends, strict=False)
         joint = [family.keeping(features - start) for family, features, start in parts if len(features)]
         trend = self.trend and replace(self.trend, slopes=self.trend.slopes[outputs])
-        return replace(
-            self, families=(*(self.channel_families[i] for i in needed), *joint), kept=tuple(kept), trend=trend
-        )
+        families = (*(self.channel_families[i] for i in needed), *joint)
+        return replace(self, families=families, kept=tuple(kept), trend=trend)
 
     def apply(self, x: Floats) -> Floats:
         features, count = np.empty((len(x), self.n_out)), max(1, BLOCK_VALUES // self.n_in)
@@ -441,12 +422,6 @@ class WindowFeatures(Stage, kind="window_features"):
         lows, highs = zip(*ranges, strict=True)
         return np.max(lows, axis=0), np.min(highs, axis=0)
 
-    def _for_all_outputs(self, cost: SharedCost, payers: NDArray[np.bool_]) -> SharedCost:
-        """Widen a cost of the outputs that `payers` marks. The others form one more group, which costs nothing."""
-        group = np.full(self.n_out, len(cost.flash))
-        group[payers] = cost.group
-        return SharedCost(group, np.append(cost.flash, 0), np.append(cost.work, 0))
-
     def _of_block(self, block: Floats) -> Floats:
         x, context = np.hsplit(np.reshape(block, (len(block), -1)), [self.window * self.n_channels])
         signal, rows = self._split(x), np.arange(len(x) * self.n_channels).reshape(len(x), -1)
@@ -461,9 +436,8 @@ class WindowFeatures(Stage, kind="window_features"):
         return np.hstack([every.reshape(len(x), -1)[:, self.picks], *joint])
 
     def _split(self, x: Floats) -> Signal:
-        samples = (
-            np.asarray(x, dtype=np.float64).reshape(len(x), self.window, -1).transpose(0, 2, 1).reshape(-1, self.window)
-        )
+        windows = np.asarray(x, dtype=np.float64).reshape(len(x), self.window, -1)
+        samples = windows.transpose(0, 2, 1).reshape(-1, self.window)
         level, unit = (np.tile(values, len(x))[:, None] for values in (self.level, self.unit))
         shape = samples - samples[:, :1]  # exactly 0 for a constant window
         shift = shape.mean(axis=1, keepdims=True)

@@ -1,13 +1,13 @@
 """The slow readings that come with a window, such as a temperature or the load, passed on as features."""
 
 from dataclasses import replace
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from edgeelm.features.base import FEATURE_WORK, FamilyOptions, JointFamily, SharedCost, Signal, limits_of
 from edgeelm.features.integer import COUNT_BITS, FeatureUnit, IntegerFamily
-from edgeelm.model.part import Floats, Ints
+from edgeelm.model.part import NOT_NEGATIVE, POSITIVE, Floats, Ints, Shape
 
 LEAST_CHANGE = 0.01  # of a reading's range in training, or of its size if it never changed
 
@@ -15,12 +15,12 @@ LEAST_CHANGE = 0.01  # of a reading's range in training, or of its size if it ne
 class Context(JointFamily, kind="context"):
     """The values at `positions` of a row's context, as they are. `least_change` is the resolution of each."""
 
-    option: ClassVar[str] = "context"
-    code_bytes: ClassVar[int] = 40
-    is_given: ClassVar[bool] = True
-    names: tuple[str, ...]
-    positions: Ints
-    least_change: Floats
+    option = "context"
+    code_bytes = 40
+    is_given = True
+    names: Annotated[tuple[str, ...], Shape("readings", nonempty=True)]
+    positions: Annotated[Ints, Shape("readings"), NOT_NEGATIVE]
+    least_change: Annotated[Floats, Shape("readings"), POSITIVE]
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
@@ -28,12 +28,6 @@ class Context(JointFamily, kind="context"):
         least = LEAST_CHANGE * np.where(ranges > 0, ranges, np.where(sizes > 0, sizes, 1))
         names = tuple(column.name for column in layout.inputs.context)
         return cls(names, np.arange(len(names)), np.maximum(least, 1e-30))
-
-    def check(self) -> None:
-        complete = self.positions.shape == self.least_change.shape == (len(self.names),)
-        self.require(self.names and complete, "each reading needs a name, a position and a resolution")
-        self.require(self.positions.min() >= 0 and self.least_change.min() > 0, "its numbers must not be negative")
-        self.require_finite(self.least_change)
 
     @property
     def sources(self) -> Ints:

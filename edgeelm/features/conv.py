@@ -1,7 +1,8 @@
 """The `conv` family: the responses of a channel to random band-pass kernels."""
 
 from collections.abc import Iterator
-from typing import ClassVar, Self
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,7 +10,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from edgeelm.features.base import LOUDNESS, ChannelFamily, FamilyOptions, Signal
 from edgeelm.features.fixed_point import OCTAVE, ONE, ONE_BITS, log2, log_of, log_sum
 from edgeelm.features.integer import HALF_LOG, FeatureUnit, IntegerFamily, IntegerSignal
-from edgeelm.model.part import Floats, Ints, float32
+from edgeelm.model.part import (
+    POSITIVE,
+    Floats,
+    Ints,
+    Shape,
+    float32,
+)
 
 # Floors under the logarithms. Below them, float32's own rounding would show.
 CONV_DEPTH = 1e-4  # of the squared peak
@@ -18,29 +25,26 @@ N_DILATIONS = 4
 
 
 class Conv(ChannelFamily, kind="conv"):
-    """A family of random kernels slid along the window.
-
-    `kernels[d]`, [kernels, taps], has its taps `dilations[d]` samples apart.
+    """A family of random kernels slid along the window. The taps of set d are `dilations[d]` samples apart.
 
     Each response is pooled twice: to the logarithm of its RMS over that of all responses, and of its peak over its
     RMS. Unlike a count of positive values, both change smoothly, so every back end gives the same answer. The last
     feature is the logarithm of the RMS of all responses.
     """
 
-    option: ClassVar[str] = "conv"
-    code_bytes: ClassVar[int] = 750
-    kernels: Floats
-    dilations: Ints
+    option = "conv"
+    code_bytes = 750
+    kernels: Annotated[Floats, Shape("sets", "kernels", "taps", nonempty=True)]
+    dilations: Annotated[Ints, Shape("sets"), POSITIVE]
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
         """Draw bursts of random frequency and phase, spread over the spectrum.
 
-        White kernels would all respond nearly alike.
-
-        Dilations are odd, so that the frequencies that one confuses are told apart by the next.
+        White kernels would all respond nearly alike. Dilations are odd, so that the frequencies that one confuses are
+        told apart by the next.
         """
-        window, count = layout.window, layout.n_kernels
+        window, count = layout.inputs.window, layout.n_kernels
         taps = min(TAPS, -(-window // 2))
         n_sets = next(n for n in range(N_DILATIONS, 0, -1) if count % n == 0)
         widest = max(1, window / 80, min(7, window / 16))
@@ -50,11 +54,6 @@ class Conv(ChannelFamily, kind="conv"):
         frequencies = np.pi * (np.arange(per_set)[:, None] + offsets) / per_set
         kernels = np.cos(frequencies * tap + 2 * np.pi * phases) * np.sin(np.pi * (tap + 1) / (taps + 1))
         return cls(float32(kernels / np.linalg.norm(kernels, axis=2, keepdims=True)), dilations)
-
-    def check(self) -> None:
-        self.require(self.kernels.ndim == 3 and self.kernels.size, "kernels are [dilations, kernels, taps]")
-        self.require(self.dilations.shape == self.kernels.shape[:1] and self.dilations.min() > 0, "one dilation a set")
-        self.require_finite(self.kernels)
 
     @property
     def n_kernels(self) -> int:
@@ -68,7 +67,7 @@ class Conv(ChannelFamily, kind="conv"):
     def resolution(self) -> Floats:
         return np.r_[np.repeat([0.1, 0.25], self.n_kernels), LOUDNESS]
 
-    @property
+    @cached_property
     def reach(self) -> int:
         return int(self.dilations.max()) * (self.kernels.shape[2] - 1) + 1
 
@@ -84,11 +83,11 @@ class Conv(ChannelFamily, kind="conv"):
     def work(self, window: int) -> float:
         return (6 * self.kernels.size + 15 * self.n_kernels) * window
 
-    @property
+    @cached_property
     def table_bytes(self) -> int:
         return 2 * self.kernels.size
 
-    @property
+    @cached_property
     def scratch_bytes(self) -> int:
         return 8 * self.n_kernels + 12 * self.kernels.shape[1] + 2 * self.kernels.shape[2]
 
@@ -102,7 +101,7 @@ class Conv(ChannelFamily, kind="conv"):
 class IntegerConv(IntegerFamily[Conv], of=Conv):
     MOST_GAIN = 3.5  # of a kernel, at which the square of a response still fits 32 bits
 
-    @property
+    @cached_property
     def is_possible(self) -> bool:
         return np.abs(self.family.kernels).max() < 1.5 and np.abs(self.kernels).sum(axis=2).max() < self.MOST_GAIN * ONE
 

@@ -1,8 +1,9 @@
 """The `correlations` family, whose features each read two channels."""
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import combinations
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from edgeelm.errors import UsageError
 from edgeelm.features.base import FEATURE_WORK, FamilyOptions, JointFamily, SharedCost, Signal
 from edgeelm.features.fixed_point import log2, log_of, log_sum, ratio
 from edgeelm.features.integer import RATIO, FeatureUnit, IntegerFamily
-from edgeelm.model.part import Floats, Ints
+from edgeelm.model.part import Floats, Ints, Shape
 
 FARTHEST_PAIR = 8  # channels apart; beyond it the pairs would grow with the square of the channels
 PAIR_WORK = 28  # instructions for each sample, with a share of those for the channels' own variances
@@ -19,18 +20,15 @@ PAIR_WORK = 28  # instructions for each sample, with a share of those for the ch
 class Correlations(JointFamily, kind="correlations"):
     """Pearson's correlation between the two channels of each pair, and 0 if either is constant."""
 
-    option: ClassVar[str] = "correlations"
-    code_bytes: ClassVar[int] = 570
-    pairs: Ints
+    option = "correlations"
+    code_bytes = 570
+    pairs: Annotated[Ints, Shape("pairs", 2, nonempty=True)]
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
         if (n_channels := layout.windows.shape[2]) < 2:
             raise UsageError("The correlations features need two channels, and these windows have one.")
         return cls(np.array([(a, b) for a, b in combinations(range(n_channels), 2) if b - a <= FARTHEST_PAIR]))
-
-    def check(self) -> None:
-        self.require(self.pairs.size and self.pairs.shape[1:] == (2,), "it needs pairs of channels")
 
     @property
     def sources(self) -> Ints:
@@ -40,7 +38,7 @@ class Correlations(JointFamily, kind="correlations"):
     def resolution(self) -> Floats:
         return np.full(len(self.pairs), 0.1)
 
-    @property
+    @cached_property
     def scratch_bytes(self) -> int:
         return 4 * len(np.unique(self.pairs))
 

@@ -4,23 +4,19 @@ The samples are first rounded to counts. Every response is then a whole number t
 end can fall on the other side of a threshold.
 """
 
-from dataclasses import field, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, compress
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.errors import UsageError
 from edgeelm.features.base import SCALING_BYTES, FamilyOptions, JointFamily, SharedCost, Signal
-from edgeelm.features.integer import (
-    COUNT_BITS,
-    FeatureUnit,
-    IntegerFamily,
-)
+from edgeelm.features.integer import COUNT_BITS, FeatureUnit, IntegerFamily
 from edgeelm.model.inputs import CountScale
-from edgeelm.model.part import Floats, Ints
+from edgeelm.model.part import NOT_NEGATIVE, POSITIVE, SAMPLE_RATE, Floats, Ints, Range, Shape, empty
 
 TAPS = 9  # as in MiniRocket
 PATTERNS = np.array(list(combinations(range(TAPS), 3)))  # every choice of the three taps that weigh 2
@@ -50,9 +46,7 @@ RUN_BYTES, KERNEL_BYTES, THRESHOLD_BYTES, COPYING_BYTES = 5, 2, 2, 350
 
 
 class KernelGroup(NamedTuple):
-    """A group of consecutive kernels that read the same samples, and so share the work of gathering
-    and summing them.
-    """
+    """A run of consecutive kernels that read the same samples, and so share the work of gathering and summing them."""
 
     channels: tuple[int, ...]
     dilation: int
@@ -92,39 +86,32 @@ class KernelGroup(NamedTuple):
         return summing + copied * (1 + (TAPS - 1) * fresh) * each_sample
 
 
-def _unset() -> Any:
-    """Return the default of a field that older model files lack.
-
-    It stands for the same plain value for every kernel.
-    """
-    return field(default_factory=lambda: np.zeros(0, dtype=np.int64))
-
-
 class Counts(JointFamily, kind="counts"):
     """How often and how strongly patterns occur.
 
     Kernel k has nine taps, `dilations[k]` samples apart. The three in `raised[k]` weigh 2 and the rest −1, so an offset
-    changes nothing. It reads `channels[k]`, summed with those in `added[k]` as `Run.divisor` describes, at every
-    `step`th position where it fits. If `padded[k]` is 1, it is centred on every `step`th sample instead, and the first
-    and last samples repeat beyond the window's ends.
+    changes nothing. It reads `channels[k]`, summed with those in `added[k]` as `KernelGroup.divisor` describes, at
+    every `step`th position where it fits. If `padded[k]` is 1, it is centred on every `step`th sample instead, and the
+    first and last samples repeat beyond the window's ends.
 
     Its features are the shares of its responses that exceed each of the next `n_thresholds[k]` of `thresholds`, then
     its largest response if `extremes[k, 0]` is 1, and then its smallest if `extremes[k, 1]` is 1.
     """
 
-    option: ClassVar[str] = "counts"
-    code_bytes: ClassVar[int] = 1050
+    option = "counts"
+    code_bytes = 1050
     scale: CountScale
-    channels: Ints
-    dilations: Ints
-    raised: Ints
-    n_thresholds: Ints
-    thresholds: Ints
-    step: int
-    sample_rate: float | None = None  # only names the features
-    added: Ints = _unset()  # [kernels, 2], with NO_CHANNEL in the places that are not used
-    padded: Ints = _unset()
-    extremes: Ints = _unset()
+    channels: Annotated[Ints, Shape("kernels", nonempty=True), NOT_NEGATIVE]
+    dilations: Annotated[Ints, Shape("kernels"), POSITIVE]
+    raised: Annotated[Ints, Shape("kernels", 3)]
+    n_thresholds: Annotated[Ints, Shape("kernels"), Range(0, MOST_THRESHOLDS)]
+    thresholds: Annotated[Ints, Shape("thresholds"), Range(-MAX_RESPONSE, MAX_RESPONSE)]
+    step: Annotated[int, Range(1, 2**15 - 1)]
+    sample_rate: Annotated[float | None, SAMPLE_RATE] = None  # only names the features
+    # Older model files lack the next three, and `defaults` then gives every kernel the same plain value.
+    added: Annotated[Ints, Shape("kernels", MOST_CHANNELS - 1), Range(NO_CHANNEL)] = empty(0)  # NO_CHANNEL if unused
+    padded: Annotated[Ints, Shape("kernels"), Range(0, 1)] = empty(0)
+    extremes: Annotated[Ints, Shape("kernels", 2), Range(0, 1)] = empty(0)
 
     def __post_init__(self) -> None:
         for name in ("added", "padded", "extremes"):
@@ -143,8 +130,9 @@ class Counts(JointFamily, kind="counts"):
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
         """Draw kernels at random. With one seed, a smaller family holds some of the kernels of a larger one."""
-        if layout.window < TAPS:
-            raise UsageError(f"The counts features need a window of at least {TAPS} samples, not {layout.window}.")
+        window = layout.inputs.window
+        if window < TAPS:
+            raise UsageError(f"The counts features need a window of at least {TAPS} samples, not {window}.")
         counts = layout.scale.apply(layout.windows)
         n_kernels = layout.n_kernels * counts.shape[2]
         drawn: dict[tuple[int, ...], Ints] = {}
@@ -161,29 +149,17 @@ class Counts(JointFamily, kind="counts"):
             raised=PATTERNS[patterns],
             n_thresholds=np.array([len(drawn[kernel]) for kernel in kernels]),
             thresholds=np.concatenate([drawn[kernel] for kernel in kernels]),
-            step=-(-layout.window // layout.n_positions) | 1,  # odd, so as not to fall in with interleaved readings
-            sample_rate=layout.sample_rate,
+            step=-(-window // layout.n_positions) | 1,  # odd, so as not to fall in with interleaved readings
+            sample_rate=layout.inputs.sample_rate,
             added=columns[:, 1:MOST_CHANNELS],
             padded=padded,
             extremes=np.ones((len(kernels), 2), dtype=np.int64),
         )
 
     def check(self) -> None:
-        count = self.channels.size
-        vectors = (self.channels, self.dilations, self.n_thresholds, self.padded)
-        widths = ((self.raised, 3), (self.added, MOST_CHANNELS - 1), (self.extremes, 2))
-        complete = all(each.shape == (count,) for each in vectors) and all(a.shape == (count, n) for a, n in widths)
-        self.require(count and complete, "its kernels must be complete")
-        self.require(self.dilations.min() > 0 and 0 < self.step < 2**15, "its dilations and step must be positive")
-        ordered = np.all(np.diff(self.raised, prepend=-1, append=TAPS) > 0)
-        self.require(ordered, "a kernel raises three of nine taps")
-        self.require(np.isin(np.c_[self.padded, self.extremes], (0, 1)).all(), "its flags must be 0 or 1")
-        self.require(self.channels.min() >= 0 and self.added.min() >= NO_CHANNEL, "channels count from 0")
-        counted = self.n_thresholds.min() >= 0 and self.n_thresholds.max() <= MOST_THRESHOLDS
-        counted = counted and self.thresholds.shape == (self.n_thresholds.sum(),)
-        self.require(counted and np.all(np.abs(self.thresholds) <= MAX_RESPONSE), "each kernel needs its thresholds")
+        self.require(np.all(np.diff(self.raised, prepend=-1, append=TAPS) > 0), "a kernel raises three of nine taps")
+        self.require(len(self.thresholds) == self.n_thresholds.sum(), "each kernel needs its thresholds")
         self.require(self.slots.any(axis=1).all(), "each kernel needs a feature")
-        self.require(self.sample_rate is None or 0 < self.sample_rate < 1e30, "the sample rate must be positive")
 
     def fits(self, n_channels: int, n_context: int) -> bool:
         return super().fits(n_channels, n_context) and len(self.scale.zero) == n_channels
@@ -240,12 +216,12 @@ class Counts(JointFamily, kind="counts"):
         positions = self.n_positions(window)
         run_of = self.run_of[self.kernel_of]
         pooling = np.where(self.is_share, SHARE_WORK, EXTREME_WORK) * positions[self.kernel_of] + FEATURE_WORK
-        copies = np.array([run.copies for run in self.runs], dtype=np.int64)
+        copies = np.array([run.copies for run in self.runs])
         return [
             SharedCost.of_groups(np.arange(len(self.kernel_of)), THRESHOLD_BYTES * self.is_share, pooling),
             SharedCost.of_groups(self.kernel_of, KERNEL_BYTES, RESPONSE_WORK * positions),
             SharedCost.of_groups(run_of, RUN_BYTES + SCALING_BYTES, [run.work(window, self.step) for run in self.runs]),
-            SharedCost(copies[run_of], np.array([0.0, COPYING_BYTES]), np.zeros(2)),
+            SharedCost.of_code(copies[run_of], COPYING_BYTES),
         ]
 
     @property
@@ -262,7 +238,7 @@ class Counts(JointFamily, kind="counts"):
         """How many positions a device takes at a time. Copies need more stack for each."""
         return DEVICE_BLOCK // 2 if self.copies else DEVICE_BLOCK
 
-    @property
+    @cached_property
     def scratch_bytes(self) -> int:
         for_each_position = 8 + 2 * TAPS if self.copies else 8
         return 4 * self.longest_run + for_each_position * self.device_block
@@ -276,7 +252,7 @@ class Counts(JointFamily, kind="counts"):
     def resolution(self) -> Floats:
         return np.where(self.is_share, SHARE_RESOLUTION, EXTREME_RESOLUTION)
 
-    @property
+    @cached_property
     def reach(self) -> int:
         return (TAPS - 1) * int(self.dilations.max()) + 1
 
@@ -386,7 +362,7 @@ def threshold_shifts(limits: Ints) -> Ints:
     return 2 * np.searchsorted([2**15, 2**17], largest, side="right")
 
 
-EXTREME_BITS = 8  # the same in a kernel's extreme, which can be 12 times as large as a count
+EXTREME_BITS = 8  # after the point, in a kernel's extreme, which can be 12 times as large as a count
 
 
 class IntegerCounts(IntegerFamily[Counts], of=Counts):

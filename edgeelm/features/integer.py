@@ -1,18 +1,25 @@
 """From a window of int16 counts to the integer network's features, and the base of each family's integer form.
 
-A family's integer form is the reference that its template in export/templates/i16 matches bit for bit.
+A family's integer form is the reference that its template in export/templates/i16 matches bit for bit, and
+`IntegerFront` is that for `NAME_quantize_i16`.
 """
 
+from collections.abc import Sequence
 from dataclasses import field
 from functools import cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from edgeelm.features.base import BLOCK_VALUES, SILENCE, Family, WindowFeatures
 from edgeelm.features.fixed_point import OCTAVE, ONE, ONE_BITS, exp2, log2, log_of, log_sum, multiply
 from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT, CountScale
-from edgeelm.model.part import Floats, Ints, Part
+from edgeelm.model.part import (
+    Floats,
+    Ints,
+    Part,
+    Range,
+)
 from edgeelm.model.stages import Stage
 
 MAX_WINDOW = 1 << 16  # so that a sum of int16 samples fits int32
@@ -52,7 +59,7 @@ class IntegerSignal(NamedTuple):
     def of(cls, counts: Ints, level: int, log_silence: int) -> "IntegerSignal":
         """Return the signal of some windows of counts. `log_silence` is that of SILENCE, in counts."""
         low, high = counts.min(axis=1, keepdims=True), counts.max(axis=1, keepdims=True)
-        mean = (_sum(counts) << ONE_BITS) // counts.shape[1]
+        mean = (row_sums(counts) << ONE_BITS) // counts.shape[1]
         peak = np.maximum((high << ONE_BITS) - mean, mean - (low << ONE_BITS))
         size = log_sum(log2(peak) - ONE_BITS * OCTAVE, log_silence)
         gain = exp2((16 + ONE_BITS) * OCTAVE - size)
@@ -69,6 +76,7 @@ class IntegerFamily(Generic[F]):
     """The integer form of a family. Every feature is within ±2²⁹."""
 
     forms: ClassVar[dict[type[Family], type["IntegerFamily"]]] = {}
+    is_possible = True  # whether the C allows for this layout. Training never makes one that it does not.
 
     def __init_subclass__(cls, of: type[Family] | None = None) -> None:
         if of:
@@ -78,12 +86,7 @@ class IntegerFamily(Generic[F]):
         self.family, self.window, self.context_scale = family, window, context_scale
 
     @property
-    def is_possible(self) -> bool:
-        """Whether the C allows for this layout. Training never makes one that it does not."""
-        return True
-
-    @property
-    def units(self) -> list[FeatureUnit]:
+    def units(self) -> Sequence[FeatureUnit]:
         """What one step of each feature stands for."""
         raise NotImplementedError
 
@@ -99,11 +102,8 @@ class IntegerFamily(Generic[F]):
         raise NotImplementedError
 
 
-def _sum(values: Ints) -> Ints:
+def row_sums(values: Ints) -> Ints:
     return values.sum(axis=1, keepdims=True)
-
-
-# ---- From a window of int16 counts to the integer network's features: the reference for `NAME_quantize_i16`.
 
 
 MOST_UP, MOST_DOWN = 10, 21  # the shifts that a factor can stand for
@@ -197,11 +197,8 @@ class IntegerFront(Part):
 
     window: IntegerWindow
     factors: Ints
-    centres: Ints
+    centres: Annotated[Ints, Range(-(2**28), 2**28)]
     log_knees: Ints  # 0 for none
-
-    def check(self) -> None:
-        self.require(np.abs(self.centres).max() <= 2**28, "its centres must fit 29 bits")
 
     @property
     def scale(self) -> CountScale:

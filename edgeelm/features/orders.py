@@ -11,7 +11,7 @@ does not depend on the gain, the mounting or the machine, so it is judged agains
 import math
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,15 @@ from edgeelm.features.base import (
 from edgeelm.features.fixed_point import OCTAVE, ONE, exp2, log2, log_of, log_sum, short_fft_power
 from edgeelm.features.integer import LOG, MAX_WINDOW, FeatureUnit, IntegerFamily
 from edgeelm.model.inputs import LEAST_COUNT
-from edgeelm.model.part import Floats, Ints, float32
+from edgeelm.model.part import (
+    POSITIVE,
+    SAMPLE_RATE,
+    Floats,
+    Ints,
+    Range,
+    Shape,
+    float32,
+)
 from edgeelm.model.shaft import Order, Shaft
 from edgeelm.wording import quoted
 
@@ -110,22 +118,22 @@ class Orders(JointFamily, kind="orders"):
     for the window or too high for the line. The moving average has `smoothing` samples.
     """
 
-    option: ClassVar[str] = "orders"
-    code_bytes: ClassVar[int] = 2600
-    is_given: ClassVar[bool] = True
-    orders: tuple[Order, ...]
-    n_channels: int
+    option = "orders"
+    code_bytes = 2600
+    is_given = True
+    orders: Annotated[tuple[Order, ...], Shape("orders", nonempty=True)]
+    n_channels: Annotated[int, POSITIVE]
     window: int
-    sample_rate: float
-    smoothing: int
-    envelope_block: int
-    plain_block: int
+    sample_rate: Annotated[float, SAMPLE_RATE]
+    smoothing: Annotated[int, Range(2, MOST_SMOOTHING)]
+    envelope_block: Annotated[int, Range(1, MOST_BLOCK)]
+    plain_block: Annotated[int, POSITIVE]
     levels: bool = False
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
         """Choose the longest blocks that resolve the orders at the speeds of training, or refuse with what would."""
-        shaft, window, rate = layout.inputs.shaft, layout.window, layout.sample_rate
+        shaft, window, rate = layout.inputs.shaft, layout.inputs.window, layout.inputs.sample_rate
         if not (shaft and shaft.orders):
             raise UsageError("The orders features need --orders or --bearing, and the speed: --rpm or --rpm-from.")
         if not rate:
@@ -137,9 +145,7 @@ class Orders(JointFamily, kind="orders"):
         return cls(shaft.orders, n_channels, window, rate, max(2, smoothing), envelope, plain, layout.levels)
 
     def check(self) -> None:
-        self.require(self.orders and self.n_channels > 0 and 0 < self.sample_rate < 1e30, "it needs orders and a rate")
-        self.require(2 <= self.smoothing <= MOST_SMOOTHING and self.smoothing.bit_count() == 1, "a power of two")
-        self.require(0 < self.envelope_block <= MOST_BLOCK and self.plain_block > 0, "its blocks are out of range")
+        self.require(self.smoothing.bit_count() == 1, "its smoothing must be a power of two")
         sized = all(LEAST_POINTS // 2 <= line.n_points <= MOST_POINTS for line in self.lines)
         self.require(sized, "its lines have too few or too many points")
 
@@ -172,7 +178,7 @@ class Orders(JointFamily, kind="orders"):
         """The features of one channel."""
         return len(self.orders) + 2 * self.levels
 
-    @property
+    @cached_property
     def divides_evenly(self) -> bool:
         """Whether each part of the window holds whole blocks, so that a device can move on by whole parts."""
         return all(self.window % (N_PARTS * line.block) == 0 for line in self.lines)
@@ -181,7 +187,7 @@ class Orders(JointFamily, kind="orders"):
     def n_parts(self) -> int:
         return N_PARTS if self.divides_evenly else 1
 
-    @property
+    @cached_property
     def reduced_bytes(self) -> int:
         """The RAM of a reduced window, whose parts are aligned to eight bytes."""
         part = SUMS_BYTES + 2 * sum(self.window // self.n_parts // line.block for line in self.lines)
@@ -192,7 +198,7 @@ class Orders(JointFamily, kind="orders"):
         """The instructions that reduce one channel of a window."""
         return (SUMS_WORK + ENVELOPE_WORK * self.lines[0].is_envelope) * self.window
 
-    @property
+    @cached_property
     def reach(self) -> int:
         return self.window
 
@@ -208,12 +214,12 @@ class Orders(JointFamily, kind="orders"):
     def is_loudness(self) -> NDArray[np.bool_]:
         return np.tile(np.arange(self.width) >= len(self.orders), self.n_channels)
 
-    @property
+    @cached_property
     def table_bytes(self) -> int:
         tapers = sum(line.n_points for line in self.lines)
         return tapers + max(line.n_fft for line in self.lines) // 2 + 12 * N_HARMONICS * len(self.orders)
 
-    @property
+    @cached_property
     def scratch_bytes(self) -> int:
         return 2 * max(line.n_fft for line in self.lines) + 4 * self.width
 
@@ -309,9 +315,6 @@ def _block_sums(samples: NDArray[Any], line: Line) -> NDArray[Any]:
     return used.reshape(len(samples), line.n_points, line.block).sum(axis=2)
 
 
-# ---- The window and the rate that the orders need, and the blocks that suit them.
-
-
 def _turns_needed(orders: tuple[Order, ...]) -> float:
     turns = LEAST_TURNS / min(1.0, *(order.multiple for order in orders))
     for in_envelope in (True, False):
@@ -368,9 +371,6 @@ def _block(shaft: Shaft, in_envelope: bool, window: int, rate: float) -> int:
     return next(even, longest)
 
 
-# ---- The orders in integers.
-
-
 MANTISSA_BITS = 11  # of a point of the envelope, whose other five bits are a shift to the left
 SPARE_BITS = 15 - MANTISSA_BITS  # by which the largest mantissa is shifted up, to fill int16
 BIN_BITS = 8  # after the point, in a position among the bins and in the logarithm of a bin's power
@@ -419,9 +419,8 @@ class IntegerOrders(IntegerFamily[Orders], of=Orders):
 
     def log_point(self, line: Line) -> int:
         """Return the logarithm of a point, for samples of one count."""
-        return int(
-            log_of(line.block * self.family.smoothing if line.is_envelope else line.block / 2 ** self.shift(line))
-        )
+        gain = self.family.smoothing if line.is_envelope else 1 / 2 ** self.shift(line)
+        return int(log_of(line.block * gain))
 
     def depth(self, line: Line) -> int:
         return round((DEPTH * ONE * line.n_points / line.n_fft) ** 2)

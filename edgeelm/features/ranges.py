@@ -1,13 +1,10 @@
 """The `ranges` family: the extremes of a channel, its mean deviation and its roughness."""
 
-from collections.abc import Sequence
-from typing import ClassVar
-
 import numpy as np
 
 from edgeelm.features.base import FAINT, LOUDNESS, ChannelFamily, Signal
 from edgeelm.features.fixed_point import ONE, log2, log_of, log_sum
-from edgeelm.features.integer import LEVEL, LOG, FeatureUnit, IntegerFamily, IntegerSignal, _sum
+from edgeelm.features.integer import LEVEL, LOG, IntegerFamily, IntegerSignal, row_sums
 from edgeelm.model.part import Floats, Ints
 
 
@@ -17,21 +14,12 @@ class Ranges(ChannelFamily, kind="ranges"):
     The last grows with the rate of zero crossings, but smoothly, so every back end gives the same answer.
     """
 
-    option: ClassVar[str] = "ranges"
-    code_bytes: ClassVar[int] = 180
-    work_a_sample: ClassVar[float] = 18
-
-    @property
-    def names(self) -> list[str]:
-        return ["minimum", "maximum", "log mean deviation", "roughness"]
-
-    @property
-    def loudness(self) -> Sequence[int]:
-        return 0, 1, 2
-
-    @property
-    def resolution(self) -> Floats:
-        return np.array([1.0, 1.0, LOUDNESS, 0.1])
+    option = "ranges"
+    code_bytes = 180
+    work_a_sample = 18
+    names = ("minimum", "maximum", "log mean deviation", "roughness")
+    loudness = (0, 1, 2)
+    resolution = np.array([1.0, 1.0, LOUDNESS, 0.1])
 
     def apply(self, signal: Signal) -> Floats:
         shape, least = signal.shape, FAINT + signal.silence_floor
@@ -42,9 +30,7 @@ class Ranges(ChannelFamily, kind="ranges"):
 
 
 class IntegerRanges(IntegerFamily[Ranges], of=Ranges):
-    @property
-    def units(self) -> list[FeatureUnit]:
-        return [LEVEL, LEVEL, LOG, LOG]
+    units = (LEVEL, LEVEL, LOG, LOG)
 
     @property
     def log_of_one(self) -> int:
@@ -54,6 +40,6 @@ class IntegerRanges(IntegerFamily[Ranges], of=Ranges):
     def apply(self, signal: IntegerSignal) -> Ints:
         ends = signal.as_level(np.column_stack([signal.counts.min(axis=1), signal.counts.max(axis=1)]))
         least = log_sum(log_of(FAINT), signal.log_floor)
-        sums = (_sum(np.abs(values)) for values in (signal.shape, np.diff(signal.shape)))
+        sums = (row_sums(np.abs(values)) for values in (signal.shape, np.diff(signal.shape)))
         deviation, step = (log_sum(log2(total) - self.log_of_one, least) for total in sums)
         return np.hstack([ends, deviation + signal.log_size, step - deviation])

@@ -1,14 +1,24 @@
 """The `slices` family: how a channel changes over the course of a window."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
 
 from edgeelm.features.base import FEATURE_WORK, LOUDNESS, ChannelFamily, FamilyOptions, Signal
 from edgeelm.features.fixed_point import OCTAVE, ONE_BITS, log2, log_of, log_sum, ratio
-from edgeelm.features.integer import COUNT_BITS, HALF_LOG, LEVEL, RISE, FeatureUnit, IntegerFamily, IntegerSignal, _sum
-from edgeelm.model.part import Floats, Ints
+from edgeelm.features.integer import (
+    COUNT_BITS,
+    HALF_LOG,
+    LEVEL,
+    RISE,
+    FeatureUnit,
+    IntegerFamily,
+    IntegerSignal,
+    row_sums,
+)
+from edgeelm.model.part import Floats, Ints, Shape
 
 SLICE_DEPTH = 1e-4  # of the window's peak power: a floor that keeps a silent part's logarithm finite
 MAX_SLICES = 8
@@ -18,20 +28,20 @@ class Slices(ChannelFamily, kind="slices"):
     """The course of a signal in time: the mean and then the log deviation of each part between two `edges`, the rise
     of the best straight line over the whole window, and the last sample."""
 
-    option: ClassVar[str] = "slices"
-    code_bytes: ClassVar[int] = 430
-    work_a_sample: ClassVar[float] = 21
-    work_a_feature: ClassVar[float] = 2 * FEATURE_WORK
-    edges: Ints
+    option = "slices"
+    code_bytes = 430
+    work_a_sample = 21
+    work_a_feature = 2 * FEATURE_WORK
+    edges: Annotated[Ints, Shape("edges")]
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
-        count = min(layout.window, int(np.clip(layout.window // 8, 2, MAX_SLICES)))
-        return cls(np.arange(count + 1) * layout.window // count)
+        count = min(layout.inputs.window, int(np.clip(layout.inputs.window // 8, 2, MAX_SLICES)))
+        return cls(np.arange(count + 1) * layout.inputs.window // count)
 
     def check(self) -> None:
-        rising = self.edges.ndim == 1 and self.edges.size > 1 and np.all(np.diff(self.edges) > 0)
-        self.require(rising and self.edges[0] == 0, "its edges must rise from 0")
+        rising = len(self.edges) > 1 and self.edges[0] == 0 and np.all(np.diff(self.edges) > 0)
+        self.require(rising, "its edges must rise from 0")
 
     @property
     def n_slices(self) -> int:
@@ -50,11 +60,11 @@ class Slices(ChannelFamily, kind="slices"):
     def resolution(self) -> Floats:
         return np.r_[np.repeat([0.25, LOUDNESS], self.n_slices), 0.25, 0.25]
 
-    @property
+    @cached_property
     def reach(self) -> int:
         return int(self.edges[-1])
 
-    @property
+    @cached_property
     def scratch_bytes(self) -> int:
         return 4 * self.n_slices
 
@@ -75,7 +85,7 @@ class Slices(ChannelFamily, kind="slices"):
 class IntegerSlices(IntegerFamily[Slices], of=Slices):
     """The integer form of the slices. The sums are of the counts themselves, and exact."""
 
-    @property
+    @cached_property
     def is_possible(self) -> bool:
         return self.family.reach == self.window
 
@@ -95,5 +105,5 @@ class IntegerSlices(IntegerFamily[Slices], of=Slices):
         means = ratio(sums - sizes * signal.level, log2(sizes) + (ONE_BITS - COUNT_BITS) * OCTAVE)
         powers = log2(sizes * squares - sums**2) - 2 * (log2(sizes) + signal.log_counts)
         deviations = log_sum(powers, log_sum(log_of(SLICE_DEPTH), signal.log_floor)) + 2 * signal.log_size
-        rise = ratio(_sum(counts * (2 * np.arange(self.window) + 1 - self.window)), self.log_of_rise)
+        rise = ratio(row_sums(counts * (2 * np.arange(self.window) + 1 - self.window)), self.log_of_rise)
         return np.hstack([means, deviations, rise, signal.as_level(counts[:, -1:])])

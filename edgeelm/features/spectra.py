@@ -3,10 +3,9 @@
 They share one transform, on a device too. The float definitions come first, and the integer ones follow.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from edgeelm.features.base import FAINT, FEATURE_WORK, LOUDNESS, ChannelFamily, FamilyOptions, Signal
 from edgeelm.features.fixed_point import OCTAVE, ONE, ONE_BITS, exp2, log2, log_of, log_sum, multiply, power_spectrum
 from edgeelm.features.integer import LOG, FeatureUnit, IntegerFamily, IntegerSignal
-from edgeelm.model.part import Floats, Ints
+from edgeelm.model.part import NOT_NEGATIVE, POSITIVE, SAMPLE_RATE, Floats, Ints, Range, Shape
 
 # Floors under the logarithms and a root. Below them, float32's own rounding would show.
 BAND_DEPTH = 1e-6  # of the power in all bands: 60 dB down
@@ -39,11 +38,11 @@ class Spectral(ChannelFamily):
     `centres[i]` and falls to 0 at its neighbours' centres, so a tone that drifts moves smoothly from band to band.
     """
 
-    n_fft: int
+    n_fft: Annotated[int, Range(8, MAX_FFT)]
     span: int
-    starts: Ints
-    centres: Ints
-    sample_rate: float | None = None  # only names the bands
+    starts: Annotated[Ints, Shape("segments", nonempty=True), NOT_NEGATIVE]
+    centres: Annotated[Ints, Shape("bands", nonempty=True)]
+    sample_rate: Annotated[float | None, SAMPLE_RATE] = None  # only names the bands
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
@@ -51,7 +50,7 @@ class Spectral(ChannelFamily):
 
         A change of speed moves every tone in proportion to its frequency, and so by a similar share of any such band.
         """
-        window, count = layout.window, layout.n_bands
+        window, count = layout.inputs.window, layout.n_bands
         span = min(window, layout.span or usual_span(window))
         n_fft = max(8, 1 << (span - 1).bit_length())
         overlapping = -(-2 * (window - span) // span) + 1
@@ -61,15 +60,13 @@ class Spectral(ChannelFamily):
         growths = np.geomspace(1, n_fft, 4096)[:, None] ** (steps / len(steps))
         widths = growths[np.abs(narrowest * growths.sum(axis=1) - n_fft / 2).argmin()]
         centres = np.unique(np.rint(np.r_[0, widths.cumsum()] / widths.sum() * (n_fft // 2)))
-        return cls(n_fft, span, starts.astype(np.int64), centres.astype(np.int64), layout.sample_rate)
+        return cls(n_fft, span, starts.astype(np.int64), centres.astype(np.int64), layout.inputs.sample_rate)
 
     def check(self) -> None:
-        self.require(8 <= self.n_fft <= MAX_FFT and self.n_fft.bit_count() == 1, "the FFT must be a power of two")
-        self.require(self.sample_rate is None or 0 < self.sample_rate < 1e30, "the sample rate must be positive")
+        self.require(self.n_fft.bit_count() == 1, "the FFT must be a power of two")
         self.require(0 < self.span <= self.n_fft, "a segment must fit the FFT")
-        self.require(self.starts.ndim == 1 and self.starts.size and self.starts.min() >= 0, "it needs segments")
-        rising = self.centres.ndim == 1 and self.centres.size and np.all(np.diff(self.centres) > 0)
-        self.require(rising and self.centres[0] == 0 and self.centres[-1] == self.n_fft // 2, "bands span the spectrum")
+        rising = self.centres[0] == 0 and np.all(np.diff(self.centres) > 0)
+        self.require(rising and self.centres[-1] == self.n_fft // 2, "bands span the spectrum")
 
     @property
     def n_bands(self) -> int:
@@ -79,11 +76,11 @@ class Spectral(ChannelFamily):
     def spectrum(self) -> tuple[int, ...]:
         return self.n_fft, self.span, *self.centres.tolist(), *self.starts.tolist()
 
-    @property
+    @cached_property
     def spectrum_bytes(self) -> int:
         return 2 * self.n_fft + self.span + 4 * self.n_bands + 2 * len(self.starts)
 
-    @property
+    @cached_property
     def scratch_bytes(self) -> int:
         return 4 * self.n_fft + 8 + 8 * self.n_bands
 
@@ -94,7 +91,7 @@ class Spectral(ChannelFamily):
         roundings = ([float(f"{value:.{digits}g}") for value in exact] for digits in range(3, 18))
         return [f"{value:g} {unit}" for value in next(each for each in roundings if len(set(each)) == len(each))]
 
-    @property
+    @cached_property
     def reach(self) -> int:
         return int(self.starts.max()) + self.span
 
@@ -143,8 +140,8 @@ class Bands(Spectral, kind="bands"):
     So a machine that only runs harder moves one feature rather than all.
     """
 
-    option: ClassVar[str] = "bands"
-    code_bytes: ClassVar[int] = 310
+    option = "bands"
+    code_bytes = 310
 
     @property
     def names(self) -> list[str]:
@@ -167,8 +164,9 @@ class Spectrogram(Spectral, kind="spectrogram"):
     the window and however fast it goes. A segment that a cut falls in is shared between both sides.
     """
 
-    option: ClassVar[str] = "spectrogram"
-    code_bytes: ClassVar[int] = 660
+    option = "spectrogram"
+    code_bytes = 660
+    loudness = ()
     n_stretches: int = 1
 
     @classmethod
@@ -186,14 +184,10 @@ class Spectrogram(Spectral, kind="spectrogram"):
         return [f"{frequency} {time}" for time in times for frequency in self.frequencies()]
 
     @property
-    def loudness(self) -> Sequence[int]:
-        return ()
-
-    @property
     def resolution(self) -> Floats:
         return np.r_[np.full(self.n_stretches * self.n_bands, 0.25), np.full(self.n_bands, 0.1)]
 
-    @property
+    @cached_property
     def scratch_bytes(self) -> int:
         return super().scratch_bytes + 14 * self.n_bands
 
@@ -219,32 +213,25 @@ class Envelope(Spectral, kind="envelope"):
     features are the logarithm of each band's share of its variation, and last that of the variation over its mean.
     """
 
-    option: ClassVar[str] = "envelope"
-    code_bytes: ClassVar[int] = 530
-    block: int = 1
+    option = "envelope"
+    code_bytes = 530
+    loudness = ()
+    block: Annotated[int, POSITIVE] = 1
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
         family = super().laid_out(layout)
-        return replace(family, block=layout.window // family.span)
-
-    def check(self) -> None:
-        super().check()
-        self.require(self.block > 0, "each point needs a step")
+        return replace(family, block=layout.inputs.window // family.span)
 
     @property
     def names(self) -> list[str]:
         return [*(f"envelope {frequency}" for frequency in self.frequencies(self.block)), "modulation"]
 
     @property
-    def loudness(self) -> Sequence[int]:
-        return ()
-
-    @property
     def resolution(self) -> Floats:
         return np.full(self.n_bands + 1, 0.25)
 
-    @property
+    @cached_property
     def reach(self) -> int:
         return max(super().reach, self.block * self.span)
 
@@ -257,9 +244,6 @@ class Envelope(Spectral, kind="envelope"):
         mean = envelope.mean(axis=1, keepdims=True)
         power = self.powers((envelope - mean) / (mean + FAINT)) * len(self.starts)
         return np.hstack(_log_shares(power, LEAST_MODULATION))
-
-
-# ---- The families that come from an FFT, in integers.
 
 
 S = TypeVar("S", bound=Spectral)
@@ -324,7 +308,7 @@ class IntegerSpectrogram(IntegerSpectral[Spectrogram], of=Spectrogram):
     MIDDLE = -10  # octaves
     LEAST_VARIANCE = round(LEAST_SPREAD / np.log(2) ** 2 * 2**19)
 
-    @property
+    @cached_property
     def is_possible(self) -> bool:
         return self.family.span * len(self.family.starts) < 3 << 16 and self.family.n_stretches < 2**15
 
@@ -358,7 +342,7 @@ class IntegerEnvelope(IntegerSpectral[Envelope], of=Envelope):
     The steps are those of the counts themselves, shifted up until the envelope fills 30 bits.
     """
 
-    @property
+    @cached_property
     def is_possible(self) -> bool:
         return self.family.block <= 1 << 14
 

@@ -1,13 +1,10 @@
 """The `stats` family: the mean, RMS, peak, crest factor, skew and kurtosis of a channel."""
 
-from collections.abc import Sequence
-from typing import ClassVar
-
 import numpy as np
 
 from edgeelm.features.base import LOUDNESS, ChannelFamily, Signal
 from edgeelm.features.fixed_point import ONE, ONE_BITS, log2, log_of, log_sum, ratio
-from edgeelm.features.integer import HALF_LOG, LEVEL, LOG, RATIO, FeatureUnit, IntegerFamily, IntegerSignal, _sum
+from edgeelm.features.integer import HALF_LOG, LEVEL, LOG, RATIO, IntegerFamily, IntegerSignal, row_sums
 from edgeelm.model.part import Floats, Ints
 
 
@@ -17,21 +14,12 @@ class Stats(ChannelFamily, kind="stats"):
     RMS and peak are measured about the mean. The kurtosis of Gaussian noise is 3.
     """
 
-    option: ClassVar[str] = "stats"
-    code_bytes: ClassVar[int] = 310
-    work_a_sample: ClassVar[float] = 24
-
-    @property
-    def loudness(self) -> Sequence[int]:
-        return 1, 2
-
-    @property
-    def names(self) -> list[str]:
-        return ["mean", "log RMS", "log peak", "crest factor", "skew", "kurtosis"]
-
-    @property
-    def resolution(self) -> Floats:
-        return np.array([1.0, LOUDNESS, LOUDNESS, 0.1, 0.1, 0.1])
+    option = "stats"
+    code_bytes = 310
+    work_a_sample = 24
+    names = ("mean", "log RMS", "log peak", "crest factor", "skew", "kurtosis")
+    loudness = (1, 2)
+    resolution = np.array([1.0, LOUDNESS, LOUDNESS, 0.1, 0.1, 0.1])
 
     def apply(self, signal: Signal) -> Floats:
         squares = signal.shape**2
@@ -43,9 +31,7 @@ class Stats(ChannelFamily, kind="stats"):
 
 
 class IntegerStats(IntegerFamily[Stats], of=Stats):
-    @property
-    def units(self) -> list[FeatureUnit]:
-        return [LEVEL, HALF_LOG, LOG, RATIO, RATIO, RATIO]
+    units = (LEVEL, HALF_LOG, LOG, RATIO, RATIO, RATIO)
 
     @property
     def log_of_one(self) -> int:
@@ -54,8 +40,8 @@ class IntegerStats(IntegerFamily[Stats], of=Stats):
 
     def apply(self, signal: IntegerSignal) -> Ints:
         shape, squares = signal.shape, signal.shape**2 >> ONE_BITS
-        power = log_sum(log2(_sum(shape**2)) - self.log_of_one, signal.log_floor)
+        power = log_sum(log2(row_sums(shape**2)) - self.log_of_one, signal.log_floor)
         crest = ratio(np.ones_like(power), power >> 1)
-        skew = ratio(_sum(squares * shape), self.log_of_one + power + (power >> 1))
-        kurtosis = ratio(_sum(squares**2), self.log_of_one + 2 * power)
+        skew = ratio(row_sums(squares * shape), self.log_of_one + power + (power >> 1))
+        kurtosis = ratio(row_sums(squares**2), self.log_of_one + 2 * power)
         return np.hstack([signal.mean, 2 * signal.log_size + power, signal.log_size, crest, skew, kurtosis])

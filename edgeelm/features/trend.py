@@ -1,12 +1,18 @@
 """How a healthy machine's features follow its context. A detector takes that away, and judges what is left."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT, CountScale
-from edgeelm.model.part import Floats, Ints, Part
+from edgeelm.model.part import (
+    NOT_NEGATIVE,
+    Floats,
+    Ints,
+    Part,
+    Shape,
+)
 
 # Each reading has these terms. One is how far it lies below or above a knot, or 0 if it lies on the other side.
 SIDES = np.array([-1, -1, -1, 1, 1, 1])
@@ -15,20 +21,14 @@ MOST_FEATURE = 2**30
 
 
 class Trend(Part, kind="trend"):
-    """For each feature, a sum of bent lines: one for each of the readings at `positions` of the context.
+    """For each feature, a sum of bent lines: one for each of the readings at `positions` of the context."""
 
-    `knots` is [readings, terms], and `slopes` is [features, readings · terms].
-    """
-
-    positions: Ints
-    knots: Floats
-    slopes: Floats
+    positions: Annotated[Ints, Shape("readings", nonempty=True), NOT_NEGATIVE]
+    knots: Annotated[Floats, Shape("readings", len(SIDES))]
+    slopes: Annotated[Floats, Shape("features", "knots")]
 
     def check(self) -> None:
-        self.require(self.positions.size and self.positions.min() >= 0, "it needs a reading")
-        shaped = self.knots.shape == (self.positions.size, len(SIDES)) and self.slopes.shape[1:] == (self.knots.size,)
-        self.require(shaped, "each reading needs its knots, and each knot its slopes")
-        self.require_finite(self.knots, self.slopes)
+        self.require(self.slopes.shape[1] == self.knots.size, "each knot of each reading needs its slopes")
 
     def apply(self, features: Floats, context: Floats) -> Floats:
         return features - terms_of(context[:, self.positions], self.knots) @ self.slopes.T

@@ -1,11 +1,20 @@
 """The rows that a model carries so that its exports can be checked, and what is known of the real ones."""
 
-from dataclasses import field
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.model.part import Floats, Ints, Part
+from edgeelm.model.part import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    WITH_GAPS,
+    Floats,
+    Ints,
+    Part,
+    Shape,
+    empty,
+)
 
 MAX_EXAMPLES, MAX_EXAMPLE_VALUES = 1000, 1 << 18  # so that they add at most a megabyte or two to a model file
 
@@ -20,18 +29,12 @@ class Summary(Part, kind="summary"):
     rows, or empty if they are not known.
     """
 
-    feature_peak: float
-    identities: Ints
-    clip_peak: Floats
-    period: int
-    integer_scores: Floats
-    n_rows: int
-
-    def check(self) -> None:
-        self.require(self.identities.ndim == self.clip_peak.ndim == 1, "its arrays must be vectors")
-        self.require(self.integer_scores.shape in ((0,), (2,)), "it needs two scores or none")
-        self.require(self.feature_peak >= 0 and self.period > 0 and self.n_rows >= 0, "it is out of range")
-        self.require_finite(self.feature_peak, self.clip_peak, self.integer_scores)
+    feature_peak: Annotated[float, NOT_NEGATIVE]
+    identities: Annotated[Ints, Shape("hashes")]
+    clip_peak: Annotated[Floats, Shape("channels")]
+    period: Annotated[int, POSITIVE]
+    integer_scores: Annotated[Floats, Shape(2, optional=True)]
+    n_rows: Annotated[int, NOT_NEGATIVE]
 
 
 class Examples(Part, kind="examples"):
@@ -45,17 +48,11 @@ class Examples(Part, kind="examples"):
     too, which are what `y` belongs to. Read them through `Model.example_features`.
     """
 
-    x: Floats
-    y: Floats
-    generated: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
-    features: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    x: Annotated[Floats, Shape("rows", "inputs", nonempty=True), WITH_GAPS]
+    y: Annotated[Floats, Shape("rows", "targets")]
+    generated: Annotated[Ints, Shape("rows", optional=True)] = empty(0)
+    features: Annotated[Floats, Shape("rows", "features", optional=True)] = empty(0, 0)
     summary: Summary | None = None
-
-    def check(self) -> None:
-        self.require(self.x.ndim == self.y.ndim == 2 and len(self.x) == len(self.y) > 0, "one target a row")
-        self.require(self.generated.shape in ((0,), (len(self.x),)), "one mark a row")
-        self.require(self.features.ndim == 2 and len(self.features) in (0, len(self.x)), "features for every row")
-        self.require_finite(self.x[~np.isnan(self.x)], self.y, self.features)
 
     @property
     def is_real(self) -> NDArray[np.bool_]:

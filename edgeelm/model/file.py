@@ -1,4 +1,7 @@
-"""The model file, and the zip container that it shares with the check file."""
+"""The model file, and the container that it shares with the check file: a zip of one JSON document and `.npy` arrays.
+
+In a model file, the document holds the tree of parts and names a member for each array.
+"""
 
 import io
 import json
@@ -8,7 +11,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -17,13 +19,13 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.files import PathLike, write_file
+from edgeelm.files import PathLike
 from edgeelm.model.part import ARRAY_TYPES, Part
-from edgeelm.wording import listed
 
-# ---- A zip of one JSON document and `.npy` arrays: the container of model files and check files.
+P = TypeVar("P", bound=Part)
 
-
+FORMAT_VERSION = 1
+MODEL_MEMBER = "model.json"
 MAX_UNPACKED_BYTES = 4 << 30
 MAX_DOCUMENT_BYTES = 64 << 20  # JSON takes many times its size in memory
 
@@ -115,23 +117,6 @@ def opened(path: PathLike, what: str, way_out: str, content: bytes | None = None
         raise EdgeElmError(f"{path}: this is not a {what}, or it is damaged ({cause}). {way_out}") from error
 
 
-# ---- The model file: `model.json` holds the tree of parts, and names an `.npy` member for each array.
-
-
-FORMAT_VERSION = 1
-
-P = TypeVar("P", bound=Part)
-
-
-def write_part(part: Part, path: PathLike) -> None:
-    write_file(path, packed(part, "model.json"))
-
-
-def read_part(path: PathLike, expected: type[P]) -> P:
-    with opened(path, "model file", _way_out(Path(path))) as archive:
-        return unpacked(archive, "model.json", expected)
-
-
 def packed(part: Part, member: str) -> bytes:
     """Return the bytes of an archive that holds a part. The name of its `member` tells the kinds of file apart."""
     arrays: dict[str, Any] = {}
@@ -145,14 +130,6 @@ def unpacked(archive: Archive, member: str, expected: type[P]) -> P:
     if document["format_version"] > FORMAT_VERSION:
         raise NewerFormatError(f"format {document['format_version']}; this one reads up to {FORMAT_VERSION}")
     return _decode(document["model"], expected, archive)
-
-
-def _way_out(path: Path) -> str:
-    if not path.exists() and (others := sorted(file.name for file in path.parent.glob("*.elm"))):
-        return f"Name one that is there: {listed(others)}."
-    if path.is_file() and path.suffix != ".elm":
-        return "Give the .elm file that edgeelm train wrote."
-    return f"{'Copy it again, or make' if path.exists() else 'Make'} one with: edgeelm train DATA"
 
 
 def _encode(value: Any, place: str, arrays: dict[str, Any]) -> Any:

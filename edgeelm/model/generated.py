@@ -5,7 +5,6 @@ mean and covariance, so it depends on all of that group's rows and on none in pa
 near a real one is dropped. Windows of a recording get a group's mean spectrum with random phases.
 """
 
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -28,13 +27,6 @@ FAIR_PART = 0.25  # of the rows that were drawn: with fewer left, they would no 
 
 # Training and export each ask several times, for models that differ only in their record or their monitor.
 _done: WeakKeyDictionary[Examples, tuple[tuple[Part, ...], Examples]] = WeakKeyDictionary()
-
-
-class Drawn(NamedTuple):
-    """Some made-up rows, and for each the position of the group that it was drawn from."""
-
-    rows: Floats
-    group: Ints
 
 
 def generated_examples(model: Model) -> Examples:
@@ -95,7 +87,7 @@ def _draw(model: Model, features: Floats, groups: list[Ints], count: int, noise:
     table = np.hstack([features, windows.mean(axis=1), windows.std(axis=1), inputs.context_of(real)])
     drawn, group = _table_like(table, np.zeros(table.shape[1], dtype=bool), groups, count, noise)
     features, levels, context = np.hsplit(drawn, [features.shape[1], features.shape[1] + 2 * len(inputs.columns)])
-    samples = _windows_like(windows, groups, Drawn(levels, group), noise).reshape(count, -1)
+    samples = _windows_like(windows, [groups[i] for i in group], levels, noise).reshape(count, -1)
     return np.hstack([samples, context]), features, group
 
 
@@ -130,8 +122,11 @@ def _similar_groups(features: Floats, classes: Ints) -> list[Ints]:
     return groups
 
 
-def _table_like(real: Floats, is_text: NDArray[np.bool_], groups: list[Ints], count: int, noise: float) -> Drawn:
-    """Draw rows within the range of each column. Text keeps its codes, and gaps are about as frequent."""
+def _table_like(real: Floats, is_text: np.ndarray, groups: list[Ints], count: int, noise: float) -> tuple[Floats, Ints]:
+    """Draw rows within the range of each column, and return them with the position of each one's group.
+
+    Text keeps its codes, and gaps are about as frequent.
+    """
     rng = np.random.default_rng(0)
     sizes = np.array([len(rows) for rows in groups])
     group = rng.choice(len(groups), count, p=sizes / sizes.sum())
@@ -156,11 +151,11 @@ def _table_like(real: Floats, is_text: NDArray[np.bool_], groups: list[Ints], co
     if (is_text & varies).any() and not (~is_text & varies).any():
         # With text alone there may be no combination left that is not real, so each row gets one unknown text.
         rows[np.arange(count), rng.choice(np.flatnonzero(is_text), count)] = NO_CATEGORY
-    return Drawn(float32(rows), group)
+    return float32(rows), group
 
 
-def _windows_like(real: Floats, groups: list[Ints], levels: Drawn, noise: float) -> Floats:
-    """Draw windows like `real`, which is [windows, samples, channels].
+def _windows_like(real: Floats, groups: list[Ints], levels: Floats, noise: float) -> Floats:
+    """Draw a window from each of these groups of the windows `real`, which is [windows, samples, channels].
 
     `levels` holds the mean and then the deviation that each channel of each new window is to have. Every other window
     also gets its group's distribution of values, and so its peaks, at some cost to its spectrum.
@@ -168,9 +163,9 @@ def _windows_like(real: Floats, groups: list[Ints], levels: Drawn, noise: float)
     rng = np.random.default_rng(1)
     shapes = _standardized(real)
     spectra, in_order = np.fft.rfft(shapes, axis=1), np.sort(shapes, axis=1)
-    windows = np.empty((len(levels.group), *real.shape[1:]))
-    for i, group in enumerate(levels.group):
-        members = rng.permutation(groups[group])[:MIXED_WINDOWS]
+    windows = np.empty((len(groups), *real.shape[1:]))
+    for i, group in enumerate(groups):
+        members = rng.permutation(group)[:MIXED_WINDOWS]
         # The channels of a window turn by the same angles, which keeps their correlations.
         turns = np.exp(2j * np.pi * rng.random((len(members), spectra.shape[1], 1)))
         window = np.fft.irfft((turns * spectra[members]).mean(axis=0), real.shape[1], axis=0)
@@ -179,7 +174,7 @@ def _windows_like(real: Floats, groups: list[Ints], levels: Drawn, noise: float)
         windows[i] = window
     # The phases hide the real windows. Noise would fill the quiet bands, so it is added only on later attempts.
     windows = _standardized(_standardized(windows) + (noise - NOISE) * rng.normal(size=windows.shape))
-    means, deviations = np.hsplit(levels.rows, 2)
+    means, deviations = np.hsplit(levels, 2)
     windows = means[:, None] + deviations[:, None] * windows
     return float32(np.clip(windows, real.min(axis=(0, 1)), real.max(axis=(0, 1))))
 

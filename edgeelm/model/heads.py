@@ -1,13 +1,22 @@
 """What the network's outputs mean. `run` gives exactly what the C header's `predict` writes to y."""
 
-from dataclasses import field
-from typing import Any, ClassVar, Protocol
+from typing import Annotated, Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.model.inputs import Inputs
-from edgeelm.model.part import Floats, Part
+from edgeelm.model.part import (
+    FLOAT32_MAX,
+    NOT_NEGATIVE,
+    POSITIVE,
+    SHARE,
+    Floats,
+    Part,
+    Range,
+    Shape,
+    empty,
+)
 
 Label = str | bool | int | float
 
@@ -32,7 +41,10 @@ class Head(Part):
         return self.n_outputs
 
     def run(self, chain: Chain, rows: Floats) -> Floats:
-        return chain.network(chain.features(rows))
+        return self.from_features(chain, chain.features(rows))
+
+    def from_features(self, chain: Chain, features: Floats) -> Floats:
+        return chain.network(features)
 
     def decide(self, outputs: Floats) -> NDArray[Any]:
         """Return the prediction that a user asks for."""
@@ -43,14 +55,12 @@ class Classify(Head, kind="classify"):
     """One score a class. The first highest wins, and softmax(scores / temperature) gives the probabilities."""
 
     task: ClassVar[str] = "classify"
-    labels: tuple[Label, ...]
-    temperature: float = 1.0
+    labels: Annotated[tuple[Label, ...], Shape("classes", nonempty=True)]
+    temperature: Annotated[float, Range(1 / FLOAT32_MAX)] = 1.0
     target: str = "class"
 
     def check(self) -> None:
-        self.require(len(set(self.texts)) == len(self.labels) > 0, "its labels must differ")
-        self.require(self.temperature > 0, "the temperature must be positive")
-        self.require_finite(self.temperature, 1 / self.temperature)
+        self.require(len(set(self.texts)) == len(self.labels), "its labels must differ")
 
     @property
     def n_outputs(self) -> int:
@@ -72,12 +82,8 @@ class Regress(Head, kind="regress"):
     """One value a target, in its own units. `sigma` is each target's deviation in training: the unit of errors."""
 
     task: ClassVar[str] = "regress"
-    targets: tuple[str, ...]
-    sigma: Floats
-
-    def check(self) -> None:
-        self.require(self.sigma.shape == (len(self.targets),) and np.all(self.sigma > 0), "one positive σ a target")
-        self.require_finite(self.sigma)
+    targets: Annotated[tuple[str, ...], Shape("targets")]
+    sigma: Annotated[Floats, Shape("targets"), POSITIVE]
 
     @property
     def n_outputs(self) -> int:
@@ -94,14 +100,9 @@ class Detect(Head, kind="detect"):
     """
 
     task: ClassVar[str] = "anomaly"
-    weight: Floats
-    threshold: float
-    false_alarm_rate: float
-
-    def check(self) -> None:
-        self.require(self.weight.ndim == 1 and np.all(self.weight >= 0), "one weight of 0 or more a feature")
-        self.require(self.threshold > 0 and 0 < self.false_alarm_rate < 1, "the threshold or its rate is out of range")
-        self.require_finite(self.weight, self.threshold)
+    weight: Annotated[Floats, Shape("features"), NOT_NEGATIVE]
+    threshold: Annotated[float, POSITIVE]
+    false_alarm_rate: Annotated[float, SHARE]
 
     @property
     def n_outputs(self) -> int:
@@ -115,8 +116,8 @@ class Detect(Head, kind="detect"):
         features = chain.features(rows)
         return self.weight * (chain.network(features) - features) ** 2
 
-    def run(self, chain: Chain, rows: Floats) -> Floats:
-        return self.contributions(chain, rows).sum(axis=1, keepdims=True)
+    def from_features(self, chain: Chain, features: Floats) -> Floats:
+        return (self.weight * (chain.network(features) - features) ** 2).sum(axis=1, keepdims=True)
 
     def decide(self, outputs: Floats) -> NDArray[Any]:
         return (outputs[:, 0] > self.threshold).astype(np.int64)
@@ -133,15 +134,10 @@ class Forecast(Head, kind="forecast"):
     """
 
     task: ClassVar[str] = "forecast"
-    horizon: int
-    sigma: float
+    horizon: Annotated[int, POSITIVE]
+    sigma: Annotated[float, POSITIVE]
     recursive: bool = False
-    linear: Floats = field(default_factory=lambda: np.zeros((0, 0)))
-
-    def check(self) -> None:
-        self.require(self.horizon > 0 and self.sigma > 0, "the horizon and σ must be positive")
-        self.require(self.linear.ndim == 2, "the linear forecast must be a matrix")
-        self.require_finite(self.sigma, self.linear)
+    linear: Annotated[Floats, Shape("terms", "steps")] = empty(0, 0)
 
     @property
     def n_outputs(self) -> int:

@@ -1,18 +1,25 @@
-"""What a model takes: named columns, for one row or for a window of samples."""
+"""What a model takes: named columns, for one row or a window of samples, and how a sensor's values become counts."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.errors import EdgeElmError, warn
-from edgeelm.model.part import FLOAT32_MAX, Floats, Ints, Part, float32
+from edgeelm.model.part import (
+    FLOAT32_MAX,
+    POSITIVE,
+    SAMPLE_RATE,
+    Floats,
+    Ints,
+    Part,
+    Range,
+    Shape,
+    float32,
+)
 from edgeelm.model.shaft import Order, Shaft
 from edgeelm.model.stages import NO_CATEGORY
-
-# ---- How a recording's values become the int16 counts that `NAME_predict_i16` takes.
-
 
 LEAST_COUNT, MOST_COUNT = -(2**15), 2**15 - 1
 LEAST_HEADROOM, MOST_HEADROOM = 2, 16  # times the training peak
@@ -31,15 +38,10 @@ class CountScale(Part, kind="count_scale"):
     `context` is the scale of the values that follow the samples in a row, if there are any.
     """
 
-    per_unit: Floats
-    zero: Floats
+    per_unit: Annotated[Floats, Shape("channels"), POSITIVE]
+    zero: Annotated[Floats, Shape("channels")]
     guessed: bool = False
     context: "CountScale | None" = None
-
-    def check(self) -> None:
-        self.require(self.per_unit.ndim == 1 and self.per_unit.shape == self.zero.shape, "one gain and zero a channel")
-        self.require(np.all(self.per_unit > 0), "each gain must be positive")
-        self.require_finite(self.per_unit, self.zero)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CountScale) and self._values == other._values
@@ -165,32 +167,29 @@ class Inputs(Part, kind="inputs"):
     In a series the window is the lags, and the first column is the one that is forecast.
     `full_scale` is what the counts of integer WAV files were divided by in training. The model takes the quotients.
     With `clips`, a window is a whole event, padded or cut to that length.
+    `row_seconds` is the calendar time of a row, if the training files were snapshots with waits between.
     """
 
-    columns: tuple[Column, ...]
+    columns: Annotated[tuple[Column, ...], Shape("columns", nonempty=True)]
     source: Literal["table", "recording", "series"] = "table"
-    window: int = 1
-    hop: int = 1
-    sample_rate: float | None = None
+    window: Annotated[int, POSITIVE] = 1
+    hop: Annotated[int, POSITIVE] = 1
+    sample_rate: Annotated[float | None, SAMPLE_RATE] = None
     time_column: str | None = None
-    full_scale: float | None = None
+    full_scale: Annotated[float | None, Range(1, 2.0**63)] = None
     clips: bool = False
     group_column: str | None = None
-    file_rate: float | None = None  # what the training files' clock read, where --sample-rate overrode it
+    file_rate: Annotated[float | None, SAMPLE_RATE] = None  # by the files' clock, if --sample-rate overrode it
     counts: CountScale | None = None  # what the int16 path takes; see `count_scale`
-    row_seconds: float | None = None  # calendar time a row, if the training files were snapshots with waits between
+    row_seconds: Annotated[float | None, Range(POSITIVE.low, 1e30)] = None
     context: tuple[Column, ...] = ()
     shaft: Shaft | None = None
 
     def check(self) -> None:
-        self.require(self.columns and self.window > 0 and self.hop > 0, "it needs a column, a window and a hop")
-        self.require(self.full_scale is None or 1 <= self.full_scale <= 2.0**63, "its full scale must be a count")
-        rates = (rate for rate in (self.sample_rate, self.file_rate, self.row_seconds) if rate is not None)
-        self.require(all(0 < rate < 1e30 for rate in rates), "the sample rate must be positive")
-        self.require(not self.counts or len(self.counts.zero) == len(self.columns), "it needs one gain a channel")
         self.require(self.source == "recording" or not self.context, "only a recording has context")
         self.require(self.context or not self.shaft, "a shaft needs its speed")
         if self.counts:
+            self.require(len(self.counts.zero) == len(self.columns), "it needs one gain a channel")
             n_gains = len(self.counts.context.zero) if self.counts.context else 0
             self.require(n_gains == len(self.context), "it needs one gain for each value of its context")
 

@@ -1,11 +1,22 @@
 """How far the truth lay from the answers on held-out rows."""
 
 from numbers import Real
+from typing import Annotated
 
 import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.model.part import FLOAT32_MAX, Floats, Part, float32
+from edgeelm.model.part import (
+    FLOAT32_MAX,
+    NOT_NEGATIVE,
+    POSITIVE,
+    SHARE,
+    Floats,
+    Part,
+    Range,
+    Shape,
+    float32,
+)
 
 COVERAGES = np.array([0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 0.99, 0.995, 0.999])
 N_BINS = 32  # at most; the outer ones must be narrow, since errors change fastest at the ends of the range
@@ -20,15 +31,11 @@ class Widening(Part, kind="widening"):
     The factor is linear between the levels, and constant beyond them.
     """
 
-    levels: Floats
-    factors: Floats
+    levels: Annotated[Floats, Shape("levels", "outputs")]
+    factors: Annotated[Floats, Shape("levels", "outputs"), POSITIVE]
 
     def check(self) -> None:
-        shaped = self.levels.ndim == 2 and self.levels.shape == self.factors.shape and len(self.levels) > 1
-        self.require(shaped, "one factor a level")
-        self.require_finite(self.levels, self.factors)
-        ordered = np.all(np.diff(self.levels, axis=0) >= 0)
-        self.require(ordered and np.all(self.factors > 0), "its levels must rise, and its factors be positive")
+        self.require(len(self.levels) > 1 and np.all(np.diff(self.levels, axis=0) >= 0), "its levels must rise")
 
     @classmethod
     def of(cls, outputs: Floats, errors: Floats, n_bins: int) -> "Widening":
@@ -55,17 +62,14 @@ class Intervals(Part, kind="intervals"):
     the outputs whose true values were never below zero, and whose intervals therefore stop there.
     """
 
-    coverage: Floats
-    half_width: Floats
+    coverage: Annotated[Floats, Shape("coverages"), Range(0, SHARE.high)]
+    half_width: Annotated[Floats, Shape("coverages", "outputs"), NOT_NEGATIVE]
     widening: Widening | None = None
     never_negative: tuple[int, ...] = ()
 
     def check(self) -> None:
-        shaped = self.coverage.ndim == 1 and self.half_width.ndim == 2 and len(self.half_width) == len(self.coverage)
-        self.require(shaped and len(self.coverage) > 1, "one row of widths a coverage")
-        rising = self.coverage[0] == 0 and np.all(np.diff(self.coverage) > 1e-6) and self.coverage[-1] < 1
-        self.require(rising and np.all(self.half_width >= 0), "its coverages must rise from 0, and no width be below 0")
-        self.require_finite(self.half_width)
+        rising = len(self.coverage) > 1 and self.coverage[0] == 0 and np.all(np.diff(self.coverage) > 1e-6)
+        self.require(rising, "its coverages must rise from 0")
         n_outputs = self.half_width.shape[1]
         self.require(self.widening is None or self.widening.levels.shape[1] == n_outputs, "one widening an output")
         self.require(all(0 <= k < n_outputs for k in self.never_negative), "never_negative must list outputs")

@@ -1,16 +1,27 @@
-"""What a model needs in order to go on learning, and the guards on what it learns. No prediction depends on these."""
+"""What a model needs in order to go on learning, and the guards on what it learns. No prediction depends on these.
+
+`Gate`, `Balance`, `SiteScaling` and `ScoreHistogram` are the references for learn_gate.h, learn_balance.h, learn_site.h
+and learn_threshold.h in export/kernels.
+"""
 
 import math
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.model.heads import Detect
-from edgeelm.model.part import Floats, Ints, Part
-
-# ---- Which rows a learning model takes: the reference for kernels/learn_gate.h and learn_balance.h.
-
+from edgeelm.model.part import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    SHARE,
+    Floats,
+    Ints,
+    Part,
+    Range,
+    Shape,
+)
 
 HEADROOM = 2.0  # an ordinary row may lie this many times as far out as any before it
 GROWTH = 2 ** (1 / 4)  # of the reach, with each outlier
@@ -30,26 +41,18 @@ class Gate(Part, kind="gate"):
     it changes, and then the next. It is stuck once it has held one value for `patience` rows.
     """
 
-    feature_limit: float
-    target_limit: Floats
-    middle: Floats
-    watched: Ints
-    patience: int
-    reach: float = 1.0
+    feature_limit: Annotated[float, POSITIVE]
+    target_limit: Annotated[Floats, Shape("targets"), POSITIVE]
+    middle: Annotated[Floats, Shape("targets")]
+    watched: Annotated[Ints, Shape("watched"), NOT_NEGATIVE]
+    patience: Annotated[int, Range(1, 2**15 - 1)]
+    reach: Annotated[float, Range(1)] = 1.0
     last_size: float = 0.0
-    turn: int = 0  # the place in `watched`
+    turn: Annotated[int, NOT_NEGATIVE] = 0  # the place in `watched`
     held: float = 0.0
-    run: int = 0
-    outliers: int = 0
-    stuck: int = 0
-
-    def check(self) -> None:
-        self.require(self.middle.ndim == self.watched.ndim == 1, "its arrays must be vectors")
-        self.require(self.target_limit.shape == self.middle.shape, "one limit and one middle a target")
-        self.require(self.feature_limit > 0 and np.all(self.target_limit > 0), "its limits must be positive")
-        counts = (self.turn, self.run, self.outliers, self.stuck, self.watched.min(initial=0))
-        self.require(min(counts) >= 0 and 0 < self.patience < 2**15 and self.reach >= 1, "it is out of range")
-        self.require_finite(self.feature_limit, self.target_limit, self.middle, self.reach)
+    run: Annotated[int, NOT_NEGATIVE] = 0
+    outliers: Annotated[int, NOT_NEGATIVE] = 0
+    stuck: Annotated[int, NOT_NEGATIVE] = 0
 
     def sizes(self, features: Floats, targets: Floats) -> Floats:
         """Return each value as a share of its limit, as [rows, features and targets]."""
@@ -89,15 +92,10 @@ class Balance(Part, kind="balance"):
     recent rate of `misses` is above `tolerable`. Without forgetting, misses are counted only past `most`.
     """
 
-    most: Floats
-    tolerable: Floats
-    shares: Floats
-    misses: Floats
-
-    def check(self) -> None:
-        arrays = (self.most, self.tolerable, self.shares, self.misses)
-        self.require(self.most.ndim == 1 and len({array.shape for array in arrays}) == 1, "one value a class")
-        self.require_finite(*arrays)
+    most: Annotated[Floats, Shape("classes")]
+    tolerable: Annotated[Floats, Shape("classes")]
+    shares: Annotated[Floats, Shape("classes")]
+    misses: Annotated[Floats, Shape("classes")]
 
     @classmethod
     def of(cls, shares: Floats, misses: Floats) -> "Balance":
@@ -137,9 +135,6 @@ class Balance(Part, kind="balance"):
         return Balance(**arrays)
 
 
-# ---- A detector measuring its features' scaling on site: the reference for kernels/learn_site.h.
-
-
 STEADY = 0.01  # of its value: the deviation that a feature which never changed is given
 GUARDED_AFTER = 12  # rows, from which the deviations so far tell an outlier
 LARGEST = 1e17  # so that float32 holds the sums of squares
@@ -147,26 +142,23 @@ FOLLOWS_RMS = -1.0  # in `Site.least`: the channel's RMS, whose logarithm is the
 
 
 class SiteScaling(Part, kind="site"):
-    """Each feature's mean and summed squares over the first `needed` rows, less its `low` and its `high`.
+    """What a detector measures on site in order to scale its features.
 
+    That is each one's mean and summed squares over the first `needed` rows, less its `low` and its `high`.
     Leaving those two out keeps an early glitch from setting the scale. No deviation is taken as less than `least`.
     """
 
-    needed: int
-    least: Floats
+    needed: Annotated[int, Range(GUARDED_AFTER + 1)]
+    least: Annotated[Floats, Shape("features")]
     rows: int
-    mean: Floats
-    squares: Floats
-    low: Floats
-    high: Floats
-    previous: Floats
+    mean: Annotated[Floats, Shape("features")]
+    squares: Annotated[Floats, Shape("features"), NOT_NEGATIVE]
+    low: Annotated[Floats, Shape("features")]
+    high: Annotated[Floats, Shape("features")]
+    previous: Annotated[Floats, Shape("features")]
 
     def check(self) -> None:
-        arrays = (self.least, self.mean, self.squares, self.low, self.high, self.previous)
-        self.require(self.least.ndim == 1 and len({array.shape for array in arrays}) == 1, "one value a feature")
-        self.require(0 <= self.rows <= self.needed and self.needed > GUARDED_AFTER, "its counts are out of range")
-        self.require(np.all(self.squares >= 0), "its squares cannot be negative")
-        self.require_finite(*arrays)
+        self.require(0 <= self.rows <= self.needed, "its count of rows is out of range")
 
     @classmethod
     def empty(cls, needed: int, least: Floats) -> "SiteScaling":
@@ -196,9 +188,6 @@ def _about_exp(x: Floats) -> Floats:
     return 2 ** np.floor(octaves) * (1 + octaves % 1)
 
 
-# ---- A detector's threshold, learned from a stream of healthy scores: the reference for kernels/learn_threshold.h.
-
-
 N_BINS = 128  # a quarter of an octave each, so they span 32 octaves
 BIN_BITS = 21  # a bin is this many low bits of a float32: a quarter of an octave
 LOWEST = 2.0**-10  # of the trained threshold. Lower scores come from an idle machine, and are not counted.
@@ -207,25 +196,22 @@ RECENCY = 4  # the n-th score weighs n³, so that those from before the read-out
 
 
 class ScoreHistogram(Part, kind="score_histogram"):
-    """A histogram with the `shares` of `count` scores, in bins from `lowest` up.
+    """The histogram from which a detector learns its threshold: the `shares` of `count` scores, from `lowest` up.
 
     No score enters with less weight than `slowest`.
 
     On site there is no trained threshold to fall back on. The first comes once `needed` scores are in.
     """
 
-    shares: Floats
-    count: int
-    lowest: float
-    slowest: float
+    shares: Annotated[Floats, Shape(N_BINS), NOT_NEGATIVE]
+    count: Annotated[int, NOT_NEGATIVE]
+    lowest: Annotated[float, Range(1e-30, 1e25)]
+    slowest: Annotated[float, SHARE]
     needed: int = 0
 
     def check(self) -> None:
-        self.require(self.shares.shape == (N_BINS,) and np.all(self.shares >= 0), f"it needs {N_BINS} shares")
-        self.require(self.count == 0 or (self.count > 0 and self.shares.any()), "its count must fit its shares")
+        self.require(self.count == 0 or self.shares.any(), "its count must fit its shares")
         self.require(self.needed == 0 or self.needed > TAIL_ROWS, "it needs more scores than that")
-        self.require(1e-30 <= self.lowest <= 1e25 and 0 < self.slowest < 1, "its range or rate is out of bounds")
-        self.require_finite(self.shares)
 
     @classmethod
     def empty(cls, head: Detect, forgetting: float) -> "ScoreHistogram":
@@ -278,28 +264,21 @@ SMOOTHING = 1 / 16  # a repeat's share in the mean of the targets
 class WarmUp(Part, kind="warm_up"):
     """Every row so far, kept until there are `limit` of them and the input scaling freezes."""
 
-    x: Floats
-    y: Floats
-    weight: Floats
+    x: Annotated[Floats, Shape("rows", "inputs")]
+    y: Annotated[Floats, Shape("rows", "targets")]
+    weight: Annotated[Floats, Shape("rows", nonempty=True), POSITIVE]
     limit: int
 
     def check(self) -> None:
-        self.require(self.x.ndim == self.y.ndim == 2 and self.weight.ndim == 1, "its rows must be tables")
-        self.require(0 < len(self.x) == len(self.y) == len(self.weight) < self.limit, "one target and weight a row")
-        self.require(np.all(self.weight > 0), "its weights must be positive")
-        self.require_finite(self.x, self.y, self.weight)
+        self.require(len(self.x) < self.limit, "it has more rows than its limit")
 
 
 class Standstill(Part, kind="standstill"):
     """Where the features last moved to, and the recent mean of the read-out's targets since then."""
 
-    features: Floats
-    targets: Floats
+    features: Annotated[Floats, Shape("features")]
+    targets: Annotated[Floats, Shape("targets")]
     repeats: int  # up to SETTLED
-
-    def check(self) -> None:
-        self.require(self.features.ndim == self.targets.ndim == 1, "its arrays must be vectors")
-        self.require_finite(self.features, self.targets)
 
 
 class Learning(Part, kind="learning"):
@@ -308,18 +287,18 @@ class Learning(Part, kind="learning"):
         RᵀR = AᵀA + diag(0, 1/C, ..., 1/C).
 
     `unit` is the deviation of each of the read-out's targets. `floor`, `noise` and `slack` bound how much may be
-    forgotten: see `edgeelm.runtime.recursive`.
+    forgotten: see `edgeelm.runtime.learner`.
     """
 
-    root: Floats
-    unit: Floats
-    floor: Floats
-    noise: float
-    forgetting: float = 1.0
-    slack: float = 1.0
-    spare_classes: int = 0  # slots in the C state for classes that training never saw
-    rows: int = 0  # learned since training
-    penalty: float = 0.0  # on β, added with each new row so that a detector's never fades
+    root: Annotated[Floats, Shape("terms", "terms")]
+    unit: Annotated[Floats, Shape("targets"), POSITIVE]
+    floor: Annotated[Floats, Shape("terms"), POSITIVE]
+    noise: Annotated[float, POSITIVE]
+    forgetting: Annotated[float, Range(MIN_FORGETTING, 1)] = 1.0
+    slack: Annotated[float, Range(1, MAX_SLACK)] = 1.0
+    spare_classes: Annotated[int, Range(0, MAX_SPARE_CLASSES)] = 0  # slots in C for classes that training never saw
+    rows: Annotated[int, NOT_NEGATIVE] = 0  # learned since training
+    penalty: Annotated[float, NOT_NEGATIVE] = 0.0  # on β, added with each row so that a detector's never fades
     turn: int = 0  # the neuron that is penalised next
     warm_up: WarmUp | None = None
     standstill: Standstill | None = None
@@ -329,26 +308,11 @@ class Learning(Part, kind="learning"):
     site: SiteScaling | None = None  # of a detector that is still measuring its scaling
 
     def check(self) -> None:
-        self.require(self.unit.ndim == self.floor.ndim == 1, "its units and floor must be vectors")
-        self.require(self.root.shape == 2 * self.floor.shape, "its root must be square")
-        self.require(not np.tril(self.root, -1).any(), "its root must be an upper triangle")
-        positive = np.concatenate([self.root.diagonal(), self.unit, self.floor, [self.noise]])
-        self.require(np.all(positive > 0), "its diagonal, units, floor and noise must be positive")
-        self.require(
-            MIN_FORGETTING <= self.forgetting <= 1 <= self.slack <= MAX_SLACK, "its forgetting is out of range"
-        )
-        self.require(0 <= self.spare_classes <= MAX_SPARE_CLASSES and self.rows >= 0, "its counts are out of range")
-        self.require(self.penalty >= 0 and 0 <= self.turn < len(self.root) - 1, "its penalty is out of range")
-        self.require_finite(self.root, positive, self.penalty)
+        is_triangle = not np.tril(self.root, -1).any() and np.all(self.root.diagonal() > 0)
+        self.require(is_triangle, "its root must be an upper triangle with a positive diagonal")
+        self.require(0 <= self.turn < len(self.root) - 1, "its turn must be a neuron")
         self.require(not self.balance or self.balance.most.shape == self.unit.shape, "its balance must fit its classes")
         self.require(not self.site or (self.penalty > 0 and not self.ready), "only a detector measures its scaling")
-
-    def fits(self, n_features: int, n_targets: int) -> bool:
-        """Return whether the guards are for rows of this shape."""
-        gate, site = self.gate, self.site
-        if gate and (len(gate.middle) != n_targets or gate.watched.max(initial=0) >= n_features + n_targets):
-            return False
-        return site is None or len(site.least) == n_features
 
     def tolerated(self, classifies: bool) -> float:
         """Return the squared error that is left alone while the features stand still."""

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.files import PathLike
+from edgeelm.files import PathLike, write_file
 from edgeelm.model.examples import Examples
-from edgeelm.model.file import write_part
+from edgeelm.model.file import MODEL_MEMBER, packed
 from edgeelm.model.heads import Classify, Detect, Forecast, Head, Regress
 from edgeelm.model.inputs import Inputs
 from edgeelm.model.intervals import Intervals
@@ -81,15 +81,23 @@ class Model(Part, kind="model"):
             fits = self.intervals.half_width.shape[1] == self.n_outputs
             self.require(fits and isinstance(self.head, Regress | Forecast), "its intervals must fit its outputs")
         if self.learning:
-            sizes = (len(self.learning.root) - 1, len(self.learning.unit))
-            self.require(sizes == self.readout.weights.shape, "its learning must fit its read-out")
-            self.require(isinstance(self.head, Classify) or not self.learning.spare_classes, "it has no classes")
-            if still := self.learning.standstill:
-                fits = (len(still.features), len(still.targets)) == (self.hidden.n_in, self.readout.n_out)
-                self.require(fits, "its standstill must fit its network")
-            if rows := self.learning.warm_up:
-                fits = (rows.x.shape[1], rows.y.shape[1]) == (self.hidden.n_in, self.examples.y.shape[1])
-                self.require(fits and self.task in ("classify", "regress"), "its warm-up must hold its rows")
+            self._check_learning(self.learning)
+
+    def _check_learning(self, learning: Learning) -> None:
+        n_features, n_targets = self.hidden.n_in, self.readout.n_out
+        sizes = (len(learning.root) - 1, len(learning.unit))
+        self.require(sizes == self.readout.weights.shape, "its learning must fit its read-out")
+        self.require(isinstance(self.head, Classify) or not learning.spare_classes, "it has no classes")
+        self.require(not learning.site or len(learning.site.least) == n_features, "its scaling must fit its features")
+        if gate := learning.gate:
+            fits = len(gate.middle) <= (0 if isinstance(self.head, Classify | Detect) else n_targets)
+            self.require(fits and np.all(gate.watched < n_features + len(gate.middle)), "its gate must fit its rows")
+        if still := learning.standstill:
+            fits = (len(still.features), len(still.targets)) == (n_features, n_targets)
+            self.require(fits, "its standstill must fit its network")
+        if rows := learning.warm_up:
+            fits = (rows.x.shape[1], rows.y.shape[1]) == (n_features, self.examples.y.shape[1])
+            self.require(fits and self.task in ("classify", "regress"), "its warm-up must hold its rows")
 
     @property
     def front(self) -> tuple[Stage, ...]:
@@ -182,7 +190,7 @@ class Model(Part, kind="model"):
         examples = examples or self.examples
         if not examples.features.size:
             return self.outputs(examples.x)
-        return self.head.run(_FromFeatures(self), examples.features)
+        return self.head.from_features(self, examples.features)
 
     def refused(self, rows: Floats) -> NDArray[np.bool_]:
         """Return the values that every back end refuses: infinite in float32, or NaN where no gaps are allowed."""
@@ -224,7 +232,7 @@ class Model(Part, kind="model"):
 
     def save(self, path: PathLike) -> None:
         """Write the model file. It replaces any file at `path` only once it is wholly on disk."""
-        write_part(self, path)
+        write_file(path, packed(self, MODEL_MEMBER))
         if self.learning and self.learning.warm_up:
             rows = self.learning.warm_up
             warn(
@@ -248,16 +256,6 @@ class Model(Part, kind="model"):
 
     def __repr__(self) -> str:
         return f"<Model: {self.task}, {self.n_inputs} inputs, {self.activation.describe()}, {self.n_outputs} outputs>"
-
-
-class _FromFeatures:
-    """A model's chain for rows that are features already."""
-
-    def __init__(self, model: Model) -> None:
-        self.network = model.network
-
-    def features(self, rows: Floats) -> Floats:
-        return rows
 
 
 def learning_of(model: Model) -> Learning:

@@ -5,15 +5,23 @@ It sees each feature as an int16, in 256ths of a deviation.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import replace
 from numbers import Real
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from edgeelm.errors import UsageError
 from edgeelm.model.inputs import Inputs
-from edgeelm.model.part import Floats, Ints, Part
+from edgeelm.model.part import (
+    NOT_NEGATIVE,
+    Floats,
+    Ints,
+    Part,
+    Range,
+    Shape,
+    empty,
+)
 from edgeelm.model.sensors import RowSensors, WindowSensors
 
 ONE = 256  # a deviation of a feature, a nat of a class's odds, or a distance at its limit
@@ -23,6 +31,7 @@ FAR = 2**30  # where a squared distance saturates
 INT16_MAX = 2**15 - 1
 SETTLING_ROWS = 64  # the healthy rows that a monitor learns on site before it trusts their range
 MANY_ROWS = 2**16 - 1  # where its count of them stops, and what training counts as
+INT16 = Range(-INT16_MAX, INT16_MAX)
 
 
 def divided(values: Ints, divisor: int) -> Ints:
@@ -66,25 +75,17 @@ class NoveltyModel(Part, kind="familiar"):
     It reads only the features that `chosen` lists, in rising order; or all, if that is empty.
     """
 
-    labels: tuple[str, ...]
-    means: Ints  # [classes, features]
-    gain: Ints
-    directions: Ints  # [directions, features]
-    limits: Ints
-    usual: int = ONE
-    chosen: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    labels: Annotated[tuple[str, ...], Shape("classes")]
+    means: Annotated[Ints, Shape("classes", "features"), INT16]
+    gain: Annotated[Ints, Shape("features"), INT16]
+    directions: Annotated[Ints, Shape("directions", "features", nonempty=True), INT16]
+    limits: Annotated[Ints, Shape("classes"), Range(0, FAR // ONE)]
+    usual: Annotated[int, Range(1, ONE)] = ONE
+    chosen: Annotated[Ints, Shape("features", optional=True)] = empty(0)
 
     def check(self) -> None:
-        fits = self.gain.ndim == 1 and self.means.shape == (len(self.labels), len(self.gain))
-        self.require(fits and self.limits.shape == (len(self.labels),), "one mean and one limit a class")
-        self.require(self.directions.shape[1:] == self.gain.shape and len(self.directions), "it needs directions")
-        arrays = (self.means, self.gain, self.directions)
-        self.require(all(np.all((array >= -INT16_MAX) & (array <= INT16_MAX)) for array in arrays), "it must fit int16")
-        self.require(np.all((self.limits >= 0) & (self.limits <= FAR // ONE)), "its limits are out of range")
-        self.require(0 < self.usual <= ONE, "its usual distance is out of range")
         self.require(np.linalg.norm(self.directions, axis=1).max() <= UNIT_LENGTH, "its directions are too long")
-        rising = self.chosen.shape in ((0,), self.gain.shape) and np.all(np.diff(self.chosen, prepend=-1) > 0)
-        self.require(rising, "its chosen features must rise from 0, one a gain")
+        self.require(np.all(np.diff(self.chosen, prepend=-1) > 0), "its chosen features must rise from 0")
 
     def fits(self, n_features: int) -> bool:
         return bool(self.chosen[-1] < n_features) if len(self.chosen) else len(self.gain) == n_features
@@ -113,14 +114,12 @@ class HealthyRange(Part, kind="healthy_range"):
     All are in deviations from the mean in training.
     """
 
-    low: Floats
-    high: Floats
-    recent: Floats
+    low: Annotated[Floats, Shape("features")]
+    high: Annotated[Floats, Shape("features")]
+    recent: Annotated[Floats, Shape("features")]
 
     def check(self) -> None:
-        self.require(self.low.ndim == 1 and self.low.shape == self.high.shape == self.recent.shape, "one a feature")
         self.require(np.all(self.low <= self.high), "no low may be above its high")
-        self.require_finite(self.low, self.high, self.recent)
 
 
 class Monitor(Part, kind="monitor"):
@@ -130,6 +129,7 @@ class Monitor(Part, kind="monitor"):
     detector's, and `alarm.py` shows how it is used. Its averaged score raises the alarm at `score_level` thresholds.
     A feature's deviations from healthy running, times a gain, give evidence that raises it at ALARM: `level_gain` is
     for the feature's average, and is small if it wandered in training; `gross_gain` is for a single step.
+    `quiet_weight` is what averaged evidence counts for while no channel is louder than it ever was.
     """
 
     memory: int = 8
@@ -142,24 +142,19 @@ class Monitor(Part, kind="monitor"):
     familiar: NoveltyModel | None = None
     working: WindowSensors | RowSensors | None = None
 
-    score_level: float = 1.25
-    level_gain: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
-    gross_gain: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
-    quiet_weight: float = 1.0  # what averaged evidence counts for while no channel is louder than it ever was
+    score_level: Annotated[float, Range(0.01, 1e6)] = 1.25
+    level_gain: Annotated[Ints, Shape("features", optional=True), Range(0, INT16_MAX)] = empty(0)
+    gross_gain: Annotated[Ints, Shape("features", optional=True), Range(0, INT16_MAX)] = empty(0)
+    quiet_weight: Annotated[float, Range(0.25, 1)] = 1.0
     alarms_per_hour: float | None = None  # the most false alarms that training was asked for
 
     healthy: HealthyRange | None = None  # of a detector that has learned since training
-    rows: int = MANY_ROWS  # the healthy rows that its range and its sensors' limits rest on
-    louder: int = 0  # the latest windows that were far louder than those rows, while it was still new
+    rows: Annotated[int, Range(0, MANY_ROWS)] = MANY_ROWS  # the healthy rows that its range and limits rest on
+    louder: Annotated[int, NOT_NEGATIVE] = 0  # the latest windows that were far louder than those, while it was new
 
     def check(self) -> None:
         for name, setting in SETTINGS.items():
             self.require(setting.low <= getattr(self, name) <= setting.high, f"its {name} is out of range")
-        self.require(0.01 <= self.score_level <= 1e6, "its score level is out of range")
-        self.require(0.25 <= self.quiet_weight <= 1, "its quiet weight is out of range")
-        for gain in (self.level_gain, self.gross_gain):
-            self.require(gain.ndim == 1 and np.all((gain >= 0) & (gain <= INT16_MAX)), "its gains must fit int16")
-        self.require(0 <= self.rows <= MANY_ROWS and self.louder >= 0, "its counts are out of range")
 
     def fits(self, inputs: Inputs, n_features: int, classifies: bool) -> bool:
         """Return whether it is the monitor of a model with these inputs and features."""

@@ -1,8 +1,9 @@
 """The base of everything in a model: an immutable record that checks itself and that the model file can store."""
 
-from dataclasses import MISSING, dataclass, fields
+import math
+from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
-from typing import Any, ClassVar, dataclass_transform, get_type_hints
+from typing import Any, ClassVar, NamedTuple, dataclass_transform, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +21,66 @@ def float32(values: Any) -> Floats:
     return np.asarray(values, dtype=np.float32).astype(np.float64)
 
 
+def empty(*shape: int) -> Any:
+    """Return the default of an array that a part may lack, as it does in the files of older releases."""
+    return field(default_factory=lambda: np.zeros(shape))
+
+
+class Shape:
+    """A rule that gives each axis of an array a name or a length. Within a part, axes of one name are equally long.
+
+    An `optional` array may instead have no rows at all. A tuple counts as a vector.
+    """
+
+    def __init__(self, *axes: str | int, nonempty: bool = False, optional: bool = False) -> None:
+        self.axes, self.nonempty, self.optional = axes, nonempty, optional
+
+    def fault(self, value: Any, lengths: dict[str, int]) -> str:
+        """Return what is wrong with the value, if anything. `lengths` gathers those of the named axes."""
+        shape = value.shape if isinstance(value, np.ndarray) else (len(value),)
+        if len(shape) != len(self.axes):
+            return f"must have the axes {list(self.axes)}"
+        if self.optional and not shape[0]:
+            return ""
+        for axis, length in zip(self.axes, shape, strict=True):
+            expected = lengths.setdefault(axis, length) if isinstance(axis, str) else axis
+            if length != expected:
+                return f"has the length {length} where {expected} is expected"
+        return "must not be empty" if self.nonempty and 0 in shape else ""
+
+
+class Range(NamedTuple):
+    """A rule that bounds a number, or each number of an array. Both ends are allowed, and with `gaps` so is NaN."""
+
+    low: float = -FLOAT32_MAX
+    high: float = FLOAT32_MAX
+    gaps: bool = False
+
+    def fault(self, value: Any) -> str:
+        """Return what is wrong with the value, if anything."""
+        least = most = value
+        if isinstance(value, np.ndarray):
+            known = value[~np.isnan(value)] if self.gaps else value
+            if not known.size:
+                return ""
+            least, most = known.min(), known.max()
+        if self.low <= float(least) and float(most) <= self.high:
+            return ""
+        return "is out of range" if least >= -FLOAT32_MAX and most <= FLOAT32_MAX else "must be finite in float32"
+
+
+FINITE, WITH_GAPS = Range(), Range(gaps=True)
+NOT_NEGATIVE, POSITIVE = Range(0), Range(math.ulp(0))
+SHARE = Range(POSITIVE.low, math.nextafter(1, 0))  # above 0 and below 1
+SAMPLE_RATE = Range(POSITIVE.low, 1e30)
+
+
 @dataclass_transform(frozen_default=True, eq_default=False)
 class Part:
     """A frozen dataclass. Fields annotated `Floats` or `Ints` become read-only copies of that type.
+
+    A field states its rules in its annotation, as in `bias: Annotated[Floats, Shape("outputs")]`. An array of floats
+    that has a `Shape` and no `Range` must be finite in float32. Whatever those rules cannot say goes into `check`.
 
     `class Dense(Stage, kind="dense")` gives the part its name in the model file. Kinds and field names are part of
     the file format: a field added later needs a default.
@@ -43,13 +101,30 @@ class Part:
                 array: NDArray[Any] = np.array(getattr(self, name), dtype=ARRAY_TYPES[annotation], order="C")
                 array.flags.writeable = False
                 object.__setattr__(self, name, array)
+        lengths: dict[str, int] = {}
+        for name, rule in self._rules():
+            value = getattr(self, name)
+            if value is not None:
+                fault = rule.fault(value, lengths) if isinstance(rule, Shape) else rule.fault(value)
+                self.require(not fault, f"its {name} {fault}")
         self.check()
+
+    @classmethod
+    @cache
+    def _rules(cls) -> list[tuple[str, Shape | Range]]:
+        rules = []
+        for name, hint in get_type_hints(cls, include_extras=True).items():
+            own = getattr(hint, "__metadata__", ())
+            if own and cls.field_types()[name] == Floats and not any(isinstance(rule, Range) for rule in own):
+                own += (FINITE,)
+            rules += [(name, rule) for rule in own]
+        return rules
 
     @classmethod
     @cache
     def field_types(cls) -> dict[str, Any]:
         hints = get_type_hints(cls)
-        return {field.name: hints[field.name] for field in fields(cls)}  # type: ignore[arg-type]
+        return {each.name: hints[each.name] for each in fields(cls)}  # type: ignore[arg-type]
 
     def defaults(self) -> dict[str, Any]:
         """Return what each field holds if a file lacks it, or MISSING."""

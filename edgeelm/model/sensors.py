@@ -4,13 +4,22 @@ Raw values are compared in float32, as a device holds them, or in whole counts.
 """
 
 import math
-from dataclasses import field, replace
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.model.part import FLOAT32_MAX, Floats, Ints, Part
+from edgeelm.model.part import (
+    FLOAT32_MAX,
+    NOT_NEGATIVE,
+    Floats,
+    Ints,
+    Part,
+    Range,
+    Shape,
+    empty,
+)
 
 # What a monitor returns in place of a decision. The header has macros of the same names and values.
 UNKNOWN, SENSOR_FAULT, STOPPED = -2, -3, -4
@@ -88,19 +97,15 @@ class WindowSensors(Part, kind="window_sensors"):
     A detector also has `loudest`, the largest RMS of healthy running, or 0 where that is not known.
     """
 
-    quiet: Floats
-    loud: Floats
-    pile: Ints
-    end: int = 0
+    quiet: Annotated[Floats, Shape("channels"), NOT_NEGATIVE]
+    loud: Annotated[Floats, Shape("channels"), NOT_NEGATIVE]
+    pile: Annotated[Ints, Shape("channels"), Range(1, 2**31 - 1)]
+    end: Annotated[int, NOT_NEGATIVE] = 0
     rests: tuple[int, ...] = ()
-    loudest: Floats = field(default_factory=lambda: np.zeros(0))
+    loudest: Annotated[Floats, Shape("channels", optional=True), NOT_NEGATIVE] = empty(0)
 
     def check(self) -> None:
-        self.require(self.quiet.ndim == 1 and self.quiet.shape == self.loud.shape == self.pile.shape, "one a channel")
-        self.require(np.all((self.quiet >= 0) & (self.loud >= 0) & (self.pile > 0) & (self.pile < 2**31)), "in range")
-        self.require(self.loudest.shape in ((0,), self.quiet.shape) and np.all(self.loudest >= 0), "one RMS a channel")
-        self.require(self.end >= 0 and set(self.rests) <= set(range(len(self))), "its ends and channels must exist")
-        self.require_finite(self.quiet, self.loud, self.loudest)
+        self.require(set(self.rests) <= set(range(len(self))), "the channels that rest must exist")
 
     def __len__(self) -> int:
         return len(self.pile)
@@ -164,10 +169,7 @@ class RowSensors(Part, kind="row_sensors"):
     A column is stuck, at a rail or elsewhere, once it has kept one value for `stuck` rows; never, if that is 0.
     """
 
-    stuck: Ints
-
-    def check(self) -> None:
-        self.require(self.stuck.ndim == 1 and np.all((self.stuck >= 0) & (self.stuck <= LONGEST_RUN)), "in range")
+    stuck: Annotated[Ints, Shape("columns"), Range(0, LONGEST_RUN)]
 
     def __len__(self) -> int:
         return len(self.stuck)

@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Mapping
+from typing import Annotated
 
 from edgeelm.errors import UsageError
-from edgeelm.model.part import Part
+from edgeelm.model.part import Part, Range
 from edgeelm.wording import quoted
 
 MOST_ORDERS = 16
@@ -27,12 +28,11 @@ class Order(Part, kind="order"):
     """
 
     name: str
-    multiple: float
+    multiple: Annotated[float, Range(LEAST_MULTIPLE, MOST_MULTIPLE)]
     in_envelope: bool
 
     def check(self) -> None:
         self.require(NAME.fullmatch(self.name), "its name must be 1 to 40 printable characters")
-        self.require(LEAST_MULTIPLE <= self.multiple <= MOST_MULTIPLE, "its multiple is out of range")
 
 
 class Shaft(Part, kind="shaft"):

@@ -1,20 +1,28 @@
 """The steps between a raw row and the outputs. `apply` is the float64 reference that every back end must match."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 import numpy as np
 
 from edgeelm.model.activations import ACTIVATIONS
-from edgeelm.model.part import Floats, Ints, Part
+from edgeelm.model.part import (
+    FINITE,
+    NOT_NEGATIVE,
+    WITH_GAPS,
+    Floats,
+    Ints,
+    Part,
+    Range,
+    Shape,
+)
 
 NUMERIC = -1  # in `Encode.category`: pass the value through
 NO_CATEGORY = -1.0  # the code of a text value that is empty or was not seen in training
 
 
 class Stage(Part):
-    """A step of a model that maps rows of `n_in` values to rows of `n_out` values, and leaves its
-    argument unchanged.
-    """
+    """A step of a model, which maps rows of `n_in` values to rows of `n_out` and leaves its argument unchanged."""
 
     @property
     def n_in(self) -> int:
@@ -43,16 +51,12 @@ class Encode(Stage, kind="encode"):
     `source[j]` itself if `category[j]` is NUMERIC, and otherwise 1 where that input equals `category[j]`, else 0.
     """
 
-    fill: Floats
-    source: Ints
-    category: Ints
+    fill: Annotated[Floats, Shape("inputs"), WITH_GAPS]
+    source: Annotated[Ints, Shape("outputs")]
+    category: Annotated[Ints, Shape("outputs"), Range(NUMERIC)]
 
     def check(self) -> None:
-        self.require(self.fill.ndim == self.source.ndim == 1, "its arrays must be vectors")
-        self.require(self.source.shape == self.category.shape, "each output needs a source and a category")
         self.require(np.all((self.source >= 0) & (self.source < self.n_in)), "each source must be an input")
-        self.require(np.all(self.category >= NUMERIC), "categories count from 0")
-        self.require_finite(self.fill[~np.isnan(self.fill)])
 
     @property
     def n_in(self) -> int:
@@ -76,12 +80,8 @@ class Standardize(Stage, kind="standardize"):
     Trainers round both to float32, so that a large offset cancels exactly on the device.
     """
 
-    mean: Floats
-    scale: Floats
-
-    def check(self) -> None:
-        self.require(self.mean.ndim == 1 and self.mean.shape == self.scale.shape, "one mean and one scale an input")
-        self.require_finite(self.mean, self.scale)
+    mean: Annotated[Floats, Shape("inputs")]
+    scale: Annotated[Floats, Shape("inputs")]
 
     @property
     def n_in(self) -> int:
@@ -99,11 +99,7 @@ class Compress(Stage, kind="compress"):
     A softness of 0 changes nothing.
     """
 
-    softness: Floats
-
-    def check(self) -> None:
-        self.require(self.softness.ndim == 1 and np.all(self.softness >= 0), "one softness of 0 or more an input")
-        self.require_finite(self.softness)
+    softness: Annotated[Floats, Shape("inputs"), NOT_NEGATIVE]
 
     @property
     def n_in(self) -> int:
@@ -116,22 +112,19 @@ class Compress(Stage, kind="compress"):
 class Warp(Stage, kind="warp"):
     """The stage that bends some inputs piecewise linearly: the knots of each land `step` apart, about 0.
 
-    Other inputs pass.
-
-    Beyond the outer knots the slope is `step`, so that a reading far outside training still lies far outside.
+    Other inputs pass. Beyond the outer knots the slope is `step`, so that a reading far outside training still lies far
+    outside.
     """
 
     size: int
-    columns: Ints
-    knots: Floats  # one rising row for each of `columns`
-    step: float
+    columns: Annotated[Ints, Shape("columns", nonempty=True)]
+    knots: Annotated[Floats, Shape("columns", "knots")]
+    step: Annotated[float, FINITE]
 
     def check(self) -> None:
-        self.require(self.knots.ndim == 2 and self.columns.shape == self.knots.shape[:1], "a row of knots a column")
-        self.require(len(self.columns) and self.n_segments >= 1, "it needs a column and two knots")
         self.require(np.all(np.diff([-1, *self.columns, self.size]) > 0), "its columns must be inputs, in order")
-        self.require_finite(self.knots, self.step)
-        self.require(np.all(np.diff(self.knots.astype(np.float32)) > 1e-30), "its knots must rise")
+        rising = self.n_segments >= 1 and np.all(np.diff(self.knots.astype(np.float32)) > 1e-30)
+        self.require(rising, "its knots must rise")
 
     @property
     def n_in(self) -> int:
@@ -155,13 +148,8 @@ ColumnStage = Encode | Standardize | Compress | Warp  # each output depends on o
 class Dense(Stage, kind="dense"):
     """The stage that computes x · weights + bias: W and b in the hidden layer, β and the intercept in the read-out."""
 
-    weights: Floats
-    bias: Floats
-
-    def check(self) -> None:
-        self.require(self.weights.ndim == 2 and self.weights.size, "the weights must be a matrix")
-        self.require(self.bias.shape == (self.n_out,), "one bias an output")
-        self.require_finite(self.weights, self.bias)
+    weights: Annotated[Floats, Shape("inputs", "outputs", nonempty=True)]
+    bias: Annotated[Floats, Shape("outputs")]
 
     @property
     def n_in(self) -> int:

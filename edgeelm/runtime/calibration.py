@@ -4,8 +4,6 @@ import numpy as np
 
 from edgeelm.model import Floats
 
-# ---- From class scores to probabilities that can be believed.
-
 
 def softmax(scores: Floats) -> Floats:
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
@@ -40,9 +38,6 @@ def fit_temperature(scores: Floats, one_hot: Floats, weight: Floats) -> float:
         if abs(sharpness - previous) < 1e-5 * sharpness:
             break
     return spread / float(sharpness)
-
-
-# ---- A detector's threshold, from the scores of healthy rows that it was not fitted to.
 
 
 TAIL_ROWS = 10  # a quantile with fewer independent rows above it is mostly luck

@@ -25,16 +25,11 @@ from edgeelm.runtime.monitor_learning import (
 )
 from edgeelm.runtime.steady import has_monitor, monitor_of
 
-# ---- Detectors that learn everything on site: their scaling first, and then their normal and threshold.
-
-
 KEPT_FACTS = ("edgeelm", "seed", "steps", "columns", "targets", "reader", "reading", "budget", "precision")
 
 
 def afresh(model: Model, blank: bool = False) -> Model:
-    """Return a learnable detector with its features and neurons, and nothing of what it was trained
-    on or has learned.
-    """
+    """Return a learnable detector with its features and neurons, and nothing that it was trained on or has learned."""
     learning, head = learning_of(model), model.head
     if not isinstance(head, Detect):
         raise UsageError(f"Only a detector can start afresh, and this model's task is {model.task}.")
@@ -118,13 +113,11 @@ class ScalingLearner:
         return self.start
 
 
-# ---- A detector that learns together with its monitor: the reference for `elm_learn_watched`.
-#
-# The monitor sees each row first. It keeps stops and faulty sensors from being learned, and learns its own limits.
-
-
 class DetectorLearner:
-    """A learner for a detector that has a monitor."""
+    """A learner for a detector that has a monitor: the reference for `elm_learn_watched`.
+
+    The monitor sees each row first. It keeps stops and faulty sensors from being learned, and learns its own limits.
+    """
 
     def __init__(self, model: Model) -> None:
         self.learner: ScalingLearner | Learner = ScalingLearner(model) if learning_of(model).site else Learner(model)

@@ -1,9 +1,18 @@
 """A monitor's evidence as plain numbers, so that it can outlive a restart."""
 
+from typing import Annotated
+
 import numpy as np
 
 from edgeelm.model.monitor import INT16_MAX, ONE
-from edgeelm.model.part import Floats, Ints, Part
+from edgeelm.model.part import (
+    WITH_GAPS,
+    Floats,
+    Ints,
+    Part,
+    Range,
+    Shape,
+)
 from edgeelm.model.sensors import LONGEST_RUN
 from edgeelm.runtime.alarm import FULL_WEIGHT, LEVELS, MOST_SCORE, Alarm
 from edgeelm.runtime.steady import Steady
@@ -16,20 +25,13 @@ class Evidence(Part, kind="evidence"):
     those of `Alarm`. `runs` counts for how long each value of a table's `last_row` has stood still.
     """
 
-    averages: Ints
-    last_row: Floats
-    runs: Ints
-    score: int = 0
-    discount: int = 0
-    severity: int = 0
-    level: int = 0
-
-    def check(self) -> None:
-        self.require(self.averages.ndim == self.runs.ndim == 1 and self.last_row.shape == self.runs.shape, "vectors")
-        self.require(np.all(np.abs(self.averages.astype(float)) <= ONE * INT16_MAX), "its averages are out of range")
-        self.require(np.all((self.runs >= 0) & (self.runs <= LONGEST_RUN)), "its runs are out of range")
-        self.require(0 <= self.score <= MOST_SCORE and 0 <= self.discount <= FULL_WEIGHT, "its score is out of range")
-        self.require(0 <= self.severity < 2**31 and 0 <= self.level < len(LEVELS), "its level is out of range")
+    averages: Annotated[Ints, Shape("averages"), Range(-ONE * INT16_MAX, ONE * INT16_MAX)]
+    last_row: Annotated[Floats, Shape("inputs"), WITH_GAPS]
+    runs: Annotated[Ints, Shape("inputs"), Range(0, LONGEST_RUN)]
+    score: Annotated[int, Range(0, MOST_SCORE)] = 0
+    discount: Annotated[int, Range(0, FULL_WEIGHT)] = 0
+    severity: Annotated[int, Range(0, 2**31 - 1)] = 0
+    level: Annotated[int, Range(0, len(LEVELS) - 1)] = 0
 
 
 class LastingSteady(Steady):

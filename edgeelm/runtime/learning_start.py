@@ -100,9 +100,7 @@ def empty_site(model: Model, blank: bool = False) -> SiteScaling:
 
 
 def scores_needed_on_site(model: Model) -> int:
-    """Return how many scores set a threshold: enough for five false alarms, or for one with
-    windows, which come slowly.
-    """
+    """Return how many scores set a threshold: enough for five false alarms, or for one of windows, which are slow."""
     assert isinstance(model.head, Detect)
     alarms = 1 if model.inputs.source == "recording" else 5
     return int(np.clip(np.ceil(alarms / model.head.false_alarm_rate), 4 * TAIL_ROWS, 2**31))
