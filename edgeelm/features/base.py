@@ -14,15 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgeelm.features.trend import Trend
 from edgeelm.model.inputs import CountScale, Inputs
-from edgeelm.model.part import (
-    NOT_NEGATIVE,
-    POSITIVE,
-    Floats,
-    Ints,
-    Part,
-    Range,
-    Shape,
-)
+from edgeelm.model.part import NOT_NEGATIVE, POSITIVE, Floats, Ints, Part, Range, Shape
 from edgeelm.model.stages import Stage
 
 SILENCE = 1e-5  # in units; added to the size, so that a constant window has finite logarithms
@@ -108,14 +100,6 @@ class Family(Part):
     code_bytes: ClassVar[int]  # of its integer C, on a Cortex-M
     is_given: ClassVar[bool] = False  # whether the user's own flags add it to every model, so that no search drops it
 
-    # A family whose layout changes one of these overrides it with a cached property.
-    reach = 1  # the shortest window that it can be applied to
-    spectrum_bytes = 0  # the flash that the tables of its FFT and bands take
-    table_bytes = 0  # the flash of the other tables that all its features share
-    scratch_bytes = 0  # the stack that the local arrays of its integer C take
-    reduced_bytes = 0  # the RAM of what it reduces a window of counts to, if it reads no more than that
-    divides_evenly = False  # whether a reduced window can move on without the samples
-
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
         return cls()
@@ -125,9 +109,39 @@ class Family(Part):
         raise NotImplementedError
 
     @property
+    def reach(self) -> int:
+        """The shortest window that it can be applied to."""
+        return 1
+
+    @property
     def spectrum(self) -> tuple[int, ...] | None:
         """The layout of its FFT and bands, if it has any. A device holds one."""
         return None
+
+    @property
+    def spectrum_bytes(self) -> int:
+        """The flash that the tables of its FFT and bands take."""
+        return 0
+
+    @property
+    def table_bytes(self) -> int:
+        """The flash of the other tables that all its features share."""
+        return 0
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The stack that the local arrays of its integer C take."""
+        return 0
+
+    @property
+    def reduced_bytes(self) -> int:
+        """The RAM of what it reduces a window of counts to, if it reads no more than that."""
+        return 0
+
+    @property
+    def divides_evenly(self) -> bool:
+        """Whether a reduced window can move on without the samples."""
+        return False
 
 
 class ChannelFamily(Family):

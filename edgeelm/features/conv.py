@@ -1,7 +1,6 @@
 """The `conv` family: the responses of a channel to random band-pass kernels."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -10,13 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from edgeelm.features.base import LOUDNESS, ChannelFamily, FamilyOptions, Signal
 from edgeelm.features.fixed_point import OCTAVE, ONE, ONE_BITS, log2, log_of, log_sum
 from edgeelm.features.integer import HALF_LOG, FeatureUnit, IntegerFamily, IntegerSignal
-from edgeelm.model.part import (
-    POSITIVE,
-    Floats,
-    Ints,
-    Shape,
-    float32,
-)
+from edgeelm.model.part import POSITIVE, Floats, Ints, Shape, float32
 
 # Floors under the logarithms. Below them, float32's own rounding would show.
 CONV_DEPTH = 1e-4  # of the squared peak
@@ -67,7 +60,7 @@ class Conv(ChannelFamily, kind="conv"):
     def resolution(self) -> Floats:
         return np.r_[np.repeat([0.1, 0.25], self.n_kernels), LOUDNESS]
 
-    @cached_property
+    @property
     def reach(self) -> int:
         return int(self.dilations.max()) * (self.kernels.shape[2] - 1) + 1
 
@@ -83,11 +76,11 @@ class Conv(ChannelFamily, kind="conv"):
     def work(self, window: int) -> float:
         return (6 * self.kernels.size + 15 * self.n_kernels) * window
 
-    @cached_property
+    @property
     def table_bytes(self) -> int:
         return 2 * self.kernels.size
 
-    @cached_property
+    @property
     def scratch_bytes(self) -> int:
         return 8 * self.n_kernels + 12 * self.kernels.shape[1] + 2 * self.kernels.shape[2]
 
@@ -101,7 +94,7 @@ class Conv(ChannelFamily, kind="conv"):
 class IntegerConv(IntegerFamily[Conv], of=Conv):
     MOST_GAIN = 3.5  # of a kernel, at which the square of a response still fits 32 bits
 
-    @cached_property
+    @property
     def is_possible(self) -> bool:
         return np.abs(self.family.kernels).max() < 1.5 and np.abs(self.kernels).sum(axis=2).max() < self.MOST_GAIN * ONE
 

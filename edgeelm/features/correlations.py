@@ -1,7 +1,6 @@
 """The `correlations` family, whose features each read two channels."""
 
 from dataclasses import replace
-from functools import cached_property
 from itertools import combinations
 from typing import Annotated, Self
 
@@ -38,7 +37,7 @@ class Correlations(JointFamily, kind="correlations"):
     def resolution(self) -> Floats:
         return np.full(len(self.pairs), 0.1)
 
-    @cached_property
+    @property
     def scratch_bytes(self) -> int:
         return 4 * len(np.unique(self.pairs))
 

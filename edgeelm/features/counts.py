@@ -238,7 +238,7 @@ class Counts(JointFamily, kind="counts"):
         """How many positions a device takes at a time. Copies need more stack for each."""
         return DEVICE_BLOCK // 2 if self.copies else DEVICE_BLOCK
 
-    @cached_property
+    @property
     def scratch_bytes(self) -> int:
         for_each_position = 8 + 2 * TAPS if self.copies else 8
         return 4 * self.longest_run + for_each_position * self.device_block
@@ -252,7 +252,7 @@ class Counts(JointFamily, kind="counts"):
     def resolution(self) -> Floats:
         return np.where(self.is_share, SHARE_RESOLUTION, EXTREME_RESOLUTION)
 
-    @cached_property
+    @property
     def reach(self) -> int:
         return (TAPS - 1) * int(self.dilations.max()) + 1
 

@@ -14,12 +14,7 @@ import numpy as np
 from edgeelm.features.base import BLOCK_VALUES, SILENCE, Family, WindowFeatures
 from edgeelm.features.fixed_point import OCTAVE, ONE, ONE_BITS, exp2, log2, log_of, log_sum, multiply
 from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT, CountScale
-from edgeelm.model.part import (
-    Floats,
-    Ints,
-    Part,
-    Range,
-)
+from edgeelm.model.part import Floats, Ints, Part, Range
 from edgeelm.model.stages import Stage
 
 MAX_WINDOW = 1 << 16  # so that a sum of int16 samples fits int32
@@ -76,7 +71,6 @@ class IntegerFamily(Generic[F]):
     """The integer form of a family. Every feature is within ±2²⁹."""
 
     forms: ClassVar[dict[type[Family], type["IntegerFamily"]]] = {}
-    is_possible = True  # whether the C allows for this layout. Training never makes one that it does not.
 
     def __init_subclass__(cls, of: type[Family] | None = None) -> None:
         if of:
@@ -84,6 +78,11 @@ class IntegerFamily(Generic[F]):
 
     def __init__(self, family: F, window: int, context_scale: CountScale | None = None) -> None:
         self.family, self.window, self.context_scale = family, window, context_scale
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether the C allows for this layout. Training never makes one that it does not."""
+        return True
 
     @property
     def units(self) -> Sequence[FeatureUnit]:

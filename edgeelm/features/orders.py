@@ -31,15 +31,7 @@ from edgeelm.features.base import (
 from edgeelm.features.fixed_point import OCTAVE, ONE, exp2, log2, log_of, log_sum, short_fft_power
 from edgeelm.features.integer import LOG, MAX_WINDOW, FeatureUnit, IntegerFamily
 from edgeelm.model.inputs import LEAST_COUNT
-from edgeelm.model.part import (
-    POSITIVE,
-    SAMPLE_RATE,
-    Floats,
-    Ints,
-    Range,
-    Shape,
-    float32,
-)
+from edgeelm.model.part import POSITIVE, SAMPLE_RATE, Floats, Ints, Range, Shape, float32
 from edgeelm.model.shaft import Order, Shaft
 from edgeelm.wording import quoted
 
@@ -178,7 +170,7 @@ class Orders(JointFamily, kind="orders"):
         """The features of one channel."""
         return len(self.orders) + 2 * self.levels
 
-    @cached_property
+    @property
     def divides_evenly(self) -> bool:
         """Whether each part of the window holds whole blocks, so that a device can move on by whole parts."""
         return all(self.window % (N_PARTS * line.block) == 0 for line in self.lines)
@@ -187,7 +179,7 @@ class Orders(JointFamily, kind="orders"):
     def n_parts(self) -> int:
         return N_PARTS if self.divides_evenly else 1
 
-    @cached_property
+    @property
     def reduced_bytes(self) -> int:
         """The RAM of a reduced window, whose parts are aligned to eight bytes."""
         part = SUMS_BYTES + 2 * sum(self.window // self.n_parts // line.block for line in self.lines)
@@ -198,7 +190,7 @@ class Orders(JointFamily, kind="orders"):
         """The instructions that reduce one channel of a window."""
         return (SUMS_WORK + ENVELOPE_WORK * self.lines[0].is_envelope) * self.window
 
-    @cached_property
+    @property
     def reach(self) -> int:
         return self.window
 
@@ -214,12 +206,12 @@ class Orders(JointFamily, kind="orders"):
     def is_loudness(self) -> NDArray[np.bool_]:
         return np.tile(np.arange(self.width) >= len(self.orders), self.n_channels)
 
-    @cached_property
+    @property
     def table_bytes(self) -> int:
         tapers = sum(line.n_points for line in self.lines)
         return tapers + max(line.n_fft for line in self.lines) // 2 + 12 * N_HARMONICS * len(self.orders)
 
-    @cached_property
+    @property
     def scratch_bytes(self) -> int:
         return 2 * max(line.n_fft for line in self.lines) + 4 * self.width
 

@@ -1,7 +1,6 @@
 """The `slices` family: how a channel changes over the course of a window."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -60,11 +59,11 @@ class Slices(ChannelFamily, kind="slices"):
     def resolution(self) -> Floats:
         return np.r_[np.repeat([0.25, LOUDNESS], self.n_slices), 0.25, 0.25]
 
-    @cached_property
+    @property
     def reach(self) -> int:
         return int(self.edges[-1])
 
-    @cached_property
+    @property
     def scratch_bytes(self) -> int:
         return 4 * self.n_slices
 
@@ -85,7 +84,7 @@ class Slices(ChannelFamily, kind="slices"):
 class IntegerSlices(IntegerFamily[Slices], of=Slices):
     """The integer form of the slices. The sums are of the counts themselves, and exact."""
 
-    @cached_property
+    @property
     def is_possible(self) -> bool:
         return self.family.reach == self.window
 

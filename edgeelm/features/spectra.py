@@ -76,11 +76,11 @@ class Spectral(ChannelFamily):
     def spectrum(self) -> tuple[int, ...]:
         return self.n_fft, self.span, *self.centres.tolist(), *self.starts.tolist()
 
-    @cached_property
+    @property
     def spectrum_bytes(self) -> int:
         return 2 * self.n_fft + self.span + 4 * self.n_bands + 2 * len(self.starts)
 
-    @cached_property
+    @property
     def scratch_bytes(self) -> int:
         return 4 * self.n_fft + 8 + 8 * self.n_bands
 
@@ -91,7 +91,7 @@ class Spectral(ChannelFamily):
         roundings = ([float(f"{value:.{digits}g}") for value in exact] for digits in range(3, 18))
         return [f"{value:g} {unit}" for value in next(each for each in roundings if len(set(each)) == len(each))]
 
-    @cached_property
+    @property
     def reach(self) -> int:
         return int(self.starts.max()) + self.span
 
@@ -187,7 +187,7 @@ class Spectrogram(Spectral, kind="spectrogram"):
     def resolution(self) -> Floats:
         return np.r_[np.full(self.n_stretches * self.n_bands, 0.25), np.full(self.n_bands, 0.1)]
 
-    @cached_property
+    @property
     def scratch_bytes(self) -> int:
         return super().scratch_bytes + 14 * self.n_bands
 
@@ -231,7 +231,7 @@ class Envelope(Spectral, kind="envelope"):
     def resolution(self) -> Floats:
         return np.full(self.n_bands + 1, 0.25)
 
-    @cached_property
+    @property
     def reach(self) -> int:
         return max(super().reach, self.block * self.span)
 
@@ -308,7 +308,7 @@ class IntegerSpectrogram(IntegerSpectral[Spectrogram], of=Spectrogram):
     MIDDLE = -10  # octaves
     LEAST_VARIANCE = round(LEAST_SPREAD / np.log(2) ** 2 * 2**19)
 
-    @cached_property
+    @property
     def is_possible(self) -> bool:
         return self.family.span * len(self.family.starts) < 3 << 16 and self.family.n_stretches < 2**15
 
@@ -342,7 +342,7 @@ class IntegerEnvelope(IntegerSpectral[Envelope], of=Envelope):
     The steps are those of the counts themselves, shifted up until the envelope fills 30 bits.
     """
 
-    @cached_property
+    @property
     def is_possible(self) -> bool:
         return self.family.block <= 1 << 14
 

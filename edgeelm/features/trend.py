@@ -6,13 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT, CountScale
-from edgeelm.model.part import (
-    NOT_NEGATIVE,
-    Floats,
-    Ints,
-    Part,
-    Shape,
-)
+from edgeelm.model.part import NOT_NEGATIVE, Floats, Ints, Part, Shape
 
 # Each reading has these terms. One is how far it lies below or above a knot, or 0 if it lies on the other side.
 SIDES = np.array([-1, -1, -1, 1, 1, 1])

@@ -85,7 +85,7 @@ def merge(
     try:
         with np.errstate(all="ignore"):
             learner.adopt(_estimate(learner, devices, columns), sum(device.rows for device in devices))
-            learner.forgetting.slack = devices[0].slack
+            learner.slack = devices[0].slack
             result = learner.model()
     except (EdgeElmError, np.linalg.LinAlgError) as error:
         raise EdgeElmError(

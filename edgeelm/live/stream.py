@@ -22,10 +22,9 @@ from edgeelm.model.file import opened, packed, unpacked
 from edgeelm.model.part import FLOAT32_MAX
 from edgeelm.quantize import count_scale_of, learns_from_counts, on_counts
 from edgeelm.runtime.commissioning import DetectorLearner
-from edgeelm.runtime.evidence import Evidence, LastingSteady
 from edgeelm.runtime.learner import WildValueError
 from edgeelm.runtime.learning_start import rows_until_ready
-from edgeelm.runtime.steady import has_monitor, with_monitor
+from edgeelm.runtime.steady import Evidence, Steady, has_monitor, with_monitor
 from edgeelm.runtime.windows import Cutter, Windows, parts
 from edgeelm.scoring.answers import Columns, Wanted, answer_columns, blank_columns
 from edgeelm.scoring.device import DeviceModel
@@ -140,7 +139,7 @@ class Stream:
         return {machine: steady.level for machine, steady in self._monitors.items()}
 
     @property
-    def _steady(self) -> LastingSteady | None:
+    def _steady(self) -> Steady | None:
         return self._monitors.get(self.machine)
 
     def push(self, samples: Any, context: Any = None) -> list[Decision]:
@@ -243,14 +242,14 @@ class Stream:
         """Go on with this model: learn while it is blank, and otherwise watch with a fresh monitor."""
         self._learned, self.model = model, with_monitor(model, **self._settings)
         self._learner: DetectorLearner | None = None
-        self._monitors: dict[str, LastingSteady] = {}
+        self._monitors: dict[str, Steady] = {}
         if model.is_blank:
             self._blank = on_counts(model) if learns_from_counts(model, self._precision) else model
             self._learner = DetectorLearner(self._blank) if self._may_learn else None
         else:
             self._running = DeviceModel(self.model, self._precision)
             if has_monitor(model):
-                self._monitors[self.machine] = LastingSteady(self._running.integer or self._running.model)
+                self._monitors[self.machine] = Steady(self._running.integer or self._running.model)
 
     def _as_samples(self, samples: Any) -> Floats:
         inputs = self.model.inputs

@@ -5,16 +5,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.model.part import (
-    NOT_NEGATIVE,
-    POSITIVE,
-    WITH_GAPS,
-    Floats,
-    Ints,
-    Part,
-    Shape,
-    empty,
-)
+from edgeelm.model.part import NOT_NEGATIVE, POSITIVE, WITH_GAPS, Floats, Ints, Part, Shape, empty
 
 MAX_EXAMPLES, MAX_EXAMPLE_VALUES = 1000, 1 << 18  # so that they add at most a megabyte or two to a model file
 

@@ -6,17 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.model.inputs import Inputs
-from edgeelm.model.part import (
-    FLOAT32_MAX,
-    NOT_NEGATIVE,
-    POSITIVE,
-    SHARE,
-    Floats,
-    Part,
-    Range,
-    Shape,
-    empty,
-)
+from edgeelm.model.part import FLOAT32_MAX, NOT_NEGATIVE, POSITIVE, SHARE, Floats, Part, Range, Shape, empty
 
 Label = str | bool | int | float
 
@@ -113,11 +103,13 @@ class Detect(Head, kind="detect"):
         return n_features
 
     def contributions(self, chain: Chain, rows: Floats) -> Floats:
-        features = chain.features(rows)
-        return self.weight * (chain.network(features) - features) ** 2
+        return self._weighted_errors(chain, chain.features(rows))
 
     def from_features(self, chain: Chain, features: Floats) -> Floats:
-        return (self.weight * (chain.network(features) - features) ** 2).sum(axis=1, keepdims=True)
+        return self._weighted_errors(chain, features).sum(axis=1, keepdims=True)
+
+    def _weighted_errors(self, chain: Chain, features: Floats) -> Floats:
+        return self.weight * (chain.network(features) - features) ** 2
 
     def decide(self, outputs: Floats) -> NDArray[Any]:
         return (outputs[:, 0] > self.threshold).astype(np.int64)

@@ -7,17 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.errors import EdgeElmError, warn
-from edgeelm.model.part import (
-    FLOAT32_MAX,
-    POSITIVE,
-    SAMPLE_RATE,
-    Floats,
-    Ints,
-    Part,
-    Range,
-    Shape,
-    float32,
-)
+from edgeelm.model.part import FLOAT32_MAX, POSITIVE, SAMPLE_RATE, Floats, Ints, Part, Range, Shape, float32
 from edgeelm.model.shaft import Order, Shaft
 from edgeelm.model.stages import NO_CATEGORY
 

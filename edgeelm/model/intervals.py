@@ -6,17 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.model.part import (
-    FLOAT32_MAX,
-    NOT_NEGATIVE,
-    POSITIVE,
-    SHARE,
-    Floats,
-    Part,
-    Range,
-    Shape,
-    float32,
-)
+from edgeelm.model.part import FLOAT32_MAX, NOT_NEGATIVE, POSITIVE, SHARE, Floats, Part, Range, Shape, float32
 
 COVERAGES = np.array([0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 0.99, 0.995, 0.999])
 N_BINS = 32  # at most; the outer ones must be narrow, since errors change fastest at the ends of the range

@@ -12,16 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm.model.heads import Detect
-from edgeelm.model.part import (
-    NOT_NEGATIVE,
-    POSITIVE,
-    SHARE,
-    Floats,
-    Ints,
-    Part,
-    Range,
-    Shape,
-)
+from edgeelm.model.part import NOT_NEGATIVE, POSITIVE, SHARE, Floats, Ints, Part, Range, Shape
 
 HEADROOM = 2.0  # an ordinary row may lie this many times as far out as any before it
 GROWTH = 2 ** (1 / 4)  # of the reach, with each outlier

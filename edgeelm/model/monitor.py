@@ -13,15 +13,7 @@ import numpy as np
 
 from edgeelm.errors import UsageError
 from edgeelm.model.inputs import Inputs
-from edgeelm.model.part import (
-    NOT_NEGATIVE,
-    Floats,
-    Ints,
-    Part,
-    Range,
-    Shape,
-    empty,
-)
+from edgeelm.model.part import NOT_NEGATIVE, Floats, Ints, Part, Range, Shape, empty
 from edgeelm.model.sensors import RowSensors, WindowSensors
 
 ONE = 256  # a deviation of a feature, a nat of a class's odds, or a distance at its limit

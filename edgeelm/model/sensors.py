@@ -10,16 +10,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.model.part import (
-    FLOAT32_MAX,
-    NOT_NEGATIVE,
-    Floats,
-    Ints,
-    Part,
-    Range,
-    Shape,
-    empty,
-)
+from edgeelm.model.part import FLOAT32_MAX, NOT_NEGATIVE, Floats, Ints, Part, Range, Shape, empty
 
 # What a monitor returns in place of a decision. The header has macros of the same names and values.
 UNKNOWN, SENSOR_FAULT, STOPPED = -2, -3, -4

@@ -6,16 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from edgeelm.model.activations import ACTIVATIONS
-from edgeelm.model.part import (
-    FINITE,
-    NOT_NEGATIVE,
-    WITH_GAPS,
-    Floats,
-    Ints,
-    Part,
-    Range,
-    Shape,
-)
+from edgeelm.model.part import FINITE, NOT_NEGATIVE, WITH_GAPS, Floats, Ints, Part, Range, Shape
 
 NUMERIC = -1  # in `Encode.category`: pass the value through
 NO_CATEGORY = -1.0  # the code of a text value that is empty or was not seen in training

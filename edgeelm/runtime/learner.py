@@ -1,8 +1,21 @@
-"""A learnable model at work: rows go in, and a Model comes out whenever one is wanted."""
+"""A learnable model at work: rows go in, and a Model comes out whenever one is wanted.
+
+`recursive.py` holds the estimate, and this module decides which rows it takes and how fast it forgets them.
+
+Plain forgetting scales R by √λ before each row, and an idle machine then does harm in two ways.
+
+1. Only the direction of its one row is renewed. Certainty in every other decays to nothing, and sensor noise
+   rewrites the model. So row j of R shrinks only until R[j, j]² reaches floor[j] / slack, where `floor` is what a
+   full memory of the training rows gave. Varied rows keep R near or above that, and are forgotten as usual.
+   `slack` follows the median of (squared error / `noise`) and is at least 1: a model that is plainly wrong may let
+   go of more.
+2. The one row fills the memory, and the model bends to fit it exactly at the cost of all others. So while the
+   features stand still, a row is learned only if the mean of the recent targets is missed by more than `tolerated`.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,17 +26,21 @@ from edgeelm.arrays import BLOCK_VALUES, even_spans, row_hashes
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model import Classify, Dense, Detect, Examples, Floats, Forecast, Head, Ints, Label, Model, Regress
 from edgeelm.model.examples import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
-from edgeelm.model.learning import NEAR_ALARM, WILD, Standstill
+from edgeelm.model.learning import LEEWAY, MAX_SLACK, NEAR_ALARM, SETTLED, SMOOTHING, STILL, WILD, Standstill
 from edgeelm.model.model import learning_of
 from edgeelm.model.part import float32
 from edgeelm.model.ranges import covering_examples
 from edgeelm.runtime.calibration import fit_temperature
 from edgeelm.runtime.learning_start import balance_of, gate_of, scores_of
-from edgeelm.runtime.recursive import Forgetting, Penalty, ReadoutEstimate, Stillness, positive, with_ones
+from edgeelm.runtime.recursive import ReadoutEstimate, positive, with_ones
 from edgeelm.wording import counted, quoted
 
-# ---- The rows that learning left out, in words.
+Flags = NDArray[np.bool_]
 
+CALIBRATION_ROWS = 256  # ample for one number, the temperature
+ROWS_A_STEP = 32  # that wait to be learned together, since a QR step for one row takes nearly as long
+SCORED_ROWS = 32  # a detector scores this many at a time, at a cost that grows with the square
+N_FARTHEST = 32  # rows that are always kept, because they show where rounding does most harm
 
 REASONS = {
     "outlier": "lies far beyond all earlier rows. If such rows go on, they are learned, so check that they are right",
@@ -57,14 +74,11 @@ def warn_of_left_out(found: Iterable[LeftOut], place: str = "") -> None:
             warn(f"{place}{rows} left out. In example {first.first + 1:,}, {quoted(first.name)} {reason}.")
 
 
-# ---- Keeping a learning model's examples current, so that export checks it on rows like those that it now meets.
-
-
-N_FARTHEST = 32  # rows that are always kept, because they show where rounding does most harm
-
-
 class ExampleKeeper:
-    """The farthest rows, then the `latest` or else those of highest hash: a sample that no chunking can change."""
+    """Keeps a learning model's examples current, so that export checks it on rows like those that it now meets.
+
+    It keeps the farthest rows, then the `latest` or else those of highest hash: a sample that no chunking can change.
+    """
 
     def __init__(self, model: Model, latest: bool) -> None:
         self.start, self.latest = model.examples, latest
@@ -105,13 +119,6 @@ class ExampleKeeper:
         self.blocks, self.waiting = [(x[rows], y[rows], features[rows], generated[rows])], 0
 
 
-Flags = NDArray[np.bool_]
-
-CALIBRATION_ROWS = 256  # ample for one number, the temperature
-ROWS_A_STEP = 32  # that wait to be learned together, since a QR step for one row takes nearly as long
-SCORED_ROWS = 32  # a detector scores this many at a time, at a cost that grows with the square
-
-
 def span_size(model: Model) -> int:
     """Return a number of rows that any stage can hold."""
     return max(256, BLOCK_VALUES // max(model.n_inputs, model.n_hidden))
@@ -130,6 +137,27 @@ class WildValueError(EdgeElmError):
         return f"row {self.row} (from 0): {self.cause}"
 
 
+@dataclass
+class Stillness:
+    """Where the features last moved to, and for how many rows they have stayed near it, up to SETTLED."""
+
+    features: Floats | None = None
+    repeats: int = 0
+
+    def follow(self, features: Floats) -> bool:
+        """Follow one row's features, and return False only if they are the very same as before."""
+        moved = np.inf if self.features is None else _squares(features - self.features)
+        if moved >= (STILL * LEEWAY if self.settled else STILL) ** 2 * len(features):
+            self.features, self.repeats = features, 0
+        else:
+            self.repeats = min(self.repeats + 1, SETTLED)
+        return moved > 0
+
+    @property
+    def settled(self) -> bool:
+        return self.repeats >= SETTLED
+
+
 class Learner:
     """A model that learns row by row.
 
@@ -139,19 +167,15 @@ class Learner:
     """
 
     def __init__(self, model: Model, every_row: bool = False) -> None:
-        self.start, self.head, learning = model, model.head, learning_of(model)
+        self.start, self.head = model, model.head
+        self.learning = learning = learning_of(model)  # as it was at the start
         self.centre, self.unit, self.rows = model.readout.bias, learning.unit, learning.rows
         theta = np.vstack([np.zeros_like(self.unit), model.readout.weights / self.unit])
         self._estimate = ReadoutEstimate(learning.root.copy(), theta)
         self._waiting: list[tuple[Floats, Floats, Floats]] = []  # accepted rows, with their targets and weights
-        tolerated = learning.tolerated(isinstance(self.head, Classify))
-        still = learning.standstill
-        recent = (still.targets - self.centre) / self.unit if still else np.zeros_like(self.unit)
-        self.forgetting = Forgetting(
-            learning.forgetting, learning.floor, learning.noise, tolerated, learning.slack, recent
-        )
+        self.slack, self.turn, still = learning.slack, learning.turn, learning.standstill
         self.stillness = Stillness(still.features, still.repeats) if still else Stillness()
-        self.penalty = Penalty(learning.penalty, model.n_hidden, learning.turn)
+        self.recent_targets = (still.targets - self.centre) / self.unit if still else np.zeros_like(self.unit)
         self.examples = ExampleKeeper(model, latest=learning.forgets)
         self.gate, self.scores = gate_of(model), scores_of(model)
         self.balance = None if every_row and not learning.forgets else balance_of(model)
@@ -217,7 +241,7 @@ class Learner:
         placed = np.eye(len(labels))[moved]
         self.estimate.theta = self.estimate.theta @ placed
         self.centre, self.unit, self._model = self.centre @ placed, np.ones(len(labels)), None
-        self.forgetting.recent_targets = self.forgetting.recent_targets @ placed
+        self.recent_targets = self.recent_targets @ placed
         self.balance = self.balance and self.balance.placed(moved, len(labels))
         self.examples.renumber(moved)
 
@@ -243,14 +267,14 @@ class Learner:
 
     def _built(self) -> Model:
         theta, still = self.estimate.theta * self.unit, self.stillness
-        recent = self.forgetting.recent_targets * self.unit + self.centre
+        recent = self.recent_targets * self.unit + self.centre
         learning = replace(
-            learning_of(self.start),
+            self.learning,
             root=positive(self.estimate.root),
             unit=self.unit,
-            slack=self.forgetting.slack,
+            slack=self.slack,
             rows=self.rows,
-            turn=self.penalty.turn,
+            turn=self.turn,
             standstill=None if still.features is None else Standstill(still.features, recent, still.repeats),
             gate=self.gate,
             balance=self.balance,
@@ -288,10 +312,10 @@ class Learner:
     def _add(self, features: Floats, y: Floats, weight: Floats | None, stuck: Flags) -> Flags:
         """Learn some rows, and return which of them were not refused as those of a stuck sensor."""
         a, targets = with_ones(self.start.neurons(features)), self._targets(features, y)
-        if self.scores and self.forgetting.factor == 1 and not stuck.any() and self._keeps_moving(features):
-            self._count_scores(self.estimate.add_in_turn(a, targets, self.penalty))
+        if self.scores and not self.learning.forgets and not stuck.any() and self._keeps_moving(features):
+            self._count_scores(self.estimate.add_in_turn(a, targets, self._penalty_rows(len(a))))
             return ~stuck
-        if not self.scores and self.forgetting.factor == 1:
+        if not self.scores and not self.learning.forgets:
             rows = ~stuck if stuck.any() else slice(None)
             if not stuck.all():
                 self._add_for_good(a[rows], targets[rows], None if weight is None else weight[rows])
@@ -302,8 +326,8 @@ class Learner:
             if taken[i] and self._wants(features[i], a[i] @ self.estimate.theta, targets[i], stuck[i]):
                 row = slice(i, i + 1)
                 self.estimate.add(a[row], targets[row], None if weight is None else weight[row])
-                if self.penalty.per_row:
-                    self.estimate.add(self.penalty.rows(1), 0 * targets[row])
+                if self.learning.penalty:
+                    self.estimate.add(self._penalty_rows(1), 0 * targets[row])
         return taken
 
     def _add_for_good(self, a: Floats, targets: Floats, weight: Floats | None) -> None:
@@ -332,7 +356,7 @@ class Learner:
         If it is within its share, the memory is aged too.
         """
         assert self.balance
-        own, forgets = int((targets + self.centre).argmax()), self.forgetting.factor < 1
+        own, forgets = int((targets + self.centre).argmax()), self.learning.forgets
         is_full = self.balance.shares[own] > self.balance.most[own]
         # An idle machine's one point says nothing about its class.
         counts_as_trial = not self.stillness.repeats if forgets else is_full
@@ -344,13 +368,24 @@ class Learner:
         if not forgets:
             self.balance = self.balance.remembering(own, 1 / (self._memory + 1))
         elif not is_full:
-            self.balance = self.balance.remembering(own, 1 - self.forgetting.factor)
+            self.balance = self.balance.remembering(own, 1 - self.learning.forgetting)
             self._age(targets - outputs)
         return True
 
     def _age(self, error: Floats) -> None:
-        self.forgetting.age(self.estimate.root)
-        self.forgetting.observe(error)
+        """Forget one row's worth, and let the slack follow that row's error."""
+        root, floor, factor = self.estimate.root, self.learning.floor, self.learning.forgetting
+        root *= np.sqrt(np.maximum(factor, floor / (self.slack * root.diagonal() ** 2)))[:, None]
+        is_wrong = _squares(error) > self.slack * self.learning.noise
+        self.slack = min(MAX_SLACK, self.slack / factor) if is_wrong else max(1.0, self.slack * factor)
+
+    def _penalty_rows(self, count: int) -> Floats:
+        """Return the rows that keep the penalty in step with so many real ones. Each pulls the next neuron's β to 0."""
+        width = self.start.n_hidden
+        a = np.zeros((count, width + 1))
+        a[np.arange(count), 1 + (self.turn + np.arange(count)) % width] = np.sqrt(self.learning.penalty * width)
+        self.turn = (self.turn + count) % width
+        return a
 
     def _keeps_moving(self, features: Floats) -> bool:
         """Follow the rows unless they come to a standstill, and return whether they were followed."""
@@ -372,11 +407,15 @@ class Learner:
                 self._count_scores(error[None])
             elif error**2 @ self.head.weight <= NEAR_ALARM * self.scores.threshold(self.head):
                 return False
-        elif self.forgetting.skips(self.stillness.repeats > 0, targets, outputs):
-            return False
+        elif self.stillness.repeats:
+            self.recent_targets = self.recent_targets + SMOOTHING * (targets - self.recent_targets)
+            if _squares(self.recent_targets - outputs) <= self.learning.tolerated(bool(self.labels)):
+                return False
+        else:
+            self.recent_targets = targets
         if self.balance:
             return self._class_is_wanted(targets, outputs)
-        if self.forgetting.factor < 1:
+        if self.learning.forgets:
             self._age(error)
         return True
 
@@ -406,9 +445,7 @@ def _target_names(model: Model) -> Sequence[str]:
 
 
 def extended(labels: Sequence[Label], texts: Sequence[str]) -> tuple[Label, ...]:
-    """Return `labels` and then new ones, which become whole numbers too where the others are and
-    the spelling survives.
-    """
+    """Return `labels` and then new ones, which become whole numbers if the others are and their spelling survives."""
     whole = all(type(label) is int for label in labels)
     return (*labels, *(int(text) if whole and re.fullmatch("0|-?[1-9][0-9]{0,17}", text) else text for text in texts))
 
@@ -417,3 +454,7 @@ def _refuse_wild(values: Floats, names: Callable[[], Sequence[str]]) -> None:
     if not np.abs(values).max(initial=0) <= WILD:
         row, column = np.argwhere(~(np.abs(values) <= WILD))[0]
         raise WildValueError(int(row), names()[column])
+
+
+def _squares(values: Floats) -> float:
+    return float(values @ values)

@@ -7,13 +7,13 @@ import numpy as np
 
 import edgeelm.features  # noqa: F401  (a file can only hold the kinds of part that have been imported)
 from edgeelm.files import PathLike
-from edgeelm.model.file import MODEL_MEMBER, opened, unpacked
+from edgeelm.model import file
 from edgeelm.model.heads import Detect
 from edgeelm.model.model import Model
 from edgeelm.model.monitor import Monitor
 from edgeelm.model.part import FLOAT32_MAX, float32
 from edgeelm.model.sensors import WindowSensors, measure
-from edgeelm.runtime.monitor_learning import gross_gains, site_monitor, unlearned, with_open_range
+from edgeelm.runtime.monitor_learning import gross_gains, opened, site_monitor, unlearned
 from edgeelm.wording import listed
 
 
@@ -30,13 +30,13 @@ def load(path: PathLike) -> Model:
     >>> load("pump.elm").task
     'classify'
     """
-    with opened(path, "model file", _way_out(Path(path))) as archive:
-        model = unpacked(archive, MODEL_MEMBER, Model)
+    with file.opened(path, "model file", _way_out(Path(path))) as archive:
+        model = file.unpacked(archive, file.MODEL_MEMBER, Model)
     return migrated(model)
 
 
 def _way_out(path: Path) -> str:
-    if not path.exists() and (others := sorted(file.name for file in path.parent.glob("*.elm"))):
+    if not path.exists() and (others := sorted(each.name for each in path.parent.glob("*.elm"))):
         return f"Name one that is there: {listed(others)}."
     if path.is_file() and path.suffix != ".elm":
         return "Give the .elm file that edgeelm train wrote."
@@ -72,7 +72,7 @@ def _migrated_monitor(model: Model) -> Monitor:
     # The stored rows are in no order, so they do not show how long a column of a table stands still.
     working = stored.working or (site.working if model.inputs.window > 1 else None)
     if not _is_as_trained(model):
-        return with_open_range(replace(monitor, working=working))
+        return opened(replace(monitor, working=working))
     rows = model.examples.x
     if isinstance(working, WindowSensors):
         loudest = np.minimum(measure(rows, len(working)).rms.max(axis=0), FLOAT32_MAX)

@@ -81,7 +81,7 @@ def unlearned(monitor: Monitor) -> Monitor:
     return replace(monitor, working=working, healthy=None, rows=0, louder=0)
 
 
-def with_open_range(monitor: Monitor) -> Monitor:
+def opened(monitor: Monitor) -> Monitor:
     """Return the monitor of a trained detector that has learned rows of which nothing is known.
 
     Any value of a feature and any loudness may be healthy now, so it judges by its score and keeps its sensors' limits.

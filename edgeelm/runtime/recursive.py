@@ -1,16 +1,6 @@
-"""Recursive least squares in square-root form, with forgetting that survives an idle machine.
+"""Recursive least squares in square-root form.
 
 A row is a = [1, h], and the estimate is θ = [intercept; β]. R is the upper triangle with RᵀR = AᵀA + penalty.
-
-Plain forgetting scales R by √λ before each row, and an idle machine then does harm in two ways.
-
-1. Only the direction of its one row is renewed. Certainty in every other decays to nothing, and sensor noise
-   rewrites the model. So row j of R shrinks only until R[j, j]² reaches floor[j] / slack, where `floor` is what a
-   full memory of the training rows gave. Varied rows keep R near or above that, and are forgotten as usual.
-   `slack` follows the median of (squared error / `noise`) and is at least 1: a model that is plainly wrong may let
-   go of more.
-2. The one row fills the memory, and the model bends to fit it exactly at the cost of all others. So while the
-   features stand still, a row is learned only if the mean of the recent targets is missed by more than `tolerated`.
 
 export/kernels/learn_*.h do the same in float32, on D = 1 / diag(R)².
 """
@@ -21,69 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeelm.model import Floats
-from edgeelm.model.learning import LEEWAY, MAX_SLACK, SETTLED, SMOOTHING, STILL
 
 PANEL = 36  # the columns of R that are worked on together. For one row, 33 to 44 were measured to be quickest
-
-
-@dataclass
-class Stillness:
-    """Where the features last moved to, and for how many rows they have stayed near it, up to SETTLED."""
-
-    features: Floats | None = None
-    repeats: int = 0
-
-    def follow(self, features: Floats) -> bool:
-        """Follow one row's features, and return False only if they are the very same as before."""
-        moved = np.inf if self.features is None else _squares(features - self.features)
-        if moved >= (STILL * LEEWAY if self.settled else STILL) ** 2 * len(features):
-            self.features, self.repeats = features, 0
-        else:
-            self.repeats = min(self.repeats + 1, SETTLED)
-        return moved > 0
-
-    @property
-    def settled(self) -> bool:
-        return self.repeats >= SETTLED
-
-
-@dataclass
-class Forgetting:
-    factor: float
-    floor: Floats
-    noise: float
-    tolerated: float
-    slack: float
-    recent_targets: Floats
-
-    def skips(self, repeats: bool, y: Floats, outputs: Floats) -> bool:
-        """Return whether a row has nothing to teach. `repeats` says whether the features stood still."""
-        self.recent_targets = self.recent_targets + SMOOTHING * (y - self.recent_targets) if repeats else y
-        return repeats and _squares(self.recent_targets - outputs) <= self.tolerated
-
-    def age(self, root: Floats) -> None:
-        root *= np.sqrt(np.maximum(self.factor, self.floor / (self.slack * root.diagonal() ** 2)))[:, None]
-
-    def observe(self, error: Floats) -> None:
-        wrong = _squares(error) > self.slack * self.noise
-        self.slack = min(MAX_SLACK, self.slack / self.factor) if wrong else max(1.0, self.slack * self.factor)
-
-
-@dataclass
-class Penalty:
-    """A schedule that keeps the penalty in step with the rows: each is followed by one that pulls the next neuron's β
-    towards 0.
-    """
-
-    per_row: float
-    width: int
-    turn: int = 0
-
-    def rows(self, count: int) -> Floats:
-        a = np.zeros((count, self.width + 1))
-        a[np.arange(count), 1 + (self.turn + np.arange(count)) % self.width] = np.sqrt(self.per_row * self.width)
-        self.turn = (self.turn + count) % self.width
-        return a
 
 
 @dataclass
@@ -126,9 +55,9 @@ class ReadoutEstimate:
         self.theta += solve_upper(self.root, rotated)
         return error
 
-    def add_in_turn(self, a: Floats, y: Floats, penalty: Penalty) -> Floats:
-        """Learn from rows and their penalty, and return the error that each had once those before it were learned."""
-        a = np.hstack([a, penalty.rows(len(a))]).reshape(-1, a.shape[1])
+    def add_in_turn(self, a: Floats, y: Floats, penalty: Floats) -> Floats:
+        """Learn each row and then its row of `penalty`. Return the error of each once those before it were learned."""
+        a = np.hstack([a, penalty]).reshape(-1, a.shape[1])
         y = np.hstack([y, 0 * y]).reshape(-1, y.shape[1])
         # The errors now have covariance I + A (RᵀR)⁻¹ Aᵀ, whose unit triangular factor takes them apart.
         factor = _triangle(np.vstack([np.eye(len(a)), solve_upper(self.root, a.T, transposed=True)]))
@@ -189,7 +118,3 @@ def merged(start: Floats, parts: Sequence[ReadoutEstimate]) -> ReadoutEstimate:
 
 def _triangle(matrix: Floats) -> Floats:
     return positive(np.asarray(np.linalg.qr(matrix, mode="r")))
-
-
-def _squares(values: Floats) -> float:
-    return float(values @ values)

@@ -1,7 +1,7 @@
 """The monitor at work on consecutive rows: the reference for `NAME_monitor_step`."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from edgeelm.features.integer import as_sensed
 from edgeelm.model.heads import Classify, Detect
 from edgeelm.model.model import Model
 from edgeelm.model.monitor import ALARM, INT16_MAX, ONE, Monitor, checked_settings
-from edgeelm.model.part import Floats, Ints
+from edgeelm.model.part import WITH_GAPS, Floats, Ints, Part, Range, Shape
 from edgeelm.model.sensors import (
+    LONGEST_RUN,
     SENSOR_FAULT,
     STOPPED,
     UNKNOWN,
@@ -21,7 +22,7 @@ from edgeelm.model.sensors import (
     measure,
     run_lengths,
 )
-from edgeelm.runtime.alarm import ALARMED, MOST_SCORE, NO_FEATURE, Alarm
+from edgeelm.runtime.alarm import ALARMED, FULL_WEIGHT, LEVELS, MOST_SCORE, NO_FEATURE, Alarm
 from edgeelm.runtime.integer import IntegerModel, to_int16
 from edgeelm.runtime.learning_start import require_ready
 from edgeelm.runtime.monitor_learning import site_monitor
@@ -144,6 +145,22 @@ class Assessment(NamedTuple):
     channel: Ints  # the faulty one, or -1
 
 
+class Evidence(Part, kind="evidence"):
+    """All that a monitor has gathered from the rows so far, as plain numbers that can outlive a restart.
+
+    `averages` are a detector's averaged features, or a classifier's cost of each class. The numbers after `runs` are
+    those of `Alarm`. `runs` counts for how long each value of a table's `last_row` has stood still.
+    """
+
+    averages: Annotated[Ints, Shape("averages"), Range(-ONE * INT16_MAX, ONE * INT16_MAX)]
+    last_row: Annotated[Floats, Shape("inputs"), WITH_GAPS]
+    runs: Annotated[Ints, Shape("inputs"), Range(0, LONGEST_RUN)]
+    score: Annotated[int, Range(0, MOST_SCORE)] = 0
+    discount: Annotated[int, Range(0, FULL_WEIGHT)] = 0
+    severity: Annotated[int, Range(0, 2**31 - 1)] = 0
+    level: Annotated[int, Range(0, len(LEVELS) - 1)] = 0
+
+
 class Steady:
     """A model's monitor, which turns its answers for consecutive rows or windows into decisions to act on.
 
@@ -190,6 +207,34 @@ class Steady:
             return Assessment(none, none, none, np.zeros(0), none, none)
         blocks = [self._assessed(rows[start : start + BLOCK_ROWS]) for start in range(0, len(rows), BLOCK_ROWS)]
         return Assessment(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    @property
+    def level(self) -> str | None:
+        """A detector's present level. None for a classifier."""
+        return LEVELS[self._filter.level] if isinstance(self._filter, Alarm) else None
+
+    def evidence(self, with_last_row: bool) -> Evidence:
+        """Return the evidence. Without the last row, which is a real reading, a stuck column is noticed later."""
+        last, runs = self._last, self._runs
+        if not with_last_row:
+            last, runs = np.zeros(len(last)), 0 * runs
+        alarm = self._filter
+        if isinstance(alarm, Alarm):
+            return Evidence(alarm.averages, last, runs, alarm.score, alarm.discount, alarm.severity, alarm.level)
+        return Evidence(alarm.costs, last, runs)
+
+    def resume(self, evidence: Evidence) -> bool:
+        """Go on from this evidence, and return whether it fits this monitor."""
+        own, alarm = self.evidence(with_last_row=False), self._filter
+        if (len(evidence.averages), len(evidence.runs)) != (len(own.averages), len(own.runs)):
+            return False
+        self._last, self._runs = evidence.last_row.copy(), evidence.runs.copy()
+        if isinstance(alarm, Alarm):
+            alarm.averages, alarm.score, alarm.discount = evidence.averages.copy(), evidence.score, evidence.discount
+            alarm.severity, alarm.level = evidence.severity, evidence.level
+        else:
+            alarm.costs = evidence.averages.copy()
+        return True
 
     def _assessed(self, rows: Floats) -> Assessment:
         rows = self.counts.apply(rows).astype(np.float64) if self.counts else as_sensed(self.model.stages[0], rows)

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib import format as npy
 
-from edgeelm import EdgeElmError, load
+from edgeelm import EdgeElmError, blank, load
 from edgeelm.model import file as archive
 from tests.support import random_model
 
@@ -145,3 +145,25 @@ def test_an_integer_that_no_float_holds_is_refused(tmp_path):
     document["model"]["inputs"]["sample_rate"] = 10**30
     with pytest.raises(EdgeElmError, match="damaged"):
         load(written(tmp_path / "m.elm", members | {"model.json": json.dumps(document)}))
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"gate.watched": np.array([3])}, "its gate must fit"),
+        ({"gate.middle": np.ones(1), "gate.target_limit": np.ones(1)}, "its gate must fit"),
+        ({f"site.{name}": np.ones(2) for name in ("least", "mean", "squares", "low", "high", "previous")}, "scaling"),
+        ({"site.mean": np.ones(2)}, "its mean has the length 2 where 3 is expected"),
+        ({"unit": np.ones((3, 1))}, "its unit must have the axes"),
+        ({"unit": np.zeros(3)}, "its unit is out of range"),
+        ({"site.mean": np.full(3, np.nan)}, "its mean must be finite"),
+    ],
+)
+def test_learning_that_does_not_fit_its_model_is_refused(tmp_path, arrays, cause):
+    blank(3).save(tmp_path / "m.elm")
+    members = members_of(tmp_path / "m.elm")
+    for name, array in arrays.items():
+        np.save(stream := io.BytesIO(), array)
+        members[f"model.learning.{name}.npy"] = stream.getvalue()
+    with pytest.raises(EdgeElmError, match=cause):
+        load(written(tmp_path / "m.elm", members))
