@@ -7,16 +7,7 @@ import numpy as np
 
 from edgeelm.features.base import FEATURE_WORK, LOUDNESS, ChannelFamily, FamilyOptions, Signal
 from edgeelm.features.fixed_point import OCTAVE, ONE_BITS, log2, log_of, log_sum, ratio
-from edgeelm.features.integer import (
-    COUNT_BITS,
-    HALF_LOG,
-    LEVEL,
-    RISE,
-    FeatureUnit,
-    IntegerFamily,
-    IntegerSignal,
-    row_sums,
-)
+from edgeelm.features.integer import COUNT_BITS, HALF_LOG, LEVEL, RISE, FeatureUnit, IntegerFamily, IntegerSignal
 from edgeelm.model.part import Floats, Ints, Shape
 
 SLICE_DEPTH = 1e-4  # of the window's peak power: a floor that keeps a silent part's logarithm finite
@@ -35,8 +26,9 @@ class Slices(ChannelFamily, kind="slices"):
 
     @classmethod
     def laid_out(cls, layout: FamilyOptions) -> Self:
-        count = min(layout.inputs.window, int(np.clip(layout.inputs.window // 8, 2, MAX_SLICES)))
-        return cls(np.arange(count + 1) * layout.inputs.window // count)
+        window = layout.inputs.window
+        count = min(window, int(np.clip(window // 8, 2, MAX_SLICES)))
+        return cls(np.arange(count + 1) * window // count)
 
     def check(self) -> None:
         rising = len(self.edges) > 1 and self.edges[0] == 0 and np.all(np.diff(self.edges) > 0)
@@ -104,5 +96,5 @@ class IntegerSlices(IntegerFamily[Slices], of=Slices):
         means = ratio(sums - sizes * signal.level, log2(sizes) + (ONE_BITS - COUNT_BITS) * OCTAVE)
         powers = log2(sizes * squares - sums**2) - 2 * (log2(sizes) + signal.log_counts)
         deviations = log_sum(powers, log_sum(log_of(SLICE_DEPTH), signal.log_floor)) + 2 * signal.log_size
-        rise = ratio(row_sums(counts * (2 * np.arange(self.window) + 1 - self.window)), self.log_of_rise)
+        rise = ratio(counts @ (2 * np.arange(self.window) + 1 - self.window)[:, None], self.log_of_rise)
         return np.hstack([means, deviations, rise, signal.as_level(counts[:, -1:])])
