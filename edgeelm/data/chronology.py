@@ -26,9 +26,6 @@ from edgeelm.dataset import Dataset, Mask
 from edgeelm.model import Floats, Inputs
 from edgeelm.wording import duration
 
-# ---- The times that loggers put in the names of files, such as pump_2024-03-01T10-30-00.wav.
-
-
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 FOLDERS_SEARCHED = 4  # as in 2024/03/01/10/30.wav
 
@@ -73,7 +70,7 @@ class FileTime(NamedTuple):
 
 
 def times_in_names(files: Sequence[Path]) -> dict[Path, FileTime]:
-    """Return the time of each file whose name, or whose own folder, states one.
+    """Return the time of each file whose name or own folder states one, as pump_2024-03-01T10-30-00.wav does.
 
     All names are read in one spelling: the one that fits most of them. Where the day and the month could be swapped,
     it is the one that puts the files nearest together.
@@ -178,9 +175,7 @@ class FileClock:
         else:
             columns = [trained]
         timing = best(filter(None, (Clock.of(block, column) for column in columns)))
-        if timing is None:
-            return None
-        return replace(cls.of(timing, inputs), zoned=_is_zoned(block, timing.column))
+        return replace(cls.of(timing, inputs), zoned=_is_zoned(block, timing.column)) if timing else None
 
     @classmethod
     def of_recording(cls, table: Table, timing: Clock | None, inputs: Inputs) -> "FileClock | None":
@@ -209,7 +204,7 @@ class Period(NamedTuple):
     step: float
 
 
-def period_of(table: Table, inputs: Inputs | None = None) -> Period | None:
+def _period_of(table: Table, inputs: Inputs | None) -> Period | None:
     """Read a file to its end for the times that it covers. A file with no clock is left after its first block."""
     clock, ends = None, []
     for block in table.read(()):
@@ -223,19 +218,19 @@ def period_of(table: Table, inputs: Inputs | None = None) -> Period | None:
 
 
 class Chronology:
-    """A set of files, sorted into histories.
+    """A set of files, sorted into histories. Each is in order of time, and stands where its first file was given.
 
-    Each history is in order of time, and stands where its first file was given.
-
-    `period` reads the times that a file's clock covers. Without it, only the names of the files are used.
+    Without an `opener`, only the names of the files are used. With one, their clocks are read too.
     """
 
-    def __init__(self, files: Sequence[Path], period: Callable[[Path], Period | None] | None = None) -> None:
+    def __init__(
+        self, files: Sequence[Path], opener: Callable[[Path], Table] | None = None, inputs: Inputs | None = None
+    ) -> None:
         self.named = times_in_names(files)
         self.starts = {file: time.seconds for file, time in self.named.items()}
         histories = _histories_by_name(self.named) + [[file] for file in files if file not in self.named]
-        if period and len(histories) > 1:
-            periods = {file: found for file in files if (found := period(file))}
+        if opener and len(histories) > 1:
+            periods = {file: found for file in files if (found := _period_of(opener(file), inputs))}
             self.starts = {file: found.first for file, found in periods.items()} | self.starts
             histories = _joined_by_clock(_joined_by_schedule(histories, periods), periods)
         place = {file: position for position, file in enumerate(files)}
@@ -346,17 +341,8 @@ def _joined_by_clock(histories: list[list[Path]], periods: Mapping[Path, Period]
     return joined
 
 
-class RowTimes(NamedTuple):
-    """Where consecutive rows or windows lie in time. The fields are those of `Rows`."""
-
-    begins: Mask
-    times: Floats
-    seconds: Floats
-
-
 class TimeFollower:
-    """A cursor that goes through one machine's rows or windows in a chronology's files, a block at a time, and places
-    them in time.
+    """A cursor that places one machine's rows or windows in time, a block at a time, through a chronology's files.
 
     `hop` is the number of samples from one row or window to the next.
     """
@@ -365,15 +351,15 @@ class TimeFollower:
         self._chronology, self._inputs, self._hop = chronology, inputs, hop
         # These describe the last row that was placed.
         self._file: Path | None = None
-        self._time = np.nan  # in its own file
+        self._reading = self._time = np.nan  # in its own file: as `place` was given it, and in seconds
         self._date = np.nan
         self._long_wait = np.nan  # the file's last that was longer than a pause may be
         self._offset = 0.0  # what turns the file's own time into a date
         self._step, self._zoned = 1.0, False
         self.tells_time = bool(chronology.named)  # whether any file has told the time so far
 
-    def place(self, file: Path, clock: FileClock | None, readings: Floats, pauses: Mask) -> RowTimes:
-        """Place the next rows of `file`.
+    def place(self, file: Path, clock: FileClock | None, readings: Floats, pauses: Mask) -> tuple[Mask, Floats, Floats]:
+        """Return the `begins`, `times` and `seconds` of the next rows of `file`, as `Rows` holds them.
 
         `readings` are those of the clock at each row's first sample or, with no clock, that sample's position in the
         file. `pauses` marks the rows before which samples are missing.
@@ -404,12 +390,20 @@ class TimeFollower:
             # Time in which no file came when one was due was not watched, so it does not count as running.
             wait = min(times[0] - self._date, max(long_pause, 2 * chronology.spacings[number])) if self._file else 0
             seconds[0] = wait if wait > 0 and not begins[0] else step * has_unit
-        self._file, self._time, self._date = file, own[-1], times[-1]
+        self._file, self._reading, self._time, self._date = file, readings[-1], own[-1], times[-1]
         if not (has_unit or (file in chronology.named and chronology.spacings[number])):
             seconds = np.full(len(own), np.nan)
         if not (file in chronology.named or (clock and has_unit)):
             times = np.full(len(own), np.nan)
-        return RowTimes(begins, times, seconds)
+        return begins, times, seconds
+
+    def place_rows(self, file: Path, clock: FileClock | None, readings: Floats) -> tuple[Mask, Floats, Floats]:
+        """Do as `place` for a table, in which only a clock shows pauses. With none, `readings` are only counted."""
+        before = self._reading if file == self._file else np.nan
+        if clock:
+            return self.place(file, clock, readings, clock.timing.pauses(readings, before))
+        positions = np.nan_to_num(before + 1) + np.arange(len(readings))
+        return self.place(file, None, positions, np.zeros(len(readings), dtype=bool))
 
     def _outages(self, waits: Floats, long_pause: float) -> Mask:
         """Mark the waits that are too long for a pause. One as long as the last such is the logger's schedule."""

@@ -5,20 +5,15 @@ import io
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from edgeelm import progress
-from edgeelm.data.chronology import Chronology, period_of
-from edgeelm.data.layout.roles import LABEL_NAME, leaking_inputs
-from edgeelm.data.names import Paths, expand, resolve
+from edgeelm.data.names import Paths, expand
 from edgeelm.data.options import DataOptions, flags_of
-from edgeelm.data.recordings.labels import are_recordings, healthy_files
+from edgeelm.data.recordings.labels import are_recordings
 from edgeelm.data.recordings.rows import recording_rows
 from edgeelm.data.recordings.training import read_recordings
 from edgeelm.data.series import backtest_rows, read_series, read_series_training
-from edgeelm.data.sources import open_table, table_files
-from edgeelm.data.table import is_unnamed
+from edgeelm.data.sources import table_files
 from edgeelm.data.tables.rows import table_rows
 from edgeelm.data.tables.training import read_tables
 from edgeelm.dataset import Dataset, Rows
@@ -48,38 +43,17 @@ def read_training(paths: Paths, options: DataOptions | None = None) -> Dataset:
     ('ok', 'worn')
     """
     options = options or DataOptions()
-    return replace(_read_training(expand(paths), options), reading=options.flags.given)
-
-
-def _read_training(paths: list[Path], options: DataOptions) -> Dataset:
+    found = expand(paths)
     if options.forecasts:
-        return read_series_training(table_files(paths), options)
-    if options.window or options.clips or are_recordings(paths, bool(options.target), options.flags):
-        return _recordings_without_leaks(paths, options)
-    chronology = _tables_in_order(table_files(paths), options)
-    return chronology.dated(read_tables(chronology.files, options))
-
-
-def _recordings_without_leaks(paths: list[Path], options: DataOptions) -> Dataset:
-    """Read the recordings, and read them again without any named channel that gives the answer away."""
-    dataset = read_recordings(paths, options)
-    unnamed = [column.name for column in dataset.inputs.columns if is_unnamed(column.name)]
-    keep = [dataset.columns[resolve(name, dataset.columns, "--keep", paths[0])] for name in options.keep]
-    if leaks := leaking_inputs(dataset, keep + unnamed):
-        with progress.without_notes():
-            return read_recordings(paths, replace(options, drop=(*options.drop, *leaks)))
-    return dataset
-
-
-def _tables_in_order(files: list[Path], options: DataOptions) -> Chronology:
-    """Sort training tables by time. For a detector, leave out those whose folders or names label them as faulty."""
-    if options.task != "anomaly" or len(files) == 1:
-        return Chronology(files)
-    if not (options.target or any(map(LABEL_NAME.fullmatch, open_table(files[0], flags=options.flags).names))):
-        files = list(healthy_files({file: file.absolute().parent.name for file in files}, options.normal))
-    chronology = Chronology(files, lambda file: period_of(open_table(file, flags=options.flags)))
-    chronology.announce()
-    return chronology
+        dataset = read_series_training(table_files(found), options)
+    elif options.window or options.clips or are_recordings(found, bool(options.target), options.flags):
+        dataset = read_recordings(found, options)
+    else:
+        dataset = read_tables(table_files(found), options)
+    description = dataset.description
+    if dataset.blocks:
+        description += f"\nSettings are chosen on a sample of {len(dataset.x):,}, drawn from all of the input."
+    return replace(dataset, description=description, reading=options.flags.given)
 
 
 def read_blocks(

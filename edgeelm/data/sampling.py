@@ -1,7 +1,7 @@
 """Gathering examples into a Dataset: all of them if they are few, or else a sample drawn from the whole input."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,32 +25,24 @@ class Batch(NamedTuple):
     files: Indices | None = None
 
 
-@dataclass(frozen=True)
-class ExampleSource:
-    """A source of training examples that can be read any number of times."""
-
-    title: str
-    inputs: Inputs
-    task: str
-    targets: tuple[str, ...]
-    labels: tuple[str, ...]
-    counts: Sequence[int]  # the most rows there can be: of each class, or else one figure for all
-    read: Callable[[], Iterable[Batch]]
-    pieces: Sequence[Callable[[], Iterable[Batch]]]  # together the same as `read`, and picklable
-    grouped_by: str | None = None
-    columns: tuple[str, ...] = ()
+BatchSource = Callable[[], Iterable[Batch]]
 
 
-def gather(examples: ExampleSource, describe: Callable[[int], str]) -> Dataset:
-    """Read the examples into a Dataset. `describe` words what was understood, given the number of rows."""
-    size = examples.inputs.size
-    counts = np.array(examples.counts, dtype=np.int64)
+def gather(
+    title: str, inputs: Inputs, most: Sequence[int], read: BatchSource, pieces: Sequence[BatchSource]
+) -> Dataset:
+    """Read the examples into a Dataset, to which the caller adds the task and the names of the targets.
+
+    `most` is how many rows there can be: of each class, or else one figure for all. The `pieces` together give the
+    same rows as `read`, and can be pickled.
+    """
+    size, counts = inputs.size, np.array(most, dtype=np.int64)
     quotas = _quotas(counts, max(FEWEST_ROWS, min(limits.SAMPLE_ROWS, limits.SAMPLE_VALUES // size)))
     draw = _Draw(counts, quotas)
     low, high, has_gaps = np.full(size, np.nan), np.full(size, np.nan), np.zeros(size, dtype=bool)
     x, filled = np.empty((quotas.sum(), size)), 0
     parts: list[list[Any]] = []
-    for batch in examples.read():
+    for batch in read():
         if not len(batch.x):
             continue
         low, high = np.fmin(low, np.fmin.reduce(batch.x)), np.fmax(high, np.fmax.reduce(batch.x))
@@ -61,39 +53,21 @@ def gather(examples: ExampleSource, describe: Callable[[int], str]) -> Dataset:
         filled += len(rows)
         parts.append([None if each is None else each[rows] for each in (*batch[1:], strata)])
     if not filled:
-        raise EdgeElmError(f"{examples.title}: no row has a value for every target. Fill them in or change --target.")
+        raise EdgeElmError(f"{title}: no row has a value for every target. Fill them in or change --target.")
     joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)]
     y, groups, starts, files, strata = joined
     n_rows = int(draw.seen.sum())
-    description, weight = describe(n_rows), None
-    if filled < n_rows:
-        weight = (draw.seen / np.maximum(1, np.bincount(strata, minlength=len(counts))))[strata]
-        description += f"\nSettings are chosen on a sample of {filled:,}, drawn from all of the input."
-
-    return Dataset(
-        inputs=examples.inputs,
-        x=x[:filled],
-        y=y,
-        task=examples.task,
-        targets=examples.targets,
-        labels=examples.labels,
-        groups=groups,
-        grouped_by=examples.grouped_by,
-        starts=starts,
-        description=description,
-        n_rows=n_rows,
-        has_gaps=has_gaps,
-        low=low,
-        high=high,
-        weight=weight,
-        blocks=None if weight is None else partial(_pairs, examples.read),
-        pieces=() if weight is None else tuple(partial(_pairs, piece) for piece in examples.pieces),
-        columns=examples.columns,
-        files=files,
+    dataset = Dataset(
+        inputs, x[:filled], y, (), groups=groups, starts=starts, files=files, has_gaps=has_gaps, low=low, high=high
     )
+    if filled == n_rows:
+        return replace(dataset, n_rows=n_rows)
+    weight = (draw.seen / np.maximum(1, np.bincount(strata, minlength=len(counts))))[strata]
+    pairs = tuple(partial(_pairs, piece) for piece in pieces)
+    return replace(dataset, n_rows=n_rows, weight=weight, blocks=partial(_pairs, read), pieces=pairs)
 
 
-def _pairs(read: Callable[[], Iterable[Batch]]) -> Iterator[tuple[Floats, Floats]]:
+def _pairs(read: BatchSource) -> Iterator[tuple[Floats, Floats]]:
     return ((np.ascontiguousarray(batch.x), batch.y) for batch in read() if len(batch.x))
 
 
@@ -137,16 +111,12 @@ class _Draw:
         return np.sort(np.concatenate(chosen))
 
 
-def task_words(examples: ExampleSource, override: str = "") -> str:
-    """Return the second line of a description. `override` is the task that the user might have meant instead."""
-    target = names_of(examples.targets)
+def task_words(dataset: Dataset) -> str:
+    """Return the second line of a description."""
+    target = names_of(dataset.targets)
     words = {
-        "classify": f"classify {target} into {counted(len(examples.labels), 'class')} ({listed(examples.labels, 10)})",
+        "classify": f"classify {target} into {counted(len(dataset.labels), 'class')} ({listed(dataset.labels, 10)})",
         "regress": f"estimate {target} as a number",
         "anomaly": "learn this data as healthy running, and alarm at anything else",
-    }[examples.task]
-    hint = {
-        "regress": " If it is a quantity, use --task regress.",
-        "classify": " If these are classes, use --task classify.",
     }
-    return f"Task: {words}.{hint.get(override, '')}"
+    return f"Task: {words[dataset.task]}."

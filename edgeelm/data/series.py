@@ -13,16 +13,16 @@ from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cells import Texts
 from edgeelm.data.dates import DAY, TimeAxis, has_zone, parse_dates
+from edgeelm.data.layout.encoding import locate
 from edgeelm.data.layout.logs import by_sensor, open_log, refuse_mixed
-from edgeelm.data.layout.matching import locate
-from edgeelm.data.layout.roles import NamedColumns, drop_hint, is_row_number
-from edgeelm.data.layout.survey import Profile, ValueCounts, survey
+from edgeelm.data.layout.roles import NamedColumns, flag_for, is_row_number
+from edgeelm.data.layout.survey import Profile, Survey, survey
 from edgeelm.data.libraries import pd
 from edgeelm.data.limits import check_size
 from edgeelm.data.names import Paths, match
 from edgeelm.data.options import DataOptions, ReadFlags, flags_of
 from edgeelm.data.rates import SECONDS, Rate
-from edgeelm.data.sampling import Batch, ExampleSource, gather
+from edgeelm.data.sampling import Batch, gather
 from edgeelm.data.sources import TableCache, Tables, open_table, table_files
 from edgeelm.data.table import TableBlock
 from edgeelm.data.timing import PATIENCE, TIME_NAME, Clock, are_serial_days, is_count, unit_of_clock
@@ -32,7 +32,12 @@ from edgeelm.model import Column, Floats, Inputs, Model
 from edgeelm.runtime.windows import cut
 from edgeelm.wording import counted, listed, names_of, quoted
 
-# ---- A clean series, and the windows in it.
+PERIOD_NAME = re.compile(r"(?i)year|month|week|day|hour|minute|seconds?|period|step")
+TIME_OF_DAY = re.compile(r"\d\d?:")
+LOOSE = 0.25  # how far the usual steps of two series may differ
+DEFAULT_LAGS = 24  # where the clock shows no season: a day of hours, or two years of months
+# A few of the cycles that data at this spacing usually has.
+SEASONAL_LAGS = {("month", 1): 36, ("month", 3): 12, ("microsecond", DAY): 28, ("microsecond", DAY // 24): 48}
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class Series:
         None spans a gap.
         """
         found = False
-        for windows in lagged(self.values, self.stretches(), lags, horizon, hop):
+        for windows in _lagged(self.values, self.stretches(), lags, horizon, hop):
             found = True
             yield windows
         if not found:
@@ -83,7 +88,7 @@ class Series:
             )
 
 
-def lagged(
+def _lagged(
     values: Floats, stretches: Floats, lags: int, horizon: int, hop: int = 1
 ) -> Iterator[tuple[Floats, Floats, Indices]]:
     width = values.shape[1]
@@ -91,32 +96,23 @@ def lagged(
         yield both[:, : lags * width], np.array(both[:, lags * width :: width]), starts
 
 
-# ---- From a surveyed table to a series: finding its times, sorting it, and naming its gaps.
-
-
-PERIOD_NAME = re.compile(r"(?i)year|month|week|day|hour|minute|seconds?|period|step")
-LOOSE = 0.25  # how far the usual steps of two series may differ
-
-
-def open_series(files: Sequence[Path], flags: ReadFlags) -> Tables:
+def _open_series(files: Sequence[Path], flags: ReadFlags) -> Tables:
     """Open all the files as one log, with one column for each sensor."""
-    if flags.is_bare:
-        return Tables.open(files, partial(open_table, flags=flags))
-    tables = Tables.open(files, partial(open_log, flags=flags))
+    tables = Tables.open(files, partial(open_table if flags.is_bare else open_log, flags=flags))
     joined = replace(tables.first, read=lambda as_text: tables.read(as_text, "Scanning", TableCache()))
-    return tables if (wide := by_sensor(joined)) is joined else Tables(files[:1], wide)
+    wide = joined if flags.is_bare else by_sensor(joined)
+    wide.announce()
+    return tables if wide is joined else Tables(files[:1], wide)
 
 
-def clocks_among(found: ValueCounts, candidates: Sequence[int]) -> list[int]:
-    """Return the columns of numbers that count up evenly, whatever they are called."""
-    first = next(found.blocks())
-    timings = (Clock.of(first, i) for i in candidates if found.profiles[i].rising and not found.profiles[i].is_text)
-    return [timing.column for timing in timings if timing and timing.longest <= 1.6 * timing.step]
+def _even_clocks(found: Survey, candidates: Sequence[int]) -> list[int]:
+    return [clock.column for clock in found.rising_clocks(candidates) if clock.longest <= 1.6 * clock.step]
 
 
-def find_time(found: ValueCounts, candidates: Sequence[int], needs_one: bool = False) -> int | None:
-    """Return the first column of dates, or else of numbers that are named like a time and seldom
-    repeat, or that count.
+def _find_time(found: Survey, candidates: Sequence[int], needs_one: bool = False) -> int | None:
+    """Return the first column of dates, or else of numbers that are named like a time or that count.
+
+    With `needs_one`, a candidate must be left over to be the target.
     """
     if needs_one and len(candidates) < 2:
         return None
@@ -127,22 +123,18 @@ def find_time(found: ValueCounts, candidates: Sequence[int], needs_one: bool = F
     dates = [
         i for i in dates if 2 * len(profiles[i].texts) > most or (i + 1 in dates and _is_time_of_day(profiles[i + 1]))
     ]
-    numbers = [
-        i
-        for i in candidates
-        if not profiles[i].is_text
-        and profiles[i].seldom_repeats
-        and (TIME_NAME.fullmatch(profiles[i].name) or PERIOD_NAME.fullmatch(profiles[i].name))
-    ]
-    counts = [i for i in candidates[:1] if i == 0 and profiles[i].counting and profiles[i].seldom_repeats]
-    return next(iter(dates + numbers + counts + clocks_among(found, candidates[: -1 if needs_one else None])), None)
+    varying = [i for i in candidates if profiles[i].seldom_repeats]
+    named = [i for i in varying if TIME_NAME.fullmatch(profiles[i].name) or PERIOD_NAME.fullmatch(profiles[i].name)]
+    numbers = [i for i in named if not profiles[i].is_text]
+    counts = [0] if 0 in varying and profiles[0].counting else []
+    return next(iter(dates + numbers + counts + _even_clocks(found, candidates[: -1 if needs_one else None])), None)
 
 
 def _is_time_of_day(profile: Profile) -> bool:
-    return re.match(r"\d\d?:", next(iter(profile.texts), "")) is not None
+    return TIME_OF_DAY.match(next(iter(profile.texts), "")) is not None
 
 
-def rate_of(series: Series, name: str, time_unit: str | None) -> Rate | None:
+def _rate_of(series: Series, name: str, time_unit: str | None) -> Rate | None:
     """Return the number of rows a second. Months and working days have no fixed length."""
     clock = series.clock
     if clock.unit or len(clock.times) < 3:
@@ -153,7 +145,7 @@ def rate_of(series: Series, name: str, time_unit: str | None) -> Rate | None:
     return Rate(1 / (clock.step * SECONDS[unit or "s"]), LOOSE, per_tick=not unit)
 
 
-def load_series(found: ValueCounts, columns: Sequence[int], time: int | None, blank_is_gap: bool = True) -> Series:
+def _load_series(found: Survey, columns: Sequence[int], time: int | None, blank_is_gap: bool = True) -> Series:
     title = found.tables.title
     size = found.n_rows * len(columns)
     limits.refuse_above(
@@ -161,6 +153,9 @@ def load_series(found: ValueCounts, columns: Sequence[int], time: int | None, bl
     )
     values = np.concatenate([np.column_stack([block.numbers(i) for i in columns]) for block in found.blocks()])
     times, zoned = (_row_counts(found, blank_is_gap), False) if time is None else _times(found, time)
+    if (bad := np.isnan(times)).any():
+        place = _place(found, int(bad.argmax()), time or 0)
+        raise EdgeElmError(f"{place} is not a time. Fix the cell, or choose a column with --time.")
     if cut := [f"{block.path}, row {line}" for block in found.blocks() for line in block.cut_lines]:
         progress.note(f"Skipped {counted(len(cut), 'cut line')} (first at {cut[0]}).")
     if time is not None and times.dtype.kind == "f":
@@ -188,7 +183,7 @@ def load_series(found: ValueCounts, columns: Sequence[int], time: int | None, bl
     return series
 
 
-def _running_on(found: ValueCounts, column: int, times: Floats, values: Floats) -> Floats:
+def _running_on(found: Survey, column: int, times: Floats, values: Floats) -> Floats:
     """Return times that go on rising where the clock jumps back.
 
     A device's own clock wraps round, or starts again with the device. Sorting by it would shuffle the rows.
@@ -214,52 +209,40 @@ def _running_on(found: ValueCounts, column: int, times: Floats, values: Floats) 
     return times + np.cumsum(shifts)
 
 
-def _row_counts(found: ValueCounts, blank_is_gap: bool) -> Any:
-    """Return a count for each row, to stand in for its time.
-
-    Without a clock, a blank or cut line stands for a missing row.
-    """
+def _row_counts(found: Survey, blank_is_gap: bool) -> Any:
+    """Return a count for each row, to stand in for its time. A blank or cut line may stand for a missing row."""
     steps = np.diff(np.concatenate([block.rows for block in found.blocks()]), prepend=0)
     steps[0] = 0
     return np.cumsum(1.0 + blank_is_gap * (steps > max(1, np.median(steps))))
 
 
-def _times(found: ValueCounts, column: int) -> tuple[Any, bool]:
+def _times(found: Survey, column: int) -> tuple[Any, bool]:
     """Return each row's time, and whether the times came with a zone."""
-    profile, zoned = found.profiles[column], False
-    digits = profile.whole and len(f"{profile.low:.0f}") == len(f"{profile.high:.0f}") and profile.high < 22e6
-    times: Any
-    if profile.is_text or (digits and profile.low > 15e6):  # 20240131 is a date too
-        cells = [_time_texts(found, block, column) for block in found.blocks()]
-        texts = Texts.of(np.concatenate(cells))
-        times = parse_dates(texts, f"{found.tables.title}, column {quoted(profile.name)}")
-        zoned = has_zone(texts.distinct[0])
-        if re.match(r"\d\d?:", texts.distinct[0]):  # a time of day starts again at midnight
-            times += np.cumsum(np.r_[False, np.diff(times) < -np.timedelta64(12, "h")]).astype("m8[D]")
-    if not (profile.is_text or (digits and profile.low > 15e6 and not np.isnat(times).any())):
-        times = np.concatenate([block.numbers(column) for block in found.blocks()])
-        if are_serial_days(profile.name, profile.low, profile.high):
-            progress.note(f"Read {quoted(profile.name)} as a spreadsheet's dates, which count days from 1900.")
-            times = np.datetime64("1899-12-30", "us") + np.rint(times * 86_400).astype("m8[s]")
-    if (bad := np.isnan(times)).any():
-        raise EdgeElmError(
-            f"{_place(found, int(bad.argmax()), column)} is not a time. Fix the cell, or choose a column with --time."
-        )
-    return times, zoned
+    profile = found.profiles[column]
+    if profile.is_text or (profile.whole and 15e6 < profile.low <= profile.high < 22e6):  # 20240131 is a date too
+        texts = Texts.of(np.concatenate([_date_texts(found, block, column) for block in found.blocks()]))
+        dates = parse_dates(texts, f"{found.tables.title}, column {quoted(profile.name)}")
+        if TIME_OF_DAY.match(texts.distinct[0]):  # which starts again at midnight
+            dates += np.cumsum(np.r_[False, np.diff(dates) < -np.timedelta64(12, "h")]).astype("m8[D]")
+        if profile.is_text or not np.isnat(dates).any():
+            return dates, has_zone(texts.distinct[0])
+    numbers = np.concatenate([block.numbers(column) for block in found.blocks()])
+    if are_serial_days(profile.name, profile.low, profile.high):
+        progress.note(f"Read {quoted(profile.name)} as a spreadsheet's dates, which count days from 1900.")
+        return np.datetime64("1899-12-30", "us") + np.rint(numbers * 86_400).astype("m8[s]"), False
+    return numbers, False
 
 
-def _time_texts(found: ValueCounts, block: TableBlock, column: int) -> Any:
+def _date_texts(found: Survey, block: TableBlock, column: int) -> Any:
     """Return a column of dates, joined with the next one if that holds the time of day."""
-    cells = [
-        block.texts(i).cells()
-        for i in (column, column + 1)
-        if i == column or (i < len(found.profiles) and found.profiles[i].dates)
-    ]
-    joins = len(cells) == 2 and ":" not in cells[0][0] and re.match(r"\d\d?:", cells[1][0])
-    return cells[0] + " " + cells[1] if joins else cells[0]
+    dates = block.texts(column).cells()
+    if column + 1 == len(found.profiles) or not found.profiles[column + 1].dates or ":" in dates[0]:
+        return dates
+    times = block.texts(column + 1).cells()
+    return dates + " " + times if TIME_OF_DAY.match(times[0]) else dates
 
 
-def _place(found: ValueCounts, row: int, column: int) -> str:
+def _place(found: Survey, row: int, column: int) -> str:
     for block in found.blocks():
         if row < len(block):
             return f"{block.place(row, column)}: {quoted(block.texts(column).text(row))}"
@@ -289,9 +272,6 @@ def _report_gaps(series: Series) -> None:
         )
 
 
-# ---- A series for a trained forecaster.
-
-
 def read_series(paths: Paths, model: Model) -> Series:
     """Read the columns that a forecaster was trained on, sorted and cleaned as they were in training.
 
@@ -310,15 +290,14 @@ def read_series(paths: Paths, model: Model) -> Series:
     if model.inputs.source != "series":
         raise UsageError("Only a forecaster reads a series.")
     files, flags = table_files(paths), flags_of(model)
-    tables = open_series(files, flags)
-    tables.first.announce()
+    tables = _open_series(files, flags)
     found = survey(tables, ())
     columns, _ = locate(tables.first, model)
     spare = [i for i in range(len(found.profiles)) if i not in columns]
     named = match([model.inputs.time_column or ""], tables.names)[0]
-    time = named if named in spare else find_time(found, spare)
-    series = load_series(found, columns, time, blank_is_gap=not flags.is_bare)
-    rate = None if time is None else rate_of(series, tables.names[time], flags.time_unit)
+    time = named if named in spare else _find_time(found, spare)
+    series = _load_series(found, columns, time, blank_is_gap=not flags.is_bare)
+    rate = None if time is None else _rate_of(series, tables.names[time], flags.time_unit)
     spacing, clock = model.training.get("spacing"), series.clock
     if rate and model.inputs.file_rate:
         differs = not rate.matches(model.inputs.file_rate, any_unit=not spacing)
@@ -343,28 +322,16 @@ def backtest_rows(series: Series, model: Model, targets: bool, hop: int) -> Iter
     progress.advance("Forecasting", 1, 1)
 
 
-# ---- Training data from a series.
-
-
-DEFAULT_LAGS = 24  # where the clock shows no season: a day of hours, or two years of months
-# A few of the cycles that data at this spacing usually has.
-SEASONAL_LAGS = {("month", 1): 36, ("month", 3): 12, ("microsecond", DAY): 28, ("microsecond", DAY // 24): 48}
-
-
 def read_series_training(files: Sequence[Path], options: DataOptions) -> Dataset:
-    tables = open_series(files, options.flags)
-    tables.first.announce()
+    tables = _open_series(files, options.flags)
     refuse_mixed(tables.first, options.drop)
     found = survey(tables, ())
     named = NamedColumns.of(tables.names, tables.first.path, options)
-    others = named.others(tables.first)
-    time = (
-        named.time
-        if named.time is not None
-        else find_time(found, [i for i in others if i not in named.keep], not named.targets)
-    )
-    columns = _choose_columns(found, named, [i for i in others if i != time])
-    series, names = load_series(found, columns, time), [tables.names[i] for i in columns]
+    time = named.time
+    if time is None:
+        time = _find_time(found, [i for i in named.others if i not in named.keep], needs_one=not named.targets)
+    columns = _choose_columns(found, named, [i for i in named.others if i != time])
+    series, names = _load_series(found, columns, time), [tables.names[i] for i in columns]
     if not np.nanmax(series.values[:, 0]) > np.nanmin(series.values[:, 0]):
         raise EdgeElmError(
             f"{tables.title}: {quoted(names[0])} never changes. Choose the column to forecast with --target."
@@ -374,7 +341,7 @@ def read_series_training(files: Sequence[Path], options: DataOptions) -> Dataset
     lags = options.lags or max(1, min(max(usual, 2 * horizon), len(series.values) // 5))
     check_size(lags + horizon, len(columns), "--lags and --horizon of")
     time_name = None if time is None else tables.names[time]
-    rate = rate_of(series, time_name, options.flags.time_unit) if time_name else None
+    rate = _rate_of(series, time_name, options.flags.time_unit) if time_name else None
     described = tuple(Column(tables.names[i], unit=tables.first.unit(i)) for i in columns)
     inputs = Inputs(described, "series", lags, time_column=time_name, file_rate=rate.hz if rate else None)
     count = sum(len(starts) for _, _, starts in series.windows(lags, horizon))
@@ -383,34 +350,32 @@ def read_series_training(files: Sequence[Path], options: DataOptions) -> Dataset
     read, *pieces = (
         partial(_batches, series.values[rows], stretches[rows], lags, horizon) for rows in (slice(None), *parts)
     )
-
-    def describe(n_rows: int) -> str:
-        first, last = series.clock.texts(series.clock.times[[0, -1]])
-        order = f"{series.clock.spacing} from {first} to {last}" if time_name else "in file order, with no time column"
-        advice = "" if options.lags and options.horizon else " Change these with --horizon and --lags."
-        return (
-            f"{tables.title}: {counted(len(series.values), 'row')}, {order}; {counted(n_rows, 'window')}.\n"
-            f"Task: forecast {quoted(names[0])} {counted(horizon, 'step')} ahead from the last {lags}.{advice}"
-        )
-
-    examples = ExampleSource(
-        tables.title, inputs, "forecast", (names[0],), (), [count], read, pieces, columns=tables.names
+    first, last = series.clock.texts(series.clock.times[[0, -1]])
+    order = f"{series.clock.spacing} from {first} to {last}" if time_name else "in file order, with no time column"
+    advice = "" if options.lags and options.horizon else " Change these with --horizon and --lags."
+    return replace(
+        gather(tables.title, inputs, [count], read, pieces),
+        task="forecast",
+        targets=(names[0],),
+        columns=tables.names,
+        spacing=series.clock.spacing if series.clock.unit else None,
+        description=f"{tables.title}: {counted(len(series.values), 'row')}, {order}; {counted(count, 'window')}.\n"
+        f"Task: forecast {quoted(names[0])} {counted(horizon, 'step')} ahead from the last {lags}.{advice}",
     )
-    return replace(gather(examples, describe), spacing=series.clock.spacing if series.clock.unit else None)
 
 
 def _batches(values: Floats, stretches: Floats, lags: int, horizon: int) -> Iterator[Batch]:
-    return (Batch(x, y, None, starts) for x, y, starts in lagged(values, stretches, lags, horizon))
+    return (Batch(x, y, None, starts) for x, y, starts in _lagged(values, stretches, lags, horizon))
 
 
-def _choose_columns(found: ValueCounts, named: NamedColumns, others: Sequence[int]) -> list[int]:
+def _choose_columns(found: Survey, named: NamedColumns, others: Sequence[int]) -> list[int]:
     """Return the target, then every other column of measurements that is nearly complete."""
     profiles = found.profiles
     numeric = [i for i in others if not (profiles[i].is_text or profiles[i].is_empty)]
     target = named.targets[0] if named.targets else numeric[-1] if numeric else None
     if target is None or profiles[target].is_text or profiles[target].is_empty:
         raise EdgeElmError(f"{found.tables.title}: a forecast needs a column of numbers. Choose one with --target.")
-    clocks = clocks_among(found, numeric)
+    clocks = _even_clocks(found, numeric)
 
     def is_useful(i: int) -> bool:
         nearly_full = profiles[i].n_numbers >= 0.95 * profiles[target].n_numbers
@@ -424,6 +389,6 @@ def _choose_columns(found: ValueCounts, named: NamedColumns, others: Sequence[in
     if extras:
         progress.note(
             f"Extra inputs: {names_of(profiles[i].name for i in extras)}. The device must supply them too; "
-            f"to leave one out, {drop_hint(profiles[extras[0]])}."
+            f"to leave one out, use {flag_for('--drop', profiles[extras[0]].name)}."
         )
     return [target, *extras]

@@ -1,23 +1,23 @@
-"""Cells as the numbers that a model takes, alike in training and afterwards."""
+"""From a table to a model's numbers: finding its columns, and encoding their cells as in training."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, Texts, number, without_zero_decimals
-from edgeelm.data.names import loose
-from edgeelm.data.table import TableBlock
+from edgeelm.data.names import loose, match, require_unit
+from edgeelm.data.table import Table, TableBlock, is_unnamed
 from edgeelm.dataset import Indices
-from edgeelm.model import Column, Floats, Model
+from edgeelm.errors import EdgeElmError
+from edgeelm.model import Classify, Column, Floats, Model, Regress
+from edgeelm.wording import counted, names_of, quoted
 
 
 class Vocabulary:
-    """A set of known texts.
-
-    It finds a text among known ones, also when it has been respelled: 01 as 1.0, or Idle as IDLE.
-    """
+    """A set of known texts, in which a text is found also when it has been respelled: 01 as 1.0, or Idle as IDLE."""
 
     def __init__(self, known: Iterable[str]) -> None:
         self.known = {text: code for code, text in enumerate(known)}
@@ -26,6 +26,9 @@ class Vocabulary:
         for text in self.known:
             self._alike.setdefault(_meaning(text), []).append(text)
         self.all_numbers = bool(self.known) and not any(isinstance(meaning, str) for meaning in self._alike)
+
+    def __contains__(self, text: str) -> bool:
+        return self.spelling(text) in self.known
 
     def spelling(self, text: str) -> str:
         if text in self.known:
@@ -101,10 +104,7 @@ def category_codes(texts: Texts, column: Column) -> Floats:
 
 
 def target_values(block: TableBlock, positions: Sequence[int], labels: Labels | None) -> Floats:
-    """Return the targets as [rows, targets].
-
-    They are class indices if there are `labels`, and NaN where one is missing.
-    """
+    """Return the targets as [rows, targets]: class indices if there are `labels`, and NaN where one is missing."""
     columns = [labels.indices(block, i) if labels else block.numbers(i) for i in positions]
     return np.column_stack(columns) if columns else np.empty((len(block), 0))
 
@@ -115,3 +115,65 @@ def group_codes(block: TableBlock, position: int, groups: dict[str, int]) -> Ind
     empty = texts.spread([not text for text in texts.distinct])
     block.refuse(empty, position, "the cell is empty, and --group needs every row's group. Fill it in, or use --drop.")
     return texts.spread([groups.setdefault(text, len(groups)) for text in texts.distinct])
+
+
+def target_names(model: Model) -> list[str]:
+    if isinstance(model.head, Classify):
+        return recorded(model, "targets") or [model.head.target]
+    return list(model.head.targets) if isinstance(model.head, Regress) else recorded(model, "targets")
+
+
+def recorded(model: Model, key: str) -> list[str]:
+    """Return a list of names that training recorded, such as the columns of its files."""
+    names = model.training.get(key)  # free-form JSON, which no check of the model file covers
+    return list(map(str, names)) if isinstance(names, list | tuple) else []
+
+
+def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
+    """Return the positions of the model's inputs, and of its targets if the table has them."""
+    wanted, targets = [column.name for column in model.inputs.columns], target_names(model)
+    require_header(table, model)
+    names: Sequence[str] = table.names
+    found = match(wanted, names)
+    if not table.has_header or (None in found and all(map(is_unnamed, wanted))):
+        names = _assumed_names(table, wanted, targets or ["y"], recorded(model, "columns"))
+        found = match(wanted, names)
+    if missing := [name for name, position in zip(wanted, found, strict=True) if position is None]:
+        raise EdgeElmError(
+            f"{table.path}: it lacks the model's input{'s' * (len(missing) > 1)} {names_of(missing)}. "
+            f"It has {names_of(names, 12)}. Add or rename the column."
+        )
+    inputs = [position for position in found if position is not None]
+    for position, column in zip(inputs, model.inputs.columns, strict=True):
+        require_unit(table.path, column.name, table.unit(position), column.unit, "the model")
+    outputs = [position for position in match(targets, names) if position is not None]
+    if targets and len(outputs) == len(targets):
+        return inputs, outputs
+    taken, dropped = set(inputs), recorded(model, "columns")
+    spare = [i for i, name in enumerate(names) if i not in taken and name not in dropped]
+    nameless = all(name in ("y", "class") or is_unnamed(name) for name in targets)
+    return inputs, spare[-1:] if spare and nameless and len(targets) < 2 else None
+
+
+def require_header(table: Table, model: Model) -> None:
+    """Refuse a file whose header, and perhaps its first rows, were lost to the --skip-rows that a model remembers."""
+    was_named = not all(is_unnamed(column.name) for column in model.inputs.columns)
+    if table.flags.skip_rows and was_named and not table.has_header and not table.is_array:
+        raise EdgeElmError(
+            f"{table.path}: there is no header below the {counted(table.flags.skip_rows, 'line')} that --skip-rows "
+            "leaves out. If this file has fewer lines above its header, give their number with --skip-rows."
+        )
+
+
+def _assumed_names(table: Table, inputs: list[str], targets: list[str], trained: Sequence[str]) -> Sequence[str]:
+    """Return the columns of a file with no header: the inputs alone, or laid out as in training."""
+    layouts = [inputs, trained, [name for name in trained if name not in targets], [*inputs, *targets]]
+    for layout in layouts:
+        if len(layout) == len(table.names):
+            if not all(map(is_unnamed, inputs)):
+                progress.note(f"{table.path} has no header, so its columns are taken as {names_of(layout)}.")
+            return layout
+    raise EdgeElmError(
+        f"{table.path}: it has {counted(len(table.names), 'column')} and no names to match, but the model takes "
+        f"{len(inputs)}, starting with {quoted(inputs[0])}. Give the inputs in the order that `edgeelm info` lists."
+    )

@@ -29,7 +29,7 @@ FEWEST_UNMARKED = 4  # values of a column that is just called "pump"; fewer may 
 
 def group_column(profiles: Sequence[Profile], candidates: Sequence[int], keep: Collection[int]) -> int | None:
     """Return the column that says where each row comes from. A machine or a person comes before any other ID."""
-    found = [i for i in candidates if i not in keep and is_identity(profiles[i]) and count_of_values(profiles[i]) > 1]
+    found = [i for i in candidates if i not in keep and is_identity(profiles[i]) and _n_values(profiles[i]) > 1]
     if not found or len(candidates) < 2:
         return None
     chosen = next((i for i in found if MACHINE_NAME.fullmatch(profiles[i].name)), found[0])
@@ -58,18 +58,32 @@ def is_identity(profile: Profile) -> bool:
         return True
     if profile.is_text:
         numbered = all(re.search(r"\d", text) for text in profile.texts)
-        return numbered or count_of_values(profile) >= FEWEST_UNMARKED
+        return numbered or _n_values(profile) >= FEWEST_UNMARKED
     # Machines are numbered from the start. A "motor" that holds speeds or duty cycles is an input.
     in_order = profile.rising or profile.high - profile.low < 2 * len(profile.values)
-    return count_of_values(profile) >= FEWEST_UNMARKED and in_order and profile.low <= FEW
+    return _n_values(profile) >= FEWEST_UNMARKED and in_order and profile.low <= FEW
 
 
-def count_of_values(profile: Profile) -> int:
+def _n_values(profile: Profile) -> int:
     """Return how many values a column has, up to the number at which its profile stops counting."""
     return len(profile.texts) if profile.is_text else len(profile.values)
 
 
-def groups_from(pattern: str, files: Iterable[Path]) -> dict[Path, int]:
+def groups_of_files(labels: Mapping[Path, str], pattern: str | None, has_column: bool) -> dict[Path, int]:
+    """Return each file's group, by --group-from or else by its name. There are none if a column gives the groups."""
+    if pattern:
+        return _groups_by_pattern(pattern, labels)
+    return {} if has_column else groups_in_names(labels)
+
+
+def groups_in_words(of_files: Mapping[Path, int], pattern: str | None, column: str | None) -> str | None:
+    """Return what validation calls the groups, if there are any."""
+    if of_files:
+        return f"groups of files ({pattern})" if pattern else "the machine or person in the files' names"
+    return f"column {quoted(column)}" if column else None
+
+
+def _groups_by_pattern(pattern: str, files: Iterable[Path]) -> dict[Path, int]:
     """Return each file's group: the first match in its path, or the part of it in brackets."""
     numbers: dict[str, int] = {}
     groups = {}
@@ -113,11 +127,6 @@ def groups_in_names(labels: Mapping[Path, str]) -> dict[Path, int]:
             numbers = {name: number for number, name in enumerate(classes)}
             return {file: numbers[name] for file, name in names.items()}
     return {}
-
-
-def files_in_words(pattern: str | None) -> str:
-    """Return what validation calls the groups of files. `pattern` is --group-from, if that was given."""
-    return f"groups of files ({pattern})" if pattern else "the machine or person in the files' names"
 
 
 def _match(pattern: str, path: str) -> str | None:

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+
+import numpy as np
 
 from edgeelm import progress
 from edgeelm.data.cells import NO_LABEL, as_text
 from edgeelm.data.layout.encoding import Vocabulary
 from edgeelm.data.layout.roles import LABEL_NAME, STATE_NAME, flag_for, looks_like_labels
 from edgeelm.data.layout.survey import Profile
-from edgeelm.data.table import TableBlock, is_unnamed
-from edgeelm.dataset import Mask
+from edgeelm.data.table import is_unnamed
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.wording import names_of, quoted
 
@@ -32,7 +33,7 @@ def healthy_labels(labels: Collection[str], normal: Sequence[str] = ()) -> tuple
     """
     if normal:
         named = Vocabulary(normal)
-        chosen = tuple(label for label in labels if named.spelling(label) in named.known)
+        chosen = tuple(label for label in labels if label in named)
         if not chosen:
             raise EdgeElmError(f"--normal {names_of(normal)}: there is no such label, only {names_of(labels)}.")
         return chosen
@@ -59,18 +60,12 @@ def split_labels(
     return healthy, faulty
 
 
-@dataclass(frozen=True)
-class HealthyLabels:
-    column: int
-    faulty: tuple[str, ...]
-
-    def rows(self, block: TableBlock) -> Mask:
-        texts, faulty = block.texts(self.column), Vocabulary(self.faulty)
-        return texts.spread([faulty.spelling(text) not in faulty.known for text in texts.distinct])
-
-
-def warn_of_constants(names: Sequence[str]) -> None:
-    if names:
+def warn_of_constants(dataset: Dataset) -> None:
+    """Warn of a detector's inputs or channels that had one value throughout."""
+    inputs = dataset.inputs
+    spans = np.ptp(inputs.samples_of(np.array([dataset.low, dataset.high])), axis=(0, 1))
+    names = [column.name for i, column in enumerate(inputs.columns) if not (spans[i] or dataset.has_gaps[i])]
+    if names and dataset.task == "anomaly":
         warn(
             f"{names_of(names)} never changed in training, so any change will raise an alarm. "
             f"If that is not meant, use {flag_for('--drop', names[0])}."

@@ -1,4 +1,8 @@
-"""Opening what a device logged, as a recording or a series, with any long table turned and any labels joined."""
+"""Opening what a device logged, as a recording or a series.
+
+Lines may be cut, and a sensor may drop out. A long table of (time, name, value) is turned to have a column for each
+sensor. Labels that are kept beside a file, in Audacity's label track or Edge Impulse's info.labels, become a column.
+"""
 
 import json
 import re
@@ -26,9 +30,6 @@ from edgeelm.data.timing import EPOCH, TIME_NAME, read_times
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
 from edgeelm.wording import names_of, quoted
-
-# ---- Long tables of (time, name, value), as tables with one column a sensor.
-
 
 SENSOR_NAME = re.compile(
     r"(?i)_?(entity|sensor|name|field|measurement|topic|tag|channel|axis|variable|metric|key|signal|parameter|device)"
@@ -202,17 +203,12 @@ def _latest(pieces: Sequence[Floats], wanted: Floats) -> Floats:
     return np.where(fresh[:, None], rows[before, 1:], np.nan)
 
 
-# ---- Labels that are kept beside a recording: Audacity's label track, and Edge Impulse's info.labels.
-
-
 Region = tuple[int, int, str]  # its first sample, the one after its last, and its label
 _REGION = re.compile(r"(\d+(?:[.,]\d+)?)[\t ](\d+(?:[.,]\d+)?)(?:[\t ]([^\t]+))?")
 
 
 def track_of(path: Path) -> Path | None:
-    """Return a sound file's label track, if it has one: a text file of the same name, with lines of start, end and
-    label.
-    """
+    """Return a sound file's label track, if any: a text file of the same name, with lines of start, end and label."""
     track = path.with_suffix(".txt")
     if path.suffix.lower() not in AUDIO or not track.is_file():
         return None
@@ -263,7 +259,7 @@ def _label_of(entry: dict[str, Any], path: Path) -> str | list[Region]:
     return [(each["startIndex"], each["endIndex"] + 1, as_text(each["label"])) for each in regions]
 
 
-def with_track(table: Table) -> Table:
+def _with_labels(table: Table) -> Table:
     """Return the table with a column "label", which is empty outside the regions, if any are listed."""
     track = track_of(table.path)
     if track and table.rate:
@@ -299,17 +295,11 @@ def _regions(track: Path, rate: float, encoding: str | None) -> Iterator[Region]
             raise EdgeElmError(f"{track}, row {row}: it is not a start, an end and a label. Fix the row.")
 
 
-# ---- Opening what a device logged, as a recording or a series: lines may be cut, and a sensor may drop out.
-
-
 OUTAGE = re.compile(r"(?i)unavailable|unknown|offline|ovf|err(or)?|timeout")
 
 
 def open_log(path: Path, noisy: bool = False, flags: ReadFlags = NO_FLAGS) -> Table:
-    """Open a log as a table.
-
-    In a `noisy` one, any rare word among numbers is a gap, as a message or a transmission error leaves.
-    """
+    """Open a log. In a `noisy` one, any rare word among numbers is a gap, as a message or a garbled line leaves."""
     table = open_table(path, "log", flags)
 
     def read(as_text: Collection[int]) -> Iterator[TableBlock]:
@@ -321,10 +311,10 @@ def open_log(path: Path, noisy: bool = False, flags: ReadFlags = NO_FLAGS) -> Ta
 def open_recording(path: Path, flagged: Collection[str] = (), flags: ReadFlags = NO_FLAGS) -> Table:
     """Open a recording of any format as a table. `flagged` are the columns that hold labels or groups."""
     if signal := open_signal(path, flags):
-        return with_track(signal)
+        return _with_labels(signal)
     if flags.is_bare:
         return open_table(path, flags=flags)
-    return with_track(by_sensor(open_log(path, noisy=True, flags=flags), flagged))
+    return _with_labels(by_sensor(open_log(path, noisy=True, flags=flags), flagged))
 
 
 def _without_outages(block: TableBlock, noisy: bool) -> TableBlock:

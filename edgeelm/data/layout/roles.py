@@ -15,15 +15,12 @@ from edgeelm.data.layout.groups import is_identity
 from edgeelm.data.layout.survey import FEW, MOST_TEXTS, Profile
 from edgeelm.data.names import loose, natural_order, resolve
 from edgeelm.data.options import DataOptions
-from edgeelm.data.table import Table, is_unnamed
+from edgeelm.data.table import is_unnamed
 from edgeelm.data.timing import TIME_NAME
 from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.model import Column, Floats
 from edgeelm.wording import names_of, quoted
-
-# ---- What each column of a training table is for: target, group, input, or nothing.
-
 
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|idx|index|no\.?|nr\.?|num|number)|#|row|record|sample|seq|serial|obs|unnamed.*|.*[序编]号)"
@@ -41,13 +38,14 @@ REMARK_NAME = re.compile(r"(?i)remarks?|comments?|notes?|bemerkung(en)?|kommenta
 
 @dataclass(frozen=True)
 class NamedColumns:
-    """The positions of the columns that the options name."""
+    """The positions of the columns that the options name, and of the `others`, which may be inputs."""
 
     targets: list[int]
     drop: list[int]
     group: int | None
     time: int | None
     keep: list[int]
+    others: list[int]
 
     @classmethod
     def of(cls, names: Sequence[str], path: Path, options: DataOptions) -> "NamedColumns":
@@ -59,11 +57,9 @@ class NamedColumns:
         for flag, positions in (("--drop", drop), ("--group", group), ("--time", time)):
             if both := set(targets) & set(positions):
                 raise UsageError(f"Column {quoted(names[both.pop()])} cannot be both --target and {flag}.")
-        return cls(targets, drop, group[0] if group else None, time[0] if time else None, find("--keep", options.keep))
-
-    def others(self, table: Table) -> list[int]:
-        taken = {*self.targets, *self.drop, self.group, self.time}
-        return [i for i in range(len(table.names)) if i not in taken]
+        taken, keep = {*targets, *drop, *group, *time}, find("--keep", options.keep)
+        others = [i for i in range(len(names)) if i not in taken]
+        return cls(targets, drop, group[0] if group else None, time[0] if time else None, keep, others)
 
 
 def is_time(profile: Profile) -> bool:
@@ -152,10 +148,6 @@ def flag_for(flag: str, name: str) -> str:
     return f"{flag} " + (name if re.fullmatch(r"[\w.]+", name) else quoted(name))
 
 
-def drop_hint(profile: Profile) -> str:
-    return "use " + flag_for("--drop", profile.name)
-
-
 def _useless(profile: Profile, position: int) -> str | None:
     if profile.is_empty:
         return "empty"
@@ -174,31 +166,25 @@ def _useless(profile: Profile, position: int) -> str | None:
 
 
 def _column(profile: Profile) -> Column:
+    drop = flag_for("--drop", profile.name)
     if not profile.is_text:
         if profile.n_words:
-            raise EdgeElmError(f"{profile.first_word} is not a number. Fix the cell or {drop_hint(profile)}.")
+            raise EdgeElmError(f"{profile.first_word} is not a number. Fix the cell or use {drop}.")
         return Column(profile.name)
-    categories = [text for text in profile.texts if text.lower() not in NO_CATEGORY]
-    if len(categories) > limits.MAX_CATEGORIES:
+    counts = {text: count for text, count in profile.texts.items() if text.lower() not in NO_CATEGORY}
+    if len(counts) > limits.MAX_CATEGORIES:
         raise EdgeElmError(
             f"{profile.first_word} is one of more than {limits.MAX_CATEGORIES:,} categories, which is the limit. "
-            f"Merge some or {drop_hint(profile)}."
+            f"Merge some or use {drop}."
         )
-    merged = _merged_spellings(profile.name, {text: profile.texts[text] for text in categories})
-    return Column(profile.name, tuple(sorted(merged, key=natural_order)))
+    return Column(profile.name, tuple(sorted(_merged_spellings(profile.name, counts), key=natural_order)))
 
 
 def choose_task(targets: Sequence[Profile], asked: str, title: str) -> str:
     for profile in targets:
-        if profile.is_empty:
-            raise EdgeElmError(
-                f"{title}: the target, column {quoted(profile.name)}, is empty. Choose one with --target."
-            )
-        if profile.dates or (profile.is_text and profile.unique and asked != "classify"):
-            kind = "times" if profile.dates else "free text"
-            raise EdgeElmError(
-                f"{title}: the target, column {quoted(profile.name)}, holds {kind}. Choose one with --target."
-            )
+        if profile.is_empty or profile.dates or (profile.is_text and profile.unique and asked != "classify"):
+            flaw = "is empty" if profile.is_empty else "holds times" if profile.dates else "holds free text"
+            raise EdgeElmError(f"{title}: the target, column {quoted(profile.name)}, {flaw}. Choose one with --target.")
     first = targets[0]
     if asked != "auto":
         return asked
@@ -272,12 +258,6 @@ def _merged_spellings(name: str, counts: Mapping[str, int]) -> dict[str, int]:
     return {text: merged[text] for text in counts if text in merged}
 
 
-# ---- Finding the inputs that only give the answer away.
-#
-# A model that leans on such a column validates perfectly and then fails in service, where the column is unknown or has
-# other values.
-
-
 ANSWER_NAME = re.compile(r"(?i)is_\w+|(.*[\W_])?(label|class|fault|faulty|failure|anomaly|diagnosis)([\W_].*)?")
 # In lower case only, since dT is a difference of temperatures.
 TIME_STEP_NAME = re.compile(r"(dt|delta_?t|(?i:delta[\W_]*time|time[\W_]*(delta|diff)))([\W_]+[mnu]?s\W*)?")
@@ -290,7 +270,8 @@ COPY_CORRELATION = 1 - 1e-7  # a copy in other units still reaches this after it
 def leaking_inputs(dataset: Dataset, keep: Collection[str]) -> list[str]:
     """Return the names of the inputs that give the answer away, with a note on each. At least one input stays.
 
-    The channels of a recording are judged by each window's last sample, where its target is taken too.
+    A model that leans on such a column validates perfectly and then fails in service, where the column is unknown or
+    has other values. The channels of a recording are judged by each window's last sample, where its target is taken.
     """
     columns, is_table = dataset.inputs.columns, dataset.inputs.source == "table"
     classes = dataset.y[:, 0] if dataset.task == "classify" else None

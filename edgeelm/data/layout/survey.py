@@ -12,16 +12,18 @@ from edgeelm.data.cells import Texts
 from edgeelm.data.options import ReadFlags
 from edgeelm.data.sources import TableCache, Tables, open_table, reading
 from edgeelm.data.table import Bookmark, TableBlock
+from edgeelm.data.timing import Clock
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
 from edgeelm.wording import quoted
 
-# ---- Stretches of a table that another process can read on its own.
+FEW = 20  # distinct numbers that may be codes and not measurements
+MOST_TEXTS = max(limits.MAX_CATEGORIES, limits.MAX_CLASSES) + 20  # room for the spellings of a gap
 
 
 @dataclass
 class Span:
-    """A run of rows that can be read by itself.
+    """A run of rows that another process can read by itself.
 
     It starts where a block started in a pass over the whole file, and so never inside a quoted cell.
     """
@@ -48,7 +50,7 @@ class Span:
             raise EdgeElmError(f"{self.path}: it is not the file that was scanned. Train on a copy.")
 
 
-def extend(spans: list[Span], block: TableBlock) -> None:
+def _extend(spans: list[Span], block: TableBlock) -> None:
     """Add the next block of a pass to the last span, or start a new one with it."""
     path = block.path.absolute()
     if not spans or spans[-1].path != path or block.rows[0] <= spans[-1].last_row:
@@ -57,10 +59,6 @@ def extend(spans: list[Span], block: TableBlock) -> None:
         spans.append(Span(path, spans[-1].names, block.bookmark))
     spans[-1].last_row = int(block.rows[-1])
     spans[-1].n_rows += len(block)
-
-
-FEW = 20  # distinct numbers that may be codes and not measurements
-MOST_TEXTS = max(limits.MAX_CATEGORIES, limits.MAX_CLASSES) + 20  # room for the spellings of a gap
 
 
 @dataclass
@@ -151,7 +149,9 @@ def profiles_of(block: TableBlock) -> list[Profile]:
 
 
 @dataclass(frozen=True)
-class ValueCounts:
+class Survey:
+    """What a pass over some tables found, with the means to read them again."""
+
     tables: Tables
     profiles: list[Profile]
     spans: list[Span]
@@ -165,13 +165,19 @@ class ValueCounts:
     def blocks(self) -> Iterator[TableBlock]:
         return self.tables.read(self.as_text, "Reading", self.cache)
 
+    def rising_clocks(self, candidates: Sequence[int]) -> list[Clock]:
+        """Return the clocks among the columns of numbers that never go down, whatever they are called."""
+        first = next(self.blocks())
+        clocks = (Clock.of(first, i) for i in candidates if self.profiles[i].rising and not self.profiles[i].is_text)
+        return list(filter(None, clocks))
+
 
 def survey(
     tables: Tables,
     as_text: Collection[int],
     maybe_labels: Collection[int] = (),
     check: Callable[[list[Profile]], None] = lambda _: None,
-) -> ValueCounts:
+) -> Survey:
     """Profile every column. Those in `as_text`, and those found to be text, keep their spelling.
 
     So do `maybe_labels`, unless the first of several blocks shows them to be measurements. `check` is called after
@@ -182,7 +188,7 @@ def survey(
     for count, block in enumerate(tables.read(spelled, "Scanning", cache)):
         for position, profile in enumerate(profiles):
             profile.add(block, position)
-        extend(spans, block)
+        _extend(spans, block)
         check(profiles)
         more = block.done < 0.5 or len(tables.files) > 1
         if not count and more and maybe_labels and all(profiles[i].is_measured for i in maybe_labels):
@@ -192,4 +198,4 @@ def survey(
     text = {i for i, profile in enumerate(profiles) if profile.is_text and not profile.dates}
     if any(not profiles[i].spelled for i in text - spelled):
         return survey(tables, spelled | text)  # some of its blocks looked like numbers, which lose a leading 0
-    return ValueCounts(tables, profiles, spans, spelled | text, cache)
+    return Survey(tables, profiles, spans, spelled | text, cache)

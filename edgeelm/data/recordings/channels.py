@@ -13,11 +13,12 @@ import numpy as np
 from edgeelm.data.layout.groups import WHO
 from edgeelm.data.layout.roles import LABEL_NAME, looks_like_labels
 from edgeelm.data.layout.survey import FEW, Profile, profiles_of
-from edgeelm.data.names import match
+from edgeelm.data.names import match, require_unit
 from edgeelm.data.rates import Rate
 from edgeelm.data.table import Table, TableBlock, is_unnamed
 from edgeelm.data.timing import Clock, best
 from edgeelm.errors import EdgeElmError
+from edgeelm.model import Column
 from edgeelm.wording import counted, listed, names_of
 
 # "held": whole numbers that stay the same for long, as a subject's number or the hour does. "aside": named by a flag.
@@ -27,6 +28,7 @@ HELD_NAME = re.compile(
 )
 HELD_FOR = 30  # samples, on average
 LABELLED_FOR = 8  # samples, on average: half the shortest usual window. A status or a still axis flickers faster
+FAR = 30  # beyond any float WAV, and below the least full scale of counts, which is 128
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ class Outline:
             if table.n_channels:
                 kinds[table.n_channels :] = ["text"] * (len(kinds) - table.n_channels)
             elif len(profiles) > 1:
-                timings = _timings(table, block, profiles)
+                candidates = (i for i, each in enumerate(profiles) if each.dates or not each.is_text)
+                timings = {i: timing for i in candidates if (timing := Clock.of(block, i))}
                 doubtful = [i for i, each in enumerate(profiles) if each.whole and not _is_label(each)]
                 doubtful = [i for i in doubtful if i not in timings or not timings[i].pace]
                 held = _held(chain([block], blocks), doubtful, profiles)
@@ -99,17 +102,15 @@ class Outline:
     def marked(self, kind: Kind, positions: Collection[int | None]) -> "Outline":
         return replace(self, kinds=tuple(kind if i in positions else old for i, old in enumerate(self.kinds)))
 
-    def laid_out_as(self, layout: Sequence[str]) -> "Outline":
-        """Return the outline with the names of the training files' columns, if one side has none and it has as many."""
-        nameless = not self.has_header or all(map(is_unnamed, layout))
-        return (
-            replace(self, names=tuple(layout), has_header=True) if nameless and len(layout) == len(self.names) else self
-        )
+    def channels(self, columns: Sequence[Column], wanted_by: str, by_name: bool = False) -> list[int]:
+        """Return where the channels are, and refuse any that is in another unit than `wanted_by` has it in."""
+        positions = self._positions([column.name for column in columns], by_name)
+        for position, column in zip(positions, columns, strict=True):
+            require_unit(self.path, column.name, self.units[position], column.unit, wanted_by)
+        return positions
 
-    def channels(self, wanted: Sequence[str], by_name: bool = False) -> list[int]:
-        """Return where the wanted channels are: by name, or in order if either side has no names or
-        there is just one.
-        """
+    def _positions(self, wanted: Sequence[str], by_name: bool) -> list[int]:
+        """Find channels by name, or else in order if either side has no names or there is just one."""
         found = [position for position in match(wanted, self.names) if position is not None]
         named = self.has_header and not all(map(is_unnamed, wanted))
         if len(found) == len(wanted) and (named or by_name or set(found) >= set(self.signals)):
@@ -122,11 +123,6 @@ class Outline:
             f"{self.path}: it has {counted(len(names), 'channel')} ({names_of(names)}), "
             f"but the model takes {len(wanted)} ({names_of(wanted)}). Give every recording the same channels."
         )
-
-
-def _timings(table: Table, block: TableBlock, profiles: Sequence[Profile]) -> dict[int, Clock]:
-    candidates = (i for i, profile in enumerate(profiles) if profile.dates or not profile.is_text)
-    return {i: timing for i in candidates if (timing := Clock.of(block, i))}
 
 
 def _possible_labels(table: Table, block: TableBlock, profiles: Sequence[Profile]) -> dict[str, set[str]]:
@@ -205,24 +201,37 @@ def _agreed_kind(outlines: Sequence[Outline], column: int) -> Kind:
 
 def common_rate(outlines: Sequence[Outline]) -> Rate | None:
     """Return the sample rate, if any file gives one. Recordings that differ in rate or channel count are refused."""
-    by_width: dict[str, list[Path]] = {}
-    for outline in outlines:
-        by_width.setdefault(counted(len(outline.signals), "channel"), []).append(outline.path)
-    _require_one(by_width, "channels", "Leave out the odd files, or the extra channels with --drop.")
+    widths = {outline.path: counted(len(outline.signals), "channel") for outline in outlines}
+    _require_one(widths, "channels", "Leave out the odd files, or the extra channels with --drop.")
     rates = {outline.path: rate for outline in outlines if (rate := outline.rate or outline.pace)}
     if not rates:
         return None
     sure = [rate for rate in rates.values() if not rate.per_tick] or list(rates.values())
     middle = sorted(sure, key=lambda rate: rate.hz)[(len(sure) - 1) // 2]
-    by_rate: dict[str, list[Path]] = {}
-    for path, rate in rates.items():
-        by_rate.setdefault(str(middle if rate.matches(middle.hz) else rate), []).append(path)
+    in_words = {path: str(middle if rate.matches(middle.hz) else rate) for path, rate in rates.items()}
     way_out = "Resample to one rate" + (", or --drop a column that is not a clock." if middle.per_tick else ".")
-    _require_one(by_rate, "sample rate", way_out)
+    _require_one(in_words, "sample rate", way_out)
     return middle
 
 
-def _require_one(kinds: Mapping[str, list[Path]], what: str, way_out: str) -> None:
+def _require_one(of_files: Mapping[Path, str], what: str, way_out: str) -> None:
+    kinds: dict[str, list[Path]] = {}
+    for file, kind in of_files.items():
+        kinds.setdefault(kind, []).append(file)
     if len(kinds) > 1:
         each = listed((f"{kind} ({listed(files, 3)})" for kind, files in kinds.items()), 4)
         raise EdgeElmError(f"The recordings differ in {what}: {each}. {way_out}")
+
+
+def common_full_scale(outlines: Sequence[Outline]) -> float | None:
+    """Return the full scale of most of the integer WAV files, if there are any."""
+    scales = Counter(outline.full_scale for outline in outlines if outline.full_scale)
+    if not scales:
+        return None
+    full_scale = scales.most_common(1)[0][0]
+    if in_counts := [outline.path for outline in outlines if outline.peak > FAR]:
+        raise EdgeElmError(
+            f"{listed(in_counts)}: far beyond ±1, to which the integer WAV files beside them are scaled. "
+            f"A model would learn the file format. Divide their counts by {full_scale:.0f}, or save them as WAV."
+        )
+    return full_scale

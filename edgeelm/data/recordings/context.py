@@ -13,12 +13,9 @@ from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.table import TableBlock
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Column, Floats, Inputs
-from edgeelm.model.shaft import Order, Shaft
 from edgeelm.wording import quoted
 
 SPEED = Column("rpm")  # what a speed is called if it comes from no column
-RUNNING = 0.1  # of the highest speed; a slower shaft is starting or standing
-RARE_SPEEDS = (0.1, 0.99)  # the quantiles beyond which a speed is a run-up or a glitch
 
 Source = int | float  # the position of a column, or the one value that a whole file has
 
@@ -99,12 +96,3 @@ def held_readings(latest: Floats, readings: Floats) -> Floats:
     known = np.column_stack([latest, readings])
     last_read = np.maximum.accumulate(~np.isnan(known) * np.arange(known.shape[1]), axis=1)
     return np.take_along_axis(known, last_read, axis=1)
-
-
-def shaft_of(speeds: Floats, orders: tuple[Order, ...]) -> Shaft:
-    """Return the shaft that ran at these speeds. The direction in which it turns does not matter."""
-    speeds = np.abs(speeds[speeds != 0])
-    if not len(speeds):
-        raise EdgeElmError("The speed is 0 in every window. Check --rpm, or record the machine while it runs.")
-    running = speeds[speeds >= RUNNING * np.quantile(speeds, RARE_SPEEDS[1], method="higher")]
-    return Shaft(orders, *np.quantile(running, RARE_SPEEDS, method="nearest").tolist())

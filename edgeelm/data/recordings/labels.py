@@ -1,8 +1,10 @@
 """Finding the recordings, and the labels that their folders or their names give them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from edgeelm import progress
 from edgeelm.data.cells import as_text
@@ -30,16 +32,40 @@ NAME_PARTS: dict[str, Callable[[str], str]] = {
 }
 
 
-def recording_files(paths: Paths, flags: ReadFlags) -> dict[Path, list[str]]:
-    """Return each file with the folders that might label it, the likeliest first."""
-    found: dict[Path, list[str]] = {}
+class _Folders(NamedTuple):
+    """The folders that might label a file."""
+
+    top: Path  # the one that the user named, or else the file's own
+    below: tuple[str, ...]  # from there down to the file
+    above: tuple[str, ...]  # from there up to the root
+
+
+def labelled_files(paths: Paths, flags: ReadFlags, labelled: bool, known: Collection[str] = ()) -> dict[Path, str]:
+    """Return the recordings, each with its label.
+
+    With `labelled`, the labels matter: files outside the labels' folders are left out. `known` are a model's.
+    """
+    folders = _recording_files(paths, flags)
+    if labelled:
+        folders = _in_label_folders(folders)
+    labels = _folder_labels({file: list(map(as_text, each.below + each.above)) for file, each in folders.items()})
+    if known:
+        labels = {file: _known_label(file, label, folders[file], known) for file, label in labels.items()}
+    labels |= {file: label for file in labels if isinstance(label := listed_label(file), str) and label}
+    if garbled := [file for file, name in labels.items() if labelled and re.search("[\ud800-\udfff]", name)]:
+        raise EdgeElmError(f"{quoted(garbled[0])}: its folder's name is not valid UTF-8. Rename the folder.")
+    return labels
+
+
+def _recording_files(paths: Paths, flags: ReadFlags) -> dict[Path, _Folders]:
+    found: dict[Path, _Folders] = {}
     for path in expand(paths):
         files = data_files(path)
         if not files:
             raise EdgeElmError(f"{path}: there is no recording in this folder. Use WAV, npy, CSV or MATLAB files.")
         top = path if path.is_dir() else path.parent
         above = top.resolve().parts[:0:-1] if top.name in ("", "..") else top.absolute().parts[:0:-1]
-        found |= {file: [*file.relative_to(top).parts[:-1], "/", *above] for file in files}
+        found |= {file: _Folders(top, file.relative_to(top).parts[:-1], above) for file in files}
     tracks = set(map(track_of, found))
     aside = _side_files([file for file in found if file not in tracks], flags)
     if aside:
@@ -78,36 +104,22 @@ def are_recordings(paths: Sequence[Path], has_target: bool, flags: ReadFlags) ->
     return bool(outline.signals) and not any(map(looks_like_labels, profiles))
 
 
-def file_labels(folders: Mapping[Path, Sequence[str]], labelled: bool, known: Collection[str] = ()) -> dict[Path, str]:
-    """Return each file's label.
-
-    With `labelled`, the labels matter: files outside the labels' folders are left out. `known` are a model's.
-    """
-    below = {file: list(names[: names.index("/")]) for file, names in folders.items()}
-    if labelled:
-        splits = dict.fromkeys(names[0] for names in below.values() if names)
-        if len(splits) > 1 and all(map(SPLIT_NAME.fullmatch, splits)):
-            top = next(file for file in below if below[file])
-            raise EdgeElmError(
-                f"{top.parents[len(below[top])]}: its folders, {listed(splits)}, are not labels. Give one of them."
-            )
-        tops = {file: file.parents[len(names)] for file, names in below.items()}
-        deep = {tops[file] for file in below if below[file]}
-        if stray := [file for file in below if not below[file] and tops[file] in deep]:
-            progress.note(f"Skipped {listed(stray)}: not in a label's folder.")
-            folders = {file: names for file, names in folders.items() if file not in stray}
-    labels = _folder_labels({file: [as_text(name) for name in names] for file, names in folders.items()})
-    if known:
-        labels = {file: _known_label(file, label, folders[file], known) for file, label in labels.items()}
-    labels |= {file: label for file in labels if isinstance(label := listed_label(file), str) and label}
-    if garbled := [file for file, name in labels.items() if labelled and re.search("[\ud800-\udfff]", name)]:
-        raise EdgeElmError(f"{quoted(garbled[0])}: its folder's name is not valid UTF-8. Rename the folder.")
-    return labels
+def _in_label_folders(folders: Mapping[Path, _Folders]) -> dict[Path, _Folders]:
+    """Leave out the files that lie beside the labels' folders, and refuse folders such as train and test."""
+    nested = [each for each in folders.values() if each.below]
+    splits = dict.fromkeys(each.below[0] for each in nested)
+    if len(splits) > 1 and all(map(SPLIT_NAME.fullmatch, splits)):
+        raise EdgeElmError(f"{nested[0].top}: its folders, {listed(splits)}, are not labels. Give one of them.")
+    with_folders = {each.top for each in nested}
+    stray = [file for file, each in folders.items() if not each.below and each.top in with_folders]
+    if stray:
+        progress.note(f"Skipped {listed(stray)}: not in a label's folder.")
+    return {file: each for file, each in folders.items() if file not in stray}
 
 
 def _folder_labels(folders: Mapping[Path, Sequence[str]]) -> dict[Path, str]:
     """Return for each file the first folder that tells files apart. One such as run2 only counts if no other does."""
-    shared = set.intersection(*map(set, folders.values())) | {"/"}
+    shared = set.intersection(*map(set, folders.values()))
     for ignored in (f"{INSTANCE.pattern}|{SPLIT_NAME.pattern.removeprefix('(?i)')}", SPLIT_NAME.pattern):
         labels = {
             file: next((name for name in names if name not in shared and not re.fullmatch(ignored, name)), "")
@@ -115,16 +127,15 @@ def _folder_labels(folders: Mapping[Path, Sequence[str]]) -> dict[Path, str]:
         }
         if all(labels.values()) and len(set(labels.values())) > 1:
             return labels
-    plain = {file: [name for name in names if name != "/"] or [""] for file, names in folders.items()}
-    return {file: names[0] for file, names in plain.items()}
+    return {file: names[0] if names else "" for file, names in folders.items()}
 
 
-def _known_label(file: Path, label: str, folders: Sequence[str], known: Collection[str]) -> str:
+def _known_label(file: Path, label: str, folders: _Folders, known: Collection[str]) -> str:
     """Return a file's label as the model knows it.
 
     One folder of one class shows nothing by itself, but the model's own labels do.
     """
-    near = [as_text(name) for name in folders[: folders.index("/") + 3]]
+    near = [as_text(name) for name in folders.below + folders.above[:2]]
     names = [label, *(part(as_text(file.stem)) for part in NAME_PARTS.values())]
     names += [name for name in near if INSTANCE.fullmatch(label) or INSTANCE.fullmatch(name)]
     spellings = set(map(loose, known))
@@ -132,9 +143,7 @@ def _known_label(file: Path, label: str, folders: Sequence[str], known: Collecti
 
 
 def name_labels(files: Collection[Path], needed: re.Pattern[str] | None = None) -> dict[Path, str] | None:
-    """Return labels from the start of the files' names, if that sorts them into classes and one of
-    those is `needed`.
-    """
+    """Return labels from a part of the files' names, if that sorts them into classes, and one of those is `needed`."""
     for words, part in NAME_PARTS.items():
         labels = {file: part(as_text(file.stem)) for file in files}
         classes = set(labels.values())
@@ -146,6 +155,37 @@ def name_labels(files: Collection[Path], needed: re.Pattern[str] | None = None) 
             progress.note(f"The label is each file's name {words}.")
             return labels
     return None
+
+
+def check_folders(labels: Mapping[Path, str], task: str) -> None:
+    """Stop if folders that look like runs would become classes, or if different sensors would become one."""
+
+    def recurring(names: Mapping[Path, str]) -> list[str]:
+        words = {(name, labels[file]) for file, name in names.items() if re.fullmatch(r"\D{3,}", name)}
+        counts = Counter(name for name, label in sorted(words) if name != label)
+        return [name for name, count in counts.items() if count > 1]
+
+    if len(folders := recurring({file: file.parent.name for file in labels})) > 1:
+        progress.note(
+            f"The labels are the upper folders. To take {names_of(folders, 3)} instead, name the files in them, "
+            'as in "DIR/*/*/*".'
+        )
+    # An app saves each run in a numbered or dated folder, always under the same names.
+    classes = set(labels.values())
+    kinds = Counter(re.sub(r"[\W_]*\d.*", "", label) for label in classes)
+    runs = len(kinds) > 1 and min(kinds.values()) > 1
+    runs = runs and len({file.name for file in labels}) * len(classes) == len(labels)
+    if task == "classify" and (runs or (len(classes) > 1 and all(map(INSTANCE.fullmatch, classes)))):
+        raise EdgeElmError(
+            f"The folders {names_of(sorted(classes), 3)} look like runs or people. Put the recordings of each class in "
+            'a folder of its own, as LABEL/RUN/FILE. If they are the classes, name the files, as in "DIR/*/*".'
+        )
+    nested = {file: file.stem for file in labels if file.parent.name != labels[file]}
+    if len(stems := recurring(nested)) > 1 and len({file.parent for file in nested}) < len(nested):
+        raise EdgeElmError(
+            f"The files {names_of(stems, 3)} look like different sensors. Give the files of one, as in "
+            f'"DIR/**/{stems[0]}.*". If they hold the same channels, name them all, as in "DIR/**/*.*".'
+        )
 
 
 def labels_by_path(labels: Mapping[Path, str]) -> dict[Path, str]:

@@ -1,24 +1,23 @@
 """What a set of training recordings holds: its channels, sample rate, target and task."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from edgeelm import progress
 from edgeelm.data import limits
-from edgeelm.data.layout.groups import MACHINE_NAME, PERSON, groups_from, groups_in_names, note_group
+from edgeelm.data.layout.groups import MACHINE_NAME, PERSON, groups_of_files, note_group
 from edgeelm.data.layout.logs import open_recording, refuse_mixed
 from edgeelm.data.layout.roles import CLASS_NAME, LABEL_NAME, STATE_NAME, NamedColumns, flag_for, looks_like_labels
 from edgeelm.data.layout.survey import FEW, Profile
-from edgeelm.data.names import Paths, expand, match, require_unit, resolve
-from edgeelm.data.options import DataOptions, ReadFlags
-from edgeelm.data.recordings.channels import Outline, agreed, common_rate
+from edgeelm.data.names import Paths, expand, match, resolve
+from edgeelm.data.options import DataOptions
+from edgeelm.data.recordings.channels import Outline, agreed, common_full_scale, common_rate
 from edgeelm.data.recordings.context import named_context, sources_of
-from edgeelm.data.recordings.labels import INSTANCE, file_labels, name_labels, recording_files
-from edgeelm.data.recordings.levels import common_full_scale
-from edgeelm.data.recordings.stretches import Recording, Splitter, column_of
+from edgeelm.data.recordings.labels import check_folders, labelled_files, name_labels
+from edgeelm.data.recordings.stretches import Recording, Splitter
 from edgeelm.data.recordings.wide import WIDE, WideLayout, refuse_several_samples
 from edgeelm.data.sources import Meter, TableCache
 from edgeelm.data.table import Table, is_unnamed
@@ -28,92 +27,6 @@ from edgeelm.model import Column, Inputs
 from edgeelm.model.shaft import Shaft
 from edgeelm.runtime.windows import SampleBlock
 from edgeelm.wording import counted, names_of, quoted
-
-# ---- What training says about the columns and the folders of recordings: what it left out, and what it doubts.
-
-
-def explain(widest: Outline, profiles: Sequence[Profile], options: DataOptions) -> None:
-    if not widest.signals:
-        word = next((profiles[i].first_word for i in widest.of_kind("text") if profiles[i].first_word), "")
-        raise EdgeElmError(
-            f"{word} is text, and no column of numbers is left as a channel. Give each number its own cell."
-            if word
-            else f"{widest.path}: no column of numbers is left as a channel. Check --target and --drop."
-        )
-    if not (widest.line_step or options.clips):
-        progress.note("Each line holds a recording of its own. If it is one example, use --clips.")
-    if unused := [widest.names[i] for i in widest.of_kind("clock", "text", "empty")]:
-        counts = [widest.names[i] for i in widest.of_kind("clock") if not profiles[i].dates]
-        doubtful = [name for name in counts if not (TIME_NAME.fullmatch(name) or is_unnamed(name))]
-        keep = f" If it is a signal, use {flag_for('--keep', doubtful[0])}." if doubtful else ""
-        if sparse := [widest.names[i] for i in widest.of_kind("empty") if profiles[i].n_numbers]:
-            keep += f" For a slow reading, use {flag_for('--context', sparse[0])}."
-        progress.note(f"Dropped {names_of(unused)}: clocks, counters, text and empty columns are not signals.{keep}")
-    _doubt_text([profiles[i] for i in widest.of_kind("text")])
-    if held := [widest.names[i] for i in widest.of_kind("held")]:
-        group = (
-            ""
-            if options.group or options.group_from
-            else (f" If it tells subjects or machines apart, use {flag_for('--group', held[0])}.")
-        )
-        progress.note(
-            f"Dropped {names_of(held)}: constant for long stretches, as an ID or the hour is.{group} "
-            f"If it is a channel, use {flag_for('--keep', held[0])}. "
-            f"For a slow reading, use {flag_for('--context', held[0])}."
-        )
-
-
-def check_folders(labels: Mapping[Path, str], task: str) -> None:
-    """Stop if folders that look like runs would become classes, or if different sensors would become one."""
-
-    def recurring(names: Mapping[Path, str]) -> list[str]:
-        words = {(name, labels[file]) for file, name in names.items() if re.fullmatch(r"\D{3,}", name)}
-        counts = Counter(name for name, label in sorted(words) if name != label)
-        return [name for name, count in counts.items() if count > 1]
-
-    if len(folders := recurring({file: file.parent.name for file in labels})) > 1:
-        progress.note(
-            f"The labels are the upper folders. To take {names_of(folders, 3)} instead, name the files in them, "
-            'as in "DIR/*/*/*".'
-        )
-    # An app saves each run in a numbered or dated folder, always under the same names.
-    classes = set(labels.values())
-    kinds = Counter(re.sub(r"[\W_]*\d.*", "", label) for label in classes)
-    runs = len(kinds) > 1 and min(kinds.values()) > 1
-    runs = runs and len({file.name for file in labels}) * len(classes) == len(labels)
-    if task == "classify" and (runs or (len(classes) > 1 and all(map(INSTANCE.fullmatch, classes)))):
-        raise EdgeElmError(
-            f"The folders {names_of(sorted(classes), 3)} look like runs or people. Put the recordings of each class in "
-            'a folder of its own, as LABEL/RUN/FILE. If they are the classes, name the files, as in "DIR/*/*".'
-        )
-    nested = {file: file.stem for file in labels if file.parent.name != labels[file]}
-    if len(stems := recurring(nested)) > 1 and len({file.parent for file in nested}) < len(nested):
-        raise EdgeElmError(
-            f"The files {names_of(stems, 3)} look like different sensors. Give the files of one, as in "
-            f'"DIR/**/{stems[0]}.*". If they hold the same channels, name them all, as in "DIR/**/*.*".'
-        )
-
-
-def _doubt_text(profiles: Sequence[Profile]) -> None:
-    for profile in profiles:
-        if (
-            profile.unique
-            and not profile.dates
-            and all(re.search(r"\d[.,]\d", text) for text in list(profile.texts)[:9])
-        ):
-            warn(f"{profile.first_word} is left out as text. If it is a channel, give the number its own cell.")
-
-
-@dataclass(frozen=True)
-class Opener:
-    flagged: tuple[str, ...]
-    wide: WideLayout | None
-    channels: int
-    flags: ReadFlags
-
-    def __call__(self, file: Path) -> Table:
-        table = open_recording(file, self.flagged, self.flags)
-        return self.wide.as_samples(table, self.channels) if self.wide else table
 
 
 @dataclass(frozen=True)
@@ -126,19 +39,18 @@ class RecordingPlan:
     target: str | None  # the label column; without one, folders give the labels
     layout: tuple[str, ...]  # every column
     groups: Mapping[Path, int]  # of the files, by --group-from or by the machines that their names show
-    opener: Opener
+    opener: Callable[[Path], Table]
     parsed: Mapping[Path, Table]  # the small files, which are not parsed again
 
     @classmethod
     def of(cls, paths: Paths, options: DataOptions) -> "RecordingPlan":
-        files = recording_files(paths, options.flags)
-        labels = file_labels(files, labelled=options.task != "anomaly" and not options.target)
-        first = open_recording(next(iter(labels)), _flagged(options), options.flags)
+        labels = labelled_files(paths, options.flags, labelled=options.task != "anomaly" and not options.target)
+        first = _open(options, None, next(iter(labels)))
         refuse_mixed(first, options.drop)
         wide, options = _wide_layout(first, len(labels), options)
-        opener = Opener(_flagged(options), wide, options.channels or 1, options.flags)
-        parsed: dict[Path, Table] = {}
-        outlines, widest, profiles = _outlines(list(labels), opener, parsed)
+        opener = partial(_open, options, wide)
+        outlines, parsed, profiles = _outlines(list(labels), opener)
+        widest = max(outlines, key=lambda outline: len(outline.names))
         named = NamedColumns.of(widest.names, widest.path, options)
         context, slow = named_context(widest, options.flags)
         if both := set(slow) & {*named.targets, *named.drop, named.time}:
@@ -152,7 +64,7 @@ class RecordingPlan:
         outlines = [_with_flags(outline, widest, named, target, task) for outline in outlines]
         widest = next(outline for outline in outlines if outline.path == widest.path)
         rate = common_rate(outlines)
-        explain(widest, profiles, options)
+        _explain_columns(widest, profiles, options)
         if target is None and task == "classify" and len(set(labels.values())) == 1:
             labels = name_labels(labels) or labels
         if target is None and not set(labels) <= set(expand(paths)):  # to name the files is to vouch for them
@@ -178,30 +90,22 @@ class RecordingPlan:
         recordings = {
             outline.path: Recording(
                 outline,
-                outline.channels([column.name for column in inputs.columns]),
-                labels[outline.path] if target_name is None else column_of(outline, target_name, "the target"),
-                None if group is None else column_of(outline, group, "--group"),
+                outline.channels(inputs.columns, str(widest.path)),
+                labels[outline.path] if target_name is None else _column_of(outline, target_name, "the target"),
+                None if group is None else _column_of(outline, group, "--group"),
                 sources_of(outline, inputs, options.flags),
             )
             for outline in outlines
         }
-        for file, recording in recordings.items():
-            for position, column in zip(recording.channels, inputs.columns, strict=True):
-                require_unit(file, column.name, recording.outline.units[position], column.unit, str(widest.path))
-        groups = {}
-        if options.group_from:
-            groups = groups_from(options.group_from, labels)
-        elif group is None:
-            groups = groups_in_names(labels)
+        groups = groups_of_files(labels, options.group_from, has_column=group is not None)
         if target is not None or group is not None:  # labels are read again as they are spelled, so that 01 is not 1
             parsed = {}
         return cls(recordings, inputs, task, target_name, widest.names, groups, opener, parsed)
 
     def only(self, files: Sequence[Path]) -> "RecordingPlan":
-        """Return the plan for some of the files, by their absolute paths."""
-        groups = {file.absolute(): self.groups[file] for file in files if file in self.groups}
+        """Return the plan with which another process reads some of the files. It has no use for their groups."""
         return replace(
-            self, recordings={file.absolute(): self.recordings[file] for file in files}, groups=groups, parsed={}
+            self, recordings={file.absolute(): self.recordings[file] for file in files}, groups={}, parsed={}
         )
 
     def read(
@@ -209,18 +113,28 @@ class RecordingPlan:
     ) -> Iterator[tuple[Path, Iterator[SampleBlock]]]:
         meter = Meter(list(self.recordings), activity)
         for file, recording in self.recordings.items():
-            table = cache.open(file, self._open) if cache else self._open(file)
+            table = cache.open(file, self._timed) if cache else self._timed(file)
             yield file, splitter.pieces(table, recording, meter.show)
 
     def table(self, file: Path) -> Table:
         return self.parsed.get(file) or self.opener(file)
 
-    def _open(self, file: Path) -> Table:
+    def _timed(self, file: Path) -> Table:
         return self.recordings[file].timed(self.table(file))
 
 
-def _flagged(options: DataOptions) -> tuple[str, ...]:
-    return (*options.target, options.group or "")
+def _open(options: DataOptions, wide: WideLayout | None, file: Path) -> Table:
+    table = open_recording(file, (*options.target, options.group or ""), options.flags)
+    return wide.as_samples(table, options.channels or 1) if wide else table
+
+
+def _column_of(outline: Outline, name: str, purpose: str) -> int:
+    position = match([name], outline.names)[0]
+    if position is None:
+        raise EdgeElmError(
+            f"{outline.path}: it has no column {quoted(name)} for {purpose}. Give all files the same columns."
+        )
+    return position
 
 
 def _wide_layout(first: Table, n_files: int, options: DataOptions) -> tuple[WideLayout | None, DataOptions]:
@@ -257,10 +171,10 @@ def _wide_layout(first: Table, n_files: int, options: DataOptions) -> tuple[Wide
 
 
 def _outlines(
-    files: Sequence[Path], opener: Opener, parsed: dict[Path, Table]
-) -> tuple[list[Outline], Outline, list[Profile]]:
-    """Return every file's outline, and the widest one with its profiles. Small text files are added to `parsed`."""
-    cache = TableCache()
+    files: Sequence[Path], opener: Callable[[Path], Table]
+) -> tuple[list[Outline], dict[Path, Table], list[Profile]]:
+    """Return every file's outline, the small text files as they were parsed, and the profiles of the widest file."""
+    cache, parsed = TableCache(), {}
     meter, outlines, has_rows = Meter(files, "Scanning"), [], False
     notes: list[str] = []
     widest: list[Profile] = []
@@ -278,8 +192,7 @@ def _outlines(
         raise EdgeElmError(f"{files[0]}: it has no rows of data. Check it; a line that starts with # is a remark.")
     for note in notes[:1]:
         progress.note(note + f" There are {len(notes) - 1:,} more notes on the layout of files." * (len(notes) > 1))
-    outlines = agreed(outlines)
-    return outlines, max(outlines, key=lambda outline: len(outline.names)), widest
+    return agreed(outlines), parsed, widest
 
 
 def _label_column(
@@ -294,7 +207,7 @@ def _label_column(
     if named.targets or len(profiles) < 2:
         return named.targets[0] if named.targets else None
     names = widest.names
-    spare = [i for i in range(len(names)) if i not in (*named.drop, *named.keep, named.group, named.time)]
+    spare = [i for i in named.others if i not in (*named.drop, *named.keep)]
     likely = [i for i in spare if looks_like_labels(profiles[i]) and widest.kinds[i] != "clock"]
     if by_name := [i for i in likely if CLASS_NAME.fullmatch(names[i])]:
         return by_name[-1]
@@ -357,3 +270,36 @@ def _with_flags(outline: Outline, widest: Outline, named: NamedColumns, target: 
     # With nothing else, what seemed to be an ID or a counter is the signal after all.
     counters = [i for i in outline.of_kind("clock") if not TIME_NAME.fullmatch(outline.names[i])]
     return outline.marked("signal", outline.of_kind("held") or counters[-1:])
+
+
+def _explain_columns(widest: Outline, profiles: Sequence[Profile], options: DataOptions) -> None:
+    """Say which columns are no channels, and why. Raise if no channel is left."""
+    if not widest.signals:
+        word = next((profiles[i].first_word for i in widest.of_kind("text") if profiles[i].first_word), "")
+        raise EdgeElmError(
+            f"{word} is text, and no column of numbers is left as a channel. Give each number its own cell."
+            if word
+            else f"{widest.path}: no column of numbers is left as a channel. Check --target and --drop."
+        )
+    if not (widest.line_step or options.clips):
+        progress.note("Each line holds a recording of its own. If it is one example, use --clips.")
+    if unused := [widest.names[i] for i in widest.of_kind("clock", "text", "empty")]:
+        counts = [widest.names[i] for i in widest.of_kind("clock") if not profiles[i].dates]
+        doubtful = [name for name in counts if not (TIME_NAME.fullmatch(name) or is_unnamed(name))]
+        keep = f" If it is a signal, use {flag_for('--keep', doubtful[0])}." if doubtful else ""
+        if sparse := [widest.names[i] for i in widest.of_kind("empty") if profiles[i].n_numbers]:
+            keep += f" For a slow reading, use {flag_for('--context', sparse[0])}."
+        progress.note(f"Dropped {names_of(unused)}: clocks, counters, text and empty columns are not signals.{keep}")
+    for profile in (profiles[i] for i in widest.of_kind("text")):
+        has_numbers = all(re.search(r"\d[.,]\d", text) for text in list(profile.texts)[:9])
+        if has_numbers and profile.unique and not profile.dates:
+            warn(f"{profile.first_word} is left out as text. If it is a channel, give the number its own cell.")
+    if held := [widest.names[i] for i in widest.of_kind("held")]:
+        group = f" If it tells subjects or machines apart, use {flag_for('--group', held[0])}."
+        if options.group or options.group_from:
+            group = ""
+        progress.note(
+            f"Dropped {names_of(held)}: constant for long stretches, as an ID or the hour is.{group} "
+            f"If it is a channel, use {flag_for('--keep', held[0])}. "
+            f"For a slow reading, use {flag_for('--context', held[0])}."
+        )

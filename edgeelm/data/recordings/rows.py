@@ -2,37 +2,44 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edgeelm.data.chronology import Chronology, FileClock, Period, TimeFollower, period_of
-from edgeelm.data.layout.encoding import labels_of
+from edgeelm.data.chronology import Chronology, FileClock, TimeFollower
+from edgeelm.data.layout.encoding import labels_of, recorded, require_header, target_names
 from edgeelm.data.layout.logs import open_recording
-from edgeelm.data.layout.matching import compare_units, recorded, require_header, target_names
 from edgeelm.data.layout.roles import CLASS_NAME
 from edgeelm.data.names import Paths, match
 from edgeelm.data.options import flags_of
 from edgeelm.data.rates import MEASURED, Rate
-from edgeelm.data.recordings.channels import Outline
+from edgeelm.data.recordings.channels import FAR, Outline
 from edgeelm.data.recordings.context import sources_of
-from edgeelm.data.recordings.labels import file_labels, labels_by_path, recording_files
-from edgeelm.data.recordings.levels import LevelWatch
-from edgeelm.data.recordings.stretches import GROUP, TARGET, TIME, Recording, Splitter, report_short, windows_of
+from edgeelm.data.recordings.labels import labelled_files, labels_by_path
+from edgeelm.data.recordings.stretches import GROUP, TARGET, TIME, Recording, Splitter, windows_of
 from edgeelm.data.recordings.wide import WIDE, WideLayout
 from edgeelm.data.sources import Meter
-from edgeelm.data.table import Table
+from edgeelm.data.table import Table, is_unnamed
 from edgeelm.dataset import READER, Rows
-from edgeelm.errors import EdgeElmError
-from edgeelm.model import Model
+from edgeelm.errors import EdgeElmError, warn
+from edgeelm.model import Floats, Model
+from edgeelm.model.ranges import training_range
+from edgeelm.runtime.steady import is_monitored
 from edgeelm.runtime.windows import Windows
+from edgeelm.wording import quoted
 
 # The columns of `predict` and the keys of `run`, which a group's column must not replace.
 RESERVED = (
     *("prediction", "file", "start", "time", "score", "low", "high"),
     *("status", "decision", "level", "severity", "cause", "event"),
 )
+WAV_HEADROOM = 4  # times full scale, which a float WAV or a resampled one may pass a little
+FAR_QUIETER = 30  # times less than the quietest window of training, which a change of load seldom gives
+BEYOND = 5  # times less than an offset ever was: 1 g is 9.8 m/s²
+MEASURED_WINDOWS = 64
 
 
 def group_key(name: str) -> str:
@@ -43,18 +50,12 @@ def group_key(name: str) -> str:
 def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_service: bool) -> Iterator[Rows]:
     inputs, labels, needs_target = model.inputs, labels_of(model), targets and model.task != "anomaly"
     known = labels.names if labels else ()
-    files = file_labels(
-        recording_files(paths, flags_of(model)), needs_target, known or recorded(model, "normal_labels")
-    )
+    files = labelled_files(paths, flags_of(model), needs_target, known or recorded(model, "normal_labels"))
     if targets and not needs_target:
         files = labels_by_path(files)
     path_labels = tuple(dict.fromkeys(files.values()))
     continuous = in_service and not inputs.clips  # a clip is a whole event, with one label and no past
-
-    def period(file: Path) -> Period | None:
-        return period_of(_open(file, model), inputs)
-
-    chronology = Chronology(list(files), period if continuous else None)
+    chronology = Chronology(list(files), partial(_open, model=model) if continuous else None, inputs)
     if continuous:
         chronology.announce()
     follower = TimeFollower(chronology, inputs, hop)
@@ -98,8 +99,7 @@ def recording_rows(paths: Paths, model: Model, targets: bool, hop: int, in_servi
                 np.full(len(x), np.nan) if inputs.clips and file not in chronology.named else seconds,
                 path_labels=path_labels if isinstance(recording.target, str) else (),
             )
-    report_short(list(short), len(files), inputs.window, splitter.breaks)
-    splitter.breaks.report(inputs.clips)
+    splitter.report(list(short), len(files), inputs.window)
 
 
 def _open(file: Path, model: Model) -> Table:
@@ -123,14 +123,15 @@ def recording_for(table: Table, label: str, model: Model) -> Recording:
     inputs, layout = model.inputs, recorded(model, "columns")
     if not table.n_channels:
         require_header(table, model)
-    outline = Outline.of(table)[0].laid_out_as(layout)
+    outline = Outline.of(table)[0]
+    if len(layout) == len(outline.names) and (not outline.has_header or all(map(is_unnamed, layout))):
+        outline = replace(outline, names=tuple(layout), has_header=True)  # since one side has no names to match
     column, group = _label_column(outline, model), match([inputs.group_column or ""], outline.names)[0]
     context = sources_of(outline, inputs, table.flags)
     outline = outline.marked("aside", [column, group, *(source for source in context if isinstance(source, int))])
     as_trained = list(outline.names) == layout
-    channels = outline.channels([each.name for each in inputs.columns], by_name=as_trained)
+    channels = outline.channels(inputs.columns, "the model", by_name=as_trained)
     outline = outline.marked("signal", channels)
-    compare_units(table, channels, inputs.columns)
     _require_rate(outline, model)
     if as_trained and not inputs.time_column:  # training was told to drop the clock
         outline = outline.marked("aside", outline.of_kind("clock"))
@@ -168,3 +169,56 @@ def _label_column(outline: Outline, model: Model) -> int | None:
     named = [position for position in match(target_names(model), outline.names) if position is not None]
     likely = [i for i, name in enumerate(outline.names) if i not in outline.signals and CLASS_NAME.fullmatch(name)]
     return next(iter(named + likely[-1:]), None)
+
+
+class LevelWatch:
+    """A check that compares the level of each recording with the range that the model was trained on.
+
+    Counts in place of WAV samples, and the reverse, are refused. A signal that is only far quieter may be a machine
+    at rest, so it gets a warning. One that is far louder is left to `scoring.running`, as a table's rows are.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._inputs = model.inputs
+        self._warned = model.task == "anomaly" and is_monitored(model)  # whose `status` tells of a quiet machine
+        # A blank detector has no level to compare with, and to the orders alone the level does not matter.
+        highest = model.stages[0].trusted(*training_range(model))[1]
+        self._takes_any_level = model.is_blank or np.isinf(highest[0])
+        low, high = (ends[: len(model.inputs.columns)] for ends in training_range(model))
+        self._peak = np.maximum(-low, high)
+        counts = model.inputs.counts
+        is_whole = counts is not None and not counts.guessed and bool(np.all(counts.per_unit == 1))
+        self._takes_counts = is_whole and self._peak.min() > FAR
+        examples = model.inputs.samples_of(model.examples.x)
+        self._quietest = np.abs(examples).max(axis=1).min(axis=0)
+        self._least = np.maximum(np.maximum(low, -high), 0)  # above 0 for a channel with an offset, such as gravity
+
+    def look(self, recording: Recording, windows: Floats) -> None:
+        if self._takes_any_level:
+            return
+        samples = self._inputs.samples_of(windows[:MEASURED_WINDOWS]).reshape(-1, len(self._peak))
+        path, peak = recording.outline.path, np.abs(samples).max(axis=0)
+        full_scale, is_wav = self._inputs.full_scale, recording.outline.full_scale is not None
+        # A fault cannot take a WAV sample past full scale, so this holds for a detector too.
+        if full_scale and not is_wav and peak.max() > WAV_HEADROOM * max(1, self._peak.max()):
+            raise EdgeElmError(
+                f"{path}: its samples reach {peak.max():.6g}, but the model was trained on WAV samples scaled to ±1. "
+                f"Divide the counts by {full_scale:.0f}, or save them as WAV."
+            )
+        if is_wav and not full_scale and self._peak.min() > FAR:
+            raise EdgeElmError(
+                f"{path}: integer WAV samples are scaled to ±1, but the training data reached {self._peak.max():.6g}. "
+                "Save it as the training data was saved."
+            )
+        if self._takes_counts and peak.max() <= 1 and np.any(samples % 1 > 0):
+            raise EdgeElmError(
+                f"{path}: its samples are fractions within ±1, but the model was trained on whole counts that reached "
+                f"{self._peak.max():.6g}. Multiply them by the full scale, or by the sensor's counts for one unit."
+            )
+        too_quiet = (peak < self._quietest / FAR_QUIETER) | (peak < self._least / BEYOND)
+        if too_quiet.any() and not self._warned:
+            self._warned, i = True, int(too_quiet.argmax())
+            warn(
+                f"{path}: {quoted(self._inputs.columns[i].name)} reaches only {peak[i]:.4g}, far less than "
+                "in training. Unless the machine stood, check the units, the gain and the sensor."
+            )

@@ -1,10 +1,9 @@
-"""A recording as unbroken stretches, each with one label and one group, and the window that suits them."""
+"""A recording as unbroken stretches, each with one label and one group."""
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data.cells import number
 from edgeelm.data.layout.encoding import Labels, group_codes, target_values
-from edgeelm.data.names import match
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.recordings.context import Source, with_latest
 from edgeelm.data.table import Table, TableBlock
@@ -20,11 +18,8 @@ from edgeelm.data.timing import PATIENCE, read_times
 from edgeelm.dataset import Indices, Mask
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model import Floats, Inputs
-from edgeelm.runtime.windows import SampleBlock, Windows, clip, cut, parts
+from edgeelm.runtime.windows import SampleBlock, Windows, clip, cut
 from edgeelm.wording import counted, listed, quoted
-
-# ---- A recording as unbroken stretches, each with one label and one group.
-
 
 # The columns of a piece's `extra`. A run has one label and group, and may hold breaks. The time is the clock's reading.
 # The context follows from CONTEXT on.
@@ -52,9 +47,7 @@ class Recording:
         return replace(self, outline=replace(outline, line_step=sys.maxsize))
 
     def timed(self, table: Table) -> Table:
-        """Return the table with its clock as numbers, and no text that is not used: both are much cheaper to keep for
-        another pass.
-        """
+        """Return the table with its clock as numbers and without unused text, which is much cheaper to store."""
         timing, used = self.outline.timing, {*self.channels, *self.context_columns, self.target, self.group}
 
         def slimmed(block: TableBlock) -> TableBlock:
@@ -82,10 +75,6 @@ class Breaks:
         each = ", ".join(counted(count, kind) for kind, count in self.counts.items())
         return f"{each} (first at {self.first})" if each else ""
 
-    def report(self, clips: bool) -> None:
-        if self.counts:
-            progress.note(f"{'Clips end' if clips else 'Windows stop'} at {self}.")
-
 
 @dataclass
 class Splitter:
@@ -99,6 +88,7 @@ class Splitter:
     breaks: Breaks = field(default_factory=Breaks)
 
     def pieces(self, table: Table, recording: Recording, show: Callable[[Path, float], None]) -> Iterator[SampleBlock]:
+        """Yield the samples of a table that `Recording.timed` gave, each with the number of its stretch."""
         group, timing = recording.group, recording.outline.timing
         if timing and timing.step < 0:
             raise EdgeElmError(f"{table.path}: its newest sample comes first. Sort it by time, oldest first.")
@@ -145,6 +135,23 @@ class Splitter:
             show(table.path, block.done)
         show(table.path, 1)
 
+    def report(
+        self, short: Sequence[Path], n_files: int, window: int, training: bool = False, label_column: str | None = None
+    ) -> None:
+        """Tell of the breaks, and of the `short` files, which gave no window. Raise if none of the files gave one."""
+        label = f"its label in column {quoted(label_column)}" if label_column else "its label"
+        cause = f"shorter than one window of {window:,} samples (or {label} is empty or changes sooner)"
+        if self.breaks.counts and 2 * len(short) > n_files:
+            cause += f", between {self.breaks}"
+        if training and 2 * len(short) > n_files:
+            cause += ". If each file is one example, such as a word or a gesture, use --clips"
+        if len(short) == n_files:
+            raise EdgeElmError(f"{listed(short, 3)}: {cause}. Record for longer, or train with a smaller --window.")
+        if short:
+            warn(f"skipped {listed(short, 3)}: {cause}. To use such files, train with a smaller --window.")
+        if self.breaks.counts:
+            progress.note(f"{'Clips end' if self.clips else 'Windows stop'} at {self.breaks}.")
+
     def _targets(self, block: TableBlock, target: int | str) -> Floats | float:
         if isinstance(target, int):
             return target_values(block, [target], self.labels)[:, 0]
@@ -170,95 +177,3 @@ def windows_of(pieces: Iterator[SampleBlock], inputs: Inputs, hop: int) -> Itera
     """Yield the rows of a recording: each window, followed by its context as that stood at its last sample."""
     for some in clip(pieces, inputs.window) if inputs.clips else cut(pieces, inputs.window, hop):
         yield some._replace(x=np.hstack([some.x, some.extra[:, CONTEXT:]])) if inputs.context else some
-
-
-def column_of(outline: Outline, name: str, purpose: str) -> int:
-    if (position := match([name], outline.names)[0]) is None:
-        raise EdgeElmError(
-            f"{outline.path}: it has no column {quoted(name)} for {purpose}. Give all files the same columns."
-        )
-    return position
-
-
-def report_short(
-    short: Sequence[Path],
-    n_files: int,
-    window: int,
-    breaks: Breaks,
-    training: bool = False,
-    label_column: str | None = None,
-) -> None:
-    label = f"its label in column {quoted(label_column)}" if label_column else "its label"
-    cause = f"shorter than one window of {window:,} samples (or {label} is empty or changes sooner)"
-    if breaks.counts and 2 * len(short) > n_files:
-        cause += f", between {breaks}"
-    if training and 2 * len(short) > n_files:
-        cause += ". If each file is one example, such as a word or a gesture, use --clips"
-    if len(short) == n_files:
-        raise EdgeElmError(f"{listed(short, 3)}: {cause}. Record for longer, or train with a smaller --window.")
-    if short:
-        warn(f"skipped {listed(short, 3)}: {cause}. To use such files, train with a smaller --window.")
-
-
-# ---- How long the stretches of the recordings are, and the window that suits them.
-
-
-USUAL, SHORTEST = 1024, 16  # samples in a picked window
-SECONDS = 2.6  # a few cycles of anything that is sampled slowly, such as a person's steps
-WHOLE, MANY = 2048, 20  # this many stretches of one length, up to that many samples, were cut to be examples
-AUDIO_RATE, WORD_SECONDS = 4000, 2  # half the rate of a telephone, and the longest that a spoken word takes
-
-
-@dataclass
-class Lengths:
-    counts: Counter[tuple[Path, int, int]] = field(default_factory=Counter)  # by file, label's index and length
-
-    def add(self, file: Path, pieces: Iterable[SampleBlock], labelled: bool) -> None:
-        for _, some in groupby(parts(pieces), key=lambda part: part.stretch):
-            sizes = [(len(part.samples), part.extra[0, TARGET]) for part in some]
-            label = int(np.nan_to_num(sizes[0][1], nan=-1)) if labelled else -1
-            self.counts[file, label, sum(size for size, _ in sizes)] += 1
-
-    def leave_out(self, labels: Collection[int]) -> None:
-        self.counts = Counter({key: count for key, count in self.counts.items() if key[1] not in labels})
-
-    def windows(self, inputs: Inputs) -> tuple[Counter[Path], Counter[int]]:
-        """Return how many windows each file gives, and each label."""
-        of_file: Counter[Path] = Counter()
-        of_label: Counter[int] = Counter()
-        for (file, label, length), count in self.counts.items():
-            n_windows = count * (1 if inputs.clips else max(0, (length - inputs.window) // inputs.hop + 1))
-            of_file[file] += n_windows
-            of_label[label] += n_windows
-        return +of_file, +of_label
-
-    def pick_window(self, inputs: Inputs) -> int:
-        lengths = np.repeat([length for _, _, length in self.counts] or [1], list(self.counts.values()) or 1)
-        if inputs.clips:
-            return _clip_length(lengths)
-        if np.ptp(lengths) == 0 and len(lengths) >= MANY and SHORTEST <= lengths[0] <= WHOLE:
-            progress.note(f"Took each recording whole, as --window {lengths[0]}, since all have that length.")
-            return int(lengths[0])
-        usual, rate = np.median(lengths), inputs.sample_rate
-        window = 2 ** int(np.log2(max(SHORTEST, min(USUAL, usual / 4, SECONDS * (rate or np.inf)))))
-        seconds = f" ({window / rate:.3g} s)" if rate else ""
-        progress.note(
-            f"Picked --window {window}{seconds}. It should hold a few cycles of the slowest thing that matters."
-        )
-        if rate and rate >= AUDIO_RATE and usual < WORD_SECONDS * rate and len(lengths) >= MANY and np.ptp(lengths):
-            progress.note("The recordings are short. If each is one example, such as a word or a knock, use --clips.")
-        return window
-
-
-def _clip_length(lengths: np.ndarray) -> int:
-    """Return a window that is long enough for nearly all: a few very long clips would make every
-    window mostly padding.
-    """
-    if not np.ptp(lengths):
-        return int(lengths[0])
-    window = min(int(lengths.max()), 16 * int(np.ceil(np.quantile(lengths, 0.97) / 16)))
-    progress.note(
-        f"Clips have {lengths.min():,} to {lengths.max():,} samples. Picked --window {window}: "
-        f"{(lengths < window).sum():,} are padded at the end, and {(lengths > window).sum():,} cut."
-    )
-    return window

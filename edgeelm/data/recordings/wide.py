@@ -7,7 +7,6 @@ import numpy as np
 
 from edgeelm.data.layout.survey import Profile, profiles_of
 from edgeelm.data.names import resolve
-from edgeelm.data.recordings.stretches import MANY
 from edgeelm.data.table import Table, TableBlock, column_names, is_unnamed
 from edgeelm.data.timing import TIME_NAME, Clock
 from edgeelm.errors import EdgeElmError
@@ -15,6 +14,7 @@ from edgeelm.model import Floats
 from edgeelm.wording import counted
 
 WIDE = 16  # columns from which a line may be a window
+MANY = 20  # recordings, from which each may have been cut to be one example
 SMOOTH = 0.5  # the correlation between the samples of one channel that shows them to be a signal
 LINES_JUDGED = 200
 
@@ -60,10 +60,7 @@ class WideLayout:
         return cls(samples, others, _channels(x), lines_follow, bool(max(across, wrapping) < SMOOTH * down))
 
     def has_a_clip_a_line(self, table: Table, n_files: int) -> bool:
-        """Return whether each line is a clip under --clips.
-
-        If not, the columns are channels and each file is a clip.
-        """
+        """Return whether each line is a clip under --clips. If not, each file is one, and its columns are channels."""
         is_numbered = all(any(map(str.isdigit, table.names[i])) for i in self.samples)
         if len(table.names) < WIDE or not is_numbered:
             return False
@@ -124,9 +121,7 @@ def _are_codes(profile: Profile) -> bool:
 
 
 def _channels(x: Floats) -> int:
-    """Return the shortest distance at which a line's values follow each other clearly better than
-    at any shorter one.
-    """
+    """Return the shortest distance at which a line's values follow each other clearly better than at a shorter one."""
     width = x.shape[1]
     if width < WIDE:
         return 0

@@ -1,19 +1,20 @@
 """Rows of a table for a trained model."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from edgeelm import progress
 from edgeelm.arrays import rows_by_value
-from edgeelm.data.chronology import Chronology, FileClock, Period, RowTimes, TimeFollower, period_of
-from edgeelm.data.layout.encoding import Labels, input_values, labels_of, target_values
+from edgeelm.data.chronology import Chronology, FileClock, TimeFollower
+from edgeelm.data.layout.encoding import Labels, input_values, labels_of, locate, recorded, target_names, target_values
 from edgeelm.data.layout.health import HEALTHY
-from edgeelm.data.layout.matching import detector_labels, locate, recorded, require_targets
+from edgeelm.data.layout.roles import LABEL_NAME, STATE_NAME
 from edgeelm.data.names import match
 from edgeelm.data.options import flags_of
 from edgeelm.data.recordings.labels import labels_by_path
@@ -23,15 +24,14 @@ from edgeelm.data.timing import of_one_group, read_times
 from edgeelm.dataset import Indices, Rows
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model import Floats, Inputs, Model
-from edgeelm.wording import counted
-
-# ---- Keeping one answer beside each row of a table, although reading leaves its empty rows out.
+from edgeelm.wording import counted, names_of, quoted
 
 
 class Alignment:
-    """An empty row above a file's last row of data keeps its place among the answers. One below it is stray.
+    """A record of the empty rows that reading leaves out of a file, by which each answer stays beside its row.
 
-    If the model `answers_gaps` in every input, such a row is an example like any other. Otherwise its answer is empty.
+    An empty row above the last row of data keeps its place among the answers, and one below it is stray. If the model
+    `answers_gaps` in every input, such a row is an example like any other. Otherwise its answer is empty.
     """
 
     def __init__(self, path: Path, answers_gaps: bool) -> None:
@@ -66,17 +66,104 @@ class Alignment:
         return f"{self.path}: {counted(len(rows), noun)} ({where})"
 
 
-def model_blocks(
+class _Timeline:
+    """A cursor that places the rows of tables in time, a block after another. In service, each group has its own."""
+
+    def __init__(self, chronology: Chronology, inputs: Inputs, in_service: bool) -> None:
+        self._inputs, self._in_service = inputs, in_service
+        self._numbers: dict[str, int] = {}  # of the groups
+        self._followers: dict[str, TimeFollower] = defaultdict(lambda: TimeFollower(chronology, inputs, hop=1))
+        # These describe the file that is being read.
+        self._file: Path | None = None
+        self._clock: FileClock | None = None
+        self._is_disordered = False  # whether its clock shows that its rows are not in order of time
+
+    def placed(self, file: Path, block: TableBlock, group: int | None, rows: Rows) -> Rows:
+        """Return the rows of this block with their times, their machines and the starts of their histories."""
+        if file != self._file:
+            self._start(file, of_one_group(block, group))
+        readings = read_times(block, self._clock.timing.column) if self._clock else np.zeros(len(block))
+        begins, machines = np.zeros(len(block), dtype=bool), np.zeros(len(block), dtype=np.int64)
+        times, seconds = np.zeros((2, len(block)))
+        groups = [("", np.arange(len(block)))]
+        if self._in_service and group is not None:
+            groups = rows_by_value(block.texts(group).cells())
+        for name, own in groups:
+            follower = self._followers[name]
+            begins[own], times[own], seconds[own] = follower.place_rows(file, self._clock, readings[own])
+            machines[own] = self._numbers.setdefault(name, len(self._numbers))
+        where = dict(rows.where)
+        if rows.y is None and follower.tells_time:
+            where["time"] = follower.texts(times)
+        begins |= self._is_disordered
+        return replace(rows, where=where, begins=begins, times=times, seconds=seconds, machines=machines)
+
+    def _start(self, file: Path, block: TableBlock) -> None:
+        self._file, self._clock = file, FileClock.find(block, self._inputs)
+        trained = match([self._inputs.time_column or ""], block.names)[0]
+        if self._clock:
+            self._is_disordered = self._clock.timing.step < 0
+        else:  # a column that goes back often is not taken for a clock
+            self._is_disordered = trained is not None and bool((np.diff(read_times(block, trained)) < 0).any())
+        if self._is_disordered and self._in_service:
+            warn(f"{file}: its rows are not in order of time, so the monitor judges each alone. Sort it, oldest first.")
+
+
+def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: bool) -> Iterator[Rows]:
+    """Read tables for a model. Plain answers stay in the order of the files, so as to stand beside their rows."""
+    chronology = Chronology(files, partial(_open, model=model) if in_service else None, model.inputs)
+    if in_service:
+        chronology.announce()
+    in_order = chronology.files if in_service or targets else list(files)
+    names_files = in_service and (targets or in_order != list(files))
+    labels, meter, timeline = labels_of(model), Meter(in_order), _Timeline(chronology, model.inputs, in_service)
+    by_path = _health_by_path(files) if targets and model.task == "anomaly" else {}
+    keeps_unlabelled = in_service or model.task == "anomaly"
+    n_rows = n_unlabelled = 0
+    for file in in_order:
+        table = _open(file, model)
+        table.announce()
+        alignment = Alignment(file, bool(model.gaps_allowed.all()))
+        group = match([model.inputs.group_column or ""], table.names)[0]
+        for block, x, y in _encoded_blocks(table, model, targets, labels):
+            empty_rows = [] if targets else alignment.empty_before(block).tolist()
+            meter.show(file, block.done)
+            kept = np.full(len(y), True) if keeps_unlabelled else ~np.isnan(y.sum(axis=1))
+            n_rows, n_unlabelled = n_rows + int(kept.sum()), n_unlabelled + int((~kept).sum())
+            if not kept.any():
+                continue
+            path_labels = tuple(dict.fromkeys(by_path.values())) if not y.shape[1] else ()
+            if labels and path_labels:
+                y = np.full((len(x), 1), float(labels.index(by_path[file])))
+            if not kept.all():
+                block, x, y = block.take(kept), x[kept], y[kept]
+            where = {"file": [str(file)] * len(x)} if names_files else {}
+            if targets and in_service and group is not None:  # the report tells machines apart by this and the file
+                where[f"group({model.inputs.group_column})"] = block.texts(group).cells()
+            names = labels.names if labels else ()
+            rows = Rows(x, y if y.shape[1] else None, names, where, empty_rows=empty_rows, path_labels=path_labels)
+            rows = timeline.placed(file, block, group, rows)
+            yield from _with_empty_rows(rows) if empty_rows and alignment.answers_gaps else [rows]
+        alignment.report()
+        meter.show(file, 1)
+    if n_unlabelled:
+        progress.note(f"Skipped {counted(n_unlabelled, 'row')} with no target.")
+    if not n_rows:
+        raise EdgeElmError(f"{files[0]}: there are no rows of data{' with a target' * targets}. Check the file.")
+
+
+def _encoded_blocks(
     table: Table, model: Model, targets: bool, labels: Labels | None
 ) -> Iterator[tuple[TableBlock, Floats, Floats]]:
-    """Yield each block with its inputs and targets.
-
-    There is no target column if it was not asked for or is optional.
-    """
+    """Yield each block with its inputs and its targets. There may be no targets, if they are a detector's labels."""
     inputs, outputs = locate(table, model)
-    if model.task == "anomaly" and targets:
-        outputs = detector_labels(table, model, inputs, outputs or [])
-    outputs = require_targets(table, model, outputs) if targets else []
+    if not targets:
+        outputs = []
+    elif model.task == "anomaly":
+        outputs = _detector_labels(table, model, inputs, outputs or [])
+    elif outputs is None:
+        wanted = names_of(target_names(model)) or "with the right answers"
+        raise EdgeElmError(f"{table.path}: it lacks the target column {wanted}. Add it, or use `edgeelm predict`.")
     columns = dict(zip(inputs, model.inputs.columns, strict=True))
     as_text = {i for i, column in columns.items() if column.categories} | set(outputs if labels else ())
     gaps_allowed = model.gaps_allowed[: len(inputs)]
@@ -90,132 +177,18 @@ def model_blocks(
         yield block, x, target_values(block, outputs, labels)
 
 
-class _Machine:
-    """A cursor that follows the rows of one group through the tables. With no groups, all rows are one machine's."""
-
-    def __init__(self, number: int, follower: TimeFollower) -> None:
-        self.number, self.follower = number, follower
-        self._file: Path | None = None
-        self._n_rows, self._reading = 0, np.nan  # so far in that file, and the last of its clock
-
-    def place(self, file: Path, clock: FileClock | None, readings: Floats) -> RowTimes:
-        """Place its next rows. With no clock, only the number of `readings` counts."""
-        if file != self._file:
-            self._file, self._n_rows, self._reading = file, 0, np.nan
-        if clock:
-            pauses = clock.timing.pauses(readings, self._reading)
-        else:
-            readings, pauses = self._n_rows + np.arange(len(readings), dtype=float), np.zeros(len(readings), dtype=bool)
-        self._n_rows, self._reading = self._n_rows + len(readings), readings[-1]
-        return self.follower.place(file, clock, readings, pauses)
-
-
-class _Sequence:
-    """A cursor that places the rows of tables in time, a block after another.
-
-    In service, each group is followed by itself.
-    """
-
-    def __init__(self, chronology: Chronology, inputs: Inputs, in_service: bool) -> None:
-        self._chronology, self._inputs, self._in_service = chronology, inputs, in_service
-        self._machines: dict[str, _Machine] = {}
-        self._file: Path | None = None
-        self._clock: FileClock | None = None
-        self._is_disordered = False  # whether the file's clock shows that its rows are not in order of time
-
-    def placed(self, file: Path, block: TableBlock, rows: Rows) -> Rows:
-        """Return the rows of this block with their times, their machines and the starts of their histories."""
-        if file != self._file:
-            self._open(file, block)
-        readings = read_times(block, self._clock.timing.column) if self._clock else np.zeros(len(block))
-        begins, machines = np.zeros(len(block), dtype=bool), np.zeros(len(block), dtype=np.int64)
-        times, seconds = np.zeros((2, len(block)))
-        for name, own in self._groups(block):
-            if name not in self._machines:
-                self._machines[name] = _Machine(
-                    len(self._machines), TimeFollower(self._chronology, self._inputs, hop=1)
-                )
-            machine = self._machines[name]
-            begins[own], times[own], seconds[own] = machine.place(file, self._clock, readings[own])
-            machines[own] = machine.number
-        where = dict(rows.where)
-        if rows.y is None and machine.follower.tells_time:
-            where["time"] = machine.follower.texts(times)
-        begins |= self._is_disordered
-        return replace(rows, where=where, begins=begins, times=times, seconds=seconds, machines=machines)
-
-    def origins(self, file: Path, block: TableBlock) -> dict[str, Any]:
-        """Return the file and the group of each row."""
-        where: dict[str, Any] = {"file": [str(file)] * len(block)}
-        if (column := self._group_column(block)) is not None:
-            where[f"group({self._inputs.group_column})"] = block.texts(column).cells()
-        return where
-
-    def _open(self, file: Path, block: TableBlock) -> None:
-        block = of_one_group(block, self._group_column(block))
-        self._file, self._clock = file, FileClock.find(block, self._inputs)
-        trained = match([self._inputs.time_column or ""], block.names)[0]
-        if self._clock:
-            self._is_disordered = self._clock.timing.step < 0
-        else:  # a column that goes back often is not taken for a clock
-            self._is_disordered = trained is not None and bool((np.diff(read_times(block, trained)) < 0).any())
-        if self._is_disordered and self._in_service:
-            warn(f"{file}: its rows are not in order of time, so the monitor judges each alone. Sort it, oldest first.")
-
-    def _group_column(self, block: TableBlock) -> int | None:
-        return match([self._inputs.group_column or ""], block.names)[0]
-
-    def _groups(self, block: TableBlock) -> Iterable[tuple[str, Indices]]:
-        column = self._group_column(block)
-        if column is None or not self._in_service:
-            return [("", np.arange(len(block)))]
-        return rows_by_value(block.texts(column).cells())
-
-
-def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: bool) -> Iterator[Rows]:
-    """Read tables for a model. Plain answers stay in the order of the files, so as to stand beside their rows."""
-
-    def period(file: Path) -> Period | None:
-        return period_of(_open(file, model), model.inputs)
-
-    chronology = Chronology(files, period if in_service else None)
-    if in_service:
-        chronology.announce()
-    in_order = chronology.files if in_service or targets else list(files)
-    names_files = in_order != list(files) and not targets
-    labels, meter, sequence = labels_of(model), Meter(in_order), _Sequence(chronology, model.inputs, in_service)
-    by_path = _health_by_path(files) if targets and model.task == "anomaly" else {}
-    keeps_unlabelled = in_service or model.task == "anomaly"
-    n_rows = n_unlabelled = 0
-    for file in in_order:
-        table = _open(file, model)
-        table.announce()
-        alignment = Alignment(file, bool(model.gaps_allowed.all()))
-        for block, x, y in model_blocks(table, model, targets, labels):
-            empty_rows = [] if targets else alignment.empty_before(block).tolist()
-            meter.show(file, block.done)
-            kept = np.full(len(y), True) if keeps_unlabelled else ~np.isnan(y.sum(axis=1))
-            n_rows, n_unlabelled = n_rows + int(kept.sum()), n_unlabelled + int((~kept).sum())
-            if not kept.any():
-                continue
-            path_labels = tuple(dict.fromkeys(by_path.values())) if not y.shape[1] else ()
-            if labels and path_labels:
-                y = np.full((len(x), 1), float(labels.index(by_path[file])))
-            if not kept.all():
-                block, x, y = block.take(kept), x[kept], y[kept]
-            where = {"file": [str(file)] * len(x)} if names_files else {}
-            if targets and in_service:  # the report tells machines apart by these
-                where = sequence.origins(file, block)
-            names = labels.names if labels else ()
-            rows = Rows(x, y if y.shape[1] else None, names, where, empty_rows=empty_rows, path_labels=path_labels)
-            rows = sequence.placed(file, block, rows)
-            yield from _with_empty_rows(rows) if empty_rows and alignment.answers_gaps else [rows]
-        alignment.report()
-        meter.show(file, 1)
-    if n_unlabelled:
-        progress.note(f"Skipped {counted(n_unlabelled, 'row')} with no target.")
-    if not n_rows:
-        raise EdgeElmError(f"{files[0]}: there are no rows of data{' with a target' * targets}. Check the file.")
+def _detector_labels(table: Table, model: Model, inputs: Sequence[int], located: Sequence[int]) -> list[int]:
+    """Return the column, if any, that says which rows are healthy. `located` is from `locate`, and may be a guess."""
+    trained, targets = recorded(model, "columns"), target_names(model)
+    same = [i for i in match(targets, table.names) if i is not None]
+    named = [i for i, name in enumerate(table.names) if i not in inputs and LABEL_NAME.fullmatch(name)][::-1]
+    plain = [i for i in named if not STATE_NAME.fullmatch(table.names[i])]
+    # Healthy data often has no labels, so a column that was added for the test says more than one taken for them.
+    added = [i for i in plain if table.names[i] not in trained]
+    ranked = list(dict.fromkeys([*(i for i in same if i in plain), *added, *same, *plain, *named, *located]))
+    if ranked and table.has_header and (len(ranked) > 1 or ranked[0] not in (*same, *named)):
+        progress.note(f"The labels are taken from column {quoted(table.names[ranked[0]])}.")
+    return ranked[:1]
 
 
 def _open(file: Path, model: Model) -> Table:
