@@ -22,14 +22,12 @@ from edgeelm.data.formats.delimited import WHITESPACE, line_form, text_layout
 from edgeelm.data.formats.grid import Style
 from edgeelm.data.formats.lines import STAMP
 from edgeelm.data.formats.serial_lines import LineBuffer, sample_form
-from edgeelm.data.layout.encoding import category_codes
-from edgeelm.data.layout.matching import locate, recorded
+from edgeelm.data.layout.encoding import category_codes, locate, recorded
 from edgeelm.data.names import match
 from edgeelm.data.options import ReadFlags
 from edgeelm.data.rates import Rate
 from edgeelm.data.recordings.context import Source
-from edgeelm.data.recordings.levels import LevelWatch
-from edgeelm.data.recordings.rows import recording_for
+from edgeelm.data.recordings.rows import LevelWatch, recording_for
 from edgeelm.data.recordings.stretches import RARE
 from edgeelm.data.sources import reading
 from edgeelm.data.table import Table, TableBlock
