@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -80,10 +80,13 @@ def exclusive(path: Path) -> Iterator[None]:
         yield
 
 
+def listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    """Return a list of paths, whether one was given or several."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
 def matching(path: Path) -> list[Path]:
-    """Return the file or folder of this name, or else those that it matches as a pattern, since not every shell does
-    that.
-    """
+    """Return the file or folder of this name, or else those that it matches, as not every shell expands a pattern."""
     return [path] if path.exists() else [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
 
 

@@ -83,7 +83,9 @@ def verify_header(prefix: str) -> str:
 
 
 def _stub(path: str) -> str:
-    return (shipped("firmware_stubs") / path).read_text(encoding="utf-8")
+    """Return a file of firmware_stubs with the parts that the applications share written in, so that it is whole."""
+    text = (shipped("firmware_stubs") / path).read_text(encoding="utf-8")
+    return re.sub(r'#include ".*(shared/.+)"\n', lambda found: _stub(f"examples/{found[1]}"), text)
 
 
 def _renamed(text: str, prefix: str) -> str:

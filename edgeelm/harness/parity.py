@@ -14,6 +14,7 @@ from edgeelm.wording import quoted
 
 FLOAT32_STEP = 2.0**-23
 MAX_OUTPUT_STEP = 0.02  # in σ: the coarsest spacing of float32 that a target may have
+EXTREME = 30  # times the distance from the median that nine rows in ten keep within
 
 
 @dataclass(frozen=True)
@@ -159,9 +160,7 @@ def _tolerances(reference: Reference, answers: Answers, sigma: Floats) -> Floats
 
 
 def _errors(reference: Reference, answers: Answers, expected: Floats, sigma: Floats) -> Floats:
-    """Return [3, rows, answers] in σ: the error (infinite for NaN), what rounding the answer
-    excuses, and its spacing.
-    """
+    """Return [3, rows, answers] in σ: the error (infinite for NaN), what rounding excuses, and float32's spacing."""
     errors = []
     if answers.outputs is not None:
         sizes = [np.abs(answers.outputs - expected), FLOAT32_STEP * np.abs(expected), _spacing(expected)]
@@ -192,13 +191,8 @@ def _decisions(
     return decisions == 0, np.zeros(len(decisions), dtype=bool)
 
 
-# ---- Why an export disagrees with its model, and the way out.
-
-
-EXTREME = 30  # times the distance from the median that nine rows in ten keep within
-
-
 def likely_cause(model: Model, reference: Reference, parity: Parity) -> str:
+    """Return why an export disagrees with its model, and the way out."""
     if (steps := usual_steps(reference)).max() > MAX_OUTPUT_STEP:
         k = int(steps.argmax())
         name = model.head.targets[k] if hasattr(model.head, "targets") else model.inputs.columns[0].name

@@ -13,7 +13,10 @@ from edgeelm.progress import note
 from edgeelm.quantize import quantize
 from edgeelm.scoring.score import Score, score
 
-# ---- A model that was trained to fit a chip is exported for that chip, unless the caller says otherwise.
+# Smaller losses are a row or two changing sides.
+NOTABLE_LOSS = {"accuracy": 0.0025, "false_alarms": 0.0025, "rmse_sigma": 0.005}
+# From this loss on, the validation score that the user has seen no longer describes the export.
+GRAVE_LOSS = 0.05
 
 
 def budgeted(model: Model, option: str, given: Any, choices: Sequence[str], default: str | None = None) -> Any:
@@ -30,15 +33,6 @@ def budgeted(model: Model, option: str, given: Any, choices: Sequence[str], defa
 
 def chosen_precision(model: Model, given: str | None) -> str:
     return precision_named(budgeted(model, "precision", given, PRECISIONS, "float32"))
-
-
-# ---- What going from float to integers costs a model.
-
-
-# Smaller losses are a row or two changing sides.
-NOTABLE_LOSS = {"accuracy": 0.0025, "false_alarms": 0.0025, "rmse_sigma": 0.005}
-# From this loss on, the validation score that the user has seen no longer describes the export.
-GRAVE_LOSS = 0.05
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +17,12 @@ from edgeelm.errors import EdgeElmError
 TIME_LIMIT = 300  # seconds
 LINES_SHOWN = 12
 INSTALL_EXTRA = 'pip install ".[toolchain]" in edgeelm\'s folder'
+SYSTEM_COMPILERS = {"win32": "install MSYS2's gcc", "darwin": "run xcode-select --install"}
+PROBE = '#include <stdio.h>\nint main(void) { return puts("works") < 0; }\n'
+
+
+class NoCompilerError(EdgeElmError):
+    """An error for when nothing here builds a program that this machine can run."""
 
 
 class ToolError(EdgeElmError):
@@ -58,24 +64,14 @@ def run_tool(command: Sequence[object], folder: Path, failure: str, time_limit: 
     return done.stdout
 
 
-# ---- The C compiler for this machine: the one in CC, or else the first that works.
-
-
-SYSTEM_COMPILERS = {"win32": "install MSYS2's gcc", "darwin": "run xcode-select --install"}
-PROBE = '#include <stdio.h>\nint main(void) { return puts("works") < 0; }\n'
-
-
-class NoCompilerError(EdgeElmError):
-    """An error for when nothing here builds a program that this machine can run."""
-
-
 def host_compiler() -> tuple[str, ...]:
-    """Return the command of a C compiler.
+    """Return the command of a C compiler: the one in CC, or else the first that works.
 
     One that is installed but cannot compile, or that compiles for another machine, does not count.
     """
     chosen = os.environ.get("CC", "").strip()
-    for command in [_located(chosen)] if chosen else _usual_compilers():
+    commands = [_located(chosen)] if chosen else [*map(_located, ("cc", "gcc", "clang")), zig_cc()]
+    for command in commands:
         if command and builds(command):
             return command
     cause = f' CC is "{chosen}", which builds no program that runs here: change or unset it.' * bool(chosen)
@@ -101,11 +97,6 @@ def split_words(text: str) -> list[str]:
         return shlex.split(text.replace("\\", "\\\\") if sys.platform == "win32" else text)
     except ValueError as error:
         raise EdgeElmError(f"CC or CFLAGS cannot be read ({error}): {text}") from error
-
-
-def _usual_compilers() -> Iterator[tuple[str, ...]]:
-    yield from map(_located, ("cc", "gcc", "clang"))
-    yield zig_cc()
 
 
 def _located(text: str) -> tuple[str, ...]:

@@ -31,18 +31,17 @@ def origin_of(paths: Paths) -> dict[str, Any]:
 def faulty_files(paths: Paths, learned: Iterable[Path]) -> list[str]:
     """Return the digests of the files under `paths` that a detector left out, so that it may be scored on them."""
     healthy = {file.absolute() for file in learned}
-    files = [file for path in expand(paths) for file in data_files(path) if file.is_file()]
-    return [_data_file(file, "")["sha256"] for file in files if file.absolute() not in healthy][:MAX_LISTED]
+    return [_digest(file) for file in _files_under(paths) if file.absolute() not in healthy][:MAX_LISTED]
 
 
 def sources_of(paths: Paths) -> DataSources:
     given = expand(paths)
     names = portable(given)
-    files = [
-        _data_file(file, Path(os.path.normpath(Path(name, os.path.relpath(file, path)))).as_posix())
-        for path, name in zip(given, names, strict=True)
-        for file in _files_read(path)
-    ]
+    files: list[DataFile] = []
+    for path, name in zip(given, names, strict=True):
+        for file in _files_read(path):
+            shown = Path(os.path.normpath(Path(name, os.path.relpath(file, path))))
+            files.append({"name": _as_text(shown), "bytes": file.stat().st_size, "sha256": _digest(file)})
     digests = [(place, file["sha256"]) for place, file in _by_place(files).items()]
     return {
         "paths": names[:MAX_LISTED],
@@ -54,15 +53,13 @@ def sources_of(paths: Paths) -> DataSources:
 
 
 def portable(paths: Iterable[Path]) -> list[str]:
-    """Return names that give nothing of this machine away: from the working folder, or else from
-    the paths' common one.
-    """
+    """Return names that give nothing of this machine away: from the working folder, or else the paths' common one."""
     paths, here = list(paths), Path.cwd()
     if any(path.is_absolute() for path in paths):
         paths = [Path(os.path.normpath(here / path)) for path in paths]
         inside = all(path.is_relative_to(here) for path in paths)
         paths = [path.relative_to(here) for path in paths] if inside else _below_common_folder(paths)
-    return [os.fsencode(path.as_posix()).decode(errors="replace") for path in paths]
+    return [_as_text(path) for path in paths]
 
 
 def recorded_paths(model: Model, model_file: Path) -> list[Path]:
@@ -95,9 +92,12 @@ def trained_on(model: Model, paths: Paths) -> list[Path]:
     given, left_out = model.training.get("data", {}).get("files", []), set(model.training.get("faulty_files", []))
     known = {(file["bytes"], file["sha256"]) for file in given if file["sha256"] not in left_out}
     sizes = {size for size, _ in known}
-    files = [file for path in expand(paths) for file in data_files(path)]
-    alike = {file: _data_file(file, "") for file in files if file.is_file() and file.stat().st_size in sizes}
-    return [file for file, found in alike.items() if (found["bytes"], found["sha256"]) in known]
+    alike = [file for file in _files_under(paths) if file.stat().st_size in sizes]  # which spares reading the others
+    return [file for file in dict.fromkeys(alike) if (file.stat().st_size, _digest(file)) in known]
+
+
+def _files_under(paths: Paths) -> list[Path]:
+    return [file for path in expand(paths) for file in data_files(path) if file.is_file()]
 
 
 def _files_read(path: Path) -> list[Path]:
@@ -107,10 +107,13 @@ def _files_read(path: Path) -> list[Path]:
     return list(dict.fromkeys([*files, *beside]))
 
 
-def _data_file(file: Path, name: str) -> DataFile:
+def _digest(file: Path) -> str:
     with file.open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()
-    return {"name": os.fsencode(name).decode(errors="replace"), "bytes": file.stat().st_size, "sha256": digest}
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _as_text(path: Path) -> str:
+    return os.fsencode(path.as_posix()).decode(errors="replace")
 
 
 def _by_place(files: Sequence[DataFile]) -> dict[str, DataFile]:

@@ -40,10 +40,11 @@ def predictions(
     """
     wanted = Wanted(proba, explain, interval)
     wanted.check(model)
+    precision = chosen_precision(model, precision)
     if model.is_blank and model.inputs.orders:
-        yield from _alike(_causes_alone(model, paths, hop, chosen_precision(model, precision)))
+        yield from _alike(_causes_alone(model, paths, hop, precision))
         return
-    running = DeviceModel(model, chosen_precision(model, precision))
+    running = DeviceModel(model, precision)
     monitor = Monitors(running) if steady or (model.task == "anomaly" and is_monitored(model)) else None
     yield from _alike(_blocks(running, paths, hop, monitor, wanted))
     running.warn_of_doubtful_rows(extrapolate or steady)

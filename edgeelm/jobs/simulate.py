@@ -16,13 +16,26 @@ import numpy as np
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.model import Floats
 
-# ---- A table of a pump's slow readings.
-
-
+# A table of a pump's slow readings.
 READINGS = "flow,pressure,current,temperature"
 # What each state does to the readings: to the first three as factors, and to the temperature in degrees.
 STATES = {"normal": (1, 1, 1, 0), "clogged": (0.88, 1.05, 0.95, 1), "worn": (0.97, 0.88, 1.04, 3)}
 NOISE = (0.8, 0.08, 0.15, 2.0)  # of each sensor, in its own unit
+
+# A pump's vibration, in snapshots over three weeks.
+VIBRATION_HZ, SNAPSHOT_SAMPLES, HOURS_APART = 1600, 4096, 4
+FIRST_DAY = datetime(2026, 3, 2)
+TRAINING_DAYS, HEALTHY_DAYS, ALL_DAYS = 7, 14, 21
+SHAFT_HZ, VANES, RINGING_HZ = 49, 6, 620
+COUNTS_PER_G = 2048
+
+# A board with an accelerometer, on serial ports.
+GESTURE_HZ, LINES_AT_A_TIME = 100, 4
+AT_REST = np.array([338, 338, 406])  # ADC counts of an analogue accelerometer that lies flat
+# How many times a second the hand goes to and fro, and how far each of the three axes swings, in counts.
+GESTURES = {"idle": (0.3, (2, 2, 1)), "shake": (4.0, (70, 10, 15)), "circle": (1.5, (35, 35, 5))}
+MIXED, SECONDS_EACH = "mixed", 4  # the port that makes each gesture in turn
+PHASES = np.array([0, np.pi / 2, 1])  # x and y are a quarter of a turn apart, as they are on a circle
 
 
 def table_files() -> dict[str, str]:
@@ -41,16 +54,6 @@ def table_files() -> dict[str, str]:
 
     today = [f"{readings(state)}\n" for state in ["normal"] * 20 + ["clogged"] * 20]
     return {"pumps.csv": labelled(900), "test.csv": labelled(300), "today.csv": f"{READINGS}\n" + "".join(today)}
-
-
-# ---- A pump's vibration, in snapshots over three weeks.
-
-
-VIBRATION_HZ, SNAPSHOT_SAMPLES, HOURS_APART = 1600, 4096, 4
-FIRST_DAY = datetime(2026, 3, 2)
-TRAINING_DAYS, HEALTHY_DAYS, ALL_DAYS = 7, 14, 21
-SHAFT_HZ, VANES, RINGING_HZ = 49, 6, 620
-COUNTS_PER_G = 2048
 
 
 def vibration_files() -> dict[str, str]:
@@ -73,17 +76,6 @@ def _vibration(wear: float, rng: np.random.Generator) -> Floats:
     hum = load * (0.5 * np.sin(turns) + 0.4 * np.sin(VANES * turns))
     ringing = 0.7 * wear * np.sin(2 * np.pi * RINGING_HZ * seconds)
     return hum + ringing + rng.normal(0, 0.2, SNAPSHOT_SAMPLES)
-
-
-# ---- A board with an accelerometer, on serial ports.
-
-
-GESTURE_HZ, LINES_AT_A_TIME = 100, 4
-AT_REST = np.array([338, 338, 406])  # ADC counts of an analogue accelerometer that lies flat
-# How many times a second the hand goes to and fro, and how far each of the three axes swings, in counts.
-GESTURES = {"idle": (0.3, (2, 2, 1)), "shake": (4.0, (70, 10, 15)), "circle": (1.5, (35, 35, 5))}
-MIXED, SECONDS_EACH = "mixed", 4  # the port that makes each gesture in turn
-PHASES = np.array([0, np.pi / 2, 1])  # x and y are a quarter of a turn apart, as they are on a circle
 
 
 @contextmanager

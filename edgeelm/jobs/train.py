@@ -1,9 +1,9 @@
 """`edgeelm train` as a function: files in, a validated Model out."""
 
-import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from edgeelm.data import DataOptions, Dataset, read_training
 from edgeelm.data.temperatures import require_one_scale
 from edgeelm.dataset import balanced_weights
 from edgeelm.errors import UsageError, warn
-from edgeelm.files import PathLike
+from edgeelm.files import PathLike, listed
 from edgeelm.jobs.origin import faulty_files, origin_of
 from edgeelm.model import Detect, Model
 from edgeelm.model.part import float32
@@ -26,72 +26,10 @@ from edgeelm.training.options import SignalOptions, parse_activations
 from edgeelm.training.summary import for_saving
 from edgeelm.wording import percent
 
-# ---- What `train` says about data that is likely to disappoint.
-
-
 FEW_CHANNELS, LONG_RUN = 9, 1000
 FEW_WINDOWS = 2000
 MISSED = 3  # times the false-alarm rate that was asked for
 NO_BETTER = 0.01  # the lead over the trivial baseline, as a fraction of its error, below which nothing was learned
-
-
-def note_if_raw_signal(dataset: Dataset, model: Model) -> None:
-    """Suggest --window after a few columns, labels in long runs and a poor score.
-
-    Each row is then probably one sample of a recording.
-    """
-    if dataset.task != "classify" or dataset.inputs.source != "table" or dataset.inputs.size > FEW_CHANNELS:
-        return
-    n_runs = 1 + np.count_nonzero(np.diff(dataset.y[:, 0]))
-    if dataset.n_rows >= LONG_RUN * n_runs and model.training.get("validation", {}).get("score", 1) < 0.85:
-        progress.note("If each row is one sample of a signal, cut it into windows, as in --window 1024.")
-
-
-def note_if_windows_could_overlap(dataset: Dataset) -> None:
-    """Suggest --hop where it would help.
-
-    A regression's target differs from one sample to the next, so windows that overlap are new examples.
-    """
-    inputs = dataset.inputs
-    apart = inputs.source == "recording" and dataset.starts is not None and inputs.hop >= inputs.window > 1
-    if dataset.task == "regress" and apart and dataset.n_rows < FEW_WINDOWS:
-        hop = max(1, inputs.window * dataset.n_rows // (10 * FEW_WINDOWS))
-        progress.note(f"These windows do not overlap. More of them often give a better model: try --hop {hop}.")
-
-
-def warn_of_poor_score(model: Model) -> None:
-    validation = model.training.get("validation")
-    if validation and validation["metric"] == "false_alarms":
-        _warn_if_rate_missed(model, validation)
-    elif validation:
-        achieved, baseline = (Score(validation["metric"], validation[key]) for key in ("score", "baseline"))
-        error = 1 - baseline.value if baseline.metric == "accuracy" else baseline.value
-        if baseline.behind(achieved) <= NO_BETTER * error:
-            warn("The model is no better than the trivial baseline. Check the target, or add inputs that explain it.")
-
-
-def _warn_if_rate_missed(model: Model, validation: Validation) -> None:
-    assert isinstance(model.head, Detect)
-    asked, found = model.head.false_alarm_rate, validation["score"]
-    alarms, due = found * validation["rows"], asked * validation["rows"]
-    if found > MISSED * asked and alarms > due + 3 * due**0.5 + 1:
-        warn(
-            f"Held-out healthy data raised {percent(found)} false alarms, where {percent(asked)} were asked for. "
-            "Expect as many from single answers in service; the monitor's decisions are steadier. Train on more "
-            "healthy data, from every state of the machine."
-        )
-
-
-def note_unmet_settings(settings: Settings, model: Model) -> None:
-    """Say so if the network is not the one that --hidden and --activation named."""
-    named = set() if settings.activation == "auto" else set(parse_activations(settings.activation))
-    other_neurons = named and named != {name for name, _ in model.activation.runs}
-    if other_neurons or settings.n_hidden not in ("auto", model.n_hidden):
-        steps = ", ".join(model.training.get("steps", ()))
-        progress.note(
-            f"The model has {model.activation.describe()} neurons, which is not quite what --hidden and --activation "
-            f"name. That comes from how it was made: {steps}."
-        )
 
 
 def train(
@@ -143,8 +81,7 @@ def train(
     """
     from edgeelm.training.passes import connected
 
-    paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    options = options or DataOptions()
+    paths, options = listed(paths), options or DataOptions()
     settings = replace(settings or Settings(), always_validate=True)
     signals = signals or SignalOptions()
     if fits:
@@ -166,18 +103,15 @@ def train(
     model = for_saving(model, keep_examples)
     if fits:
         same_shape.require_same_shape(model, fits)
-    warn_of_poor_score(model)
-    note_unmet_settings(settings, model)
-    note_if_raw_signal(dataset, model)
-    note_if_windows_could_overlap(dataset)
-    return replace(model, training={**model.training, **dataset.provenance, **_class_rows(dataset), **origin})
-
-
-def _class_rows(dataset: Dataset) -> dict[str, dict[str, int]]:
-    if dataset.task != "classify":
-        return {}
-    counts = np.bincount(dataset.y[:, 0].astype(int), dataset.weight, len(dataset.labels))
-    return {"class_rows": dict(zip(map(str, dataset.labels), map(round, counts.tolist()), strict=True))}
+    _warn_of_poor_score(model)
+    _note_unmet_settings(settings, model)
+    _note_if_raw_signal(dataset, model)
+    _note_if_windows_could_overlap(dataset)
+    record: dict[str, Any] = {**model.training, **dataset.provenance}
+    if dataset.task == "classify":
+        counts = np.bincount(dataset.y[:, 0].astype(int), dataset.weight, len(dataset.labels))
+        record["class_rows"] = dict(zip(map(str, dataset.labels), map(round, counts.tolist()), strict=True))
+    return replace(model, training=record | origin)
 
 
 def for_training(dataset: Dataset, balanced: bool = False, on_cluster: bool = False) -> Dataset:
@@ -194,3 +128,62 @@ def for_training(dataset: Dataset, balanced: bool = False, on_cluster: bool = Fa
         class_weight=balanced_weights(dataset.y, len(dataset.labels), dataset.weight) if balanced else None,
         pieces=dataset.pieces if on_cluster else (),
     )
+
+
+def _note_if_raw_signal(dataset: Dataset, model: Model) -> None:
+    """Suggest --window after a few columns, labels in long runs and a poor score.
+
+    Each row is then probably one sample of a recording.
+    """
+    if dataset.task != "classify" or dataset.inputs.source != "table" or dataset.inputs.size > FEW_CHANNELS:
+        return
+    n_runs = 1 + np.count_nonzero(np.diff(dataset.y[:, 0]))
+    if dataset.n_rows >= LONG_RUN * n_runs and model.training.get("validation", {}).get("score", 1) < 0.85:
+        progress.note("If each row is one sample of a signal, cut it into windows, as in --window 1024.")
+
+
+def _note_if_windows_could_overlap(dataset: Dataset) -> None:
+    """Suggest --hop where it would help.
+
+    A regression's target differs from one sample to the next, so windows that overlap are new examples.
+    """
+    inputs = dataset.inputs
+    apart = inputs.source == "recording" and dataset.starts is not None and inputs.hop >= inputs.window > 1
+    if dataset.task == "regress" and apart and dataset.n_rows < FEW_WINDOWS:
+        hop = max(1, inputs.window * dataset.n_rows // (10 * FEW_WINDOWS))
+        progress.note(f"These windows do not overlap. More of them often give a better model: try --hop {hop}.")
+
+
+def _warn_of_poor_score(model: Model) -> None:
+    validation = model.training.get("validation")
+    if validation and validation["metric"] == "false_alarms":
+        _warn_if_rate_missed(model, validation)
+    elif validation:
+        achieved, baseline = (Score(validation["metric"], validation[key]) for key in ("score", "baseline"))
+        error = 1 - baseline.value if baseline.metric == "accuracy" else baseline.value
+        if baseline.behind(achieved) <= NO_BETTER * error:
+            warn("The model is no better than the trivial baseline. Check the target, or add inputs that explain it.")
+
+
+def _warn_if_rate_missed(model: Model, validation: Validation) -> None:
+    assert isinstance(model.head, Detect)
+    asked, found = model.head.false_alarm_rate, validation["score"]
+    alarms, due = found * validation["rows"], asked * validation["rows"]
+    if found > MISSED * asked and alarms > due + 3 * due**0.5 + 1:
+        warn(
+            f"Held-out healthy data raised {percent(found)} false alarms, where {percent(asked)} were asked for. "
+            "Expect as many from single answers in service; the monitor's decisions are steadier. Train on more "
+            "healthy data, from every state of the machine."
+        )
+
+
+def _note_unmet_settings(settings: Settings, model: Model) -> None:
+    """Say so if the network is not the one that --hidden and --activation named."""
+    named = set() if settings.activation == "auto" else set(parse_activations(settings.activation))
+    other_neurons = named and named != {name for name, _ in model.activation.runs}
+    if other_neurons or settings.n_hidden not in ("auto", model.n_hidden):
+        steps = ", ".join(model.training.get("steps", ()))
+        progress.note(
+            f"The model has {model.activation.describe()} neurons, which is not quite what --hidden and --activation "
+            f"name. That comes from how it was made: {steps}."
+        )

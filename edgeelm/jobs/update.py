@@ -1,6 +1,5 @@
 """`edgeelm update` as a function: a learnable model goes on from new files, and the effect is measured."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from edgeelm.data.options import flags_of, with_flags, with_reading
 from edgeelm.data.recordings.labels import healthy_paths
 from edgeelm.data.temperatures import require_scale_of
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.files import PathLike, exclusive
+from edgeelm.files import PathLike, exclusive, listed
 from edgeelm.model import Classify, Detect, Floats, Forecast, Model
 from edgeelm.model.inputs import CountScale
 from edgeelm.model.learning import scores_needed
@@ -32,38 +31,11 @@ from edgeelm.training.summary import for_saving
 from edgeelm.training.warm_up import resume
 from edgeelm.wording import counted, examples_in_words, names_of, percent
 
-# ---- What an update did to a model: its score on the new rows beforehand, and on its examples of earlier data.
-
-
 WORSE = 1.5  # times the error, from which a model is much worse
 NOTABLE = {"accuracy": 0.1, "rmse_sigma": 0.05}  # and by at least this
 DULLED = 4  # the rise of a threshold that drift alone seldom explains
 TEST_FAULT = 8.0  # deviations by which one feature of a detector's example is moved
-
-
-class RunningScore:
-    """A model's score on rows as they pass."""
-
-    def __init__(self, model: Model) -> None:
-        self.model, self._sum, self._rows = model, 0.0, 0
-        self._latest: Score | None = None
-
-    def add(self, x: Floats, y: Floats) -> None:
-        model, head = self.model, self.model.head
-        with np.errstate(all="ignore"):
-            if isinstance(head, Forecast) and head.recursive:  # which is taught one step
-                self._latest = score(head, model.network(model.features(x))[:, :1], y[:, :1])
-            else:
-                self._latest = score(head, model.outputs(x), y)
-        self._sum, self._rows = self._sum + len(x) * self._latest.value**self._power, self._rows + len(x)
-
-    @property
-    def total(self) -> Score | None:
-        return self._latest and Score(self._latest.metric, (self._sum / self._rows) ** (1 / self._power))
-
-    @property
-    def _power(self) -> int:
-        return 1 if isinstance(self.model.head, Classify | Detect) else 2
+FAR = 5  # times the farthest that any earlier row lay out
 
 
 @dataclass(frozen=True)
@@ -75,51 +47,6 @@ class UpdateEffect:
     kept_after: Score
     harm: str
     generated: bool  # whether the examples are, so that only the change in their score means anything
-
-    @classmethod
-    def of(cls, before: Model, after: Model, on_new_rows: Score | None) -> "UpdateEffect | None":
-        """Return the effect, or None for a detector that had nothing to judge with."""
-        if not learning_of(before).ready:
-            return None
-        examples, y = before.examples, before.examples.y
-        head = after.head if isinstance(after.head, Detect) else before.head
-        was, now = score(before.head, before.example_outputs(), y), score(head, after.example_outputs(examples), y)
-        if isinstance(head, Detect):  # a new normal rightly alarms on the old one; the harm is to grow dull
-            return cls(on_new_rows, was, now, _dullness(before, after), not before.keeps_real_rows)
-        error, loss = 1 - was.value if was.metric == "accuracy" else was.value, now.behind(was)
-        worse = loss > max((WORSE - 1) * error, NOTABLE[was.metric])
-        harm = f"on {examples_in_words(not before.keeps_real_rows)}, {was} became {now.figure}" if worse else ""
-        return cls(on_new_rows, was, now, harm, not before.keeps_real_rows)
-
-
-def harm(stored: Model, after: Model, effect: UpdateEffect | None) -> str:
-    """Return how `after` is much worse than the model that it replaces, which may have been started
-    afresh; or empty.
-    """
-    if learning_of(stored).ready and not learning_of(after).ready:
-        return f"it detects nothing, and needs {rows_until_ready(after):,} more healthy examples to be ready again"
-    return effect.harm if effect else ""
-
-
-def _dullness(before: Model, after: Model) -> str:
-    assert isinstance(before.head, Detect) and isinstance(after.head, Detect)
-    was, now = _caught(before), _caught(after)
-    if was > 0.5 and now < was / 2:
-        return f"it finds {percent(now)} of simulated faults of {TEST_FAULT:g} deviations, and found {percent(was)}"
-    rise = after.head.threshold / before.head.threshold
-    if rise > DULLED:
-        return f"its threshold is {rise:.3g} times as high, so it will miss more. The rows may have held faults"
-    return ""
-
-
-def _caught(model: Model) -> float:
-    assert isinstance(model.head, Detect)
-    features = model.example_features().copy()
-    features[np.arange(len(features)), np.arange(len(features)) % features.shape[1]] += TEST_FAULT
-    return float(np.mean((model.network(features) - features) ** 2 @ model.head.weight > model.head.threshold))
-
-
-FAR = 5  # times the farthest that any earlier row lay out
 
 
 def update(
@@ -165,8 +92,8 @@ def update(
     >>> update(load("learner.elm"), "later.csv").learning.rows > 0
     True
     """
-    updated, effect = _learned(commissioning.afresh(model) if afresh else model, paths, hop, normal, force)
-    _warn_of_harm(harm(model, updated, effect))
+    updated, effect = _learned(commissioning.afresh(model) if afresh else model, listed(paths), hop, normal, force)
+    _judge(model, updated, effect)
     return for_saving(updated, keep_examples)
 
 
@@ -197,31 +124,33 @@ def update_file(
         before = commissioning.afresh(stored) if afresh else stored
         after, effect = _learned(with_reading(before, **reading or {}), paths, hop, normal, force)
         after = with_flags(after, flags_of(stored))
-        worse = harm(stored, after, effect)
-        if worse and in_place and not force:
-            raise EdgeElmError(
-                f"{model_path} was not replaced, as the update makes it much worse: {worse}. If the machine has "
-                "really changed, repeat with --force, or keep both models with -o."
-            )
-        _warn_of_harm(worse)
+        _judge(stored, after, effect, only_copy=model_path if in_place and not force else None)
         after = for_saving(after, keep_examples)
         after.save(output)
     return before, after, effect
 
 
-def _warn_of_harm(worse: str) -> None:
-    if worse:
-        warn(f"The updated model is much worse: {worse}. That is right only if the machine has changed.")
+def _judge(stored: Model, after: Model, effect: UpdateEffect | None, only_copy: Path | None = None) -> None:
+    """Warn if `after` is much worse than the stored model, or raise if it would replace the `only_copy` of that."""
+    harm = effect.harm if effect else ""
+    if learning_of(stored).ready and not learning_of(after).ready:  # it was started afresh
+        harm = f"it detects nothing, and needs {rows_until_ready(after):,} more healthy examples to be ready again"
+    if harm and only_copy:
+        raise EdgeElmError(
+            f"{only_copy} was not replaced, as the update makes it much worse: {harm}. If the machine has "
+            "really changed, repeat with --force, or keep both models with -o."
+        )
+    if harm:
+        warn(f"The updated model is much worse: {harm}. That is right only if the machine has changed.")
 
 
 def _learned(
-    model: Model, paths: PathLike | Sequence[PathLike], hop: int | None, normal: Sequence[str], force: bool
+    model: Model, files: Sequence[PathLike], hop: int | None, normal: Sequence[str], force: bool
 ) -> tuple[Model, UpdateEffect | None]:
-    files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     from_counts = learns_from_counts(model, made_for(model.training, "precision"))
     learner = resume(on_counts(model) if from_counts else model)
     head, done, place = model.head, 0, ", ".join(map(str, files))
-    beforehand, left_out = RunningScore(model), list[LeftOut]()
+    beforehand, left_out = list[tuple[Score, int]](), list[LeftOut]()
     if normal and not isinstance(head, Detect):
         raise UsageError(f"--normal is for detectors, and this model's task is {model.task}.")
     blocks = _blocks(model, files, hop)
@@ -236,7 +165,7 @@ def _learned(
             learner = learner.learn(rows.x, y, None, labels)
         except WildValueError as error:
             raise EdgeElmError(f"{place}, example {done + error.row + 1:,}: {error.cause}") from error
-        beforehand.add(rows.x, y)
+        beforehand.append((_score_on(model, rows.x, y), len(rows.x)))
         left_out += [each.after(done) for each in learner.left_out]
         done += len(rows.x)
     updated = learner.model()
@@ -248,10 +177,57 @@ def _learned(
             f"Passed over {counted(learner.n_surplus, 'example')} of classes that the model already knows well and "
             "has its share of, so that they do not outweigh the other classes."
         )
-    if learning_of(model).ready:
-        _warn_if_far(model, updated)
-        _tell_of_threshold(model, updated)
-    return updated, UpdateEffect.of(model, updated, beforehand.total)
+    if not learning_of(model).ready:  # a detector that had nothing to judge with
+        return updated, None
+    _warn_if_far(model, updated)
+    _tell_of_threshold(model, updated)
+    return updated, _effect(model, updated, _pooled(beforehand) if beforehand else None)
+
+
+def _score_on(model: Model, x: Floats, y: Floats) -> Score:
+    with np.errstate(all="ignore"):
+        if isinstance(model.head, Forecast) and model.head.recursive:  # which is taught one step
+            return score(model.head, model.network(model.features(x))[:, :1], y[:, :1])
+        return score(model.head, model.outputs(x), y)
+
+
+def _pooled(blocks: Sequence[tuple[Score, int]]) -> Score:
+    """Return the score of all rows, from each block's score and number of rows."""
+    metric = blocks[0][0].metric
+    power = 2 if metric == "rmse_sigma" else 1
+    total = sum(n_rows * each.value**power for each, n_rows in blocks)
+    return Score(metric, (total / sum(n_rows for _, n_rows in blocks)) ** (1 / power))
+
+
+def _effect(before: Model, after: Model, on_new_rows: Score | None) -> UpdateEffect:
+    examples, generated = before.examples, not before.keeps_real_rows
+    head = after.head if isinstance(after.head, Detect) else before.head
+    was = score(before.head, before.example_outputs(), examples.y)
+    now = score(head, after.example_outputs(examples), examples.y)
+    error, harm = 1 - was.value if was.metric == "accuracy" else was.value, ""
+    if isinstance(head, Detect):  # a new normal rightly alarms on the old one; the harm is to grow dull
+        harm = _dullness(before, after)
+    elif now.behind(was) > max((WORSE - 1) * error, NOTABLE[was.metric]):
+        harm = f"on {examples_in_words(generated)}, {was} became {now.figure}"
+    return UpdateEffect(on_new_rows, was, now, harm, generated)
+
+
+def _dullness(before: Model, after: Model) -> str:
+    assert isinstance(before.head, Detect) and isinstance(after.head, Detect)
+    was, now = _caught(before), _caught(after)
+    if was > 0.5 and now < was / 2:
+        return f"it finds {percent(now)} of simulated faults of {TEST_FAULT:g} deviations, and found {percent(was)}"
+    rise = after.head.threshold / before.head.threshold
+    if rise > DULLED:
+        return f"its threshold is {rise:.3g} times as high, so it will miss more. The rows may have held faults"
+    return ""
+
+
+def _caught(model: Model) -> float:
+    assert isinstance(model.head, Detect)
+    features = model.example_features().copy()
+    features[np.arange(len(features)), np.arange(len(features)) % features.shape[1]] += TEST_FAULT
+    return float(np.mean((model.network(features) - features) ** 2 @ model.head.weight > model.head.threshold))
 
 
 def _fit_for_counts(scale: CountScale, blocks: Iterator[Rows], place: str, force: bool) -> Iterator[Rows]:
@@ -320,7 +296,7 @@ def _healthy(model: Model, blocks: Iterator[Rows], normal: Sequence[str]) -> Ite
         progress.note(f"Left out {n_skipped:,} labelled {names_of(others)}. If they are healthy, use --normal.")
 
 
-def _blocks(model: Model, files: list[PathLike], hop: int | None) -> Iterator[Rows]:
+def _blocks(model: Model, files: Sequence[PathLike], hop: int | None) -> Iterator[Rows]:
     if not isinstance(model.head, Forecast):
         yield from read_blocks(files, model, targets=True, hop=hop)
         return

@@ -1,91 +1,16 @@
 /* Read the sensors, decide, act. Fill in the functions marked HARDWARE; the rest can stay as it is. */
 #include "pump.h"
 
-#ifdef PUMP_GAIN_UNKNOWN
-/* The training files did not show the sensor's gain, and counts at another gain give confident wrong answers. Train
- * again with --counts-per-unit. Or make read_sensors convert to the counts that the top of pump.h gives, and say so by
- * defining PUMP_COUNTS_CONVERTED here. */
-#ifndef PUMP_COUNTS_CONVERTED
-#error "The gain is not known. Train with --counts-per-unit, or convert the counts and define PUMP_COUNTS_CONVERTED."
-#endif
-
-#endif
-#ifdef PUMP_COUNTS_PER_UNIT
-typedef int16_t reading; /* the sensor's counts */
-#else
-typedef float reading;
-#endif
+#include "shared/reading.h"
 #ifdef PUMP_N_INT_OUTPUTS
 typedef int32_t output; /* nothing here uses floating point */
 #else
 typedef float output;
 #endif
-#ifdef PUMP_WINDOW
-static pump_queue queue; /* carries samples from on_sample to the main loop */
-
-/* HARDWARE: start a timer or a data-ready interrupt that calls on_sample, at the rate of training. */
-void on_sample(void);
-static void start_sampling(void)
-{
-}
-
-/* HARDWARE: sleep until the next interrupt. Returning at once only costs power. */
-#else
-/* HARDWARE: block until the next reading is due, on a timer or a data-ready pin. */
-#endif
-static void wait_for_reading(void)
-{
-}
-
-#ifdef PUMP_N_CONTEXT
-static reading context[PUMP_N_CONTEXT];
-
-/* HARDWARE: fill context with the latest slow readings, in the order and the units that the top of pump.h lists. */
-static void read_context(void)
-{
-    static volatile reading gauge; /* stands in for a tachometer or a thermometer */
-
-    for (int i = 0; i < PUMP_N_CONTEXT; i++)
-        context[i] = gauge;
-}
-
-#endif
-/* HARDWARE: fill values in the order and the units that the top of pump.h lists. */
-static void read_sensors(reading values[], int count)
-{
-    static volatile reading adc; /* stands in for a register */
-
-#ifdef PUMP_FULL_SCALE
-    /* Training read WAV counts as fractions of full scale, so signed counts must be divided in the same way. */
-    for (int i = 0; i < count; i++)
-        values[i] = adc / PUMP_FULL_SCALE;
-#else
-    for (int i = 0; i < count; i++)
-        values[i] = adc;
-#endif
-}
+#include "shared/sampling.h"
 
 #ifdef PUMP_SENSOR_FAULT
-/* HARDWARE: drive a relay or send a message. decision is the steady class index or PUMP_UNKNOWN; or for a detector,
- * 1 while the alarm is raised. */
-static void act(int decision)
-{
-    static volatile int actuator; /* stands in for a register */
-
-    actuator = actuator + decision;
-}
-
-/* HARDWARE: log or send what the monitor saw. decision is as for act, or PUMP_STOPPED, PUMP_SENSOR_FAULT or
- * PUMP_BAD_INPUT. why->severity is the number to plot as a trend, and why->channel names a faulty sensor. */
-static void report_state(int decision, const pump_why *why)
-{
-    static volatile int32_t message; /* stands in for a radio */
-
-    message = message + decision + why->level + why->severity + why->feature + why->channel;
-#ifdef PUMP_N_ORDERS
-    message = message + why->cause; /* -1, or the fault that pump_cause_name names */
-#endif
-}
+#include "shared/decisions.h"
 #else
 /* HARDWARE: drive a relay or send a message. result is the class index, or 1 for an anomaly; y holds the outputs. */
 static void act(int result, const output y[PUMP_N_OUTPUTS])

@@ -11,20 +11,7 @@
 #endif
 #include "two_slots.h"
 
-#ifdef PUMP_GAIN_UNKNOWN
-/* The training files did not show the sensor's gain, and counts at another gain give confident wrong answers. Train
- * again with --counts-per-unit. Or make read_sensors convert to the counts that the top of pump.h gives, and say so by
- * defining PUMP_COUNTS_CONVERTED here. */
-#ifndef PUMP_COUNTS_CONVERTED
-#error "The gain is not known. Train with --counts-per-unit, or convert the counts and define PUMP_COUNTS_CONVERTED."
-#endif
-
-#endif
-#ifdef PUMP_COUNTS_PER_UNIT
-typedef int16_t reading; /* the sensor's counts */
-#else
-typedef float reading;
-#endif
+#include "../examples/shared/reading.h"
 
 /* Flash wears out, so choose a number of rows or windows that takes some hours. */
 #define ROWS_BETWEEN_SAVES 10000u
@@ -40,6 +27,9 @@ const uint8_t *slot_read(int slot)
     return blank;
 }
 
+#ifdef PUMP_WINDOW
+/* If erasing flash holds interrupts up on your chip, have the first one afterwards tell the queue with pump_put_loss. */
+#endif
 int slot_erase(int slot)
 {
     (void)slot;
@@ -52,51 +42,7 @@ int slot_write(int slot, size_t offset, const uint8_t page[SLOT_PAGE])
     return -1;
 }
 
-#ifdef PUMP_WINDOW
-static pump_queue queue; /* carries samples from on_sample to the main loop */
-
-/* HARDWARE: start a timer or a data-ready interrupt that calls on_sample, at the rate of training. */
-void on_sample(void);
-static void start_sampling(void)
-{
-}
-
-/* HARDWARE: sleep until the next interrupt. Returning at once only costs power. If erasing flash holds interrupts up on
- * your chip, have the first one afterwards tell the queue with pump_put_loss. */
-#else
-/* HARDWARE: block until the next reading is due, on a timer or a data-ready pin. */
-#endif
-static void wait_for_reading(void)
-{
-}
-
-#ifdef PUMP_N_CONTEXT
-static reading context[PUMP_N_CONTEXT];
-
-/* HARDWARE: fill context with the latest slow readings, in the order and the units that the top of pump.h lists. */
-static void read_context(void)
-{
-    static volatile reading gauge; /* stands in for a tachometer or a thermometer */
-
-    for (int i = 0; i < PUMP_N_CONTEXT; i++)
-        context[i] = gauge;
-}
-
-#endif
-/* HARDWARE: fill values in the order and the units that the top of pump.h lists. */
-static void read_sensors(reading values[], int count)
-{
-    static volatile reading adc; /* stands in for a register */
-
-#ifdef PUMP_FULL_SCALE
-    /* Training read WAV counts as fractions of full scale, so signed counts must be divided in the same way. */
-    for (int i = 0; i < count; i++)
-        values[i] = adc / PUMP_FULL_SCALE;
-#else
-    for (int i = 0; i < count; i++)
-        values[i] = adc;
-#endif
-}
+#include "../examples/shared/sampling.h"
 
 /* HARDWARE: if the right answer for this reading is known, fill target and return 1. For a classifier it is 1 at the
  * class and 0 elsewhere. A detector needs no target: return 1 while the machine is known to be healthy. */
@@ -134,26 +80,7 @@ static void report_fault(void)
 }
 
 #ifdef PUMP_SENSOR_FAULT
-/* HARDWARE: drive a relay or send a message. decision is the steady class index or PUMP_UNKNOWN; or for a detector,
- * 1 while the alarm is raised. */
-static void act(int decision)
-{
-    static volatile int actuator; /* stands in for a register */
-
-    actuator = actuator + decision;
-}
-
-/* HARDWARE: log or send what the monitor saw. decision is as for act, or PUMP_STOPPED, PUMP_SENSOR_FAULT or
- * PUMP_BAD_INPUT. why->severity is the number to plot as a trend, and why->channel names a faulty sensor. */
-static void report_state(int decision, const pump_why *why)
-{
-    static volatile int32_t message; /* stands in for a radio */
-
-    message = message + decision + why->level + why->severity + why->feature + why->channel;
-#ifdef PUMP_N_ORDERS
-    message = message + why->cause; /* -1, or the fault that pump_cause_name names */
-#endif
-}
+#include "../examples/shared/decisions.h"
 
 /* Acts on x, and returns whether it comes from a running machine and working sensors, so that it may be learned. */
 static int decide(const reading x[])

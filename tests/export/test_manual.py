@@ -44,7 +44,8 @@ def test_the_header_has_every_symbol_that_its_pages_name():
     clips = counting_model(features="stats", task="anomaly")
     headers += to_c_header(replace(clips, inputs=replace(clips.inputs, clips=True)), "pump", "int")
     headers += to_c_library(clips, "pump", "int")[0]
-    headers += (ROOT / "firmware_stubs" / "examples" / "application.c").read_text("utf-8")
+    examples = ROOT / "firmware_stubs" / "examples"
+    headers += "".join(path.read_text("utf-8") for path in (examples / "application.c", *examples.glob("shared/*")))
     pages = "".join(
         (ROOT / "docs" / page).read_text("utf-8") for page in ("c-header.md", "sampling.md", "c-library.md")
     )
