@@ -1,6 +1,6 @@
 """`Stream`: samples go in, and the decisions of `predict --steady` come out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import field, replace
 from typing import Any
@@ -15,7 +15,6 @@ from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.identity import network_id
 from edgeelm.files import PathLike, write_file
 from edgeelm.harness.precision import chosen_precision
-from edgeelm.live.clips import ClipCutter
 from edgeelm.live.graph import GraphModel, open_model
 from edgeelm.model import Floats, Inputs, Ints, Model, Part
 from edgeelm.model.file import opened, packed, unpacked
@@ -25,7 +24,7 @@ from edgeelm.runtime.commissioning import DetectorLearner
 from edgeelm.runtime.learner import WildValueError
 from edgeelm.runtime.learning_start import rows_until_ready
 from edgeelm.runtime.steady import Evidence, Steady, has_monitor, with_monitor
-from edgeelm.runtime.windows import Cutter, Windows, parts
+from edgeelm.runtime.windows import Cutter, StretchPart, Windows, padded, parts
 from edgeelm.scoring.answers import Columns, Wanted, answer_columns, blank_columns
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.training.prepare.recordings import count_beyond, count_faint
@@ -35,6 +34,7 @@ Decision = dict[str, Any]
 STATE_MEMBER = "state.json"
 # Machines whose monitors are kept, so that garbled names cannot fill the memory. Only in a table do many take turns.
 MOST_MACHINES = {"table": 1000, "recording": 2}
+REST_SAMPLES = 64  # over which the rest level is averaged, as in the example application in C
 
 
 class StreamState(Part, kind="stream_state"):
@@ -112,13 +112,17 @@ class Stream:
             )
         self._wanted, self._settings = Wanted(proba, explain, interval), dict(monitor or {})
         self._wanted.check(model)
-        self._cutter = _cutter_for(model, hop, trigger)
+        inputs = model.inputs
+        check_hop(model, hop)
+        if trigger is not None and not (inputs.clips and trigger > 0):
+            raise UsageError("--trigger takes a level above 0, and is for a model that was trained with --clips.")
+        self._cutter = ClipCutter(inputs.window, trigger) if inputs.clips else Cutter(inputs.window, hop or inputs.hop)
         self._precision, self._may_learn, self._began_blank = chosen_precision(model, precision), learn, model.is_blank
         self._network_id = model.graph.manifest.network_id if isinstance(model, GraphModel) else network_id(model)
         self._stretch, self._has_warned = 0, False
         self.n_samples, self.machine = 0, ""
-        self.context = np.full(len(model.inputs.context), np.nan)  # the latest readings
-        if model.inputs.shaft:
+        self.context = np.full(len(inputs.context), np.nan)  # the latest readings
+        if inputs.shaft:
             self.context[0] = flags_of(model).constant_speed or np.nan
         self._has_context = not np.isnan(self.context).any()  # or it has been given, if only as NaN
         self._take(model)
@@ -334,12 +338,51 @@ def unusable(model: Model, samples: Floats) -> Mask:
     return np.count_nonzero(refused, axis=1) > 0
 
 
-def _cutter_for(model: Model, hop: int | None, trigger: float | None) -> Cutter:
-    inputs = model.inputs
-    check_hop(model, hop)
-    if trigger is not None and not (inputs.clips and trigger > 0):
-        raise UsageError("--trigger takes a level above 0, and is for a model that was trained with --clips.")
-    return ClipCutter(inputs.window, trigger) if inputs.clips else Cutter(inputs.window, hop or inputs.hop)
+class ClipCutter(Cutter):
+    """A cutter that takes one clip from the start of each stretch, as `predict` does.
+
+    With a `trigger`, it starts a clip whenever a channel leaves its rest level by more than that.
+    """
+
+    def __init__(self, window: int, trigger: float | None) -> None:
+        super().__init__(window, window)
+        self.trigger = trigger
+        self._rest: Floats | None = None
+        self._extra = np.zeros((1, 0))  # what went with the latest sample of the clip
+
+    def add(self, part: StretchPart) -> Iterator[Windows]:
+        if part.stretch != self.stretch:
+            yield from self.finish()
+            self.stretch, self.start, self.held, self._rest = part.stretch, part.start, part.samples[:0], None
+            is_collecting = self.trigger is None
+        else:
+            is_collecting = len(self.held) > 0
+        done = 0
+        while done < len(part.samples):
+            if not is_collecting:
+                done += self._quiet_samples(part.samples[done:])
+                self.start = part.start + done
+            new = part.samples[done : done + self.window - len(self.held)]
+            self.held, done, is_collecting = np.concatenate([self.held, new]), done + len(new), False
+            self._extra = part.extra[done - 1 : done]
+            if len(self.held) == self.window:
+                yield from self.finish()
+
+    def finish(self) -> Iterator[Windows]:
+        if len(self.held):
+            x, self.held = padded(self.held, self.window), self.held[:0]
+            yield Windows(x, self._extra, self.stretch, np.array([self.start]))
+
+    def _quiet_samples(self, samples: Floats) -> int:
+        """Return how many of the samples come before the next clip."""
+        if self.trigger is None:
+            return len(samples)
+        for count, sample in enumerate(samples):
+            rest = sample if self._rest is None else self._rest
+            self._rest = rest + (sample - rest) / REST_SAMPLES
+            if np.abs(sample - rest).max() > self.trigger:
+                return count
+        return len(samples)
 
 
 def _rows_of(columns: Columns) -> list[Decision]:
