@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from edgeelm.data import read_training
 from edgeelm.jobs.train import for_training
 from edgeelm.search.grid import Grid
-from edgeelm.search.task_grids import study
+from edgeelm.search.study import study
 
 TARGET = 15
 REPEATS = 3

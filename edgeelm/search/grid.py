@@ -20,16 +20,12 @@ from edgeelm.training.select import Candidate
 from edgeelm.training.select.candidate import Fitter, readouts
 from edgeelm.training.select.trials import margin, standard_error
 
-# ---- Cross-validation of every width × C at about the cost of one fit a C.
-#
-# Each row goes into one Gram matrix, its fold's, and the other folds' add up to a training set. A narrower layer is the
-# first neurons of the widest, so one Cholesky factor a fold and C solves every width.
-
-
 MAX_WIDTH = 4096  # five folds' Gram matrices then take 0.7 GB
 MAX_STEPS = 30  # of width, and of C
 MAX_SEEDS = 100
 BLOCK_VALUES = 1 << 17  # outputs that are scored at a time, which keeps them in cache
+NEGLIGIBLE = 0.001  # of accuracy, or of σ
+MARKS = {"underfit": "▽", "overfit": "▲", "good": ""}
 
 
 @dataclass(frozen=True)
@@ -93,7 +89,11 @@ class Losses(NamedTuple):
 
 
 def cross_validate(grid: Grid, rows: Fitter, split: Split, advance: Callable[[float], None]) -> Losses:
-    """Return the losses of every cell of the grid. `advance` is told the share of the work that is done."""
+    """Return the losses of every cell of the grid. `advance` is told the share of the work that is done.
+
+    That costs about one fit a C. Each row goes into one Gram matrix, its fold's, and the other folds' add up to a
+    training set. A narrower layer is the first neurons of the widest, so one factor a fold and C solves every width.
+    """
     candidate = grid.candidate(grid.widths[-1], grid.Cs[-1])
     features = rows.features(candidate)
     layer = candidate.plain_layer(features.shape[1], rows.seed)
@@ -141,13 +141,6 @@ def _summed(layer: Layer, features: Floats, rows: Fitter, tables: list[Floats], 
     return sums
 
 
-# ---- What a grid's scores say: the best cell, and where the model underfits and overfits.
-
-
-NEGLIGIBLE = 0.001  # of accuracy, or of σ
-MARKS = {"underfit": "▽", "overfit": "▲", "good": ""}
-
-
 def scores_of(mean_losses: Any, classifies: bool) -> Floats:
     """Return accuracy from the share of mistakes, or RMSE from the mean squared error."""
     return np.clip(1 - mean_losses, 0, 1) if classifies else np.sqrt(mean_losses)
@@ -155,9 +148,8 @@ def scores_of(mean_losses: Any, classifies: bool) -> Floats:
 
 def landscape(grid: Grid, runs: Sequence[Losses], classifies: bool, n_held_out: float = np.inf) -> dict[str, Any]:
     """Return plain figures from one run a seed. Each table has a row for each width and a column for each C."""
-    by_seed = scores_of(
-        np.array([run.sums.sum(axis=1) / run.weights.sum(axis=1)[:, None, None] for run in runs]), classifies
-    )
+    mean_losses = np.array([run.sums.sum(axis=1) / run.weights.sum(axis=1)[:, None, None] for run in runs])
+    by_seed = scores_of(mean_losses, classifies)
     training, validation = by_seed.mean(axis=0)
     fitted_error, error = (1 - training, 1 - validation) if classifies else (training, validation)
     # Of equal cells the first wins: the narrowest, and then the most regularised.
@@ -213,9 +205,7 @@ def _noise(run: Losses, best: tuple[Any, ...], classifies: bool) -> Floats:
 
 
 def region_in_words(study: Mapping[str, Any], fit: str) -> str:
-    """Return the cells of one kind, as in "20 to 50 neurons at every C; 100 neurons at C ≤ 0.01". Empty if there are
-    none.
-    """
+    """Return the cells of one kind, if any, as in "20 to 50 neurons at every C; 100 neurons at C ≤ 0.01"."""
     spans = [_Cs_in_words(study["Cs"], [kind == fit for kind in row]) for row in study["fit"]]
     phrases = []
     for Cs, run in groupby(zip(study["widths"], spans, strict=True), key=lambda place: place[1]):
@@ -244,10 +234,9 @@ def shades(study: Mapping[str, Any], side: str) -> Floats:
 
     The scale is logarithmic in the error and ends at the baseline, or a few hopeless cells would use it all up.
     """
-    scores = np.array([study["training"], study["validation"]])
-    errors, worst = (
-        (1 - scores, 1 - study["baseline"]) if study["metric"] == "accuracy" else (scores, study["baseline"])
-    )
+    errors, worst = np.array([study["training"], study["validation"]]), study["baseline"]
+    if study["metric"] == "accuracy":
+        errors, worst = 1 - errors, 1 - worst
     depth = -np.log(np.minimum(errors, worst) + max(0.3 * errors[1].min(), NEGLIGIBLE))
     return ((depth - depth.min()) / max(np.ptp(depth), 1e-9))[["training", "validation"].index(side)]
 

@@ -21,8 +21,7 @@ from edgeelm.training.prepare.splits import split_rows
 from edgeelm.training.select import Candidate, Trial
 from edgeelm.training.tasks.effort_search import SCAN_ROWS
 from edgeelm.training.tasks.other_readouts import VariantTask
-from edgeelm.training.tasks.supervised_networks import TableFitter
-from edgeelm.training.tasks.supervised_scores import TableTrials
+from edgeelm.training.tasks.supervised_trials import TableFitter, TableTrials
 
 # ---- Chaos optimisation: a search without gradients, whose points come from the orbit of a chaotic map.
 

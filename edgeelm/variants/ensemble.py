@@ -15,8 +15,7 @@ from edgeelm.training.options import MAX_HIDDEN, require_count, require_one_of
 from edgeelm.training.plan import Plan
 from edgeelm.training.select import Candidate, Trial, leader
 from edgeelm.training.tasks.other_readouts import VariantTask
-from edgeelm.training.tasks.supervised_networks import TableFitter
-from edgeelm.training.tasks.supervised_scores import TableTrials
+from edgeelm.training.tasks.supervised_trials import TableFitter, TableTrials
 
 COMBINATIONS = ("average", "best")
 MAX_MEMBERS = 1000

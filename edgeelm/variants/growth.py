@@ -19,8 +19,7 @@ from edgeelm.training.plan import Plan
 from edgeelm.training.select import Candidate, Trial, WidthLimit, descend, leader
 from edgeelm.training.tasks.effort_search import AUTO_ACTIVATIONS, SCALES, SCAN_ROWS
 from edgeelm.training.tasks.other_readouts import VariantTask
-from edgeelm.training.tasks.supervised_networks import TableFitter
-from edgeelm.training.tasks.supervised_scores import TableTrials
+from edgeelm.training.tasks.supervised_trials import TableFitter, TableTrials
 
 # ---- Adding one neuron at a time, with no matrix to invert: I-ELM, CI-ELM and EI-ELM.
 #

@@ -17,7 +17,7 @@ from edgeelm.training.options import require_one_of
 from edgeelm.training.plan import Plan
 from edgeelm.training.select import Candidate, Trial, WidthLimit, descend
 from edgeelm.training.tasks.other_readouts import VariantTask
-from edgeelm.training.tasks.supervised_networks import TableFitter
+from edgeelm.training.tasks.supervised_trials import TableFitter
 
 # ---- The optimisation-based ELM: a widest-margin read-out through the origin of the random feature space.
 #

@@ -1,5 +1,7 @@
 """The steps that `--effort best` adds for a table."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -18,9 +20,9 @@ from edgeelm.training.plan import plan_of
 from edgeelm.training.prepare.splits import Split
 from edgeelm.training.prepare.survey import bell_warp
 from edgeelm.training.select import Candidate, WidthLimit
-from edgeelm.training.tasks.effort_search import BestEffortSearch, EffortSearch
-from edgeelm.training.tasks.supervised_networks import TableFitter, crossed_neighbours
-from edgeelm.training.tasks.supervised_scores import TableTrials
+from edgeelm.training.tasks.effort_search import EffortSearch
+from edgeelm.training.tasks.supervised_trials import TableFitter, TableTrials
+from edgeelm.training.tasks.teacher import crossed_neighbours
 
 REFINED = Candidate(("relu",), 16, 0.01, selected=True, logistic=True, decay=1e-3, jitter=0.05)
 
@@ -33,9 +35,9 @@ def dealt(n_rows, seed=0, n_folds=5):
     return Split(np.random.default_rng(seed).permutation(n_rows) % n_folds, n_folds, "random rows")
 
 
-def summit_of(rows):
+def search_of(rows):
     plan = plan_of(Settings(effort="best"), "regress")
-    return BestEffortSearch(EffortSearch(TableTrials(rows, dealt(len(rows.y))), WidthLimit(plan, None)))
+    return EffortSearch(TableTrials(rows, dealt(len(rows.y))), WidthLimit(plan, None))
 
 
 def test_a_warp_makes_a_skewed_feature_a_bell_and_leaves_a_category_alone():
@@ -75,6 +77,11 @@ def test_made_up_rows_mix_two_close_rows_as_often_as_their_weight_says():
     assert 0.9 < np.mean([len(set(row)) == 2 for row in sources]) <= 1
 
 
+def test_training_loads_scikit_learn_only_for_a_teacher():
+    code = "import sys, edgeelm.training.fit, edgeelm.training.same_shape; sys.exit('sklearn' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_a_pupil_learns_thresholds_that_a_network_alone_blurs():
     x = np.random.default_rng(0).uniform(-1.7, 1.7, (5000, 10))
     y = ((x[:, 0] > 0.3) & (x[:, 1] > -0.8) | (x[:, 2] > 1)).astype(int)
@@ -95,22 +102,22 @@ def test_a_teacher_never_sees_the_rows_that_judge_it_or_its_pupil():
 def test_a_finalist_that_was_lucky_once_does_not_survive_repeated_folds():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 3))
-    summit = summit_of(rows_of(x, np.abs(x[:, 0]) + 0.1 * rng.normal(size=300)))
-    plain, poor, good = (summit.trials.run(Candidate(("relu",), width, selected=width != 8)) for width in (8, 1, 6))
+    search = search_of(rows_of(x, np.abs(x[:, 0]) + 0.1 * rng.normal(size=300)))
+    plain, poor, good = (search.trials.run(Candidate(("relu",), width, selected=width != 8)) for width in (8, 1, 6))
     lucky = replace(poor, losses=0 * poor.losses, loss=0.0)
-    kept = [trial.candidate for trial in summit.finalists([plain, lucky, good], [dealt(300, 1)])]
+    kept = [trial.candidate for trial in search.improved([plain, lucky, good], [dealt(300, 1)])]
     assert kept[:2] == [plain.candidate, good.candidate]
 
 
 def test_spare_neurons_go_to_an_average_of_seeds_that_beats_its_member():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(200, 10))
-    summit = summit_of(rows_of(x, np.tanh(x[:, :4]).sum(axis=1) + rng.normal(size=200)))
-    single = summit.trials.run(Candidate(("relu",), 12, selected=True))
-    winner = summit.trials.winner(summit.finalists([single], []), 1.0)
+    search = search_of(rows_of(x, np.tanh(x[:, :4]).sum(axis=1) + rng.normal(size=200)))
+    single = search.trials.run(Candidate(("relu",), 12, selected=True))
+    winner = search.trials.winner(search.improved([single], []), 1.0)
     assert winner.loss < 0.99 * single.loss and "average of 5 seeds" in winner.candidate.steps
     assert winner.networks[0].layer.width == 60
-    assert summit.whole.network(winner.candidate.at_width(3)).layer.width == 3
+    assert search.whole.network(winner.candidate.at_width(3)).layer.width == 3
 
 
 def test_the_best_effort_warps_crowded_columns_and_every_export_follows(tmp_path):

@@ -20,7 +20,7 @@ from edgeelm.training import Settings, fit_model
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import SignalOptions
 from edgeelm.training.prepare.recordings import FeaturePlan
-from edgeelm.training.tasks.detector_networks import PrincipalAxes
+from edgeelm.training.tasks.detector_trials import PrincipalAxes
 from tests.export.c.compiled import run
 from tests.signals import hum, recording_inputs
 from tests.support import need

@@ -5,8 +5,7 @@ from sklearn.datasets import load_digits
 from edgeelm import ELMClassifier, ELMRegressor
 from edgeelm.model import Compress
 from edgeelm.training.prepare.splits import Split
-from edgeelm.training.tasks.supervised_networks import TableFitter
-from edgeelm.training.tasks.supervised_scores import TableTrials
+from edgeelm.training.tasks.supervised_trials import TableFitter, TableTrials
 
 
 def test_each_effort_gets_more_from_the_same_few_neurons():

@@ -13,7 +13,7 @@ from edgeelm.harness import export_model
 from edgeelm.report.description import describe
 from edgeelm.report.model_text import making, summary
 from edgeelm.search.grid import Grid
-from edgeelm.search.task_grids import study
+from edgeelm.search.study import study
 from edgeelm.solvers.linear import Price
 from edgeelm.training import Settings, fit_model
 from edgeelm.training.prepare.recordings import FeaturePlan

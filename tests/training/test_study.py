@@ -8,7 +8,7 @@ from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.model import Inputs
 from edgeelm.search.grid import Grid, Losses, cross_validate, landscape, region_in_words, row_losses
-from edgeelm.search.task_grids import study
+from edgeelm.search.study import study
 from edgeelm.solvers.layer import random_layer
 from edgeelm.training.prepare.splits import EVERY_FOLD, UNUSED, Split
 from edgeelm.training.select.candidate import Fitter

@@ -14,7 +14,7 @@ from edgeelm.model.record import frontier_metric
 from edgeelm.report.page.charts import Axis, Chart
 from edgeelm.report.page.evidence import Evidence
 from edgeelm.search.grid import Grid
-from edgeelm.search.task_grids import study
+from edgeelm.search.study import study
 
 MAX_ROWS = 3000
 MAX_OUTPUTS = 100

@@ -1,7 +1,8 @@
 """The tasks of training, each held to the front stages and the neurons of an old model."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from edgeelm.arrays import Moments
 from edgeelm.dataset import Dataset
 from edgeelm.features import WindowFeatures
-from edgeelm.model import Compress, Encode, Floats, Model, Standardize
+from edgeelm.model import Compress, Encode, Floats, Ints, Model, Standardize
+from edgeelm.model.monitor import NoveltyModel
 from edgeelm.model.sensors import WindowSensors
 from edgeelm.model.stages import Warp
 from edgeelm.runtime.steady import has_monitor, monitor_of
@@ -17,17 +19,16 @@ from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Layer, joined, layer_on_grid
 from edgeelm.training.framing import FrontStages
 from edgeelm.training.plan import Plan
-from edgeelm.training.prepare.splits import classes_of
 from edgeelm.training.prepare.survey import bell_warp, plain_encoding
 from edgeelm.training.prepare.wild_values import compressing_front, sentinel_values
 from edgeelm.training.select import Candidate, Task, Trial, WidthLimit
 from edgeelm.training.select.candidate import Hidden
 from edgeelm.training.service.novelty import familiar
-from edgeelm.training.tasks.detector import Detection
-from edgeelm.training.tasks.detector_networks import FINEST, LINKED_PENALTIES, PENALTIES, SCALES, DetectorFitter
+from edgeelm.training.tasks.detector import FINEST, Detection
+from edgeelm.training.tasks.detector_trials import DetectorFitter
 from edgeelm.training.tasks.forecast import Forecasting
 from edgeelm.training.tasks.supervised import Supervised
-from edgeelm.training.tasks.supervised_scores import TableTrials
+from edgeelm.training.tasks.supervised_trials import TableTrials
 from edgeelm.training.tasks.window_search import MIDDLE_SHARE, Folding, WindowFitter, WindowSearch, linear_width
 
 
@@ -47,24 +48,11 @@ def _n_linear(model: Model) -> int:
     return sum(count for name, count in model.activation.runs if name == "linear")
 
 
-# ---- Classifiers and regressors.
-
-
-@dataclass(eq=False, kw_only=True)
 class ShapedFitter(WindowFitter):
     """A fitter whose one view has been through all the front stages. It keeps the count of each activation."""
 
-    folding: Folding | None
-
     def warp(self, candidate: Candidate) -> None:
         return None
-
-    def _is_folded(self, candidate: Candidate) -> bool:
-        return self.folding is not None
-
-    def _folding(self, candidate: Candidate) -> Folding:
-        assert self.folding
-        return self.folding
 
     def _select(self, candidate: Candidate) -> Hidden:
         if len(candidate.activations) == 1:
@@ -74,13 +62,6 @@ class ShapedFitter(WindowFitter):
         wanted = Counter(np.resize(candidate.activations, candidate.width).tolist())
         layer = ranked.take(np.concatenate([np.flatnonzero(ranked.activations == k)[:n] for k, n in wanted.items()]))
         return Hidden(layer, Gram.of(layer, self.features(candidate), self.y, self.weight))
-
-
-class LinearSearch(WindowSearch):
-    """The search for a model of windows that has to stay one matrix."""
-
-    def _hidden_layers(self, pool: object, rival: Trial | None) -> list[Trial]:
-        return []
 
 
 class ShapedSupervised(Supervised):
@@ -122,18 +103,16 @@ class ShapedSupervised(Supervised):
         return replace(self.front, standardize=self.whole.folding.standardize) if self.whole.folding else self.front
 
     def searched(self, trials: TableTrials, width_limit: WidthLimit) -> list[Trial]:
-        if self.is_linear:
-            return LinearSearch(trials, width_limit, None, self.dataset.inputs).finalists()
+        if self.is_linear:  # it has to stay one matrix
+            search = WindowSearch(trials, width_limit, None, self.dataset.inputs)
+            return [search.steadiest(search.linear_models())]
         return super().searched(trials, width_limit)
 
-    def for_service(self, model: Model, trial: Trial) -> Model:
-        model = super().for_service(model, trial)
+    def novelty(self, features: Floats, classes: Ints) -> NoveltyModel | None:
         room = monitor_of(self.old).familiar if has_monitor(self.old) else None
-        if not (room and model.monitor):
-            return model
-        features, classes = self.as_seen_by(model, trial.candidate), classes_of(self.dataset, self.sample)
-        known = familiar(features, classes, list(room.labels), len(room.directions))
-        return replace(model, monitor=replace(model.monitor, familiar=known))
+        if room is None:
+            return super().novelty(features, classes)
+        return familiar(features, classes, list(room.labels), len(room.directions))
 
 
 def _compressed(front: FrontStages, unscaled: Floats) -> FrontStages:
@@ -149,10 +128,6 @@ def _warp_like(old: Warp, features: Floats) -> Warp:
     return replace(old, knots=np.array([knots.get(*pair) for pair in zip(old.columns, old.knots, strict=True)]))
 
 
-# ---- Detectors.
-
-
-@dataclass(eq=False)
 class ShapedDetectorFitter(DetectorFitter):
     """A fitter that gives a candidate all of its links. Those that the rows have no use for are zeros."""
 
@@ -177,26 +152,18 @@ class ShapedDetection(Detection):
         if self.stops and has_monitor(old) and isinstance(working := monitor_of(old).working, WindowSensors):
             self.stops = replace(self.stops, end=working.end)
 
-    def finalists(self, width_limit: WidthLimit) -> list[Trial]:
-        offered = self._candidates()
-        self.trials.begin("Choosing the detector", len(offered))
-        return self.trials.good([self.tried(candidate) for candidate in offered], 1.0)[:1]
-
-    def _candidates(self) -> list[Candidate]:
-        """Return the candidates of every kind that has the old model's neurons, by preference."""
-        plan, links, scales = self.plan, _n_linear(self.old), self.plan.scales(SCALES[self.plan.effort])
-        Cs, linked_Cs = (plan.Cs(1 / (p * self.whole.total) for p in each) for each in (PENALTIES, LINKED_PENALTIES))
-        first = Candidate(_activations(self.old, with_linear=False) or ("linear",), self.old.n_hidden, links=links)
+    def kinds(self, width_limit: WidthLimit) -> Iterator[list[Candidate]]:
+        """Yield one kind, which is every candidate that has the old model's neurons."""
+        links, activations = _n_linear(self.old), _activations(self.old, with_linear=False) or ("linear",)
+        first = Candidate(activations, self.old.n_hidden, links=links, finest=self.finest)
         if not first.n_neurons:
-            return [replace(first, C=Cs[0], finest=floor) for floor in FINEST if floor >= self.finest]
-        first = replace(first, finest=self.finest)
-        offered = [replace(first, C=C, scale=scale) for C in (linked_Cs if links else Cs) for scale in scales]
-        if links == self.z.shape[1] and not plan.least_squares:
-            offered += [replace(first, whitens=True, C=C, scale=scale) for scale in scales for C in Cs]
-        return offered
-
-
-# ---- Forecasters.
+            yield [replace(first, C=self.Cs[0], finest=floor) for floor in FINEST if floor >= self.finest]
+            return
+        Cs = self.linked_Cs if links else self.Cs
+        offered = [replace(first, C=C, scale=scale) for C in Cs for scale in self.scales]
+        if links == self.z.shape[1] and not self.plan.least_squares:
+            offered += [replace(first, whitens=True, C=C, scale=scale) for scale in self.scales for C in self.Cs]
+        yield offered
 
 
 class ShapedForecasting(Forecasting):

@@ -12,11 +12,13 @@ from edgeelm.solvers.layer import Layer, Network, direct_links, joined, linear_n
 from edgeelm.solvers.ridge import cholesky, ridge_path
 from edgeelm.training.prepare.recordings import FeaturePlan
 
-# ---- A candidate names one network, for any task.
+WIDE = 1024  # features, past which a table with fewer rows than that is handled sparingly
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """The settings that name one network. Each task uses some of them, and leaves the rest as they are."""
+
     activations: tuple[str, ...]
     width: int  # of the finished model, links included
     C: float = 1.0
@@ -103,12 +105,6 @@ class Candidate:
         return Network(layer, np.ones((self.width, n_outputs)) / self.width, np.zeros(n_outputs))
 
 
-# ---- Rows, and the networks that candidates make of them.
-
-
-WIDE = 1024  # features
-
-
 @dataclass(frozen=True)
 class RowsOf(Sequence[Floats]):
     """Some rows of each view, copied only while they are used. Beside the work on so wide a table, that is free."""
@@ -129,14 +125,6 @@ class Hidden(NamedTuple):
     layer: Layer
     gram: Gram
 
-    @property
-    def size(self) -> int:
-        """The values that grow with the features and the outputs."""
-        return self.layer.weights.size + self.gram.upper[self.layer.width :].size
-
-    def take(self, neurons: Ints) -> "Hidden":
-        return Hidden(self.layer.take(neurons), self.gram.take(neurons))
-
 
 def readouts(layer: Layer, sums: Centred, candidate: Candidate, widths: Sequence[int]) -> list[Network]:
     """Return the ridge network of each width, from one factorisation. `layer` is that of the greatest.
@@ -147,7 +135,8 @@ def readouts(layer: Layer, sums: Centred, candidate: Candidate, widths: Sequence
     is_link = np.arange(layer.width) < candidate.links + spare
     factor = cholesky(sums.hh, np.where(is_link, candidate.link_C or candidate.C, candidate.C))
     path = ridge_path(sums, factor, [width + spare for width in widths])
-    return [Network(layer.take(slice(len(beta))), beta, intercept) for beta, intercept in path]
+    # Each β is a view of one matrix for all the widths, which a network that is kept would hold on to.
+    return [Network(layer.take(slice(len(beta))), beta.copy("K"), intercept) for beta, intercept in path]
 
 
 @dataclass(eq=False)

@@ -17,64 +17,6 @@ from edgeelm.training.select.candidate import Candidate
 from edgeelm.training.select.task import Task, WidthLimit
 from edgeelm.training.select.trials import Trial
 
-# ---- What more or fewer bytes would buy.
-
-
-def frontier(task: Task, width_limit: WidthLimit, winner: Trial, spent: Mapping[str, Any]) -> list[FrontierPoint]:
-    """Return the trials that no smaller one beats, and the chosen one.
-
-    Its true costs, in `spent`, correct the estimates.
-    """
-    if task.plan.width is None and not task.has_window_search:
-        _try_other_sizes(task, width_limit, winner)
-    error = {key: spent[key] - cost for key, cost in width_limit.costs(winner.candidate).items()}
-    sized = [
-        ({key: cost + error[key] for key, cost in width_limit.costs(trial.candidate).items()}, trial)
-        for trial in [winner, *_rivals(task, winner)]
-    ]
-    points: list[FrontierPoint] = []
-    best = None
-    for costs, trial in sorted(sized, key=lambda item: (item[0]["flash_bytes"], item[1] is not winner, item[1].loss)):
-        same_size = points and points[-1]["flash_bytes"] == costs["flash_bytes"]
-        if trial is winner or (not same_size and (best is None or trial.score.behind(best) < 0)):
-            best, shaped = trial.score, task.shaped(trial.candidate)
-            facts = {
-                "n_hidden": shaped.n_hidden,
-                "n_features": shaped.hidden.n_in,
-                "metric": trial.score.metric,
-                "score": trial.score.value,
-                "steps": trial.candidate.steps,
-                "fits": trial is winner or width_limit.fits(trial.candidate),
-                "chosen": trial is winner,
-            }
-            margin = task.margin(trial)
-            if margin is not None:
-                facts["margin"] = margin
-            points.append(cast(FrontierPoint, costs | facts))
-    return points
-
-
-def _rivals(task: Task, winner: Trial) -> list[Trial]:
-    assert task.trials
-    return [
-        trial for candidate, trial in task.trials.seen.items() if trial.exportable and candidate != winner.candidate
-    ]
-
-
-def _try_other_sizes(task: Task, width_limit: WidthLimit, winner: Trial) -> None:
-    """Try smaller sizes if the search tried few of those, and one size up if the budget is what stopped it."""
-    assert task.trials
-    candidate, width, others = winner.candidate, winner.candidate.width, []
-    own, *sizes = (width_limit.costs(trial.candidate)["flash_bytes"] for trial in [winner, *_rivals(task, winner)])
-    if len({size for size in sizes if size < own}) < 2:
-        others += [candidate.at_width(width // parts) for parts in (4, 2) if width >= parts]
-    if width >= width_limit.widest(candidate):
-        others.append(candidate.at_width(max(width + 4, int(1.5 * width))))
-    task.trials.begin("Trying other sizes", len(others))
-    for other in others:
-        task.tried(other)
-
-
 MOST_SEARCHES = 3  # the second may choose other features, whose estimates are out by another amount
 
 
@@ -117,10 +59,10 @@ def chosen_model(task: Task) -> Model:
 
     for said in attempt.warnings:
         warnings.warn_explicit(said.message, said.category, said.filename, said.lineno)
-    record = dict(attempt.model.training)
-    if attempt.trial:
-        record["frontier"] = frontier(task, width_limit, attempt.trial, record["budget"])
-    return replace(attempt.model, training=record)
+    if attempt.trial is None:
+        return attempt.model
+    frontier = _frontier(task, width_limit, attempt.trial, attempt.model.training["budget"])
+    return replace(attempt.model, training={**attempt.model.training, "frontier": frontier})
 
 
 def _is_better(task: Task, trial: Trial | None, other: Trial | None) -> bool:
@@ -188,3 +130,56 @@ def _finish(task: Task, candidate: Candidate, trial: Trial | None) -> Model:
     model, learning = task.finish(candidate, trial), task.plan.learning
     model = replace(model, training={**model.training, "ranges": task.survey.ranges})
     return learning.applied_to(model, task.dataset.batches()) if learning else model
+
+
+def _frontier(task: Task, width_limit: WidthLimit, winner: Trial, spent: Mapping[str, Any]) -> list[FrontierPoint]:
+    """Return what more or fewer bytes would buy: the trials that no smaller one beats, and the chosen one.
+
+    Its true costs, in `spent`, correct the estimates.
+    """
+    if task.plan.width is None and not task.has_window_search:
+        _try_other_sizes(task, width_limit, winner)
+    error = {key: spent[key] - cost for key, cost in width_limit.costs(winner.candidate).items()}
+
+    def by_size(trial: Trial) -> tuple[int, bool, float]:
+        return width_limit.costs(trial.candidate)["flash_bytes"], trial is not winner, trial.loss
+
+    points: list[FrontierPoint] = []
+    best = None
+    for trial in sorted([winner, *_rivals(task, winner)], key=by_size):
+        costs = {key: cost + error[key] for key, cost in width_limit.costs(trial.candidate).items()}
+        same_size = points and points[-1]["flash_bytes"] == costs["flash_bytes"]
+        if trial is winner or (not same_size and (best is None or trial.score.behind(best) < 0)):
+            best, shaped, margin = trial.score, task.shaped(trial.candidate), task.margin(trial)
+            facts = {
+                "n_hidden": shaped.n_hidden,
+                "n_features": shaped.hidden.n_in,
+                "metric": trial.score.metric,
+                "score": trial.score.value,
+                "steps": trial.candidate.steps,
+                "fits": trial is winner or width_limit.fits(trial.candidate),
+                "chosen": trial is winner,
+            }
+            if margin is not None:
+                facts["margin"] = margin
+            points.append(cast(FrontierPoint, costs | facts))
+    return points
+
+
+def _rivals(task: Task, winner: Trial) -> list[Trial]:
+    assert task.trials
+    return [trial for trial in task.trials.seen.values() if trial.exportable and trial.candidate != winner.candidate]
+
+
+def _try_other_sizes(task: Task, width_limit: WidthLimit, winner: Trial) -> None:
+    """Try smaller sizes if the search tried few of those, and one size up if the budget is what stopped it."""
+    assert task.trials
+    candidate, width, others = winner.candidate, winner.candidate.width, []
+    own, *sizes = (width_limit.costs(trial.candidate)["flash_bytes"] for trial in [winner, *_rivals(task, winner)])
+    if len({size for size in sizes if size < own}) < 2:
+        others += [candidate.at_width(width // parts) for parts in (4, 2) if width >= parts]
+    if width >= width_limit.widest(candidate):
+        others.append(candidate.at_width(max(width + 4, int(1.5 * width))))
+    task.trials.begin("Trying other sizes", len(others))
+    for other in others:
+        task.tried(other)

@@ -1,4 +1,4 @@
-"""What the selection loop asks of a task."""
+"""What the selection loop asks of a task, and how wide a budget lets its candidates be."""
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
@@ -18,37 +18,9 @@ from edgeelm.training.prepare.survey import Survey
 from edgeelm.training.select.candidate import Candidate
 from edgeelm.training.select.trials import Trial, Trials
 
-# ---- How wide a candidate may be: what the user asked for, within what the budget holds.
-
-
 TOLERANCE = 0.03  # of a limit: an estimate that is out by less has cost a search too little to run it again
 NEAR_LIMIT = 0.7  # of a limit: a model that takes less was not held back by it
-
-
-@dataclass
-class Correction:
-    """The true costs of the models that were measured, by what had been estimated for each. The latest is last."""
-
-    measured: dict[str, dict[int, int]] = field(default_factory=dict)
-
-    def add(self, key: str, estimate: int, true: int) -> None:
-        earlier = {each: value for each, value in self.measured.get(key, {}).items() if each != estimate}
-        self.measured[key] = earlier | {estimate: true}
-
-    def applied_to(self, key: str, estimate: int) -> int:
-        """Return a better estimate.
-
-        Instructions are out by about the same factor for every size. Bytes are out by an amount that depends on which
-        code a model needs, so between two measured models the error is taken to lie between theirs.
-        """
-        if key not in self.measured:
-            return estimate
-        if key == "instructions":
-            estimated, true = list(self.measured[key].items())[-1]
-            return ceil(estimate * Fraction(true, estimated))
-        estimates = sorted(self.measured[key])
-        errors = [self.measured[key][each] - each for each in estimates]
-        return estimate + round(float(np.interp(estimate, estimates, errors)))
+UNVALIDATED = "There is too little data to hold any out: the settings are defaults, and there is no score."
 
 
 @dataclass(frozen=True)
@@ -61,15 +33,11 @@ class WidthLimit:
     plan: Plan
     shaped: Callable[[Candidate], Model]
     monitored: bool = False  # whether the monitor is counted
-    _correction: Correction = field(default_factory=Correction)
+    _measured: dict[str, dict[int, int]] = field(default_factory=dict)  # true costs by their estimates, the latest last
     _estimates: dict[Candidate, tuple[Costs, Costs]] = field(default_factory=dict)
 
-    def under(self, plan: Plan) -> "WidthLimit":
-        """Return the same budget, for a search that fixes more."""
-        return replace(self, plan=plan)
-
     def of_shapes(self, shaped: Callable[[Candidate], Model]) -> "WidthLimit":
-        """Return the same budget and correction, for candidates that have other inputs."""
+        """Return the same budget and measurements, for candidates that have other inputs."""
         return replace(self, shaped=shaped, _estimates={})
 
     def widest(self, candidate: Candidate, limit: int = MAX_HIDDEN) -> int:
@@ -95,17 +63,34 @@ class WidthLimit:
     def costs(self, candidate: Candidate) -> Costs:
         """Return the estimate of each limited cost. For the candidate that was last measured, it is exact."""
         estimates, _ = self._estimate(candidate)
-        return {key: self._correction.applied_to(key, estimate) for key, estimate in estimates.items()}
+        return {key: self._corrected(key, estimate) for key, estimate in estimates.items()}
 
     def correct(self, candidate: Candidate, spent: Mapping[str, Any]) -> bool:
         """Take in a candidate's measured costs, and return whether a search might now choose a different one."""
         expected, (estimates, limits) = self.costs(candidate), self._estimate(candidate)
         for key, estimate in estimates.items():
-            self._correction.add(key, estimate, spent[key])
+            measured = self._measured.setdefault(key, {})
+            measured.pop(estimate, None)
+            measured[estimate] = spent[key]
         return any(
             abs(spent[key] - expected[key]) > TOLERANCE * limit and max(spent[key], expected[key]) > NEAR_LIMIT * limit
             for key, limit in limits.items()
         )
+
+    def _corrected(self, key: str, estimate: int) -> int:
+        """Return a better estimate.
+
+        Instructions are out by about the same factor for every size. Bytes are out by an amount that depends on which
+        code a model needs, so between two measured models the error is taken to lie between theirs.
+        """
+        measured = self._measured.get(key)
+        if not measured:
+            return estimate
+        if key == "instructions":
+            estimated, true = list(measured.items())[-1]
+            return ceil(estimate * Fraction(true, estimated))
+        estimates = sorted(measured)
+        return estimate + round(float(np.interp(estimate, estimates, [measured[each] - each for each in estimates])))
 
     def _estimate(self, candidate: Candidate) -> tuple[Costs, Costs]:
         """Return the candidate's costs before any correction, and the limits on them."""
@@ -119,14 +104,14 @@ class WidthLimit:
         return self._estimates[key]
 
 
-UNVALIDATED = "There is too little data to hold any out: the settings are defaults, and there is no score."
-
-
 class Task(ABC):
+    """One kind of training: its rows, the candidates that it tries on them, and the model that it makes of one."""
+
     dataset: Dataset
     survey: Survey
     plan: Plan
     trials: Trials[Any] | None  # None if no rows can be held out, or none need be
+    has_window_search = False  # whether the search for a model of windows chooses, which tries every size that it wants
 
     @property
     def monitored(self) -> bool:
@@ -143,10 +128,6 @@ class Task(ABC):
         """Return the best trial of each kind that fits, the preferred kind first."""
 
     @abstractmethod
-    def default(self, width_limit: WidthLimit) -> Candidate:
-        """Return what to fit without trials."""
-
-    @abstractmethod
     def smallest(self, width_limit: WidthLimit) -> Candidate:
         """Return the last resort under a budget."""
 
@@ -157,6 +138,10 @@ class Task(ABC):
     @abstractmethod
     def finish(self, candidate: Candidate, trial: Trial | None) -> Model:
         """Return the candidate fitted to every row, with its head and its record."""
+
+    def default(self, width_limit: WidthLimit) -> Candidate:
+        """Return what to fit without trials."""
+        return self.smallest(width_limit)
 
     def with_cheaper_inputs(self, width_limit: WidthLimit) -> "Task | None":
         """Return the task to search instead, if this one's inputs leave no room for a network and can be cheaper."""
@@ -171,11 +156,6 @@ class Task(ABC):
     def for_service(self, model: Model, trial: Trial) -> Model:
         """Return the chosen model with its monitor or its intervals, and the score that service should show."""
         return model
-
-    @property
-    def has_window_search(self) -> bool:
-        """Return whether the search for a model of windows chooses, which tries every size that it wants."""
-        return False
 
     def margin(self, trial: Trial) -> float | None:
         """Return the measure that breaks ties between scores, if the task has one."""

@@ -11,6 +11,7 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Examples, Floats, Head, Inputs, Model, Standardize
+from edgeelm.model.intervals import Intervals
 from edgeelm.model.record import Validation
 from edgeelm.scoring.score import Score
 from edgeelm.solvers.cores import map_on_cores
@@ -19,10 +20,14 @@ from edgeelm.solvers.ridge import rounding_risk
 from edgeelm.training.prepare.sampling import extreme_rows
 from edgeelm.training.select.candidate import Candidate, Fitter, readouts
 
-# ---- The one rule for when a lead on held-out data counts.
-
-
 NEGLIGIBLE_SHARE = 0.01  # of the leader's loss
+RISK_ROWS = 128  # on which the risk of rounding is measured
+VALUES_A_THREAD = 1 << 18  # of the held-out rows' H
+BULKY = 400  # features and outputs
+RANGE_ROWS = 256  # typical rows that set the integer ranges of a trial
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Fitter)
 
 
 def standard_error(values: Floats, weight: Floats | None = None) -> Floats:
@@ -36,15 +41,6 @@ def standard_error(values: Floats, weight: Floats | None = None) -> Floats:
 def margin(noise: Floats, loss: float, least: float) -> Floats:
     """Return what a lead must exceed: the noise of its measurement, and what is too little to matter."""
     return np.maximum(noise, NEGLIGIBLE_SHARE * loss + least)
-
-
-RISK_ROWS = 128
-VALUES_A_THREAD = 1 << 18  # of the held-out rows' H
-BULKY = 400  # features and outputs
-RANGE_ROWS = 256  # typical rows that set the integer ranges of a trial
-
-T = TypeVar("T")
-F = TypeVar("F", bound=Fitter)
 
 
 @dataclass(frozen=True)
@@ -105,6 +101,7 @@ class Trials(ABC, Generic[F]):
     least = 1e-5  # a lead that never matters
     ample = False  # whether there are so many rows that no step is likely to overfit them
     loss_weight: Floats | None = None
+    inputs: Inputs | None = None  # if the head needs to know more of them than their number
 
     def __init__(self, whole: F, folds: list[tuple[F, F]], method: str) -> None:
         self.whole, self.folds, self.method = whole, folds, method
@@ -132,9 +129,6 @@ class Trials(ABC, Generic[F]):
 
     def risk(self, network: Network, h: Floats, answers: Floats) -> float:
         return rounding_risk(h, network.beta, network.intercept, 1.0)
-
-    def inputs(self, n_features: int) -> Inputs:
-        return Inputs.numbered(n_features)
 
     def begin(self, activity: str, expected_fits: int) -> None:
         self._activity, self._done, self._expected = activity, 0, expected_fits * len(self.folds)
@@ -206,7 +200,7 @@ class Trials(ABC, Generic[F]):
             z = fitted.features(candidate)
             x = z[np.union1d(np.arange(len(z))[:: len(z) // RANGE_ROWS + 1], extreme_rows(z, RANGE_ROWS // 8))]
             stages = Standardize(np.zeros(z.shape[1]), np.ones(z.shape[1])), *network.stages()
-            model = Model(self.inputs(z.shape[1]), stages, head, Examples(x, np.zeros((len(x), 0))))
+            model = Model(self.inputs or Inputs.numbered(z.shape[1]), stages, head, Examples(x, x[:, :0]))
             try:
                 answers.append(quantize(model).outputs(fitted.features(candidate, held)))
             except EdgeElmError:
@@ -248,6 +242,19 @@ class Trials(ABC, Generic[F]):
     def summary(self, trial: Trial, **facts: Any) -> Validation:
         figures = {"metric": trial.score.metric, "score": trial.score.value, **facts}
         return {**figures, "rows": len(self.y), "folds": len(self.folds), "method": self.method}  # type: ignore[typeddict-item]
+
+    def intervals(
+        self, trial: Trial, mean: Floats | float, sigma: Floats | float, lowest: Floats, horizon: int
+    ) -> Intervals:
+        """Return the intervals that the trial's errors call for.
+
+        `mean` and `sigma` turn its answers into the targets' units, in which `lowest` is each one's least true value.
+        """
+        networks, features = self.networks_of(trial), self.held_features(trial.candidate)
+        answers = self.answers(networks, [network(z) for network, z in zip(networks, features, strict=True)])
+        intervals = Intervals.of((answers - self.y) * sigma, self.weight, answers * sigma + mean, horizon)
+        never_negative = np.flatnonzero(np.broadcast_to(lowest, answers.shape[1]) >= 0)
+        return replace(intervals, never_negative=tuple(never_negative.tolist()))
 
     def _light(self, trial: Trial) -> Trial:
         """Return the trial without its networks, if they are large.

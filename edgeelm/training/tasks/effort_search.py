@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -11,45 +10,7 @@ from edgeelm.training.prepare.recordings import FeaturePlan
 from edgeelm.training.prepare.splits import Split
 from edgeelm.training.select import Candidate, Trial, WidthLimit, descend, leader
 from edgeelm.training.select.candidate import WIDE
-from edgeelm.training.tasks.supervised_scores import TableTrials
-
-# ---- Which inputs earn their bytes.
-
-
-KEPT_RATIO = 0.6  # of the features that survive each round of dropping
-WORTHWHILE_GAIN = 1.15  # the growth in width below which dropping inputs is not tried
-AMPLE_WIDTH = 128  # neurons, from which dropping inputs to afford more is not tried
-
-
-def feasible_inputs(width_limit: WidthLimit, base: Candidate, count: int) -> list[Candidate]:
-    """Return a candidate for each number of the `count` inputs that leaves room for clearly more
-    neurons than the last.
-    """
-    candidates = [base]
-    while count > 1 and width_limit.widest(base) < AMPLE_WIDTH:
-        count = max(1, int(count * KEPT_RATIO))
-        if width_limit.widest(fewer := replace(base, n_kept=count)) > WORTHWHILE_GAIN * width_limit.widest(
-            candidates[-1]
-        ):
-            candidates.append(fewer)
-    return [candidate for candidate in candidates if width_limit.widest(candidate)]
-
-
-def worth_keeping(search: "EffortSearch", feasible: list[Candidate]) -> int | None:
-    """Trade inputs for neurons for as long as validation improves."""
-    if len(feasible) < 2:
-        return feasible[0].n_kept if feasible else None
-    best = search.probe(feasible[0])
-    for trial in map(search.probe, feasible[1:]):
-        if search.trials.clearly_better(trial, best):
-            best = trial
-        elif search.trials.clearly_better(best, trial, 3.0):
-            break
-    return best.candidate.n_kept
-
-
-# ---- The levels of effort: each step proposes its best candidate, and must beat the plain ELM on held-out rows.
-
+from edgeelm.training.tasks.supervised_trials import TableTrials
 
 # The values that are tried. Each range is even in its logarithm, and validation chooses within it.
 WIDTHS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
@@ -67,41 +28,71 @@ MAX_FIXED_SELECTED = 2048  # past this width a pool costs minutes, and random ne
 MAX_WIDE_WEIGHTS = 1 << 19  # in W, which bounds the time of a search over many inputs
 MAX_LOGISTIC_VALUES = 1 << 25  # of H, which only this read-out holds
 
+KEPT_RATIO = 0.6  # of the features that survive each round of dropping
+WORTHWHILE_GAIN = 1.15  # the growth in width below which dropping inputs is not tried
+AMPLE_WIDTH = 128  # neurons, from which dropping inputs to afford more is not tried
+
+STUDENT_DECAY = 1e-5  # a teacher's answers have no noise to guard against
+MIN_TAUGHT_ROWS, MAX_TAUGHT_VALUES, MAX_TAUGHT_OUTPUTS = 200, 1 << 21, 12  # boosting grows trees for every output
+MAX_REPEATED_ROWS, N_REPEATS = 1000, 2
+MAX_AVERAGED_ROWS, MAX_MEMBERS = 5000, 5
+
 
 class EffortSearch:
+    """The steps of the search. Each proposes its best candidate, which must beat the plain ELM on held-out rows."""
+
     def __init__(self, trials: TableTrials, width_limit: WidthLimit, pool: FeaturePlan | None = None) -> None:
-        self.pool = pool
-        self.trials, self.width_limit, self.plan, self.whole = trials, width_limit, width_limit.plan, trials.whole
+        self.trials, self.width_limit, self.pool = trials, width_limit, pool
+        self.plan, self.whole = width_limit.plan, trials.whole
+        self.cheapest = self.plan.activations or AUTO_ACTIVATIONS[:1]
         self.n_features = self.whole.views[0].shape[1]
         self.logistic = self.whole.classifies and not self.plan.least_squares
 
     def finalists(self, n_kept: int | None = None) -> list[Trial]:
         """Return the best trial of each step, simplest step first."""
         plain = self._plain(n_kept)
-        finalists = [plain] if plain else []
-        if self.plan.effort == "fast" or not plain:
-            return finalists
-        selected = self._selected(plain)
-        finalists += [selected] if selected else []
-        if self.logistic:
-            finalists += filter(None, [self._logistic((selected or plain).candidate)])
+        if plain is None:
+            return []
+        finalists = [plain]
+        if self.plan.effort != "fast":
+            finalists += self._selected(plain.candidate)
+            if self.logistic:
+                finalists += self._logistic(finalists[-1].candidate)
         if self.plan.effort == "best":
-            finalists += filter(None, [self._refined(finalists[-1].candidate)])
+            finalists += self._refined(finalists[-1].candidate)
         return finalists
+
+    def inputs_to_keep(self, base: Candidate, count: int) -> int | None:
+        """Trade some of the `count` inputs for neurons while validation improves. Return how many stay, if not all."""
+        widest, options = self.width_limit.widest, [base]
+        while count > 1 and widest(base) < AMPLE_WIDTH:
+            count = max(1, int(count * KEPT_RATIO))
+            fewer = replace(base, n_kept=count)
+            if widest(fewer) > WORTHWHILE_GAIN * widest(options[-1]):
+                options.append(fewer)
+        options = [candidate for candidate in options if widest(candidate)]
+        if len(options) < 2:
+            return options[0].n_kept if options else None
+        best = self.probe(options[0])
+        for trial in map(self.probe, options[1:]):
+            if self.trials.clearly_better(trial, best):
+                best = trial
+            elif self.trials.clearly_better(best, trial, 3.0):
+                break
+        return best.candidate.n_kept
 
     def probe(self, candidate: Candidate) -> Trial:
         """Return a quick idea of what this effort can make of a set of inputs, at the widest layer that fits."""
         self.trials.begin("Trading inputs for neurons", 2)
-        trial = self._narrowest_good(
-            self.trials.path(candidate, self._widths(candidate, MAX_SELECTED), self._Cs(RIDGE_CS))
-        )
+        trial = self._best_ridge(candidate, self._widths(candidate))
         if self.plan.effort == "best":
-            return self._run_refined(trial.candidate, 1e-3, JITTERS[1])
+            return self.trials.run(self._with_decay(replace(trial.candidate, jitter=JITTERS[1]), 1e-3))
         if self.plan.effort == "balanced" and self.logistic:
             return self.trials.run(replace(trial.candidate, logistic=True, C=self._Cs([0.3])[0]))
         return trial
 
-    def _widths(self, candidate: Candidate, limit: int) -> list[int]:
+    def _widths(self, candidate: Candidate, limit: int = MAX_SELECTED) -> list[int]:
+        """Return the widths to try, in rising order. There are none if the candidate does not fit."""
         room = self.width_limit.widest(candidate)
         if self.n_features > max(WIDE, len(self.whole.y)):  # each fold holds a layer, and has too few rows to fill it
             limit = min(limit, max(WIDTHS[3], MAX_WIDE_WEIGHTS // self.n_features))
@@ -117,13 +108,16 @@ class EffortSearch:
     def _narrowest_good(self, trials: Sequence[Trial]) -> Trial:
         return self.trials.narrowest_good(trials, self.plan.size_tolerance)
 
+    def _best_ridge(self, candidate: Candidate, widths: Sequence[int]) -> Trial:
+        return self._narrowest_good(self.trials.path(candidate, widths, self._Cs(RIDGE_CS)))
+
     def _plain(self, n_kept: int | None) -> Trial | None:
         shortlist = self._scan(n_kept)
         self.trials.begin("Choosing the width and C", len(shortlist) + 1)
         best = None
         for candidate in shortlist:
             if widths := self._widths(candidate, 512):
-                trial = self._narrowest_good(self.trials.path(candidate, widths, self._Cs(RIDGE_CS)))
+                trial = self._best_ridge(candidate, widths)
                 best = trial if best is None else self.trials.winner([best, trial], self.plan.size_tolerance)
         if best and best.candidate.width >= 512 and (widths := self._widths(best.candidate, WIDTHS[-1]))[-1] > 512:
             nearby = self._Cs([best.candidate.C / self.whole.unit_C * factor for factor in (0.1, 1, 10)])
@@ -132,145 +126,114 @@ class EffortSearch:
 
     def _scan(self, n_kept: int | None) -> list[Candidate]:
         """Return the activations, scales and input stage that deserve a full grid."""
-        fixed = self.plan.activations
-        scales = self.plan.scales(SCALES)
+        fixed, scales = self.plan.activations, self.plan.scales(SCALES)
         quick = TableTrials(self.whole, self.trials.split, SCAN_ROWS, self.trials.overlooked)
         quick.begin("Trying activations and scales", 4 if fixed else 13)
 
-        def fitting(candidate: Candidate) -> list[int]:
-            return [min(width, SCAN_WIDTH) for width in self._widths(candidate, SCAN_WIDTH)[-1:]]
+        def width_of(candidate: Candidate) -> int:
+            return min(SCAN_WIDTH, max(self._widths(candidate, SCAN_WIDTH), default=0))
 
         @cache
         def run(candidate: Candidate) -> Trial:
-            return quick.path(candidate, fitting(candidate), self._Cs(RIDGE_CS))[0]
+            return quick.path(candidate, [width_of(candidate)], self._Cs(RIDGE_CS))[0]
 
         def best_scale(candidate: Candidate) -> Trial:
-            return descend(scales, scales[len(scales) // 2], lambda scale: run(replace(candidate, scale=scale)))
+            return descend(scales, candidate.scale, lambda scale: run(replace(candidate, scale=scale)))
 
-        base = Candidate(
-            fixed or AUTO_ACTIVATIONS[:1], 0, scale=scales[len(scales) // 2], n_kept=n_kept, pool=self.pool
-        )
-        if not fitting(base):
+        base = Candidate(self.cheapest, 0, scale=scales[len(scales) // 2], n_kept=n_kept, pool=self.pool)
+        if not width_of(base):
             return []
         compressed = replace(base, compressed=True)
         # A tie goes to compression, because one wild reading can throw the other model far off.
-        if len(self.whole.views) > 1 and fitting(compressed) and not quick.clearly_better(run(base), run(compressed)):
+        if len(self.whole.views) > 1 and width_of(compressed) and not quick.clearly_better(run(base), run(compressed)):
             base = compressed
         others = [] if fixed else [replace(base, activations=(name,)) for name in AUTO_ACTIVATIONS[1:]]
-        first, *rest = [best_scale(candidate) for candidate in (base, *others) if fitting(candidate)]
-        shortlist = [first.candidate, *(trial.candidate for trial in sorted(rest, key=lambda trial: trial.rank)[:1])]
+        first, *rest = [best_scale(candidate) for candidate in (base, *others) if width_of(candidate)]
+        shortlist = [first.candidate, leader(rest).candidate] if rest else [first.candidate]
         if not fixed and n_kept is None and self.n_features <= MAX_LINKS:
-            leader = min([first, *rest], key=lambda trial: trial.rank)
-            linked = replace(leader.candidate, links=self.n_features)
-            if fitting(linked) and quick.clearly_better(run(linked), leader):
+            best = leader([first, *rest])
+            linked = replace(best.candidate, links=self.n_features)
+            if width_of(linked) and quick.clearly_better(run(linked), best):
                 shortlist.append(linked)
         return shortlist
 
-    def _selected(self, plain: Trial) -> Trial | None:
-        if plain.candidate.width > MAX_FIXED_SELECTED:
-            return None
+    def _selected(self, plain: Candidate) -> list[Trial]:
+        """Return the best layer of selected neurons, if one fits."""
+        start = replace(plain, activations=self.cheapest, links=0, selected=True)
+        if plain.width > MAX_FIXED_SELECTED or not self._widths(start):
+            return []
         self.trials.begin("Selecting neurons", 3)
 
-        def run(candidate: Candidate) -> Trial | None:
-            widths = self._widths(candidate, MAX_SELECTED)
-            return self._narrowest_good(self.trials.path(candidate, widths, self._Cs(RIDGE_CS))) if widths else None
+        def unless_beaten(best: Trial, rival: Candidate) -> Trial:
+            widths = self._widths(rival)
+            trial = self._best_ridge(rival, widths) if widths else best
+            return trial if self.trials.clearly_better(trial, best, 2.0) else best
 
-        cheapest = self.plan.activations or AUTO_ACTIVATIONS[:1]
-        best = run(replace(plain.candidate, activations=cheapest, links=0, selected=True))
-        changes: list[dict[str, Any]] = [{"activations": plain.candidate.activations}] * (
-            plain.candidate.activations != cheapest
-        )
-        changes += [{"compressed": not plain.candidate.compressed}] * (len(self.whole.views) > 1)
-        for change in changes:
-            if (
-                best
-                and (trial := run(replace(best.candidate, **change)))
-                and self.trials.clearly_better(trial, best, 2.0)
-            ):
-                best = trial
-        return best
+        best = self._best_ridge(start, self._widths(start))
+        if plain.activations != self.cheapest:
+            best = unless_beaten(best, replace(best.candidate, activations=plain.activations))
+        if len(self.whole.views) > 1:
+            best = unless_beaten(best, replace(best.candidate, compressed=not plain.compressed))
+        return [best]
 
-    def _logistic(self, start: Candidate) -> Trial | None:
-        candidate = replace(start, logistic=True)
-        widths = [
-            width for width in self._widths(candidate, MAX_SELECTED) if width * len(self.whole.y) <= MAX_LOGISTIC_VALUES
-        ]
+    def _logistic(self, start: Candidate) -> list[Trial]:
         Cs = self._Cs(LOGISTIC_CS)
+        start = replace(start, logistic=True, C=Cs[len(Cs) // 2])
+        widths = [width for width in self._widths(start) if width * len(self.whole.y) <= MAX_LOGISTIC_VALUES]
         self.trials.begin("Fitting logistic read-outs", len(widths) + 4)
 
-        def tuned(width: int, C: float) -> Trial:
-            return descend(Cs, C, lambda C: self.trials.run(replace(candidate, width=width, C=C)))
+        def tuned(candidate: Candidate) -> Trial:
+            return descend(Cs, candidate.C, lambda C: self.trials.run(replace(candidate, C=C)))
 
-        return self._over_widths(
-            widths, lambda width: tuned(width, Cs[len(Cs) // 2]), lambda best: tuned(best.width, best.C)
-        )
+        return self._over_widths(start, widths, tuned)
 
-    def _refined(self, start: Candidate) -> Trial | None:
-        base = replace(start, activations=self.plan.activations or AUTO_ACTIVATIONS[:1], links=0)
+    def _refined(self, start: Candidate) -> list[Trial]:
+        start = replace(start, activations=self.cheapest, links=0, jitter=JITTERS[1])
+        run = self.trials.run
         self.trials.begin("Refining W and β", 14)
 
         def over_decays(candidate: Candidate) -> Trial:
-            return descend(
-                DECAYS, candidate.decay or 1e-4, lambda decay: self._run_refined(candidate, decay, candidate.jitter)
-            )
+            return descend(DECAYS, candidate.decay or 1e-4, lambda decay: run(self._with_decay(candidate, decay)))
+
+        def over_jitters(candidate: Candidate) -> Trial:
+            return descend(JITTERS, candidate.jitter, lambda jitter: run(replace(candidate, jitter=jitter)))
 
         def tuned(candidate: Candidate) -> Trial:
             # Jitter and decay stand in for each other, so the decay gets a second look.
-            decay = over_decays(candidate).candidate.decay or 0.0
-            return over_decays(
-                descend(JITTERS, candidate.jitter, lambda j: self._run_refined(candidate, decay, j)).candidate
-            )
+            return over_decays(over_jitters(over_decays(candidate).candidate).candidate)
 
-        widths = self._widths(base, MAX_SELECTED)
-        return self._over_widths(widths, lambda width: tuned(replace(base, width=width, jitter=JITTERS[1])), tuned)
+        return self._over_widths(start, self._widths(start), tuned)
 
-    def with_decay(self, candidate: Candidate, decay: float, jitter: float) -> Candidate:
+    def _with_decay(self, candidate: Candidate, decay: float) -> Candidate:
         # Least squares is solved again under the penalty that the decay stands for.
         C = self._Cs([0.01 if self.logistic else 1 / (decay * len(self.whole.y))])[0]
-        return replace(candidate, logistic=self.logistic, decay=decay, jitter=jitter, C=C)
+        return replace(candidate, logistic=self.logistic, decay=decay, C=C)
 
-    def _run_refined(self, candidate: Candidate, decay: float, jitter: float) -> Trial:
-        return self.trials.run(self.with_decay(candidate, decay, jitter))
+    def _over_widths(self, start: Candidate, widths: list[int], tuned: Callable[[Candidate], Trial]) -> list[Trial]:
+        """Return the best trial, if there is a width to try.
 
-    def _over_widths(
-        self, widths: Sequence[int], tune_at: Callable[[int], Trial], retune: Callable[[Candidate], Trial]
-    ) -> Trial | None:
-        """Tune at a middling width, walk to wider and then narrower layers while that pays, and tune again."""
+        It is tuned at a middling width, taken to wider and then narrower layers while that pays, and tuned again.
+        """
         if not widths:
-            return None
+            return []
         middle = min(range(len(widths)), key=lambda i: abs(widths[i] - 40))
-        tried = [first := tune_at(widths[middle])]
+        first = tuned(replace(start, width=widths[middle]))
+        tried = [first]
         for width in widths[middle + 1 :]:
+            so_far = leader(tried)
             tried.append(self.trials.run(replace(first.candidate, width=width)))
-            if len(tried) > 2 and not self.trials.clearly_better(
-                tried[-1], min(tried[:-1], key=lambda t: t.rank), self.plan.size_tolerance
-            ):
+            if len(tried) > 2 and not self.trials.clearly_better(tried[-1], so_far, self.plan.size_tolerance):
                 break
         for width in widths[:middle][::-1]:
             if self._narrowest_good(tried).candidate.width > min(trial.candidate.width for trial in tried):
                 break
             tried.append(self.trials.run(replace(first.candidate, width=width)))
         best = self._narrowest_good(tried)
-        return best if best is first else retune(best.candidate)
+        return [best if best is first else tuned(best.candidate)]
 
-
-# ---- The steps above the search, for a table at the best effort: a warp, a teacher, repeated folds and an average.
-
-
-STUDENT_DECAY = 1e-5  # a teacher's answers have no noise to guard against
-MIN_TAUGHT_ROWS, MAX_TAUGHT_VALUES, MAX_TAUGHT_OUTPUTS = 200, 1 << 21, 12  # boosting grows trees for every output
-MAX_REPEATED_ROWS, N_REPEATS = 1000, 2
-MAX_AVERAGED_ROWS, MAX_MEMBERS = 5000, 5
-
-
-class BestEffortSearch:
-    def __init__(self, search: EffortSearch) -> None:
-        self.search, self.trials, self.width_limit, self.plan = search, search.trials, search.width_limit, search.plan
-        self.whole = search.whole
-
-    def finalists(self, climbed: list[Trial], other_splits: Iterable[Split]) -> list[Trial]:
-        """Return the finalists of the best effort. `climbed` holds the search's finalists."""
-        finalists = list(climbed)
+    def improved(self, finalists: list[Trial], other_splits: Iterable[Split]) -> list[Trial]:
+        """Return the finalists after the best effort's steps for a table: a warp, a teacher, new folds, an average."""
+        finalists = list(finalists)
         # A model that goes on learning must be the ridge solution of real rows, which no student or average is.
         free = not self.plan.least_squares
         if finalists and finalists[-1].candidate.decay is not None:
@@ -313,7 +276,7 @@ class BestEffortSearch:
         if not self.trials.clearly_better(self.trials.of_teacher(teacher), refined, 0.0):
             return None
         limit = teacher.width if self.plan.budget else max(refined.candidate.width, teacher.width // 2)
-        student = self.search.with_decay(replace(refined.candidate, teacher=teacher), STUDENT_DECAY, 0.0)
+        student = self._with_decay(replace(refined.candidate, teacher=teacher, jitter=0.0), STUDENT_DECAY)
         students = [student.at_width(self.width_limit.widest(student, limit)), self._other_warping(student, limit)]
         return leader([self.trials.run(candidate) for candidate in students if candidate])
 

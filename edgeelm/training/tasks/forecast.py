@@ -1,8 +1,9 @@
 """Training a forecaster: direct links that hold the linear model, and neurons where they clearly help."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Examples, Floats, Forecast, Model, Regress, Standardize
 from edgeelm.model.record import Record
-from edgeelm.solvers.lagged import folded, linear_layer
+from edgeelm.solvers.lagged import MEMORIES, folded, linear_layer
 from edgeelm.solvers.layer import Network, joined
 from edgeelm.solvers.ridge import ridge
 from edgeelm.training.passes import gram_of_every_row, room_for_grams
@@ -21,20 +22,22 @@ from edgeelm.training.prepare.survey import Survey, standard_front, survey
 from edgeelm.training.prepare.wild_values import screened, sentinel_values, warn_of_sentinels
 from edgeelm.training.select import Candidate, Trial, WidthLimit, leader
 from edgeelm.training.select.task import UNVALIDATED, Task
-from edgeelm.training.service.intervals import held_out_intervals
-from edgeelm.training.tasks.forecast_search import (
-    CS,
-    MOST_NEURONS,
-    Backtest,
-    LagFitter,
-    LagSearch,
-    best_linear,
-    curves,
-    sides_in_time,
-    widest,
-)
+from edgeelm.training.tasks.forecast_trials import Backtest, LagFitter, sides_in_time
 
-# ---- A forecast as a regression. A series' `Dataset` has the lags in x and the `horizon` values after them in y.
+MAX_INPUTS = 2048  # the linear model inside takes their cube to solve
+MAX_SEARCH_ROWS, MAX_SEARCH_VALUES = 12_000, 1 << 22
+
+CS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
+COUNTS = (4, 8, 16, 32, 64, 128, 256, 512)
+MOST_NEURONS = {"fast": 128, "balanced": 256, "best": 512}
+SCAN_NEURONS = 96
+CURVES = {  # the activations and scales to try, cheapest on a microcontroller first
+    "fast": [("relu", 1.0)],
+    "balanced": [("relu", 1.0), ("tanh", 1.0)],
+    "best": [("relu", 1.0), ("tanh", 1.0), ("tanh", 0.5), ("tanh", 2.0), ("sin", 1.0)],
+}
+PROOF = 2.0  # times the noise: the best of many layers is ahead by some luck
+THRIFT = 0.5  # of the noise: what a narrower layer may lose
 
 
 def regression_dataset(dataset: Dataset, recursive: bool = False) -> Dataset:
@@ -100,10 +103,6 @@ def with_next_extras(dataset: Dataset) -> Dataset:
     return replace(dataset, x=x, y=y, weight=weight, starts=stride * np.arange(len(x)), blocks=blocks, pieces=())
 
 
-MAX_INPUTS = 2048  # the linear model inside takes their cube to solve
-MAX_SEARCH_ROWS, MAX_SEARCH_VALUES = 12_000, 1 << 22
-
-
 @dataclass(frozen=True)
 class Scaling:
     """All lags of a column share one scaling, which its targets share too, so a forecast can be fed back as it is."""
@@ -126,7 +125,10 @@ class Scaling:
 
 
 class Forecasting(Task):
-    """The dataset holds windows in order of time, each with the values of the first column that followed it."""
+    """The task of training a forecaster. It takes the linear model, and then only what clearly beats it in a backtest.
+
+    The dataset holds windows in order of time, each with the values of the first column that followed it.
+    """
 
     trials: Backtest | None
 
@@ -160,27 +162,26 @@ class Forecasting(Task):
         self.direct = replace(self.whole, y=future)
         # A model that goes on learning keeps a link to each input, so that each weight can move.
         links = self.n_features if plan.least_squares else min(self.n_features, 2 * len(self.fitted))
-        self.links_alone = Candidate(curves(plan)[0][0], links, scale=curves(plan)[0][1], links=links)
+        activations, scale = self._curves[0]
+        self.links_alone = Candidate(activations, links, scale=scale, links=links)
         self.trials, self.linear = None, None
         if sides := sides_in_time(starts, self.horizon):
             self.trials = Backtest(self.whole, future, sides, dataset.inputs, recursive)
-            self.linear = best_linear(Backtest(self.direct, future, sides, dataset.inputs, False), self.links_alone, CS)
+            self.linear = self._best_linear(Backtest(self.direct, future, sides, dataset.inputs, False), CS)
 
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
         assert self.trials
-        linear = best_linear(self.trials, self.links_alone, self.plan.Cs(CS)).candidate
-        search = LagSearch(self.trials, width_limit, self.n_rows)
-        best = [trial for start in self._starts(width_limit, linear) if (trial := search.best_from(start))]
+        linear = self._best_linear(self.trials, self.plan.Cs(CS)).candidate
+        tried = [self._best_from(start, self.trials, width_limit) for start in self._starts(width_limit, linear)]
+        best = [trial for trial in tried if trial]
         return [leader(best)] if best else []
 
     def default(self, width_limit: WidthLimit) -> Candidate:
         progress.note(UNVALIDATED)
-        if not (
-            starts := self._starts(width_limit, replace(self.links_alone, C=self.plan.Cs([1.0])[0], level_free=True))
-        ):
+        starts = self._starts(width_limit, replace(self.links_alone, C=self.plan.Cs([1.0])[0], level_free=True))
+        if not starts:
             return self.smallest(width_limit)
-        start = starts[0]
-        return replace(start, width=self.plan.width or start.links or widest(width_limit, start, self.n_rows))
+        return replace(starts[0], width=self.plan.width or starts[0].links or self._widest(width_limit, starts[0]))
 
     def smallest(self, width_limit: WidthLimit) -> Candidate:
         return replace(self.links_alone, width=self.plan.width or 1, links=0, C=self.plan.Cs([1.0])[0], level_free=True)
@@ -203,7 +204,7 @@ class Forecasting(Task):
     def for_service(self, model: Model, trial: Trial) -> Model:
         assert self.trials
         mean, sigma, lowest = self.scaling.mean[0], self.scaling.sigma[0], self.survey.targets.low[:1]
-        return replace(model, intervals=held_out_intervals(self.trials, trial, mean, sigma, lowest, self.horizon))
+        return replace(model, intervals=self.trials.intervals(trial, mean, sigma, lowest, self.horizon))
 
     def adopted(self, model: Model) -> Model:
         """Return a regressor of `regression_dataset`, as a forecaster."""
@@ -214,17 +215,71 @@ class Forecasting(Task):
             return replace(model, training={**model.training, "validation": validation})
         return model
 
+    @property
+    def _curves(self) -> list[tuple[tuple[str, ...], float]]:
+        plan = self.plan
+        pairs = ((plan.activations or (name,), plan.scale or scale) for name, scale in CURVES[plan.effort])
+        return list(dict.fromkeys(pairs))
+
+    def _widest(self, width_limit: WidthLimit, candidate: Candidate) -> int:
+        most_neurons = min(MOST_NEURONS[self.plan.effort], max(16, self.n_rows))
+        return width_limit.widest(candidate, candidate.links + most_neurons)
+
+    def _best_linear(self, backtest: Backtest, Cs: Sequence[float]) -> Trial:
+        (plain,) = backtest.path(self.links_alone, [self.links_alone.width], Cs)
+        (anchored,) = backtest.path(replace(self.links_alone, anchored=True), [self.links_alone.width], Cs)
+        return anchored if backtest.clearly_better(anchored, plain, THRIFT) else plain
+
     def _starts(self, width_limit: WidthLimit, linear: Candidate) -> list[Candidate]:
         """Return the candidates that a search starts from.
 
         Where links to every input would crowd out the neurons, a few leading links or none may do better.
         """
         starts, links = [replace(linear, link_C=linear.C)], linear.links
-        if widest(width_limit, linear, self.n_rows) - links < max(links, MOST_NEURONS["fast"] // 2):
+        if self._widest(width_limit, linear) - links < max(links, MOST_NEURONS["fast"] // 2):
             most = min(len(self.fitted), self.n_features)
             counts = sorted({most, (most + 1) // 2, min(most, 2), 1, 0}, reverse=True)
             starts += [replace(starts[0], links=count, leading=True) for count in counts]
-        return [start for start in starts if widest(width_limit, start, self.n_rows)]
+        return [start for start in starts if self._widest(width_limit, start)]
+
+    def _best_from(self, start: Candidate, backtest: Backtest, width_limit: WidthLimit) -> Trial | None:
+        """Return the links of `start` alone, or with neurons beside them."""
+        champion = None
+        if start.links and self.plan.width in (None, start.links):
+            (champion,) = backtest.path(replace(start, link_C=None), [start.links], self.plan.Cs(CS))
+        free = self._best_neurons(replace(start, level_free=True), backtest, width_limit)
+        aware = self._best_neurons(replace(start, level_free=False), backtest, width_limit)
+        if free and (champion is None or backtest.clearly_better(free, champion, PROOF)):
+            champion = free
+        if aware and champion and backtest.clearly_better(aware, champion, PROOF):
+            # Neurons that see the level can go wrong once the series leaves its old range, so that is tried too.
+            beyond = backtest.beyond_range()
+            if beyond.run(aware.candidate).rank <= beyond.run(champion.candidate).rank:
+                return aware
+        return champion
+
+    def _best_neurons(self, start: Candidate, backtest: Backtest, width_limit: WidthLimit) -> Trial | None:
+        """Choose the style of the neurons on a few of them, and then their number. Return None if none fit."""
+        plan, links, Cs = self.plan, start.links, self.plan.Cs(CS)
+        styles = list(product(self._curves, ["mixed"] if plan.effort == "fast" else MEMORIES))
+        backtest.begin(f"Backtesting {'level-free' if start.level_free else 'plain'} neurons", len(styles) + 2)
+        best = None
+        for (activations, scale), memory in styles:
+            style = replace(start, activations=activations, scale=scale, memory=memory)
+            if (top := self._widest(width_limit, style)) > links:
+                (trial,) = backtest.path(style, [min(top, links + SCAN_NEURONS)], Cs)
+                gains_for_free = best and activations == best.candidate.activations and trial.rank < best.rank
+                if best is None or gains_for_free or backtest.clearly_better(trial, best, THRIFT):
+                    best = trial
+        if best is None:
+            return None
+        style, top = best.candidate, self._widest(width_limit, best.candidate)
+        widths = [*(links + n for n in COUNTS if n < 0.85 * (top - links) and not plan.width), top]
+        trials = backtest.path(style, widths, Cs)
+        few = [width for width in widths if width - links <= MOST_NEURONS["fast"]]
+        if plan.effort != "fast" and few:
+            trials += backtest.path(replace(style, selected=True), few, [style.C])
+        return backtest.narrowest_good(trials, THRIFT)
 
     @cached_property
     def _linear_forecast(self) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,19 +20,17 @@ from edgeelm.training import passes
 from edgeelm.training.plan import Plan
 from edgeelm.training.select import Candidate, Trial, WidthLimit
 from edgeelm.training.tasks.supervised import Supervised
-from edgeelm.training.tasks.supervised_networks import TableFitter
-from edgeelm.training.tasks.supervised_scores import TableTrials
-
-# ---- What the other ways to train share. The usual search chooses the inputs and the layer's shape; they do the rest.
-
+from edgeelm.training.tasks.supervised_trials import TableFitter, TableTrials
 
 BLOCK_ROWS = 2048
+DUAL_PAYS = 2  # neurons a row; the dual form's calibration eats what it saves on a narrower layer
 
 
 class VariantTask(Supervised):
     """The task of training a variant of the ELM.
 
-    The usual search has trials of its own, so that every score that is reported is the method's.
+    The usual search chooses the inputs and the layer's shape, and `built` does the rest. That search has trials of its
+    own, so that every score that is reported is the method's.
     """
 
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
@@ -42,16 +41,12 @@ class VariantTask(Supervised):
         if plan.is_fixed or self.split is None:
             return self.given()
         own_trials = TableTrials(self.whole, self.split)
-        finalists = self.searched(own_trials, width_limit.under(plan))
+        finalists = self.searched(own_trials, replace(width_limit, plan=plan))
         return own_trials.winner(finalists, plan.size_tolerance).candidate if finalists else None
 
     def tried(self, candidate: Candidate) -> Trial:
         assert self.trials
-        return self.trials.run(candidate, lambda rows: self.built(candidate, rows))
-
-    def built(self, candidate: Candidate, rows: TableFitter) -> Network:
-        """Return the method's network of a fold's rows, or of the `whole`."""
-        raise NotImplementedError
+        return self.trials.run(candidate, partial(self.built, candidate))
 
     def notes(self, candidate: Candidate) -> dict[str, Any]:
         """Return the method's own entries of the record."""
@@ -87,19 +82,13 @@ class VariantTask(Supervised):
     def _pieces(
         self, candidate: Candidate, layer: Layer, rows: TableFitter
     ) -> Iterator[tuple[Floats, Floats, Floats | None]]:
-        front = self.front_of(candidate) if self._stands_for_more(rows) else None
         blocks: Any = [(rows.features(candidate), rows.y, rows.weight)]
-        if front:
+        if self._stands_for_more(rows):
+            front = self.front_of(candidate)
             blocks = ((front(x), self.targets(y), weight) for x, y, weight in self.dataset.batches())
         for features, y, weight in blocks:
             for span in even_spans(len(y), BLOCK_ROWS):
                 yield layer(features[span]), y[span], None if weight is None else weight[span]
-
-
-# ---- A least-squares read-out by a solver other than the usual Cholesky factorisation of HᵀH.
-
-
-DUAL_PAYS = 2  # neurons a row; the dual form's calibration eats what it saves on a narrower layer
 
 
 def needs_other_solver(dataset: Dataset, plan: Plan) -> bool:
@@ -112,6 +101,8 @@ def _few(n_rows: int, plan: Plan) -> bool:
 
 
 class OtherSolverTask(VariantTask):
+    """The task of fitting a least-squares read-out by a solver other than the Cholesky factorisation of HᵀH."""
+
     def __init__(self, dataset: Dataset, plan: Plan) -> None:
         super().__init__(dataset, replace(plan, least_squares=True))
         if not self.validates and dataset.blocks and len(dataset.x) < self.survey.n_rows <= (plan.width or 0) + 1:

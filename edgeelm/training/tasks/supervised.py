@@ -11,8 +11,8 @@ from edgeelm import progress
 from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.features import WindowFeatures
-from edgeelm.model import Examples, Floats, Forecast, Model, Standardize
-from edgeelm.model.monitor import Monitor
+from edgeelm.model import Examples, Floats, Forecast, Ints, Model, Standardize
+from edgeelm.model.monitor import Monitor, NoveltyModel
 from edgeelm.model.record import Validation
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Layer, Network
@@ -20,65 +20,22 @@ from edgeelm.solvers.ridge import ridge
 from edgeelm.training import passes
 from edgeelm.training.framing import FrontStages
 from edgeelm.training.options import Allowance
-from edgeelm.training.passes import room_for_grams
 from edgeelm.training.plan import Plan
+from edgeelm.training.prepare import sampling, splits, wild_values
 from edgeelm.training.prepare.recordings import FeaturePlan
-from edgeelm.training.prepare.sampling import (
-    MAX_SEARCH_ROWS,
-    Sample,
-    as_examples,
-    draw_sample,
-    example_count,
-    extreme_rows,
-)
-from edgeelm.training.prepare.splits import (
-    BY_ROWS_IN_ORDER,
-    Split,
-    classes_of,
-    drift_variance,
-    farther_split,
-    random_split,
-    service_split,
-    split_rows,
-    wandering,
-    warn_of_drift,
-)
+from edgeelm.training.prepare.splits import Split
 from edgeelm.training.prepare.survey import feature_names, standard_front, standard_targets, survey
-from edgeelm.training.prepare.wild_values import (
-    compressing_front,
-    screened,
-    sentinel_rows,
-    sentinel_values,
-    warn_of_sentinels,
-)
 from edgeelm.training.select import Candidate, WidthLimit
 from edgeelm.training.select.task import UNVALIDATED, Task
 from edgeelm.training.select.trials import RISK_ROWS, Trial
-from edgeelm.training.service.intervals import held_out_intervals
 from edgeelm.training.service.novelty import familiar, switching_cost
 from edgeelm.training.service.sensors import working_sensors
-from edgeelm.training.tasks.effort_search import (
-    AUTO_ACTIVATIONS,
-    N_REPEATS,
-    BestEffortSearch,
-    EffortSearch,
-    feasible_inputs,
-    worth_keeping,
-)
-from edgeelm.training.tasks.supervised_networks import TableFitter
-from edgeelm.training.tasks.supervised_scores import TableTrials, export_risk, rare_classes
-from edgeelm.training.tasks.window_search import (
-    ORDERS_ALONE,
-    Pool,
-    WindowFitter,
-    WindowSearch,
-    allowance,
-    linear_candidate,
-    most_windows,
-    pool_layout,
-)
+from edgeelm.training.tasks import window_search
+from edgeelm.training.tasks.effort_search import AUTO_ACTIVATIONS, N_REPEATS, EffortSearch
+from edgeelm.training.tasks.supervised_trials import TableFitter, TableTrials, export_risk, rare_classes
+from edgeelm.training.tasks.window_search import Pool, WindowFitter, WindowSearch, linear_candidate
 
-TOLERABLE_RISK = 1.2
+TOLERABLE_RISK = 1.2  # of rounding in the exports, as `export_risk` measures it
 
 
 class Supervised(Task):
@@ -91,41 +48,34 @@ class Supervised(Task):
         self.plan = plan
         self.wrap_head: Callable[[Model], Model] = lambda model: model  # a forecast puts its own head on
         if plan.width:
-            room_for_grams(plan.width, dataset.n_outputs)
+            passes.room_for_grams(plan.width, dataset.n_outputs)
         self.unscreened = survey(dataset)
-        dataset, self.survey = screened(dataset, self.unscreened, input_codes=plan.is_fixed)
+        dataset, self.survey = wild_values.screened(dataset, self.unscreened, input_codes=plan.is_fixed)
         self.dataset = dataset
         if dataset.labels and not self.survey.targets.varies[0]:
             only = dataset.labels[int(self.survey.targets.low[0])]
             raise EdgeElmError(f'The rows hold one class only, "{only}". To learn what is normal, use --task anomaly.')
         self.front = standard_front(dataset, self.survey)
         self.targets = standard_targets(dataset, self.survey)
-
-    @property
-    def validates(self) -> bool:
-        return self.plan.validates or self.plan.searches_features or not self.plan.is_fixed
+        self.validates = plan.validates or plan.searches_features or not plan.is_fixed
+        self.has_window_search = plan.searches_features or bool(dataset.window_stage and dataset.labels)
 
     @property
     def rows_have_order(self) -> bool:
         """Return whether the rows are known to follow each other in time, or validation found neighbours alike."""
         if super().rows_have_order:
             return True
-        return self.validates and self.split is not None and self.split.method == BY_ROWS_IN_ORDER
-
-    @property
-    def has_window_search(self) -> bool:
-        return self.plan.searches_features or bool(self.dataset.window_stage and self.dataset.labels)
+        return self.validates and self.split is not None and self.split.method == splits.BY_ROWS_IN_ORDER
 
     @cached_property
-    def sample(self) -> Sample:
-        rng = np.random.default_rng([self.plan.seed, 6])
-        most = most_windows(self.dataset) if self.plan.searches_features else MAX_SEARCH_ROWS
-        return draw_sample(self.dataset, self.front, self.targets, self.survey.n_rows, rng, most)
+    def sample(self) -> sampling.Sample:
+        rng, most = np.random.default_rng([self.plan.seed, 6]), sampling.MAX_SEARCH_ROWS
+        if self.plan.searches_features:
+            most = min(window_search.MOST_WINDOWS, window_search.MOST_SAMPLES // self.dataset.inputs.size)
+        return sampling.draw_sample(self.dataset, self.front, self.targets, self.survey.n_rows, rng, most)
 
-    def pool(self, width_limit: WidthLimit) -> FeaturePlan | None:
-        """Return the window features to choose from, or None if they are not to be chosen."""
-        if not self.plan.searches_features:
-            return None
+    def _window_search(self, trials: TableTrials, width_limit: WidthLimit) -> WindowSearch:
+        """Return the search for a model of windows, with a pool of features if those are to be chosen."""
 
         def ram_if_fits(stage: WindowFeatures) -> int | None:
             front = FrontStages(stage, Standardize(np.zeros(stage.n_out), np.ones(stage.n_out)))
@@ -134,12 +84,18 @@ class Supervised(Task):
                 return None
             return limit.costs(linear)["ram_bytes"] if limit.plan.budget else 0
 
-        return pool_layout(self.dataset, len(self.sample), self._allowance.work, ram_if_fits)
+        pool = None
+        if self.plan.searches_features:
+            pool = window_search.pool_layout(self.dataset, len(self.sample), self._allowance.work, ram_if_fits)
+        return WindowSearch(trials, width_limit, pool, self.dataset.inputs)
 
     @cached_property
     def _allowance(self) -> Allowance:
-        shape = self.shaped(linear_candidate(self.whole))
-        return allowance(replace(shape, monitored=self.monitored), self.plan.budget)
+        """The flash and the work that window features and their weights may take."""
+        if self.plan.budget is None:
+            return window_search.AMPLE
+        shape = replace(self.shaped(linear_candidate(self.whole)), monitored=self.monitored)
+        return Allowance(*np.minimum(self.plan.budget.left_for_features(shape), window_search.AMPLE))
 
     def _computed_pool(self, layout: FeaturePlan) -> Pool:
         return Pool(layout, self.dataset, self.sample.position, self.plan, self._allowance)
@@ -150,12 +106,14 @@ class Supervised(Task):
         dataset, found, sample = self.dataset, self.survey, self.sample
         if dataset.window_stage or not self.validates:  # window features are logarithms already
             return [self.front]
-        names = feature_names(dataset, self.front.first)
-        warn_of_sentinels("Input", names, sentinel_values(sample.unscaled, found.features))
-        wild = sentinel_values(sample.unscaled, self.unscreened.features)  # what was left out may come again in service
+        sentinels = partial(wild_values.sentinel_values, sample.unscaled)
+        wild_values.warn_of_sentinels("Input", feature_names(dataset, self.front.first), sentinels(found.features))
         if not dataset.labels:
-            warn_of_sentinels("The target", dataset.targets, sentinel_values(dataset.y[sample.position], found.targets))
-        if (compressing := compressing_front(self.front, sample.unscaled, wild)) is None:
+            in_targets = wild_values.sentinel_values(dataset.y[sample.position], found.targets)
+            wild_values.warn_of_sentinels("The target", dataset.targets, in_targets)
+        wild = sentinels(self.unscreened.features)  # what was left out may come again in service
+        compressing = wild_values.compressing_front(self.front, sample.unscaled, wild)
+        if compressing is None:
             return [self.front]
         # Validation cannot weigh a wild row that its folds lack, so the search is given no way around compression.
         return [self.front if self.plan.is_fixed or np.isnan(wild).all() else compressing, compressing]
@@ -173,13 +131,13 @@ class Supervised(Task):
         return self._dealt(np.random.default_rng([self.plan.seed, 3]))
 
     def _dealt(self, rng: np.random.Generator) -> Split | None:
-        split = split_rows(self.dataset, self.sample, self.whole.views[-1], rng)
+        split = splits.split_rows(self.dataset, self.sample, self.whole.views[-1], rng)
         return self._tame(split) if split else None
 
     def _tame(self, split: Split) -> Split:
         if not self.dataset.labels and self.fronts[0].compress:
             # The squared error of one wild row would outweigh all the others, and choose the most timid model.
-            return split.not_scoring(sentinel_rows(self.sample.unscaled))
+            return split.not_scoring(wild_values.sentinel_rows(self.sample.unscaled))
         return split
 
     @cached_property
@@ -192,14 +150,13 @@ class Supervised(Task):
 
     def searched(self, trials: TableTrials, width_limit: WidthLimit) -> list[Trial]:
         if self.has_window_search:
-            return WindowSearch(trials, width_limit, self.pool(width_limit), self.dataset.inputs).finalists()
+            return self._window_search(trials, width_limit).finalists()
         plan, search = width_limit.plan, trials.for_search()
         efforts = EffortSearch(search, width_limit)
-        feasible = feasible_inputs(width_limit, self._cheapest(plan), self._n_droppable)
-        finalists = efforts.finalists(worth_keeping(efforts, feasible))
+        finalists = efforts.finalists(efforts.inputs_to_keep(self._cheapest(plan), self._n_droppable))
         if plan.effort == "best" and self.dataset.inputs.source == "table" and not (plan.method or plan.names_solver):
             others = (self._dealt(np.random.default_rng([plan.seed, 3, 1 + i])) for i in range(N_REPEATS))
-            finalists = BestEffortSearch(efforts).finalists(finalists, filter(None, others))
+            finalists = efforts.improved(finalists, filter(None, others))
         if search is trials or not finalists:
             return finalists
         trials.begin("Validating on the rare classes", 1)
@@ -215,10 +172,8 @@ class Supervised(Task):
         plan = self.plan
         given = Candidate(plan.activations or AUTO_ACTIVATIONS[:1], plan.width or 16, plan.C or 1.0, plan.scale or 1.0)
         if plan.searches_features and self.split:
-            own_trials = TableTrials(self.whole, self.split)
             width_limit = WidthLimit(replace(plan, C=None), self.shaped)
-            search = WindowSearch(own_trials, width_limit, self.pool(width_limit), self.dataset.inputs)
-            return search.with_features(given)
+            return self._window_search(TableTrials(self.whole, self.split), width_limit).with_features(given)
         return given
 
     def default(self, width_limit: WidthLimit) -> Candidate:
@@ -233,7 +188,7 @@ class Supervised(Task):
         if self.plan.searches_features:
             network = linear_candidate(self.whole) if self.plan.may_be_linear else plain
             if self.dataset.inputs.orders:
-                return replace(network, pool=ORDERS_ALONE)
+                return replace(network, pool=window_search.ORDERS_ALONE)
             return replace(network, pool=FeaturePlan("ranges"), n_kept=1)
         options = [plain, replace(plain, n_kept=1)] if self._n_droppable > 1 else [plain]
         return min(options, key=lambda candidate: width_limit.costs(candidate)["flash_bytes"])
@@ -249,7 +204,7 @@ class Supervised(Task):
 
     def _sketch(self, front: FrontStages, candidate: Candidate) -> Model:
         network = candidate.sketch(front.standardize.n_in, self.dataset.n_outputs)
-        example = as_examples(self.dataset.rows(self.sample.position[:1]))
+        example = sampling.as_examples(self.dataset.rows(self.sample.position[:1]))
         return self.wrap_head(self.targets.lower(front, network, example, 1.0, {}))
 
     def front_of(self, candidate: Candidate) -> FrontStages:
@@ -274,34 +229,26 @@ class Supervised(Task):
 
     def for_service(self, model: Model, trial: Trial) -> Model:
         assert self.trials and self.split
-        dataset, sample, trials, candidate = self.dataset, self.sample, self.trials, trial.candidate
+        dataset, trials = self.dataset, self.trials
         rng = np.random.default_rng([self.plan.seed, 16])
-        if later := service_split(dataset, sample, self.split, rng):
-            trials, trial = self._retried(candidate, later)
-            fold_ends = np.cumsum([len(held) for _, held in trials.sides])
-            if farther := farther_split(later, np.split(trial.losses, fold_ends[:-1])):
-                trials, trial = self._retried(candidate, farther)
-            validation = self.validation(trial, trials)
-            validation["forward"] = later.forward
-            if dataset.starts is None:
-                validation["random_score"] = self._retried(candidate, random_split(dataset, sample, rng))[1].score.value
-                names = feature_names(dataset, self.front.first)
-                validation["wandering"] = wandering(
-                    names, drift_variance(dataset, sample, self.front.scaled(sample.unscaled))
-                )
-            warn_of_drift(validation)
+        if later := splits.service_split(dataset, self.sample, self.split, rng):
+            trials, trial, validation = self._as_in_service(trial.candidate, later, rng)
+            splits.warn_of_drift(validation)
             model = replace(model, training={**model.training, "validation": validation})
         if dataset.labels:
-            features, classes = self.as_seen_by(model, candidate), classes_of(dataset, sample)
-            known = familiar(features, classes, [str(label) for label in dataset.labels])
+            known = self.novelty(self._as_seen_by(model, trial.candidate), splits.classes_of(dataset, self.sample))
             switch, working = switching_cost(1 - trial.score.value), working_sensors(dataset, self.split)
             return replace(model, monitor=Monitor(switch=switch, familiar=known, working=working))
         if isinstance(model.head, Forecast) and model.head.recursive:  # it was validated one step ahead only
             return model
         scaling, horizon = (self.targets.mean, self.targets.sigma), max(1, dataset.look_ahead)
-        return replace(model, intervals=held_out_intervals(trials, trial, *scaling, self.survey.targets.low, horizon))
+        return replace(model, intervals=trials.intervals(trial, *scaling, self.survey.targets.low, horizon))
 
-    def as_seen_by(self, model: Model, candidate: Candidate) -> Floats:
+    def novelty(self, features: Floats, classes: Ints) -> NoveltyModel | None:
+        """Return where each class lies, from which the monitor tells that a row is unknown."""
+        return familiar(features, classes, [str(label) for label in self.dataset.labels])
+
+    def _as_seen_by(self, model: Model, candidate: Candidate) -> Floats:
         """Return what the candidate's finished model makes of the sample, before its hidden layer."""
         if candidate.pool:
             return self.whole.features(candidate)
@@ -310,11 +257,29 @@ class Supervised(Task):
             features = stage.apply(features)
         return features
 
-    def _retried(self, candidate: Candidate, split: Split) -> tuple[TableTrials, Trial]:
-        trials = TableTrials(self.whole, self._tame(split))
-        trials.begin("Looking for drift", 1)
-        trial = trials.run(candidate, lambda rows: self.built(candidate, rows))
-        return trials, trials.in_integers(trial) if self.plan.has_integer_weights else trial
+    def _as_in_service(
+        self, candidate: Candidate, later: Split, rng: np.random.Generator
+    ) -> tuple[TableTrials, Trial, Validation]:
+        """Score the candidate on later rows or other files, where drift shows, and on random rows to compare."""
+        dataset, sample = self.dataset, self.sample
+
+        def retried(split: Split) -> tuple[TableTrials, Trial]:
+            trials = TableTrials(self.whole, self._tame(split))
+            trials.begin("Looking for drift", 1)
+            trial = trials.run(candidate, partial(self.built, candidate))
+            return trials, trials.in_integers(trial) if self.plan.has_integer_weights else trial
+
+        trials, trial = retried(later)
+        fold_ends = np.cumsum([len(held) for _, held in trials.sides])
+        if farther := splits.farther_split(later, np.split(trial.losses, fold_ends[:-1])):
+            trials, trial = retried(farther)
+        validation = self._validation(trials, trial)
+        validation["forward"] = later.forward
+        if dataset.starts is None:
+            validation["random_score"] = retried(splits.random_split(dataset, sample, rng))[1].score.value
+            variance = splits.drift_variance(dataset, sample, self.front.scaled(sample.unscaled))
+            validation["wandering"] = splits.wandering(feature_names(dataset, self.front.first), variance)
+        return trials, trial, validation
 
     def lower(
         self,
@@ -327,8 +292,8 @@ class Supervised(Task):
         **notes: Any,
     ) -> Model:
         n_rows, rng = len(self.dataset.x), np.random.default_rng([self.plan.seed, 4])
-        typical = self.dataset.rows(rng.choice(n_rows, min(n_rows, example_count(self.dataset)), replace=False))
-        examples = as_examples(typical, *extremes)
+        typical = rng.choice(n_rows, min(n_rows, sampling.example_count(self.dataset)), replace=False)
+        examples = sampling.as_examples(self.dataset.rows(typical), *extremes)
         if front.compress:
             # The exports refuse a row that overflows float32 when it is scaled, so it cannot show parity.
             usable = np.abs(front.standardize.apply(front.unscaled(examples.x))).max(axis=1) < 1e30
@@ -337,17 +302,16 @@ class Supervised(Task):
             warn(f"With C = {candidate.C:g} the weights cancel each other, and exports may lose precision. Lower C.")
         scale = None if candidate.selected else candidate.scale
         record = self.plan.record(self.survey.n_rows, candidate.steps, candidate.C, scale)
-        if trial:
-            record["validation"] = self.validation(trial)
+        if trial and self.trials:
+            record["validation"] = self._validation(self.trials, trial)
         return self.wrap_head(self.targets.lower(front, network, examples, temperature, {**record, **notes}))
 
     def extremes(self, candidate: Candidate) -> Block:
-        rows = extreme_rows(self.whole.features(candidate), example_count(self.dataset) // 8)
+        rows = sampling.extreme_rows(self.whole.features(candidate), sampling.example_count(self.dataset) // 8)
         return self.dataset.rows(self.sample.position[rows])
 
-    def validation(self, trial: Trial, trials: TableTrials | None = None) -> Validation:
-        dataset, trials, trivial = self.dataset, trials or self.trials, None
-        assert trials
+    def _validation(self, trials: TableTrials, trial: Trial) -> Validation:
+        dataset, trivial = self.dataset, None
         if dataset.look_ahead:  # a forecast's trivial rival is not the mean but the latest sample
             held = self.sample.position[np.concatenate([held for _, held in trials.sides])]
             n_forecast = dataset.n_outputs // dataset.look_ahead  # the first column, or every one if it is recursive
@@ -374,10 +338,8 @@ class Supervised(Task):
         if candidate.linear:
             pass  # it has few enough weights to be settled by the sample
         elif candidate.logistic and not self.sample.complete:
-            from edgeelm.training.passes import logistic_on_every_row
-
             rows, centre = Block(features, whole.y, whole.weight), network.beta if candidate.decay else 0.0
-            network = logistic_on_every_row(dataset, front, self.targets, network, rows, candidate.C, centre)
+            network = passes.logistic_on_every_row(dataset, front, self.targets, network, rows, candidate.C, centre)
         elif not self.sample.complete:
             sums = passes.accumulate(dataset, front, self.targets, network.layer)
             candidate, network = self._carried(candidate, network.layer, sums.gram, features)

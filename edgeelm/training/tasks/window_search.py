@@ -26,34 +26,52 @@ from edgeelm.dataset import BLOCK_VALUES, Dataset
 from edgeelm.features import Counts, WindowFeatures
 from edgeelm.features.counts import TAPS
 from edgeelm.features.spectra import MAX_STRETCHES
-from edgeelm.model import Floats, Inputs, Ints, Model, Standardize
+from edgeelm.model import Floats, Inputs, Ints, Standardize
 from edgeelm.model.part import float32
 from edgeelm.scoring.score import Score
 from edgeelm.solvers.layer import Network, linear_network
 from edgeelm.solvers.linear import LinearSystem, Price, ranking, shrinking_C
 from edgeelm.training.framing import FrontStages
-from edgeelm.training.options import Allowance, Budget
+from edgeelm.training.options import Allowance
 from edgeelm.training.plan import Plan
 from edgeelm.training.prepare.recordings import SPECTROGRAM_BANDS, FeaturePlan
 from edgeelm.training.select import Candidate, Fitter, Trial, WidthLimit, descend, leader
 from edgeelm.training.service import novelty
-from edgeelm.training.tasks.effort_search import AUTO_ACTIVATIONS, EffortSearch
-from edgeelm.training.tasks.supervised_networks import TableFitter
-from edgeelm.training.tasks.supervised_scores import TableTrials
-
-# ---- Folding the scaling of shares into a linear model's weights, which saves a device four bytes a share.
-#
-# A share lies between 0 and 1, and its deviation is never taken to be under 0.02. So one scaling keeps every share well
-# inside int16, and widens the range of the int8 weights only a few times. Other features can have any offset and size,
-# so they keep their own.
-
+from edgeelm.training.tasks.effort_search import EffortSearch
+from edgeelm.training.tasks.supervised_trials import TableFitter, TableTrials
 
 MIDDLE_SHARE = 0.5  # a share runs from 0 to 1, so all of them can be centred alike
+
+AMPLE = Allowance(flash=32 * 1024, work=np.inf)  # what features may take where the user sets no lower limit
+LEAST_KERNELS, MOST_KERNELS = 100, 1200  # the most give about 7,000 features, several times as many as 16 KB holds
+# These bound the time and the memory of training, where there are many windows.
+MOST_WINDOWS, MOST_SAMPLES = 12_000, 1 << 25
+MOST_KERNEL_ROWS = 1 << 22  # kernels times windows
+MOST_RESPONSES = 1 << 30  # of every kernel, at every position of every window
+RANKING_ROWS = 2000
+# These lay out the pool for a chip with little time, in instructions of a Cortex-M0.
+FFT_WORK = 80  # for each sample that the spectrum covers
+KERNELS_WORK = 1000  # for each position, of about 30 kernels: fewer are too few to choose among
+WORK_A_KERNEL = 100  # for each kernel of the pool, which then holds about 20 times as many as there is time for
+LEAST_POSITIONS = 64  # a share of fewer responses is mostly noise
+
+LITTLE_DATA = 64  # windows; with fewer, even a faultless validation allows 5% of mistakes
+SHRINKAGES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001, 3e-4, 1e-4)  # on bearings, the first holds best at another load
+LEAST_LEAD = 0.005  # of accuracy: a smaller lead says nothing of another load, however many windows show it
+HIDDEN_FEATURES = 128  # the most under a hidden layer, where each costs a weight for every neuron
+FEW_FEATURES = 128  # with more, their RAM is above a usual family's stack, so dropping a family frees little
+ORDERS_ALONE = FeaturePlan("orders")
+ORDERS_ALLOWANCE = 2  # standard errors of their score by which the orders alone may trail other features
+LEAST_NEURONS = 16  # that the features under a hidden layer must leave room for
 
 
 @dataclass(frozen=True)
 class Folding:
-    """A scaling that is folded into a linear model's weights.
+    """The scaling of shares, folded into a linear model's weights, which saves a device four bytes a share.
+
+    A share lies between 0 and 1, and its deviation is never taken to be under 0.02. So one scaling keeps every share
+    well inside int16, and widens the range of the int8 weights only a few times. Other features can have any offset
+    and size, so they keep their own.
 
     The features as `standardize` scales them are the fully standardised ones times `gain`, plus `shift`.
     """
@@ -84,33 +102,6 @@ class Folding:
         rounded = linear_network(weights / self.gain[:, None], np.zeros_like(intercept))
         # The shifts are taken out with the rounded weights, so that rounding adds no offset to any output.
         return Network(rounded.layer, rounded.beta, intercept - rounded(self.shift[None])[0])
-
-
-# ---- The pool of window features that the search chooses from, and the path through it from few features to many.
-
-
-AMPLE = Allowance(flash=32 * 1024, work=np.inf)  # what features may take where the user sets no lower limit
-LEAST_KERNELS, MOST_KERNELS = 100, 1200  # the most give about 7,000 features, several times as many as 16 KB holds
-# These bound the time and the memory of training, where there are many windows.
-MOST_WINDOWS, MOST_SAMPLES = 12_000, 1 << 25
-MOST_KERNEL_ROWS = 1 << 22  # kernels times windows
-MOST_RESPONSES = 1 << 30  # of every kernel, at every position of every window
-RANKING_ROWS = 2000
-# These lay out the pool for a chip with little time, in instructions of a Cortex-M0.
-FFT_WORK = 80  # for each sample that the spectrum covers
-KERNELS_WORK = 1000  # for each position, of about 30 kernels: fewer are too few to choose among
-WORK_A_KERNEL = 100  # for each kernel of the pool, which then holds about 20 times as many as there is time for
-LEAST_POSITIONS = 64  # a share of fewer responses is mostly noise
-
-
-def allowance(shape: Model, budget: Budget | None) -> Allowance:
-    """Return the flash and the work that the features and their weights may take in a model like `shape`."""
-    return Allowance(*np.minimum(budget.left_for_features(shape), AMPLE)) if budget else AMPLE
-
-
-def most_windows(dataset: Dataset) -> int:
-    """Return the number of windows that a search for features is run on."""
-    return min(MOST_WINDOWS, MOST_SAMPLES // dataset.inputs.size)
 
 
 def linear_width(n_outputs: int, classifies: bool) -> int:
@@ -232,6 +223,7 @@ class WindowFitter(TableFitter):
 
     pools: Callable[[FeaturePlan], Pool]
     rows: Ints  # of the pool
+    folding: Folding | None = None  # of the dataset's own features, if firmware that exists needs them folded
     _system: dict[Candidate, LinearSystem] = field(init=False, default_factory=dict)
 
     def part(self, rows: Ints | slice) -> Self:
@@ -250,13 +242,14 @@ class WindowFitter(TableFitter):
     def front(self, candidate: Candidate) -> FrontStages:
         """Return the stages that compute and scale the features of a candidate that has a pool."""
         assert candidate.pool
-        pool = self.pools(candidate.pool)
-        standardize = pool.folding.standardize if self._is_folded(candidate) else pool.standardize
-        return FrontStages(pool.stage, standardize).keeping(self.kept(candidate))
+        pool, folding = self.pools(candidate.pool), self._folding(candidate)
+        front = FrontStages(pool.stage, pool.standardize).keeping(self.kept(candidate))
+        return replace(front, standardize=folding.standardize) if folding else front
 
     def features(self, candidate: Candidate, rows_of: Fitter | None = None) -> Floats:
         features = self._standardised(candidate, rows_of).astype(np.float64, copy=False)
-        return self._folding(candidate).features(features) if self._is_folded(candidate) else features
+        folding = self._folding(candidate)
+        return folding.features(features) if folding else features
 
     def network(self, candidate: Candidate, thoroughly: bool = False) -> Network:
         if not candidate.linear:
@@ -264,8 +257,8 @@ class WindowFitter(TableFitter):
         if candidate.shape not in self._system:  # the last is remembered, for other values of C
             system = LinearSystem(self._standardised(candidate), self.y, self.weight, self.classifies)
             self._system = {candidate.shape: system}
-        solution = self._system[candidate.shape].solve(candidate.C)
-        return self._folding(candidate).network(*solution) if self._is_folded(candidate) else linear_network(*solution)
+        solution, folding = self._system[candidate.shape].solve(candidate.C), self._folding(candidate)
+        return folding.network(*solution) if folding else linear_network(*solution)
 
     def _standardised(self, candidate: Candidate, rows_of: Fitter | None = None) -> NDArray[np.floating]:
         if candidate.pool is None:
@@ -274,23 +267,11 @@ class WindowFitter(TableFitter):
         assert isinstance(source, WindowFitter)
         return self.pools(candidate.pool).z[np.ix_(source.rows, self.kept(candidate))]
 
-    def _is_folded(self, candidate: Candidate) -> bool:
-        """Return whether scaling is folded into the weights. A regressor could not spare the precision."""
-        return candidate.pool is not None and candidate.linear and self.classifies
-
-    def _folding(self, candidate: Candidate) -> Folding:
-        assert candidate.pool
-        return self.pools(candidate.pool).folding.keeping(self.kept(candidate))
-
-
-LITTLE_DATA = 64  # windows; with fewer, even a faultless validation allows 5% of mistakes
-SHRINKAGES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001, 3e-4, 1e-4)  # on bearings, the first holds best at another load
-LEAST_LEAD = 0.005  # of accuracy: a smaller lead says nothing of another load, however many windows show it
-HIDDEN_FEATURES = 128  # the most under a hidden layer, where each costs a weight for every neuron
-FEW_FEATURES = 128  # with more, their RAM is above a usual family's stack, so dropping a family frees little
-ORDERS_ALONE = FeaturePlan("orders")
-ORDERS_ALLOWANCE = 2  # standard errors of their score by which the orders alone may trail other features
-LEAST_NEURONS = 16  # that the features under a hidden layer must leave room for
+    def _folding(self, candidate: Candidate) -> Folding | None:
+        """Return the scaling that is folded into the weights, if any is. A regressor could not spare the precision."""
+        if candidate.pool and candidate.linear and self.classifies:
+            return self.pools(candidate.pool).folding.keeping(self.kept(candidate))
+        return self.folding
 
 
 def linear_candidate(rows: Fitter) -> Candidate:
@@ -307,35 +288,29 @@ class WindowSearch:
 
     def __init__(self, trials: TableTrials, width_limit: WidthLimit, pool: FeaturePlan | None, inputs: Inputs) -> None:
         assert isinstance(trials.whole, WindowFitter)
-        self.inputs = inputs
-        self.trials, self.whole, self.width_limit, self.plan, self.pool = (
-            trials,
-            trials.whole,
-            width_limit,
-            width_limit.plan,
-            pool,
-        )
+        self.trials, self.width_limit, self.pool, self.inputs = trials, width_limit, pool, inputs
+        self.plan, self.whole = width_limit.plan, trials.whole
         self.linear = linear_candidate(self.whole)
         self.has_little_data = len(self.whole.y) < LITTLE_DATA
 
     def finalists(self) -> list[Trial]:
         """Return the model that wins, or nothing if none fits."""
-        tried = self._linear_models()
+        tried = self.linear_models()
         pool = self._pool_of(tried)
         if not (tried and self.plan.may_be_linear):
             tried = self._hidden_layers(pool, None)
         elif not (self.has_little_data or self._is_faultless(tried)):
             tried += self._hidden_layers(pool, _best_scoring(tried))
-        return [self._steadiest(tried)] if tried else []
+        return [self.steadiest(tried)] if tried else []
 
     def with_features(self, candidate: Candidate) -> Candidate:
         """Return a hidden layer whose settings are all given, with the features that the search has for it."""
-        pool = self._pool_of(self._linear_models())
+        pool = self._pool_of(self.linear_models())
         if pool is None:
             return candidate
         return replace(candidate, pool=pool, n_kept=self._most_features(candidate, pool, HIDDEN_FEATURES))
 
-    def _linear_models(self) -> list[Trial]:
+    def linear_models(self) -> list[Trial]:
         """Return the trials of linear models that fit: of plain features and, unless those suffice, of the pool."""
         self.trials.begin("Choosing features", 12)
         by_orders = replace(self.linear, pool=ORDERS_ALONE)
@@ -392,8 +367,8 @@ class WindowSearch:
     def _hidden_layers(self, pool: FeaturePlan | None, rival: Trial | None) -> list[Trial]:
         """Return the trials of hidden layers, or none if a quick try leads the linear `rival` by no more than noise."""
         plan, efforts = self.plan, EffortSearch(self.trials, self.width_limit, pool)
-        activations, width = plan.activations or AUTO_ACTIVATIONS[:1], plan.width or min(LEAST_NEURONS, plan.max_width)
-        first = Candidate(activations, width, pool=pool, selected=plan.effort != "fast")
+        width = plan.width or min(LEAST_NEURONS, plan.max_width)
+        first = Candidate(efforts.cheapest, width, pool=pool, selected=plan.effort != "fast")
         counts: list[int | None] = [None]
         if pool:
             most = max(1, self._most_features(first, pool, HIDDEN_FEATURES))
@@ -414,7 +389,7 @@ class WindowSearch:
 
     def _pool_of(self, linear: list[Trial]) -> FeaturePlan | None:
         """Return the pool that the best linear model reads, which is None if it reads the dataset's own features."""
-        return self._steadiest(linear).candidate.pool if linear else self.pool
+        return self.steadiest(linear).candidate.pool if linear else self.pool
 
     def _is_faultless(self, tried: list[Trial]) -> bool:
         return self.whole.classifies and any(trial.score.value >= 1 - LEAST_LEAD for trial in tried)
@@ -432,7 +407,7 @@ class WindowSearch:
         variance = value * max(1 - value, 0) if self.whole.classifies else value**2 / 2  # of an accuracy, or an RMSE
         return by_orders.score.behind(best) <= max(LEAST_LEAD, ORDERS_ALLOWANCE * np.sqrt(variance / n_independent))
 
-    def _steadiest(self, tried: list[Trial]) -> Trial:
+    def steadiest(self, tried: list[Trial]) -> Trial:
         """Return the widest margin within noise of the best score, or the regressor with the least error."""
         usable = [trial for trial in tried if trial.exportable] or tried
         best = _best_scoring(usable)
