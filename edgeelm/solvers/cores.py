@@ -40,9 +40,8 @@ def one_blas_thread() -> Iterator[int]:
 def map_on_cores(worthwhile: int) -> Iterator[Callable[..., Iterator[Any]]]:
     """Return a `map` on up to so many threads.
 
-    Results keep their order, so their sum is the same on any number of cores.
-
-    It suits NumPy's products, which release the interpreter's lock. SciPy's do not.
+    Results keep their order, so their sum is the same on any number of cores. It suits NumPy's products, which
+    release the interpreter's lock. SciPy's do not.
     """
     with one_blas_thread() as allowed:
         if (n_threads := min(allowed, worthwhile, MAX_THREADS)) < 2:

@@ -7,21 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.blas import dger, dsyrk
 
+from edgeelm.arrays import BLOCK_VALUES
 from edgeelm.model import Floats
 from edgeelm.solvers.cores import map_on_cores
 from edgeelm.solvers.layer import Layer
 
-BLOCK_BYTES = 1 << 20  # of H at a time: it stays in cache from the product to the update
 MAX_BLOCK_ROWS = 4096
 SHARED_BYTES = 1 << 26  # of the products that threads hold at once
 
 
 def block_rows(width: int) -> int:
-    """Return how many rows to take at a time.
+    """Return how many rows of H to take at a time, so that they stay in cache from the product to the update.
 
     A wide layer takes more rows than the cache holds, or its time would go into reading and writing HᵀH.
     """
-    rows = min(MAX_BLOCK_ROWS, max(2 * width, BLOCK_BYTES // (8 * width)))
+    rows = min(MAX_BLOCK_ROWS, max(2 * width, BLOCK_VALUES // width))
     return (rows - 1) // 64 * 64 + 32  # columns that lie a power of two apart would compete for the same cache sets
 
 
@@ -36,7 +36,7 @@ class Centred(NamedTuple):
 
 @dataclass
 class Gram:
-    """The accumulator AᵀA for A = √weight · [H, 1, Y]. Sums over separate rows add and subtract."""
+    """The accumulator AᵀA for A = √weight · [H, 1, Y]. Sums over separate rows add."""
 
     width: int
     upper: Floats  # zero below the diagonal
@@ -88,9 +88,6 @@ class Gram:
 
     def __add__(self, other: "Gram") -> "Gram":
         return Gram(self.width, self.upper + other.upper)
-
-    def __sub__(self, other: "Gram") -> "Gram":
-        return Gram(self.width, self.upper - other.upper)
 
     def take(self, neurons: Any) -> "Gram":
         """Return the accumulator that these distinct neurons alone, in this order, would have made."""

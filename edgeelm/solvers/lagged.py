@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeelm.model import ACTIVATIONS, Floats
-from edgeelm.solvers.layer import Layer, Network, joined, layer_on_grid
+from edgeelm.model import Floats
+from edgeelm.solvers.layer import Layer, Network, bias_spread, joined, layer_on_grid, linear_layer
 
 ANCHOR_GAIN = 32.0  # all but frees the latest sample from the penalty
 MEMORIES = {  # the share of the lags over which each neuron in turn looks back; 0 points from one row to another
@@ -13,10 +13,6 @@ MEMORIES = {  # the share of the lags over which each neuron in turn looks back;
     "mixed": (0.1, np.inf, 0.3, 0.0, 0.03),
     "short": (0.03, 0.1),
 }
-
-
-def linear_layer(weights: Floats) -> Layer:
-    return layer_on_grid(weights, np.zeros(weights.shape[1]), ["linear"])
 
 
 def anchored_links(n_features: int, n_columns: int) -> Layer:
@@ -66,13 +62,14 @@ def lag_neurons(
     sums = z[:: len(z) // 512 + 1] @ weights
     # A direction in which the rows hardly vary is not magnified until it is rounding that the neuron sees.
     gain = scale / np.maximum(sums.std(axis=0), 0.01 * np.linalg.norm(weights, axis=0) + 1e-9)
-    spread = np.resize([1.0 if ACTIVATIONS[name].homogeneous else max(1.0, scale) for name in activations], count)
-    return layer_on_grid(weights * gain, draws[:, 0] * spread - sums.mean(axis=0) * gain, activations)
+    bias = draws[:, 0] * bias_spread(activations, scale, count) - sums.mean(axis=0) * gain
+    return layer_on_grid(weights * gain, bias, activations)
 
 
 def folded(network: Network, n_links: int) -> Network:
-    """Return the first `n_links` neurons, all linear, as two for each output: its weights on the int8 grid, and the
-    rest.
+    """Return the network with its first `n_links` neurons, all linear, folded into two for each output.
+
+    One of the two holds the output's weights on the int8 grid, and the other what that rounding left over.
     """
     layer, n_outputs = network.layer, network.beta.shape[1]
     exact = layer.weights[:, :n_links] @ network.beta[:n_links]

@@ -109,6 +109,11 @@ def layer_on_grid(weights: Floats, bias: Floats, activations: Sequence[str] | ND
     return Layer(np.round(weights / step) * step, bias.astype(np.float32).astype(np.float64), names)
 
 
+def linear_layer(weights: Floats) -> Layer:
+    """Return linear neurons with no bias, whose weights are rounded to the grid."""
+    return layer_on_grid(weights, np.zeros(weights.shape[1]), ["linear"])
+
+
 def linear_network(weights: Floats, intercept: Floats) -> Network:
     """Return the linear model features · weights + intercept, as a network that stores little but that matrix.
 
@@ -118,7 +123,7 @@ def linear_network(weights: Floats, intercept: Floats) -> Network:
     mixing = np.eye(weights.shape[1])
     if weights.shape[1] == 2 and np.abs(weights.sum(axis=1)).max() <= 1e-4 * np.abs(weights).max():
         weights, mixing = weights[:, :1], np.array([[1.0, -1.0]])
-    return Network(layer_on_grid(weights, np.zeros(len(mixing)), ["linear"]), mixing, intercept)
+    return Network(linear_layer(weights), mixing, intercept)
 
 
 def random_layer(n_features: int, width: int, activations: Sequence[str], scale: float, seed: int) -> Layer:
@@ -127,11 +132,15 @@ def random_layer(n_features: int, width: int, activations: Sequence[str], scale:
     A narrower layer with the same seed is the first neurons of a wider one.
     """
     draws = np.random.default_rng(seed).standard_normal((width, n_features + 1)).T
-    # Steep saturating neurons need biases to match, or all their edges would cross at the mean.
-    spread = [1.0 if ACTIVATIONS[name].homogeneous else max(1.0, scale) for name in activations]
-    return layer_on_grid(draws[1:] * (scale / np.sqrt(n_features)), draws[0] * np.resize(spread, width), activations)
+    bias = draws[0] * bias_spread(activations, scale, width)
+    return layer_on_grid(draws[1:] * (scale / np.sqrt(n_features)), bias, activations)
+
+
+def bias_spread(activations: Sequence[str], scale: float, width: int) -> Floats:
+    """Return the deviation of each bias. Steep saturating neurons need more, or all their edges cross at the mean."""
+    return np.resize([1.0 if ACTIVATIONS[name].homogeneous else max(1.0, scale) for name in activations], width)
 
 
 def direct_links(n_features: int) -> Layer:
     """Return linear neurons that pass each feature through, so that the network contains the linear model."""
-    return layer_on_grid(np.eye(n_features), np.zeros(n_features), ["linear"])
+    return linear_layer(np.eye(n_features))

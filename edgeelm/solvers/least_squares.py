@@ -11,7 +11,7 @@ from scipy import linalg
 
 from edgeelm.errors import warn
 from edgeelm.model import Floats
-from edgeelm.solvers.ridge import cholesky
+from edgeelm.solvers.ridge import solve_penalised
 
 CG_TOLERANCE = 1e-12
 CG_STEPS_A_NEURON = 50  # one would do in exact arithmetic
@@ -53,12 +53,12 @@ def _triangle(rows: Floats) -> Floats:
 
 def _by_cholesky(system: System, C: float) -> Floats:
     """Return β = (AᵀA + I/C)⁻¹ AᵀB."""
-    return linalg.cho_solve((cholesky(system.a.T @ system.a, C), False), system.a.T @ system.b)
+    return solve_penalised(system.a.T @ system.a, system.a.T @ system.b, C)
 
 
 def _by_dual(system: System, C: float) -> Floats:
     """Return β = Aᵀ (AAᵀ + I/C)⁻¹ B, whose matrix has a side of the rows rather than of the neurons."""
-    return system.a.T @ linalg.cho_solve((cholesky(system.a @ system.a.T, C), False), system.b)
+    return system.a.T @ solve_penalised(system.a @ system.a.T, system.b, C)
 
 
 def _by_svd(system: System, C: float) -> Floats:
@@ -77,10 +77,7 @@ def _by_qr(system: System, C: float) -> Floats:
 
 
 def _by_conjugate_gradients(system: System, C: float) -> Floats:
-    """Solve by LSQR, the stable form of conjugate gradients on the normal equations.
-
-    From β = 0 it finds the least norm.
-    """
+    """Solve by LSQR, the stable form of conjugate gradients. It starts from β = 0, and so finds the least norm."""
     from scipy.sparse.linalg import lsqr
 
     limit = CG_STEPS_A_NEURON * system.a.shape[1]
@@ -122,5 +119,5 @@ def dual_leave_one_out(h: Floats, y: Floats, weight: Floats, C: float) -> Floats
     a = root * (h - np.average(h, axis=0, weights=weight))
     # The free intercept takes one direction out of G. It is lifted for the inversion, then removed.
     ones, lift = root @ root.T / weight.sum(), float(np.vdot(a, a)) / len(a) or 1.0
-    inverse = linalg.cho_solve((cholesky(a @ a.T + lift * ones, C), False), np.eye(len(a))) - ones / (lift + 1 / C)
+    inverse = solve_penalised(a @ a.T + lift * ones, np.eye(len(a)), C) - ones / (lift + 1 / C)
     return y - inverse @ (root * y) / (root * inverse.diagonal()[:, None])

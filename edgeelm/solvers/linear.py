@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_solve
 
 from edgeelm.model import Floats, Ints
-from edgeelm.solvers.ridge import cholesky
+from edgeelm.solvers.ridge import solve_penalised
 
 # These three were chosen on 16 public sets of recordings.
 ROWS_A_FEATURE = 0.25  # a feature adds as much to the penalty as this many rows
@@ -61,12 +60,10 @@ class LinearSystem:
 
     def weights(self, C: float) -> Floats:
         """Return W, as [features, outputs]."""
-        factor = cholesky(self.gram, C), False
-        if self.is_wide:
-            residuals = self.residuals
-            by_row = cho_solve(factor, residuals @ self.right.astype(residuals.dtype), check_finite=False)
-            return C * (self.right - residuals.T @ by_row.astype(residuals.dtype))
-        return cho_solve(factor, self.right, check_finite=False)
+        if not self.is_wide:
+            return solve_penalised(self.gram, self.right, C)
+        by_row = solve_penalised(self.gram, self.residuals @ self.right.astype(self.residuals.dtype), C)
+        return C * (self.right - self.residuals.T @ by_row.astype(self.residuals.dtype))
 
     def solve(self, C: float) -> tuple[Floats, Floats]:
         """Return the weights and the intercept. A classifier's outputs are log odds."""

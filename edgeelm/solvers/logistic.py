@@ -6,10 +6,10 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.optimize import minimize
 
+from edgeelm.arrays import BLOCK_VALUES
 from edgeelm.model import Floats, Ints
 from edgeelm.runtime.calibration import softmax
 from edgeelm.solvers.cores import map_on_cores
-from edgeelm.solvers.gram import BLOCK_BYTES
 from edgeelm.solvers.ridge import cholesky, solve_upper
 
 TYPICAL_CURVATURE = 0.02  # p(1 − p) where most rows are classified with confidence, until there is a β to ask
@@ -42,16 +42,12 @@ def logistic_readout(
     np.subtract(h, mean, out=design[:, :-1])
     design[:, -1] = 1.0
     real: type[np.floating] = np.float32 if design.size >= SINGLE_FROM_VALUES and tilt is None else np.float64
-    size = max(256, BLOCK_BYTES // design[0].nbytes)
-    # Classes along the first axis: NumPy reduces over a few long rows much faster than over many short ones.
-    blocks = [
-        (
-            design[rows].astype(real, copy=False),
-            (one_hot[rows] * weight[rows, None]).T.astype(real, "C"),
-            weight[rows].astype(real),
-        )
-        for rows in (slice(at, at + size) for at in range(0, len(h), size))
-    ]
+    size, blocks = max(256, BLOCK_VALUES // design.shape[1]), []
+    for first in range(0, len(h), size):
+        rows = slice(first, first + size)
+        # Classes along the first axis: NumPy reduces over a few long rows much faster than over many short ones.
+        labels = (one_hot[rows] * weight[rows, None]).T.astype(real, "C")
+        blocks.append((design[rows].astype(real, copy=False), labels, weight[rows].astype(real)))
 
     lean = np.zeros((design.shape[1], one_hot.shape[1]))
     if tilt is not None:

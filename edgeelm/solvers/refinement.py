@@ -1,4 +1,8 @@
-"""Moving W, b and β together by gradient descent, from the network that the closed-form steps built."""
+"""Moving W, b and β together by gradient descent, from the network that the closed-form steps built.
+
+Inputs are correlated and so are neurons. Adam scales each weight alone, so it crawls along such valleys. Here it
+therefore works along the principal axes of a matrix's gradients, in float32. The method is known as SOAP.
+"""
 
 from collections.abc import Iterator
 
@@ -8,20 +12,19 @@ from numpy.typing import NDArray
 from edgeelm.model import ACTIVATIONS, Floats
 from edgeelm.solvers.layer import Layer, Network
 
-# ---- Adam along the principal axes of a matrix's gradients, in float32. The method is known as SOAP.
-#
-# Inputs are correlated and so are neurons. Adam scales each weight alone, so it crawls along such valleys.
-
-
 Singles = NDArray[np.float32]
 
+BATCH_ROWS = 128
+RATE, CLOSE_RATE = 0.02, 0.007
+SILENT = 1e-4  # the steepest that a silenced neuron can make the outputs
+MAX_TURNED_INPUTS, MAX_TURNED_NEURONS = 64, 256  # past these, turning costs more than the gradient
 TINY = 1e-10  # decay drives unused weights towards subnormal numbers, on which processors crawl
 
 
 class GradientAxes:
     """The eigenvectors of a running mean of A·Aᵀ. Unless they `turn`, they stay the coordinate axes."""
 
-    def __init__(self, size: int, turn: bool) -> None:
+    def __init__(self, size: int, turn: bool = False) -> None:
         self._spread = np.zeros((size, size)) if turn else None
         self._basis: Singles | None = None
 
@@ -69,12 +72,6 @@ class Adam:
         return self.rows.into(self.columns.into(a.T).T)
 
 
-BATCH_ROWS = 128
-RATE, CLOSE_RATE = 0.02, 0.007
-SILENT = 1e-4  # the steepest that a silenced neuron can make the outputs
-MAX_TURNED_INPUTS, MAX_TURNED_NEURONS = 64, 256  # past these, turning costs more than the gradient
-
-
 def refine(
     start: Network,
     features: Floats,
@@ -99,13 +96,9 @@ def refine(
     layer, (n_features, width) = start.layer, start.layer.weights.shape
     closely = closely and width <= MAX_TURNED_NEURONS
     inputs = GradientAxes(n_features + 1, n_features <= MAX_TURNED_INPUTS)
+    outputs, neurons = GradientAxes(len(start.intercept)), GradientAxes(width + 1, closely)
     w = Adam(np.column_stack([layer.weights.T, layer.bias]), decay, GradientAxes(width, closely), inputs)
-    beta = Adam(
-        np.column_stack([start.beta.T, start.intercept]),
-        decay,
-        GradientAxes(0, False),
-        GradientAxes(width + 1, closely),
-    )
+    beta = Adam(np.column_stack([start.beta.T, start.intercept]), decay, outputs, neurons)
     rates = np.minimum(1.0, np.arange(1, steps + 1) / 100) * (1 + np.cos(np.pi * np.arange(steps) / steps)) / 2
     rates *= CLOSE_RATE if closely else RATE
 
@@ -123,8 +116,8 @@ def refine(
         error -= wanted.T
         error /= batch_rows
         back = np.dot(beta.theta[:, :-1].T, error)
-        for name, neurons in layer.kinds.items():
-            back[neurons] *= ACTIVATIONS[name].slope(z[neurons], h[neurons])
+        for name, its in layer.kinds.items():
+            back[its] *= ACTIVATIONS[name].slope(z[its], h[its])
         w.step(gradient := back @ x, rate)
         beta.step(error @ with_ones.T, rate)
 
@@ -170,9 +163,7 @@ def _cleared(network: Network) -> Network:
 
 
 def _balanced(network: Network) -> Network:
-    """Return the same function with equal norms into and out of each scale-free neuron, which is
-    where decay is least.
-    """
+    """Return the same function with equal norms into and out of each scale-free neuron, where decay is least."""
     layer = network.layer
     ratio = (np.linalg.norm(network.beta, axis=1) + 1e-3) / (np.linalg.norm(layer.weights, axis=0) + 1e-3)
     gain = np.where([ACTIVATIONS[name].homogeneous for name in layer.activations], np.sqrt(ratio), 1.0)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtrs
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
 
 from edgeelm.model import Floats
 from edgeelm.solvers.gram import Centred
@@ -25,8 +25,13 @@ def cholesky(hh: Floats, C: float | Floats) -> Floats:
     raise np.linalg.LinAlgError("HᵀH is not finite")
 
 
+def solve_penalised(hh: Floats, right: Floats, C: float) -> Floats:
+    """Return (HᵀH + I/C)⁻¹ · right."""
+    return dpotrs(cholesky(hh, C), right)[0]
+
+
 def solve_upper(factor: Floats, right: Floats, transposed: bool = False) -> Floats:
-    """Return R⁻¹ · right, or R⁻ᵀ · right."""
+    """Return R⁻¹ · right, or R⁻ᵀ · right. A device has no SciPy, so `runtime/` has a slower one of its own."""
     return dtrtrs(factor, right, trans=int(transposed))[0]
 
 
@@ -49,17 +54,14 @@ def ridge(sums: Centred, C: float) -> tuple[Floats, Floats]:
 def leave_one_out(
     sums: Centred, factor: Floats, total_weight: float, h: Floats, y: Floats, fitted: Floats, weight: Floats
 ) -> Floats:
-    """Return what the read-out would give for these training rows had each been left out: y − (y −
-    ŷ) / (1 − leverage).
-    """
+    """Return the outputs for these training rows had each been left out: y − (y − ŷ) / (1 − leverage)."""
     whitened = solve_upper(factor, (h - sums.mean_h).T, transposed=True)
     leverage = weight * (np.einsum("ij,ij->j", whitened, whitened) + 1 / total_weight)
     return y - (y - fitted) / np.maximum(1 - leverage, 1e-9)[:, None]
 
 
 def rounding_risk(h: Floats, beta: Floats, intercept: Floats, sigma: float) -> float:
-    """Return a risk that is above 1 where β cancels too much for float32, or for the integer model's 12-bit hidden
-    layer.
+    """Return a risk that is above 1 where β cancels too much for float32, or for a 12-bit hidden layer.
 
     float32 must satisfy 2⁻²⁴ · max(|H|·|β| + |intercept|) < 5e-5 σ. So must the rounding of its running sums, which
     is the larger where one huge term comes early. The integer rounding noise must stay below 0.02 σ.

@@ -11,8 +11,7 @@ from edgeelm.solvers.ridge import ridge
 
 
 def greedy_order(sums: Centred, C: float, count: int) -> Ints:
-    """Order neurons by orthogonal least squares: each pick is the neuron that most lowers the ridge objective, given
-    those before it.
+    """Order neurons by orthogonal least squares: each pick most lowers the ridge objective, given those before it.
 
     It is a Cholesky factorisation that pivots on |hᵀ·residual|² / |h|², with h made orthogonal to the earlier picks.
     """
@@ -79,9 +78,7 @@ def _linear_coefficients(features: Floats, y: Floats, weight: Floats, C: float) 
 
 
 def _informative_pairs(features: Floats, y: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Return pairs of rows between which the target changes fast: each row takes the steepest of
-    eight random partners.
-    """
+    """Return pairs of rows between which the target changes fast. Each is the steepest of eight random ones."""
     first, partners = rng.integers(len(y), size=count), rng.integers(len(y), size=(count, 8))
     rise = np.linalg.norm(y[partners] - y[first, None], axis=2)
     run = np.column_stack([np.linalg.norm(features[each] - features[first], axis=1) for each in partners.T])

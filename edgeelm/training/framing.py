@@ -15,6 +15,8 @@ from edgeelm.solvers.layer import Network
 
 @dataclass(frozen=True)
 class FrontStages:
+    """The stages that turn raw rows into the features that the hidden layer sees."""
+
     first: Stage | None  # Encode or window features
     standardize: Standardize
     compress: Compress | None = None
@@ -38,10 +40,7 @@ class FrontStages:
         return self.scaled(self.unscaled(x))
 
     def keeping(self, kept: Ints) -> "FrontStages":
-        """Return the stages with these features only.
-
-        The model still takes every input, so its callers need not change.
-        """
+        """Return the stages with these features only. The model still takes every input, and ignores the others."""
         count = self.standardize.n_in
         if len(kept) == count:
             return self
@@ -56,10 +55,7 @@ class FrontStages:
         return replace(plain, compress=Compress(self.compress.softness[kept]), offset=self.offset[kept])
 
     def followed_by(self, warp: Warp | None) -> "FrontStages":
-        """Return the stages with a warp after them.
-
-        `warp` is one of the features that this front gives, which have had the offset taken out.
-        """
+        """Return the stages and then a warp, which was made for features that have had the offset taken out."""
         if warp is None or self.offset is None:
             return replace(self, warp=warp)
         offset = self.offset.copy()
@@ -69,12 +65,9 @@ class FrontStages:
 
 @dataclass(frozen=True)
 class Targets:
-    """The way between targets and a network's outputs.
+    """The scaling of targets. Networks are fitted to one-hot classes, or to values of zero mean and unit deviation."""
 
-    Networks are fitted to one-hot classes, or to targets of zero mean and unit deviation.
-    """
-
-    dataset: Dataset
+    dataset: Dataset  # without its rows, so that it can be sent to a cluster
     mean: Floats
     sigma: Floats
 
@@ -91,6 +84,7 @@ class Targets:
     def lower(
         self, front: FrontStages, network: Network, examples: Examples, temperature: float, training: Mapping[str, Any]
     ) -> Model:
+        """Return the model that takes raw rows, and answers in the targets' own units."""
         layer = network.layer
         if front.offset is not None:
             layer = replace(layer, bias=layer.bias - front.offset @ layer.weights)

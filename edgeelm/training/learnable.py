@@ -55,9 +55,7 @@ class Learnable:
         return cls(1.0 if forgetting is None else forgetting, spare_classes or 0)
 
     def applied_to(self, model: Model, blocks: Iterable[Block]) -> Model:
-        """Return `model`, whose read-out is the least-squares fit to `blocks`, with what it needs
-        to go on from there.
-        """
+        """Return `model`, whose read-out is the least-squares fit to `blocks`, with what it needs to go on."""
         sums = ReadoutEstimate.blank(model.n_hidden, 1, np.inf)
         for block in blocks:
             for rows in even_spans(len(block.x), span_size(model)):
@@ -66,14 +64,11 @@ class Learnable:
         return self.with_root(model, sums.root, model.training["C"])
 
     def sketched(self, model: Model) -> Model:
-        """Return `model` with a learning of the right shape and no meaning, to find out what it
-        would take on a chip.
-        """
+        """Return `model` with a learning of the right shape and no meaning, to find out what it takes on a chip."""
         size, unit = model.n_hidden + 1, np.ones(model.readout.n_out)
         root = np.eye(size) + np.triu(np.full((size, size), 0.5 / size))
         floor = np.linspace(0.5, 1, size)
-        learning = Learning(root, unit, floor, 1.0, float(self.forgetting), spare_classes=int(self.spare_classes))
-        learning = replace(learning, penalty=0.01 * isinstance(model.head, Detect))
+        learning = self._learning(root, unit, floor, 1.0, penalty=0.01 if isinstance(model.head, Detect) else 0.0)
         model = replace(model, learning=learning)
         gate = gate_of(model)
         middle = np.linspace(1, 2, len(gate.middle))
@@ -91,19 +86,15 @@ class Learnable:
         penalty = 1 / (C * n_rows) if isinstance(model.head, Detect) else 0.0
         root = penalised(root / np.sqrt(memories), C * memories if penalty else C)
         unit = _units(model)
-        learning = Learning(
-            root,
-            unit,
-            root.diagonal() ** 2,
-            _noise(model, unit),
-            float(self.forgetting),
-            spare_classes=int(self.spare_classes),
-            penalty=penalty,
-        )
-        return replace(model, learning=learning)
+        return replace(model, learning=self._learning(root, unit, root.diagonal() ** 2, _noise(model, unit), penalty))
+
+    def _learning(self, root: Floats, unit: Floats, floor: Floats, noise: float, penalty: float) -> Learning:
+        forgetting, spare_classes = float(self.forgetting), int(self.spare_classes)
+        return Learning(root, unit, floor, noise, forgetting, spare_classes=spare_classes, penalty=penalty)
 
 
 def _units(model: Model) -> Floats:
+    """Return the deviation of each of the read-out's targets."""
     head, ones = model.head, np.ones(model.readout.n_out)
     if isinstance(head, Forecast) and head.recursive:
         latest = model.examples.x[:, -len(ones) :]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -56,7 +57,7 @@ class Method(Protocol):
 
     @property
     def names(self) -> tuple[str, str]:
-        """Its row in the table of combinations, and the option that asks for it."""
+        """Its row in `plan.REFUSED_BY`, and the option that asks for it."""
 
     def task(self, dataset: Any, plan: Any) -> Any:
         """Return the `Task` that trains this way."""
@@ -100,17 +101,15 @@ class Settings:
     weight_scale: float | Auto = "auto"
     effort: str = "balanced"
     seed: int = 0
-    always_validate: bool = False  # measure a validation score even when there is nothing to choose
+    always_validate: bool = False
     budget: Chip | None = None
     solver: str = "auto"
     variant: Method | None = None
 
     def __post_init__(self) -> None:
-        if self.n_hidden != "auto" and not (
-            isinstance(self.n_hidden, Integral) and 0 < int(self.n_hidden) <= MAX_HIDDEN
-        ):
+        if self.n_hidden != "auto" and not is_count(self.n_hidden, MAX_HIDDEN):
             raise UsageError(f'The number of neurons must be "auto" or 1 to {MAX_HIDDEN:,}, not {self.n_hidden!r}.')
-        _require_positive("C", self.C, float("inf"))
+        _require_positive("C", self.C, inf)
         _require_positive("weight_scale", self.weight_scale, 1e6)
         require_one_of("The effort", self.effort, EFFORTS)
         require_one_of("The solver", self.solver, SOLVERS)
@@ -141,10 +140,10 @@ class SignalOptions:
     """
 
     features: str | None = None
-    false_alarm_rate: float | str | None = None  # a share of rows, or alarms in a time: "1/day"
+    false_alarm_rate: float | str | None = None
     recursive: bool = False
     counts_per_unit: Sequence[float] | None = None
-    monitor: Mapping[str, float] | Literal["on", "off"] | None = None  # settings turn it on too
+    monitor: Mapping[str, float] | Literal["on", "off"] | None = None
 
     def __post_init__(self) -> None:
         if self.features not in (None, "auto"):
@@ -165,8 +164,13 @@ def parse_activations(activation: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(spellings[key] for key in keys)
 
 
+def is_count(value: Any, most: float = inf, least: int = 1) -> bool:
+    """Return whether a value that the user gave is a whole number within these bounds."""
+    return isinstance(value, Integral) and least <= int(value) <= most
+
+
 def require_count(name: str, value: Any, most: int) -> None:
-    if not (isinstance(value, Integral) and 0 < int(value) <= most):
+    if not is_count(value, most):
         raise UsageError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
 
 

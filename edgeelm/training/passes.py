@@ -1,13 +1,17 @@
-"""Sums over every row in bounded memory: on threads, from a stream, or on a Dask cluster."""
+"""Passes over every row in bounded memory, and the read-outs that are fitted by them.
+
+Each part of the rows gives a result that adds. So the parts can be worked on by threads, from a stream, or on a Dask
+cluster. Dask pickles the work, which must therefore not refer to the whole dataset.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from operator import call
 from threading import Event
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import psutil
@@ -15,7 +19,7 @@ from scipy.special import log_softmax
 
 from edgeelm import progress
 from edgeelm.arrays import by_columns, even_spans, total
-from edgeelm.dataset import Block, Dataset, RowSource
+from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
 from edgeelm.runtime.calibration import fit_temperature, softmax
@@ -26,35 +30,61 @@ from edgeelm.solvers.logistic import TIGHT_TOLERANCE, logistic_readout, thin_eas
 from edgeelm.solvers.ridge import cholesky, leave_one_out, ridge_path
 from edgeelm.training.framing import FrontStages, Targets
 
-# ---- Whether a layer's Gram matrix fits in this machine's memory.
-
-
-COPIES = 3  # the sum, the centred matrix and its factor
-SMALL = 1 << 23  # bytes that are not worth asking about
-
-
-def room_for_grams(width: int, n_outputs: int) -> int:
-    """Return how many threads can each hold an accumulator. If not even one fits, refuse before any work is done."""
-    needed = COPIES * 8 * (width + 1 + n_outputs) ** 2
-    if needed < SMALL:
-        return 64
-    free = psutil.virtual_memory().available
-    if needed > free:
-        widest = math.isqrt(free // (COPIES * 8)) - 1 - n_outputs
-        raise EdgeElmError(
-            f"{width:,} neurons and {n_outputs:,} outputs need {needed / 2**30:.1f} GB for the Gram matrix, but "
-            f"{free / 2**30:.1f} GB of memory is free. Use --hidden {max(1, widest * 9 // 10)} or less."
-        )
-    return max(1, free // (2 * needed))
-
-
-# ---- The adapter for Dask: each partition gives a result that adds, and the results are summed in a tree.
-
-
 T = TypeVar("T")
+Work = Callable[[Iterable[Block]], T | None]  # gives None only if there are no blocks
 
+WORTH_A_THREAD = 1e8  # operations: about two milliseconds
 FAN_IN = 4  # partial sums that one task of a cluster adds
 PATIENCE = 15  # seconds to wait for a scheduler, and then for its first worker
+COPIES = 3  # of a Gram matrix: the sum, the centred matrix and its factor
+SMALL = 1 << 23  # bytes that are not worth asking about
+N_FARTHEST = 32
+SMALL_LEVERAGE = 0.1
+CALIBRATION_ROWS = (400, 1500)  # the fewest and the most; each costs a triangular solve
+CALIBRATION_OPERATIONS = 1.2e7
+SHARES = np.array([0, 1 / 64, 1 / 16, 1 / 4, 1 / 2, 1])  # of a Newton step, of which the best is taken
+
+
+def over_every_row(
+    dataset: Dataset, activity: str, work: Work[T], operations: float, min_rows: int = 256, max_threads: int = 1024
+) -> T:
+    """Return the sum of `work` over all rows. A row takes so many `operations`, and a block may hold `min_rows`."""
+    if dataset.pieces:
+        empty = dataset.span(slice(0))
+        result = tree_sum(lambda piece: work(replace(empty, blocks=piece).batches(min_rows)), dataset.pieces, activity)
+    else:
+        with one_blas_thread() as allowed:
+            if dataset.blocks:  # the reader reports the progress, and one thread keeps up with it
+                result = work(dataset.batches(min_rows))
+            else:
+                n_rows = len(dataset.x)
+                n_threads = max(1, int(min(allowed, max_threads, n_rows * operations // WORTH_A_THREAD, n_rows // 256)))
+                spans = [dataset.span(rows) for rows in even_spans(n_rows, -(-n_rows // n_threads) or 1)]
+                result = _on_threads(spans, activity, work, min_rows)
+    if result is None:
+        raise EdgeElmError("There are no rows to train on, or every sample weight is zero.")
+    return result
+
+
+def _on_threads(spans: list[Dataset], activity: str, work: Work[T], min_rows: int) -> T | None:
+    """Do the work on a thread for each span. Each has its own rows, so it does not matter which is quicker."""
+    stopped = Event()
+
+    def blocks(span: Dataset) -> Iterator[Block]:
+        done = 0
+        for block in span.batches(min_rows):
+            if stopped.is_set():
+                return
+            yield block
+            done += len(block.x)
+            progress.advance(activity, done, len(span.x))
+
+    with ThreadPoolExecutor(max(1, len(spans) - 1)) as pool:
+        others = [pool.submit(work, blocks(span)) for span in spans[1:]]
+        try:
+            return total([*(work(blocks(span)) for span in spans[:1]), *(other.result() for other in others)])
+        finally:
+            stopped.set()
 
 
 def tree_sum(work: Callable[[Any], T | None], partitions: Sequence[Any], activity: str) -> T | None:
@@ -66,7 +96,7 @@ def tree_sum(work: Callable[[Any], T | None], partitions: Sequence[Any], activit
     from dask.distributed import as_completed, get_client
 
     job = delayed(work, traverse=False)  # one copy of the layer in the graph, however many partitions there are
-    level = leaves = [delayed(_call)(job, partition) for partition in partitions]
+    level = leaves = [delayed(call)(job, partition) for partition in partitions]
     while len(level) > 1:
         level = [delayed(total)(level[start : start + FAN_IN]) for start in range(0, len(level), FAN_IN)]
     try:
@@ -79,10 +109,6 @@ def tree_sum(work: Callable[[Any], T | None], partitions: Sequence[Any], activit
         mark.result()
         progress.advance(activity, done, len(marks))
     return root.result()
-
-
-def _call(work: Callable[[Any], T], partition: Any) -> T:
-    return work(partition)
 
 
 @contextmanager
@@ -112,91 +138,38 @@ def connected(address: str) -> Iterator[None]:
             ) from error
 
 
-# ---- A pass over every row: in this thread, on a thread a core, or on a Dask cluster. The parts' results are summed.
+def room_for_grams(width: int, n_outputs: int) -> int:
+    """Return how many threads can each hold an accumulator. If not even one fits, refuse before any work is done."""
+    needed = COPIES * 8 * (width + 1 + n_outputs) ** 2
+    if needed < SMALL:
+        return 64
+    free = psutil.virtual_memory().available
+    if needed > free:
+        widest = math.isqrt(free // (COPIES * 8)) - 1 - n_outputs
+        raise EdgeElmError(
+            f"{width:,} neurons and {n_outputs:,} outputs need {needed / 2**30:.1f} GB for the Gram matrix, but "
+            f"{free / 2**30:.1f} GB of memory is free. Use --hidden {max(1, widest * 9 // 10)} or less."
+        )
+    return max(1, free // (2 * needed))
 
 
-WORTH_A_THREAD = 1e8  # operations: about two milliseconds
+def _gram_pass(dataset: Dataset, layer: Layer, n_outputs: int, work: Work[T]) -> T:
+    operations, threads = 2 * layer.weights.size + layer.width**2, room_for_grams(layer.width, n_outputs)
+    return over_every_row(dataset, "Fitting every row", work, operations, block_rows(layer.width), threads)
 
 
-@dataclass(frozen=True)
-class Pass(Generic[T]):
-    """One pass over every row.
+def gram_of_every_row(
+    dataset: Dataset, scaling: Callable[[Block], tuple[Floats, Floats]], layer: Layer, n_outputs: int
+) -> Gram:
+    """Return the layer's accumulator. `scaling` gives the features and the targets of a block."""
 
-    `work` turns blocks into a result that adds, or into None if there are none. Dask must be able to pickle it.
-    """
+    def work(blocks: Iterable[Block]) -> Gram:
+        gram = Gram.empty(layer.width, n_outputs)
+        for block in blocks:
+            gram.add(layer, *scaling(block), block.weight)
+        return gram
 
-    activity: str
-    work: Callable[[Iterable[Block]], T | None]
-    operations: float  # for each row
-    min_rows: int = 256  # of a block
-    max_threads: int = 1024
-
-    def over(self, dataset: Dataset) -> T | None:
-        if dataset.pieces:
-            return tree_sum(partial(self._of_piece, dataset.span(slice(0))), dataset.pieces, self.activity)
-        with one_blas_thread() as allowed:
-            if dataset.blocks:
-                # The reader reports the progress, and one thread keeps up with it.
-                return self.work(dataset.batches(self.min_rows))
-            n_rows = len(dataset.x)
-            worthwhile = min(n_rows * self.operations // WORTH_A_THREAD, n_rows // 256)
-            n_threads = max(1, int(min(allowed, self.max_threads, worthwhile)))
-            return self._on_threads([dataset.span(rows) for rows in even_spans(n_rows, -(-n_rows // n_threads) or 1)])
-
-    def _of_piece(self, shell: Dataset, piece: RowSource) -> T | None:
-        return self.work(replace(shell, blocks=piece).batches(self.min_rows))
-
-    def _on_threads(self, spans: list[Dataset]) -> T | None:
-        """Do the work on a thread for each span.
-
-        Each thread has its own rows, so the result does not depend on which is quicker.
-        """
-        stopped = Event()
-
-        def blocks(span: Dataset) -> Iterator[Block]:
-            done = 0
-            for block in span.batches(self.min_rows):
-                if stopped.is_set():
-                    return
-                yield block
-                progress.advance(self.activity, done := done + len(block.x), len(span.x))
-
-        with ThreadPoolExecutor(max(1, len(spans) - 1)) as pool:
-            others = [pool.submit(self.work, blocks(span)) for span in spans[1:]]
-            try:
-                return total([*(self.work(blocks(span)) for span in spans[:1]), *(other.result() for other in others)])
-            finally:
-                stopped.set()
-
-
-# ---- The accumulator over every row, for a read-out whose targets are made from the row itself.
-
-
-Scaling = Callable[[Block], tuple[Floats, Floats]]  # to features and targets; Dask must be able to pickle it
-
-
-def gram_of_every_row(dataset: Dataset, scaling: Scaling, layer: Layer, n_outputs: int) -> Gram:
-    work, operations = partial(_gram, scaling, layer, n_outputs), 2 * layer.weights.size + layer.width**2
-    threads = room_for_grams(layer.width, n_outputs)
-    gram = Pass("Fitting every row", work, operations, block_rows(layer.width), threads).over(dataset)
-    assert gram is not None
-    return gram
-
-
-def _gram(scaling: Scaling, layer: Layer, n_outputs: int, blocks: Iterable[Block]) -> Gram:
-    gram = Gram.empty(layer.width, n_outputs)
-    for block in blocks:
-        gram.add(layer, *scaling(block), block.weight)
-    return gram
-
-
-# ---- The second pass over the rows: the least-squares read-out of a given layer, in bounded memory.
-
-
-N_FARTHEST = 32
-SMALL_LEVERAGE = 0.1
-CALIBRATION_ROWS = (400, 1500)  # the fewest and the most; each costs a triangular solve
-CALIBRATION_OPERATIONS = 1.2e7
+    return _gram_pass(dataset, layer, n_outputs, work)
 
 
 @dataclass(frozen=True)
@@ -254,32 +227,27 @@ class Sums:
 
 
 def accumulate(dataset: Dataset, front: FrontStages, targets: Targets, layer: Layer) -> Sums:
-    work = partial(_sums_of, front, replace(targets, dataset=dataset.span(slice(0))), layer)
-    operations = 2 * layer.weights.size + layer.width**2
-    threads = room_for_grams(layer.width, dataset.n_outputs)
-    sums = Pass("Fitting every row", work, operations, block_rows(layer.width), threads).over(dataset)
-    assert sums is not None
-    return sums
-
-
-def _sums_of(front: FrontStages, targets: Targets, layer: Layer, blocks: Iterable[Block]) -> Sums | None:
-    gram = Gram.empty(layer.width, targets.dataset.n_outputs)
+    """Return the layer's accumulator for a classifier or a regressor, with the rows that are needed afterwards."""
+    n_outputs, classes = dataset.n_outputs, np.arange(len(dataset.labels), dtype=np.float64)[:, None]
     direction = np.random.default_rng(0).standard_normal(len(layer.weights))
     n_calibrating = int(np.clip(CALIBRATION_OPERATIONS / layer.width**2, *CALIBRATION_ROWS))
-    classes = np.arange(len(targets.dataset.labels), dtype=np.float64)[:, None]
-    extremes = calibration = None
-    for block in blocks:
-        features = front(by_columns(block.x))
-        # One-hot rows are made a column at a time, which is how the accumulator copies them.
-        y = (classes == block.y.T).T if len(classes) else targets(block.y)
-        gram.add(layer, features, y, block.weight)
-        # Keys are rounded to float32, to hide the last bits of sums that depend on where a row stands in its block.
-        distance = np.einsum("ij,ij->i", features, features).astype(np.float32)
-        extremes = Shortlist.of(N_FARTHEST, -distance, block, extremes)
-        if len(classes):
-            bits = (features @ direction + np.pi * block.y[:, 0]).astype(np.float32).view(np.uint32)
-            calibration = Shortlist.of(n_calibrating, bits * np.uint32(0x9E3779B1), block, calibration)
-    return Sums(gram, extremes, calibration) if extremes else None
+
+    def work(blocks: Iterable[Block]) -> Sums | None:
+        gram, extremes, calibration = Gram.empty(layer.width, n_outputs), None, None
+        for block in blocks:
+            features = front(by_columns(block.x))
+            # One-hot rows are made a column at a time, which is how the accumulator copies them.
+            y = (classes == block.y.T).T if len(classes) else targets(block.y)
+            gram.add(layer, features, y, block.weight)
+            # Keys are rounded to float32, since the last bits of a sum depend on where its row stands in the block.
+            distance = np.einsum("ij,ij->i", features, features).astype(np.float32)
+            extremes = Shortlist.of(N_FARTHEST, -distance, block, extremes)
+            if len(classes):
+                bits = (features @ direction + np.pi * block.y[:, 0]).astype(np.float32).view(np.uint32)
+                calibration = Shortlist.of(n_calibrating, bits * np.uint32(0x9E3779B1), block, calibration)
+        return Sums(gram, extremes, calibration) if extremes else None
+
+    return _gram_pass(dataset, layer, n_outputs, work)
 
 
 def solve(sums: Sums, front: FrontStages, targets: Targets, layer: Layer, C: float) -> tuple[Network, float]:
@@ -303,15 +271,6 @@ def solve(sums: Sums, front: FrontStages, targets: Targets, layer: Layer, C: flo
     return network, fit_temperature(left_out, y, weight)
 
 
-# ---- A logistic read-out for every row, in two passes, from the one that a sample gave.
-#
-# The first pass takes the gradient of the log loss over all rows. Fitting the sample again, tilted so that its gradient
-# is that one, is a Newton step with the sample's curvature. The second pass finds how much of the step to take.
-
-
-SHARES = np.array([0, 1 / 64, 1 / 16, 1 / 4, 1 / 2, 1])  # of a Newton step, of which the best is taken
-
-
 def logistic_on_every_row(
     dataset: Dataset,
     front: FrontStages,
@@ -321,58 +280,44 @@ def logistic_on_every_row(
     C: float,
     centre: Floats | float,
 ) -> Network:
-    """Return the network with a logistic read-out of every row.
+    """Return the network with a logistic read-out of every row, from the one that a `sample` of features gave.
 
-    `sample` holds features and one-hot classes. The penalised loss over all rows is never above `start`'s.
+    The first pass takes the gradient of the log loss over all rows. Fitting the sample again, tilted so that its
+    gradient is that one, is a Newton step with the sample's curvature. The second pass finds how much of the step to
+    take, so the penalised loss over all rows is never above `start`'s.
     """
-    shell = replace(targets, dataset=dataset.span(slice(0)))
-    operations = 2 * (start.layer.weights.size + 2 * start.beta.size)
-    gradient = Pass("Fitting every row", partial(_gradient, front, shell, start), operations).over(dataset)
+    layer, most_rows = start.layer, block_rows(start.layer.width)
+    operations = 2 * (layer.weights.size + 2 * start.beta.size)
 
-    assert gradient is not None and sample.weight is not None
-    outputs = np.vstack([start(sample.x[rows]) for rows in _spans(sample, start)])
+    def summed(activity: str, term: Callable[[Floats, Floats, Floats], Floats]) -> Floats:
+        def terms(blocks: Iterable[Block]) -> Iterator[Floats]:
+            for block in blocks:
+                features, y = front(block.x), targets(block.y)
+                weight = np.ones(len(y)) if block.weight is None else block.weight
+                for rows in even_spans(len(y), most_rows):
+                    yield term(layer(features[rows]), y[rows], weight[rows])
+
+        return over_every_row(dataset, activity, lambda blocks: total(terms(blocks)), operations)
+
+    def gradient(h: Floats, y: Floats, weight: Floats) -> Floats:
+        """Return the gradient with respect to β, and in the last row to the intercept."""
+        error = (softmax(np.asfortranarray(h @ start.beta + start.intercept)) - y) * weight[:, None]
+        return np.vstack([h.T @ error, error.sum(axis=0)])
+
+    assert sample.weight is not None
+    outputs = np.vstack([start(sample.x[rows]) for rows in even_spans(len(sample.x), most_rows)])
     rows, inflation = thin_easy_rows(softmax(outputs) - sample.y, np.random.default_rng(0))
-    h, y, weight = start.layer(sample.x[rows]), sample.y[rows], sample.weight[rows] * inflation
-    tilt = gradient - _gradient_at(start, h, y, weight)
+    h, y, weight = layer(sample.x[rows]), sample.y[rows], sample.weight[rows] * inflation
+    tilt = summed("Fitting every row", gradient) - gradient(h, y, weight)
     beta, intercept = logistic_readout(
         h, y, weight, C, (start.beta, start.intercept), centre, iterations=150, tilt=tilt, tolerance=TIGHT_TOLERANCE
     )
-    step = Network(start.layer, beta - start.beta, intercept - start.intercept)
+    step = Network(layer, beta - start.beta, intercept - start.intercept)
 
-    losses = Pass("Checking on every row", partial(_losses, front, shell, start, step), operations).over(dataset)
-    penalties = [np.sum((start.beta + share * step.beta - centre) ** 2) / (2 * C) for share in SHARES]
-    share = SHARES[np.nanargmin(np.array(penalties) + losses)]
-    return Network(start.layer, start.beta + share * step.beta, start.intercept + share * step.intercept)
-
-
-def _spans(block: Block, network: Network) -> list[slice]:
-    return even_spans(len(block.x), block_rows(network.layer.width))
-
-
-def _hidden(
-    front: FrontStages, targets: Targets, network: Network, blocks: Iterable[Block]
-) -> Iterable[tuple[Floats, ...]]:
-    for block in blocks:
-        features, y = front(block.x), targets(block.y)
-        weight = np.ones(len(y)) if block.weight is None else block.weight
-        yield from ((network.layer(features[rows]), y[rows], weight[rows]) for rows in _spans(block, network))
-
-
-def _gradient_at(network: Network, h: Floats, y: Floats, weight: Floats) -> Floats:
-    """Return the gradient with respect to β, and in the last row to the intercept."""
-    error = (softmax(np.asfortranarray(h @ network.beta + network.intercept)) - y) * weight[:, None]
-    return np.vstack([h.T @ error, error.sum(axis=0)])
-
-
-def _gradient(front: FrontStages, targets: Targets, network: Network, blocks: Iterable[Block]) -> Floats | None:
-    return total(_gradient_at(network, *rows) for rows in _hidden(front, targets, network, blocks))
-
-
-def _losses(
-    front: FrontStages, targets: Targets, start: Network, step: Network, blocks: Iterable[Block]
-) -> Floats | None:
-    def of(h: Floats, y: Floats, weight: Floats) -> Floats:
+    def losses(h: Floats, y: Floats, weight: Floats) -> Floats:
         scores, change = (network.beta.T @ h.T + network.intercept[:, None] for network in (start, step))
         return -(log_softmax(scores + SHARES[:, None, None] * change, axis=1) * y.T).sum(axis=1) @ weight
 
-    return total(of(*rows) for rows in _hidden(front, targets, start, blocks))
+    penalties = [np.sum((start.beta + share * step.beta - centre) ** 2) / (2 * C) for share in SHARES]
+    share = SHARES[np.nanargmin(np.array(penalties) + summed("Checking on every row", losses))]
+    return Network(layer, start.beta + share * step.beta, start.intercept + share * step.intercept)

@@ -1,7 +1,7 @@
 """The public options, checked against each other and resolved once. Nothing further down sees anything else."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf, isfinite
 from numbers import Real
@@ -14,9 +14,6 @@ from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import Budget, Method, Settings, SignalOptions, parse_activations
 from edgeelm.wording import TIME_UNITS
 
-# ---- What each way to train combines with. Every refusal of two options comes from this table.
-
-
 REFUSALS = {
     "learning": "--learnable goes on with one least-squares read-out, so it cannot be used with {way}.",
     "detector": "A detector is one ridge solve, so it cannot be used with {way}.",
@@ -24,29 +21,16 @@ REFUSALS = {
     "C": "{way} has no penalty. Leave out --C.",
     "infinite C": "{way} needs some penalty, so give it a finite C.",
     "numbers": "{way} is for classes. Use --task classify, or another --method.",
-    "int": "{way} needs float32 arithmetic. Leave out --precision int, or leave out {way}.",
 }
-
-COMBINES_WITH = {
-    "growth": {"numbers", "int"},
-    "hinge": {"C", "int"},
-    "chaos": {"solver", "C", "infinite C", "numbers", "int"},
-    "ensemble": {"solver", "C", "infinite C", "numbers", "int"},
-    "detector": {"learning", "detector", "C", "infinite C", "int"},
-    "learning": {"learning", "detector", "solver", "C", "numbers", "int"},
+# What each way to train refuses. A plain ELM takes anything.
+REFUSED_BY = {
+    "growth": ("learning", "detector", "solver", "C"),
+    "hinge": ("learning", "detector", "solver", "infinite C", "numbers"),
+    "chaos": ("learning", "detector"),
+    "ensemble": ("learning", "detector"),
+    "detector": ("solver",),
+    "learning": ("infinite C",),
 }
-
-
-def require_combinable(ways: Mapping[str, str], asked: Collection[str]) -> None:
-    """Refuse options that cannot go together.
-
-    `ways` maps rows of the table to the options that chose them. A plain ELM has no row: it takes anything.
-    """
-    for way, option in ways.items():
-        for thing, refusal in REFUSALS.items():
-            if thing in asked and thing not in COMBINES_WITH[way]:
-                raise UsageError(refusal.format(way=option))
-
 
 FALSE_ALARM_RATE = 0.01  # the share of healthy rows that a detector may flag, unless the user gives one
 USUAL_MAX_WIDTH = 1024  # the most neurons that validation chooses by itself
@@ -56,7 +40,7 @@ LEARNING_C, FORGETTING_C, MAX_LEARNING_C = 1e4, 1e2, 1e8
 
 @dataclass(frozen=True)
 class Plan:
-    """A width, activations, C or scale of None is left to validation."""
+    """What is to be trained. A width, activations, C or scale of None is left to validation."""
 
     task: str
     width: int | None
@@ -66,10 +50,6 @@ class Plan:
     effort: str
     seed: int
     validates: bool  # even when there is nothing to choose
-    least_squares: bool  # the read-out is one plain ridge solve
-    keeps_all: bool  # every input and the widest layer, for classes that are yet to come
-    max_width: int
-    max_C: float
     solver: str
     method: Method | None
     precision: Precision
@@ -82,14 +62,15 @@ class Plan:
     monitor: Mapping[str, float]  # overrides of its settings
     recursive: bool
     counts_per_unit: Sequence[float] | None
+    least_squares: bool = False  # the read-out is one plain ridge solve
+    keeps_all: bool = False  # every input and the widest layer, for classes that are yet to come
+    max_width: int = USUAL_MAX_WIDTH
+    max_C: float = inf
     searches_features: bool = False  # of windows
 
     @property
     def is_fixed(self) -> bool:
-        """Whether nothing is left to choose.
-
-        With the width, activation and C given, a `fast` fit is one pass and one solve.
-        """
+        """Whether nothing is left to choose, so that the fit is one pass and one solve."""
         return self.effort == "fast" and None not in (self.width, self.activations, self.C) and not self.budget
 
     @property
@@ -107,7 +88,7 @@ class Plan:
 
     @property
     def may_be_linear(self) -> bool:
-        """Return whether a model of windows may do without a hidden layer."""
+        """Whether a model of windows may do without a hidden layer."""
         wants_layer = self.width or self.learning or self.method or self.names_solver or self.least_squares
         return not wants_layer and self.activations in (None, ("linear",))
 
@@ -117,6 +98,7 @@ class Plan:
         return 0.3 if self.budget else 1.0
 
     def Cs(self, options: Iterable[float]) -> list[float]:
+        """Return the values of C to try: the user's, or else these."""
         return [self.C] if self.C else list(dict.fromkeys(min(C, self.max_C) for C in options))
 
     def scales(self, options: Sequence[float]) -> Sequence[float]:
@@ -152,10 +134,6 @@ def plan_of(
         effort=settings.effort,
         seed=settings.seed,
         validates=settings.always_validate or settings.variant is not None,
-        least_squares=False,
-        keeps_all=False,
-        max_width=USUAL_MAX_WIDTH,
-        max_C=inf,
         solver=settings.solver,
         method=settings.variant,
         precision=precision,
@@ -211,11 +189,15 @@ def _require_combinable(plan: Plan) -> None:
         "C": plan.C is not None,
         "infinite C": inf == plan.C,
         "numbers": plan.task in ("regress", "forecast"),
-        "int": plan.precision == "int",
     }
     ways = dict([plan.method.names]) if plan.method else {}
-    ways |= {way: option for way, option in [("detector", "--task anomaly"), ("learning", "--learnable")] if asked[way]}
-    require_combinable(ways, [thing for thing, holds in asked.items() if holds])
+    for way, option in [("detector", "--task anomaly"), ("learning", "--learnable")]:
+        if asked[way]:
+            ways[way] = option
+    for way, option in ways.items():
+        for thing in REFUSED_BY[way]:
+            if asked[thing]:
+                raise UsageError(REFUSALS[thing].format(way=option))
 
 
 def _for_learning(plan: Plan, learnable: Learnable) -> Plan:

@@ -39,8 +39,8 @@ def test_a_stream_cut_anywhere_gives_the_in_memory_model(cuts):
 
 def test_threads_change_the_result_only_by_rounding(monkeypatch):
     monkeypatch.setattr(passes, "WORTH_A_THREAD", 1)
-    spans, on_threads = [], passes.Pass._on_threads
-    monkeypatch.setattr(passes.Pass, "_on_threads", lambda *args: spans.append(len(args[1])) or on_threads(*args))
+    spans, on_threads = [], passes._on_threads
+    monkeypatch.setattr(passes, "_on_threads", lambda *args: spans.append(len(args[0])) or on_threads(*args))
     with threadpool_limits(1):
         alone = fit_model(WHOLE, FIXED)
     with threadpool_limits(3):
@@ -63,10 +63,10 @@ def test_a_memory_map_is_never_copied(tmp_path, dtype):
 
 
 def test_a_logistic_read_out_chosen_on_a_sample_is_fitted_to_every_row(monkeypatch):
-    monkeypatch.setattr(sampling, "MAX_SEARCH_ROWS", 2000)
+    monkeypatch.setattr(sampling, "MAX_SEARCH_VALUES", 2000 * 10)
     x, y = make_classification(30_000, 10, n_informative=8, n_classes=5, n_clusters_per_class=1, random_state=1)
     model = ELMClassifier(12, "relu", 1.0).fit(x, y).to_model()
-    assert "logistic read-out" in model.training["steps"]
+    assert "logistic read-out" in model.training["steps"] and model.training["validation"]["rows"] < 2500
     h = model.neurons(model.features(x))
     on_all, on_sample = (LogisticRegression(max_iter=2000, tol=1e-6).fit(h[:n], y[:n]) for n in (len(y), 2000))
     best, sampled = log_loss(y, on_all.predict_proba(h)), log_loss(y, on_sample.predict_proba(h))

@@ -12,7 +12,7 @@ Y = X[:, 0] ** 2 + X[:, 1]
 @pytest.mark.parametrize("code", [-9999, 4294967295, 9.9e37])
 @pytest.mark.parametrize("row", [5, 6, 7])  # of which the sample misses some
 def test_one_wild_cell_is_named_and_does_no_harm(monkeypatch, tmp_path, code, row):
-    monkeypatch.setattr(sampling, "MAX_SEARCH_ROWS", 2000)
+    monkeypatch.setattr(sampling, "MAX_SEARCH_VALUES", 2000 * 3)
     x = X * [0.01, 1, 1]
     x[row, 0] = code
     with pytest.warns(EdgeElmWarning, match='"x1" holds'):

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
-from edgeelm.arrays import even_spans
-from edgeelm.dataset import BLOCK_VALUES, Block, Dataset, RowSource
+from edgeelm.arrays import BLOCK_VALUES, even_spans
+from edgeelm.dataset import Block, Dataset, RowSource
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.features import Context, Orders, Spectrogram, WindowFeatures
 from edgeelm.features.base import FamilyOptions
@@ -24,14 +24,22 @@ from edgeelm.model.sensors import Extent, measure
 from edgeelm.runtime.monitor_learning import STOP_RATIO, end_of
 from edgeelm.wording import counted, listed
 
-# ---- Laying out window features for a given window length, and measuring each channel's level and unit.
-
-
 DEFAULT_FEATURES = "stats,bands"
 MAX_BANDS, MAX_KERNELS = 256, 2048
-MOST_MEASURED_VALUES = 1 << 20
 SPECTROGRAM_BANDS = 20
 FRAMES = 24  # a spectrogram cuts a window into at least about this many
+
+FEWEST_LEVELS = 16  # distinct values; fewer could lie on a grid by chance
+FEW_FAINT = 0.05  # of the windows; so many may be pauses between events
+CLOSE_STEPS = 8  # a gap of so few steps is counted rightly from a rough step
+LEAST_GAIN = 1e-30  # and its inverse is the most, so that float32 holds what a count stands for
+OFF_GRID = 0.3  # of a step: how far a value may have been moved when it was saved with few digits
+
+# A window's ends stand for the whole only if, in nine windows of ten, they span this share of its range. Those of a
+# slow swing or of a single knock do not.
+LEAST_END_RANGE = 0.25
+# The level of a running machine is that which this share of the windows reaches, and at least so many of them.
+RUNNING_SHARE, FEWEST_RUNNING = 0.1, 20
 
 
 @dataclass(frozen=True)
@@ -57,9 +65,11 @@ class FeaturePlan:
 
     def stage(self, inputs: Inputs, x: NDArray[Any], seed: int = 0) -> WindowFeatures:
         """Return the stage for raw windows like `x`."""
-        kinds, windows, span, n_bands = families_in(self.features), _some_windows(inputs, x), self.span, self.n_bands
+        kinds, span, n_bands = families_in(self.features), self.span, self.n_bands
+        windows = _usable(_some_windows(inputs, x))
         if Spectrogram in kinds and span is None:
-            span, n_bands = _frame_span(inputs.window), min(n_bands, SPECTROGRAM_BANDS)
+            span = int(np.clip(1 << (inputs.window // FRAMES).bit_length() >> 1, 32, 1024))
+            n_bands = min(n_bands, SPECTROGRAM_BANDS)
         if inputs.orders and Orders not in kinds:
             kinds.append(Orders)
         scale = count_scale(inputs, x).of_samples
@@ -85,14 +95,8 @@ class FeaturePlan:
         return replace(dataset, window_stage=self.stage(dataset.inputs, dataset.x, seed))
 
 
-def _frame_span(window: int) -> int:
-    """Return the length of a spectrogram's FFT."""
-    return int(np.clip(1 << (window // FRAMES).bit_length() >> 1, 32, 1024))
-
-
-def _some_windows(inputs: Inputs, x: NDArray[Any]) -> Floats:
-    """Return a sample of the windows."""
-    return _usable(inputs.samples_of(x[:: x.size // MOST_MEASURED_VALUES + 1]))
+def _some_windows(inputs: Inputs, x: NDArray[Any]) -> NDArray[Any]:
+    return inputs.samples_of(x[:: x.size // MEASURED_VALUES + 1])
 
 
 def _usable(values: NDArray[Any]) -> Floats:
@@ -109,16 +113,6 @@ def _level_and_unit(windows: Floats) -> tuple[Floats, Floats]:
     )
     unit = [np.median(rms[rms > 0]) if rms.any() else other for rms, other in zip(spreads, fallback, strict=True)]
     return float32(level), float32(np.maximum(unit, 1e-30))
-
-
-# ---- Fixing the sensor's gain at training, so that every later export takes the same counts.
-
-
-FEWEST_LEVELS = 16  # distinct values; fewer could lie on a grid by chance
-FEW_FAINT = 0.05  # of the windows; so many may be pauses between events
-CLOSE_STEPS = 8  # a gap of so few steps is counted rightly from a rough step
-LEAST_GAIN = 1e-30  # and its inverse is the most, so that float32 holds what a count stands for
-OFF_GRID = 0.3  # of a step: how far a value may have been moved when it was saved with few digits
 
 
 def with_counts(dataset: Dataset, per_unit: Sequence[float] | None, precision: Precision = "float32") -> Dataset:
@@ -188,8 +182,8 @@ def _found(dataset: Dataset) -> CountScale:
     """Return the gain that the step between each channel's values shows, or else a guess that leaves headroom."""
     inputs, n_channels = dataset.inputs, len(dataset.inputs.columns)
     fitted = count_scale(inputs, dataset.x)
-    some = inputs.samples_of(dataset.x[:: dataset.x.size // MEASURED_VALUES + 1])
-    samples, ends = some.astype(np.float64).reshape(-1, n_channels), np.array(inputs.span(dataset.x))
+    samples = _some_windows(inputs, dataset.x).astype(np.float64).reshape(-1, n_channels)
+    ends = np.array(inputs.span(dataset.x))
     per_unit, zero, guessed = fitted.per_unit.copy(), fitted.zero.copy(), False
     for i, values in enumerate(samples.T):
         are_counts = zero[i] == 0 and per_unit[i] == min(inputs.full_scale or 1, -LEAST_COUNT)
@@ -274,33 +268,18 @@ def _stated(dataset: Dataset, per_unit: Sequence[float]) -> CountScale:
     return scale
 
 
-# ---- Finding the windows of a detector's training data in which the machine stood still, and leaving them out.
-#
-# Beside a stop, every difference between two states of a running machine looks small. A baseline that held stops would
-# therefore be blind to faults.
-
-
-# A window's ends stand for the whole only if, in nine windows of ten, they span this share of its range. Those of a
-# slow swing or of a single knock do not.
-LEAST_END_RANGE = 0.25
-# The level of a running machine is that which this share of the windows reaches, and at least so many of them.
-RUNNING_SHARE, FEWEST_RUNNING = 0.1, 20
-
-
 @dataclass(frozen=True)
 class Stops:
-    """How stops showed in training. Each array has a value for each channel."""
+    """How stops showed in a detector's training data.
+
+    Beside a stop, every difference between two states of a running machine looks small. A baseline that held stops
+    would therefore be blind to faults.
+    """
 
     end: int  # the samples in each end of a window, or 0 where only the whole window is measured
-    limit: Floats  # a window is a stop if its ends are below this on every channel that moves at all
-    loudest: Floats  # the largest range of an end in any stop
+    loudest: Floats  # each channel's largest range of an end in any stop
     rests: tuple[int, ...]  # the channels that stood quite still in a stop while others showed noise
     n_windows: int
-    inputs: Inputs
-
-    def __call__(self, block: Block) -> NDArray[np.bool_]:
-        """Return which windows of a block are those of a running machine."""
-        return ~_is_stop(measure(self.inputs.samples_of(block.x), len(self.limit), self.end), self.limit)
 
 
 def without_stops(dataset: Dataset) -> tuple[Dataset, Stops | None]:
@@ -323,9 +302,13 @@ def without_stops(dataset: Dataset) -> tuple[Dataset, Stops | None]:
     rests = tuple(np.flatnonzero((extent.range[noisy] == 0).any(axis=0)).tolist())
     weight = np.ones(len(dataset.x)) if dataset.weight is None else dataset.weight.copy()
     n_windows = round(float(weight[rows[stopped]].sum()))
-    stops = Stops(end, limit, extent.ends[stopped].max(axis=0, initial=0), rests, n_windows, inputs)
+    stops = Stops(end, extent.ends[stopped].max(axis=0, initial=0), rests, n_windows)
+
+    def is_running(block: Block) -> NDArray[np.bool_]:
+        return ~_is_stop(measure(inputs.samples_of(block.x), len(limit), end), limit)
+
     if dataset.blocks:
-        dataset = replace(dataset, screens=(*dataset.screens, stops))
+        dataset = replace(dataset, screens=(*dataset.screens, is_running))
     if not n_windows:
         return dataset, stops
     progress.note(
@@ -337,5 +320,6 @@ def without_stops(dataset: Dataset) -> tuple[Dataset, Stops | None]:
 
 
 def _is_stop(extent: Extent, limit: Floats) -> NDArray[np.bool_]:
+    """Return which windows have ends below the limit, on every channel that moves at all."""
     moves = limit > 0
     return np.all(extent.ends[:, moves] < limit[moves], axis=1) & moves.any()

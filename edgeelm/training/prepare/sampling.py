@@ -17,10 +17,7 @@ MAX_SEARCH_VALUES = 1 << 23
 
 @dataclass(frozen=True)
 class Sample:
-    """A sample of distinct rows in an order that depends on their content alone.
-
-    Exact repeats are folded into the weight.
-    """
+    """Distinct rows, in an order that depends on their content alone. Exact repeats are folded into the weight."""
 
     position: Ints  # in the dataset's arrays
     unscaled: Floats
@@ -46,14 +43,11 @@ def draw_sample(
     parts = [dataset.rows(chunk) for chunk in np.array_split(position, -(-len(position) // 1024))]
     unscaled = np.vstack([front.unscaled(part.x) for part in parts])
     y = np.vstack([part.y for part in parts])
-    weight = (
-        np.concatenate([np.ones(len(part.y)) if part.weight is None else part.weight for part in parts]) * inflation
-    )
+    weight = np.concatenate([np.ones(len(part.y)) if part.weight is None else part.weight for part in parts])
     identity = [unscaled, y] if dataset.groups is None else [unscaled, y, dataset.groups[position, None]]
     _, first, copy_of, repeats = np.unique(row_hashes(np.hstack(identity)), True, True, True)
-    complete = len(position) == n_rows
-    summed = np.bincount(copy_of, weight).astype(np.float64)
-    return Sample(position[first], unscaled[first], targets(y[first]), summed, repeats, complete)
+    summed = np.bincount(copy_of, weight * inflation).astype(np.float64)
+    return Sample(position[first], unscaled[first], targets(y[first]), summed, repeats, len(position) == n_rows)
 
 
 def _stratified(dataset: Dataset, limit: int, rng: np.random.Generator) -> tuple[Ints, Floats]:

@@ -1,4 +1,13 @@
-"""The folds of validation: which rows are held out together, and how later rows are scored from earlier ones."""
+"""The folds of validation: which rows are held out together, and how later rows are scored from earlier ones.
+
+A model that has seen a row's near-copy, its neighbour in time or another window of its recording only has to remember
+it. Scores from such splits are too good, and they pick settings that overfit. So `split_rows` keeps related rows
+together.
+
+Where rows change with time or from file to file, `service_split` shows what that will cost in service. Settings are
+still chosen on folds that mix the whole log: a state that occurs only late in it would otherwise be unlearnable, and
+the most timid model would win.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +22,6 @@ from edgeelm.scoring.score import Score
 from edgeelm.training.prepare.sampling import Sample
 from edgeelm.wording import names_of
 
-# ---- Validation folds that keep related rows together.
-#
-# A model that has seen a row's near-copy, its neighbour in time or another window of its recording only has to remember
-# it. Scores from such splits are too good, and they pick settings that overfit.
-
-
 N_FOLDS = 5  # the usual number in cross-validation
 UNUSED = -1  # the fold of a window that overlaps two stretches
 EVERY_FOLD = -2  # the fold of a row whose repeats are spread over both sides
@@ -30,9 +33,23 @@ BY_TIME, BY_ROWS_IN_ORDER = "stretches of time", "stretches of consecutive rows"
 BY_RECORDING = "recording"
 RECURRING = 8  # repeats of a typical row from which the inputs are discrete, and will recur in use
 
+N_LATER = 3  # of N_FOLDS stretches, which are scored from what came before them
+N_LATEST = 2  # of those for a classifier or a regressor; early stretches have seen little drift yet, and flatter it
+FEWEST_ROWS = 4 * N_FOLDS
+WANDERS = 0.2  # of a feature's variance
+SLIGHT_WANDER = 0.02  # of a feature's variance; less costs no score, however sure it is
+CHANCE = 30  # a χ² of four degrees of freedom, as between five stretches, passes this once in 200,000 times
+SURE = 2  # standard errors by which a stretch must do worse than the one before it, if drift is to count as growing
+GROWTH = 0.2  # of the earlier stretch's loss, likewise; neighbouring rows are alike, so standard errors are too small
+MOST_FEATURES = 128  # that are looked at for drift
+# By how much random rows must lead: a share of the mistakes or of the error, and an amount.
+FLATTERY, LEAST_FLATTERY = 0.25, 0.03
+
 
 @dataclass(frozen=True)
 class Split:
+    """The fold in which each row of a sample is held out, and the words for how the folds were made."""
+
     fold: Ints
     n_folds: int
     method: str
@@ -65,7 +82,8 @@ def split_rows(dataset: Dataset, sample: Sample, features: Floats, rng: np.rando
     elif dataset.groups is not None:
         split = _split_groups(dataset, sample, classes, rng)
     elif np.median(sample.repeats) >= RECURRING:
-        return _split_recurring(sample, classes, rng)
+        fold = np.where(sample.repeats >= N_FOLDS, EVERY_FOLD, random_split(dataset, sample, rng).fold)
+        return Split(fold, N_FOLDS, "random rows; the same rows recur")
     else:
         groups, method = near_copies(np.hstack([features, sample.y])), "random rows, near-copies kept together"
         is_detector = not dataset.n_outputs
@@ -114,9 +132,8 @@ def deal(groups: Ints, classes: Ints, method: str, rng: np.random.Generator, n_f
     return Split((order.argsort() % n_folds)[group_of], n_folds, method)
 
 
-def _split_recurring(sample: Sample, classes: Ints, rng: np.random.Generator) -> Split:
-    fold = deal(np.arange(len(sample)), classes, "", rng).fold
-    return Split(np.where(sample.repeats >= N_FOLDS, EVERY_FOLD, fold), N_FOLDS, "random rows; the same rows recur")
+def random_split(dataset: Dataset, sample: Sample, rng: np.random.Generator) -> Split:
+    return deal(np.arange(len(sample)), classes_of(dataset, sample), "random rows", rng)
 
 
 def _groups_per_class(groups: Ints, classes: Ints) -> Ints:
@@ -147,9 +164,7 @@ def _warn_of_lone_groups(dataset: Dataset, lone_classes: Ints, grouped_by: str) 
 
 
 def _split_windows(dataset: Dataset, sample: Sample, classes: Ints, rng: np.random.Generator) -> Split:
-    """Split windows by recording; a class with a single recording is cut into stretches, less the windows that overlap
-    a cut.
-    """
+    """Hold out whole recordings. A class with only one is cut into stretches, less the windows that overlap a cut."""
     assert dataset.starts is not None
     groups = np.zeros(len(sample), dtype=np.int64) if dataset.groups is None else dataset.groups[sample.position]
     method = dataset.grouped_by or BY_RECORDING
@@ -176,23 +191,6 @@ def _split_windows(dataset: Dataset, sample: Sample, classes: Ints, rng: np.rand
         method = BY_TIME if alone.all() else f"{method}, or stretches of time where a class has only one"
     used, fold[fold >= 0] = np.unique(fold[fold >= 0], return_inverse=True)
     return Split(fold, len(used), method)
-
-
-# ---- Rows that change with time or from file to file, and the folds that show what that will cost in service.
-#
-# Settings are still chosen on folds that mix the whole log: a state that occurs only late in it would otherwise be
-# unlearnable, and the most timid model would win.
-
-
-N_LATER = 3  # of N_FOLDS stretches, which are scored from what came before them
-N_LATEST = 2  # of those for a classifier or a regressor; early stretches have seen little drift yet, and flatter it
-FEWEST_ROWS = 4 * N_FOLDS
-WANDERS = 0.2  # of a feature's variance
-SLIGHT_WANDER = 0.02  # of a feature's variance; less costs no score, however sure it is
-CHANCE = 30  # a χ² of four degrees of freedom, as between five stretches, passes this once in 200,000 times
-SURE = 2  # standard errors by which a stretch must do worse than the one before it, if drift is to count as growing
-GROWTH = 0.2  # of the earlier stretch's loss, likewise; neighbouring rows are alike, so standard errors are too small
-MOST_FEATURES = 128  # that are looked at for drift
 
 
 def service_split(dataset: Dataset, sample: Sample, split: Split, rng: np.random.Generator) -> Split | None:
@@ -280,10 +278,6 @@ def _standardized(values: Floats) -> Floats:
     return (values - values.mean(axis=0)) / np.where(deviation > 0, deviation, 1)
 
 
-def random_split(dataset: Dataset, sample: Sample, rng: np.random.Generator) -> Split:
-    return deal(np.arange(len(sample)), classes_of(dataset, sample), "random rows", rng)
-
-
 def drift_variance(dataset: Dataset, sample: Sample, features: Floats) -> Floats:
     """Return each feature's variance between long stretches of one file and class, less what noise alone would give."""
     classes, runs = classes_of(dataset, sample), dataset.groups if dataset.files is None else dataset.files
@@ -304,10 +298,7 @@ def wandering(names: Sequence[str], variance: Floats) -> list[str]:
 
 
 def _unsorted(dataset: Dataset) -> bool:
-    """Return whether the rows' order may be that of time.
-
-    A table that was sorted by an input or its target has an order that is not time.
-    """
+    """Return whether the rows' order may be that of time, since they are not sorted by an input or the target."""
     rows = slice(None, None, len(dataset.x) // 2000 + 1)
     values = np.hstack([dataset.x[rows], dataset.y[rows, : 0 if dataset.labels else None]]).astype(np.float64)
     steps = np.diff(values, axis=0)
@@ -321,23 +312,14 @@ def _runs(position: Ints, classes: Ints, files: Ints) -> list[Ints]:
 
 
 def _forward(stretch: Ints, method: str, n_scored: int = N_LATER) -> Split:
-    """Return a split that scores each stretch from those before it.
-
-    Stretches count up in time, and folds down from the latest.
-    """
+    """Return a split that scores each stretch from those before it. Stretches count up in time, and folds down."""
     fold = N_FOLDS - 1 - stretch
     fold = np.where(stretch < 0, UNUSED, np.where(fold < n_scored, fold, NEVER_SCORED))
     return Split(fold, n_scored, method, forward=True)
 
 
-# ---- Telling the user what drift will cost.
-
-
-# By how much random rows must lead: a share of the mistakes or of the error, and an amount.
-FLATTERY, LEAST_FLATTERY = 0.25, 0.03
-
-
 def warn_of_drift(validation: Validation) -> None:
+    """Warn if random rows score clearly better than the later rows or other files that validation held out."""
     metric, wandering = validation["metric"], validation.get("wandering")
     found = Score(metric, validation["score"])
     random = Score(metric, validation.get("random_score", found.value))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,13 +16,18 @@ from edgeelm.model.part import FLOAT32_MAX, float32
 from edgeelm.model.record import InputRanges
 from edgeelm.model.stages import NO_CATEGORY, NUMERIC, Warp
 from edgeelm.training.framing import FrontStages, Targets
-from edgeelm.training.passes import Pass
+from edgeelm.training.passes import over_every_row
 
-# ---- The first pass over the rows: means, deviations, gaps and extremes, in a form that merges.
+COSTLY_OFFSET = 1e5  # mean/σ at which float32 rounds an input by about 0.5% of σ
+N_SEGMENTS = 8  # of a warp
+STEP = 0.6  # deviations of the bell curve from one knot to the next
+LEAST_GAP = 0.002  # between knots, in deviations; a steeper segment would magnify the rounding of float32
 
 
 @dataclass(frozen=True)
 class Survey:
+    """The means, deviations, gaps and extremes of some rows. Those of separate rows add."""
+
     n_rows: int
     features: Moments  # of the first stage's outputs
     targets: Moments
@@ -60,17 +64,14 @@ def first_stage(dataset: Dataset) -> Stage | None:
 
 
 def survey(dataset: Dataset) -> Survey:
-    first = first_stage(dataset)
+    """Measure every row, and refuse values that float32 cannot hold."""
+    inputs, first = dataset.inputs, first_stage(dataset)
+
+    def work(blocks: Iterable[Block]) -> Survey | None:
+        return total(Survey.of(block, inputs, first) for block in blocks)
+
     # Reading a value from memory takes as long as some tens of BLAS operations.
-    operations = (2000 if dataset.window_stage else 100) * dataset.inputs.size
-    found = Pass("Measuring the inputs", partial(_survey_of, dataset.inputs, first), operations).over(dataset)
-    if found is None:
-        raise EdgeElmError("There are no rows to train on, or every sample weight is zero.")
-    return found
-
-
-def _survey_of(inputs: Inputs, first: Stage | None, blocks: Iterable[Block]) -> Survey | None:
-    return total(Survey.of(block, inputs, first) for block in blocks)
+    return over_every_row(dataset, "Measuring the inputs", work, (2000 if dataset.window_stage else 100) * inputs.size)
 
 
 def has_text(inputs: Inputs) -> bool:
@@ -94,12 +95,6 @@ def _refuse_infinite(x: Floats, inputs: Inputs, gaps_allowed: bool) -> None:
         row, position = np.argwhere(bad)[0]
         name, value = inputs.names()[position], x[row, position]
         raise EdgeElmError(f'Input "{name}" holds {value}, which is NaN or infinity in float32. Fix or drop that row.')
-
-
-# ---- Scaling the inputs and the targets to unit deviation.
-
-
-COSTLY_OFFSET = 1e5  # mean/σ at which float32 rounds an input by about 0.5% of σ
 
 
 def feature_names(dataset: Dataset, first: Stage | None) -> list[str]:
@@ -141,25 +136,19 @@ def _moves(moments: Moments) -> np.ndarray:
 
 
 def standard_targets(dataset: Dataset, survey: Survey) -> Targets:
+    without_rows = dataset.span(slice(0))
     if dataset.labels:
-        return Targets(dataset, np.zeros(dataset.n_outputs), np.ones(dataset.n_outputs))
+        return Targets(without_rows, np.zeros(dataset.n_outputs), np.ones(dataset.n_outputs))
     moments = survey.targets
     _warn_if_blurred("The target", dataset.targets, moments, moments.deviation)
     sigma = np.where(_moves(moments), moments.deviation, np.maximum(np.abs(moments.mean), 1))
-    return Targets(dataset, moments.mean, sigma)
-
-
-# ---- Bending each feature towards a bell curve, so that neurons resolve it finely wherever the rows are dense.
-
-
-N_SEGMENTS = 8
-STEP = 0.6  # deviations of the bell curve from one knot to the next
-LEAST_GAP = 0.002  # between knots, in deviations; a steeper segment would magnify the rounding of float32
+    return Targets(without_rows, moments.mean, sigma)
 
 
 def bell_warp(features: Floats) -> Warp | None:
-    """Return a warp with knots at quantiles, for the features with more values than knots, or None
-    if there are none.
+    """Return a warp that bends features towards a bell curve, so that neurons resolve them where rows are dense.
+
+    Its knots lie at quantiles. It takes the features with more values than knots, and is None if there are none.
     """
     shares = ndtr(STEP * (np.arange(N_SEGMENTS + 1) - N_SEGMENTS / 2))
     shares[[0, -1]] = 0.0, 1.0

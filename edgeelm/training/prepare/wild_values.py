@@ -1,13 +1,13 @@
 """Wild values and heavy tails: finding them, drawing them in, and leaving out the rows that hold a glitch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from edgeelm.arrays import Moments, even_spans
+from edgeelm.arrays import BLOCK_VALUES, Moments, even_spans
 from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import warn
 from edgeelm.model import Compress, Floats, Ints, Stage, Standardize
@@ -31,8 +31,7 @@ WORTH_COMPRESSING = 0.12  # the gain in R² against normal quantiles
 
 CLASS_SHARE = 0.25  # if more of one class is wild, that is how the class shows
 SUSPECT = 6.0  # deviations; no column that stays nearer is looked at
-MAX_VALUES = 1 << 22
-CHUNK_VALUES = 1 << 18
+MAX_VALUES = 1 << 22  # of the rows that tell what is tame
 
 
 def tame_range(values: Floats, codes: bool = True, lone: int = LONE, is_detector: bool = False) -> tuple[float, float]:
@@ -92,7 +91,8 @@ def compressing_front(front: FrontStages, unscaled: Floats, wild: Floats) -> Fro
         far = sentinel_rows(values[:, None]) if is_wild else np.zeros(len(values), dtype=bool)
         # One or two wild values are codes, and the rest decide the shape. More are a true tail, which counts.
         kept = ~far if len(np.unique(values[far])) <= MAX_CODES else np.ones(len(values), dtype=bool)
-        if shape := _best_compression(values := values[kept], is_wild):
+        values = values[kept]
+        if shape := _best_compression(values, is_wild):
             mean[i], knee = shape
             drawn_in = (values - mean[i]) / (knee + np.abs(values - mean[i]))
             softness[i], offset[i] = drawn_in.std(), drawn_in.mean() / drawn_in.std()
@@ -126,32 +126,6 @@ def _best_compression(values: Floats, is_wild: bool) -> tuple[float, float] | No
     return (median, WIDE_KNEE * bulk) if is_wild else None
 
 
-@dataclass(frozen=True)
-class Screen:
-    """A filter that finds the wild readings in some columns of the first stage's outputs and the
-    targets, side by side.
-    """
-
-    first: Stage | None
-    columns: Ints
-    median: Floats
-    reach: Floats
-
-    def values(self, x: NDArray[np.generic], y: Floats) -> Floats:
-        rows = np.asarray(x, dtype=np.float64)
-        with np.errstate(all="ignore"):
-            return np.hstack([self.first.apply(rows) if self.first else rows, y])[:, self.columns]
-
-    def wild(self, values: Floats) -> NDArray[np.bool_]:
-        return np.abs(values - self.median) > self.reach
-
-    def __call__(self, block: Block) -> NDArray[np.bool_]:
-        return np.count_nonzero(self.wild(self.values(block.x, block.y)), axis=1) == 0
-
-    def only(self, which: Ints) -> "Screen":
-        return Screen(self.first, self.columns[which], self.median[which], self.reach[which])
-
-
 def screened(dataset: Dataset, found: Survey, *, input_codes: bool = True) -> tuple[Dataset, Survey]:
     """Return the dataset without its wild rows, which a warning names, and its survey.
 
@@ -166,31 +140,42 @@ def screened(dataset: Dataset, found: Survey, *, input_codes: bool = True) -> tu
     suspect[n_features:] &= not dataset.labels
     if found.n_rows < MIN_ROWS or not (columns := np.flatnonzero(suspect & (deviation > 0))).size:
         return dataset, found
-    screen = Screen(first_stage(dataset), columns, *np.zeros((2, len(columns))))
-    counting = dataset.counting
-    sample = _values(dataset, screen, counting[:: len(counting) * dataset.inputs.size // MAX_VALUES + 1])
+    first, counting = first_stage(dataset), dataset.counting
+    sample = _values(dataset, columns, counting[:: len(counting) * dataset.inputs.size // MAX_VALUES + 1])
     lone = LONE * (_overlap(dataset) if dataset.window_stage else 1)
     codes, is_detector = (columns >= n_features) | input_codes, not dataset.y.shape[1]
     median, reach = np.array([tame_range(*each, lone, is_detector) for each in zip(sample.T, codes, strict=True)]).T
     excess = np.abs(farthest[columns] - median) / reach
     worst_first = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 1)]
-    screen = replace(screen, median=median, reach=reach).only(worst_first)
-    if not screen.columns.size:
+    if not worst_first.size:
         return dataset, found
-    kept, left_out = _affordable(dataset, screen.wild(_values(dataset, screen, counting)), counting)
-    if not (screen := screen.only(kept)).columns.size:
+    wild = np.abs(_values(dataset, columns[worst_first], counting) - median[worst_first]) > reach[worst_first]
+    kept, left_out = _affordable(dataset, wild, counting)
+    if not kept.size:
         return dataset, found
+    columns, median, reach = (each[worst_first[kept]] for each in (columns, median, reach))
+
+    def is_tame(block: Block) -> NDArray[np.bool_]:
+        return ~np.any(np.abs(_side_by_side(first, block.x, block.y)[:, columns] - median) > reach, axis=1)
+
     weight = np.ones(len(dataset.x)) if dataset.weight is None else dataset.weight.copy()
     weight[counting[left_out]] = 0
-    dataset = replace(dataset, weight=weight, screens=(*dataset.screens, screen))
+    dataset = replace(dataset, weight=weight, screens=(*dataset.screens, is_tame))
     tame = survey(dataset)
-    _warn(dataset, screen.columns, farthest, n_features, found.n_rows - tame.n_rows)
+    _warn(dataset, columns, farthest, n_features, found.n_rows - tame.n_rows)
     return dataset, tame
 
 
-def _values(dataset: Dataset, screen: Screen, rows: Ints) -> Floats:
-    spans = even_spans(len(rows), max(16, CHUNK_VALUES // dataset.inputs.size))
-    return np.vstack([screen.values(dataset.x[rows[span]], dataset.y[rows[span]]) for span in spans])
+def _side_by_side(first: Stage | None, x: NDArray[np.generic], y: Floats) -> Floats:
+    """Return the columns that are screened: the first stage's outputs, and then the targets."""
+    rows = np.asarray(x, dtype=np.float64)
+    with np.errstate(all="ignore"):
+        return np.hstack([first.apply(rows) if first else rows, y])
+
+
+def _values(dataset: Dataset, columns: Ints, rows: Ints) -> Floats:
+    first, spans = first_stage(dataset), even_spans(len(rows), max(16, BLOCK_VALUES // dataset.inputs.size))
+    return np.vstack([_side_by_side(first, dataset.x[rows[span]], dataset.y[rows[span]])[:, columns] for span in spans])
 
 
 def _overlap(dataset: Dataset) -> int:

@@ -1,4 +1,9 @@
-"""Fitting a detector's monitor: the levels at which it alarms, and the rate of false alarms that it promises."""
+"""Fitting a detector's monitor: the levels at which it alarms, and the rate of false alarms that it promises.
+
+The monitor averages the features and the score. For both, the alarm level is a margin above what healthy rows reach,
+and `runtime/alarm.py` applies it. Each feature counts in units of its own healthy spread, plus an allowance if it
+wandered.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,12 +22,6 @@ from edgeelm.runtime.monitor_learning import QUIET_WEIGHT, gross_gains
 from edgeelm.training.plan import Plan
 from edgeelm.wording import duration, how_often, percent
 
-# ---- Fitting a detector's monitor: how far its averaged features and its averaged score go in healthy running.
-#
-# The rule is the same for both. The alarm level is a margin above what healthy rows reach. `runtime/alarm.py` applies
-# it. Each feature counts in units of its own healthy spread, plus an allowance if it wandered.
-
-
 # These margins and the reach were chosen on five kinds of machine at once: docs/benchmarks.md has the figures.
 SHIFT_MARGIN, SCORE_MARGIN = 2.4, 2.0  # times the evidence that 99% of healthy steps stay below
 REACH = 16  # deviations by which a feature may yet move, for each unit of variance by which it wandered
@@ -35,6 +34,7 @@ N_QUARTERS, N_PARTS = 4, 16
 SUDDEN = 3  # times the usual change from one part of the log to the next, beyond which it is a change of load
 CHANCE_WANDER = 0.1  # of a feature's variance: slow noise moves the mean of a quarter this much
 MOST_TRIAL_ROWS = 20_000
+TO_SHOW_A_RATE = 3  # times the wait for one alarm: none in that long bounds the rate with 95% confidence
 
 
 class HealthyRunning(NamedTuple):
@@ -134,12 +134,6 @@ def _level(evidence: Floats, margin: float, rate: float, n_independent: float) -
     return max(margin * float(np.quantile(evidence, USUAL_SHARE)), CLEARANCE * float(evidence.max()), rare)
 
 
-# ---- A detector's promise: a share of healthy rows, or so many alarms in a time.
-
-
-TO_SHOW_A_RATE = 3  # times the wait for one alarm: none in that long bounds the rate with 95% confidence
-
-
 def alarm_share(plan: Plan, inputs: Inputs) -> float:
     """Return the share of healthy steps at which the monitor may be raised. Each alarm lasts a step or more."""
     if plan.alarms_per_hour is None:
@@ -153,6 +147,7 @@ def alarm_share(plan: Plan, inputs: Inputs) -> float:
 
 
 def warn_if_too_little(plan: Plan, inputs: Inputs, n_rows: int, n_independent: float) -> None:
+    """Warn if the healthy data is too short to show the rate of false alarms that was asked for."""
     speed, unit = (inputs.rows_per_hour or 0) / 3600, f"{inputs.noun}s"
     if plan.alarms_per_hour and speed and n_rows / speed < (needed := TO_SHOW_A_RATE * 3600 / plan.alarms_per_hour):
         warn(

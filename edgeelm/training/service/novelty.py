@@ -24,10 +24,7 @@ LIMIT = 2048**2  # the usual limit, in whole numbers
 
 
 def switching_cost(error_rate: float) -> float:
-    """Return the evidence that a change of class needs.
-
-    Waiting is worth its delay only where single answers are often wrong.
-    """
+    """Return the evidence that a change of class needs. Waiting pays only where single answers are often wrong."""
     return round(float(np.interp(error_rate, (0.02, 0.2), (1.7, 6))), 1)
 
 
@@ -39,6 +36,7 @@ def most_features(n_classes: int) -> int:
 def familiar(
     features: Floats, classes: Ints, labels: list[str], most_directions: int = N_DIRECTIONS
 ) -> NoveltyModel | None:
+    """Return where each class lies, or None if the rows are too few or the features too many to tell."""
     # The mean of a row or two would give them away in the header. Such a class is treated as one that was never seen.
     is_common = np.bincount(classes)[classes] >= FEWEST_ROWS
     features, classes = features[is_common], classes[is_common]
@@ -95,10 +93,7 @@ def _telling(features: Floats, residuals: Floats, count: int) -> Ints:
 
 
 def _directions(u: Floats, count: int) -> Floats:
-    """Return the widest directions, each as long as leaves it no wider than the rest.
-
-    One of length 0 stands in for none.
-    """
+    """Return the widest directions, each as long as leaves it no wider than the rest; or else one of length 0."""
     size, covariance = u.shape[1], u.T @ u / len(u)
     if not count:
         return np.zeros((1, size))
