@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import wraps
 from numbers import Integral
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 from warnings import catch_warnings
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,6 +18,7 @@ from edgeelm.dataset import Dataset, balanced_weights
 from edgeelm.errors import EdgeElmError
 from edgeelm.export.pipeline import ConvertsToOnnx
 from edgeelm.model import Column, Floats, Inputs, Label, Model
+from edgeelm.training.options import Settings
 from edgeelm.training.summary import for_saving
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -28,17 +29,12 @@ def is_dask(data: Any) -> bool:
 
 
 def in_memory(data: Any) -> Any:
-    """Return Dask data as it is in memory, and other data unchanged. scikit-learn would load a Dask frame too, but lose
-    its column names, and so miss columns in another order.
-    """
+    """Return Dask data computed, and other data as it is. scikit-learn would lose a Dask frame's column names."""
     return data.compute() if is_dask(data) else data
 
 
 def lazy_for_dask(method: Method) -> Method:
-    """Wrap a method so that it is lazy on Dask data.
-
-    Given a Dask array or frame, the method returns a Dask array, and computes nothing yet.
-    """
+    """Wrap a method so that, given a Dask array or frame, it returns a Dask array and computes nothing yet."""
 
     @wraps(method)
     def either(self: "ModelEstimator", X: Any) -> Any:
@@ -81,39 +77,49 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    def _settings(self, **others: Any) -> Settings:
+        """Return the settings that the estimator has parameters for, and these others."""
+        names = "n_hidden", "activation", "C", "weight_scale", "effort", "solver"
+        own = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        return Settings(**own, **others, seed=seed_of(self.random_state))
+
+    def _keep(self, model: Model) -> None:
+        """Keep a newly fitted model, and set the attributes that describe it."""
+        self._model, self.n_hidden_, self.validation_ = model, model.n_hidden, model.training.get("validation")
+        if hasattr(self, "C"):
+            self.C_ = model.training["C"] or float("inf")
+
     def _dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
-        """Check the arguments of `fit`, and set the attributes that describe them."""
+        """Check the arguments of `fit`, which are in memory, and set the attributes that describe them."""
         raise NotImplementedError
 
     def _partitioned(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Dataset:
         from edgeelm.estimators.partitioned import partitioned_dataset
 
-        return partitioned_dataset(self, is_classifier(self), X, y, sample_weight, groups)
+        return partitioned_dataset(self, seed_of(self.random_state), X, y, sample_weight, groups)
 
     def _example_row(self) -> Floats:
         return self._model.examples.x[:1]
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _training_rows(self, X: Any) -> tuple[Inputs, NDArray[Any]]:
         """Return the description of the inputs, and their rows.
 
         A frame's text columns become categories. An array of numbers is neither copied nor scanned here.
         """
-        if _is_plain(X, "biuf", ndim=2):
+        if is_plain(X, "biuf", ndim=2):
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
-            return Inputs.numbered(X.shape[1]), X
-        if categories := _text_columns(X):
+        elif categories := _text_columns(X):
             validate_data(self, X, skip_check_array=True)
             inputs = Inputs(tuple(Column(str(name), categories.get(name, ())) for name in X.columns))
             return inputs, inputs.to_rows(X.set_axis(inputs.names(), axis="columns"))
-        x = validate_data(self, X, ensure_all_finite=False)
+        else:
+            X = validate_data(self, X, ensure_all_finite=False)
+        return self._numeric_inputs(), X
+
+    def _numeric_inputs(self) -> Inputs:
         names = getattr(self, "feature_names_in_", None)
-        return Inputs.numbered(x.shape[1]) if names is None else Inputs(tuple(map(Column, names))), x
+        return Inputs.numbered(self.n_features_in_) if names is None else Inputs(tuple(map(Column, names)))
 
     def _outputs(self, X: Any) -> Floats:
         model = self._fitted_model()
@@ -129,13 +135,9 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
     classes_: NDArray[Any]
 
     def _dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
-        self._require_targets(y)
-        if is_dask(X):
-            return self._partitioned(X, y, sample_weight, groups)
         inputs, x = self._training_rows(X)
-        name = getattr(y, "name", None)
-        if not (_is_plain(y, "biu", ndim=1) and len(y) == len(x) and groups is None):
-            y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        y, targets = checked_labels(y)
+        if len(y) != len(x) or groups is not None:
             check_consistent_length(x, y, groups)
         self.classes_, indices = sorted_classes(y)
         index_column, weight = indices[:, None].astype(np.float64), checked_weights(sample_weight, len(x))
@@ -145,7 +147,6 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
         elif class_weight is not None:
             class_weight = compute_class_weight(class_weight, classes=self.classes_, y=y)
             class_weight = checked_weights(class_weight, len(self.classes_))
-        targets = ("class" if name is None else str(name),)
         labels = as_labels(self.classes_)
         return Dataset(inputs, x, index_column, targets, labels, weight, class_weight, groups=group_numbers(groups))
 
@@ -157,6 +158,7 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
 
     @lazy_for_dask
     def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class of each row."""
         winners = self._outputs(X).argmax(axis=1)
         return self.classes_[winners]
 
@@ -169,24 +171,58 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
 
 class ModelRegressor(MultiOutputMixin, RegressorMixin, ModelEstimator):
     def _dataset(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
-        self._require_targets(y)
-        if is_dask(X):
-            return self._partitioned(X, y, sample_weight, groups)
         inputs, x = self._training_rows(X)
         values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         check_consistent_length(x, values, groups)
-        self._flat_target = values.ndim == 1
-        values = values.reshape(len(values), -1)
-        names = getattr(y, "columns", [getattr(y, "name", None)])
-        if len(names) != values.shape[1] or names[0] is None:
-            names = ["y"] if self._flat_target else [f"y{i + 1}" for i in range(values.shape[1])]
-        weight = checked_weights(sample_weight, len(x))
-        return Dataset(inputs, x, values, tuple(map(str, names)), weight=weight, groups=group_numbers(groups))
+        self._flat_target, weight = values.ndim == 1, checked_weights(sample_weight, len(x))
+        targets = target_names(y, values)
+        return Dataset(inputs, x, values.reshape(len(x), -1), targets, weight=weight, groups=group_numbers(groups))
 
     @lazy_for_dask
     def predict(self, X: Any) -> Floats:
+        """Return the estimate of each target, for each row."""
         outputs = self._outputs(X)
         return outputs[:, 0] if self._flat_target else outputs
+
+
+class PythonOnly:
+    """A mixin that refuses every way to export, skl2onnx's included. `_why_not` says what a Model cannot express."""
+
+    _why_not: str
+
+    def to_model(self, keep_examples: bool = False) -> NoReturn:
+        raise EdgeElmError(
+            f"{type(self).__name__} runs in Python only and cannot be exported: {self._why_not}. "
+            "For a model to deploy, use ELMClassifier."
+        )
+
+    def onnx_parser(self) -> NoReturn:
+        self.to_model()
+
+    onnx_shape_calculator = onnx_converter = onnx_parser
+
+
+def seed_of(random_state: Any) -> int:
+    """Return a whole number as it is, and otherwise draw a seed from the generator."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def checked_labels(y: Any) -> tuple[NDArray[Any], tuple[str]]:
+    """Return a classifier's labels as a vector, and the name of its one target."""
+    name = getattr(y, "name", None)
+    if not is_plain(y, "biuU", ndim=1):
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+    return y, ("class" if name is None else str(name),)
+
+
+def target_names(y: Any, values: Floats) -> tuple[str, ...]:
+    """Return the names of a regressor's targets. `values` is `y` as an array."""
+    names, count = getattr(y, "columns", [getattr(y, "name", None)]), values[0].size
+    if len(names) == count and names[0] is not None:
+        return tuple(map(str, names))
+    return ("y",) if values.ndim == 1 else tuple(f"y{i + 1}" for i in range(count))
 
 
 def sorted_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
@@ -224,7 +260,7 @@ def group_numbers(groups: Any) -> NDArray[np.int64] | None:
     return None if groups is None else np.unique(column_or_1d(groups), return_inverse=True)[1]
 
 
-def _is_plain(values: Any, kinds: str, ndim: int) -> bool:
+def is_plain(values: Any, kinds: str, ndim: int) -> bool:
     """Return whether scikit-learn's checks, which take a tenth of a small fit's time, would have nothing to say."""
     is_array = type(values) in (np.ndarray, np.memmap)
     return is_array and values.dtype.kind in kinds and values.ndim == ndim and values.size > 0

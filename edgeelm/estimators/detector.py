@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -13,20 +12,21 @@ from sklearn.utils.validation import validate_data
 
 from edgeelm.dataset import Dataset
 from edgeelm.errors import UsageError
-from edgeelm.estimators.base import ModelEstimator, group_numbers, is_dask, lazy_for_dask
+from edgeelm.estimators.base import ModelEstimator, group_numbers, in_memory, is_dask, lazy_for_dask
 from edgeelm.estimators.windows import flat_windows, window_rows
 from edgeelm.model import Detect, Floats
 from edgeelm.scoring.device import contributions, contributor_names
-from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
-from edgeelm.training.options import Auto, SignalOptions
+from edgeelm.training.options import Auto, SignalOptions, is_count
 from edgeelm.training.plan import FALSE_ALARM_RATE
 from edgeelm.training.prepare.recordings import DEFAULT_FEATURES, FeaturePlan
 
 
 @dataclass(eq=False, repr=False)
 class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
-    """Learns to rebuild healthy rows, and flags those that it rebuilds badly.
+    """A detector that learns from healthy rows alone, and flags rows that are unlike them.
+
+    Its network learns to rebuild a healthy row from itself. The score of a new row is how badly it is rebuilt.
 
     As in scikit-learn, `predict` gives -1 for an anomaly and 1 otherwise, and `score_samples` is lower for stranger
     rows. `anomaly_score`, the Model and its exports count the other way: a higher score, and 1, mean an anomaly.
@@ -45,10 +45,12 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
 
     Attributes
     ----------
-    model_ : Model
     threshold_ : float
+        The `anomaly_score` above which a row is flagged.
     contribution_names_ : ndarray
-    n_hidden_, C_, validation_ : as in `ELMClassifier`
+        The name of each column of `contributions`.
+    model_, n_hidden_, C_, validation_
+        As in `ELMClassifier`.
 
     Examples
     --------
@@ -70,18 +72,13 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Fit the detector.
-
-        Every row is taken as healthy, and `y` is ignored. Rows of one of `groups` are held out together.
-        """
-        settings = Settings(self.n_hidden, self.activation, self.C, self.weight_scale, self.effort, self._seed())
-        signals = SignalOptions(false_alarm_rate=self.false_alarm_rate)
-        self._model = model = fit_model(self._healthy(X, groups, settings.seed), settings, "anomaly", signals)
+        """Fit the detector to healthy rows, ignoring `y`. Rows of one of `groups` are held out together."""
+        settings, signals = self._settings(), SignalOptions(false_alarm_rate=self.false_alarm_rate)
+        model = fit_model(self._healthy(X, groups, settings.seed), settings, "anomaly", signals)
         assert isinstance(model.head, Detect)
+        self._keep(model)
         self.threshold_, self.offset_ = model.head.threshold, -model.head.threshold
         self.contribution_names_ = np.array(contributor_names(model), dtype=object)
-        self.n_hidden_, self.C_ = model.n_hidden, model.training["C"] or float("inf")
-        self.validation_ = model.training["validation"]
         return self
 
     @lazy_for_dask
@@ -93,9 +90,8 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
     def contributions(self, X: Any) -> Floats:
         """Return each feature's part of `anomaly_score`, in the order of `contribution_names_`."""
         model = self._fitted_model()
-        return contributions(
-            model, validate_data(self, flat_windows(X, model.inputs), reset=False, skip_check_array=True)
-        )
+        rows = validate_data(self, flat_windows(X, model.inputs), reset=False, skip_check_array=True)
+        return contributions(model, rows)
 
     @lazy_for_dask
     def score_samples(self, X: Any) -> Floats:
@@ -121,12 +117,12 @@ class ELMAnomalyDetector(OutlierMixin, ModelEstimator):
         return Dataset(inputs, x, np.empty((len(x), 0)), (), weight=sample_weight, groups=group_numbers(groups))
 
     def _healthy(self, X: Any, groups: Any, seed: int) -> Dataset:
-        if self.hop is not None and not (self.features and isinstance(self.hop, Integral) and self.hop > 0):
+        if self.hop is not None and not (self.features and is_count(self.hop)):
             raise UsageError("hop is the step between windows: a whole number from 1, given along with features.")
         if self.features is None and is_dask(X):
             return self._partitioned(X, X[[]] if hasattr(X, "columns") else X[:, :0], None, groups)
         # Windows are held out by their order in time, which a sample of partitions would lose.
-        dataset = self._dataset(X.compute() if is_dask(X) else X, None, None, groups)
+        dataset = self._dataset(in_memory(X), None, None, groups)
         if self.features is None:
             return dataset
         hop = int(self.hop or dataset.inputs.window)

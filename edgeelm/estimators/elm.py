@@ -2,60 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
-from sklearn.utils import check_random_state
-
-from edgeelm.errors import EdgeElmError
-from edgeelm.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
-from edgeelm.training import Settings, fit_model
-from edgeelm.training.options import Auto
-
-# ---- What the estimators that fit all their rows at once share.
+from edgeelm.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor, is_dask
+from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Auto, Method
 
 
 @dataclass(eq=False, repr=False)
 class BatchEstimator(ModelEstimator):
+    """A classifier or a regressor that is fitted to all of its rows at once."""
+
     n_hidden: int | Auto = "auto"
     activation: str | Sequence[str] = "auto"
     _: KW_ONLY
     weight_scale: float | Auto = "auto"
     random_state: Any = 0
 
-    def _settings(self) -> Settings:
-        raise NotImplementedError
-
-    def _describe(self, training: Any) -> None:
-        """Set the attributes that belong to this way of training, from `Model.training`."""
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Start afresh. Rows with the same value in `groups` are never on both sides of a validation split."""
-        settings = self._settings()
-        self._model = fit_model(self._dataset(X, y, sample_weight, groups), settings)
-        self.n_hidden_, self.validation_ = self._model.n_hidden, self._model.training.get("validation")
-        self._describe(self._model.training)
+        settings = self._settings(variant=self._variant())
+        self._require_targets(y)
+        read = self._partitioned if is_dask(X) else self._dataset
+        self._keep(fit_model(read(X, y, sample_weight, groups), settings))
         return self
 
-
-class PythonOnly:
-    """A mixin that refuses every way to export, skl2onnx's included. `_why_not` says what a Model cannot express."""
-
-    _why_not: str
-
-    def to_model(self, keep_examples: bool = False) -> NoReturn:
-        raise EdgeElmError(
-            f"{type(self).__name__} runs in Python only and cannot be exported: {self._why_not}. "
-            "For a model to deploy, use ELMClassifier."
-        )
-
-    def onnx_parser(self) -> NoReturn:
-        self.to_model()
-
-    onnx_shape_calculator = onnx_converter = onnx_parser
-
-
-def seed_of(random_state: Any) -> int:
-    return int(check_random_state(random_state).randint(2**31 - 1))
+    def _variant(self) -> Method | None:
+        return None
 
 
 @dataclass(eq=False, repr=False)
@@ -65,42 +38,45 @@ class BaseELM(BatchEstimator):
     effort: str = "balanced"
     solver: str = "auto"
 
-    def _settings(self) -> Settings:
-        chosen = self.n_hidden, self.activation, self.C, self.weight_scale, self.effort
-        return Settings(*chosen, self._seed(), solver=self.solver)
-
-    def _describe(self, training: Any) -> None:
-        self.C_ = training["C"] or float("inf")
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ELMClassifier(ModelClassifier, BaseELM):
-    """A hidden layer and a linear read-out. It scales its own inputs, fills gaps, and encodes a frame's text columns.
+    """An Extreme Learning Machine that tells which class a row of readings belongs to.
+
+    It is a hidden layer of neurons, followed by a linear *read-out* that weighs them into one score for each class. It
+    scales its own inputs, fills gaps, and encodes a frame's text columns. Whatever is left at "auto" is chosen by
+    *validation*: by the score on rows that were held out of the fit.
 
     Parameters
     ----------
     n_hidden : int or "auto"
-        Neurons. "auto" takes the smallest width past which validation stops improving.
+        The number of neurons. "auto" takes the smallest number past which validation stops improving.
     activation : str, list of str or "auto"
-        relu, leaky_relu, tanh, sigmoid, sin, cos or linear. Several share the neurons equally.
+        The neurons' function: relu, leaky_relu, tanh, sigmoid, sin, cos or linear. Several share the neurons equally.
     C : float or "auto"
-        The inverse of the read-out's penalty: (HᵀH + I/C) β = HᵀY.
+        How closely the read-out follows the training rows. It is the inverse of the penalty in (HᵀH + I/C) β = HᵀY.
     weight_scale : float or "auto"
-        The deviation of a random neuron's input. "auto" is 1 in a `fast` fit with everything else given.
+        How steep the random neurons are, as the deviation of their input. "auto" is 1 in a `fast` fit with
+        everything else given.
     effort : "fast", "balanced" or "best"
         `fast` is a random layer and one solve. `balanced` also tries selected neurons and a logistic read-out.
-        `best` also tries refining W and β together. Held-out rows decide.
+        `best` also tries refining the hidden weights and the read-out together. Held-out rows decide.
     solver : "auto", "cholesky", "svd", "qr", "cg" or "dual"
-        "auto" is SVD for C=inf (the minimum-norm solution), the dual form for a fixed fit with two or more neurons
-        a row, and otherwise Cholesky.
+        How the read-out is solved. "auto" is SVD for C=inf (the minimum-norm solution), the dual form for a fixed fit
+        with two or more neurons a row, and otherwise Cholesky.
     class_weight : dict, "balanced" or None
+        How much a row of each class counts. With "balanced", rare classes count as much as common ones.
     random_state : int, RandomState or None
+        The seed. The same data, parameters and number give the same model, and None gives another each time.
 
     Attributes
     ----------
     model_ : Model
+        The fitted model, to save or to export.
     classes_ : ndarray
-    n_hidden_, C_ : the settings that were used
+        The labels, in the order of the columns of `predict_proba`.
+    n_hidden_, C_
+        The number of neurons and the C that were used.
     validation_ : dict or None
         The held-out score, a trivial baseline and the kind of split. None if there was nothing to choose.
 
@@ -115,7 +91,7 @@ class ELMClassifier(ModelClassifier, BaseELM):
 
 
 class ELMRegressor(ModelRegressor, BaseELM):
-    """An ELM that estimates one target or several.
+    """An ELM that estimates a number, such as a flow, from a row of readings. It can estimate several at once.
 
     Its parameters and attributes are those of `ELMClassifier`, without `class_weight` and `classes_`.
 

@@ -2,28 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.utils import check_array, check_consistent_length
 
-from edgeelm.arrays import even_spans
-from edgeelm.dataset import BLOCK_VALUES, Dataset
+from edgeelm.arrays import BLOCK_VALUES, even_spans
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.estimators.base import ModelEstimator
 from edgeelm.model import Column, Floats, Inputs, Ints
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.forecasts import backtest_figures
-from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
-from edgeelm.training.options import Auto, SignalOptions
+from edgeelm.training.options import Auto, SignalOptions, is_count
 
 
 @dataclass(eq=False, repr=False)
 class ELMForecaster(ModelEstimator):
-    """Forecasts the next `horizon` values of an evenly spaced series from its last `lags`.
+    """An ELM that forecasts the next values of an evenly spaced series from its latest ones.
 
     Every method takes the series, oldest first, as X alone: a vector, or [times, columns] whose first column is
     forecast and whose others are extra inputs. With `y` too, `y` is forecast and X holds the extra inputs. NaN is a
@@ -32,8 +30,9 @@ class ELMForecaster(ModelEstimator):
     Parameters
     ----------
     lags, horizon : int
+        How many past samples it reads, and how many future ones it forecasts.
     recursive : bool
-        Forecast one step of every column and feed it back, instead of all steps at once.
+        Whether to forecast one step of every column and feed it back, instead of all steps at once.
     n_hidden, activation, C, weight_scale, effort, random_state
         As in `ELMRegressor`. `n_hidden` counts the linear neurons too.
 
@@ -41,7 +40,8 @@ class ELMForecaster(ModelEstimator):
     ----------
     model_ : Model
         It takes windows: `model_.predict(rows)` forecasts from many at once.
-    n_hidden_, C_, validation_ : as in `ELMRegressor`
+    n_hidden_, C_, validation_
+        As in `ELMRegressor`.
 
     Examples
     --------
@@ -62,16 +62,15 @@ class ELMForecaster(ModelEstimator):
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        if not all(isinstance(count, Integral) and int(count) > 0 for count in (self.lags, self.horizon)):
+        if not (is_count(self.lags) and is_count(self.horizon)):
             raise UsageError(f"lags and horizon must be whole numbers from 1, not {self.lags!r} and {self.horizon!r}.")
-        settings = Settings(self.n_hidden, self.activation, self.C, self.weight_scale, self.effort, self._seed())
+        settings = self._settings()
         names, values = _series(X, y)
         inputs = Inputs(tuple(map(Column, names or _numbered(values.shape[1]))), "series", int(self.lags))
         x, future, starts = _windows(values, inputs.window, int(self.horizon))
         dataset = Dataset(inputs, x, future, (inputs.columns[0].name,), starts=starts)
-        self._model = model = fit_model(dataset, settings, "forecast", SignalOptions(recursive=bool(self.recursive)))
-        self.n_hidden_, self.C_ = model.n_hidden, model.training["C"] or float("inf")
-        self.validation_, self._latest = model.training.get("validation"), values[-inputs.window :].copy()
+        self._keep(fit_model(dataset, settings, "forecast", SignalOptions(recursive=bool(self.recursive))))
+        self._latest = values[-inputs.window :].copy()
         return self
 
     def predict(self, X: Any = None, y: Any = None) -> Floats:
@@ -83,9 +82,7 @@ class ELMForecaster(ModelEstimator):
         return model.outputs(latest.reshape(1, -1))[0]
 
     def backtest(self, X: Any, y: Any = None) -> dict[str, Any]:
-        """Return the errors from every window of a series, beside the naive and linear ones, as in
-        `edgeelm evaluate`.
-        """
+        """Return the errors over a whole series beside the naive and linear ones, as `edgeelm evaluate` does."""
         model = self._fitted_model()
         x, future, _ = _windows(self._known_series(X, y), model.inputs.window, model.n_outputs)
         spans = even_spans(len(x), BLOCK_VALUES // (model.n_inputs + model.n_outputs) + 1)

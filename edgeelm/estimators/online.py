@@ -1,8 +1,8 @@
 """The online sequential ELM: estimators that learn from any number of rows at a time."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
+from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,30 +16,31 @@ from edgeelm.estimators.base import (
     ModelEstimator,
     ModelRegressor,
     as_labels,
+    checked_labels,
     checked_weights,
     is_dask,
+    is_plain,
     sorted_classes,
+    target_names,
 )
-from edgeelm.model import Classify, Column, Floats, Inputs, Label, Model, Regress
+from edgeelm.model import Classify, Floats, Inputs, Label, Model, Regress
 from edgeelm.model.model import learning_of
 from edgeelm.model.part import FLOAT32_MAX
 from edgeelm.runtime.commissioning import DetectorLearner, ScalingLearner
 from edgeelm.runtime.learner import Learner, warn_of_left_out
-from edgeelm.training import Settings
 from edgeelm.training.learnable import Learnable
+from edgeelm.training.options import is_count
 from edgeelm.training.plan import plan_of
-from edgeelm.training.warm_up import Blueprint, WarmingLearner, resume
+from edgeelm.training.warm_up import WarmingLearner, resume
 
 MAX_WARM_UP = 1_000_000
 
 
-class _Learning(ModelEstimator):
-    _head: ClassVar[type[Classify] | type[Regress]]
-    _learner: Learner | WarmingLearner | ScalingLearner | DetectorLearner
-
-
 @dataclass(eq=False, repr=False)
-class BaseOnlineELM(_Learning):
+class BaseOnlineELM(ModelEstimator):
+    _head: ClassVar[type[Classify] | type[Regress]]
+    _learner: Learner | WarmingLearner | ScalingLearner | DetectorLearner = field(init=False)
+
     n_hidden: int = 64
     activation: str | Sequence[str] = "relu"
     C: float = 10.0
@@ -51,9 +52,7 @@ class BaseOnlineELM(_Learning):
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        """Return an estimator that goes on from a learnable model: one from `to_model`, `load` or
-        `train --learnable`.
-        """
+        """Return an estimator that goes on from a learnable model, as `to_model` or `train --learnable` makes one."""
         learning = learning_of(model)
         if not isinstance(model.head, cls._head):
             raise EdgeElmError(f"{cls.__name__} cannot go on from a model whose task is {model.task}.")
@@ -97,8 +96,8 @@ class BaseOnlineELM(_Learning):
     def _rows(self, X: Any) -> Floats:
         fitted = self.__sklearn_is_fitted__()
         # scikit-learn's validation takes longer than learning a row, so plain and valid arrays go around it.
-        if fitted and _is_plain(X, 2) and X.shape[1] == self.n_features_in_ and np.abs(X).max() <= FLOAT32_MAX:
-            return X.astype(np.float64, copy=False)
+        if fitted and is_plain(X, "f", ndim=2) and X.shape[1] == self.n_features_in_ and np.abs(X).max() <= FLOAT32_MAX:
+            return np.asarray(X, dtype=np.float64)
         if is_dask(X):
             raise EdgeElmError("An online estimator learns rows in order. Give each partition to partial_fit in turn.")
         if fitted and isinstance(self._learner, Learner) and self._learner.start.stages[0].kind == "encode":
@@ -118,12 +117,12 @@ class BaseOnlineELM(_Learning):
             weight = np.zeros(len(x)) if idle else checked_weights(sample_weight, len(x))
             assert weight is not None
             x, y, weight = x[weight > 0], y[weight > 0], weight[weight > 0]
-        learner = self._learner if fitted else WarmingLearner(self._blueprint(tuple(map(str, targets))))
+        learner = self._learner if fitted else self._blank_learner(targets)
         self._learner = learner.learn(x, y, weight, labels)
         warn_of_left_out(self._learner.left_out)
 
-    def _blueprint(self, targets: tuple[str, ...]) -> Blueprint:
-        if not (isinstance(self.warm_up, Integral) and 1 < int(self.warm_up) <= MAX_WARM_UP):
+    def _blank_learner(self, targets: tuple[str, ...]) -> WarmingLearner:
+        if not is_count(self.warm_up, MAX_WARM_UP, least=2):
             raise UsageError(f"warm_up must be 2 to {MAX_WARM_UP:,} rows, not {self.warm_up!r}.")
         numbers = (self.n_hidden, self.C, self.weight_scale)
         if self.activation == "auto" or not all(isinstance(number, Real) for number in numbers):
@@ -131,16 +130,16 @@ class BaseOnlineELM(_Learning):
                 "n_hidden, C and weight_scale must be numbers and the activation a name: a stream has no rows to "
                 "choose them on. To have them chosen, use `edgeelm train --learnable` and from_model."
             )
-        settings = Settings(self.n_hidden, self.activation, self.C, self.weight_scale, seed=self._seed())
-        learnable = Learnable(self.forgetting, getattr(self, "spare_classes", 0))
-        names = getattr(self, "feature_names_in_", None)
-        inputs = Inputs.numbered(self.n_features_in_) if names is None else Inputs(tuple(map(Column, names)))
-        return Blueprint.of(inputs, targets, plan_of(settings, self._head.task, None, learnable), int(self.warm_up))
+        settings, learnable = self._settings(), Learnable(self.forgetting, getattr(self, "spare_classes", 0))
+        plan = plan_of(settings, self._head.task, None, learnable)
+        return WarmingLearner.blank(self._numeric_inputs(), targets, plan, int(self.warm_up))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class OnlineELMClassifier(BaseOnlineELM, ModelClassifier):
     """An ELM that learns as rows arrive, from the first row on. A class may first appear at any time.
+
+    Give `partial_fit` one row or many at a time. `from_model` makes an estimator that goes on from a saved model.
 
     Parameters
     ----------
@@ -157,8 +156,9 @@ class OnlineELMClassifier(BaseOnlineELM, ModelClassifier):
     Attributes
     ----------
     model_ : Model
-        Learnable: it can be saved, exported, or given to `from_model`.
+        The model so far. It can be saved, exported, or given to `from_model`, and goes on learning from there.
     classes_ : ndarray
+        The labels that it has seen so far.
 
     Examples
     --------
@@ -174,9 +174,8 @@ class OnlineELMClassifier(BaseOnlineELM, ModelClassifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Learn from one row or many. If any is refused, none is learned. `classes` may name classes in advance."""
         self._require_targets(y)
-        x, name = self._rows(X), getattr(y, "name", None)
-        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
-            y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        x = self._rows(X)
+        y, targets = checked_labels(y)
         known = self.classes_ if self.__sklearn_is_fitted__() else y[:0]
         position = {label: i for i, label in enumerate(known.tolist())}
         announced = y[:0] if classes is None else column_or_1d(classes)
@@ -184,7 +183,7 @@ class OnlineELMClassifier(BaseOnlineELM, ModelClassifier):
             known = _with_new_classes(known, sorted_classes(y)[0], announced)
             position = {label: i for i, label in enumerate(known.tolist())}
         indices = np.array([position[label] for label in y.tolist()], dtype=np.float64)
-        self._learn(x, indices[:, None], sample_weight, ["class" if name is None else name], as_labels(known))
+        self._learn(x, indices[:, None], sample_weight, targets, as_labels(known))
         self.classes_ = known
         return self
 
@@ -213,28 +212,22 @@ class OnlineELMRegressor(BaseOnlineELM, ModelRegressor):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from one row or many. If any is refused, none is learned."""
         self._require_targets(y)
-        x, names = self._rows(X), getattr(y, "columns", [getattr(y, "name", None)])
-        if not (_is_plain(y, 1) or _is_plain(y, 2)):
+        x, given = self._rows(X), y
+        if not (is_plain(y, "f", ndim=1) or is_plain(y, "f", ndim=2)):
             y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        values = y.reshape(len(y), -1).astype(np.float64)
+        values = np.array(y, dtype=np.float64).reshape(len(y), -1)
         if not np.abs(values).max() <= FLOAT32_MAX:
             raise EdgeElmError("y holds NaN, or infinity in float32. Fix or drop its row.")
         fitted = self.__sklearn_is_fitted__()
         if fitted and values.shape[1] != self.n_outputs_:
             raise EdgeElmError(f"y has {values.shape[1]} targets, but the model has {self.n_outputs_}.")
-        if len(names) != values.shape[1] or names[0] is None:
-            names = ["y"] if y.ndim == 1 else [f"y{i + 1}" for i in range(values.shape[1])]
-        self._learn(x, values, sample_weight, names)
+        self._learn(x, values, sample_weight, target_names(given, y))
         if not fitted:
             self._flat_target, self.n_outputs_ = y.ndim == 1, values.shape[1]
         return self
 
     def _follow(self, model: Model) -> None:
         self._flat_target, self.n_outputs_ = model.n_outputs == 1, model.n_outputs
-
-
-def _is_plain(array: Any, ndim: int) -> bool:
-    return type(array) is np.ndarray and array.ndim == ndim and array.size > 0 and array.dtype.kind == "f"
 
 
 def _with_new_classes(*groups: NDArray[Any]) -> NDArray[Any]:

@@ -9,8 +9,9 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
-from edgeelm.dataset import Dataset, RowSource
+from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats, Inputs
 from edgeelm.training.passes import tree_sum
@@ -63,20 +64,21 @@ class Draw:
         return x, y, weight * self.strata.reindex(strata).to_numpy() / np.where(drawn > 0, drawn, 1), groups
 
 
-def partitioned_dataset(estimator: Any, classifies: bool, X: Any, *companions: Any) -> Dataset:
+def partitioned_dataset(estimator: Any, seed: int, X: Any, *companions: Any) -> Dataset:
     """Return the dataset of Dask data, with a sample of it in memory.
 
     The estimator checks the sample as it would any data, and so learns every class and category.
     """
-    own = _partitions(X)
+    own, classifies = _partitions(X), is_classifier(estimator)
     beside = [_aligned(name, column, X, len(own)) for name, column in zip(COMPANIONS, companions, strict=True)]
     parts = [dask.delayed(tuple)(list(columns)) for columns in zip(own, *beside, strict=True)]
     size = max(2000, min(MAX_SEARCH_ROWS, MAX_SEARCH_VALUES // X.shape[1]))
-    draw = tree_sum(partial(Draw.of, size, classifies, estimator._seed()), list(enumerate(parts)), "Drawing a sample")
+    draw = tree_sum(partial(Draw.of, size, classifies, seed), list(enumerate(parts)), "Drawing a sample")
     if draw is None:
         raise EdgeElmError("There are no rows to train on.")
     dataset = estimator._dataset(*draw.standing_for_all())
-    reader = dask.delayed(partial(_piece, dataset.inputs, estimator.classes_ if classifies else None), traverse=False)
+    inputs, classes = dataset.inputs, estimator.classes_ if classifies else None
+    reader = dask.delayed(lambda columns: partial(_rows, inputs, classes, columns), traverse=False)
     pieces = [reader(part) for part in parts]
     return replace(dataset, pieces=pieces, blocks=lambda: (rows for piece in pieces for rows in piece.compute()()))
 
@@ -85,18 +87,11 @@ def over_partitions(method: Callable[[Any], Any], X: Any, example: np.ndarray) -
     """Return a lazy array of `method` of each partition. `example` is its result for some rows."""
     parts = _partitions(X)
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
-    work = dask.delayed(partial(_applied, method, example[:0]), traverse=False)
-    return da.concatenate(
-        [
-            da.from_delayed(work(part), (length, *example.shape[1:]), meta=example[:0])
-            for part, length in zip(parts, lengths, strict=True)
-        ],
-        allow_unknown_chunksizes=True,
-    )
-
-
-def _applied(method: Callable[[Any], Any], nothing: np.ndarray, x: Any) -> Any:
-    return method(x) if len(x) else nothing
+    nothing = example[:0]
+    work = dask.delayed(lambda x: method(x) if len(x) else nothing, traverse=False)
+    shapes = [(length, *example.shape[1:]) for length in lengths]
+    results = [da.from_delayed(work(part), shape, meta=nothing) for part, shape in zip(parts, shapes, strict=True)]
+    return da.concatenate(results, allow_unknown_chunksizes=True)
 
 
 def _partitions(collection: Any) -> list[Any]:
@@ -146,10 +141,6 @@ def _joined(first: Any, second: Any) -> Any:
     if first is None:
         return None
     return np.concatenate([first, second]) if isinstance(first, np.ndarray) else pd.concat([first, second])
-
-
-def _piece(inputs: Inputs, classes: np.ndarray | None, columns: tuple[Any, ...]) -> RowSource:
-    return partial(_rows, inputs, classes, columns)
 
 
 def _rows(inputs: Inputs, classes: np.ndarray | None, columns: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:

@@ -2,32 +2,32 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.estimators.base import in_memory
+from edgeelm.estimators.base import group_numbers, in_memory, seed_of
 from edgeelm.features import WindowFeatures
 from edgeelm.model import Classify, Column, Examples, Floats, Inputs, Model
+from edgeelm.model.examples import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
 from edgeelm.model.part import FLOAT32_MAX, float32
-from edgeelm.training import Settings, fit_model
+from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Settings, is_count
 from edgeelm.training.prepare.recordings import DEFAULT_FEATURES, FeaturePlan
-from edgeelm.training.prepare.sampling import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
 from edgeelm.training.summary import for_saving
 
 
 @dataclass(eq=False, repr=False)
 class WindowTransformer(TransformerMixin, BaseEstimator):
-    """Raw windows to the features that `edgeelm train --window` uses.
+    """A transformer that turns windows of raw samples into the features that `edgeelm train --window` uses.
 
-    X is [windows, samples], [windows, samples, channels], or [windows, samples × `n_channels`] sample by sample.
+    Put it before an estimator in a `Pipeline`. X is [windows, samples], [windows, samples, channels], or
+    [windows, samples × `n_channels`] sample by sample.
 
     Parameters
     ----------
@@ -35,13 +35,14 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         Any of "stats", "ranges", "slices", "bands", "spectrogram", "envelope", "conv", "correlations" and "counts".
         "auto" chooses among them as `edgeelm train` does, by how well they predict `y`.
     n_channels : int
-        Of a flat X.
+        The number of channels, if X has only two axes.
     n_bands, n_kernels : int
-        For each channel. A short window gets fewer bands. "auto" chooses its own.
+        The bands of the spectrum and the random kernels, for each channel. A short window gets fewer bands. "auto"
+        chooses its own.
     sample_rate : float or None
-        In Hz. It names the bands.
+        The samples in a second. It serves only to name the bands in Hz.
     random_state : int, RandomState or None
-        Draws the kernels.
+        The seed that draws the kernels.
 
     Examples
     --------
@@ -67,12 +68,10 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         chooses = isinstance(self.features, str) and self.features == "auto"
         plan = FeaturePlan(DEFAULT_FEATURES if chooses else self.features, self.n_bands, self.n_kernels)
         self.inputs_, x = window_rows(self, X, self.n_channels, self.sample_rate)
-        seeded = isinstance(self.random_state, Integral)
-        seed = int(self.random_state if seeded else check_random_state(self.random_state).randint(2**31 - 1))
+        seed = seed_of(self.random_state)
         self.stage_ = _chosen_stage(self.inputs_, x, y, groups, seed) if chooses else plan.stage(self.inputs_, x, seed)
-        rows = np.random.default_rng(0).permutation(len(x))[
-            : max(32, min(MAX_EXAMPLES, MAX_EXAMPLE_VALUES // x.shape[1]))
-        ]
+        n_examples = max(32, min(MAX_EXAMPLES, MAX_EXAMPLE_VALUES // x.shape[1]))
+        rows = np.random.default_rng(0).permutation(len(x))[:n_examples]
         self._examples = float32(x[rows]), None if y is None else np.asarray(y)[rows]
         return self
 
@@ -87,9 +86,7 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         return np.array(self.stage_.names(self.inputs_.names()), dtype=object)
 
     def before(self, estimator: Any, keep_examples: bool = False) -> Model:
-        """Return one Model that takes raw windows, from an edgeelm estimator that was fitted to this transformer's
-        output.
-        """
+        """Return one Model that takes raw windows, from an estimator that was fitted to this transformer's output."""
         check_is_fitted(self)
         model, (x, y) = estimator.to_model(keep_examples=True), self._examples
         if model.n_inputs != self.stage_.n_out or model.inputs.window > 1 or model.gaps_allowed.any():
@@ -124,10 +121,7 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
 
 
 def _chosen_stage(inputs: Inputs, x: NDArray[Any], y: Any, groups: Any, seed: int) -> WindowFeatures:
-    """Return the features that the search chooses for these windows.
-
-    Floats are numbers to predict, and anything else is a class.
-    """
+    """Return the features that the search chooses. A `y` of floats is numbers to predict, and any other classes."""
     if y is None:
         raise UsageError('features="auto" chooses by how well they predict y, so give y to fit.')
     check_consistent_length(x, y, groups)
@@ -136,7 +130,7 @@ def _chosen_stage(inputs: Inputs, x: NDArray[Any], y: Any, groups: Any, seed: in
         labels, codes = np.unique(column_or_1d(y), return_inverse=True)
         values = codes[:, None]
     targets = tuple(f"y{i + 1}" for i in range(values.shape[1]))
-    numbered = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    numbered = group_numbers(groups)
     dataset = Dataset(inputs, x, values.astype(np.float64), targets, tuple(map(str, labels)), groups=numbered)
     stage = fit_model(dataset, Settings(seed=seed)).stages[0]
     assert isinstance(stage, WindowFeatures)
@@ -148,7 +142,7 @@ def window_rows(estimator: Any, X: Any, n_channels: int, sample_rate: float | No
     shape = _shape(X := in_memory(X))
     n_channels = shape[2] if len(shape) == 3 else n_channels
     x = _finite(validate_data(estimator, np.reshape(X, (shape[0], -1)) if len(shape) == 3 else X))
-    if not isinstance(n_channels, Integral) or n_channels < 1 or x.shape[1] % n_channels:
+    if not is_count(n_channels) or x.shape[1] % n_channels:
         raise EdgeElmError(f"Rows of {x.shape[1]} values cannot be windows of {n_channels!r} channels.")
     columns, window = tuple(Column(f"channel {i + 1}") for i in range(n_channels)), x.shape[1] // int(n_channels)
     return Inputs(columns, "recording", window, window, sample_rate), x

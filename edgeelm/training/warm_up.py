@@ -32,8 +32,8 @@ from edgeelm.training.prepare.wild_values import screened
 
 
 @dataclass(frozen=True)
-class Blueprint:
-    """All of a model that no row decides."""
+class WarmingLearner:
+    """A learner that keeps its rows during the warm-up. `learn` returns a `Learner` once that is over."""
 
     inputs: Inputs
     hidden: Dense
@@ -42,55 +42,25 @@ class Blueprint:
     C: float
     learnable: Learnable
     limit: int
+    kept: Block | None = None
+    labels: tuple[Label, ...] = ()
+    left_out: ClassVar[Sequence[LeftOut]] = ()  # the fit itself warns of wild rows
 
     @classmethod
-    def of(cls, inputs: Inputs, targets: tuple[str, ...], plan: Plan, limit: int) -> "Blueprint":
-        """Return the blueprint with the hidden layer that a `fast` batch fit draws for the same settings."""
+    def blank(cls, inputs: Inputs, targets: tuple[str, ...], plan: Plan, limit: int) -> "WarmingLearner":
+        """Return a learner with no rows, and the hidden layer that a `fast` batch fit draws for the same settings."""
         assert plan.activations and plan.width and plan.scale and plan.C and plan.learning
         layer = random_layer(inputs.size, plan.width, plan.activations, plan.scale, plan.seed)
         hidden, activation, _ = Network(layer, np.zeros((plan.width, 1)), np.zeros(1)).stages()
         return cls(inputs, hidden, activation, targets, plan.C, plan.learning, limit)
 
-    def fitted(self, rows: Block, labels: tuple[Label, ...]) -> Model:
-        rows = self._tame(rows, labels)
-        standardize = _scaling(Moments.of(rows.x, rows.weight))
-        a = with_ones(self.activation.overwrite(self.hidden.apply(standardize.apply(rows.x))))
-        y = (rows.y == np.arange(len(labels))).astype(np.float64) if labels else rows.y
-        moments = Moments.of(y, rows.weight)
-        estimate, sums = (ReadoutEstimate.blank(self.hidden.n_out, y.shape[1], C) for C in (self.C, np.inf))
-        estimate.add(a, y - moments.mean, rows.weight)
-        sums.take(a, rows.weight)
-        readout = Dense(estimate.theta[1:], estimate.theta[0] + moments.mean)
-        head = Classify(labels, 1.0, self.targets[0]) if labels else Regress(self.targets, _spread(moments))
-        steps = ["random layer", "least-squares read-out"]
-        training = {"edgeelm": __version__, "rows": len(a), "steps": steps, "C": self.C}
-        model = Model(
-            self.inputs, (standardize, self.hidden, self.activation, readout), head, as_examples(rows), training
-        )
-        return self.learnable.with_root(model, sums.root, self.C)
-
-    def _tame(self, rows: Block, labels: tuple[Label, ...]) -> Block:
-        dataset = Dataset(self.inputs, rows.x, rows.y, self.targets, labels, rows.weight)
-        with progress.listening(None):
-            return screened(dataset, survey(dataset))[0].rows(slice(None))
-
-
-@dataclass(frozen=True)
-class WarmingLearner:
-    """A learner that keeps its rows during the warm-up. `learn` returns a `Learner` once that is over."""
-
-    blueprint: Blueprint
-    kept: Block | None = None
-    labels: tuple[Label, ...] = ()
-    left_out: ClassVar[Sequence[LeftOut]] = ()  # the fit itself warns of wild rows
-
     def learn(
         self, x: Floats, y: Floats, weight: Floats | None = None, labels: Sequence[Label] = ()
     ) -> "WarmingLearner | Learner":
-        room = self.blueprint.limit - (len(self.kept.x) if self.kept else 0)
+        room = self.limit - (len(self.kept.x) if self.kept else 0)
         first = Block(x[:room], y[:room], np.ones(len(x[:room])) if weight is None else weight[:room])
         parts = [self._renumbered(self.kept, labels), first] if self.kept else [first]
-        warming = WarmingLearner(self.blueprint, Block(*map(np.concatenate, zip(*parts, strict=True))), tuple(labels))
+        warming = replace(self, kept=Block(*map(np.concatenate, zip(*parts, strict=True))), labels=tuple(labels))
         if len(x) < room:
             return warming
         try:
@@ -109,13 +79,30 @@ class WarmingLearner:
     @cached_property
     def _model(self) -> Model:
         assert self.kept and self.kept.weight is not None
-        model, warm_up = self._fitted.model(), WarmUp(self.kept.x, self.kept.y, self.kept.weight, self.blueprint.limit)
+        model, warm_up = self._fitted.model(), WarmUp(self.kept.x, self.kept.y, self.kept.weight, self.limit)
         return replace(model, learning=replace(learning_of(model), warm_up=warm_up))
 
     @cached_property
     def _fitted(self) -> Learner:
+        """A learner that starts from the batch fit to the kept rows, less any wild ones."""
         assert self.kept
-        return Learner(self.blueprint.fitted(self.kept, self.labels), every_row=True)
+        dataset = Dataset(self.inputs, self.kept.x, self.kept.y, self.targets, self.labels, self.kept.weight)
+        with progress.listening(None):
+            rows, labels = screened(dataset, survey(dataset))[0].rows(slice(None)), self.labels
+        inputs = Moments.of(rows.x, rows.weight)
+        standardize = Standardize(float32(inputs.mean), float32(1 / _spread(inputs)))
+        a = with_ones(self.activation.overwrite(self.hidden.apply(standardize.apply(rows.x))))
+        y = (rows.y == np.arange(len(labels))).astype(np.float64) if labels else rows.y
+        moments = Moments.of(y, rows.weight)
+        estimate, sums = (ReadoutEstimate.blank(self.hidden.n_out, y.shape[1], C) for C in (self.C, np.inf))
+        estimate.add(a, y - moments.mean, rows.weight)
+        sums.take(a, rows.weight)
+        stages = standardize, self.hidden, self.activation, Dense(estimate.theta[1:], estimate.theta[0] + moments.mean)
+        head = Classify(labels, 1.0, self.targets[0]) if labels else Regress(self.targets, _spread(moments))
+        steps = ["random layer", "least-squares read-out"]
+        training = {"edgeelm": __version__, "rows": len(a), "steps": steps, "C": self.C}
+        model = Model(self.inputs, stages, head, as_examples(rows), training)
+        return Learner(self.learnable.with_root(model, sums.root, self.C), every_row=True)
 
     def _renumbered(self, rows: Block, labels: Sequence[Label]) -> Block:
         if tuple(labels) == self.labels:
@@ -134,20 +121,11 @@ def resume(model: Model, every_row: bool = False) -> WarmingLearner | ScalingLea
     model.require(isinstance(head, Classify | Regress) and model.training.get("C"), "its warm-up is incomplete")
     assert isinstance(head, Classify | Regress)
     targets, labels = ((head.target,), head.labels) if isinstance(head, Classify) else (head.targets, ())
-    learnable = Learnable(learning.forgetting, learning.spare_classes)
-    blueprint = Blueprint(
-        model.inputs, model.hidden, model.activation, targets, model.training["C"], learnable, rows.limit
-    )
-    return WarmingLearner(blueprint, Block(rows.x, rows.y, rows.weight), labels)
+    learnable, kept = Learnable(learning.forgetting, learning.spare_classes), Block(rows.x, rows.y, rows.weight)
+    C = model.training["C"]
+    return WarmingLearner(model.inputs, model.hidden, model.activation, targets, C, learnable, rows.limit, kept, labels)
 
 
 def _spread(moments: Moments) -> Floats:
-    """Return the unit of each column.
-
-    A column that has been constant so far may yet move, and its own size is the only hint of how much.
-    """
+    """Return the unit of each column. One that was constant so far may yet move, and only its size hints how much."""
     return np.where(moments.varies, moments.deviation, np.maximum(np.abs(moments.mean), 1))
-
-
-def _scaling(moments: Moments) -> Standardize:
-    return Standardize(float32(moments.mean), float32(1 / _spread(moments)))

@@ -1,4 +1,4 @@
-"""The ELM of random 2-D convolutions for images: its features, its fit and its estimators."""
+"""The ELM of random 2-D convolutions: filter, rectify, average over a grid of cells, and take the root."""
 
 from dataclasses import KW_ONLY, dataclass, replace
 from math import isqrt, prod
@@ -8,32 +8,26 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from edgeelm.dataset import Dataset
+from edgeelm.arrays import BLOCK_VALUES
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.estimators.base import ModelClassifier, in_memory
-from edgeelm.estimators.elm import PythonOnly, seed_of
-from edgeelm.model import Floats, Inputs, Model
+from edgeelm.estimators.base import ModelClassifier, PythonOnly, in_memory, seed_of
+from edgeelm.model import Floats, Inputs
 from edgeelm.solvers.cores import one_blas_thread
-from edgeelm.training import Settings
 from edgeelm.training.options import MAX_HIDDEN, Auto, require_count
 from edgeelm.training.plan import plan_of
 from edgeelm.training.select import Candidate, Trial, WidthLimit, chosen_model
 from edgeelm.training.tasks.effort_search import RIDGE_CS
 from edgeelm.training.tasks.supervised import Supervised
 
-# ---- Random 2-D convolution features: filter, rectify, average over a grid of cells, and take the root.
-
-
-BLOCK_VALUES = 1 << 17  # of the filtered images at a time, so that they stay in cache
+NO_2D_STAGE = "neither the ONNX graph nor the C header has a 2-D convolution stage"
+PRECISIONS = [np.float64, np.float32]
 
 
 def random_filters(shape: tuple[int, int, int], n_filters: int, seed: int) -> Floats:
-    """Return [filters, channels, height, width] of unit length.
-
-    Every other one sums to zero, and so sees only contrast.
-    """
+    """Return [filters, channels, height, width] of unit length. Every other one sums to zero, to see only contrast."""
     filters = np.random.default_rng(seed).standard_normal((n_filters, int(np.prod(shape))))
     if filters.shape[1] > 1:
         filters[1::2] -= filters[1::2].mean(axis=1, keepdims=True)
@@ -62,17 +56,9 @@ def convolution_features(images: NDArray[np.floating], filters: Floats, grid: in
     return np.sqrt(features, out=features).reshape(len(images), -1)
 
 
-# ---- A read-out alone, for features that are a hidden layer already.
-
-
-@one_blas_thread()
-def fit_linear(dataset: Dataset, settings: Settings) -> Model:
-    """Fit a model with one direct link for each feature. Of the settings, only C and the seed count."""
-    plan = plan_of(settings, "classify" if dataset.labels else "regress")
-    return chosen_model(_Linear(dataset, replace(plan, width=dataset.inputs.size, activations=("linear",))))
-
-
 class _Linear(Supervised):
+    """A read-out alone, for features that are a hidden layer already. Each has a direct link."""
+
     def given(self) -> Candidate:
         return replace(super().given(), links=self.dataset.inputs.size)
 
@@ -81,25 +67,22 @@ class _Linear(Supervised):
         return self.trials.path(self.given(), [self.given().width], [C * self.whole.unit_C for C in RIDGE_CS[:-2]])
 
 
-# ---- Random 2-D convolution features for images, as a transformer and as the hidden layer of a classifier.
-
-
-NO_2D_STAGE = "neither the ONNX graph nor the C header has a 2-D convolution stage"
-PRECISIONS = [np.float64, np.float32]
-
-
 @dataclass(eq=False, repr=False)
 class RandomConvFeatures(PythonOnly, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Each random filter's rectified response, averaged over each cell of a grid. It runs in Python only.
+    """A transformer that turns images into features with random filters. It runs in Python only.
+
+    Each filter slides over the image, and its positive responses are averaged over each cell of a grid.
 
     Parameters
     ----------
     n_filters, kernel_size, grid : int
-        There are `n_filters` × `grid`² features. The kernel and the grid shrink to fit a small image.
+        The number of filters, the side of each in pixels, and the cells along each side of the grid. That gives
+        `n_filters` × `grid`² features. The filters and the grid shrink to fit a small image.
     image_shape : (height, width), (height, width, channels) or None
         For images flattened into rows. None takes them for squares if they can be, and otherwise for one line.
         Arrays of [images, height, width] or [images, height, width, channels] need none.
     random_state : int, RandomState or None
+        The seed that draws the filters.
 
     Examples
     --------
@@ -129,7 +112,7 @@ class RandomConvFeatures(PythonOnly, ClassNamePrefixFeaturesOutMixin, Transforme
             raise UsageError(f"Images of {size} values cannot have the shape {shape}: height, width and any channels.")
         height, width, channels = self.image_shape_ = (*shape, 1)[:3]
         kernel = channels, min(self.kernel_size, height), min(self.kernel_size, width)
-        self.filters_ = random_filters(kernel, self.n_filters, seed_of(self.random_state))
+        self.filters_ = random_filters(kernel, self.n_filters, seed_of(check_random_state(self.random_state)))
         cells = min(self.grid, height - kernel[1] + 1) * min(self.grid, width - kernel[2] + 1)
         self._n_features_out = cells * self.n_filters
         return self
@@ -150,7 +133,7 @@ class RandomConvFeatures(PythonOnly, ClassNamePrefixFeaturesOutMixin, Transforme
 
 @dataclass(eq=False, repr=False)
 class ConvELMClassifier(PythonOnly, ModelClassifier):
-    """An ELM whose hidden layer is `RandomConvFeatures`. It runs in Python only.
+    """An ELM that classifies images, and whose hidden layer is `RandomConvFeatures`. It runs in Python only.
 
     It takes the parameters of that class, and `C` and `class_weight` as `ELMClassifier` does.
 
@@ -173,17 +156,16 @@ class ConvELMClassifier(PythonOnly, ModelClassifier):
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        settings = Settings(C=self.C, effort="fast", seed=self._seed())
+        settings = self._settings(effort="fast")
         self._require_targets(y)
         shape = self.n_filters, self.kernel_size, self.grid
         self.features_ = RandomConvFeatures(*shape, image_shape=self.image_shape, random_state=settings.seed).fit(X)
         dataset = self._dataset(_flattened(X)[0], y, sample_weight, groups)
         require_count("n_filters × grid²", self.features_._n_features_out, MAX_HIDDEN)
         h = np.asarray(self.features_.transform(X))
-        on_features = replace(dataset, inputs=Inputs.numbered(h.shape[1]), x=h, blocks=None, pieces=())
-        self._model = fit_linear(on_features, settings)
-        self.n_hidden_, self.C_ = self._model.n_hidden, self._model.training["C"] or float("inf")
-        self.validation_ = self._model.training.get("validation")
+        plan = replace(plan_of(settings, "classify"), width=h.shape[1], activations=("linear",))
+        with one_blas_thread():
+            self._keep(chosen_model(_Linear(replace(dataset, inputs=Inputs.numbered(h.shape[1]), x=h), plan)))
         return self
 
     def _example_row(self) -> Floats:

@@ -8,14 +8,12 @@ import numpy as np
 
 from edgeelm.estimators.base import ModelClassifier, ModelRegressor
 from edgeelm.estimators.elm import BatchEstimator
-from edgeelm.training import Settings
+from edgeelm.model import Model
 from edgeelm.training.options import Auto
 from edgeelm.variants.chaos import Chaos
 from edgeelm.variants.ensemble import Ensemble
 from edgeelm.variants.growth import Incremental
 from edgeelm.variants.hinge import Hinge
-
-# ---- Chaos optimisation of the hidden layer as scikit-learn estimators.
 
 
 @dataclass(eq=False, repr=False)
@@ -26,35 +24,37 @@ class BaseChaosELM(BatchEstimator):
     exploration: float = 0.2
     sequence: str = "chaos"
 
-    def _settings(self) -> Settings:
-        search = Chaos(self.n_trials, self.exploration, self.sequence)
-        return Settings(self.n_hidden, self.activation, self.C, self.weight_scale, seed=self._seed(), variant=search)
+    def _variant(self) -> Chaos:
+        return Chaos(self.n_trials, self.exploration, self.sequence)
 
-    def _describe(self, training: Any) -> None:
-        self.C_ = training["C"] or float("inf")
-        self.loss_curve_ = np.array(training["search"]["loss"])
+    def _keep(self, model: Model) -> None:
+        super()._keep(model)
+        self.loss_curve_ = np.array(model.training["search"]["loss"])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ChaosELMClassifier(ModelClassifier, BaseChaosELM):
-    """Searches W and b along chaotic orbits, in a range that shrinks around the layer that validates best.
+    """An ELM that tries many hidden layers, and keeps the one that does best on held-out rows.
+
+    Each weight follows a chaotic sequence, in a range that shrinks around the best layer so far.
 
     Parameters
     ----------
     n_trials : int
-        Layers to try. Each costs one solve a fold.
+        The number of layers to try. Each costs one solve for each fold of validation.
     exploration : float
         The share of the trials that roam the whole range first.
     sequence : "chaos" or "uniform"
         Where the trial points come from. "uniform" with an exploration of 1 is random search at the same cost.
-    n_hidden, activation, C, weight_scale, class_weight, random_state : as for `ELMClassifier`
+    n_hidden, activation, C, weight_scale, class_weight, random_state
+        As in `ELMClassifier`.
 
     Attributes
     ----------
     loss_curve_ : ndarray
         The least held-out loss after each trial.
-    model_, classes_, n_hidden_, C_, validation_ : as for `ELMClassifier`
-        The validation score comes from rows that the search never saw.
+    model_, classes_, n_hidden_, C_, validation_
+        As in `ELMClassifier`. The validation score comes from rows that the search never saw.
 
     Examples
     --------
@@ -78,9 +78,6 @@ class ChaosELMRegressor(ModelRegressor, BaseChaosELM):
     """
 
 
-# ---- I-ELM, CI-ELM and EI-ELM as scikit-learn estimators.
-
-
 @dataclass(eq=False, repr=False)
 class BaseIncrementalELM(BatchEstimator):
     activation: str | Sequence[str] = "sigmoid"
@@ -90,41 +87,49 @@ class BaseIncrementalELM(BatchEstimator):
     target_error: float | None = None
     patience: int | None = None
 
-    def _settings(self) -> Settings:
-        growth = Incremental(self.rule, self.n_candidates, self.target_error, self.patience)
-        return Settings(self.n_hidden, self.activation, "auto", self.weight_scale, seed=self._seed(), variant=growth)
+    def _variant(self) -> Incremental:
+        return Incremental(self.rule, self.n_candidates, self.target_error, self.patience)
 
-    def _describe(self, training: Any) -> None:
-        self.stop_reason_ = training["growth"]["stop"]
-        self.error_curve_ = np.array(training["growth"]["training_error"])
-        self.validation_curve_ = np.array(training["growth"]["validation_error"])
+    def _keep(self, model: Model) -> None:
+        super()._keep(model)
+        growth = model.training["growth"]
+        self.stop_reason_, self.error_curve_ = growth["stop"], np.array(growth["training_error"])
+        self.validation_curve_ = np.array(growth["validation_error"])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class IncrementalELMClassifier(ModelClassifier, BaseIncrementalELM):
-    """Adds one neuron at a time and fits only its weight. It needs more neurons than `ELMClassifier`, but no solve.
+    """An ELM that grows one neuron at a time, and fits only the new neuron's output weight.
+
+    It has no system of equations to solve, but needs more neurons than `ELMClassifier`.
 
     Parameters
     ----------
     n_hidden : int or "auto"
-        The greatest width. "auto" is 1,024, and stops at a plateau unless there is a target.
+        The most neurons to grow. "auto" is 1,024, and stops at a plateau unless there is a target.
     activation : str, list of str or "auto"
-        Sigmoid as in the papers; "auto" tries relu, tanh and sin, and often does better.
+        The neurons' function. The papers use sigmoid. "auto" tries relu, tanh and sin, and often does better.
     rule : "i-elm", "ci-elm" or "ei-elm"
-        Fit the new weight to the residual; also rescale the earlier weights; or keep the best of `n_candidates`.
+        "i-elm" fits the new weight to the error that remains. "ci-elm" also rescales the earlier weights.
+        "ei-elm" is "i-elm" with the best of several random neurons at each step.
+    n_candidates : int
+        The number of neurons that "ei-elm" chooses from at each step.
     target_error : float or None
         Stop at this training RMSE: of the one-hot scores here, and in deviations of the target for a regressor.
     patience : int or None
         Stop, and go back to the best width, once this many neurons have brought nothing on held-out rows.
         None is 50 if neither a width nor a target is given, and otherwise never.
-    weight_scale, class_weight, random_state : as for `ELMClassifier`
+    weight_scale, class_weight, random_state
+        As in `ELMClassifier`.
 
     Attributes
     ----------
     error_curve_, validation_curve_ : ndarray
         The training and held-out RMSE after each neuron, with those tried past a plateau.
     stop_reason_ : "target", "width" or "plateau"
-    model_, classes_, n_hidden_, validation_ : as for `ELMClassifier`
+        Whether growth ended at `target_error`, at `n_hidden`, or because `patience` ran out.
+    model_, classes_, n_hidden_, validation_
+        As in `ELMClassifier`.
 
     Examples
     --------
@@ -148,12 +153,11 @@ class IncrementalELMRegressor(ModelRegressor, BaseIncrementalELM):
     """
 
 
-# ---- The optimisation-based ELM as a scikit-learn classifier.
-
-
 @dataclass(eq=False, repr=False)
 class HingeELMClassifier(ModelClassifier, BatchEstimator):
-    """The optimisation-based ELM: an SVM with no bias on a random layer.
+    """An ELM whose read-out seeks the widest gap, or margin, between the classes.
+
+    It is known as the optimisation-based ELM: a support vector machine with no bias, on a random layer.
 
     Parameters
     ----------
@@ -162,11 +166,13 @@ class HingeELMClassifier(ModelClassifier, BatchEstimator):
     multi_class : "ovr" or "ovo"
         One margin for each class against the rest, or one for each pair. The pairs do not vote: a fitted linear
         map joins them into one score a class, so that the model exports like any other.
-    n_hidden, activation, weight_scale, class_weight, random_state : as for `ELMClassifier`
+    n_hidden, activation, weight_scale, class_weight, random_state
+        As in `ELMClassifier`.
 
     Attributes
     ----------
-    model_, classes_, n_hidden_, C_, validation_ : as for `ELMClassifier`
+    model_, classes_, n_hidden_, C_, validation_
+        As in `ELMClassifier`.
 
     Examples
     --------
@@ -180,15 +186,8 @@ class HingeELMClassifier(ModelClassifier, BatchEstimator):
     multi_class: str = "ovr"
     class_weight: Any = None
 
-    def _settings(self) -> Settings:
-        hinge = Hinge(self.multi_class)
-        return Settings(self.n_hidden, self.activation, self.C, self.weight_scale, seed=self._seed(), variant=hinge)
-
-    def _describe(self, training: Any) -> None:
-        self.C_ = training["C"]
-
-
-# ---- Ensembles over seeds as scikit-learn estimators.
+    def _variant(self) -> Hinge:
+        return Hinge(self.multi_class)
 
 
 @dataclass(eq=False, repr=False)
@@ -199,29 +198,30 @@ class BaseEnsembleELM(BatchEstimator):
     combine: str = "average"
     effort: str = "balanced"
 
-    def _settings(self) -> Settings:
-        chosen = self.n_hidden, self.activation, self.C, self.weight_scale, self.effort
-        return Settings(*chosen, self._seed(), variant=Ensemble(self.n_estimators, self.combine))
+    def _variant(self) -> Ensemble:
+        return Ensemble(self.n_estimators, self.combine)
 
-    def _describe(self, training: Any) -> None:
-        self.C_ = training["C"] or float("inf")
-        self.member_scores_ = np.array(training["ensemble"]["scores"])
-        self.spread_ = training["ensemble"].get("output_deviation")
+    def _keep(self, model: Model) -> None:
+        super()._keep(model)
+        members = model.training["ensemble"]
+        self.member_scores_, self.spread_ = np.array(members["scores"]), members.get("output_deviation")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class EnsembleELMClassifier(ModelClassifier, BaseEnsembleELM):
-    """ELMs that differ only in their seeds, against the luck of one random layer.
+    """Several ELMs that differ only in their seeds, combined so that the luck of one random layer matters less.
 
     Parameters
     ----------
     n_estimators : int
+        The number of members.
     combine : "average" or "best"
-        The mean of the members' scores, which is one ELM `n_estimators` times as wide; or the member that
-        validates best. "best" compares plain random layers, whatever the `effort`.
-    n_hidden, activation, C, weight_scale, effort, class_weight : as for `ELMClassifier`, for each member
+        "average" takes the mean of the members' scores, which is one ELM `n_estimators` times as wide. "best" keeps
+        the member that does best on held-out rows, and compares plain random layers whatever the `effort`.
+    n_hidden, activation, C, weight_scale, effort, class_weight
+        As in `ELMClassifier`, for each member.
     random_state : int, RandomState or None
-        Draws the members. What is left at "auto" is chosen once, and does not depend on it.
+        The seed that draws the members. What is left at "auto" is chosen once, and does not depend on it.
 
     Attributes
     ----------
@@ -229,7 +229,8 @@ class EnsembleELMClassifier(ModelClassifier, BaseEnsembleELM):
         Each member's held-out accuracy, or for a regressor its RMSE in deviations of the target.
     spread_ : float or None
         The deviation between the members' outputs on held-out rows; for a regressor, in deviations of the target.
-    model_, classes_, n_hidden_, C_, validation_ : as for `ELMClassifier`, of the combined model
+    model_, classes_, n_hidden_, C_, validation_
+        As in `ELMClassifier`, of the combined model.
 
     Examples
     --------
