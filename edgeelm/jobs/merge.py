@@ -1,7 +1,6 @@
 """`edgeelm merge` as a function: what several devices learned, in one model, without their rows."""
 
 import itertools
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.state import DeviceState, read_state
-from edgeelm.files import PathLike
+from edgeelm.files import PathLike, listed
 from edgeelm.model import Classify, Dense, Detect, Examples, Floats, Ints, Model, Standardize
 from edgeelm.model.generated import generated_examples
 from edgeelm.model.learning import root_of
@@ -58,7 +57,7 @@ def merge(
     --------
     >>> merge(load("learner.elm"), ["north.state"]).save("fleet.elm")
     """
-    paths, learning = [states] if isinstance(states, str | os.PathLike) else list(states), learning_of(model)
+    paths, learning = listed(states), learning_of(model)
     if not paths:
         raise UsageError("Give at least one saved state.")
     if len(labels) > learning.spare_classes:
