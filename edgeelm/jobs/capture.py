@@ -16,6 +16,7 @@ from edgeelm import progress
 from edgeelm.data.formats.lines import STAMP
 from edgeelm.data.formats.serial_lines import NUMBER, WORD, LineBuffer, open_port, read_waiting, sample_form
 from edgeelm.data.layout.logs import open_recording
+from edgeelm.data.options import ReadFlags
 from edgeelm.data.recordings.channels import Outline, agreed, common_rate
 from edgeelm.data.recordings.stretches import Recording, Splitter
 from edgeelm.data.table import Table
@@ -32,6 +33,7 @@ ALIKE = 3  # lines of one form that show them to be samples, and not a banner wi
 MOST_MESSAGES = 1000  # lines that are kept while waiting for the first sample
 UNEVEN = 0.15  # how far the rate of a part may lie from that of the whole
 N_PARTS = 4
+AS_CAPTURED = ReadFlags(encoding="utf-8")  # stated, since the light install cannot tell encodings apart
 
 
 def capture(
@@ -163,7 +165,7 @@ def _checkup(path: Path, earlier: Sequence[Path]) -> dict[str, Any]:
 
     It should be like the `earlier` recordings.
     """
-    table = open_recording(path)
+    table = open_recording(path, flags=AS_CAPTURED)
     outline = agreed([Outline.of(table)[0]])[0]
     channels = outline.of_kind("signal", "held")
     if not channels:
@@ -177,7 +179,7 @@ def _checkup(path: Path, earlier: Sequence[Path]) -> dict[str, Any]:
     if outline.timing:
         _check_pace(table, outline.timing)
     try:
-        common_rate(agreed([outline, *(Outline.of(open_recording(file))[0] for file in earlier)]))
+        common_rate(agreed([outline, *(Outline.of(open_recording(file, flags=AS_CAPTURED))[0] for file in earlier)]))
     except EdgeElmError as error:
         warn(str(error))
     levels = [_level(outline.names[i], each[~np.isnan(each)]) for i, each in zip(channels, samples.T, strict=True)]

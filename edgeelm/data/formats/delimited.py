@@ -16,7 +16,7 @@ from edgeelm.data import limits
 from edgeelm.data.cells import Texts, as_text, cells_of, decimal_mark, is_ambiguous
 from edgeelm.data.formats.grid import HEAD_ROWS, TOTAL, Layout, Style, find_grid
 from edgeelm.data.formats.lines import SEPARATORS, STAMP, LineForm, highest_number
-from edgeelm.data.libraries import is_installed, pd
+from edgeelm.data.libraries import is_installed, library, pd
 from edgeelm.data.options import ReadFlags
 from edgeelm.data.table import Bookmark, Table, TableBlock, check_width, column_names
 from edgeelm.errors import EdgeElmError
@@ -111,10 +111,7 @@ def lines_of(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str
 
 
 def _encoding(path: Path) -> str:
-    if not is_installed("charset_normalizer"):
-        return "utf_8"
-    import charset_normalizer
-
+    charset_normalizer = library("charset_normalizer", "charset-normalizer", path)
     with path.open("rb") as stream:
         head = stream.read(limits.ENCODING_BYTES)
     if len(head) == limits.ENCODING_BYTES:  # end the sample between characters, whatever their width
