@@ -18,7 +18,7 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data.dates import has_zone
-from edgeelm.data.names import match
+from edgeelm.data.names import match, position_of
 from edgeelm.data.rates import SECONDS
 from edgeelm.data.table import Table, TableBlock
 from edgeelm.data.timing import EPOCH, PATIENCE, TIME_NAME, Clock, best, holds_dates, read_times
@@ -167,7 +167,7 @@ class FileClock:
     @classmethod
     def find(cls, block: TableBlock, inputs: Inputs | None = None) -> "FileClock | None":
         """Return the clock that training used, or else the best column of dates or times that is no input."""
-        trained = match([inputs.time_column], block.names)[0] if inputs and inputs.time_column else None
+        trained = position_of(inputs.time_column, block.names) if inputs else None
         if trained is None:
             taken = match([column.name for column in inputs.columns], block.names) if inputs else []
             spare = [i for i in range(len(block.names)) if i not in taken]

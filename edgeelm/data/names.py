@@ -76,6 +76,16 @@ def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     return [find(name) for name in wanted]
 
 
+def position_of(name: str | None, names: Sequence[str]) -> int | None:
+    """Return where a name is, as `match` finds it, or None if it is missing or none is given."""
+    return match([name], names)[0] if name else None
+
+
+def positions_of(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Return the positions of those wanted names that `match` finds."""
+    return [position for position in match(wanted, names) if position is not None]
+
+
 def resolve(given: str, names: Sequence[str], flag: str, path: Path) -> int:
     """Return the column that an option names, by name or else by 1-based position."""
     given = str(given)

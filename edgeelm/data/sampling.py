@@ -57,14 +57,13 @@ def gather(
     joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)]
     y, groups, starts, files, strata = joined
     n_rows = int(draw.seen.sum())
-    dataset = Dataset(
-        inputs, x[:filled], y, (), groups=groups, starts=starts, files=files, has_gaps=has_gaps, low=low, high=high
-    )
+    dataset = Dataset(inputs, x[:filled], y, (), groups=groups, starts=starts, files=files)
+    dataset = replace(dataset, n_rows=n_rows, has_gaps=has_gaps, low=low, high=high)
     if filled == n_rows:
-        return replace(dataset, n_rows=n_rows)
+        return dataset
     weight = (draw.seen / np.maximum(1, np.bincount(strata, minlength=len(counts))))[strata]
     pairs = tuple(partial(_pairs, piece) for piece in pieces)
-    return replace(dataset, n_rows=n_rows, weight=weight, blocks=partial(_pairs, read), pieces=pairs)
+    return replace(dataset, weight=weight, blocks=partial(_pairs, read), pieces=pairs)
 
 
 def _pairs(read: BatchSource) -> Iterator[tuple[Floats, Floats]]:

@@ -19,7 +19,7 @@ from edgeelm.data.layout.roles import NamedColumns, flag_for, is_row_number
 from edgeelm.data.layout.survey import Profile, Survey, survey
 from edgeelm.data.libraries import pd
 from edgeelm.data.limits import check_size
-from edgeelm.data.names import Paths, match
+from edgeelm.data.names import Paths, position_of
 from edgeelm.data.options import DataOptions, ReadFlags, flags_of
 from edgeelm.data.rates import SECONDS, Rate
 from edgeelm.data.sampling import Batch, gather
@@ -294,7 +294,7 @@ def read_series(paths: Paths, model: Model) -> Series:
     found = survey(tables, ())
     columns, _ = locate(tables.first, model)
     spare = [i for i in range(len(found.profiles)) if i not in columns]
-    named = match([model.inputs.time_column or ""], tables.names)[0]
+    named = position_of(model.inputs.time_column, tables.names)
     time = named if named in spare else _find_time(found, spare)
     series = _load_series(found, columns, time, blank_is_gap=not flags.is_bare)
     rate = None if time is None else _rate_of(series, tables.names[time], flags.time_unit)

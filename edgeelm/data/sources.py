@@ -20,7 +20,7 @@ from edgeelm.data.formats.containers import open_arrays, open_edge_impulse, open
 from edgeelm.data.formats.delimited import NAME_THE_ENCODING, open_delimited, open_ts
 from edgeelm.data.formats.grid import Style
 from edgeelm.data.formats.variables import open_hdf5, open_matlab, open_numpy, open_tdms
-from edgeelm.data.names import Paths, expand, files_in, match, require_unit
+from edgeelm.data.names import Paths, expand, files_in, positions_of, require_unit
 from edgeelm.data.options import NO_FLAGS, ReadFlags
 from edgeelm.data.table import Table, TableBlock
 from edgeelm.errors import EdgeElmError
@@ -253,7 +253,7 @@ class Tables:
         same_width = len(table.names) == len(self.names)
         if same_width and not (table.has_header and self.first.has_header):
             return list(range(len(self.names)))
-        order = [position for position in match(self.names, table.names) if position is not None]
+        order = positions_of(self.names, table.names)
         if not same_width or len(order) < len(self.names):
             odd = sorted(set(self.names) ^ set(table.names))
             raise EdgeElmError(

@@ -23,7 +23,7 @@ from edgeelm.data.formats.grid import Style
 from edgeelm.data.formats.lines import STAMP
 from edgeelm.data.formats.serial_lines import LineBuffer, sample_form
 from edgeelm.data.layout.encoding import category_codes, locate, recorded
-from edgeelm.data.names import match
+from edgeelm.data.names import position_of
 from edgeelm.data.options import ReadFlags
 from edgeelm.data.rates import Rate
 from edgeelm.data.recordings.context import Source
@@ -201,7 +201,7 @@ class _SampleLayout:
         self.skip = self._text.skip  # the lines above the first sample
         self.table = self._head_table(head[self.skip :], flags, earlier)
         block = next(self.table.read(()))
-        self._group_column = match([inputs.group_column or ""], block.names)[0]
+        self._group_column = position_of(inputs.group_column, block.names)
         self._channels: Sequence[int]
         self._context: Sequence[Source] = ()
         self._sparse: list[int] = []  # those of the context that most lines leave empty
@@ -283,7 +283,7 @@ class _SampleLayout:
             return None
         names = self.table.names
         named = [i for i, name in enumerate(names) if TIME_NAME.fullmatch(name) and i not in self._channels]
-        trained = match([self.model.inputs.time_column or ""], names)[0]
+        trained = position_of(self.model.inputs.time_column, names)
         return next(iter(named), None) if trained is None else trained
 
     def _rows(self, lines: Lines) -> tuple[Ints, list[list[str]]]:

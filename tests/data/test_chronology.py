@@ -134,3 +134,18 @@ def test_rows_that_go_back_in_time_are_judged_alone(log):
     data = read(log("log.csv", "2024-03-01"), task="anomaly")
     with pytest.warns(EdgeElmWarning, match="not in order of time"):
         assert in_service([log("newest_first.csv", "2024-03-01", np.arange(40)[::-1])], data)[0] == list(range(40))
+
+
+def test_a_column_named_by_punctuation_does_not_split_the_rows_into_machines(write):
+    values = np.random.default_rng(0).normal(size=(40, 2))
+    file = write(pd.DataFrame(values, columns=["a", "_"]).to_csv(index=False))
+    (rows,) = read_blocks(file, model_for(read(file, task="anomaly")), targets=False, across_labels=True)
+    assert np.flatnonzero(rows.begins).tolist() == [0] and not rows.machines.any()
+
+
+def test_rows_with_no_clock_count_on_from_the_time_in_each_name(write, small_blocks):
+    text = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"]).to_csv(index=False)
+    files = [write(text, f"pump_2024-03-01_{hour}-00.csv") for hour in (10, 11)]
+    begins, _, times = in_service(files, read(files, task="anomaly", sample_rate=1))
+    starts = pd.to_datetime(["2024-03-01 10:00", "2024-03-01 11:00"])
+    assert begins == [0] and times == [str(start + timedelta(seconds=i)) for start in starts for i in range(200)]

@@ -8,7 +8,7 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, Texts, number, without_zero_decimals
-from edgeelm.data.names import loose, match, require_unit
+from edgeelm.data.names import loose, match, positions_of, require_unit
 from edgeelm.data.table import Table, TableBlock, is_unnamed
 from edgeelm.dataset import Indices
 from edgeelm.errors import EdgeElmError
@@ -146,7 +146,7 @@ def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
     inputs = [position for position in found if position is not None]
     for position, column in zip(inputs, model.inputs.columns, strict=True):
         require_unit(table.path, column.name, table.unit(position), column.unit, "the model")
-    outputs = [position for position in match(targets, names) if position is not None]
+    outputs = positions_of(targets, names)
     if targets and len(outputs) == len(targets):
         return inputs, outputs
     taken, dropped = set(inputs), recorded(model, "columns")

@@ -13,7 +13,7 @@ import numpy as np
 from edgeelm.data.layout.groups import WHO
 from edgeelm.data.layout.roles import LABEL_NAME, looks_like_labels
 from edgeelm.data.layout.survey import FEW, Profile, profiles_of
-from edgeelm.data.names import match, require_unit
+from edgeelm.data.names import positions_of, require_unit
 from edgeelm.data.rates import Rate
 from edgeelm.data.table import Table, TableBlock, is_unnamed
 from edgeelm.data.timing import Clock, best
@@ -111,7 +111,7 @@ class Outline:
 
     def _positions(self, wanted: Sequence[str], by_name: bool) -> list[int]:
         """Find channels by name, or else in order if either side has no names or there is just one."""
-        found = [position for position in match(wanted, self.names) if position is not None]
+        found = positions_of(wanted, self.names)
         named = self.has_header and not all(map(is_unnamed, wanted))
         if len(found) == len(wanted) and (named or by_name or set(found) >= set(self.signals)):
             return found

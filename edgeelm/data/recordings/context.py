@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm.data.cells import number
-from edgeelm.data.names import match, require_unit, resolve
+from edgeelm.data.names import position_of, require_unit, resolve
 from edgeelm.data.options import ReadFlags
 from edgeelm.data.recordings.channels import Outline
 from edgeelm.data.table import TableBlock
@@ -41,7 +41,7 @@ def sources_of(outline: Outline, inputs: Inputs, flags: ReadFlags) -> list[Sourc
     elif inputs.shaft and flags.speed_column:
         sources.append(resolve(flags.speed_column, outline.names, "--rpm", outline.path))
     for column in inputs.context[len(sources) :]:
-        position = match([column.name], outline.names)[0]
+        position = position_of(column.name, outline.names)
         if position is None:
             raise EdgeElmError(
                 f"{outline.path}: it has no column {quoted(column.name)}, which the model takes as context. Add it."

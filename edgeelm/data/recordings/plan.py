@@ -12,7 +12,7 @@ from edgeelm.data.layout.groups import MACHINE_NAME, PERSON, groups_of_files, no
 from edgeelm.data.layout.logs import open_recording, refuse_mixed
 from edgeelm.data.layout.roles import CLASS_NAME, LABEL_NAME, STATE_NAME, NamedColumns, flag_for, looks_like_labels
 from edgeelm.data.layout.survey import FEW, Profile
-from edgeelm.data.names import Paths, expand, match, resolve
+from edgeelm.data.names import Paths, expand, position_of, positions_of, resolve
 from edgeelm.data.options import DataOptions
 from edgeelm.data.recordings.channels import Outline, agreed, common_full_scale, common_rate
 from edgeelm.data.recordings.context import named_context, sources_of
@@ -104,9 +104,8 @@ class RecordingPlan:
 
     def only(self, files: Sequence[Path]) -> "RecordingPlan":
         """Return the plan with which another process reads some of the files. It has no use for their groups."""
-        return replace(
-            self, recordings={file.absolute(): self.recordings[file] for file in files}, groups={}, parsed={}
-        )
+        recordings = {file.absolute(): self.recordings[file] for file in files}
+        return replace(self, recordings=recordings, groups={}, parsed={})
 
     def read(
         self, splitter: Splitter, activity: str, cache: TableCache | None
@@ -129,7 +128,7 @@ def _open(options: DataOptions, wide: WideLayout | None, file: Path) -> Table:
 
 
 def _column_of(outline: Outline, name: str, purpose: str) -> int:
-    position = match([name], outline.names)[0]
+    position = position_of(name, outline.names)
     if position is None:
         raise EdgeElmError(
             f"{outline.path}: it has no column {quoted(name)} for {purpose}. Give all files the same columns."
@@ -251,8 +250,8 @@ def _is_quantity(profile: Profile) -> bool:
 
 
 def _with_flags(outline: Outline, widest: Outline, named: NamedColumns, target: int | None, task: str) -> Outline:
-    def here(*positions: int | None) -> list[int | None]:
-        return match([widest.names[i] for i in positions if i is not None], outline.names)
+    def here(*positions: int | None) -> list[int]:
+        return positions_of([widest.names[i] for i in positions if i is not None], outline.names)
 
     if task == "regress":  # a count that starts again, such as the cycles since a service, is an age
         ages = [i for i in widest.of_kind("clock") if i in widest.timings and widest.timings[i].restarts]
@@ -260,9 +259,8 @@ def _with_flags(outline: Outline, widest: Outline, named: NamedColumns, target: 
     outline = outline.marked("signal", here(*named.keep)).marked("clock", here(named.time))
     if named.time is not None:  # no other clock counts
         outline = replace(outline, timings={i: each for i, each in outline.timings.items() if i in here(named.time)})
-    dropped = [i for i in here(*named.drop) if i is not None]
     rate = outline.rate
-    outline = outline.marked("aside", [*here(target, named.group), *dropped])
+    outline = outline.marked("aside", [*here(target, named.group), *here(*named.drop)])
     if rate and not outline.rate:  # a dropped clock still gives the rate, but makes no breaks
         outline = replace(outline, stated_rate=rate)
     if outline.signals:

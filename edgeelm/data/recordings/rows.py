@@ -13,7 +13,7 @@ from edgeelm.data.chronology import Chronology, FileClock, TimeFollower
 from edgeelm.data.layout.encoding import labels_of, recorded, require_header, target_names
 from edgeelm.data.layout.logs import open_recording
 from edgeelm.data.layout.roles import CLASS_NAME
-from edgeelm.data.names import Paths, match
+from edgeelm.data.names import Paths, position_of, positions_of
 from edgeelm.data.options import flags_of
 from edgeelm.data.rates import MEASURED, Rate
 from edgeelm.data.recordings.channels import FAR, Outline
@@ -126,7 +126,7 @@ def recording_for(table: Table, label: str, model: Model) -> Recording:
     outline = Outline.of(table)[0]
     if len(layout) == len(outline.names) and (not outline.has_header or all(map(is_unnamed, layout))):
         outline = replace(outline, names=tuple(layout), has_header=True)  # since one side has no names to match
-    column, group = _label_column(outline, model), match([inputs.group_column or ""], outline.names)[0]
+    column, group = _label_column(outline, model), position_of(inputs.group_column, outline.names)
     context = sources_of(outline, inputs, table.flags)
     outline = outline.marked("aside", [column, group, *(source for source in context if isinstance(source, int))])
     as_trained = list(outline.names) == layout
@@ -166,7 +166,7 @@ def _was_misread(outline: Outline, hz: float | None) -> bool:
 def _label_column(outline: Outline, model: Model) -> int | None:
     if len(outline.names) <= len(model.inputs.columns):
         return None
-    named = [position for position in match(target_names(model), outline.names) if position is not None]
+    named = positions_of(target_names(model), outline.names)
     likely = [i for i, name in enumerate(outline.names) if i not in outline.signals and CLASS_NAME.fullmatch(name)]
     return next(iter(named + likely[-1:]), None)
 

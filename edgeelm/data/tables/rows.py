@@ -15,7 +15,7 @@ from edgeelm.data.chronology import Chronology, FileClock, TimeFollower
 from edgeelm.data.layout.encoding import Labels, input_values, labels_of, locate, recorded, target_names, target_values
 from edgeelm.data.layout.health import HEALTHY
 from edgeelm.data.layout.roles import LABEL_NAME, STATE_NAME
-from edgeelm.data.names import match
+from edgeelm.data.names import position_of, positions_of
 from edgeelm.data.options import flags_of
 from edgeelm.data.recordings.labels import labels_by_path
 from edgeelm.data.sources import Meter, open_table
@@ -100,7 +100,7 @@ class _Timeline:
 
     def _start(self, file: Path, block: TableBlock) -> None:
         self._file, self._clock = file, FileClock.find(block, self._inputs)
-        trained = match([self._inputs.time_column or ""], block.names)[0]
+        trained = position_of(self._inputs.time_column, block.names)
         if self._clock:
             self._is_disordered = self._clock.timing.step < 0
         else:  # a column that goes back often is not taken for a clock
@@ -124,7 +124,7 @@ def table_rows(files: Sequence[Path], model: Model, targets: bool, in_service: b
         table = _open(file, model)
         table.announce()
         alignment = Alignment(file, bool(model.gaps_allowed.all()))
-        group = match([model.inputs.group_column or ""], table.names)[0]
+        group = position_of(model.inputs.group_column, table.names)
         for block, x, y in _encoded_blocks(table, model, targets, labels):
             empty_rows = [] if targets else alignment.empty_before(block).tolist()
             meter.show(file, block.done)
@@ -180,7 +180,7 @@ def _encoded_blocks(
 def _detector_labels(table: Table, model: Model, inputs: Sequence[int], located: Sequence[int]) -> list[int]:
     """Return the column, if any, that says which rows are healthy. `located` is from `locate`, and may be a guess."""
     trained, targets = recorded(model, "columns"), target_names(model)
-    same = [i for i in match(targets, table.names) if i is not None]
+    same = positions_of(targets, table.names)
     named = [i for i, name in enumerate(table.names) if i not in inputs and LABEL_NAME.fullmatch(name)][::-1]
     plain = [i for i in named if not STATE_NAME.fullmatch(table.names[i])]
     # Healthy data often has no labels, so a column that was added for the test says more than one taken for them.
