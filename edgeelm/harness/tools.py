@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -70,8 +70,7 @@ def host_compiler() -> tuple[str, ...]:
     One that is installed but cannot compile, or that compiles for another machine, does not count.
     """
     chosen = os.environ.get("CC", "").strip()
-    commands = [_located(chosen)] if chosen else [*map(_located, ("cc", "gcc", "clang")), zig_cc()]
-    for command in commands:
+    for command in [_located(chosen)] if chosen else _usual_compilers():
         if command and builds(command):
             return command
     cause = f' CC is "{chosen}", which builds no program that runs here: change or unset it.' * bool(chosen)
@@ -97,6 +96,11 @@ def split_words(text: str) -> list[str]:
         return shlex.split(text.replace("\\", "\\\\") if sys.platform == "win32" else text)
     except ValueError as error:
         raise EdgeElmError(f"CC or CFLAGS cannot be read ({error}): {text}") from error
+
+
+def _usual_compilers() -> Iterator[tuple[str, ...]]:
+    yield from map(_located, ("cc", "gcc", "clang"))
+    yield zig_cc()
 
 
 def _located(text: str) -> tuple[str, ...]:
