@@ -11,6 +11,7 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data import limits
+from edgeelm.data.cache import TableCache
 from edgeelm.data.cells import Texts
 from edgeelm.data.dates import DAY, TimeAxis, has_zone, parse_dates
 from edgeelm.data.layout.encoding import locate
@@ -23,7 +24,7 @@ from edgeelm.data.names import Paths, position_of
 from edgeelm.data.options import DataOptions, ReadFlags, flags_of
 from edgeelm.data.rates import SECONDS, Rate
 from edgeelm.data.sampling import Batch, gather
-from edgeelm.data.sources import TableCache, Tables, open_table, table_files
+from edgeelm.data.sources import Tables, open_table, table_files
 from edgeelm.data.table import TableBlock
 from edgeelm.data.timing import PATIENCE, TIME_NAME, Clock, are_serial_days, is_count, unit_of_clock
 from edgeelm.dataset import Dataset, Indices, Rows

@@ -1,20 +1,14 @@
-"""Opening a file of any format as a table, reading several as one, and keeping what was slow to parse."""
+"""Opening a file of any format as a table, and reading several as one."""
 
-import pickle
 import re
-import shutil
-import tempfile
-import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 from edgeelm import progress
-from edgeelm.data import limits
-from edgeelm.data.cells import Texts
+from edgeelm.data.cache import TableCache
 from edgeelm.data.formats.audio import open_audio
 from edgeelm.data.formats.containers import open_arrays, open_edge_impulse, open_parquet, open_workbook
 from edgeelm.data.formats.delimited import NAME_THE_ENCODING, open_delimited, open_ts
@@ -150,70 +144,6 @@ class Meter:
     def show(self, file: Path, done: float) -> None:
         before, size = self._spans[file]
         progress.advance(self._activity, before + size * done, self._total)
-
-
-class TableCache:
-    """A store for the blocks of tables that are slow to parse, from which later passes load them.
-
-    A stored table gives the blocks of its first whole pass again, whatever `as_text` is then. A table for which there
-    is no room is parsed on every pass. The store is a temporary file with no name, so only what this object pickled
-    is ever unpickled.
-    """
-
-    def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(limits.CACHE_MEMORY_BYTES)  # noqa: SIM115
-        weakref.finalize(self, _discard, self._file)
-        self._stored: dict[Path, Table] = {}
-        self._size, self._is_full = 0, False
-
-    def open(self, path: Path, opener: Callable[[Path], Table]) -> Table:
-        if path in self._stored:
-            return self._stored[path]
-        table = opener(path)
-        return replace(table, read=partial(self._storing, table)) if table.slow else table
-
-    def whole(self, table: Table) -> Table:
-        """Parse all of a table now, and return it as stored. It is still `slow` if it has dates or text to convert."""
-        blocks = list(self._storing(table, ()))
-        has_text = any(isinstance(cells, Texts) for block in blocks for cells in block.columns)
-        return replace(table, read=lambda as_text: self._stored.get(table.path, table).read(as_text), slow=has_text)
-
-    def _storing(self, table: Table, as_text: Collection[int]) -> Iterator[TableBlock]:
-        positions: list[int] = []
-        for block in table.read(as_text):
-            yield block  # first, so that the numbers that the reader parses from text cells are stored too
-            if not self._is_full:
-                positions.append(self._size)
-                self._is_full = not self._append(block, positions[0])
-        if not self._is_full:
-            self._stored[table.path] = replace(table, read=partial(_load_blocks, self._file, positions))
-
-    def _append(self, block: TableBlock, table_start: int) -> bool:
-        """Store a block, and return whether it was stored and the rest of its table is likely to fit."""
-        try:
-            self._file.seek(self._size)
-            pickle.dump(block, self._file)
-            self._file.flush()
-            self._size = self._file.tell()
-            expected = table_start + (self._size - table_start) / block.done
-            return expected <= limits.CACHE_MEMORY_BYTES or expected <= limits.CACHE_DISK_SHARE * (
-                self._size + shutil.disk_usage(tempfile.gettempdir()).free
-            )
-        except OSError:
-            self._stored.clear()
-            _discard(self._file)
-            return False
-
-
-def _load_blocks(file: IO[bytes], positions: Sequence[int], _: Collection[int]) -> Iterator[TableBlock]:
-    for position in positions:
-        file.seek(position)
-        yield pickle.load(file)
-
-
-def _discard(file: IO[bytes]) -> None:
-    with suppress(OSError):  # closing tries again to write what did not fit
-        file.close()
 
 
 @dataclass(frozen=True)

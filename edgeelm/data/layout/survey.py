@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm.data import limits
+from edgeelm.data.cache import TableCache
 from edgeelm.data.cells import Texts
 from edgeelm.data.options import ReadFlags
-from edgeelm.data.sources import TableCache, Tables, open_table, reading
+from edgeelm.data.sources import Tables, open_table, reading
 from edgeelm.data.table import Bookmark, TableBlock
 from edgeelm.data.timing import Clock
 from edgeelm.errors import EdgeElmError

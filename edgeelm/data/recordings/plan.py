@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edgeelm import progress
 from edgeelm.data import limits
+from edgeelm.data.cache import TableCache
 from edgeelm.data.layout.groups import MACHINE_NAME, PERSON, groups_of_files, note_group
 from edgeelm.data.layout.logs import open_recording, refuse_mixed
 from edgeelm.data.layout.roles import CLASS_NAME, LABEL_NAME, STATE_NAME, NamedColumns, flag_for, looks_like_labels
@@ -19,7 +20,7 @@ from edgeelm.data.recordings.context import named_context, sources_of
 from edgeelm.data.recordings.labels import check_folders, labelled_files, name_labels
 from edgeelm.data.recordings.stretches import Recording, Splitter
 from edgeelm.data.recordings.wide import WIDE, WideLayout, refuse_several_samples
-from edgeelm.data.sources import Meter, TableCache
+from edgeelm.data.sources import Meter
 from edgeelm.data.table import Table, is_unnamed
 from edgeelm.data.timing import TIME_NAME, settled_rate
 from edgeelm.errors import EdgeElmError, UsageError, warn

@@ -11,6 +11,7 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.data import limits
+from edgeelm.data.cache import TableCache
 from edgeelm.data.chronology import Chronology
 from edgeelm.data.layout.encoding import Labels
 from edgeelm.data.layout.groups import groups_in_words
@@ -24,7 +25,6 @@ from edgeelm.data.recordings.plan import RecordingPlan
 from edgeelm.data.recordings.stretches import GROUP, RUN, TARGET, Splitter, windows_of
 from edgeelm.data.recordings.wide import MANY
 from edgeelm.data.sampling import Batch, gather, task_words
-from edgeelm.data.sources import TableCache
 from edgeelm.data.table import is_unnamed
 from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError
