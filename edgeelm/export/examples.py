@@ -1,4 +1,7 @@
-"""The example programs that go with a header, and the Arduino library that holds one."""
+"""The example programs that go with a header, and the Arduino library that holds one.
+
+The programs are in firmware_stubs, where they are written for a model named pump.
+"""
 
 import json
 import re
@@ -6,14 +9,11 @@ from collections.abc import Collection, Iterator, Mapping
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.c import avr_obstacle, to_c_header
-from edgeelm.export.c.context import row_values
+from edgeelm.export.c.queue import reduces_window
 from edgeelm.files import shipped
-from edgeelm.model import Inputs, Model
+from edgeelm.model import Model
 from edgeelm.quantize import takes_counts
 from edgeelm.runtime.steady import is_monitored
-
-# ---- The example programs in firmware_stubs/examples. They are written for a model named pump.
-
 
 # The examples call these by their names for floats. For counts, each gets its ending _i16.
 TAKES_SAMPLES = re.compile(r"\bpump_(put|put_loss|take|predict|cause|monitor_step|learn|learn_normal)(_with)?\b")
@@ -23,40 +23,31 @@ WINDOW_TYPE = re.compile(r"\b[Rr]eading(?= \*const x| x\[\]| values\[\]\))")
 # The sketch leaves the time between samples to its reader, unless the model knows it.
 UNKNOWN_PERIOD = re.compile(r"PERIOD_US = \d+;  // HARDWARE:")
 
+MAX_NAME_LENGTH = 63  # the limit of Arduino's library specification
+# arduino-lint demands an address. A model has no page of its own, so this is the one that explains the folder.
+LIBRARY_URL = "https://arduino.github.io/arduino-cli/latest/library-specification/"
+# A library's src folder is searched before the system's, so these headers would be hidden from every file.
+TAKEN_NAMES = {
+    *("arduino", "assert", "binary", "client", "ctype", "errno", "float", "inttypes", "limits", "math", "print"),
+    *("server", "signal", "stdarg", "stdbool", "stddef", "stdint", "stdio", "stdlib", "stream", "string", "time"),
+}
+
 
 def example_for(model: Model, file_name: str, prefix: str, in_counts: bool) -> str:
-    """Return the text of an example for this model."""
-    kind = is_monitored(model), model.is_blank, bool(model.learning)
-    return sample(file_name, prefix, model.inputs, in_counts, *kind, row_values(model.stages[0], in_counts)["reduced"])
+    """Return an example's text, without the branches that are for other kinds of model.
 
-
-def sample(
-    file_name: str,
-    prefix: str,
-    inputs: Inputs,
-    in_counts: bool = False,
-    monitored: bool = False,
-    blank: bool = False,
-    learns: bool = False,
-    reduced: bool = False,
-) -> str:
-    """Return an example's text, for the model with this C prefix, without the branches that are for other kinds of
-    input.
-
-    `in_counts` says that the header has the int16 path, and `monitored` that the example calls its monitor.
-    `blank` says that the model is a detector that has yet to learn what is normal, and `learns` that it can learn.
-    `reduced` says that the queue holds parts in place of samples.
+    `in_counts` says that the header computes its features from counts.
     """
-    text = _stub(f"examples/{file_name}")
+    inputs, text = model.inputs, _stub(f"examples/{file_name}")
     defined = {
         "WINDOW": inputs.source != "table",
         "FULL_SCALE": inputs.full_scale is not None and not in_counts,
         "COUNTS_PER_UNIT": in_counts,
-        "N_INT_OUTPUTS": in_counts and not (learns or blank),
+        "N_INT_OUTPUTS": in_counts and not model.learning,
         "GAIN_UNKNOWN": in_counts and inputs.counts is not None and inputs.counts.guessed,
         "TRIGGER": inputs.clips,
-        "SENSOR_FAULT": monitored,
-        "NOT_READY": blank,
+        "SENSOR_FAULT": is_monitored(model),
+        "NOT_READY": model.is_blank,
         "N_CONTEXT": bool(inputs.context),
         "N_ORDERS": bool(inputs.orders),
     }
@@ -65,7 +56,7 @@ def sample(
         text = UNKNOWN_PERIOD.sub(f"PERIOD_US = {max(1, round(1e6 / inputs.sample_rate))};  //", text)
     if inputs.context:
         text = TAKES_CONTEXT.sub(r"\g<0>, context", text)
-    if reduced:
+    if reduces_window(model, in_counts):
         text = WINDOW_TYPE.sub("pump_part", text)
     if in_counts:
         text = TAKES_SAMPLES.sub(r"\g<0>_i16", text)
@@ -108,23 +99,10 @@ def _resolved(text: str, known: Mapping[str, bool]) -> Iterator[str]:
             branches.pop()
 
 
-# ---- A library folder for the Arduino IDE (library specification 1.5) and PlatformIO.
-
-
-MAX_NAME_LENGTH = 63  # the limit of Arduino's library specification
-# arduino-lint demands an address. A model has no page of its own, so this is the one that explains the folder.
-LIBRARY_URL = "https://arduino.github.io/arduino-cli/latest/library-specification/"
-# A library's src folder is searched before the system's, so these headers would be hidden from every file.
-TAKEN_NAMES = {
-    *("arduino", "assert", "binary", "client", "ctype", "errno", "float", "inttypes", "limits", "math", "print"),
-    *("server", "signal", "stdarg", "stdbool", "stddef", "stdint", "stdio", "stdlib", "stream", "string", "time"),
-}
-
-
 def arduino_library(
     model: Model, prefix: str, precision: str = "float32", processors: Collection[str] | None = None
 ) -> dict[str, str]:
-    """Return the text of each file, by its path inside the library's folder."""
+    """Return each file of a library for the Arduino IDE (specification 1.5) and PlatformIO, by its path in it."""
     if prefix.lower() in TAKEN_NAMES or len(prefix) > MAX_NAME_LENGTH:
         raise UsageError(f'An Arduino library cannot be called "{prefix}". Choose another name with --name.')
     if obstacle := avr_obstacle(model, precision):
@@ -162,5 +140,5 @@ def arduino_library(
         f"src/{prefix}.h": to_c_header(model, prefix, precision, processors=processors),
         f"src/{prefix}_verify.h": verify_header(prefix),
         "examples/Predict/Predict.ino": example_for(model, "Predict.ino", prefix, in_counts),
-        "examples/Verify/Verify.ino": sample("Verify.ino", prefix, model.inputs),
+        "examples/Verify/Verify.ino": _renamed(_stub("examples/Verify.ino"), prefix),
     }

@@ -5,7 +5,7 @@ import struct
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from edgeelm.runtime.steady import has_monitor, monitor_of
 
 MAGIC, VERSION = b"ELMS", 3
 HEAD = struct.Struct("<4sII8s")  # the magic, the version, the length of the whole, and the state id
+FLOAT, INT, COUNT = "<f4", "<i4", "<u4"  # the types of its members
 WORD = 4
 MAX_BYTES = 1 << 26
 FINGERPRINT_ROWS = (1, 16, 256)  # a state holds a hash of this many first rows, so that young ones can be compared too
@@ -52,15 +53,8 @@ class DeviceState:
 def state_id(model: Model) -> bytes:
     """Return eight bytes that change with the predictions, and with anything that learning starts from."""
     learning = learning_of(model)
-    numbers = [
-        learning.noise,
-        learning.forgetting,
-        learning.slack,
-        learning.spare_classes,
-        learning.penalty,
-        learning.turn,
-    ]
-    values = np.concatenate([learning.root.ravel(), learning.unit, learning.floor, numbers]) + 0.0
+    numbers = learning.noise, learning.forgetting, learning.slack, learning.spare_classes, learning.penalty
+    values = np.concatenate([learning.root.ravel(), learning.unit, learning.floor, numbers, [learning.turn]]) + 0.0
     return hashlib.sha256(network_id(model).encode() + values.astype("<f8").tobytes()).digest()[:8]
 
 
@@ -70,45 +64,27 @@ def n_targets(model: Model) -> int:
 
 def state_layout(model: Model, version: int = VERSION) -> np.dtype:
     """Return the members of NAME_state, in order. A version only ever adds to the end."""
-    size = model.n_hidden + 1
-    members = [
-        ("rows", "<u4", ()),
-        ("slack", "<f4", ()),
-        ("d", "<f4", (size,)),
-        ("u", "<f4", (size * (size - 1) // 2,)),
-        ("change", "<f4", (size, n_targets(model))),
+    terms, features, targets = model.n_hidden + 1, (model.hidden.n_in,), (n_targets(model),)
+    detects, classifies = isinstance(model.head, Detect), isinstance(model.head, Classify)
+    forgets = learning_of(model).forgets
+    balance = [("class_share", FLOAT, targets), ("class_misses", FLOAT, targets)]
+    # Each group of members has the version that added it, and whether this model has it.
+    groups: list[tuple[int, bool, list[Any]]] = [
+        (1, True, [("rows", COUNT), ("slack", FLOAT), ("d", FLOAT, (terms,))]),
+        (1, True, [("u", FLOAT, (terms * (terms - 1) // 2,)), ("change", FLOAT, (terms, *targets))]),
+        (1, forgets, [("still_features", FLOAT, features), ("still_targets", FLOAT, targets), ("repeats", FLOAT)]),
+        (1, detects, [("threshold", FLOAT), ("shares", FLOAT, (N_BINS,)), ("scored", COUNT), ("turn", COUNT)]),
+        (2, True, [("left_out", COUNT), ("watched", COUNT), ("run", COUNT)]),
+        (2, detects, [("site_rows", COUNT)]),
+        (2, True, [("reach", FLOAT), ("last_size", FLOAT), ("held", FLOAT)]),
+        (2, classifies and forgets, balance),
+        (2, detects and not forgets, [("still_features", FLOAT, features), ("repeats", FLOAT)]),
+        (2, detects, [("centre", FLOAT, features), ("gain", FLOAT, features)]),
+        (3, not forgets, [("fingerprinted", COUNT), ("fingerprint", COUNT, (len(FINGERPRINT_ROWS),))]),
+        (3, classifies and not forgets, balance),
+        (3, True, [(member.name, member.dtype, member.shape) for member in monitor_members(model)]),
     ]
-    if learning_of(model).forgets:
-        members += [("still_features", "<f4", (model.hidden.n_in,)), ("still_targets", "<f4", (n_targets(model),))]
-        members += [("repeats", "<f4", ())]
-    if isinstance(model.head, Detect):
-        members += [("threshold", "<f4", ()), ("shares", "<f4", (N_BINS,)), ("scored", "<u4", ()), ("turn", "<u4", ())]
-    if version >= 2:
-        members += _added_in_2(model)
-    if version >= 3:
-        members += _added_in_3(model)
-    return np.dtype(members)
-
-
-def _added_in_2(model: Model) -> list[tuple[str, str, tuple[int, ...]]]:
-    """Return the members that version 2 added: whole numbers first, then floats."""
-    detects, forgets, row = isinstance(model.head, Detect), learning_of(model).forgets, (model.hidden.n_in,)
-    counts = ["left_out", "watched", "run", *["site_rows"] * detects]
-    floats: dict[str, tuple[int, ...]] = {"reach": (), "last_size": (), "held": ()}
-    if isinstance(model.head, Classify) and forgets:
-        floats |= {"class_share": (n_targets(model),), "class_misses": (n_targets(model),)}
-    if detects:
-        floats |= ({} if forgets else {"still_features": row, "repeats": ()}) | {"centre": row, "gain": row}
-    return [*((name, "<u4", ()) for name in counts), *((name, "<f4", shape) for name, shape in floats.items())]
-
-
-def _added_in_3(model: Model) -> list[tuple[str, str, tuple[int, ...]]]:
-    members: list[tuple[str, str, tuple[int, ...]]] = []
-    if not learning_of(model).forgets:
-        members += [("fingerprinted", "<u4", ()), ("fingerprint", "<u4", (len(FINGERPRINT_ROWS),))]
-        if isinstance(model.head, Classify):
-            members += [("class_share", "<f4", (n_targets(model),)), ("class_misses", "<f4", (n_targets(model),))]
-    return members + [(each.name, each.dtype, each.shape) for each in monitor_members(model)]
+    return np.dtype([member for since, present, group in groups if present and since <= version for member in group])
 
 
 class Member(NamedTuple):
@@ -121,7 +97,7 @@ class Member(NamedTuple):
 
     @property
     def declaration(self) -> str:
-        c_type = {"<f4": "float", "<i4": "int32_t", "<u4": "uint32_t"}[self.dtype]
+        c_type = {FLOAT: "float", INT: "int32_t", COUNT: "uint32_t"}[self.dtype]
         return f"{c_type} {self.name}{''.join(f'[{size}]' for size in self.shape)};"
 
 
@@ -131,26 +107,26 @@ def monitor_members(model: Model) -> list[Member]:
         return []
     working, row = monitor_of(model).working, (model.hidden.n_in,)
     members = [
-        Member("healthy_rows", "<i4", (), "those that the members below rest on"),
-        Member("low", "<f4", row, "the least of each averaged feature"),
-        Member("high", "<f4", row, "and the most"),
-        Member("recent", "<f4", row, "its average now"),
+        Member("healthy_rows", INT, (), "those that the members below rest on"),
+        Member("low", FLOAT, row, "the least of each averaged feature"),
+        Member("high", FLOAT, row, "and the most"),
+        Member("recent", FLOAT, row, "its average now"),
     ]
     if isinstance(working, WindowSensors):
         channels = (len(working),)
         members += [
-            Member("louder", "<i4", (), "the latest windows that were far louder than all before"),
-            Member("quiet", "<f4", channels, "the range below which a channel is quiet"),
-            Member("loud", "<f4", channels, "the range above which it may be clipped"),
-            Member("loudest", "<f4", channels, "its largest RMS"),
-            Member("pile", "<i4", channels, "the samples that may sit at one end of its range"),
+            Member("louder", INT, (), "the latest windows that were far louder than all before"),
+            Member("quiet", FLOAT, channels, "the range below which a channel is quiet"),
+            Member("loud", FLOAT, channels, "the range above which it may be clipped"),
+            Member("loudest", FLOAT, channels, "its largest RMS"),
+            Member("pile", INT, channels, "the samples that may sit at one end of its range"),
         ]
     elif working and working.stuck.any():
         watched = (int(np.count_nonzero(working.stuck)),)
         members += [
-            Member("last", "<u4", watched, "the bits of each watched input"),
-            Member("same", "<i4", watched, "for how many rows it has had them"),
-            Member("stuck", "<i4", watched, "after how many it is stuck"),
+            Member("last", COUNT, watched, "the bits of each watched input"),
+            Member("same", INT, watched, "for how many rows it has had them"),
+            Member("stuck", INT, watched, "after how many it is stuck"),
         ]
     return members
 
@@ -205,8 +181,8 @@ def read_state(path: PathLike, model: Model) -> DeviceState:
 
 def parse_state(data: bytes, model: Model) -> DeviceState:
     """Read a saved device state. Bytes past the end are ignored, so a dump of a whole flash slot will do."""
-    version, length = _checked_head(data)
-    if HEAD.unpack_from(data)[3] != state_id(model) or length != saved_bytes(model, version):
+    version, length, owner = _checked_head(data)
+    if owner != state_id(model) or length != saved_bytes(model, version):
         raise EdgeElmError(
             "it is another model's state. Give the very model file that the device's header was exported from."
         )
@@ -254,13 +230,13 @@ def _learned_monitor(stored: np.void, monitor: Monitor) -> Monitor:
     return replace(monitor, working=working, healthy=healthy, rows=int(stored["healthy_rows"]))
 
 
-def _checked_head(data: bytes) -> tuple[int, int]:
-    """Return the version and the length."""
+def _checked_head(data: bytes) -> tuple[int, int, bytes]:
+    """Return the version, the length and the state id."""
     if not data.startswith(MAGIC):
         raise EdgeElmError(f"it is not a saved state, which starts with {MAGIC.decode()}. Give NAME_save's raw bytes.")
     if len(data) < HEAD.size + WORD:
         raise EdgeElmError(f"it is cut short, at {len(data)} bytes. {AGAIN}")
-    _, version, length, _ = HEAD.unpack_from(data)
+    _, version, length, owner = HEAD.unpack_from(data)
     if not HEAD.size + WORD <= length <= len(data):
         raise EdgeElmError(f"it is cut short or damaged: it has {len(data):,} bytes and claims {length:,}. {AGAIN}")
     if zlib.crc32(data[: length - WORD]).to_bytes(WORD, "little") != data[length - WORD : length]:
@@ -269,4 +245,4 @@ def _checked_head(data: bytes) -> tuple[int, int]:
         raise EdgeElmError(
             f"it is a state of format {version}, and this edgeelm reads up to {VERSION}. Upgrade edgeelm."
         )
-    return version, length
+    return version, length, owner

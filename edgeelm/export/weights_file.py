@@ -21,10 +21,10 @@ class WeightsIds(NamedTuple):
     model_id: str
 
 
-def framed(numbers: bytes, ids: WeightsIds) -> bytes:
+def framed(numbers: bytes, shape_id: str, model_id: str) -> bytes:
     """Return the file that holds these numbers."""
     length = LEAST_BYTES + len(numbers)
-    content = HEAD.pack(MAGIC, VERSION, length, bytes.fromhex(ids.shape_id), ids.model_id.encode()) + numbers
+    content = HEAD.pack(MAGIC, VERSION, length, bytes.fromhex(shape_id), model_id.encode()) + numbers
     return content + CHECKSUM.pack(zlib.crc32(content))
 
 

@@ -60,12 +60,12 @@ ELM_FUNCTION int elm_learn_scaling(elm_state *s, const float f[])
     const uint32_t before = s->site_rows - 1u;
     float size = 0.0f;
     uint32_t moved = (before == 0u) ? UINT32_MAX : 0u; /* the bits that changed */
-    if (elm_all_within(f, ELM_N_FEATURES, {{ sites.LARGEST | float_literal }}) == 0) {
+    if (elm_all_within(f, ELM_N_FEATURES, {{ rules.LARGEST | float_literal }}) == 0) {
         return ELM_BAD_INPUT;
     }
     for (int i = 0; i < ELM_N_FEATURES; i++) {
         moved |= elm_bits(f[i]) ^ elm_bits(s->still_features[i]);
-        if (before >= {{ sites.GUARDED_AFTER }}u) {
+        if (before >= {{ rules.GUARDED_AFTER }}u) {
             size = elm_larger(size, elm_size(f[i] - s->centre[i]) * elm_gain_so_far(s, i));
         }
     }

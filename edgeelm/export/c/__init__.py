@@ -1,4 +1,4 @@
-"""A model as one self-contained C header.
+"""A model as one self-contained C header. `header.py` lists its pieces and puts them together.
 
 The C itself is in the top-level folder `export`: plain files in `kernels`, and Jinja2 templates in `templates`. All of
 it is written with the prefixes `elm_` and `ELM_`, which become the user's. Users' text goes through the filters
@@ -7,24 +7,14 @@ it is written with the prefixes `elm_` and `ELM_`, which become the user's. User
 A template never writes a number that training set. It reads a `Parameter` or a `Macro`, as `constants.py` explains.
 
 `library.py` and `loadable.py` rewrite the finished text, so a template need not know of them. It must only keep to the
-plain C that `functions.py` reads, take no function's address, and use no `Macro` in
-an `#if`.
+plain C that `source.py` reads, take no function's address, and use no `Macro` in an `#if`.
 
-Every module of this package is imported here, so a new module extends the header without being listed anywhere.
+**A front stage** registers with `front.stage_code`, as the stages there show. Its template sees `stage` and
+`function`, and defines `void <function>(const float in[], float out[])`. Its input is finite, and its scratch memory is
+local arrays.
 
-**A front stage** registers with `front.stage_code` and returns a `Code` whose text defines
-`void <function>(const float in[], float out[])`. Its input is finite.
-
-    @stage_code.register
-    def _(stage: Compress, place: StagePlace) -> Code:
-        softness = Parameter(place.symbol("softness"), stage.softness, "How far each feature is drawn in.")
-        return place.code("compress.j2", stage, [softness], in_place=True)
-
-The template sees `stage`, `function`, any `values`, and `read`, in which `read.softness("i")` is the C that reads an
-element. Scratch memory is local arrays.
-
-**A section** at the end of the header is a function `(Build) -> Code | None` decorated with `header.section`. It
-may raise EdgeElmError to refuse a precision. In a float header it can use:
+**A section** at the end of the header is a function from a `Build` to a `Code`, which `Header.ending` lists. It may
+raise EdgeElmError to refuse a precision. In a float header it can use:
 
     int  elm_features(const float x[], float f[ELM_N_FEATURES])           0 or ELM_BAD_INPUT
     void elm_hidden(const float f[], float h[ELM_PADDED(ELM_N_HIDDEN)])   all hidden activations
@@ -33,17 +23,11 @@ may raise EdgeElmError to refuse a precision. In a float header it can use:
     float elm_score(const float f[], float rebuilt[])                     a detector's score
     int  elm_all_finite(const float values[], int count)
 
-For a whole predict function, for any head, around another read-out, a template rendered by `build.render` writes
+For a whole predict function, for any head, around another read-out, a template writes
 `{% import "templates/heads.j2" as heads with context %}` and `{{ heads.predict_body("my_network(s, f, OUT)") }}`.
 """
-
-import pkgutil
-from importlib import import_module
 
 from edgeelm.export.c.header import avr_obstacle, constant_bytes, shape_id, to_c_header, to_c_library, to_weights
 from edgeelm.export.c.text import c_prefix
 
 __all__ = ["avr_obstacle", "c_prefix", "constant_bytes", "shape_id", "to_c_header", "to_c_library", "to_weights"]
-
-for _module in pkgutil.iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")

@@ -1,56 +1,101 @@
-"""The pieces that a header is put together from, and the templates that they are rendered with."""
+"""The pieces that a header is put together from, and how their templates are filled in."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from edgeelm.export.c.constants import Constant, Macro
-from edgeelm.export.c.text import LINE_WIDTH, comment, float_literal, string_literal
+from edgeelm.export.c.text import LINE_WIDTH, comment, float_literal, string_literal, unless_avr
+from edgeelm.features.fixed_point import log_of
+from edgeelm.features.integer import CountFeatures
 from edgeelm.files import shipped
+from edgeelm.model import Model
+from edgeelm.model.record import precision_named
+from edgeelm.model.stages import ColumnStage
+from edgeelm.quantize import in_precision
+from edgeelm.runtime.causes import orders_of
+from edgeelm.runtime.integer import IntegerModel
 
 if TYPE_CHECKING:
     import jinja2
 
-_wants_text = ContextVar("wants_text", default=True)
+Define = tuple[str, object, str]  # a public macro of the model's shape: its name after ELM_, its value and its meaning
 
 
 @dataclass(frozen=True)
 class Code:
-    """A piece of C, and what it asks of the header around it."""
+    """A piece of C, and what it asks of the header around it. Its constants can be counted without Jinja2."""
 
-    text: str
+    template: str  # a file of export/templates
     constants: Sequence[Constant] = ()  # the arrays that it reads, which the header declares further up
+    values: Mapping[str, Any] = field(default_factory=dict)  # what the template reads, beside those of `Build.text_of`
     kernels: Sequence[str] = ()  # files of export/kernels that it needs; each is included once, further up
     notes: Sequence[str] = ()  # lines for the opening comment
-    defines: Sequence[tuple[str, object, str]] = ()  # public macros of the shape: name after ELM_, value, meaning
+    defines: Sequence[Define] = ()
     macros: Sequence[Macro] = ()  # the single numbers that training set
+    parts: Sequence["Code"] = ()  # see `around`
     scratch_bytes: int = 0  # the stack that a stage's local arrays take
     in_place: bool = False  # whether a stage's `in` and `out` may be the same array
+    not_on_avr: str = ""  # the reason, if AVR has to do without this piece
+
+    def given(self, **values: Any) -> "Code":
+        """Return the same piece, with more values for its template."""
+        return replace(self, values={**self.values, **values})
+
+    def around(self, parts: Sequence["Code"]) -> "Code":
+        """Return this piece with others inside it. They share its values and each other's constants."""
+        constants = [constant for code in (*parts, self) for constant in code.constants]
+        kernels = [kernel for code in (self, *parts) for kernel in code.kernels]
+        return replace(self, parts=parts, constants=constants, kernels=kernels)
 
 
-def readers(constants: Iterable[Constant], suffix: str = "") -> dict[str, Callable[..., str]]:
-    """Return a template's `read`, in which `read.taper("i")` is the C that reads element i of `elm_taper<suffix>`."""
-    return {constant.name.removeprefix("elm_").removesuffix(suffix): constant.read for constant in constants}
+class Build:
+    """A model in the arithmetic of one header.
+
+    `form` gives the header's answers. `integer` is the network if that is in integers, and `counts` is the features if
+    they are computed from counts. A model that learns may have the second without the first.
+    """
+
+    def __init__(self, model: Model, precision: str, loadable: bool) -> None:
+        self.model, self.precision, self.loadable = model, precision, loadable
+        self.form = form = in_precision(model, precision_named(precision))
+        self.integer = form if isinstance(form, IntegerModel) else None
+        if isinstance(form, IntegerModel):
+            self.counts = form.front.window if form.front else None
+        else:
+            self.counts = form.stages[0].integer if isinstance(form.stages[0], CountFeatures) else None
+        # Whether a row is only what the orders need of a window, in place of its samples.
+        self.reduced = bool(self.counts and self.counts.stage.is_reduced)
+        # Whether kernels/lean_float.h does all float arithmetic. Any other stage links the compiler's routines anyway.
+        self.lean = precision == "int" and all(isinstance(stage, ColumnStage) for stage in model.front)
+
+    def text_of(self, code: Code) -> str:
+        """Return the C of a piece. Its template gets the texts of its `parts`.
+
+        In a template, `read.taper("i")` is the C that reads element i of `elm_taper` or `elm_taper_i16`. A function
+        that takes x adds `suffix` to its name, and x is an array of `length` values of the type `sample`.
+        """
+        values = {
+            **vars(self),
+            "head": self.model.head,
+            "orders": orders_of(self.model),
+            "n_context": len(self.model.inputs.context),
+            "suffix": "_i16" if self.counts else "",
+            "sample": "elm_part" if self.reduced else "int16_t" if self.counts else "float",
+            "length": "ELM_N_PARTS" if self.reduced else "ELM_N_INPUTS",
+            "read": {re.sub(r"^elm_|_i16$|\d+$", "", constant.name): constant.read for constant in code.constants},
+            **code.values,
+        }
+        parts = [render(part.template, **{**values, **part.values}) for part in code.parts]
+        text = render(code.template, **values, parts=parts)
+        return unless_avr(text, code.not_on_avr) if code.not_on_avr else text
 
 
 def render(template: str, **values: Any) -> str:
     """Fill in a file of export/templates."""
-    if not _wants_text.get():
-        return ""
     return _environment().get_template(f"templates/{template}").render(values).strip("\n")
-
-
-@contextmanager
-def without_text() -> Iterator[None]:
-    """Leave the text of all code empty inside the block. Its constants can then be counted without Jinja2."""
-    token = _wants_text.set(False)
-    try:
-        yield
-    finally:
-        _wants_text.reset(token)
 
 
 @cache
@@ -64,6 +109,7 @@ def _environment() -> "jinja2.Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.globals.update(long="INT32_C({})".format, log=lambda value: f"INT32_C({log_of(value)})")
     environment.filters.update(
         comment=comment,
         string_literal=string_literal,

@@ -2,51 +2,43 @@
 
 import numpy as np
 
-from edgeelm.export.c.code import Code, readers
-from edgeelm.export.c.constants import AVR_ARRAY_BYTES, Macro, Parameter
-from edgeelm.export.c.header import Build, section
+from edgeelm.export.c.code import Code
+from edgeelm.export.c.constants import Macro, Parameter, fits_avr
+from edgeelm.model import Model
 from edgeelm.model.intervals import COVERAGES, N_BINS
 from edgeelm.model.ranges import trusted_range
 
 
-@section
-def in_range_code(build: Build) -> Code:
+def in_range_code(model: Model) -> Code:
     """Return `elm_in_range`, which tells whether a row is one that training covers."""
-    low, high = trusted_range(build.model)
-    meaning = "Each input's range in training, and as much again on either side."
+    low, high = trusted_range(model)
     constants = [
-        Parameter("elm_lowest", low, meaning, foldable=True),
-        Parameter("elm_highest", high, "", foldable=True),
+        Parameter("elm_lowest", low, "Each input's range in training, and as much again on either side.", folds=True),
+        Parameter("elm_highest", high, folds=True),
     ]
-    inputs = build.model.inputs
-    column = f"i % {len(inputs.columns)}" if inputs.window > 1 else "i"
-    return Code(build.render("in_range.j2", read=readers(constants), column=column), constants)
+    column = f"i % {len(model.inputs.columns)}" if model.inputs.window > 1 else "i"
+    return Code("in_range.j2", constants, {"column": column})
 
 
-@section
-def interval_code(build: Build) -> Code | None:
+def interval_code(model: Model) -> Code | None:
     """Return `elm_interval`, which puts an interval around a regressor's or a forecaster's outputs."""
-    if (intervals := build.model.intervals) is None:
+    if (intervals := model.intervals) is None:
         return None
-    levels, factors = np.zeros((1, build.model.n_outputs)), np.ones((1, build.model.n_outputs))
+    levels, factors = np.zeros((1, model.n_outputs)), np.ones((1, model.n_outputs))
     if intervals.widening:
         levels, factors = intervals.widening.levels, intervals.widening.factors
-    most_shares, most_levels = max(len(COVERAGES), len(intervals.coverage)), max(N_BINS, len(levels))
+    most_shares, most_bins = max(len(COVERAGES), len(intervals.coverage)), max(N_BINS, len(levels))
     constants = [
         Parameter("elm_coverage", intervals.coverage, "These shares of held-out errors ...", most_rows=most_shares),
         Parameter("elm_half_width", intervals.half_width, "... were at most this, by output.", most_rows=most_shares),
-        Parameter("elm_interval_least", intervals.least, "No interval reaches below this.", foldable=True),
-        Parameter("elm_interval_levels", levels, "Where an output is at this level ...", most_rows=most_levels),
-        Parameter(
-            "elm_interval_factors", factors, "... its errors are this many times as large.", most_rows=most_levels
-        ),
+        Parameter("elm_interval_least", intervals.least, "No interval reaches below this.", folds=True),
+        Parameter("elm_interval_levels", levels, "Where an output is at this level ...", most_rows=most_bins),
+        Parameter("elm_interval_factors", factors, "... its errors are this many times as large.", most_rows=most_bins),
     ]
     macros = [
         Macro("MOST_COVERAGE", intervals.coverage[-1], "the largest coverage that elm_interval takes", public=True),
         Macro("N_COVERAGES", len(intervals.coverage), "the length of elm_coverage", "int", bounds=(2, most_shares)),
-        Macro("N_INTERVAL_LEVELS", len(levels), "the rows of elm_interval_levels", "int", bounds=(1, most_levels)),
+        Macro("N_INTERVAL_LEVELS", len(levels), "the rows of elm_interval_levels", "int", bounds=(1, most_bins)),
     ]
-    text = build.render("intervals.j2", read=readers(constants))
-    if max(constant.n_bytes for constant in constants) > AVR_ARRAY_BYTES:
-        text = f"#if !defined(__AVR__) /* where no array is this large */\n{text}\n#endif"
-    return Code(text, constants, macros=macros)
+    too_large = "" if fits_avr(constants) else "where no array is this large"
+    return Code("intervals.j2", constants, macros=macros, not_on_avr=too_large)

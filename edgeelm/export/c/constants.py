@@ -10,18 +10,18 @@ its bounds, which `NAME_open` then checks.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.export.c.text import LINE_WIDTH, comment, float_literal
+from edgeelm.export.c.text import LINE_WIDTH, comment, float_literal, unless_avr
 from edgeelm.runtime.integer import excess_bits
 
 BYTES = {"float": 4, "int8_t": 1, "uint8_t": 1, "int16_t": 2, "int32_t": 4, "uint32_t": 4}
 AVR_ARRAY_BYTES = 32767  # avr-gcc's largest object
-LITERALS = {"int": "{}", "int32_t": "INT32_C({})", "uint32_t": "UINT32_C({})", "text": '"{}"'}
+LITERALS = {"int32_t": "INT32_C({})", "uint32_t": "UINT32_C({})", "text": '"{}"'}
 
 Bounds = tuple[int, int]  # the least and the most
 
@@ -35,10 +35,10 @@ class Constant:
 
     name: str
     values: NDArray[Any]
-    meaning: str
+    meaning: str = ""  # none where the comment of the array before it covers both
     c_type: str = "float"  # a key of BYTES
     sizes: Sequence[str] = ()  # C expressions for the dimensions, where they say more than numbers
-    row_names: Sequence[str] = ()
+    rows: Sequence[str] = ()  # the name of each, for a comment
     alignment: str = ""
 
     @classmethod
@@ -52,32 +52,23 @@ class Constant:
 
     def read(self, *indices: str) -> str:
         """Return the C that reads one element, on AVR too."""
-        return flash_read(self.c_type, self.name + _brackets(indices))
+        return flash_read(self.c_type, self.name + brackets(indices))
 
     def declaration(self) -> str:
         """Return the C that defines the array, below its comment."""
         return _commented(self.meaning, self._array(self.values))
 
     def _array(self, values: NDArray[Any]) -> str:
-        rows = [[self._literal(value) for value in row] for row in np.atleast_2d(values)]
-        width = max(len(literal) for row in rows for literal in row)
-        if values.ndim == 1:
-            lines = _wrapped(rows[0], width, "    ", "    ", "")
-        else:
-            lines = []
-            for index, row in enumerate(rows):
-                if self.row_names:
-                    lines.append(f"    /* {comment(self.row_names[index])} */")
-                lines += _wrapped(row, width, "    {", "     ", "},")
+        literals = [[_literal(value, self.c_type) for value in row] for row in np.atleast_2d(values)]
+        width, lines = max(len(literal) for row in literals for literal in row), []
+        for index, row in enumerate(literals):
+            if self.rows:
+                lines.append(f"    /* {comment(self.rows[index])} */")
+            lines.append("    " + (_columns(row, width, 4) if values.ndim == 1 else f"{{{_columns(row, width, 5)}}},"))
         aligned = f" ELM_ALIGNED({self.alignment})" if self.alignment else ""
-        start = f"static const {self.c_type} {self.name}{_brackets(self.sizes or values.shape)} ELM_FLASH{aligned}"
+        start = f"static const {self.c_type} {self.name}{brackets(self.sizes or values.shape)} ELM_FLASH{aligned}"
         array = "\n".join([f"{start} = {{", *lines, "};"])
-        if self.n_bytes > AVR_ARRAY_BYTES:
-            return f"#if !defined(__AVR__) /* where no array is this large */\n{array}\n#endif"
-        return array
-
-    def _literal(self, value: Any) -> str:
-        return float_literal(value) if self.c_type == "float" else str(int(value))
+        return array if fits_avr([self]) else unless_avr(array, "where no array is this large")
 
 
 @dataclass(frozen=True)
@@ -87,27 +78,23 @@ class Parameter(Constant):
     Only the kernels of the network take an array's address. Their arrays have one type, and are never folded.
     """
 
-    foldable: bool = False  # whether an array of equal values may be stored as that one value
+    folds: bool = False  # whether an array of equal values may be stored as that one value
     step: int = 1  # the values are multiples of this power of two, and are stored divided by it
     is_narrowed: bool = False  # whether its type was chosen for these values, and may not hold another model's
     bounds: Bounds | None = None  # of every element, in any model of this shape
     most_rows: int = 0  # the room that a weights file keeps, where a macro says how many rows are in use
 
     @classmethod
-    def whole(cls, name: str, values: NDArray[Any], meaning: str) -> Self:
-        return replace(super().whole(name, values, meaning), is_narrowed=True)
+    def whole(cls, name: str, values: NDArray[Any], meaning: str = "", bounds: Bounds | None = None) -> Self:
+        return cls(name, values, meaning, _smallest_type(values.min(), values.max()), is_narrowed=True, bounds=bounds)
 
     @classmethod
-    def in_steps(cls, name: str, values: NDArray[Any], meaning: str) -> "Parameter":
+    def in_steps(cls, name: str, values: NDArray[Any], meaning: str = "") -> Self:
         """Return an array of whole numbers, stored in 16 bits if a common power of two allows that."""
         step = 2 ** excess_bits(values, 16)
         if np.any(values % step):
             return cls(name, values, meaning, "int32_t")
         return cls(name, values, meaning, "int16_t", step=step, is_narrowed=True)
-
-    def within(self, least: int, most: int) -> Self:
-        """Return the same parameter, with the bounds that the code relies on."""
-        return replace(self, bounds=(least, most))
 
     @property
     def loaded_type(self) -> str:
@@ -118,7 +105,7 @@ class Parameter(Constant):
 
     @property
     def is_folded(self) -> bool:
-        return self.foldable and bool(np.all(self.values == self.values.flat[0]))
+        return self.folds and bool(np.all(self.values == self.values.flat[0]))
 
     @property
     def n_bytes(self) -> int:
@@ -131,7 +118,7 @@ class Parameter(Constant):
         indices = ("i", "j")[: self.values.ndim]
         reader = f"#define {self.read(*indices)}"
         if self.is_folded:
-            return _commented(self.meaning, f"{reader} ({self._literal(self.values.flat[0])})")
+            return _commented(self.meaning, f"{reader} ({_literal(self.values.flat[0], self.c_type)})")
         element = super().read(*(f"({index})" for index in indices))
         if self.step > 1:
             element = f"(elm_widened({element}) * INT32_C({self.step}))"
@@ -146,7 +133,7 @@ class Macro:
     name: str
     value: Any
     meaning: str
-    c_type: str = "float"  # or a key of LITERALS
+    c_type: str = "float"  # or "int", or a key of LITERALS
     public: bool = False  # whether the top of the header names it, for the user
     is_setting: bool = False  # whether the user may define it instead
     bounds: Bounds | None = None  # in any model of this shape, and of what the user may define
@@ -154,10 +141,9 @@ class Macro:
 
     def declaration(self) -> str:
         """Return the macro's definition, followed by its comment."""
-        if np.ndim(self.value):
-            text = "{" + ", ".join(map(self._literal, self.value)) + "}"
-        else:
-            text = self._literal(self.value)
+        form = LITERALS.get(self.c_type, "{}")
+        text = ", ".join(form.format(_literal(value, self.c_type)) for value in np.atleast_1d(self.value))
+        text = f"{{{text}}}" if np.ndim(self.value) else text
         return self.defined_as(f"({text})" if text.startswith("-") else text)
 
     def defined_as(self, text: str) -> str:
@@ -172,10 +158,10 @@ class Macro:
         refusal = f'#error "{name} is out of range: it must be from {least} to {most}."'
         return f"#if defined({name}) && (({name} < {least}) || ({name} > {most}))\n{refusal}\n#endif"
 
-    def _literal(self, value: Any) -> str:
-        if self.c_type == "float":
-            return float_literal(value)
-        return LITERALS[self.c_type].format(value if self.c_type == "text" else int(value))
+
+def fits_avr(constants: Iterable[Constant]) -> bool:
+    """Return whether AVR can hold each of these arrays."""
+    return all(constant.n_bytes <= AVR_ARRAY_BYTES for constant in constants)
 
 
 def flash_read(c_type: str, place: str) -> str:
@@ -183,9 +169,10 @@ def flash_read(c_type: str, place: str) -> str:
     return f"ELM_{c_type.removesuffix('_t').upper()}({place})"
 
 
-def numpy_type(c_type: str) -> np.dtype[Any]:
-    """Return the little-endian type that a C type is stored as."""
-    return np.dtype("float32" if c_type == "float" else c_type.removesuffix("_t")).newbyteorder("<")
+def _literal(value: Any, c_type: str) -> str:
+    if c_type == "float":
+        return float_literal(value)
+    return str(value if c_type == "text" else int(value))
 
 
 def _smallest_type(low: int, high: int) -> str:
@@ -198,13 +185,13 @@ def _commented(meaning: str, text: str) -> str:
     return "/* " + meaning.replace("\n", "\n * ") + f" */\n{text}" if meaning else text
 
 
-def _brackets(items: Iterable[object]) -> str:
+def brackets(items: Iterable[object]) -> str:
     return "".join(f"[{item}]" for item in items)
 
 
-def _wrapped(literals: list[str], width: int, opening: str, indent: str, closing: str) -> list[str]:
-    """Return the literals in right-aligned columns, as many as fit a line."""
-    count = (LINE_WIDTH - len(indent)) // (width + 2)
+def _columns(literals: list[str], width: int, indent: int) -> str:
+    """Return the literals in right-aligned columns, as many as fit a line. Each line after the first is indented."""
+    count = (LINE_WIDTH - indent) // (width + 2)
     cells = [literal.rjust(width) for literal in literals]
     lines = [", ".join(cells[start : start + count]) for start in range(0, len(cells), count)]
-    return (opening + f",\n{indent}".join(lines) + closing).split("\n")
+    return (",\n" + " " * indent).join(lines)

@@ -4,12 +4,10 @@ import numpy as np
 
 from edgeelm.errors import EdgeElmError
 from edgeelm.export import state
-from edgeelm.export.c.code import Code, readers
+from edgeelm.export.c.code import Build, Code, Define
 from edgeelm.export.c.constants import AVR_ARRAY_BYTES, BYTES, Constant, Macro, Parameter
-from edgeelm.export.c.header import Build, section
 from edgeelm.model import Classify, Detect, Forecast, Model
 from edgeelm.model import learning as rules
-from edgeelm.model.learning import LEEWAY, MAX_SLACK, NEAR_ALARM, SETTLED, SMOOTHING, STILL, WILD
 from edgeelm.model.model import learning_of
 from edgeelm.runtime.learning_start import (
     NOT_READY,
@@ -23,8 +21,8 @@ from edgeelm.runtime.learning_start import (
 UPDATE_FRAME_BYTES = 160  # saved registers and loop counters
 
 
-@section
 def learning_code(build: Build) -> Code | None:
+    """Return the state, and the functions that learn, predict with it and save it, if the model learns."""
     model, learning = build.model, build.model.learning
     if learning is None:
         require_ready(model)
@@ -35,30 +33,6 @@ def learning_code(build: Build) -> Code | None:
             "features of windows could be integer, and it has none that can. Use --precision float32, or add --frozen "
             "(model.frozen() in Python) to leave learning out."
         )
-    constants, head = _constants(model), model.head
-    text = build.render(
-        "learning.j2",
-        learning=learning,
-        read=readers(constants),
-        wild=WILD,
-        still=STILL**2 * model.hidden.n_in,
-        settled=SETTLED,
-        leeway=LEEWAY**2,
-        smoothing=SMOOTHING,
-        max_slack=MAX_SLACK,
-        too_large_for_avr=state.saved_bytes(model) > AVR_ARRAY_BYTES,
-        near_alarm=NEAR_ALARM,
-        words_by_version=[state.state_bytes(model, version) // state.WORD for version in range(1, state.VERSION + 1)],
-        whole_words=state.whole_words(model)[1:],
-        fingerprint_rows=state.FINGERPRINT_ROWS,
-        monitor_members=state.monitor_members(model),
-        gate=gate_of(model),
-        gates=rules,
-        balance=balance_of(model),
-        bins=rules,
-        sites=rules,
-        **(_detector_values(model) if isinstance(head, Detect) else {}),
-    )
     memory = f"remembers about {1 / (1 - learning.forgetting):,.0f} rows" if learning.forgets else "forgets nothing"
     notes = [
         f"It can go on learning, in a state of {state.state_bytes(model):,} bytes that the caller owns, and {memory}.",
@@ -69,8 +43,22 @@ def learning_code(build: Build) -> Code | None:
             f"It starts blank: after elm_init, call elm_learn_normal{suffix} on the healthy machine until elm_ready,",
             f"and judge with elm_monitor_step_with{suffix}. The functions that take no state return ELM_NOT_READY.",
         ]
-    kernels = ["difference.h", "multiply_add.h", "checksum.h", *["inverse_root.h"] * isinstance(head, Detect)]
-    return Code(text, constants, kernels=kernels, notes=notes, defines=_defines(model), macros=_macros(model))
+    values: dict[str, object] = {
+        "learning": learning,
+        "rules": rules,
+        "gate": gate_of(model),
+        "balance": balance_of(model),
+        "too_large_for_avr": state.saved_bytes(model) > AVR_ARRAY_BYTES,
+        "words_by_version": [state.state_bytes(model, version + 1) // state.WORD for version in range(state.VERSION)],
+        "whole_words": state.whole_words(model)[1:],
+        "fingerprint_rows": state.FINGERPRINT_ROWS,
+        "monitor_members": state.monitor_members(model),
+    }
+    kernels = ["difference.h", "multiply_add.h", "checksum.h"]
+    if isinstance(model.head, Detect):
+        values.update(scores=_first_scores(model), site=empty_site(model), site_scores=scores_needed_on_site(model))
+        kernels.append("inverse_root.h")
+    return Code("learning.j2", _constants(model), values, kernels, notes, _defines(model), _macros(model))
 
 
 def _first_scores(model: Model) -> rules.ScoreHistogram:
@@ -80,10 +68,6 @@ def _first_scores(model: Model) -> rules.ScoreHistogram:
     if learning.scores and not learning.ready:
         return learning.scores
     return rules.ScoreHistogram.empty(model.head, learning.forgetting)
-
-
-def _detector_values(model: Model) -> dict[str, object]:
-    return {"scores": _first_scores(model), "site": empty_site(model), "site_scores": scores_needed_on_site(model)}
 
 
 def _macros(model: Model) -> list[Macro]:
@@ -122,23 +106,22 @@ def learning_bytes(model: Model) -> tuple[int, int]:
 
 
 def _constants(model: Model) -> list[Constant]:
-    learning = learning_of(model)
-    u, d = learning.factors()
-    constants: list[Constant] = [
-        Parameter("elm_trained_d", d, "D after training."),
-        Parameter("elm_trained_u", state.packed(u), "U after training: above the diagonal, column by column."),
-    ]
-    if not learning.ready:
-        constants = []
-    gate = gate_of(model)
+    learning, gate = learning_of(model), gate_of(model)
+    constants: list[Constant] = []
+    if learning.ready:
+        u, d = learning.factors()
+        constants += [
+            Parameter("elm_trained_d", d, "D after training."),
+            Parameter("elm_trained_u", state.packed(u), "U after training: above the diagonal, column by column."),
+        ]
     if not isinstance(model.head, Classify):
-        constants.append(Parameter("elm_per_unit", 1 / learning.unit, "1 / each target's deviation.", foldable=True))
+        constants.append(Parameter("elm_per_unit", 1 / learning.unit, "1 / each target's deviation.", folds=True))
     if learning.forgets:
         constants.append(Parameter("elm_ceiling", 1 / learning.floor, "Forgetting raises D only this far."))
     if gate.middle.size:
         constants += [
-            Parameter("elm_middle", gate.middle, "Each target's median in training.", foldable=True),
-            Parameter("elm_per_limit", 1 / gate.target_limit, "1 / how far from that it is ordinary.", foldable=True),
+            Parameter("elm_middle", gate.middle, "Each target's median in training.", folds=True),
+            Parameter("elm_per_limit", 1 / gate.target_limit, "1 / how far from that it is ordinary.", folds=True),
         ]
     if gate.watched.size:
         meaning = "The features, and after them the targets, that hardly ever repeated a value in training."
@@ -147,28 +130,28 @@ def _constants(model: Model) -> list[Constant]:
         slots = balance.placed(np.arange(model.n_outputs), state.n_targets(model))
         constants += [
             Parameter("elm_first_share", slots.shares, "Each class's part of the memory, at first and at most."),
-            Parameter("elm_most_share", slots.most, ""),
+            Parameter("elm_most_share", slots.most),
             Parameter("elm_first_misses", slots.misses, "Each class's rate of misses, at first and as tolerated."),
-            Parameter("elm_tolerable_misses", slots.tolerable, ""),
+            Parameter("elm_tolerable_misses", slots.tolerable),
         ]
     if isinstance(model.head, Detect):
         meaning = "On site, no feature's deviation is taken as less."
-        constants.append(Parameter("elm_least_deviation", empty_site(model).least, meaning, foldable=True))
+        constants.append(Parameter("elm_least_deviation", empty_site(model).least, meaning, folds=True))
     return constants
 
 
-def _defines(model: Model) -> list[tuple[str, object, str]]:
+def _defines(model: Model) -> list[Define]:
     head = model.head
-    macros: list[tuple[str, object, str]] = [
-        ("N_TARGETS", state.n_targets(model), "the length of a target"),
+    is_recursive = isinstance(head, Forecast) and head.recursive
+    target = "a target is the next sample of every column" if is_recursive else "the length of a target"
+    defines: list[Define] = [
+        ("N_TARGETS", state.n_targets(model), target),
         ("STATE_BYTES", state.state_bytes(model), "sizeof(elm_state)"),
         ("SAVED_BYTES", state.saved_bytes(model), "what elm_save writes"),
         ("BLANK", int(not learning_of(model).ready), "1 if it knows nothing until it has learned on site"),
     ]
     if isinstance(head, Detect):
-        macros.append(("NOT_READY", f"({NOT_READY})", "returned in place of a verdict until it has learned enough"))
+        defines.append(("NOT_READY", f"({NOT_READY})", "returned in place of a verdict until it has learned enough"))
     if isinstance(head, Classify):
-        macros.insert(0, ("N_SLOTS", "ELM_N_TARGETS", "the classes and then the spare slots"))
-    if isinstance(head, Forecast) and head.recursive:
-        macros[0] = ("N_TARGETS", state.n_targets(model), "a target is the next sample of every column")
-    return macros
+        defines.insert(0, ("N_SLOTS", "ELM_N_TARGETS", "the classes and then the spare slots"))
+    return defines

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeelm.export.c.constants import BYTES, Bounds, Macro, Parameter, flash_read, numpy_type
-from edgeelm.export.c.functions import Edit, Source
-from edgeelm.export.weights_file import LEAST_BYTES
+from edgeelm.export.c.constants import Bounds, Macro, Parameter, brackets, flash_read
+from edgeelm.export.c.source import Edit, Source
 
 WORD = 4  # bytes; every member starts on a multiple of this, as the kernels' loads need
 LOADED = "elm_loaded"  # the parameter through which all code reads the weights
@@ -39,7 +38,7 @@ class Member(NamedTuple):
         name, c_type, values = parameter.name.removeprefix("elm_"), parameter.loaded_type, parameter.values
         spare_rows = max(parameter.most_rows - len(values), 0)
         indices = ("i", "j")[: values.ndim]
-        element = flash_read(c_type, parameter.name + "".join(f"[({index})]" for index in indices))
+        element = flash_read(c_type, parameter.name + brackets(f"({index})" for index in indices))
         reader = f"#define {parameter.name} ({LOADED}->{name})\n#define {parameter.read(*indices)} {element}"
         padded = np.pad(values, [(0, spare_rows)] + [(0, 0)] * (values.ndim - 1))
         return cls(name, c_type, padded, parameter.bounds, parameter.meaning, reader)
@@ -59,31 +58,28 @@ class Member(NamedTuple):
 
     @property
     def declarator(self) -> str:
-        return self.name + "".join(f"[{size}]" for size in self.values.shape)
+        return self.name + brackets(self.values.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype("float32" if self.c_type == "float" else self.c_type.removesuffix("_t")).newbyteorder("<")
 
     @property
     def padding(self) -> int:
         """The bytes from its end to the next member."""
-        return -self.values.size * BYTES[self.c_type] % WORD
-
-    @property
-    def n_bytes(self) -> int:
-        return self.values.size * BYTES[self.c_type] + self.padding
+        return -self.values.size * self.dtype.itemsize % WORD
 
     @property
     def needs_check(self) -> bool:
         """Whether its type can hold a value that the code must not meet."""
-        if self.bounds is None:
-            return False
-        limits = np.iinfo(numpy_type(self.c_type))
-        return self.bounds != (limits.min, limits.max)
+        return self.bounds is not None and self.bounds != (np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
 
     def read(self, *indices: str) -> str:
         """Return the C with which `elm_open` reads an element."""
-        return flash_read(self.c_type, f"file->{self.name}" + "".join(f"[{index}]" for index in indices))
+        return flash_read(self.c_type, f"file->{self.name}{brackets(indices)}")
 
     def to_bytes(self) -> bytes:
-        return self.values.astype(numpy_type(self.c_type)).tobytes() + bytes(self.padding)
+        return self.values.astype(self.dtype).tobytes() + bytes(self.padding)
 
 
 def members_of(parameters: Sequence[Parameter], macros: Sequence[Macro]) -> list[Member]:
@@ -93,11 +89,7 @@ def members_of(parameters: Sequence[Parameter], macros: Sequence[Macro]) -> list
     order of the templates is no part of the format.
     """
     members = [*map(Member.of_parameter, parameters), *(Member.of_macro(each) for each in macros if not each.in_shape)]
-    return sorted(members, key=lambda member: (member.n_bytes, member.name))
-
-
-def file_bytes(members: Sequence[Member]) -> int:
-    return LEAST_BYTES + sum(member.n_bytes for member in members)
+    return sorted(members, key=lambda member: (len(member.to_bytes()), member.name))
 
 
 def with_model_first(text: str) -> str:
@@ -117,15 +109,13 @@ def with_model_first(text: str) -> str:
         if is_inner and found["name"] in public:
             edits += [Edit(found.end("name"), found.end("name"), INNER), Edit(found.end(), found.end(), _outer(found))]
 
-    declared = {found.start("name") for found in source.functions}
     definitions = {found["name"]: found for found in source.functions if found["body"]}
     called_early = {}
-    for call in re.finditer(r"\b(elm_\w+)\((\))?", text):
+    for call in source.calls():
         name, comma = call[1], "" if call[2] else ", "
-        if call.start() in declared or name not in public | reading:
+        if name not in public | reading:
             continue
-        # Examples in comments are calls too. Users' text cannot match, as `comment` breaks up its `elm_`.
-        if source.code[call.start()] == " ":
+        if source.code[call.start()] == " ":  # an example in a comment
             start = f"(&model{comma}" if name in public else "("
         elif name in reading:
             start = f"{INNER * (name in public)}({LOADED}{comma}"

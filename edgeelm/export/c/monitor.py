@@ -4,30 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgeelm.export.c.code import Code, readers
-from edgeelm.export.c.constants import AVR_ARRAY_BYTES, Constant, Macro, Parameter
-from edgeelm.export.c.header import Build, section
+from edgeelm.export.c.code import Build, Code
+from edgeelm.export.c.constants import Constant, Macro, Parameter, fits_avr
 from edgeelm.model import Detect, sensors
-from edgeelm.model.monitor import (
-    ALARM,
-    FAR,
-    MANY_ROWS,
-    ONE,
-    SETTLING_ROWS,
-    UNIT_LENGTH,
-    WHOLE_SETTINGS,
-    Monitor,
-    Setting,
-    in_whole_units,
-    settings_of,
-)
+from edgeelm.model import monitor as rules
+from edgeelm.model.monitor import ALARM, FAR, ONE, Monitor
 from edgeelm.model.sensors import RowSensors, WindowSensors
 from edgeelm.runtime import alarm, monitor_learning, steady
 from edgeelm.runtime.integer import IntegerModel
 
 
-@section
 def monitor_code(build: Build) -> Code | None:
+    """Return `elm_monitor_step` and what goes with it, for a classifier or a detector."""
     model, integer = build.model, build.integer
     if not steady.has_monitor(model):
         return None
@@ -43,41 +31,29 @@ def monitor_code(build: Build) -> Code | None:
         constants += _alarm_constants(monitor, learns)
     else:
         constants += _familiar_constants(monitor, model.hidden.n_in)
-    text = build.render(
-        "monitor.j2",
-        monitor=monitor,
-        read=readers(constants),
-        channels=len(model.inputs.columns),
-        watched=np.count_nonzero(monitor.working.stuck) if isinstance(monitor.working, RowSensors) else 0,
-        learns=learns,
-        has_windows=has_windows,
-        has_loudness=isinstance(monitor.working, WindowSensors) and monitor.working.loudest.size > 0,
-        sensors=sensors,
-        learning=monitor_learning,
-        settling_rows=SETTLING_ROWS,
-        many_rows=MANY_ROWS,
-        most=alarm.MOST_SCORE if isinstance(model.head, Detect) else steady.MOST_GAP,
-        alarm=alarm,
-        at_alarm=ALARM,
-        far=FAR,
-        least_nearness=steady.LEAST_NEARNESS,
-        ln_2=steady.LN_2,
-        unit_length=UNIT_LENGTH,
-        at_once=steady.STRANGE_AT_ONCE,
-    )
-    if any(constant.n_bytes > AVR_ARRAY_BYTES for constant in constants):
-        text = f"#if !defined(__AVR__) /* where no array is as large as the monitor's */\n{text}\n#endif"
+    values = {
+        "monitor": monitor,
+        "channels": len(model.inputs.columns),
+        "watched": np.count_nonzero(monitor.working.stuck) if isinstance(monitor.working, RowSensors) else 0,
+        "learns": learns,
+        "has_windows": has_windows,
+        "has_loudness": isinstance(monitor.working, WindowSensors) and monitor.working.loudest.size > 0,
+        "most": alarm.MOST_SCORE if isinstance(model.head, Detect) else steady.MOST_GAP,
+    }
     n_bytes = sum(constant.n_bytes for constant in constants)
     # A blank detector has nothing to judge by but its state, so the step that takes none would never raise an alarm.
     step = "elm_monitor_step_with" if learns and model.learning and not model.learning.ready else "elm_monitor_step"
     note = f"To act on readings over time, call {step} instead. It adds {n_bytes:,} bytes of constants."
-    return Code(text, constants, notes=[note], macros=_macros(build, monitor, learns))
+    too_large = "" if fits_avr(constants) else "where no array is as large as the monitor's"
+    macros = _macros(build, monitor, learns)
+    code = Code("monitor.j2", constants, values, notes=[note], macros=macros, not_on_avr=too_large)
+    return code.given(rules=rules, sensors=sensors, alarm=alarm, steady=steady, learning=monitor_learning)
 
 
 def _macros(build: Build, monitor: Monitor, learns: bool) -> list[Macro]:
     """Return the single numbers of the monitor that training set."""
     gain = steady.output_gain(build.model, build.integer)
-    macros = [_setting(monitor, name, setting) for name, setting in settings_of(build.model.task).items()]
+    macros = [_setting(monitor, name, setting) for name, setting in rules.settings_of(build.model.task).items()]
     if build.integer:
         for name, factor in [("OUTPUT", gain), ("FEATURE", ONE / build.integer.input_scale)]:
             times, shift = steady.Factor.near(factor)
@@ -102,10 +78,10 @@ def _macros(build: Build, monitor: Monitor, learns: bool) -> list[Macro]:
     return macros
 
 
-def _setting(monitor: Monitor, name: str, setting: Setting) -> Macro:
+def _setting(monitor: Monitor, name: str, setting: rules.Setting) -> Macro:
     """Return a setting's macro. The memory divides every feature, which only a constant does fast without a divider."""
-    bounds = in_whole_units(name, setting.low), in_whole_units(name, setting.high)
-    meaning = setting.meaning if name in WHOLE_SETTINGS else f"in 256ths: {setting.meaning}"
+    bounds = rules.in_whole_units(name, setting.low), rules.in_whole_units(name, setting.high)
+    meaning = setting.meaning if name in rules.WHOLE_SETTINGS else f"in 256ths: {setting.meaning}"
     macro = Macro(f"MONITOR_{name.upper()}", monitor.whole(name), meaning, "int", public=True, is_setting=True)
     return replace(macro, bounds=bounds, in_shape=name == "memory")
 
@@ -133,7 +109,7 @@ def _sensor_constants(monitor: Monitor, integer: IntegerModel | None) -> list[Co
             Parameter("elm_quiet", working.quiet, "A channel whose range in a window is less is quiet.", c_type),
             Parameter("elm_loud", working.loud, "One whose range is more is clipped, if at one end of it ...", c_type),
             Parameter("elm_pile", working.pile, "... it has more samples than this.", "int32_t"),
-            Parameter("elm_rests", rests, "1 for a channel that stands still in every stop.", "uint8_t", foldable=True),
+            Parameter("elm_rests", rests, "1 for a channel that stands still in every stop.", "uint8_t", folds=True),
         ]
         if working.loudest.size:
             constants.append(Parameter("elm_loudest", working.loudest, loudest, c_type))
@@ -150,32 +126,33 @@ def _familiar_constants(monitor: Monitor, n_features: int) -> list[Constant]:
     if not (familiar := monitor.familiar):
         return []
     directions = "Directions in which a class is wide. What lies along them counts for less."
-    chosen = "The features that tell whether x is unknown."
-    limits = Parameter("elm_class_limit", familiar.limits, "Each class's farthest squared distance / 256.", "int32_t")
-    features = [Parameter.whole("elm_class_feature", familiar.chosen, chosen)] if len(familiar.chosen) else []
-    return [
-        *(each.within(0, n_features - 1) for each in features),
+    farthest = "Each class's farthest squared distance / 256."
+    constants: list[Constant] = [
         Parameter("elm_class_mean", familiar.means, "Each class's features, in 256ths of a deviation.", "int16_t"),
         Parameter("elm_class_gain", familiar.gain, "Evens out their spread within a class.", "int16_t"),
         Parameter("elm_class_direction", familiar.directions, directions, "int16_t"),
-        limits.within(0, FAR // ONE),
+        Parameter("elm_class_limit", familiar.limits, farthest, "int32_t", bounds=(0, FAR // ONE)),
     ]
+    if len(familiar.chosen):
+        meaning = "The features that tell whether x is unknown."
+        constants.insert(0, Parameter.whole("elm_class_feature", familiar.chosen, meaning, bounds=(0, n_features - 1)))
+    return constants
 
 
 def _alarm_constants(monitor: Monitor, learns: bool) -> list[Constant]:
     lasting = "What a lasting shift of each feature counts for: little, if it wandered in training."
     gross = "What it counts for in a single step, whether it wandered or not."
     constants: list[Constant] = [
-        Parameter("elm_level_gain", monitor.level_gain, lasting, "int16_t", foldable=True),
-        Parameter("elm_gross_gain", monitor.gross_gain, gross, "int16_t", foldable=True),
+        Parameter("elm_level_gain", monitor.level_gain, lasting, "int16_t", folds=True),
+        Parameter("elm_gross_gain", monitor.gross_gain, gross, "int16_t", folds=True),
     ]
     meaning = "The range of each averaged feature in the healthy rows that were learned since training."
     if learns:
         healthy = monitor.known_range
         constants += [
-            Parameter("elm_low", healthy.low, meaning, foldable=True),
-            Parameter("elm_high", healthy.high, "", foldable=True),
-            Parameter("elm_recent", healthy.recent, "", foldable=True),
+            Parameter("elm_low", healthy.low, meaning, folds=True),
+            Parameter("elm_high", healthy.high, folds=True),
+            Parameter("elm_recent", healthy.recent, folds=True),
         ]
     elif monitor.healthy:
         low, high = monitor.healthy_range()

@@ -1,27 +1,22 @@
-"""What the header tells its reader: the opening comment, the public macros and the prototypes."""
+"""What the header tells its reader: the opening comment and the public macros."""
 
-import re
 import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 
 from edgeelm import __version__
+from edgeelm.export.c.code import Build, Define
 from edgeelm.export.c.constants import Macro
 from edgeelm.export.c.text import comment
-from edgeelm.features import WindowFeatures
-from edgeelm.features.integer import IntegerWindow
 from edgeelm.model import Classify, Column, Detect, Floats, Forecast, Model, Regress
 from edgeelm.model.inputs import CountScale
 from edgeelm.model.ranges import training_range
 from edgeelm.runtime.causes import orders_of
-from edgeelm.runtime.integer import IntegerModel
 from edgeelm.wording import percent
 
-# ---- What the header tells its reader: the opening comment, and the public macros.
-
-
 WIDTH = 116
+NO_WEIGHTS = "It holds no weights. Call elm_open on a file from edgeelm export --weights, then pass its model."
 # For each head: what the model is, what elm_predict does, and how the example goes on.
 WORDING = {
     "classify": (
@@ -47,14 +42,9 @@ WORDING = {
 }
 
 
-def opening(
-    model: Model,
-    prefix: str,
-    integer: IntegerModel | None,
-    counts: IntegerWindow | None,
-    n_bytes: int,
-    notes: Sequence[str],
-) -> list[str]:
+def comment_lines(build: Build, prefix: str, n_bytes: int, notes: Sequence[str]) -> list[str]:
+    """Return the lines of the opening comment. `n_bytes` is the size of the constants."""
+    model, integer, counts = build.model, build.integer, build.counts
     what, _, next_line = WORDING[model.head.kind]
     arithmetic = "integer" if integer else "float32"
     features = ", on integer features" if counts and not integer else ""
@@ -68,7 +58,7 @@ def opening(
         *_paragraph(f"Neurons: {model.activation.describe()}, in {arithmetic} arithmetic{features}."),
         f"Memory: {n_bytes:,} bytes of constants in flash. No heap or global state, so every function is reentrant.",
         "",
-        *(_from_counts(model, integer, counts.scale) if counts else []),
+        *(_from_counts(build, counts.scale) if counts else []),
         "    float x[ELM_N_INPUTS], y[ELM_N_OUTPUTS];",
         f"    read_sensors(x);                     ({units})",
         *["    float context[ELM_N_CONTEXT];        (the latest slow readings)"] * bool(model.inputs.context),
@@ -83,10 +73,9 @@ def opening(
     ]
 
 
-def defines(model: Model) -> list[tuple[str, object, str]]:
+def defines(model: Model, scratch_bytes: int) -> list[Define]:
     """Return the public macros of the shape that every header has."""
-    head = model.head
-    macros: list[tuple[str, object, str]] = [
+    macros: list[Define] = [
         ("N_INPUTS", model.inputs.window_size, "the length of x"),
         *[("N_CONTEXT", len(model.inputs.context), "the length of context")] * bool(model.inputs.context),
         ("N_FEATURES", model.hidden.n_in, "what the hidden layer sees"),
@@ -97,9 +86,9 @@ def defines(model: Model) -> list[tuple[str, object, str]]:
     ]
     if full_scale := model.inputs.full_scale:
         macros.append(("FULL_SCALE", f"{full_scale:.1f}f", "x is signed counts divided by this"))
-    if isinstance(head, Classify):
-        macros.append(("N_CLASSES", head.n_outputs, "labels"))
-    return macros
+    if isinstance(model.head, Classify):
+        macros.append(("N_CLASSES", model.n_outputs, "labels"))
+    return [*macros, ("SCRATCH_BYTES", scratch_bytes, "the stack that computing the features from floats takes")]
 
 
 def head_macros(model: Model) -> list[Macro]:
@@ -113,7 +102,8 @@ def head_macros(model: Model) -> list[Macro]:
     return []
 
 
-def _from_counts(model: Model, integer: IntegerModel | None, scale: CountScale) -> list[str]:
+def _from_counts(build: Build, scale: CountScale) -> list[str]:
+    model, integer = build.model, build.integer
     lines = [
         "From the sensor's counts, with no floating point. This is the fast way, and the size above is its own:",
         "",
@@ -139,7 +129,7 @@ def _from_counts(model: Model, integer: IntegerModel | None, scale: CountScale) 
     if scale.context:
         listed = ", ".join(_in_counts(model.inputs.context, scale.context))
         lines += _paragraph(f"The context is then an array of int16_t, which holds these, rounded: {listed}.")
-    if isinstance(stage := model.stages[0], WindowFeatures) and stage.is_reduced:
+    if build.reduced:
         lines.append("No window of counts is ever held. The queue reduces them as they arrive, to x[ELM_N_PARTS].")
     if integer and isinstance(model.head, Regress):
         lines.append("The outputs are then in fixed point:")
@@ -185,10 +175,8 @@ def _inputs(model: Model) -> list[str]:
 def _context(model: Model, low: Floats, high: Floats) -> list[str]:
     if not model.inputs.context:
         return []
-    lines, orders = (
-        ["", "Context, which each function takes right after x. It holds one value a window of:"],
-        orders_of(model),
-    )
+    lines = ["", "Context, which each function takes right after x. It holds one value a window of:"]
+    orders = orders_of(model)
     for index, column in enumerate(model.inputs.context):
         text = column.name
         if not model.is_blank:
@@ -218,40 +206,3 @@ def _entry(place: str, text: str) -> list[str]:
 
 def _paragraph(text: str, indent: str = "    ") -> list[str]:
     return textwrap.wrap(text, WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
-
-
-# ---- What the header's user may call, gathered at its top.
-#
-# Templates and kernels keep each contract beside its code, and mark what is public:
-#
-#     /* The contract. */                      ELM_PUBLIC_BEGIN
-#     ELM_PUBLIC int elm_ready(void)           #define ELM_DAMAGED (-3)
-#     {                                        typedef struct { ... } elm_state;
-#                                              ELM_PUBLIC_END
-#
-# A function's comment moves to its prototype. A block of macros and types moves whole. The order is kept.
-
-
-PUBLIC = re.compile(
-    r"^ELM_PUBLIC_BEGIN\n(?P<block>.*?)\nELM_PUBLIC_END\n\n?"
-    r"|^(?P<contract>/\*(?:(?!\*/).)*\*/\n)ELM_PUBLIC (?P<signature>[^{;]*?\))\n(?=\{)",
-    re.MULTILINE | re.DOTALL,
-)
-PLACE = "ELM_INTERFACE"  # the line of the header's template that the interface replaces
-
-
-def with_interface(source: str) -> str:
-    declarations = []
-
-    def leave_behind(found: re.Match[str]) -> str:
-        if found["block"]:
-            declarations.append(found["block"])
-            return ""
-        declarations.append(f"{found['contract']}static inline {found['signature']};")
-        return f"ELM_FUNCTION {found['signature']}\n"
-
-    code = PUBLIC.sub(leave_behind, source)
-    if stray := re.search("^ELM_PUBLIC.*", code, re.MULTILINE):
-        raise ValueError(f"A public function needs a comment right above it, and a block needs its end: {stray[0]}")
-    declarations.sort(key=lambda text: " elm_predict(const" not in text)  # the call that everybody needs comes first
-    return code.replace(PLACE, "\n\n".join(declarations), 1)

@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from edgeelm.errors import warn
-from edgeelm.export.c.code import Code
+from edgeelm.export.c.code import Build, Code
 from edgeelm.export.c.constants import Macro
-from edgeelm.export.c.context import row_values
-from edgeelm.export.c.header import Build, section
+from edgeelm.features import WindowFeatures
 from edgeelm.features.orders import N_PARTS
 from edgeelm.model import Inputs, Model
 from edgeelm.model.ranges import clip_peak
@@ -39,26 +38,31 @@ def waiting_samples(inputs: Inputs, value_bytes: int, on_avr: bool, reduced: boo
     return max(1, min(samples, most_bytes // sample_bytes))
 
 
-def _hop(model: Model, precision: str) -> int:
+def reduces_window(model: Model, in_counts: bool) -> bool:
+    """Return whether the queue holds only what the orders need of a window, in place of its samples."""
+    return in_counts and isinstance(model.stages[0], WindowFeatures) and model.stages[0].is_reduced
+
+
+def _hop(inputs: Inputs, reduced: bool) -> int:
     """Return the default of NAME_HOP. A reduced window can only move on by whole parts."""
-    hop, window = model.inputs.hop, model.inputs.window
-    if hop >= window or not row_values(model.stages[0], takes_counts(model, precision))["reduced"]:
-        return hop
-    part = window // N_PARTS
-    return part * max(1, round(hop / part))
+    if inputs.hop >= inputs.window or not reduced:
+        return inputs.hop
+    part = inputs.window // N_PARTS
+    return part * max(1, round(inputs.hop / part))
 
 
 def warn_of_another_hop(model: Model, precision: str) -> None:
     """Warn if the device would cut other windows from a signal than `predict` and `run` do."""
-    if (hop := _hop(model, precision)) != model.inputs.hop:
+    hop = _hop(model.inputs, reduces_window(model, takes_counts(model, precision)))
+    if hop != model.inputs.hop:
         warn(
             f"The device will judge a window every {hop:,} samples, where this model's hop is {model.inputs.hop:,}, "
             f"because it keeps the window in {N_PARTS} parts. For the same windows as in predict, use --hop {hop}."
         )
 
 
-@section
-def _queue(build: Build) -> Code | None:
+def queue_code(build: Build) -> Code | None:
+    """Return `elm_put` and `elm_take`, unless the model reads rows of a table."""
     inputs = build.model.inputs
     if inputs.source == "table":
         return None
@@ -67,32 +71,19 @@ def _queue(build: Build) -> Code | None:
         kinds, value_bytes = [("_i16", "int16_t", "elm_queue"), ("", "float", "elm_queue_float")], 2
     else:
         kinds, value_bytes = [("", "float", "elm_queue")], 4
-    reduced = row_values(build.model.stages[0], build.counts is not None)["reduced"]
-    text = build.render(
-        "queue.j2",
-        hop=_hop(build.model, build.precision),
+    note = "To collect windows from an interrupt or from DMA, see elm_put and elm_take."
+    sizes = [("WINDOW", inputs.window, "samples in x"), ("N_CHANNELS", len(inputs.columns), "values in a sample")]
+    return Code("queue.j2", notes=[note], defines=sizes, macros=_triggers(build) if inputs.clips else []).given(
+        hop=_hop(inputs, build.reduced),
         kinds=kinds,
-        waiting=waiting_samples(inputs, value_bytes, on_avr=False, reduced=reduced),
+        waiting=waiting_samples(inputs, value_bytes, on_avr=False, reduced=build.reduced),
         waiting_on_avr=waiting_samples(inputs, value_bytes, on_avr=True),
-    )
-    return Code(
-        text,
-        notes=["To collect windows from an interrupt or from DMA, see elm_put and elm_take."],
-        defines=[
-            ("WINDOW", inputs.window, "samples in x"),
-            ("N_CHANNELS", len(inputs.columns), "values in a sample"),
-        ],
-        macros=_triggers(build) if inputs.clips else [],
     )
 
 
 def _triggers(build: Build) -> list[Macro]:
-    """Return the macros of the levels that start a clip.
-
-    They are low enough for the quietest clips of training to cross early on.
-    """
-    model = build.model
-    levels = TRIGGER_SHARE * clip_peak(model)
+    """Return the levels that start a clip. The quietest clips of training cross them early on."""
+    levels = TRIGGER_SHARE * clip_peak(build.model)
     macros = [Macro("TRIGGER", levels, "how far from rest a channel is as a clip starts", public=True)]
     if build.counts:
         counts = np.clip(levels * build.counts.scale.per_unit, 1, 2**16).astype(np.int64)

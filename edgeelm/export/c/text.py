@@ -44,5 +44,10 @@ def float_literal(value: Any) -> str:
     return f"{np.float32(value)!s}f"
 
 
+def unless_avr(code: str, reason: str) -> str:
+    """Return this C in a branch that AVR leaves out."""
+    return f"#if !defined(__AVR__) /* {reason} */\n{code}\n#endif"
+
+
 def _kept(text: str) -> str:
     return re.sub("(elm|ELM)_", rf"\1{KEEP}_", text)

@@ -1,1 +1,1 @@
-"""Model -> ONNX. `chain.py` wires a model together from the `emitters`; `document.py` makes a file of it."""
+"""Model -> ONNX. `chain.py` wires a model together from its stages, and `document.py` makes a file of it."""

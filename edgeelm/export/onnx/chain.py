@@ -6,56 +6,68 @@ Relu, Tanh and ArgMax would turn such a row into a confident answer. So each row
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import singledispatch
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
 from edgeelm.errors import EdgeElmError
-from edgeelm.export.onnx.stages import emit, fill_gaps, take
+from edgeelm.export.onnx.stages import Tensor, concat, emit, fill_gaps
 from edgeelm.export.onnx.windows import cause_ranks
 from edgeelm.features import WindowFeatures
-from edgeelm.model import Classify, Dense, Detect, Encode, Forecast, Head, Model, Regress, Stage
-from edgeelm.model.activations import Graph
+from edgeelm.model import Classify, Dense, Detect, Encode, Forecast, Model, Regress, Stage
 from edgeelm.runtime.causes import orders_of
 
 
-@dataclass(frozen=True)
-class Output:
-    tensor: str
+class Output(NamedTuple):
+    tensor: Tensor
     element_type: int
     width: int | None = None  # None for one value a row
 
 
-def wire(model: Model, graph: Graph, x: str, label_table: NDArray[Any] | None = None) -> dict[str, Output]:
-    """Add the model to the graph, and return its outputs by their public names."""
-    if isinstance(model.head, Classify) and label_table is not None:
-        return _classify(model.head, model, graph, x, label_table) | _cause(model, graph, x)
-    return _head(model.head, model, graph, x) | _cause(model, graph, x)
+def wire(model: Model, x: Tensor, labels: NDArray[Any] | None = None) -> dict[str, Output]:
+    """Add the model to the graph, and return its outputs by their public names. `labels` is a `label_table`."""
+    match head := model.head:
+        case Classify():
+            outputs = _classify(head, model, x, label_table(head.texts) if labels is None else labels)
+        case Detect():
+            outputs = _detect(head, model, x)
+        case Regress() | Forecast():
+            values = scores(model, x)
+            values += _fault(model, x, values, model.n_outputs)
+            outputs = {"output": Output(values, TensorProto.FLOAT, model.n_outputs)}
+        case _:
+            raise EdgeElmError(f"A {type(head).__name__} head cannot be exported to ONNX. Try the C header (--c-header).")
+    stage, family = model.stages[0], orders_of(model)
+    if family and isinstance(stage, WindowFeatures):
+        # The cause is the position of the order that stands out, or -1.
+        ranks = cause_ranks(stage, family, x)
+        is_refused = _fault(model, x, ranks, 1 + len(family.orders)).op("IsNaN")
+        position = is_refused.op("Where", 0, ranks.op("ArgMax", axis=1, keepdims=1))
+        outputs["cause"] = Output((position - 1).op("Squeeze", [1]), TensorProto.INT64)
+    return outputs
 
 
-def scores(model: Model, graph: Graph, x: str) -> str:
+def scores(model: Model, x: Tensor) -> Tensor:
     """Return the tensor, [batch, outputs], of what `Model.outputs` gives, with no row refused."""
     head = model.head
     if isinstance(head, Detect):
-        return _anomaly_score(head, model, graph, x)
+        return (_through(model.stages, x) - _through(model.front, x)).square() @ head.weight[:, None]
     if isinstance(head, Forecast) and head.recursive:
-        return _steps_ahead(head, model, graph, x)
-    return _through(model.stages, graph, x)
+        return _steps_ahead(head, model, x)
+    return _through(model.stages, x)
 
 
-def monitored_tensors(model: Model, graph: Graph, x: str) -> tuple[str, ...]:
-    """Return the tensors that a monitor reads in a wired graph: the features, and the network's outputs.
+def monitored_tensors(model: Model, x: Tensor) -> tuple[str, ...]:
+    """Return the names of what a monitor reads in a wired graph: the features, and the network's outputs.
 
     A classifier's are divided by its temperature. Other models than those and detectors have no monitor.
     """
     if isinstance(model.head, Classify):
-        return _through(model.front, graph, x), _logits(model.head, model, graph, x)
+        return _through(model.front, x).name, _logits(model.head, model, x).name
     if isinstance(model.head, Detect):
-        return _through(model.front, graph, x), _through(model.stages, graph, x)
+        return _through(model.front, x).name, _through(model.stages, x).name
     return ()
 
 
@@ -68,98 +80,50 @@ def label_table(texts: Sequence[str], as_text: bool = False) -> NDArray[Any]:
     return np.array([*texts, next("?" * n for n in range(len(texts) + 1) if "?" * n not in texts)])
 
 
-def _through(stages: Sequence[Stage], graph: Graph, x: str) -> str:
+def _through(stages: Sequence[Stage], x: Tensor) -> Tensor:
     for stage in stages:
-        x = emit(stage, graph, x)
+        x = emit(stage, x)
     return x
 
 
-def _logits(head: Classify, model: Model, graph: Graph, x: str) -> str:
+def _logits(head: Classify, model: Model, x: Tensor) -> Tensor:
     tempered = Dense(model.readout.weights / head.temperature, model.readout.bias / head.temperature)
-    return _through([*model.stages[:-1], tempered], graph, x)
+    return _through([*model.stages[:-1], tempered], x)
 
 
-def _fault(model: Model, graph: Graph, x: str, result: str, width: int) -> str:
-    """Return a tensor, [batch, 1], that is 0 for a good row, and NaN where the row is refused or is so large that
-    `result` overflowed.
-    """
+def _fault(model: Model, x: Tensor, result: Tensor, width: int) -> Tensor:
+    """Return [batch, 1]: 0 for a good row, and NaN for one that is refused or so large that `result` overflowed."""
     if isinstance(first := model.stages[0], Encode):
-        x = fill_gaps(first, graph, x)
-    in_row = graph.op("MatMul", x, graph.const(np.zeros((model.n_inputs, 1))))
-    return graph.op("Gemm", result, graph.const(np.zeros((width, 1))), in_row)
+        x = fill_gaps(first, x)
+    return result.op("Gemm", np.zeros((width, 1)), x @ np.zeros((model.n_inputs, 1)))
 
 
-def _cause(model: Model, graph: Graph, x: str) -> dict[str, Output]:
-    """Return the output `cause`, the position of the order that stands out or -1, if the model has orders."""
-    stage, family = model.stages[0], orders_of(model)
-    if not (family and isinstance(stage, WindowFeatures)):
-        return {}
-    ranks = cause_ranks(stage, family, graph, x)
-    is_refused = graph.op("IsNaN", _fault(model, graph, x, ranks, 1 + len(family.orders)))
-    position = graph.op("Where", is_refused, graph.const(0), graph.op("ArgMax", ranks, axis=1, keepdims=1))
-    return {"cause": Output(_flat(graph, graph.op("Sub", position, graph.const(1))), TensorProto.INT64)}
-
-
-def _flat(graph: Graph, column: str) -> str:
-    return graph.op("Squeeze", column, graph.const([1]))
-
-
-@singledispatch
-def _head(head: Head, model: Model, graph: Graph, x: str) -> dict[str, Output]:
-    raise EdgeElmError(f"A {type(head).__name__} head cannot be exported to ONNX. Try the C header (--c-header).")
-
-
-@_head.register
-def _classify(
-    head: Classify, model: Model, graph: Graph, x: str, table: NDArray[Any] | None = None
-) -> dict[str, Output]:
-    table = label_table(head.texts) if table is None else table
-    logits = _logits(head, model, graph, x)
-    fault = _fault(model, graph, x, logits, head.n_outputs)
-    best = graph.op("ArgMax", logits, axis=1, keepdims=1)
-    index = graph.op("Where", graph.op("IsNaN", fault), graph.const(head.n_outputs), best)
-    label = graph.op("Gather", graph.const(table), _flat(graph, index))
-    probabilities = graph.op("Add", graph.op("Softmax", logits, axis=1), fault)
+def _classify(head: Classify, model: Model, x: Tensor, labels: NDArray[Any]) -> dict[str, Output]:
+    logits = _logits(head, model, x)
+    fault = _fault(model, x, logits, head.n_outputs)
+    best = logits.op("ArgMax", axis=1, keepdims=1)
+    index = fault.op("IsNaN").op("Where", head.n_outputs, best)
+    label = x.graph.const(labels).take(index.op("Squeeze", [1]))
     return {
-        "label": Output(label, TensorProto.STRING if table.dtype.kind == "U" else TensorProto.INT64),
-        "probabilities": Output(probabilities, TensorProto.FLOAT, head.n_outputs),
+        "label": Output(label, TensorProto.STRING if labels.dtype.kind == "U" else TensorProto.INT64),
+        "probabilities": Output(logits.op("Softmax", axis=1) + fault, TensorProto.FLOAT, head.n_outputs),
     }
 
 
-@_head.register(Regress)
-@_head.register(Forecast)
-def _values(head: Head, model: Model, graph: Graph, x: str) -> dict[str, Output]:
-    values = scores(model, graph, x)
-    output = graph.op("Add", values, _fault(model, graph, x, values, model.n_outputs))
-    return {"output": Output(output, TensorProto.FLOAT, model.n_outputs)}
-
-
-@_head.register
-def _detect(head: Detect, model: Model, graph: Graph, x: str) -> dict[str, Output]:
-    score = scores(model, graph, x)
-    score = _flat(graph, graph.op("Add", score, _fault(model, graph, x, score, 1)))
-    above = graph.op("Cast", graph.op("Greater", score, graph.const(float(head.threshold))), to=TensorProto.INT64)
-    anomaly = graph.op("Where", graph.op("IsNaN", score), graph.const(-1), above)
+def _detect(head: Detect, model: Model, x: Tensor) -> dict[str, Output]:
+    score = scores(model, x)
+    score = (score + _fault(model, x, score, 1)).op("Squeeze", [1])
+    above = score.op("Greater", float(head.threshold)).op("Cast", to=TensorProto.INT64)
+    anomaly = score.op("IsNaN").op("Where", -1, above)
     return {"anomaly": Output(anomaly, TensorProto.INT64), "score": Output(score, TensorProto.FLOAT)}
 
 
-def _steps_ahead(head: Forecast, model: Model, graph: Graph, window: str) -> str:
-    """Return a recursive forecast.
-
-    It is unrolled, as many small runtimes have no Loop, and the steps share their constants.
-    """
+def _steps_ahead(head: Forecast, model: Model, window: Tensor) -> Tensor:
+    """Return a recursive forecast. It is unrolled, as many small runtimes have no Loop."""
     n_columns = len(model.inputs.columns)
-    samples = [_through(model.stages, graph, window)]
+    samples = [_through(model.stages, window)]
     while len(samples) < head.horizon:
-        window = graph.op("Concat", take(graph, window, n_columns, model.n_inputs), samples[-1], axis=1)
-        samples.append(_through(model.stages, graph, window))
-    steps = graph.op("Concat", *samples, axis=1)
-    if n_columns > 1:
-        steps = graph.op("Gather", steps, graph.const(np.arange(head.horizon) * n_columns), axis=1)
-    return steps
-
-
-def _anomaly_score(head: Detect, model: Model, graph: Graph, x: str) -> str:
-    features = _through(model.front, graph, x)
-    residual = graph.op("Sub", _through(model.stages[-3:], graph, features), features)
-    return graph.op("MatMul", graph.op("Mul", residual, residual), graph.const(head.weight[:, None]))
+        window = concat(window.between(n_columns, model.n_inputs, 1), samples[-1], axis=1)
+        samples.append(_through(model.stages, window))
+    steps = concat(*samples, axis=1)
+    return steps.take(np.arange(head.horizon) * n_columns, axis=1) if n_columns > 1 else steps

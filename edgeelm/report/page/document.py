@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from edgeelm import __version__, progress
 from edgeelm.export.board_file import Board, board_names, load_board
 from edgeelm.export.c import c_prefix
-from edgeelm.export.c.context import row_values
+from edgeelm.export.c.queue import reduces_window
 from edgeelm.export.identity import model_id
 from edgeelm.files import PathLike, write_file
 from edgeelm.firmware.sizing import main_call
@@ -140,7 +140,7 @@ def write_report(
         "inputs": model.inputs,
         "timing": TimeScale(model.inputs, facts.get("spacing")),
         "in_counts": in_counts,
-        "is_reduced": row_values(model.stages[0], in_counts)["reduced"],
+        "is_reduced": reduces_window(model, in_counts),
         "is_frozen_as_integers": model.learning is not None and for_precision(model, "int").learning is None,
         "ranges": input_ranges(model, evidence, in_counts),
         "families": feature_costs(model, facts.get("families", [])),
