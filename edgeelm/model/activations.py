@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -12,19 +12,11 @@ LEAK = 0.125  # a power of two, so that the integer model needs only a shift
 ZEROS = np.zeros(8192)
 
 
-class Graph(Protocol):
-    """What an ONNX emitter needs. Both methods return the name of the tensor they add."""
-
-    def const(self, value: Any) -> str: ...
-
-    def op(self, op_type: str, *inputs: str, **attributes: Any) -> str: ...
-
-
 @dataclass(frozen=True)
 class ActivationKind:
     in_place: Callable[[Floats], object]  # overwrites z with f(z)
     slope: Callable[[Floats, Floats], Any]  # f'(z), given z and f(z)
-    onnx: Callable[[Graph, str], str]
+    onnx: Callable[[Any], Any]  # applies f to a `Tensor` of export/onnx/stages.py
     c: str  # an expression in the float z, which passes NaN on
     c_kernel: str = ""  # the file in export/kernels that the expression needs
     # The integer model takes exactly one of three forms.
@@ -59,21 +51,21 @@ ACTIVATIONS = {
     "relu": ActivationKind(
         _relu,
         lambda z, h: z > 0,
-        lambda g, z: g.op("Relu", z),
+        lambda z: z.op("Relu"),
         "z < 0.0f ? 0.0f : z",
         c_int="z > 0 ? z : 0",
     ),
     "leaky_relu": ActivationKind(
         lambda z: np.maximum(z, LEAK * z, out=z),
         lambda z, h: np.where(z > 0, 1.0, LEAK),
-        lambda g, z: g.op("LeakyRelu", z, alpha=LEAK),
+        lambda z: z.op("LeakyRelu", alpha=LEAK),
         f"z < 0.0f ? {LEAK}f * z : z",
         c_int=f"z < 0 ? z >> {-np.log2(LEAK):.0f} : z",
     ),
     "tanh": ActivationKind(
         lambda z: np.tanh(z, out=z),
         lambda z, h: 1 - h * h,
-        lambda g, z: g.op("Tanh", z),
+        lambda z: z.op("Tanh"),
         "elm_tanh(z)",
         "tanh.h",
         reach=6.0,
@@ -81,7 +73,7 @@ ACTIVATIONS = {
     "sigmoid": ActivationKind(
         _sigmoid,
         lambda z, h: h * (1 - h),
-        lambda g, z: g.op("Sigmoid", z),
+        lambda z: z.op("Sigmoid"),
         "0.5f + 0.5f * elm_tanh(0.5f * z)",
         "tanh.h",
         reach=12.0,
@@ -89,7 +81,7 @@ ACTIVATIONS = {
     "sin": ActivationKind(
         lambda z: np.sin(z, out=z),
         lambda z, h: np.cos(z),
-        lambda g, z: g.op("Sin", z),
+        lambda z: z.op("Sin"),
         "elm_sine(z, 0.0f)",
         "sine.h",
         period=2 * np.pi,
@@ -97,10 +89,10 @@ ACTIVATIONS = {
     "cos": ActivationKind(
         lambda z: np.cos(z, out=z),
         lambda z, h: -np.sin(z),
-        lambda g, z: g.op("Cos", z),
+        lambda z: z.op("Cos"),
         "elm_sine(z, 0.5f)",
         "sine.h",
         period=2 * np.pi,
     ),
-    "linear": ActivationKind(lambda z: z, lambda z, h: 1.0, lambda g, z: z, "z", c_int="z"),
+    "linear": ActivationKind(lambda z: z, lambda z, h: 1.0, lambda z: z, "z", c_int="z"),
 }

@@ -72,6 +72,7 @@ def orders_code(family: Orders, form: orders.IntegerOrders | None = None) -> Cod
     """Return `elm_orders`, or `elm_orders_i16` if the family's integer `form` is given."""
     n_fft, scored = max(line.n_fft for line in family.lines), [line for line in family.lines if len(line.orders)]
     quarter: NDArray[Any]
+    tapers: list[NDArray[Any]]
     if form:
         template, suffix, narrow, wide = "i16/orders.j2", "_i16", "int16_t", "int32_t"
         quarter, tapers = sines(n_fft)[: n_fft // 4 + 1], [form.taper(line)[: _half(line)] for line in scored]

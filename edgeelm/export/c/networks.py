@@ -19,7 +19,7 @@ SHIFTS = (0, 31)  # those to the right that C defines for 32 bits
 
 
 def network_code(build: Build) -> Code:
-    """Return `elm_network`, with the numbers that turn its outputs into answers."""
+    """Return `elm_network`, and the numbers that turn its outputs into answers."""
     model, integer = build.model, build.integer
     if model.is_one_matrix:
         code = _one_matrix(model, integer)
@@ -28,7 +28,7 @@ def network_code(build: Build) -> Code:
     if integer:
         outputs: Define = ("N_INT_OUTPUTS", integer.n_int_outputs, "the length of elm_predict_int's y")
         code = replace(code, defines=[*code.defines, outputs], macros=[*_int_macros(integer), *code.macros])
-    return replace(code, constants=[*code.constants, *_head_constants(model, integer)])
+    return code
 
 
 def unrolls(model: Model) -> bool:
@@ -48,6 +48,7 @@ def _one_matrix(model: Model, integer: IntegerModel | None) -> Code:
         Parameter("elm_b", hidden.bias, "b: added to each row's sum.", int32, folds=True),
         Parameter("elm_gain", beta.sum(axis=0), "What a sum is multiplied by for each output.", int16, folds=True),
         Parameter("elm_intercept", intercept, "Added to each output.", int32),
+        *_head_constants(model, integer),
     ]
     return Code("linear.j2", constants, {"shared": shared}, ["int_multiply.h"] if integer else [])
 
@@ -62,6 +63,7 @@ def _float_network(model: Model) -> Code:
         aligned("elm_b", model.hidden.bias, "b: each neuron's bias.", sizes=(neurons,)),
         aligned("elm_beta", model.readout.weights, of_beta, sizes=("ELM_N_HIDDEN", outputs)),
         aligned("elm_intercept", model.readout.bias, "Added to each output.", sizes=(outputs,)),
+        *_head_constants(model, None),
     ]
     kinds = [ACTIVATIONS[name] for name, _ in model.activation.runs]
     kernels = ["float_lanes.h", *(kind.c_kernel for kind in kinds if kind.c_kernel)]
@@ -95,6 +97,7 @@ def _int_network(integer: IntegerModel, loadable: bool) -> Code:
         Parameter.in_steps("elm_b", hidden.bias, "b: each neuron's bias."),
         Parameter("elm_beta", integer.beta, of_beta, "int16_t", ("ELM_N_HIDDEN", "ELM_N_READOUT"), alignment="4"),
         Parameter("elm_intercept", integer.intercept, "Added to each output.", "int32_t", ("ELM_N_READOUT",)),
+        *_head_constants(model, integer),
     ]
     names = [name for name, _ in hidden.runs]
     tables, expressions, macros = [], [], []

@@ -38,7 +38,9 @@ def wire(model: Model, x: Tensor, labels: NDArray[Any] | None = None) -> dict[st
             values += _fault(model, x, values, model.n_outputs)
             outputs = {"output": Output(values, TensorProto.FLOAT, model.n_outputs)}
         case _:
-            raise EdgeElmError(f"A {type(head).__name__} head cannot be exported to ONNX. Try the C header (--c-header).")
+            raise EdgeElmError(
+                f"A {type(head).__name__} head cannot be exported to ONNX. Try the C header (--c-header)."
+            )
     stage, family = model.stages[0], orders_of(model)
     if family and isinstance(stage, WindowFeatures):
         # The cause is the position of the order that stands out, or -1.

@@ -35,7 +35,9 @@ class Graph:
         """Add a constant. Real numbers become float32, and whole ones int64."""
         array = np.asarray(value)
         array = array.astype({"f": np.float32, "i": np.int64}.get(array.dtype.kind, array.dtype))
-        name = self._names.setdefault((array.dtype.str, array.shape, array.tobytes()), f"constant_{len(self.constants)}")
+        name = self._names.setdefault(
+            (array.dtype.str, array.shape, array.tobytes()), f"constant_{len(self.constants)}"
+        )
         self.constants[name] = array
         return Tensor(self, name)
 

@@ -100,7 +100,9 @@ def _stats(family: features.Stats, signal: SignalTensors) -> Tensor:
     rms = power.sqrt()
     skew = (squares * signal.shape).mean() / (power * rms)
     kurtosis = squares.square().mean() / power.square()
-    return concat(signal.mean, signal.log_size + rms.log(), signal.log_size, rms.op("Reciprocal"), skew, kurtosis, axis=2)
+    return concat(
+        signal.mean, signal.log_size + rms.log(), signal.log_size, rms.op("Reciprocal"), skew, kurtosis, axis=2
+    )
 
 
 @_family.register
@@ -120,7 +122,11 @@ def _slices(family: features.Slices, signal: SignalTensors) -> Tensor:
     least = signal.silence_floor + SLICE_DEPTH
     deviations = (concat(*powers, axis=2) + least).log() * 0.5
     slope = signal.shape @ family.ramp(signal.window)[:, None]
-    levels, deviations, rise = signal.in_units(concat(*means, axis=2)), deviations + signal.log_size, slope * signal.size
+    levels, deviations, rise = (
+        signal.in_units(concat(*means, axis=2)),
+        deviations + signal.log_size,
+        slope * signal.size,
+    )
     last = signal.in_units(signal.shape.between(signal.window - 1, signal.window, 2))
     return concat(levels, deviations, rise, last, axis=2)
 
@@ -290,7 +296,7 @@ def _line_scores(family: Orders, line: orders.Line, centred: Tensor, least: Tens
         first = peaks + ((size / least).log() + orders.BY_SHARE)
     capped = heights - (heights - first).relu()
     slowest, fastest = speed.graph.const(family.slowest), speed.graph.const(line.fastest.ravel())
-    used = _is_positive(speed - slowest) * _is_positive(fastest - speed)
+    used = _exceeds(speed, slowest) * _exceeds(fastest, speed)
     by_order = np.repeat(np.eye(n_orders), n_harmonics, axis=0)
     return ((capped * used) @ by_order).relu() / (used @ by_order).clip(1, n_harmonics)
 
@@ -310,9 +316,9 @@ def _heights(family: Orders, line: orders.Line, logs: Tensor, speed: Tensor) -> 
     return peaks, peaks - surroundings
 
 
-def _is_positive(x: Tensor) -> Tensor:
-    """Return 1.0 where x > 0 and otherwise 0.0, with no operator that a small runtime lacks."""
-    return (x.clip(0, 1) * 2.0**60).clip(0, 1)
+def _exceeds(a: Tensor, b: Tensor | float) -> Tensor:
+    """Return 1.0 where a > b and otherwise 0.0, with no operator that a small runtime lacks."""
+    return ((a - b).clip(0, 1) * 2.0**60).clip(0, 1)
 
 
 def cause_ranks(stage: WindowFeatures, family: Orders, x: Tensor) -> Tensor:
@@ -322,4 +328,4 @@ def cause_ranks(stage: WindowFeatures, family: Orders, x: Tensor) -> Tensor:
     excess = (scores - orders.STANDS_OUT).relu()
     # No score reaches 100, so an order of the envelope that stands out comes before any hum.
     priority = x.graph.const([100.0 * order.in_envelope for order in family.orders])
-    return (excess + _is_positive(excess - 0.0) * priority) @ np.eye(n_orders, 1 + n_orders, 1)
+    return (excess + _exceeds(excess, 0.0) * priority) @ np.eye(n_orders, 1 + n_orders, 1)
