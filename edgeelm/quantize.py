@@ -38,11 +38,140 @@ from edgeelm.runtime.integer import (
     to_int16,
 )
 
-# ---- The hidden layer in integers: W on the int8 grid, and a table for each activation that needs one.
+BIAS_BITS = (16, 32)  # the smaller is taken if it costs no accuracy
+TABLE_SEGMENTS = (32, 64, 128, 256)  # likewise
+NEGLIGIBLE = 0.002  # an RMS error of the outputs, in their natural unit, that no score will show
+MAX_ROWS = 1024  # of the examples, on which that error is measured
+THRESHOLD_BITS = 20  # a detector's threshold is at most this wide, so its score saturates over 1000 times higher
+ROUNDED_TOGETHER = 512  # neurons; the work grows with the cube of it
+SMALLEST_UNIT = 1e-30  # well inside the range of float32
+NEGLIGIBLE_SHIFT = 0.004  # of a feature's deviation: what rounding its centre to 16 bits may move it by
 
 
-def quantize_hidden(model: Model, input_scale: float, bias_bits: int, n_segments: int) -> tuple[IntegerHidden, Floats]:
-    """Return the layer, and the real value of one count of each neuron's output."""
+def has_int16_path(model: Model) -> bool:
+    """Return whether the model's front is window features that have an integer form, followed by their scaling."""
+    match model.front:
+        case [WindowFeatures() as stage, Standardize() as scaling, *rest] if scaling.scale.min() >= 0:
+            forms = {family: IntegerFamily.forms.get(type(family)) for family in stage.families}
+            return (
+                model.inputs.source == "recording"
+                and stage.window <= MAX_WINDOW
+                and all(form and form(family, stage.window).is_possible for family, form in forms.items())
+                and [type(later) for later in rest] in ([], [Compress])
+            )
+    return False
+
+
+def takes_counts(model: Model, precision: str) -> bool:
+    """Return whether the model's header in this precision computes its features from counts."""
+    return precision == "int" and has_int16_path(model)
+
+
+def count_scale_of(model: Model) -> CountScale:
+    """Return the gain of the counts that the integer header of a model of windows takes."""
+    stage = model.stages[0]
+    assert isinstance(stage, WindowFeatures)
+    if own := [family.scale for family in stage.families if isinstance(family, Counts)]:
+        context = count_scale(model.inputs, model.examples.x).context if stage.n_context else own[0].context
+        return replace(own[0], context=context)
+    began_blank = model.inputs.counts is None and (model.is_blank or not model.examples.is_real.any())
+    sensors = model.monitor.working if model.monitor else None
+    has_met_fractions = isinstance(sensors, WindowSensors) and 0 < sensors.loudest.max(initial=0) < 1
+    if began_blank and not has_met_fractions:
+        # Nothing is known of its sensor, and any gain but 1 would saturate or coarsen the counts.
+        ones, zeros = np.ones(stage.n_channels), np.zeros(stage.n_channels)
+        return CountScale(ones, zeros, context=context_scale(model.inputs, None))
+    return count_scale(model.inputs, model.examples.x)
+
+
+def learns_from_counts(model: Model, precision: str) -> bool:
+    """Return whether the model's header has integer features before a float network that learns.
+
+    The network cannot be in integers too, as an update is too small for integer weights to hold.
+    """
+    return model.learning is not None and takes_counts(model, precision)
+
+
+def on_counts(model: Model) -> Model:
+    """Return a model that answers and learns as the integer header of this one does."""
+    stage = model.stages[0]
+    assert isinstance(stage, WindowFeatures)
+    fields = {name: getattr(stage, name) for name in WindowFeatures.field_types()}
+    return replace(model, stages=(CountFeatures(**fields, scale=count_scale_of(model)), *model.stages[1:]))
+
+
+def in_precision(model: Model, precision: str) -> Model | IntegerModel:
+    """Return what gives the answers of the model's header in this precision."""
+    if learns_from_counts(model, precision):
+        return on_counts(model)
+    return quantize(model) if precision == "int" else model
+
+
+def quantize(model: Model) -> IntegerModel:
+    """Return a model in integers, with the smallest biases and activation tables that cost it no accuracy.
+
+    The result gives the very bits that the integer header gives on any processor.
+
+    Parameters
+    ----------
+    model : Model
+        A model that does not learn. Call `frozen` on one that does.
+
+    Examples
+    --------
+    >>> integer = quantize(load("pump.elm"))
+    >>> scores = integer.predict_int(integer.quantize([[50.0, 2.0]]))
+    """
+    integer = _network(model)
+    return replace(integer, front=_front(model, integer.input_scale)) if has_int16_path(model) else integer
+
+
+def _network(model: Model) -> IntegerModel:
+    """Return the network in integers. The model's own examples choose the features' range and the tables' size."""
+    # The files of older releases have no summary, and their integers must go on coming from their real rows.
+    features = model.example_features(generated_examples(model) if model.examples.summary else model.examples)
+    input_scale = float(np.float32(INT16_MAX / _feature_range(model, features)))
+    q = to_int16(features[:: len(features) // MAX_ROWS + 1], input_scale)
+    needs_tables = not all(ACTIVATIONS[name].homogeneous for name, _ in model.activation.runs)
+    tried = []
+    for sizes in product(BIAS_BITS, TABLE_SEGMENTS if needs_tables else TABLE_SEGMENTS[:1]):
+        integer = _with_readout(model, input_scale, *_hidden(model, input_scale, *sizes), q)
+        if (error := _error(integer, q)) <= NEGLIGIBLE:
+            return integer
+        tried.append((error, integer))
+    least = min(error for error, _ in tried)
+    return next(integer for error, integer in tried if error <= 1.25 * least)
+
+
+def _feature_range(model: Model, features: Floats) -> float:
+    """Return where features saturate. They share one scale, since that keeps W on its grid.
+
+    Headroom is free while typical values keep about 11 bits; heavy tails have used those bits already. A detector
+    exists for rows that lie far out, so it always gets headroom.
+    """
+    peak = feature_peak(model) or 1.0
+    if isinstance(model.head, Detect):
+        return 8 * peak
+    typical = float(np.median(np.sqrt(np.mean(features**2, axis=1))))
+    return float(np.clip(32 * typical, 1.1 * peak, 4 * peak))
+
+
+def _error(integer: IntegerModel, q: Ints) -> float:
+    """Return the error after the features, in units of σ, of a class's odds, or of the threshold."""
+    model, head = integer.model, integer.model.head
+    features = q / integer.input_scale
+    wanted = model.network(features)
+    unit: Floats | float
+    if isinstance(head, Detect):
+        wanted = (wanted - features) ** 2 @ head.weight[:, None]
+        unit = np.maximum(wanted, head.threshold)
+    else:
+        unit = 4 * head.temperature if isinstance(head, Classify) else head.sigma  # type: ignore[attr-defined]
+    return float(np.sqrt(np.mean(((integer.network(q.astype(np.float64)) - wanted) / unit) ** 2)))
+
+
+def _hidden(model: Model, input_scale: float, bias_bits: int, n_segments: int) -> tuple[IntegerHidden, Floats]:
+    """Return the hidden layer in integers, and the real value of one count of each neuron's output."""
     weights, bias, units = _on_grid(model.hidden, input_scale, bias_bits)
     runs, tables = tuple(model.activation.slices()), []
     for name, neurons in runs:
@@ -100,16 +229,8 @@ def _fit_knots(kind: ActivationKind, n_segments: int) -> Floats:
     return knots
 
 
-# ---- The read-out in integers. Its unit is the finest at which β fits int16 and no input can overflow int32.
-
-
-THRESHOLD_BITS = 20  # a detector's threshold is at most this wide, so its score saturates over 1000 times higher
-ROUNDED_TOGETHER = 512  # neurons; the work grows with the cube of it
-SMALLEST_UNIT = 1e-30  # well inside the range of float32
-
-
-def quantize_readout(model: Model, input_scale: float, hidden: IntegerHidden, units: Floats, q: Ints) -> IntegerModel:
-    """Return the integer model with its read-out.
+def _with_readout(model: Model, input_scale: float, hidden: IntegerHidden, units: Floats, q: Ints) -> IntegerModel:
+    """Return the integer model. Its read-out has the finest unit at which β fits int16 and nothing overflows int32.
 
     `units` is the value of one count of each neuron's output, and `q` holds typical rows.
     """
@@ -200,25 +321,11 @@ def _score(head: Detect, own: Floats, unit: float) -> IntegerDetection:
     return IntegerDetection(np.rint(own * 2**own_drop), own_drop, error_drop, counts)
 
 
-# ---- A window model's front stages in integers.
-
-
-NEGLIGIBLE_SHIFT = 0.004  # of a feature's deviation: what rounding its centre to 16 bits may move it by
-
-
-def has_int16_path(model: Model) -> bool:
-    return _stages(model) is not None
-
-
-def takes_counts(model: Model, precision: str) -> bool:
-    """Return whether the model's header in this precision computes its features from counts."""
-    return precision == "int" and has_int16_path(model)
-
-
-def quantize_front(model: Model, input_scale: float) -> IntegerFront | None:
-    if (stages := _stages(model)) is None:
-        return None
-    stage, standardize, softness = stages
+def _front(model: Model, input_scale: float) -> IntegerFront:
+    """Return the front stages in integers, for a model that `has_int16_path`."""
+    stage, standardize, last = model.front[0], model.front[1], model.front[-1]
+    assert isinstance(stage, WindowFeatures) and isinstance(standardize, Standardize)
+    softness = last.softness if isinstance(last, Compress) else np.zeros(stage.n_out)
     window = IntegerWindow(stage, count_scale_of(model))
     step, offset = window.meaning
     factors, values = _factors(step * standardize.scale * input_scale)
@@ -230,145 +337,9 @@ def quantize_front(model: Model, input_scale: float) -> IntegerFront | None:
     return IntegerFront(window, factors, centres, np.where(softness, np.rint(np.log2(knees) * 2**KNEE_BITS), 0))
 
 
-def count_scale_of(model: Model) -> CountScale:
-    """Return the gain of the counts that the integer header of a model of windows takes."""
-    stage = model.stages[0]
-    assert isinstance(stage, WindowFeatures)
-    if own := [family.scale for family in stage.families if isinstance(family, Counts)]:
-        return (
-            replace(own[0], context=count_scale(model.inputs, model.examples.x).context) if stage.n_context else own[0]
-        )
-    began_blank = model.inputs.counts is None and (model.is_blank or not model.examples.is_real.any())
-    if began_blank and not _has_learned_fractions(model):
-        # Nothing is known of its sensor, and any gain but 1 would saturate or coarsen the counts.
-        return CountScale(
-            np.ones(stage.n_channels), np.zeros(stage.n_channels), context=context_scale(model.inputs, None)
-        )
-    return count_scale(model.inputs, model.examples.x)
-
-
-def _has_learned_fractions(model: Model) -> bool:
-    """Return whether a detector has met a machine whose values are too small to have been counts."""
-    sensors = model.monitor.working if model.monitor else None
-    return isinstance(sensors, WindowSensors) and 0 < sensors.loudest.max(initial=0) < 1
-
-
 def _factors(wanted: Floats) -> tuple[Ints, Floats]:
     """Return the codes of the nearest factors, and their values."""
     shift = np.clip(np.frexp(wanted * 1.0005)[1] + 1, -MOST_DOWN, MOST_UP)
     multiplier = np.minimum(np.rint(np.ldexp(wanted, 12 - shift)), 2047)
     codes = (multiplier.astype(np.int64) << 5) + shift + MOST_DOWN
     return codes.astype(np.uint16).view(np.int16).astype(np.int64), np.ldexp(multiplier, shift - 12)
-
-
-def _stages(model: Model) -> tuple[WindowFeatures, Standardize, Floats] | None:
-    """Return the features that the model keeps, their scaling and their softness; None for any
-    other chain of stages.
-    """
-    if not (model.front and isinstance(stage := model.front[0], WindowFeatures)):
-        return None
-    forms = [IntegerFamily.forms.get(type(family)) for family in stage.families]
-    possible = all(form and form(f, stage.window).is_possible for form, f in zip(forms, stage.families, strict=True))
-    if not possible or stage.window > MAX_WINDOW or model.inputs.source != "recording":
-        return None
-    match model.front[1:]:
-        case [Standardize() as scaling] if scaling.scale.min() >= 0:
-            return stage, scaling, np.zeros(stage.n_out)
-        case [Standardize() as scaling, Compress() as compress] if scaling.scale.min() >= 0:
-            return stage, scaling, compress.softness
-    return None
-
-
-# ---- A model of windows that learns. Its features are integer, but an update is too small for integer weights to hold.
-
-
-def learns_from_counts(model: Model, precision: str) -> bool:
-    """Return whether the model's header has integer features before a float network that learns."""
-    return model.learning is not None and takes_counts(model, precision)
-
-
-def on_counts(model: Model) -> Model:
-    """Return a model that answers and learns as the integer header of this one does."""
-    stage = model.stages[0]
-    assert isinstance(stage, WindowFeatures)
-    fields = {name: getattr(stage, name) for name in WindowFeatures.field_types()}
-    return replace(model, stages=(CountFeatures(**fields, scale=count_scale_of(model)), *model.stages[1:]))
-
-
-def in_precision(model: Model, precision: str) -> Model | IntegerModel:
-    """Return what gives the answers of the model's header in this precision."""
-    if learns_from_counts(model, precision):
-        return on_counts(model)
-    return quantize(model) if precision == "int" else model
-
-
-# ---- Choose the features' range and the tables' size from the model's own examples.
-
-
-BIAS_BITS = (16, 32)  # the smaller is taken if it costs no accuracy
-TABLE_SEGMENTS = (32, 64, 128, 256)  # likewise
-NEGLIGIBLE = 0.002  # an RMS error of the outputs, in their natural unit, that no score will show
-MAX_ROWS = 1024
-
-
-def quantize(model: Model) -> IntegerModel:
-    """Return a model in integers, with the smallest biases and activation tables that cost it no accuracy.
-
-    The result gives the very bits that the integer header gives on any processor.
-
-    Parameters
-    ----------
-    model : Model
-        A model that does not learn. Call `frozen` on one that does.
-
-    Examples
-    --------
-    >>> integer = quantize(load("pump.elm"))
-    >>> scores = integer.predict_int(integer.quantize([[50.0, 2.0]]))
-    """
-    integer = _network(model)
-    front = quantize_front(model, integer.input_scale)
-    return replace(integer, front=front) if front else integer
-
-
-def _network(model: Model) -> IntegerModel:
-    # The files of older releases have no summary, and their integers must go on coming from their real rows.
-    features = model.example_features(generated_examples(model) if model.examples.summary else model.examples)
-    input_scale = float(np.float32(INT16_MAX / _feature_range(model, features)))
-    q = to_int16(features[:: len(features) // MAX_ROWS + 1], input_scale)
-    needs_tables = not all(ACTIVATIONS[name].homogeneous for name, _ in model.activation.runs)
-    tried = []
-    for sizes in product(BIAS_BITS, TABLE_SEGMENTS if needs_tables else TABLE_SEGMENTS[:1]):
-        integer = quantize_readout(model, input_scale, *quantize_hidden(model, input_scale, *sizes), q)
-        if (error := _error(integer, q)) <= NEGLIGIBLE:
-            return integer
-        tried.append((error, integer))
-    least = min(error for error, _ in tried)
-    return next(integer for error, integer in tried if error <= 1.25 * least)
-
-
-def _feature_range(model: Model, features: Floats) -> float:
-    """Return where features saturate. They share one scale, since that keeps W on its grid.
-
-    Headroom is free while typical values keep about 11 bits; heavy tails have used those bits already. A detector
-    exists for rows that lie far out, so it always gets headroom.
-    """
-    peak = feature_peak(model) or 1.0
-    if isinstance(model.head, Detect):
-        return 8 * peak
-    typical = float(np.median(np.sqrt(np.mean(features**2, axis=1))))
-    return float(np.clip(32 * typical, 1.1 * peak, 4 * peak))
-
-
-def _error(integer: IntegerModel, q: Ints) -> float:
-    """Return the error after the features, in units of σ, of a class's odds, or of the threshold."""
-    model, head = integer.model, integer.model.head
-    features = q / integer.input_scale
-    wanted = model.network(features)
-    unit: Floats | float
-    if isinstance(head, Detect):
-        wanted = (wanted - features) ** 2 @ head.weight[:, None]
-        unit = np.maximum(wanted, head.threshold)
-    else:
-        unit = 4 * head.temperature if isinstance(head, Classify) else head.sigma  # type: ignore[attr-defined]
-    return float(np.sqrt(np.mean(((integer.network(q.astype(np.float64)) - wanted) / unit) ** 2)))

@@ -8,7 +8,7 @@ import pytest
 
 from edgeelm.export import to_c_header, to_onnx
 from edgeelm.export.c import to_c_library
-from edgeelm.export.examples import sample
+from edgeelm.export.examples import example_for
 from tests.signals import counting_model, from_wav
 from tests.support import ROOT, blocks, need, random_model
 
@@ -23,7 +23,8 @@ FOR_CORTEX_M4F = [
 def test_the_cmake_lines_build_the_application(tmp_path, options):
     need("cmake", "make", "arm-none-eabi-gcc" if options else "cc")
     to_c_header(random_model(), precision="int", path=tmp_path / "model" / "pump.h")
-    (tmp_path / "application.c").write_text(sample("application.c", "pump", random_model().inputs))
+    source = example_for(replace(random_model(), monitored=False), "application.c", "pump", in_counts=False)
+    (tmp_path / "application.c").write_text(source)
     (tmp_path / "CMakeLists.txt").write_text(blocks("microcontroller.md", "cmake")[0])
     for arguments in (["-B", "build", *options], ["--build", "build"]):
         subprocess.run(["cmake", *arguments], cwd=tmp_path, check=True)

@@ -7,7 +7,7 @@ import pytest
 
 from edgeelm.errors import EdgeElmWarning
 from edgeelm.export import to_c_header
-from edgeelm.export.examples import sample
+from edgeelm.export.examples import example_for
 from edgeelm.firmware import build_firmware
 from tests.export.c.compiled import compile_c, recursive_forecaster
 from tests.firmware.installed import installed
@@ -46,7 +46,7 @@ def test_on_avr_the_window_on_the_stack_is_reported():
 
 def test_the_application_divides_counts_and_predicts_once_a_hop(tmp_path):
     model = from_wav(window_model(16, 2, "stats", hop=4))
-    source = sample("application.c", "m", model.inputs, monitored=True)
+    source = example_for(model, "application.c", "m", in_counts=False)
     for old, new in {
         "reading adc;": "reading adc = 8192;",
         "wait_for_reading(void)\n{": "wait_for_reading(void)\n{ static int n; if (n++ == 24) exit(0); on_sample();",
@@ -61,8 +61,9 @@ def test_the_application_divides_counts_and_predicts_once_a_hop(tmp_path):
 def test_each_application_holds_only_its_own_kind_of_input(model, tmp_path):
     learner = made_learnable(model, model.examples.x, model.examples.y) if model.task == "classify" else model
     names = ["application.c", *["../learning/learning_application.c"] * (learner is not model)]
-    files = {"m.h": to_c_header(learner, "m"), "two_slots.h": sample("../learning/two_slots.h", "m", model.inputs)}
-    for source in (sample(name, "m", model.inputs, monitored=model.task == "classify") for name in names):
+    slots = example_for(learner, "../learning/two_slots.h", "m", in_counts=False)
+    files = {"m.h": to_c_header(learner, "m"), "two_slots.h": slots}
+    for source in (example_for(learner, name, "m", in_counts=False) for name in names):
         assert ("m_take(" in source) == (model.inputs.source != "table") and "#ifdef" not in source
         assert ("/ M_FULL_SCALE" in source) == bool(model.inputs.full_scale)
         compile_c(tmp_path, files | {"main.c": source}, ["-c", "-DSLOT_PAGE=256u"])

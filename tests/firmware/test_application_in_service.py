@@ -2,13 +2,14 @@
 
 import re
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from edgeelm import Steady
 from edgeelm.export import to_c_header
-from edgeelm.export.examples import sample
+from edgeelm.export.examples import example_for
 from edgeelm.firmware import build_firmware
 from edgeelm.jobs.blank import blank
 from edgeelm.runtime.steady import SENSOR_FAULT, STOPPED
@@ -41,14 +42,14 @@ FLASH = {
 
 def built(folder, model, name="application.c", precision="float32"):
     """Return a function that runs the example on some samples, and gives the lines that its HARDWARE printed."""
-    source = sample(name, "m", model.inputs, precision == "int", monitored=True, blank=model.is_blank)
+    source = example_for(replace(model, monitored=True), name, "m", precision == "int")
     for function, body in (HARDWARE | FLASH).items():
         definition = re.compile(rf"^(\w[^\n;]*\b{function}\(.*?\)\n{{\n).*?^}}", re.MULTILINE | re.DOTALL)
         source = definition.sub(lambda found, body=body: f"{found[1]}{body}\n}}", source)
     source = source.replace('"two_slots.h"\n', '"two_slots.h"\nstatic uint8_t flash[2][SLOT_BYTES];\n')
     preamble = "#include <stdio.h>\n#include <stdlib.h>\n#define SLOT_PAGE 32u\n"
     files = {"m.h": to_c_header(model, "m", precision), "main.c": preamble + source}
-    program = compile_c(folder, files | {"two_slots.h": sample("../learning/two_slots.h", "m", model.inputs)})
+    program = compile_c(folder, files | {"two_slots.h": example_for(model, "../learning/two_slots.h", "m", False)})
 
     def run(samples):
         given = (np.int16(500 * samples) if precision == "int" else np.float32(samples)).tobytes()

@@ -9,7 +9,7 @@ import pytest
 
 from edgeelm.export import to_c_header
 from edgeelm.export.board_file import board_names
-from edgeelm.export.examples import sample
+from edgeelm.export.examples import example_for
 from edgeelm.firmware import build_firmware
 from edgeelm.firmware.project import run_program
 from edgeelm.harness.c_protocol import Reports, read_answers
@@ -91,7 +91,7 @@ def test_a_damaged_constant_fails_the_selftest(tmp_path):
 def test_a_clip_starts_when_the_signal_leaves_its_rest_level(precision, tmp_path):
     model = counting_model(16, 1, "stats")
     model = replace(model, inputs=replace(model.inputs, clips=True))
-    source = sample("application.c", "m", model.inputs, precision == "int")
+    source = example_for(replace(model, monitored=False), "application.c", "m", precision == "int")
     signal = (
         "static int n; values[0] = (reading)(n == 30 || n == 100 ? 3000 + n : 2000 + n % 3); if (n++ > 150) exit(0)"
     )

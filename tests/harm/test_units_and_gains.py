@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from edgeelm import load
 from edgeelm.export import to_c_header
-from edgeelm.export.examples import sample
+from edgeelm.export.examples import example_for
 from edgeelm.training.prepare.recordings import gain_of_steps
 
 QUICK = ("--effort", "fast", "--hidden", 16, "--activation", "relu", "--C", 10)
@@ -58,7 +58,7 @@ def test_the_application_builds_only_if_the_gain_is_known(cli, saved, flags, gai
     cli("train", "takes", *WINDOWS, *flags)
     model = load("model.elm")
     Path("m.h").write_text(to_c_header(model, "m", "int"))
-    Path("application.c").write_text(sample("application.c", "m", model.inputs, in_counts=True))
+    Path("application.c").write_text(example_for(model, "application.c", "m", in_counts=True))
     command = ["cc", "-fsyntax-only", "application.c"]
     built = subprocess.run(command, capture_output=True, text=True, check=False)
     if gain:

@@ -12,6 +12,6 @@ if __name__ == "__main__":
     folder, model = Path(__file__).parent / "weights", case("windows classifier")[0]
     model = for_saving(replace(model, examples=Examples(model.examples.x[:24], model.examples.y[:24])))  # a small file
     model.save(folder / "pump.elm")
-    to_c_header(model, "pump", "int", path=folder / "int.h", processors=(), loadable=True)
+    (folder / "int.h").write_bytes(to_c_header(model, "pump", "int", processors=(), loadable=True).encode())
     for precision in ("float32", "int"):
         (folder / f"{precision}.weights").write_bytes(to_weights(model, precision))

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeelm.export import to_c_header
-from edgeelm.export.c.header import Build
+from edgeelm.export.c.header import Header
 from edgeelm.model import Standardize
 from edgeelm.training.prepare.recordings import FeaturePlan
 from tests.export.c.compiled import SANITIZE, compile_c
@@ -48,7 +48,7 @@ def test_a_smaller_pool_is_part_of_a_larger_one_whatever_its_step():
 def test_a_threshold_takes_two_bytes_even_for_a_signal_at_full_scale():
     model = counting_model(200, 1, "counts", unit=30000)
     (family,) = model.stages[0].families
-    tables = {constant.name: constant.n_bytes for constant in Build.of(model, "int").constants}
+    tables = {constant.name: constant.n_bytes for constant in Header(model, "int").constants}
     assert np.abs(family.thresholds).max() > 2**15
     assert tables["elm_count_thresholds_i16"] == 2 * len(family.thresholds)
 
@@ -58,7 +58,7 @@ def test_shares_that_are_scaled_alike_store_one_scaling_a_run(tmp_path):
     stage, own = model.front
     alike = Standardize(np.where(stage.is_share, 0.5, own.mean), np.where(stage.is_share, 8, own.scale))
     folded = replace(model, stages=(stage, alike, *model.stages[2:]))
-    saved = Build.of(model, "int").constant_bytes - Build.of(folded, "int").constant_bytes
+    saved = Header(model, "int").constant_bytes - Header(folded, "int").constant_bytes
     assert saved >= 4 * (stage.is_share.sum() - len(stage.families[-1].runs)) > 0
     assert_bit_exact(tmp_path, folded)
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from jinja2 import ChoiceLoader, DictLoader
 
 from edgeelm import EdgeElmError
 from edgeelm.export.c import header, to_c_header
-from edgeelm.export.c.code import Code
+from edgeelm.export.c.code import Code, _environment
 from edgeelm.export.c.front import stage_code
 from edgeelm.model import Column, Inputs, Stage, Standardize
 from tests.export.c.compiled import run, with_front
@@ -22,10 +23,29 @@ class Ends(Unknown):
     pass
 
 
+TEMPLATES = {
+    "templates/ends.j2": """
+ELM_FUNCTION void {{ function }}(const float in[], float out[]) { out[0] = in[0]; out[1] = in[1023]; }""",
+    "templates/neurons.j2": """
+ELM_FUNCTION int elm_neurons(const float x[], float out[])
+{
+    float f[ELM_N_FEATURES], h[ELM_PADDED(ELM_N_HIDDEN)];
+    if (elm_features(x, f) < 0) return ELM_BAD_INPUT;
+    elm_hidden(f, h);
+    memcpy(out, h, ELM_N_HIDDEN * sizeof(float));
+    return 0;
+}""",
+}
+
+
+@pytest.fixture(autouse=True)
+def more_templates(monkeypatch):
+    monkeypatch.setattr(_environment(), "loader", ChoiceLoader([DictLoader(TEMPLATES), _environment().loader]))
+
+
 @stage_code.register
-def _(stage: Ends, site) -> Code:
-    text = f"ELM_FUNCTION void {site.function}(const float in[], float out[]) {{ out[0] = in[0]; out[1] = in[1023]; }}"
-    return Code(text, notes=["The first and the last sample."])
+def _(stage: Ends, number) -> Code:
+    return Code("ends.j2", notes=["The first and the last sample."])
 
 
 def window_model(stage):
@@ -54,17 +74,7 @@ def test_an_unknown_stage_is_refused():
 
 @pytest.mark.parametrize("kernel", ["-g", "-DM_PORTABLE"])
 def test_a_section_can_reach_the_hidden_layer(tmp_path, monkeypatch, kernel):
-    text = """
-ELM_FUNCTION int elm_neurons(const float x[], float out[])
-{
-    float f[ELM_N_FEATURES], h[ELM_PADDED(ELM_N_HIDDEN)];
-    if (elm_features(x, f) < 0) return ELM_BAD_INPUT;
-    elm_hidden(f, h);
-    memcpy(out, h, ELM_N_HIDDEN * sizeof(float));
-    return 0;
-}"""
-    monkeypatch.setattr(header, "_sections", [])
-    header.section(lambda build: Code(text))
+    monkeypatch.setattr(header, "queue_code", lambda build: Code("neurons.j2"))
     model = random_model(4, (("relu", 30), ("cos", 5)))
     _, h = run(tmp_path, model, model.examples.x, function="neurons", n_out=35, flags=["-O1", kernel])
     np.testing.assert_allclose(h, model.neurons(model.features(model.examples.x)), atol=1e-5)

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeelm import EdgeElmError, load
-from edgeelm.export.c import avr_obstacle, c_prefix, constant_bytes, to_c_header
+from edgeelm.export import to_c_header
+from edgeelm.export.c import avr_obstacle, c_prefix, constant_bytes
 from edgeelm.export.c.text import float_literal
 from edgeelm.model import Classify, Column, Inputs
 from tests.export.c.compiled import STRICT, compile_c, model_for, table_model

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgeelm.export.c import to_c_library
-from edgeelm.export.c.header import Build
+from edgeelm.export.c.header import Header
 from edgeelm.firmware.project import run_program
 from edgeelm.quantize import quantize
 from tests.export.c.compiled import SANITIZE, STRICT, compile_c
@@ -75,7 +75,7 @@ def test_two_c_files_and_cpp_share_one_copy_of_the_weights(tmp_path):
     )
     integer = quantize(model)
     assert printed.split() == [str(integer.outputs([[1, 2, 3, 4, 5]]).argmax())] * 3
-    weights = next(each for each in Build.of(model, "int").constants if each.name == "elm_W")
+    weights = next(each for each in Header(model, "int").constants if each.name == "elm_W")
     assert (tmp_path / "out").read_bytes().count(weights.values.astype(np.uint8).tobytes()) == 1
 
 

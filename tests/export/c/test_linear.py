@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgeelm.export.c.header import Build
+from edgeelm.export.c.header import Header
 from edgeelm.quantize import quantize
 from tests.export.c.compiled import SANITIZE, extreme_features, run
 from tests.export.models import linear_model
@@ -30,5 +30,5 @@ def test_integer_c_is_bit_exact_close_to_floats_and_never_overflows(shape, tmp_p
 
 @pytest.mark.parametrize(("n_classes", "n_rows"), [(2, 1), (5, 5), (52, 52)])
 def test_an_integer_weight_takes_one_byte_and_an_output_at_most_ten_more(n_classes, n_rows):
-    network = Build.of(linear_model(200, n_classes), "int").network
+    network = Header(linear_model(200, n_classes), "int").network
     assert sum(constant.n_bytes for constant in network.constants) <= 200 * n_rows + 10 * n_classes
