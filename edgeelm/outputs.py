@@ -5,6 +5,7 @@
 
 import os
 import re
+import shlex
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ Kind = Literal[
     "model", "check file", "ONNX export", "C export", "weights file", "table of predictions", "report", "heat map"
 ]
 
+FILE_SUFFIXES = {".onnx", ".h", ".hpp", ".c", ".cpp", ".ino", ".npz", ".elm", ".elf", ".hex", ".bin", ".zip"}
 MEMBERS: dict[str, Kind] = {"model.json": "model", "check.json": "check file"}  # that tell zip files apart
 HEAT_MAP_MARK = "Heat maps by edgeelm tune"  # in an image's metadata
 # What the first bytes of each other kind of file hold. ONNX stores its producer's name as field 2, of 7 bytes.
@@ -109,3 +111,10 @@ def _files_under(given: Path) -> Iterator[Path]:
         found = [Path(parent, name) for parent, _, names in os.walk(path, followlinks=True) for name in names]
         read = [file for file in found if file.suffix not in RESULTS and not holds_predictions(file)]
         yield from (file for file in [path, *read] if file.is_file())
+
+
+def refuse_file_name(folder: Path) -> None:
+    """Refuse an output that is named like a file, rather than make a folder called pump.onnx."""
+    if folder.suffix.lower() in FILE_SUFFIXES and not folder.is_dir():
+        way_out = shlex.join(["-o", str(folder.parent), "--name", folder.stem])
+        raise UsageError(f"{folder} looks like a file, but -o takes a folder, as several files are written: {way_out}")

@@ -10,8 +10,8 @@ import numpy as np
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.board_file import Board, board_names, load_board
 from edgeelm.export.c.queue import warn_of_another_hop
+from edgeelm.export.c.text import noted_prefix
 from edgeelm.export.examples import example_for
-from edgeelm.export.naming import noted_prefix, refuse_file_name
 from edgeelm.files import PathLike, shipped, write_files
 from edgeelm.firmware import sizing
 from edgeelm.firmware.project import Project, Run
@@ -23,7 +23,7 @@ from edgeelm.harness.parity import Parity, compare
 from edgeelm.harness.precision import IntegerScore, budgeted, chosen_precision, integer_score
 from edgeelm.harness.reference import Reference
 from edgeelm.model import Model
-from edgeelm.outputs import check_replaceable
+from edgeelm.outputs import check_replaceable, refuse_file_name
 from edgeelm.progress import advance, note
 
 MAX_ROWS, BRIEF_ROWS, FEWEST_ROWS = 64, 12, 4

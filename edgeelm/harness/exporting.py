@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.export import Estimator, as_model, to_onnx
+from edgeelm.export import Estimator, as_model, c, examples, to_onnx
 from edgeelm.export.board_file import Board, load_board
+from edgeelm.export.c.queue import warn_of_another_hop
+from edgeelm.export.c.text import noted_prefix
 from edgeelm.export.cancellation import require_float32
-from edgeelm.export.naming import FILE_SUFFIXES, noted_prefix, refuse_file_name
 from edgeelm.export.weights_file import WEIGHTS_SUFFIX, ids_of
 from edgeelm.files import PathLike, write_files
 from edgeelm.harness.checking import HeaderFile, OnnxFile
@@ -20,7 +21,7 @@ from edgeelm.harness.reference import Reference, check_file_of, read_check_file
 from edgeelm.harness.tools import NoCompilerError, host_compiler
 from edgeelm.model import Classify, Detect, Model
 from edgeelm.model.ranges import blurred
-from edgeelm.outputs import Kind, check_replaceable, kind_of
+from edgeelm.outputs import FILE_SUFFIXES, Kind, check_replaceable, kind_of, refuse_file_name
 from edgeelm.progress import note
 from edgeelm.runtime.learning_start import require_ready
 from edgeelm.wording import names_of
@@ -200,9 +201,6 @@ def _stage_c(
     staged: Staged, form: CForm, header_path: Path, prefix: str, precision: str, processors: Collection[str] | None
 ) -> None:
     """Stage each C file and the weights, all of which one run of the compiled code checks."""
-    from edgeelm.export import c, examples
-    from edgeelm.export.c.queue import warn_of_another_hop
-
     model, weights_path = staged.model, form.weights_path(header_path)
     options: dict[str, Any] = {"processors": processors, "loadable": weights_path is not None}
     header, code = (

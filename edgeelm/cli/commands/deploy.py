@@ -210,8 +210,8 @@ def verify(model_path: Path, port: str | None, baud: int, header: bool, name: st
       edgeelm verify pump.elm --header > pump_verify.h
       edgeelm verify pump.elm --port /dev/ttyACM0
     """
+    from edgeelm.export.c.text import noted_prefix
     from edgeelm.export.examples import verify_header
-    from edgeelm.export.naming import noted_prefix
     from edgeelm.jobs.verify import verify
 
     if header == (port is not None):

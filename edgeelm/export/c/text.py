@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from edgeelm.progress import note
+
 LINE_WIDTH = 120
 KEEP = "\0"  # breaks up `elm_` in users' text, so that `with_prefix` leaves it alone
 
@@ -15,6 +17,13 @@ def c_prefix(text: str) -> str:
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     words = re.findall("[A-Za-z0-9]+", letters)
     return "_".join(words if words and words[0][0].isalpha() else ["model", *words])
+
+
+def noted_prefix(name: str) -> str:
+    """Return `c_prefix(name)`, and tell the user if it is not the name itself."""
+    if (prefix := c_prefix(name)) != name:
+        note(f'In C, "{name}" becomes {prefix}, as in {prefix}_predict. Choose another with --name.')
+    return prefix
 
 
 def with_prefix(source: str, prefix: str) -> str:
