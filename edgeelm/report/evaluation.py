@@ -1,10 +1,10 @@
 """`edgeelm evaluate` as a function."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from edgeelm import progress
-from edgeelm.data import Rows, read_blocks
+from edgeelm.data import read_blocks
 from edgeelm.data.names import Paths
 from edgeelm.errors import UsageError
 from edgeelm.harness.precision import chosen_precision
@@ -12,7 +12,7 @@ from edgeelm.model import Detect, Model
 from edgeelm.runtime.steady import is_monitored, require_monitored
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.events import Timeline, event_figures, timeline_of
-from edgeelm.scoring.figures import EVALUATORS, Coverage, detection, healthy_test
+from edgeelm.scoring.figures import healthy_test, plain_figures
 
 
 def evaluate(
@@ -70,20 +70,6 @@ def evaluate(
     if steady or (model.task == "anomaly" and is_monitored(model)):
         figures["steady"], _ = steady_figures(running, paths, hop, normal)
     return figures
-
-
-def plain_figures(
-    running: DeviceModel, blocks: Iterable[Rows], normal: Sequence[str], interval: float | None
-) -> dict[str, Any]:
-    """Return the figures of each row or window by itself."""
-    task, coverage = running.model.task, None if interval is None else Coverage(running, interval)
-    blocks = (rows for rows in blocks if len(rows.x))
-    blocks = coverage.passing(blocks) if coverage else blocks
-    figures = detection(running, blocks, normal) if task == "anomaly" else EVALUATORS[task](running, blocks)
-    if coverage:
-        figures["interval"] = coverage.figures()
-    doubtful = {"saturated_rows": running.n_saturated, "out_of_range_rows": running.n_outside}
-    return {"task": task, **figures, "precision": running.precision, **doubtful}
 
 
 def steady_figures(

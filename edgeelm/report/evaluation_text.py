@@ -46,11 +46,6 @@ def score_in_words(facts: Facts, score: float, baseline: float | None, rows: str
     return f"{said} With no model, {BASELINES[task]} {rival} {in_units(facts, baseline)}."
 
 
-def length_in_words(rows: int, hours: float | None, noun: str) -> str:
-    """Return the calendar time that some rows stand for or, if that is unknown, their number."""
-    return duration(3600 * hours) if hours else counted(rows, noun)
-
-
 def is_too_short(rows: int, hours: float | None) -> bool:
     """Return whether so little healthy running says nothing about how often false alarms will come."""
     return hours < LEAST_HOURS if hours else rows < LEAST_ROWS
@@ -58,7 +53,7 @@ def is_too_short(rows: int, hours: float | None) -> bool:
 
 def false_alarms_in_words(count: int, share: float, rows: int, hours: float | None, noun: str) -> str:
     """Say how many false alarms some healthy running raised, with the `share` of it in alarm, which a count hides."""
-    length = length_in_words(rows, hours, noun)
+    length = duration(3600 * hours) if hours else counted(rows, noun)
     if is_too_short(rows, hours) and not count and not share:
         verb = "was" if length.startswith("1 ") else "were"
         return f"{NOT_KNOWN}: only {length} of healthy running {verb} tested, with no alarm."

@@ -23,7 +23,13 @@ from edgeelm.wording import (
     steps_in_time,
 )
 
-# ---- What the model does, how good it is, whether it fits, and what to do next.
+SHOWN_COVERAGES = (0.5, 0.9, 0.99)
+SETTINGS = (("C", "C"), ("weight scale", "weight_scale"))  # each name, and its key among the facts
+STOPS = {
+    "target": "reached the target error",
+    "width": "reached the greatest width allowed",
+    "plateau": "stopped where more neurons no longer helped on held-out rows",
+}
 
 
 def summary(facts: Facts) -> Entries:
@@ -222,11 +228,6 @@ def _as_argument(path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
 
 
-# ---- What a program passes to the model, and what it gets back.
-
-SHOWN_COVERAGES = (0.5, 0.9, 0.99)
-
-
 def interface(facts: Facts) -> Entries:
     """Return the model's inputs and outputs in order, and the settings that turn its answers into decisions."""
 
@@ -281,17 +282,6 @@ def _intervals(facts: Facts) -> str:
         for coverage, widths in zip(coverages, intervals["half_width"], strict=True)
         if coverage in (*SHOWN_COVERAGES, coverages[-1])
     )
-
-
-# ---- How the model was made.
-
-
-SETTINGS = (("C", "C"), ("weight scale", "weight_scale"))  # each name, and its key among the facts
-STOPS = {
-    "target": "reached the target error",
-    "width": "reached the greatest width allowed",
-    "plateau": "stopped where more neurons no longer helped on held-out rows",
-}
 
 
 def making(facts: Facts) -> Entries:

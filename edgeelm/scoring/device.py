@@ -15,10 +15,8 @@ from edgeelm.runtime.integer import INT16_MAX, IntegerModel
 from edgeelm.runtime.learning_start import require_ready
 from edgeelm.wording import counted, listed
 
-# ---- Which features drove a detector's score.
-
-
 BLOCK_ROWS = 1024
+FEWEST_TO_REFUSE = 10  # rows; fewer may be a look at single faults, and cannot show another unit
 
 
 def contributor_names(model: Model) -> list[str]:
@@ -41,9 +39,6 @@ def by_contributor(model: Model, shares: Floats) -> Floats:
     owner = np.array([position[name] for name in model.feature_names()])
     order = np.argsort(owner, kind="stable")
     return np.add.reduceat(shares[:, order], np.searchsorted(owner[order], np.arange(len(position))), axis=1)
-
-
-FEWEST_TO_REFUSE = 10  # rows; fewer may be a look at single faults, and cannot show another unit
 
 
 class DeviceModel:

@@ -1,6 +1,6 @@
 """How a monitor's decisions do over time: faults caught, delays, false alarms and changes of label."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from itertools import pairwise
 from pathlib import Path
@@ -152,10 +152,18 @@ def _origins(model: Model, rows: Rows) -> list[tuple[int, Origin]]:
     return [(int(machines[i]), Origin(Path(files[i]), str(groups[i]))) for i in firsts]
 
 
+def healthy_and_faulty(truth: NDArray[Any], labels: Sequence[str], normal: Collection[str]) -> tuple[Mask, Mask]:
+    """Return which rows are known to be healthy, and which faulty. With no label in `normal`, neither is known."""
+    codes = [i for i, label in enumerate(labels) if label in normal]
+    healthy = np.isin(truth, codes)
+    return healthy, ~healthy & (truth != UNLABELLED) & bool(codes)
+
+
 def event_figures(model: Model, timeline: Timeline, is_healthy: Callable[[str], bool]) -> dict[str, Any]:
-    figures = _alarms(timeline, is_healthy) if model.task == "anomaly" else _labels(model, timeline)
-    if model.task == "classify" and any(map(is_healthy, timeline.labels)):
-        figures |= _false_faults(timeline, is_healthy)
+    normal = set(filter(is_healthy, timeline.labels))
+    figures = _alarms(timeline, normal) if model.task == "anomaly" else _labels(model, timeline)
+    if model.task == "classify" and normal:
+        figures |= _false_faults(timeline, normal)
     return {
         "rows": len(timeline.decision),
         "hours": timeline.hours(),
@@ -166,18 +174,16 @@ def event_figures(model: Model, timeline: Timeline, is_healthy: Callable[[str], 
     }
 
 
-def _alarms(timeline: Timeline, is_healthy: Callable[[str], bool]) -> dict[str, Any]:
-    """Score a detector. Without a label that means healthy, nothing is known to be a fault or a false alarm.
+def _alarms(timeline: Timeline, normal: Collection[str]) -> dict[str, Any]:
+    """Score a detector.
 
     Two rules keep an alarm that never clears from passing for a rare one. It counts again for each hour that it stays
     on. And a rate is over the time in which the monitor was armed: the machine ran, the sensors worked, and no alarm
     was on.
     """
-    healthy_labels = [i for i, label in enumerate(timeline.labels) if is_healthy(label)]
     running, raised = timeline.status != STOPPED, timeline.decision == 1
-    judged = running & (timeline.truth != UNLABELLED) & bool(healthy_labels)
-    healthy = judged & np.isin(timeline.truth, healthy_labels)
-    faulty = judged & ~healthy
+    healthy, faulty = (running & rows for rows in healthy_and_faulty(timeline.truth, timeline.labels, normal))
+    judged = healthy | faulty
     was_raised = np.roll(raised, 1) & ~timeline.begins
     armed = running & ~was_raised & (timeline.status != SENSOR_FAULT)
 
@@ -268,10 +274,10 @@ def _labels(model: Model, timeline: Timeline) -> dict[str, Any]:
     }
 
 
-def _false_faults(timeline: Timeline, is_healthy: Callable[[str], bool]) -> dict[str, Any]:
+def _false_faults(timeline: Timeline, normal: Collection[str]) -> dict[str, Any]:
     """Score the false alarms of a classifier that has a healthy class. Deciding on any other class is its alarm."""
-    faults = [i for i, label in enumerate(timeline.labels) if not is_healthy(label)]
-    figures = _alarms(timeline._replace(decision=np.isin(timeline.decision, faults).astype(np.int64)), is_healthy)
+    faults = [i for i, label in enumerate(timeline.labels) if label not in normal]
+    figures = _alarms(timeline._replace(decision=np.isin(timeline.decision, faults).astype(np.int64)), normal)
     return {key: value for key, value in figures.items() if key.startswith(("false_alarm", "healthy_", "armed_"))}
 
 

@@ -17,7 +17,27 @@ from edgeelm.scoring.device import DeviceModel, contributor_names
 from edgeelm.scoring.forecasts import backtest_figures
 from edgeelm.wording import names_of
 
-# ---- Which labels of a detector's data mean that the machine was healthy.
+FINE_BITS = 13  # of a float32 score that are dropped, which leaves 1,024 bins an octave
+N_DRIVERS = 3
+
+
+def plain_figures(
+    running: DeviceModel, blocks: Iterable[Rows], normal: Sequence[str], interval: float | None
+) -> dict[str, Any]:
+    """Return the figures of each row or window by itself, without the monitor."""
+    task, coverage = running.model.task, None if interval is None else Coverage(running, interval)
+    blocks = (rows for rows in blocks if len(rows.x))
+    blocks = coverage.passing(blocks) if coverage else blocks
+    if task == "anomaly":
+        figures = _detection(running, blocks, normal)
+    elif task == "forecast":
+        figures = backtest_figures(running, ((rows.x, rows.y) for rows in blocks if rows.y is not None))
+    else:
+        figures = _classification(running, blocks) if task == "classify" else _regression(running, blocks)
+    if coverage:
+        figures["interval"] = coverage.figures()
+    doubtful = {"saturated_rows": running.n_saturated, "out_of_range_rows": running.n_outside}
+    return {"task": task, **figures, "precision": running.precision, **doubtful}
 
 
 def healthy_test(model: Model, normal: Sequence[str] = ()) -> Callable[[str], bool]:
@@ -28,13 +48,6 @@ def healthy_test(model: Model, normal: Sequence[str] = ()) -> Callable[[str], bo
     trained = model.training.get("normal_labels")
     known = Vocabulary(normal or (map(str, trained) if isinstance(trained, list) else ()))
     return lambda label: known.spelling(label) in known.known or (not normal and bool(HEALTHY.fullmatch(label)))
-
-
-# ---- How a detector does on files: what it flags under each label and, if one label means healthy, how rightly.
-
-
-FINE_BITS = 13  # of a float32 score that are dropped, which leaves 1,024 bins an octave
-N_DRIVERS = 3
 
 
 class DetectionCounts:
@@ -57,7 +70,8 @@ class DetectionCounts:
         }
 
 
-def detection(running: DeviceModel, blocks: Iterable[Rows], normal: Sequence[str] = ()) -> dict[str, Any]:
+def _detection(running: DeviceModel, blocks: Iterable[Rows], normal: Sequence[str]) -> dict[str, Any]:
+    """Return what a detector flags under each label and, if one label means healthy, how rightly."""
     model = running.model
     head, names = model.head, contributor_names(model)
     assert isinstance(head, Detect)
@@ -99,9 +113,6 @@ def _flagged_rate(tallies: Sequence[DetectionCounts]) -> float | None:
 def _auc(faulty: Floats, healthy: Floats) -> float:
     """Return the chance that a faulty row scores above a healthy one. Two in one bin count as a tie."""
     return float(faulty @ (np.cumsum(healthy) - healthy / 2) / (faulty.sum() * healthy.sum()))
-
-
-# ---- How often the truth lies inside a model's intervals.
 
 
 class Coverage:
@@ -182,14 +193,3 @@ def _regression(running: DeviceModel, blocks: Iterable[Rows]) -> dict[str, Any]:
             for i, target in enumerate(model.head.targets)
         },
     }
-
-
-def _forecast(running: DeviceModel, blocks: Iterable[Rows]) -> dict[str, Any]:
-    return backtest_figures(running, ((rows.x, rows.y) for rows in blocks if rows.y is not None))
-
-
-EVALUATORS: dict[str, Callable[[DeviceModel, Iterable[Rows]], dict[str, Any]]] = {
-    "classify": _classification,
-    "regress": _regression,
-    "forecast": _forecast,
-}

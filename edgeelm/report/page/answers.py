@@ -1,87 +1,14 @@
-"""The charts of a model's answers, for each task."""
+"""The charts of the answers of a classifier, a regressor and a forecaster."""
 
 from typing import Any
 
 import numpy as np
 
-from edgeelm.model import Classify, Detect, Floats, Forecast, Model
+from edgeelm.model import Classify, Forecast, Model
 from edgeelm.model.model import intervals_of
-from edgeelm.model.sensors import GROSS_LOUDNESS, WindowSensors
 from edgeelm.report.description import target_units
 from edgeelm.report.page.charts import Axis, Chart
-from edgeelm.report.page.evidence import Evidence, monitors_over_time
-from edgeelm.report.page.timeline import LEAST_SEVERITY, WARNING_LEVEL
-from edgeelm.runtime.monitor_learning import GROSS_PEAKS
-from edgeelm.runtime.steady import STOPPED, monitor_of
-from edgeelm.scoring.events import UNLABELLED
-
-# ---- The rule by which a detector alarms, and where the rows lie against it.
-
-
-N_BINS = 48
-FLOOR = 1e-4  # of the threshold: a logarithmic axis has to end somewhere
-
-
-def alarm_rule(model: Model) -> dict[str, Any] | None:
-    """Return the levels at which a detector's monitor alarms, or None if the device acts on single scores."""
-    if not isinstance(model.head, Detect) or not monitors_over_time(model):
-        return None
-    monitor = monitor_of(model)
-    loudest = monitor.working.loudest if isinstance(monitor.working, WindowSensors) and monitor.is_settled else ()
-    channels = zip(model.inputs.columns, loudest, strict=False)
-    return {
-        "monitor": monitor,
-        "score": model.head.threshold * monitor.score_level * monitor.alarm**2,  # its evidence is the score's root
-        "peaks": GROSS_PEAKS * monitor.alarm,
-        "loudness": GROSS_LOUDNESS * monitor.alarm,
-        "rms": [(column, GROSS_LOUDNESS * monitor.alarm * rms) for column, rms in channels if rms],
-    }
-
-
-def alarm_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
-    """Return how the rows lie against the level that the device acts on: the monitor's, or else the threshold."""
-    if (line := evidence.timeline) is not None:
-        running = line.status != STOPPED
-        name, level, labels, truth = "severity", 1.0, line.labels, line.truth[running]
-        values, raised = np.maximum(line.severity[running], LEAST_SEVERITY), line.decision[running] == 1
-    elif monitors_over_time(model):
-        return {}  # the rows that a model file keeps do not follow each other, so no monitor can run on them
-    else:
-        name, level, labels = "score", evidence.figures["threshold"], evidence.labels
-        values, truth = (
-            np.maximum(evidence.outputs[:, 0], FLOOR * level),
-            np.nan_to_num(evidence.y[:, 0], nan=UNLABELLED),
-        )
-        raised = values > level
-    known = [i for i, label in enumerate(labels) if label in evidence.healthy]
-    healthy = np.isin(truth, known)
-    faulty = ~healthy & (truth != UNLABELLED) & bool(known)
-    kinds = {
-        ("healthy", "main"): healthy,
-        ("faulty", "second"): faulty,
-        ("not known", "faint") if known else ("", "main"): ~healthy & ~faulty,
-    }
-    axis = Axis.log_over(name, values, level / 2, 2 * level)
-    edges = np.geomspace(axis.low, axis.high, N_BINS + 1)
-    shares = {
-        kind: 100 * np.histogram(values[rows], edges)[0] / rows.sum() for kind, rows in kinds.items() if rows.any()
-    }
-    heights = Axis.over(f"share of the {evidence.unit}", 0, *shares.values(), margin=0, unit="%")
-    spread = Chart(f"How the {name} is spread", axis, heights)
-    for label, style in shares:
-        spread.steps(edges, shares[label, style], style, label)
-    if name == "severity":
-        spread.upright(WARNING_LEVEL, "dashed warning", "warning level")
-    by_label = [
-        {"label": label, "rows": own.sum(), "raised": raised[own].mean(), "median": np.median(values[own])}
-        for i, label in enumerate(labels)
-        if (own := truth == i).any()
-    ]
-    return {"name": name, "spread": spread.upright(level, "dashed alarm", "alarm level"), "labels": by_label}
-
-
-# ---- A classifier's answers: what it confuses, and whether its probabilities can be believed.
-
+from edgeelm.report.page.evidence import Evidence
 
 MAX_MATRIX = 30  # classes; a wider matrix does not fit a sheet of paper
 MAX_LISTED = 100
@@ -91,9 +18,15 @@ N_MISTAKES = 5
 BIN_EDGES = (0.0125, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8)  # quantiles; the doubtful rows are the news
 MIN_BIN_ROWS = 20
 SURE = (0.5, 0.7, 0.9, 0.99)
+MAX_TARGETS = 6
+MAX_DOTTED = 40
+BACKTEST_POINTS = 240
+N_EXAMPLES = 4
+BAND_POINTS = 40
 
 
 def class_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
+    """Return what a classifier confuses, and whether its probabilities can be believed."""
     labels, confusion = evidence.figures["labels"], np.array(evidence.figures["confusion"])
     actual, predicted, right = confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()
     classes = [
@@ -148,54 +81,34 @@ def _calibration(model: Model, evidence: Evidence) -> dict[str, Any]:
     }
 
 
-# ---- A regressor's answers and a forecaster's backtest.
-
-
-MAX_TARGETS = 6
-MAX_DOTTED = 40
-BACKTEST_POINTS = 240
-N_EXAMPLES = 4
-BAND_POINTS = 40
-
-
-def value_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
-    targets = []
-    for k, name in enumerate(list(evidence.figures["targets"])[:MAX_TARGETS]):
-        band, unit = _error_band(model, evidence, k), target_units(model)[k]
-        targets.append(_target(name, unit, evidence.y[:, k], evidence.outputs[:, k], band))
-    return {"targets": targets}
-
-
-def _error_band(model: Model, evidence: Evidence, k: int) -> tuple[Floats, Floats, Floats] | None:
-    """Return rising values of output k, with the least and the greatest error that the interval allows at each."""
-    if not evidence.interval:
-        return None
-    outputs = np.linspace(evidence.outputs.min(axis=0), evidence.outputs.max(axis=0), BAND_POINTS)
-    low, high = intervals_of(model).around(outputs, evidence.interval["asked"])
-    return outputs[:, k], (outputs - high)[:, k], (outputs - low)[:, k]
-
-
 def _with_unit(name: str, unit: str) -> str:
     return name if unit in name else f"{name} ({unit})"
 
 
-def _target(
-    name: str, unit: str, actual: Floats, predicted: Floats, band: tuple[Floats, Floats, Floats] | None
-) -> dict[str, Any]:
+def value_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
+    names = list(evidence.figures["targets"])[:MAX_TARGETS]
+    return {"targets": [_target(model, evidence, k, name) for k, name in enumerate(names)]}
+
+
+def _target(model: Model, evidence: Evidence, k: int, name: str) -> dict[str, Any]:
+    """Return the charts and the errors of a regressor's output k."""
+    actual, predicted, unit = evidence.y[:, k], evidence.outputs[:, k], target_units(model)[k]
     errors, quantity = predicted - actual, _with_unit(name, unit)
+    band = []  # rising predictions, and the least and the greatest error that the interval allows at each
+    if evidence.interval:
+        outputs = np.linspace(evidence.outputs.min(axis=0), evidence.outputs.max(axis=0), BAND_POINTS)
+        low, high = intervals_of(model).around(outputs, evidence.interval["asked"])
+        band = [outputs[:, k], (outputs - high)[:, k], (outputs - low)[:, k]]
     both, guessed = (Axis.over(f"{kind} {quantity}", actual, predicted) for kind in ("actual", "predicted"))
     ends = both.low, both.high
-    against = Chart("Predicted against actual", both, guessed).dots(actual, predicted, "main")
-    residuals = Chart(
-        "Errors", guessed, Axis.over(f"predicted − actual {quantity}", errors, *(band[1:] if band else ()))
-    )
+    against = Chart("Predicted against actual", both, guessed).dots(actual, predicted, "main").line(ends, ends, "guide")
+    residuals = Chart("Errors", guessed, Axis.over(f"predicted − actual {quantity}", errors, *band[1:]))
     if band:
-        residuals.between(*band, "band", "the 90% interval")
-    residuals.dots(predicted, errors, "main")
+        residuals.between(band[0], band[1], band[2], "band", "the 90% interval")
     return {
         "name": name,
         "unit": unit,
-        "charts": [against.line(ends, ends, "guide"), residuals.level(0, "guide")],
+        "charts": [against, residuals.dots(predicted, errors, "main").level(0, "guide")],
         "bias": errors.mean(),
         "within": np.quantile(np.abs(errors), [0.5, 0.9, 1]),
     }

@@ -120,7 +120,6 @@ class Chart:
     y: Axis
     marks: list[Mark] = field(default_factory=list)
     remark: str = ""
-    named_levels: list[tuple[float, str, str]] = field(default_factory=list)  # each one's height in %, style and text
 
     def line(self, x: Any, y: Any, style: str, label: str = "") -> Self:
         return self._with(f"line {style}", "M" + " ".join(self._points(x, y)), label)
@@ -192,11 +191,6 @@ class Chart:
 
     def level(self, y: float, style: str, label: str = "") -> Self:
         return self.line([self.x.low, self.x.high], [y, y], style, label)
-
-    def named_level(self, y: float, style: str, text: str) -> Self:
-        """Add a level line with its name written on it."""
-        self.named_levels.append((round(100 * float(self.y.share(y)), 2), style, text))
-        return self.level(y, f"dashed {style}")
 
     def upright(self, x: float, style: str, label: str = "") -> Self:
         return self.line([x, x], [self.y.low, self.y.high], style, label)

@@ -33,9 +33,9 @@ from edgeelm.report.page.evidence import Evidence, monitors_over_time
 from edgeelm.scoring.score import score
 from edgeelm.wording import number
 
-# ---- What the device must supply, and what it computes from it.
-
-
+EXPORTS = {"ONNX": (".onnx", "float32"), "C, float32": (".h", "float32"), "C, integer": (".h", "int")}
+MAX_THREADS = 8
+MAX_INTEGER_ROWS = 5000
 MEANINGS = {
     "stats": "level, loudness and spikiness",
     "ranges": "extremes and roughness",
@@ -92,11 +92,6 @@ def feature_costs(model: Model, families: list[dict[str, Any]]) -> list[dict[str
         {**family, "meaning": MEANINGS.get(family["name"], ""), "share": own / sum(work)}
         for family, own in zip(families, work, strict=True)
     ]
-
-
-EXPORTS = {"ONNX": (".onnx", "float32"), "C, float32": (".h", "float32"), "C, integer": (".h", "int")}
-MAX_THREADS = 8
-MAX_INTEGER_ROWS = 5000
 
 
 def for_precision(model: Model, precision: str) -> Model:

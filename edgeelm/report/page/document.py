@@ -11,6 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from edgeelm import __version__, progress
+from edgeelm.errors import EdgeElmError
 from edgeelm.export.board_file import Board, board_names, load_board
 from edgeelm.export.c import c_prefix
 from edgeelm.export.c.queue import reduces_window
@@ -23,14 +24,14 @@ from edgeelm.report.evaluation_text import BASELINES, in_units, monitor_entries
 from edgeelm.report.learning import learning_text
 from edgeelm.report.model_text import command_line, making, purpose_in_words, sources_in_words, trial_in_words
 from edgeelm.report.page import verdict
-from edgeelm.report.page.answers import alarm_answers, alarm_rule, class_answers, forecast_answers, value_answers
+from edgeelm.report.page.answers import class_answers, forecast_answers, value_answers
 from edgeelm.report.page.capacity import capacity
 from edgeelm.report.page.charts import rounded
 from edgeelm.report.page.deployment import feature_costs, for_precision, input_ranges, integer_cost, on_boards, on_host
-from edgeelm.report.page.evidence import TimeScale, gather, monitors_over_time
+from edgeelm.report.page.evidence import Evidence, TimeScale, monitors_over_time
 from edgeelm.report.page.inputs import contrast, influence, spectra
-from edgeelm.report.page.state import machine_states
-from edgeelm.report.page.timeline import timeline
+from edgeelm.report.page.monitoring import alarm_answers, alarm_rule, machine_states, timeline
+from edgeelm.runtime.learning_start import rows_until_ready
 from edgeelm.search import grid as landscape
 from edgeelm.solvers.cores import one_blas_thread
 from edgeelm.wording import counted, duration, how_often, listed, number, percent, size_in_words
@@ -85,12 +86,18 @@ def write_report(
     --------
     >>> facts = write_report(load("pump.elm"), "pump.html", "later.csv", quick=True)
     """
+    if model.is_blank:
+        raise EdgeElmError(
+            f"This detector is not ready: it needs {rows_until_ready(model):,} more healthy examples. Teach it from "
+            f"files with edgeelm update {shlex.quote(os.fspath(model_file))} HEALTHY_DATA, or take in what a device "
+            "has learned with edgeelm merge. Then it can have a report."
+        )
     name = name or Path(model_file).stem
     targets = [load_board(board) for board in (board_names() if boards is None else boards)]
     facts, prefix = describe(model), c_prefix(name)
     sections: dict[str, Any] = {}
     with one_blas_thread():
-        evidence = gather(model, [data] if isinstance(data, str | os.PathLike) else data, hop, normal)
+        evidence = Evidence(model, [data] if isinstance(data, str | os.PathLike) else data, hop, normal)
         precision = evidence.figures["precision"]
         studies = {
             "answers": ANSWERS[model.task],
@@ -101,7 +108,10 @@ def write_report(
             "capacity": capacity,
             "integer": integer_cost,
         }
-        left_out = _sections_without_rows(model) if evidence.generated else set()
+        # These would mislead if they were drawn from generated rows. A forecaster's errors were recorded in training.
+        left_out = {"answers", "timeline", "contrast", "spectra"} if evidence.generated else set()
+        if model.task == "forecast" and "validation" in model.training:
+            left_out.discard("answers")
         for key, study in studies.items():
             progress.advance("Studying the model", len(sections), len(studies))
             sections[key] = None if key in left_out else study(model, evidence)
@@ -133,9 +143,8 @@ def write_report(
         "prefix": prefix,
         "precision": precision,
         "facts": facts,
-        "keeps_rows": model.keeps_real_rows,
+        "model": model,
         "source": model.inputs.source,
-        "scale_in_words": model.inputs.scale_in_words,
         "evidence": evidence,
         "inputs": model.inputs,
         "timing": TimeScale(model.inputs, facts.get("spacing")),
@@ -146,7 +155,6 @@ def write_report(
         "families": feature_costs(model, facts.get("families", [])),
         "states": states,
         "rule": alarm_rule(model),
-        "monitor": model.monitor,
         "monitored": monitors_over_time(model),
         "unit": evidence.unit,
         "tested": verdict.tested(facts, evidence),
@@ -159,24 +167,13 @@ def write_report(
     return figures
 
 
-def _sections_without_rows(model: Model) -> set[str]:
-    """Return the sections that would mislead if they were drawn from generated rows."""
-    sections = {"timeline", "contrast", "spectra"}
-    answers_are_recorded = model.task == "forecast" and "validation" in model.training
-    return sections if answers_are_recorded else sections | {"answers"}
-
-
 def _headings(page: str) -> list[tuple[str, str]]:
     """Return the id and the title of each section in some HTML. A user's text is escaped there, so it cannot match."""
     return re.findall(r'<section id="(\w+)".*?<h2>(.*?)</h2>', page, re.DOTALL)
 
 
 def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("edgeelm.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-    )
+    templates = Environment(loader=PackageLoader("edgeelm.report"), autoescape=True, undefined=StrictUndefined)
     templates.filters |= {
         "number": number,
         "percent": lambda share, decimals=1: percent(share, decimals),

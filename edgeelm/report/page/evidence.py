@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,7 @@ from edgeelm.errors import EdgeElmWarning, UsageError
 from edgeelm.files import PathLike
 from edgeelm.harness.precision import chosen_precision
 from edgeelm.jobs.origin import sources_of
-from edgeelm.model import Classify, Floats, Inputs, Ints, Model
-from edgeelm.model.record import DataSources
+from edgeelm.model import Classify, Inputs, Ints, Model
 from edgeelm.report.evaluation import plain_figures, steady_figures
 from edgeelm.runtime.steady import is_monitored
 from edgeelm.scoring.device import DeviceModel
@@ -25,7 +23,11 @@ from edgeelm.scoring.figures import healthy_test
 from edgeelm.scoring.seen import identities, training_identities
 from edgeelm.wording import duration, names_of, samples_in_time, steps_in_time
 
-# ---- Rows, windows and steps in units of time.
+MAX_ROWS = 20_000
+MAX_VALUES = 1 << 22
+COVERAGE = 0.9
+FEW = 0.05  # of windows, which do not recur by chance
+MANY = 1 / 3  # of a table's rows, some of which recur in any honest test
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,6 @@ class TimeScale:
 
     inputs: Inputs
     spacing: str | None = None
-
-    @property
-    def per_second(self) -> float | None:
-        return self.inputs.rows_per_second
 
     @property
     def overlap(self) -> float:
@@ -65,46 +63,57 @@ class TimeScale:
         return steps_in_time(count, self.spacing)
 
 
-# ---- The rows that a report judges a model on, and whether training has seen them.
-
-
-MAX_ROWS = 20_000
-MAX_VALUES = 1 << 22
-COVERAGE = 0.9
-FEW = 0.05  # of windows, which do not recur by chance
-MANY = 1 / 3  # of a table's rows, some of which recur in any honest test
-
-
-@dataclass(frozen=True)
 class Evidence:
-    """What a report is drawn from.
+    """What a model makes of the data or, with no paths, of the examples in its file.
 
     `figures` are those of `evaluate`, over every row. The arrays are a bounded sample, in the order of the data.
     """
 
-    files: list[str]  # none for the examples in the model file
-    figures: dict[str, Any]
-    seen: float  # the share of the rows that training saw, estimated from the examples among them
-    held_out: bool
-    x: Floats
-    y: Floats  # NaN where a detector's row has no label
-    outputs: Floats
-    labels: tuple[str, ...]
-    where: dict[str, NDArray[Any]]
-    healthy: tuple[str, ...]  # of `labels`
-    timing: TimeScale
-    sources: DataSources | None
-    interval: dict[str, Any] | None  # as `evaluate --interval` gives it
-    # What the monitor decides, where the rows follow each other in time. It includes windows that span two labels.
-    steady: dict[str, Any] | None
-    timeline: Timeline | None
-    generated: bool  # the rows are made up, so they may show what the model does but never how well
-    extremes: Floats  # the lowest and the highest value of each column in all the rows, as [2, columns]
-    series_times: list[str]  # of every row of a series that is forecast
+    def __init__(
+        self, model: Model, paths: Sequence[PathLike], hop: int | None = None, normal: Sequence[str] = ()
+    ) -> None:
+        if (hop or normal) and not paths:
+            raise UsageError("--hop and --normal say how to read the data, so they need --data.")
+        if normal and model.task not in ("anomaly", "classify"):
+            raise UsageError(f"--normal is for detectors and classifiers, and this model's task is {model.task}.")
+        self.files, self.unit = list(paths), f"{model.inputs.noun}s"
+        # Rows that are made up may show what the model does, but never how well.
+        self.generated = not paths and not model.keeps_real_rows
 
-    @property
-    def unit(self) -> str:
-        return f"{self.timing.inputs.noun}s"
+        blocks = read_blocks(paths, model, targets=True, hop=hop) if paths else [_examples(model)]
+        with progress.without_notes():
+            sampler, running = _RowSampler(model), DeviceModel(model, chosen_precision(model, None))
+        coverage = COVERAGE if model.intervals and model.intervals.coverage[-1] >= COVERAGE else None
+        with warnings.catch_warnings(action=None if paths else "ignore", category=EdgeElmWarning):
+            self.figures = plain_figures(running, sampler.watching(blocks), normal, coverage)
+        self.interval = self.figures.pop("interval", None)
+        self.labels, self.extremes = sampler.labels, sampler.extremes
+        self.healthy = tuple(filter(healthy_test(model, normal), self.labels))
+        if normal and not self.healthy:
+            raise UsageError(f"--normal {names_of(normal)}: there is no such class, only {names_of(self.labels)}.")
+        self.where = sampler.kept()
+        self.x, self.y = self.where.pop("x"), self.where.pop("y")  # y is NaN where a detector's row has no label
+        self.outputs = running.outputs(self.x)
+        self.sources = sources_of(paths) if paths else None
+
+        if model.inputs.source == "recording" and hop not in (None, model.inputs.hop):
+            with progress.listening(None):  # only windows that are cut as in training can be recognised
+                for rows in read_blocks(paths, model, targets=False):
+                    sampler.met |= np.isin(sampler.examples, identities(rows.x))
+        self.seen, too_many = sampler.seen, MANY if model.inputs.source == "table" else FEW
+        self.held_out = bool(paths) and max(self.seen, sampler.share_met) < too_many
+
+        # What the monitor decides, where the rows follow each other in time. It includes windows that span two labels.
+        self.steady: dict[str, Any] | None = None
+        self.timeline: Timeline | None = None
+        inputs = replace(model.inputs, hop=hop or model.inputs.hop)
+        if paths and monitors_over_time(model):
+            self.steady, self.timeline = steady_figures(running, paths, hop, normal)
+            hours = self.steady["hours"]  # the test data may be snapshots where training was not, or the reverse
+            inputs = replace(inputs, row_seconds=3600 * hours / self.steady["rows"] if hours else None)
+        self.timing = TimeScale(inputs, model.training.get("spacing"))
+        with progress.without_notes():
+            self.series_times = read_series(paths, model).times if paths and inputs.source == "series" else []
 
     @property
     def series_rows(self) -> Ints:
@@ -113,67 +122,9 @@ class Evidence:
         return np.array([row_of[time] for time in self.where["time"]])
 
 
-def gather(model: Model, paths: Sequence[PathLike], hop: int | None = None, normal: Sequence[str] = ()) -> Evidence:
-    """Run the model over the data, and return the evidence.
-
-    With no paths, the rows are the examples in the model file.
-    """
-    if (hop or normal) and not paths:
-        raise UsageError("--hop and --normal say how to read the data, so they need --data.")
-    if normal and model.task not in ("anomaly", "classify"):
-        raise UsageError(f"--normal is for detectors and classifiers, and this model's task is {model.task}.")
-    if paths:
-        blocks: Iterable[Rows] = read_blocks(paths, model, targets=True, hop=hop)
-    else:
-        labels = tuple(model.head.texts) if isinstance(model.head, Classify) else ()
-        blocks = [Rows(model.examples.x, model.examples.y if model.examples.y.size else None, labels)]
-    with progress.without_notes():
-        keeper, running = _RowSampler(model), DeviceModel(model, chosen_precision(model, None))
-    coverage = COVERAGE if model.intervals and model.intervals.coverage[-1] >= COVERAGE else None
-    with warnings.catch_warnings(action=None if paths else "ignore", category=EdgeElmWarning):
-        figures = plain_figures(running, keeper.watching(blocks), normal, coverage)
-    interval = figures.pop("interval", None)
-    healthy = tuple(filter(healthy_test(model, normal), keeper.labels))
-    if normal and not healthy:
-        raise UsageError(f"--normal {names_of(normal)}: there is no such class, only {names_of(keeper.labels)}.")
-    kept = keeper.kept()
-    x, y = kept.pop("x"), kept.pop("y")
-    del kept["priority"]
-    files = [Path(path).name or str(path) for path in paths]
-    if model.inputs.source == "recording" and hop not in (None, model.inputs.hop):
-        with progress.listening(None):  # only windows that are cut as in training can be recognised
-            for rows in read_blocks(paths, model, targets=False):
-                keeper.met |= np.isin(keeper.examples, identities(rows.x))
-    held_out = bool(paths) and max(keeper.seen, keeper.share_met) < (MANY if model.inputs.source == "table" else FEW)
-    steady, timeline = (
-        steady_figures(running, paths, hop, normal) if paths and monitors_over_time(model) else (None, None)
-    )
-    inputs = replace(model.inputs, hop=hop or model.inputs.hop)
-    if steady:  # the test data may be snapshots where training was not, or the reverse
-        inputs = replace(inputs, row_seconds=3600 * steady["hours"] / steady["rows"] if steady["hours"] else None)
-    timing = TimeScale(inputs, model.training.get("spacing"))
-    with progress.without_notes():
-        series_times = read_series(paths, model).times if paths and model.inputs.source == "series" else []
-    return Evidence(
-        files,
-        figures,
-        keeper.seen,
-        bool(held_out),
-        x,
-        y,
-        running.outputs(x),
-        keeper.labels,
-        kept,
-        healthy,
-        timing,
-        sources_of(paths) if paths else None,
-        interval,
-        steady,
-        timeline,
-        not paths and not model.keeps_real_rows,
-        keeper.extremes,
-        series_times,
-    )
+def _examples(model: Model) -> Rows:
+    labels = tuple(model.head.texts) if isinstance(model.head, Classify) else ()
+    return Rows(model.examples.x, model.examples.y if model.examples.y.size else None, labels)
 
 
 def monitors_over_time(model: Model) -> bool:
@@ -182,9 +133,7 @@ def monitors_over_time(model: Model) -> bool:
 
 
 class _RowSampler:
-    """A sampler that keeps a random sample of the rows that pass, or of a series its latest, and counts the training
-    examples.
-    """
+    """A random sample of the rows that pass, or of a series its latest, and a count of the training examples."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.limit = model, max(200, min(MAX_ROWS, MAX_VALUES // (model.n_inputs + model.n_outputs)))
@@ -193,7 +142,7 @@ class _RowSampler:
         self.parts: list[dict[str, NDArray[Any]]] = []
         self.labels: tuple[str, ...] = ()
         self.n_rows = self.n_kept = self.n_examples = 0
-        self.extremes = np.full((2, len(model.inputs.all_columns)), np.nan)
+        self.extremes = np.full((2, len(model.inputs.all_columns)), np.nan)  # each column's lowest and highest
 
     def watching(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
         rng = np.random.default_rng(0)
@@ -227,5 +176,6 @@ class _RowSampler:
 
     @property
     def seen(self) -> float:
+        """The share of the rows that training saw, estimated from the examples among them."""
         stands_for = max(1.0, self.model.training.get("rows", 0) / max(1, len(self.examples)))
         return min(1.0, self.n_examples * stands_for / self.n_rows)

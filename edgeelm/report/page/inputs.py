@@ -15,14 +15,21 @@ from edgeelm.scoring.device import contributions, contributor_names
 from edgeelm.scoring.score import score
 from edgeelm.wording import number
 
-# ---- Which features set a group of rows apart from the healthy ones, and in which direction.
-
-
 MAX_GROUPS = 30
 MAX_ROWS = 400  # of a group
 N_SIGNS = 3
 LEAST_GAP = 1.0  # deviations within the groups; a smaller one tells nothing apart
 USUAL, UNUSUAL = "Like healthy running", "Unlike healthy running"  # the groups of a detector's unlabelled rows
+
+N_SHOWN = 15
+MOST_SHUFFLED_ROWS = 1000
+MAX_NEURON_VALUES = 3e7  # over every shuffle: about half a second
+
+SEGMENT = 512
+RANGE_DB = 90
+FAINT_DB = 50  # below the peak; a difference down there is not the one to mark
+LEAST_GAP_DB = 3
+SMOOTHED_SHARE = 1 / 50  # of the spectrum, so that one noisy line is not taken for the difference
 
 
 def groups_of(model: Model, evidence: Evidence) -> dict[str, Floats]:
@@ -91,14 +98,6 @@ def contrast(model: Model, evidence: Evidence) -> dict[str, Any] | None:
         leading = [i for i in np.argsort(-np.abs(gaps)) if abs(gaps[i]) >= LEAST_GAP and readable[i]]
         signs[label] = [(label_of(names[i]), "higher" if gaps[i] > 0 else "lower") for i in leading[:N_SIGNS]]
     return {"signs": signs, "from_healthy": normal is not None}
-
-
-# ---- Which inputs a model's answers depend on.
-
-
-N_SHOWN = 15
-MOST_SHUFFLED_ROWS = 1000
-MAX_NEURON_VALUES = 3e7  # over every shuffle: about half a second
 
 
 class FeatureEffect(NamedTuple):
@@ -174,16 +173,6 @@ def _shuffled(model: Model, evidence: Evidence, groups: list[Any]) -> list[Featu
         loss = score(head, after, y).behind(score(head, before, y)) if is_scored else None
         effects.append(FeatureEffect(float(np.sqrt(np.mean(comparable(after - before) ** 2 / variance))), loss))
     return effects
-
-
-# ---- The mean spectrum of each class of windows, over the healthy one.
-
-
-SEGMENT = 512
-RANGE_DB = 90
-FAINT_DB = 50  # below the peak; a difference down there is not the one to mark
-LEAST_GAP_DB = 3
-SMOOTHED_SHARE = 1 / 50  # of the spectrum, so that one noisy line is not taken for the difference
 
 
 class Gap(NamedTuple):

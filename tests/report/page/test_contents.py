@@ -14,10 +14,11 @@ from edgeelm import Steady, load, with_monitor
 from edgeelm.model import Dense
 from edgeelm.report.evaluation import evaluate
 from edgeelm.report.page import evidence, write_report
-from edgeelm.report.page.answers import alarm_rule, class_answers, forecast_answers
+from edgeelm.report.page.answers import class_answers, forecast_answers
 from edgeelm.report.page.charts import Axis, Chart
 from edgeelm.report.page.deployment import input_ranges
 from edgeelm.report.page.inputs import contrast, influence, spectra
+from edgeelm.report.page.monitoring import alarm_rule
 from edgeelm.wording import how_often, percent
 from tests.report.page.support import sized_for_a_chip
 from tests.service import noise, noise_detector
@@ -72,7 +73,7 @@ def test_training_rows_never_pass_for_held_out_ones(made, kind, given_again, tmp
 
 def test_nor_does_a_training_recording_that_is_cut_at_other_places(made):
     case = made("windows")
-    assert [evidence.gather(case.model, [path], hop=61).held_out for path in (case.training, case.test)] == [
+    assert [evidence.Evidence(case.model, [path], hop=61).held_out for path in (case.training, case.test)] == [
         False,
         True,
     ]
@@ -91,7 +92,9 @@ def test_it_warns_of_a_model_that_fails_on_new_data(made, tmp_path):
 @pytest.mark.parametrize("name", ["classifier", "regressor"])
 def test_the_input_that_decides_the_target_comes_first(made, name):
     case = made(name)
-    (first, effect), (_, next_effect), _ = influence(case.model, evidence.gather(case.model, [case.test]))["strongest"]
+    (first, effect), (_, next_effect), _ = influence(case.model, evidence.Evidence(case.model, [case.test]))[
+        "strongest"
+    ]
     assert first == case.input
     assert effect.size == pytest.approx(1, abs=0.15)
     assert effect.loss > 0.4 > next_effect.size
@@ -99,7 +102,7 @@ def test_the_input_that_decides_the_target_comes_first(made, name):
 
 def test_each_spectrum_peaks_at_its_own_tone(made):
     case = made("windows")
-    for chart in spectra(case.model, evidence.gather(case.model, [case.test]))["charts"]:
+    for chart in spectra(case.model, evidence.Evidence(case.model, [case.test]))["charts"]:
         across, down = np.array([point.split(",") for point in chart.marks[-1].path[1:].split()], dtype=float).T
         assert across[down.argmin()] / 2000 == pytest.approx(0.1 * (1 + case.labels.index(chart.title)), abs=1 / 64)
 
@@ -107,14 +110,14 @@ def test_each_spectrum_peaks_at_its_own_tone(made):
 def test_an_overconfident_model_shows_its_calibration_error(made):
     case = made("classifier")
     model = replace(case.model, head=replace(case.model.head, temperature=1e-9))
-    found = class_answers(model, evidence.gather(model, [case.test]))
+    found = class_answers(model, evidence.Evidence(model, [case.test]))
     assert found["calibration_error"] == pytest.approx(1 - case.figures["test"]["accuracy"])
 
 
 def test_long_data_is_scored_whole_and_kept_in_part(made, monkeypatch):
     monkeypatch.setattr(evidence, "MAX_ROWS", 200)
     case = made("regressor")
-    found = evidence.gather(case.model, [case.test, case.training])
+    found = evidence.Evidence(case.model, [case.test, case.training])
     assert (found.figures["rows"], len(found.x)) == (800, 200)
     assert not found.held_out
     assert np.sqrt(np.mean((found.outputs - found.y) ** 2)) == pytest.approx(found.figures["rmse"], rel=0.25)
@@ -211,7 +214,7 @@ def test_no_share_is_labelled_beyond_all_or_none(values):
 
 def test_each_fault_is_drawn_over_the_healthy_class_with_its_own_tone_marked(made):
     case = made("windows")
-    found = evidence.gather(case.model, [case.test], normal=case.labels[:1])
+    found = evidence.Evidence(case.model, [case.test], normal=case.labels[:1])
     charts = spectra(case.model, found)["charts"]
     assert {chart.title for chart in charts} == set(case.labels[1:])
     for chart in charts:
@@ -222,7 +225,7 @@ def test_each_fault_is_drawn_over_the_healthy_class_with_its_own_tone_marked(mad
 
 def test_a_class_is_said_to_be_higher_or_lower_than_the_healthy_one(made):
     case = made("classifier")
-    signs = contrast(case.model, evidence.gather(case.model, [case.test], normal=case.labels[1:2]))["signs"]
+    signs = contrast(case.model, evidence.Evidence(case.model, [case.test], normal=case.labels[1:2]))["signs"]
     ways = {0: "lower", 2: "higher", 3: "higher"}
     assert signs == {case.labels[i]: [(case.input, way)] for i, way in ways.items()}
 
@@ -262,7 +265,7 @@ def test_the_sensor_must_cover_the_faults_too(made, tmp_path):
     frame = pd.read_csv(case.test)
     frame.loc[4000:, case.input] *= 20
     frame.to_csv(tmp_path / "loud.csv", index=False)
-    found = evidence.gather(case.model, [tmp_path / "loud.csv"])
+    found = evidence.Evidence(case.model, [tmp_path / "loud.csv"])
     [text] = input_ranges(case.model, found, in_counts=False)
     low, high = map(float, re.match(r"(\S+) to ([\d.]+)", text.replace("−", "-")).groups())
     assert [low, high] == pytest.approx([frame[case.input].min(), frame[case.input].max()], rel=0.03)
@@ -288,7 +291,7 @@ def test_errors_have_the_unit_of_their_target(cli):
 
 def test_each_chart_of_a_forecast_has_its_own_title_dates_and_quantity(made):
     case = made("forecaster")
-    found = forecast_answers(case.model, evidence.gather(case.model, [case.test]))
+    found = forecast_answers(case.model, evidence.Evidence(case.model, [case.test]))
     charts = [*found["backtests"], *found["examples"]]
     assert len({chart.title for chart in charts}) == len(charts) == 6
     times = pd.read_csv(case.test)["time"]
@@ -309,7 +312,7 @@ def test_a_logarithmic_axis_has_more_than_one_tick(low, ratio):
 
 def test_without_test_data_a_forecast_meets_its_rivals_on_held_out_windows(made):
     model = made("forecaster").model
-    errors = forecast_answers(model, evidence.gather(model, []))["errors"]
+    errors = forecast_answers(model, evidence.Evidence(model, []))["errors"]
     validation = model.training["validation"]
     assert [each["rmse_sigma"] for each in errors.values()] == [validation[k] for k in ("score", "linear", "baseline")]
     assert "3 hours ahead" in made("forecaster").page

@@ -39,6 +39,8 @@ onload = () => {
       collisions: ticks.flatMap((own) => own.filter((a) => own.some((b) => a !== b && touch(a, b)))).length,
       drawn: all(".plot path").filter((path) => box(path).width > 50).length,
       plots: ticks.length,
+      levelsNamed: all(".trend span, .trend text").filter((label) => /^(warning|alarm) level$/.test(label.textContent))
+        .filter((label) => !touch(box(label), box(label.closest("figure").querySelector("rect")))).length,
     };
   }
   document.body.textContent = JSON.stringify(found);
@@ -92,6 +94,11 @@ def test_it_fits_the_screen_and_its_charts_can_be_read(measured, name, width):
     assert found["smallestCell"] >= 11
     assert found["drawn"] >= found["plots"] > 0
     assert found["smallestTick"] >= 10
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_the_levels_of_the_trend_are_named_where_the_curve_cannot_reach(measured, width):
+    assert measured[f"condition {width}"]["levelsNamed"] == 2
 
 
 def test_names_stay_text_and_nothing_is_fetched(measured, made, kind):

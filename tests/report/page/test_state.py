@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shlex
 from functools import cache
 from pathlib import Path
 
@@ -44,6 +45,28 @@ def test_the_page_opens_with_the_alarm_that_predict_gives_and_its_cause(cli, tmp
     assert f"Alarm since {first.day} March 2026, {first:%H:%M}" in opening
     assert all(f">{text}<" in opening for text in ("alarm level", "warning level", "3 Mar"))
     assert "Alarm since" in cli("report", "--data", "log.csv", "--quick", "-o", "r.html").stdout  # over the last one
+
+
+def test_the_cause_is_of_the_whole_alarm_and_the_page_says_how_top_feature_differs(cli, tmp_path):
+    last = readings(3, 3) + np.array([40, 0, 0, 0])
+    write_log(tmp_path / "log.csv", np.vstack([readings(100, 1), shifted(100, 2, 12), last]))
+    detector().save("model.elm")
+    answers = pd.read_csv(io.StringIO(cli("predict", "model.elm", "log.csv").stdout))
+    [machine], opening = report_on(tmp_path, tmp_path / "log.csv")
+    assert "x4" in machine["cause"] and answers.top_feature.iloc[-1] != "x4"
+    assert "top_feature" in opening and "one row alone" in opening
+
+
+def test_a_blank_detector_is_told_how_to_get_a_report_and_then_gets_one(cli):
+    write_log(Path("healthy.csv"), readings(600, 0))
+    write_log(Path("log.csv"), np.vstack([readings(100, 1), shifted(100, 2, 12)]))
+    cli("blank", "--channels", 4, "-o", "my pump.elm")
+    report = ["report", "my pump.elm", "--data", "log.csv", "--quick"]
+    refusal = cli(*report, status=1).stderr
+    assert "edgeelm merge" in refusal and not Path("report.html").exists()
+    cli(*shlex.split(re.search("edgeelm (update .*) HEALTHY_DATA", refusal)[1]), "healthy.csv")
+    assert "Alarm since" in cli(*report).stdout
+    cli("report", "my pump.elm", "--quick")
 
 
 def test_an_alarm_that_has_cleared_is_history(tmp_path):
