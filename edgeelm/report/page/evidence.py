@@ -15,11 +15,11 @@ from edgeelm.files import PathLike
 from edgeelm.harness.precision import chosen_precision
 from edgeelm.jobs.origin import sources_of
 from edgeelm.model import Classify, Inputs, Ints, Model
-from edgeelm.report.evaluation import plain_figures, steady_figures
+from edgeelm.report.evaluation import steady_figures
 from edgeelm.runtime.steady import is_monitored
 from edgeelm.scoring.device import DeviceModel
 from edgeelm.scoring.events import Timeline
-from edgeelm.scoring.figures import healthy_test
+from edgeelm.scoring.figures import healthy_test, plain_figures
 from edgeelm.scoring.seen import identities, training_identities
 from edgeelm.wording import duration, names_of, samples_in_time, steps_in_time
 
@@ -100,7 +100,8 @@ class Evidence:
             with progress.listening(None):  # only windows that are cut as in training can be recognised
                 for rows in read_blocks(paths, model, targets=False):
                     sampler.met |= np.isin(sampler.examples, identities(rows.x))
-        self.seen, too_many = sampler.seen, MANY if model.inputs.source == "table" else FEW
+        self.seen = sampler.seen
+        too_many = MANY if model.inputs.source == "table" else FEW
         self.held_out = bool(paths) and max(self.seen, sampler.share_met) < too_many
 
         # What the monitor decides, where the rows follow each other in time. It includes windows that span two labels.

@@ -45,13 +45,11 @@ def tested(facts: Facts, evidence: Evidence) -> Result | None:
     if facts["task"] == "anomaly":
         healthy = sum(figures["labels"][label]["rows"] for label in figures["normal"])
         return Result(figures["false_alarm_rate"], None, healthy) if healthy else None
-    baseline = figures["naive"]["rmse_sigma"] if facts["task"] == "forecast" else _spread(facts, evidence)
+    if facts["task"] == "forecast":
+        baseline = figures["naive"]["rmse_sigma"]
+    else:  # the error of always answering the data's own mean
+        baseline = float((evidence.y.std(axis=0) / facts["sigma"]).mean())
     return Result(figures["rmse_sigma"], baseline, figures["rows"])
-
-
-def _spread(facts: Facts, evidence: Evidence) -> float:
-    """Return the RMSE of always answering the data's own mean."""
-    return float((evidence.y.std(axis=0) / facts["sigma"]).mean())
 
 
 def headline(facts: Facts, evidence: Evidence) -> str:
