@@ -10,8 +10,8 @@ import pytest
 from edgeelm.data import DataOptions
 from edgeelm.jobs.train import train
 from edgeelm.report.page import write_report
-from edgeelm.training import Settings
 from edgeelm.training.learnable import Learnable
+from edgeelm.training.options import Settings
 
 LABELS = ["<script>alert(1)</script>", "外圈故障", '$x$ & "y"', "worn_" * 16]
 NAME = "<img src=x>振动"
