@@ -107,7 +107,7 @@ def test_two_different_models_under_one_name_do_not_compile(tmp_path):
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_the_same_model_gives_the_same_bytes(tmp_path, precision):
     table_model().save(tmp_path / "m.elm")
-    to_c_header(load(tmp_path / "m.elm"), precision=precision, path=tmp_path / "m.h")
+    to_c_header(load(tmp_path / "m.elm"), "model", precision, path=tmp_path / "m.h")
     assert (tmp_path / "m.h").read_text("utf-8") == to_c_header(table_model(), precision=precision)
 
 
@@ -156,7 +156,7 @@ def test_an_array_too_large_for_avr_is_refused_with_the_sizes(tmp_path):
     need("avr-gcc")
     model = random_model(100, (("relu", 100),))
     assert "40,000 bytes" in avr_obstacle(model) and avr_obstacle(model, "int") is None
-    to_c_header(model, path=tmp_path / "m.h")
+    to_c_header(model, "model", path=tmp_path / "m.h")
     command = ["avr-gcc", "-mmcu=atmega2560", *STRICT, "-fsyntax-only", "-xc", tmp_path / "m.h"]
     assert avr_obstacle(model) in subprocess.run(command, capture_output=True, text=True).stderr
 
