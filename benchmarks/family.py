@@ -17,7 +17,8 @@ from public_data import TABLES, fashion_mnist, table_head, table_row
 import edgeelm
 from edgeelm.data import DataOptions, read_training
 from edgeelm.jobs.train import for_training
-from edgeelm.training import Settings, fit_model
+from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Settings
 from edgeelm.training.tasks.forecast import regression_dataset
 from edgeelm.variants.chaos import Chaos
 from edgeelm.variants.growth import RULES

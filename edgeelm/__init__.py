@@ -34,7 +34,7 @@ _HOMES = {
     "merge": "jobs.merge",
     "DataOptions": "data",
     "with_reading": "data",
-    "Settings": "training",
+    "Settings": "training.options",
     "SignalOptions": "training.options",
     "Learnable": "training.learnable",
     "chip_budget": "firmware.budget",

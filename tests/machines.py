@@ -9,9 +9,8 @@ from edgeelm.dataset import Dataset
 from edgeelm.jobs.blank import blank
 from edgeelm.model import Column, Inputs
 from edgeelm.model.shaft import Shaft, stated_orders
-from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
-from edgeelm.training.options import SignalOptions
+from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.summary import for_saving
 
 RATE, WINDOW = 8000, 2048

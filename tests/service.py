@@ -7,10 +7,9 @@ import numpy as np
 
 from edgeelm.dataset import Dataset
 from edgeelm.model import Inputs
-from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.options import SignalOptions
+from edgeelm.training.options import Settings, SignalOptions
 from tests.signals import hum, recording_inputs
 from tests.support import float32
 

@@ -123,8 +123,8 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
 
     def _outputs(self, X: Any) -> Floats:
         model = self._fitted_model()
-        has_text = any(column.categories for column in model.inputs.columns)
-        return model.outputs(validate_data(self, X, reset=False, skip_check_array=has_text, ensure_all_finite=False))
+        rows = validate_data(self, X, reset=False, skip_check_array=model.inputs.has_text, ensure_all_finite=False)
+        return model.outputs(rows)
 
     def _require_targets(self, y: Any) -> None:
         if y is None:

@@ -17,7 +17,7 @@ from edgeelm.firmware.toolchains import install_advice, missing_tools, toolchain
 from edgeelm.model import Model
 from edgeelm.model.record import Precision, Spent, precision_named
 from edgeelm.runtime.steady import has_monitor, is_monitored
-from edgeelm.training.options import Allowance, Chip, Costs
+from edgeelm.training.options import Allowance, Costs
 from edgeelm.training.summary import without_rows
 
 DEFAULT_BOARD = "cortex-m4f"
@@ -33,7 +33,7 @@ def chip_budget(
     board: PathLike | None = None,
     precision: str | None = None,
     instructions: int | None = None,
-) -> Chip | None:
+) -> "ChipBudget | None":
     """Return the limits that a model must keep on a chip, for `Settings(budget=...)`; or None if nothing is given.
 
     Parameters
@@ -56,8 +56,7 @@ def chip_budget(
         return None
     if board is None:
         progress.note(f"Sizing for {DEFAULT_BOARD}. For another chip, use --board.")
-    named = precision_named(precision or "float32")
-    return Chip(ChipBudget(board or DEFAULT_BOARD, named, flash, ram, instructions), named)
+    return ChipBudget(board or DEFAULT_BOARD, precision_named(precision or "float32"), flash, ram, instructions)
 
 
 class ChipBudget:

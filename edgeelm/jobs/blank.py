@@ -20,7 +20,7 @@ from edgeelm.model.record import precision_named
 from edgeelm.model.shaft import Shaft, Stated, stated_orders
 from edgeelm.runtime.commissioning import afresh
 from edgeelm.runtime.learning_start import LIMIT, patience_for, steady_features
-from edgeelm.solvers.layer import Network, layer_on_grid
+from edgeelm.solvers.layer import Network, linear_layer
 from edgeelm.training.learnable import Learnable
 from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.plan import plan_of
@@ -114,7 +114,7 @@ def blank(
     watched = np.setdiff1d(np.arange(count), steady_features(front[0])) if front else np.arange(0)
     directions = np.linalg.qr(rng.normal(size=(count, count)))[0]
     for width in range(min(count, MOST_WIDTH), min(count, LEAST_WIDTH) - 1, -1):
-        layer = layer_on_grid(directions[:, :width] * np.sqrt(count / width), np.zeros(width), ["linear"])
+        layer = linear_layer(directions[:, :width] * np.sqrt(count / width))
         network = Network(layer, np.zeros((width, count)), np.zeros(count))
         model = Model(
             inputs,

@@ -19,10 +19,10 @@ from edgeelm.model.part import float32
 from edgeelm.model.ranges import blurred_between
 from edgeelm.model.record import Validation
 from edgeelm.scoring.score import Score
-from edgeelm.training import Settings, same_shape
+from edgeelm.training import same_shape
 from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.options import SignalOptions, parse_activations
+from edgeelm.training.options import Settings, SignalOptions, parse_activations
 from edgeelm.training.summary import for_saving
 from edgeelm.wording import percent
 

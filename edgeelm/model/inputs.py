@@ -278,7 +278,7 @@ class Inputs(Part, kind="inputs"):
             data = self._joined(np.asarray(data[0]), np.asarray(data[1]))
         if hasattr(data, "columns") and self.window == 1 and all(isinstance(name, str) for name in data.columns):
             data = self._select(data)
-        array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object if self._has_text else None)
+        array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object if self.has_text else None)
         if array.shape[1:] == (self.window, len(self.columns)) and not self.context:
             array = array.reshape(len(array), self.size)
         if array.ndim != 2 or array.shape[1] != self.size:
@@ -300,7 +300,7 @@ class Inputs(Part, kind="inputs"):
         return np.hstack([windows.reshape(len(windows), np.prod(windows.shape[1:])), context])
 
     @property
-    def _has_text(self) -> bool:
+    def has_text(self) -> bool:
         return any(column.categories for column in self.columns)
 
     def _select(self, frame: Any) -> Any:
@@ -309,7 +309,7 @@ class Inputs(Part, kind="inputs"):
         if missing and names != Inputs.numbered(self.size).names():
             raise EdgeElmError(f'The data has no column "{missing[0]}". The model needs: {", ".join(names)}.')
         chosen = frame if missing else frame[names]
-        if self._has_text or chosen.isna().any(axis=None):
+        if self.has_text or chosen.isna().any(axis=None):
             return chosen.astype(object).to_numpy(na_value=np.nan)
         return chosen.to_numpy()  # with `na_value`, pandas 3 fails on a frame of integers, even one with no gap
 

@@ -31,10 +31,11 @@ def fit_model(
     """
     plan = plan_of(settings, task or ("classify" if dataset.labels else "regress"), signals, learnable)
     chooses_features = dataset.inputs.source == "recording" and not (dataset.window_stage or plan.named_features)
-    return chosen_model(task_of(with_features(dataset, plan), plan, chooses_features))
+    return chosen_model(_task(with_features(dataset, plan), plan, chooses_features))
 
 
 def with_features(dataset: Dataset, plan: Plan) -> Dataset:
+    """Return the dataset with its sensor's gain and the features of its windows, if it holds recordings."""
     if plan.learning and plan.precision == "int" and dataset.inputs.source != "recording":
         raise UsageError(
             "In a model that learns, the weights are float32 and only the features of windows can be integer. A "
@@ -49,23 +50,19 @@ def with_features(dataset: Dataset, plan: Plan) -> Dataset:
     return dataset
 
 
-def task_of(dataset: Dataset, plan: Plan, chooses_features: bool = False) -> Task:
+def _task(dataset: Dataset, plan: Plan, chooses_features: bool) -> Task:
     if plan.task == "anomaly":
         return (BudgetedDetection if chooses_features and plan.budget else Detection)(dataset, plan)
     if plan.task != "forecast":
-        return _supervised(dataset, with_search(plan) if chooses_features else plan)
+        one_pass = plan.is_fixed and plan.features != "auto"
+        searches = chooses_features and not (one_pass or plan.keeps_all)
+        return _supervised(dataset, replace(plan, searches_features=searches))
     forecasting = Forecasting(dataset, plan)
     if not (plan.method or plan.names_solver):
         return forecasting
     regression = _supervised(regression_dataset(dataset, plan.recursive), plan)
     regression.wrap_head = forecasting.adopted
     return regression
-
-
-def with_search(plan: Plan) -> Plan:
-    """Return the plan with a search for window features, unless it is one pass or must keep every feature."""
-    one_pass = plan.is_fixed and plan.features != "auto"
-    return replace(plan, searches_features=not (one_pass or plan.keeps_all))
 
 
 def _supervised(dataset: Dataset, plan: Plan) -> Supervised:

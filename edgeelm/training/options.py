@@ -29,6 +29,8 @@ class Allowance(NamedTuple):
 class Budget(Protocol):
     """The limits on what the application's decision takes, monitor included, and the means to tell what that is."""
 
+    precision: Precision
+
     def left_for_features(self, shape: Model) -> Allowance:
         """Return what a model of windows leaves for its features and weights, after its other code and its monitor."""
 
@@ -43,13 +45,6 @@ class Budget(Protocol):
 
     def refusal(self, smallest: Model, costs: Costs) -> Exception:
         """Return the error for a budget that even the smallest model, which has these costs, exceeds."""
-
-
-class Chip(NamedTuple):
-    """What `chip_budget` makes of `--flash`, `--ram`, `--instructions`, `--board` and `--precision`."""
-
-    budget: Budget
-    precision: Precision
 
 
 class Method(Protocol):
@@ -88,7 +83,7 @@ class Settings:
     solver : "auto", "cholesky", "svd", "qr", "cg" or "dual"
         How the read-out is solved.
     variant : optional
-        Another way to train, from `edgeelm.variants`.
+        Another way to train: an `Incremental`, `Hinge`, `Chaos` or `Ensemble` from `edgeelm.variants`.
 
     Examples
     --------
@@ -102,7 +97,7 @@ class Settings:
     effort: str = "balanced"
     seed: int = 0
     always_validate: bool = False
-    budget: Chip | None = None
+    budget: Budget | None = None
     solver: str = "auto"
     variant: Method | None = None
 

@@ -23,6 +23,7 @@ from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Floats
 from edgeelm.runtime.calibration import fit_temperature, softmax
+from edgeelm.runtime.learner import N_FARTHEST
 from edgeelm.solvers.cores import one_blas_thread
 from edgeelm.solvers.gram import Gram, block_rows
 from edgeelm.solvers.layer import Layer, Network
@@ -38,7 +39,6 @@ FAN_IN = 4  # partial sums that one task of a cluster adds
 PATIENCE = 15  # seconds to wait for a scheduler, and then for its first worker
 COPIES = 3  # of a Gram matrix: the sum, the centred matrix and its factor
 SMALL = 1 << 23  # bytes that are not worth asking about
-N_FARTHEST = 32
 SMALL_LEVERAGE = 0.1
 CALIBRATION_ROWS = (400, 1500)  # the fewest and the most; each costs a triangular solve
 CALIBRATION_OPERATIONS = 1.2e7

@@ -121,7 +121,6 @@ def plan_of(
     settings: Settings, task: str, signals: SignalOptions | None = None, learnable: Learnable | None = None
 ) -> Plan:
     signals = signals or SignalOptions()
-    budget, precision = settings.budget or (None, "float32")
     if signals.recursive and task != "forecast":
         raise UsageError(f"--recursive is for --task forecast, but the task is {task}.")
     share, per_hour = _false_alarm_rate(signals.false_alarm_rate, task)
@@ -136,8 +135,8 @@ def plan_of(
         validates=settings.always_validate or settings.variant is not None,
         solver=settings.solver,
         method=settings.variant,
-        precision=precision,
-        budget=budget,
+        precision=settings.budget.precision if settings.budget else "float32",
+        budget=settings.budget,
         learning=learnable,
         features=signals.features,
         false_alarm_rate=share,

@@ -1,8 +1,9 @@
-"""Chaos optimisation of the hidden layer: the search, and the task that trains with it."""
+"""Chaos optimisation: a search for the hidden layer without gradients, whose points follow a chaotic orbit."""
 
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from itertools import count
 from numbers import Real
 from typing import Any, NamedTuple
@@ -23,11 +24,11 @@ from edgeelm.training.tasks.effort_search import SCAN_ROWS
 from edgeelm.training.tasks.other_readouts import VariantTask
 from edgeelm.training.tasks.supervised_trials import TableFitter, TableTrials
 
-# ---- Chaos optimisation: a search without gradients, whose points come from the orbit of a chaotic map.
-
-
 TENT_PEAK = 0.49  # at exactly a half, every orbit falls to 0 in floating point
 RADII = (0.5, 0.05)  # of the local search at its start and its end, where the whole range is ±1
+AUTO_WIDTH = 48  # a search pays where neurons are few; a wide random layer has good ones already
+MAX_TRIALS = 100_000
+REACH = np.sqrt(3)  # a uniform draw from ±REACH has a deviation of 1
 
 
 def compound_orbit(rng: np.random.Generator, size: int) -> Iterator[Floats]:
@@ -69,22 +70,9 @@ def shrinking_search(
     return best, curve
 
 
-# ---- Searching W and b for the layer whose least-squares read-out does best on held-out rows.
-
-
-AUTO_WIDTH = 48  # a search pays where neurons are few; a wide random layer has good ones already
-MAX_TRIALS = 100_000
-REACH = np.sqrt(3)  # a uniform draw from ±REACH has a deviation of 1
-
-
 @dataclass(frozen=True)
 class Chaos:
-    """Training by a chaotic search of the hidden layer.
-
-    `exploration` is the share of the trials that roam the whole range before it starts to shrink.
-
-    With the "uniform" sequence and an exploration of 1, this is plain random search at the same cost.
-    """
+    """Training by a chaotic search of the hidden layer. `ChaosELMClassifier` explains the fields."""
 
     n_trials: int = 200
     exploration: float = 0.2
@@ -141,18 +129,19 @@ class _Search(VariantTask):
 
     def _search(self, candidate: Candidate) -> _Found:
         options, steering, done = self.options, self.steering, count()
-        space, rng = _Space(candidate, self.whole.layer(candidate)), np.random.default_rng([self.plan.seed, 8])
-        start = rng.uniform(-1, 1, space.size)
+        plain, rng = self.whole.layer(candidate), np.random.default_rng([self.plan.seed, 8])
+        layer_at = partial(_layer_at, plain, candidate)
+        start = rng.uniform(-1, 1, (len(plain.weights) + 1) * candidate.n_neurons)
         if steering is None:
-            return _Found(space.layer(start), space.layer(start), [])
+            return _Found(layer_at(start), layer_at(start), [])
 
         def loss(point: Floats) -> float:
             progress.advance("Searching the hidden weights", next(done), options.n_trials)
-            return self._trial(steering, candidate, space.layer(point)).loss
+            return self._trial(steering, candidate, layer_at(point)).loss
 
-        points = SEQUENCES[options.sequence](rng, space.size)
+        points = SEQUENCES[options.sequence](rng, len(start))
         best, curve = shrinking_search(loss, start, points, options.n_trials, options.exploration)
-        return _Found(space.layer(start), space.layer(best), curve)
+        return _Found(layer_at(start), layer_at(best), curve)
 
     def _trial(self, trials: TableTrials, candidate: Candidate, layer: Layer) -> Trial:
         return trials.judged(candidate, [self.solved(candidate, layer, fitted) for fitted, _ in trials.folds])
@@ -169,20 +158,10 @@ class _Search(VariantTask):
         return TableTrials(part, inner, SCAN_ROWS) if inner else None
 
 
-class _Space:
-    """A space that maps a point of [−1, 1]ⁿ to a layer with the spread of the candidate's random one.
-
-    Direct links stay put.
-    """
-
-    def __init__(self, candidate: Candidate, plain: Layer) -> None:
-        self.plain, self.free, n_features = plain, slice(candidate.links, None), len(plain.weights)
-        self.shape = n_features + 1, self.plain.bias[self.free].size
-        self.size = self.shape[0] * self.shape[1]
-        self.weight_reach = REACH * candidate.scale / np.sqrt(n_features)
-        self.bias_reach = REACH * max(1.0, candidate.scale)
-
-    def layer(self, point: Floats) -> Layer:
-        weights, bias, values = self.plain.weights.copy(), self.plain.bias.copy(), point.reshape(self.shape)
-        weights[:, self.free], bias[self.free] = self.weight_reach * values[1:], self.bias_reach * values[0]
-        return layer_on_grid(weights, bias, self.plain.activations)
+def _layer_at(plain: Layer, candidate: Candidate, point: Floats) -> Layer:
+    """Return the layer at a point of [−1, 1]ⁿ, with the spread of the `plain` random one. Direct links stay put."""
+    weights, bias = plain.weights.copy(), plain.bias.copy()
+    values = point.reshape(len(weights) + 1, -1)
+    weights[:, candidate.links :] = REACH * candidate.scale / np.sqrt(len(weights)) * values[1:]
+    bias[candidate.links :] = REACH * max(1.0, candidate.scale) * values[0]
+    return layer_on_grid(weights, bias, plain.activations)

@@ -23,7 +23,7 @@ MAX_MEMBERS = 1000
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The seed draws the members. It has no say in the settings they share, or that choice would undo their calm."""
+    """Training with many seeds. The user's seed draws the members, and has no say in the settings that they share."""
 
     n_members: int = 10
     combine: str = "average"

@@ -1,4 +1,13 @@
-"""Growing a network one neuron at a time (I-ELM, CI-ELM and EI-ELM): the solver, and the task that trains with it."""
+"""Growing a network one neuron at a time, with no matrix to invert: I-ELM, CI-ELM and EI-ELM.
+
+With f the fit so far, e = y − f its residual and h a new neuron, each output's weight is
+
+    I-ELM    β = ⟨e, h⟩ / ⟨h, h⟩                  f ← f + βh
+    CI-ELM   β = ⟨e, h − f⟩ / ⟨h − f, h − f⟩      f ← (1 − β) f + βh
+
+EI-ELM is I-ELM with the best of several candidates for h. Growth stops once the network is good enough, wide enough, or
+no longer improves on held-out rows.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,24 +30,18 @@ from edgeelm.training.tasks.effort_search import AUTO_ACTIVATIONS, SCALES, SCAN_
 from edgeelm.training.tasks.other_readouts import VariantTask
 from edgeelm.training.tasks.supervised_trials import TableFitter, TableTrials
 
-# ---- Adding one neuron at a time, with no matrix to invert: I-ELM, CI-ELM and EI-ELM.
-#
-# With f the fit so far, e = y − f its residual and h a new neuron, each output's weight is
-#
-#     I-ELM    β = ⟨e, h⟩ / ⟨h, h⟩                  f ← f + βh
-#     CI-ELM   β = ⟨e, h − f⟩ / ⟨h − f, h − f⟩      f ← (1 − β) f + βh
-#
-# EI-ELM is I-ELM with the best of several candidates for h.
-
-
+RULES = ("i-elm", "ci-elm", "ei-elm")
+MAX_CANDIDATES = 1000
+PATIENCE = 50
+PLATEAU = 0.002  # the share of the held-out error that the last `patience` neurons must have removed
+SCAN_WIDTH = 100  # activations and scales are compared after growing this far
+BATCH_NEURONS = 64  # candidates drawn and computed at a time
+TARGET_SCALE = 0.1  # a convex step blends the fit with a neuron, which works only if the targets are the smaller
 SILENT = 1e-4  # a neuron with a smaller mean square would need a weight that the exports cannot carry
 
 
 class Step(NamedTuple):
-    """One step of growth.
-
-    The new fit is `keep` times the old one plus `beta` times candidate `pick`, with one of each an output.
-    """
+    """One step of growth. Each output's new fit is `keep` times its old one, plus `beta` times candidate `pick`."""
 
     pick: int
     keep: Floats
@@ -49,6 +52,8 @@ class Step(NamedTuple):
 
 
 class Growth:
+    """The fit to some rows after each step. `convex` chooses the rule of CI-ELM."""
+
     def __init__(self, y: Floats, weight: Floats, convex: bool) -> None:
         self.y, self.weight, self.convex = y, weight / weight.sum(), convex
         self.fitted = np.zeros_like(y)
@@ -80,27 +85,9 @@ class Growth:
         return beta
 
 
-# ---- Growing a network until it is good enough, wide enough, or no longer improves on held-out rows.
-
-
-RULES = ("i-elm", "ci-elm", "ei-elm")
-MAX_CANDIDATES = 1000
-PATIENCE = 50
-PLATEAU = 0.002  # the share of the held-out error that the last `patience` neurons must have removed
-SCAN_WIDTH = 100  # activations and scales are compared after growing this far
-BATCH_NEURONS = 64  # candidates drawn and computed at a time
-TARGET_SCALE = 0.1  # a convex step blends the fit with a neuron, which works only if the targets are the smaller
-
-
 @dataclass(frozen=True)
 class Incremental:
-    """Training by growth, one neuron at a time.
-
-    `target_error` is a training RMSE in deviations of the target; for classes, that of the one-hot scores.
-
-    `patience` is how many neurons may bring nothing on held-out rows. Left at None, it is 50 if neither a width nor
-    a target is given, and otherwise there is no such stop.
-    """
+    """Training by growth, one neuron at a time. `IncrementalELMClassifier` explains the fields."""
 
     rule: str = "ei-elm"
     n_candidates: int = 10

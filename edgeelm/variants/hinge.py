@@ -1,33 +1,33 @@
-"""The optimisation-based ELM, with a widest-margin read-out: the solver, and the task that trains with it."""
+"""The optimisation-based ELM: a widest-margin read-out through the origin of the random feature space.
+
+It minimises |β|²/2 + Σ C · weight · max(0, 1 − t · hβ) for targets t = ±1. With no bias, the dual loses the SVM's
+equality constraint and keeps only the box 0 ≤ α ≤ C · weight.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_solve
 
 from edgeelm.dataset import Dataset
 from edgeelm.errors import UsageError, warn
 from edgeelm.model import Floats
 from edgeelm.solvers.layer import Network
 from edgeelm.solvers.logistic import logistic_readout
-from edgeelm.solvers.ridge import cholesky
+from edgeelm.solvers.ridge import solve_penalised
 from edgeelm.training.options import require_one_of
 from edgeelm.training.plan import Plan
 from edgeelm.training.select import Candidate, Trial, WidthLimit, descend
 from edgeelm.training.tasks.other_readouts import VariantTask
 from edgeelm.training.tasks.supervised_trials import TableFitter
 
-# ---- The optimisation-based ELM: a widest-margin read-out through the origin of the random feature space.
-#
-# It minimises |β|²/2 + Σ C · weight · max(0, 1 − t · hβ) for targets t = ±1. With no bias, the dual loses the SVM's
-# equality constraint and keeps only the box 0 ≤ α ≤ C · weight.
-
-
 MAX_ROUNDS = 40
 MAX_NEWTON_STEPS = 30
 COUPLING_C = 1.0
+HINGE_CS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
+AUTO_WIDTH = 512
+MAX_PAIRED_CLASSES = 50
 
 
 def widest_margin(h: Floats, t: Floats, bound: Floats, tolerance: float = 1e-3) -> Floats:
@@ -70,8 +70,8 @@ def _solve(rows: Floats, right: Floats) -> Floats:
     if not len(rows):
         return right
     if len(rows) >= rows.shape[1]:
-        return cho_solve((cholesky(rows.T @ rows, 1.0), False), right, check_finite=False)
-    return right - cho_solve((cholesky(rows @ rows.T, 1.0), False), rows @ right, check_finite=False) @ rows
+        return solve_penalised(rows.T @ rows, right, 1.0)
+    return right - solve_penalised(rows @ rows.T, rows @ right, 1.0) @ rows
 
 
 def _step_length(start: float, rise: float, pull: Floats, change: Floats, stiffness: Floats, bound: Floats) -> float:
@@ -101,9 +101,8 @@ def pairwise_margins(h: Floats, one_hot: Floats, weight: Floats, C: float) -> Fl
 def one_against_one(h: Floats, one_hot: Floats, weight: Floats, C: float) -> tuple[Floats, Floats]:
     """Return (β, intercept).
 
-    Votes are not linear in h, so a softmax regression on the pairs' margins takes their place.
-
-    It folds into β, which leaves one score a class however many pairs there are.
+    Votes are not linear in h, so a softmax regression on the pairs' margins takes their place. It folds into β, which
+    leaves one score a class however many pairs there are.
     """
     if one_hot.shape[1] == 2:
         return one_against_all(h, one_hot, weight, C)
@@ -112,17 +111,13 @@ def one_against_one(h: Floats, one_hot: Floats, weight: Floats, C: float) -> tup
     return pairs @ coupling, intercept
 
 
-# ---- A random layer with a widest-margin read-out.
-
-
 SCHEMES = {"ovr": ("one against all", one_against_all), "ovo": ("one against one", one_against_one)}
-HINGE_CS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
-AUTO_WIDTH = 512
-MAX_PAIRED_CLASSES = 50
 
 
 @dataclass(frozen=True)
 class Hinge:
+    """Training with the hinge loss: "ovr" sets each class against the rest, and "ovo" against each other class."""
+
     multi_class: str = "ovr"
 
     def __post_init__(self) -> None:
@@ -150,9 +145,8 @@ class _Margins(VariantTask):
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
         assert self.trials
         # The C of a hinge says nothing about the ridge fits that choose the layer.
-        if (
-            candidate := self.usual_winner(width_limit, self.plan if self.plan.is_fixed else replace(self.plan, C=None))
-        ) is None:
+        candidate = self.usual_winner(width_limit, self.plan if self.plan.is_fixed else replace(self.plan, C=None))
+        if candidate is None:
             return []
         Cs = self.plan.Cs(C * self.whole.unit_C for C in HINGE_CS)
         self.trials.begin("Finding the widest margins", len(Cs))

@@ -31,7 +31,8 @@ from edgeelm.export import to_onnx
 from edgeelm.harness import export_model
 from edgeelm.model import Inputs
 from edgeelm.solvers.least_squares import SOLVERS
-from edgeelm.training import Settings, fit_model
+from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Settings
 from edgeelm.variants.ensemble import Ensemble
 from tests.support import need
 

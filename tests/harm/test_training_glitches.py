@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from edgeelm import EdgeElmWarning, ELMClassifier, ELMForecaster, ELMRegressor, load
 from edgeelm.dataset import Dataset
 from edgeelm.model import Inputs
-from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Settings
 from tests.harm.support import normal_rows, said, write
 
 X, LATER = normal_rows(600), normal_rows(2000, seed=1)

@@ -8,9 +8,8 @@ from edgeelm.errors import UsageError
 from edgeelm.model import Inputs
 from edgeelm.model.inputs import fitted_scale
 from edgeelm.runtime.loading import load
-from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
-from edgeelm.training.options import SignalOptions
+from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.prepare.recordings import with_counts
 from tests.signals import recording_inputs
 

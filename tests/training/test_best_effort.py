@@ -14,8 +14,8 @@ from edgeelm import ELMRegressor
 from edgeelm.harness import export_model
 from edgeelm.model import Compress, Standardize
 from edgeelm.model.stages import Warp
-from edgeelm.training import Settings
 from edgeelm.training.framing import FrontStages
+from edgeelm.training.options import Settings
 from edgeelm.training.plan import plan_of
 from edgeelm.training.prepare.splits import Split
 from edgeelm.training.prepare.survey import bell_warp

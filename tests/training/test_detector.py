@@ -16,9 +16,9 @@ from edgeelm.model import Inputs
 from edgeelm.runtime.calibration import alarm_threshold
 from edgeelm.runtime.learner import Learner
 from edgeelm.scoring.device import contributions
-from edgeelm.training import Settings, fit_model
+from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.options import SignalOptions
+from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.prepare.recordings import FeaturePlan
 from edgeelm.training.tasks.detector_trials import PrincipalAxes
 from tests.export.c.compiled import run

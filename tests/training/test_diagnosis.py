@@ -1,7 +1,8 @@
 import numpy as np
 
 from edgeelm.dataset import Dataset
-from edgeelm.training import Settings, fit_model
+from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Settings
 from edgeelm.training.prepare.recordings import FeaturePlan
 from tests.signals import hum, recording_inputs
 

@@ -15,7 +15,8 @@ from edgeelm.report.model_text import making, summary
 from edgeelm.search.grid import Grid
 from edgeelm.search.study import study
 from edgeelm.solvers.linear import Price
-from edgeelm.training import Settings, fit_model
+from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Settings
 from edgeelm.training.prepare.recordings import FeaturePlan
 from edgeelm.training.tasks.window_search import affordable
 from edgeelm.variants.ensemble import Ensemble

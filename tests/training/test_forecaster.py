@@ -9,9 +9,9 @@ from sklearn.linear_model import LinearRegression, Ridge
 from edgeelm.errors import EdgeElmError
 from edgeelm.firmware.budget import chip_budget
 from edgeelm.harness import export_model
-from edgeelm.training import Settings, fit_model
+from edgeelm.training.fit import fit_model
 from edgeelm.training.learnable import Learnable
-from edgeelm.training.options import SignalOptions
+from edgeelm.training.options import Settings, SignalOptions
 from edgeelm.training.plan import plan_of
 from edgeelm.training.tasks.forecast import Forecasting, regression_dataset
 from tests.signals import hum, predator_and_prey, series_problem

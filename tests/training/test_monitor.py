@@ -9,8 +9,8 @@ from edgeelm import Steady, blank, load, merge, update
 from edgeelm.model import Inputs
 from edgeelm.model.sensors import SENSOR_FAULT, STOPPED
 from edgeelm.runtime.alarm import ALARMED, NORMAL, WARNING
-from edgeelm.training import Settings
 from edgeelm.training.learnable import Learnable
+from edgeelm.training.options import Settings
 from tests.learning import Device
 from tests.service import NOISE_WINDOW, case, fitted, noise, noise_detector, readings, warming
 

@@ -5,9 +5,9 @@ from edgeelm import Learnable, Settings, chip_budget
 from edgeelm.dataset import Dataset
 from edgeelm.errors import UsageError
 from edgeelm.model import Column, Inputs
-from edgeelm.training import fit_model
+from edgeelm.training.fit import fit_model
 from edgeelm.training.plan import plan_of
-from edgeelm.variants.options import variant_of
+from edgeelm.variants import variant_of
 
 
 def problem(task):

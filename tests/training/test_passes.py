@@ -17,7 +17,9 @@ from threadpoolctl import threadpool_limits
 from edgeelm import EdgeElmError, ELMClassifier, ELMRegressor
 from edgeelm.dataset import Dataset
 from edgeelm.model import Inputs
-from edgeelm.training import Settings, fit_model, passes
+from edgeelm.training import passes
+from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Settings
 from edgeelm.training.prepare import sampling
 
 X, Y = make_classification(6000, 8, n_informative=5, n_classes=3, random_state=0)

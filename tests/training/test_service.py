@@ -12,8 +12,8 @@ from edgeelm import EdgeElmError, EdgeElmWarning, SignalOptions, Steady, load, w
 from edgeelm.errors import UsageError
 from edgeelm.model import Inputs
 from edgeelm.runtime.steady import SENSOR_FAULT, STOPPED, UNKNOWN
-from edgeelm.training import Settings
 from edgeelm.training.fit import fit_model
+from edgeelm.training.options import Settings
 from tests.service import CASES, QUICK, WINDOW, case, fitted, readings, wide_readings, windows
 from tests.signals import predator_and_prey, recording_inputs, series_problem
 

@@ -343,7 +343,7 @@ def train(
 
 def _training_arguments(reading: dict[str, Any], **chosen: Any) -> dict[str, Any]:
     """Sort the options into the objects that `edgeelm.train` takes. Those that are left over describe the data."""
-    from edgeelm.variants.options import variant_of
+    from edgeelm.variants import variant_of
 
     arguments = take(chosen, "balanced", "keep_examples", "scheduler")
     signals = take(chosen, "features", "false_alarm_rate", "recursive", "counts_per_unit", "monitor")

@@ -1,4 +1,4 @@
-"""Getting the windows of recordings ready: their features, the sensor's gain, and the stops to leave out."""
+"""Getting the windows of recordings ready: the features that are computed from them, and the sensor's gain."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
-from edgeelm.arrays import BLOCK_VALUES, even_spans
-from edgeelm.dataset import Block, Dataset, RowSource
+from edgeelm.arrays import even_spans
+from edgeelm.dataset import Dataset, RowSource
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.features import Context, Orders, Spectrogram, WindowFeatures
 from edgeelm.features.base import FamilyOptions
@@ -20,8 +20,6 @@ from edgeelm.model import Floats, Inputs
 from edgeelm.model.inputs import LEAST_COUNT, MEASURED_VALUES, MOST_COUNT, CountScale, context_scale, count_scale
 from edgeelm.model.part import FLOAT32_MAX, float32
 from edgeelm.model.record import Precision
-from edgeelm.model.sensors import Extent, measure
-from edgeelm.runtime.monitor_learning import STOP_RATIO, end_of
 from edgeelm.wording import counted, listed
 
 DEFAULT_FEATURES = "stats,bands"
@@ -34,12 +32,6 @@ FEW_FAINT = 0.05  # of the windows; so many may be pauses between events
 CLOSE_STEPS = 8  # a gap of so few steps is counted rightly from a rough step
 LEAST_GAIN = 1e-30  # and its inverse is the most, so that float32 holds what a count stands for
 OFF_GRID = 0.3  # of a step: how far a value may have been moved when it was saved with few digits
-
-# A window's ends stand for the whole only if, in nine windows of ten, they span this share of its range. Those of a
-# slow swing or of a single knock do not.
-LEAST_END_RANGE = 0.25
-# The level of a running machine is that which this share of the windows reaches, and at least so many of them.
-RUNNING_SHARE, FEWEST_RUNNING = 0.1, 20
 
 
 @dataclass(frozen=True)
@@ -77,15 +69,11 @@ class FeaturePlan:
         layout = FamilyOptions(inputs, *sizes, _usable(inputs.context_of(x)), self.levels)
         families = [kind.laid_out(layout) for kind in kinds]
         # A speed that never changed says nothing. Beside the orders alone it is left out too, as they allow for it.
-        skips_speed = inputs.shaft is not None and (not inputs.shaft.varies or self.is_orders_alone)
+        orders_alone = families_in(self.features) == [Orders] and not self.levels
+        skips_speed = inputs.shaft is not None and (not inputs.shaft.varies or orders_alone)
         if len(readings := np.arange(skips_speed, len(inputs.context))):
             families.append(Context.laid_out(layout).keeping(readings))
         return WindowFeatures(inputs.window, *_level_and_unit(windows), tuple(families), n_context=len(inputs.context))
-
-    @property
-    def is_orders_alone(self) -> bool:
-        """Whether no feature depends on the machine's level or its speed, so that they all carry over to another."""
-        return families_in(self.features) == [Orders] and not self.levels
 
     def for_detector(self) -> "FeaturePlan":
         """Return the plan with each channel's level, without which the orders alone would miss most faults."""
@@ -266,60 +254,3 @@ def _stated(dataset: Dataset, per_unit: Sequence[float]) -> CountScale:
                 f"{counts[farthest]:,.0f} counts, beyond int16. Give the counts for one unit of the files."
             )
     return scale
-
-
-@dataclass(frozen=True)
-class Stops:
-    """How stops showed in a detector's training data.
-
-    Beside a stop, every difference between two states of a running machine looks small. A baseline that held stops
-    would therefore be blind to faults.
-    """
-
-    end: int  # the samples in each end of a window, or 0 where only the whole window is measured
-    loudest: Floats  # each channel's largest range of an end in any stop
-    rests: tuple[int, ...]  # the channels that stood quite still in a stop while others showed noise
-    n_windows: int
-
-
-def without_stops(dataset: Dataset) -> tuple[Dataset, Stops | None]:
-    """Return the dataset with no weight on its stops, which a note reports, and how they showed. A table has none."""
-    inputs, rows = dataset.inputs, dataset.counting
-    if inputs.window == 1 or not len(rows):
-        return dataset, None
-    end = 0 if inputs.clips else end_of(inputs.window)
-    spans = even_spans(len(rows), max(1, BLOCK_VALUES // inputs.size))
-    with np.errstate(all="ignore"):  # values that are not finite are refused later, with their place
-        parts = [measure(inputs.samples_of(dataset.x[rows[span]]), len(inputs.columns), end) for span in spans]
-    extent = Extent(*map(np.concatenate, zip(*parts, strict=True)))
-    if not (np.mean(extent.ends >= LEAST_END_RANGE * extent.range, axis=0) >= 0.9).all():
-        end, extent = 0, extent._replace(ends=extent.range)
-
-    n_running = int(min(max(RUNNING_SHARE * len(rows), FEWEST_RUNNING * inputs.overlap), len(rows) // 2))
-    limit = np.sort(extent.ends, axis=0)[-1 - n_running] / STOP_RATIO
-    stopped = _is_stop(extent, limit)
-    noisy = stopped & (extent.range > 0).any(axis=1)
-    rests = tuple(np.flatnonzero((extent.range[noisy] == 0).any(axis=0)).tolist())
-    weight = np.ones(len(dataset.x)) if dataset.weight is None else dataset.weight.copy()
-    n_windows = round(float(weight[rows[stopped]].sum()))
-    stops = Stops(end, extent.ends[stopped].max(axis=0, initial=0), rests, n_windows)
-
-    def is_running(block: Block) -> NDArray[np.bool_]:
-        return ~_is_stop(measure(inputs.samples_of(block.x), len(limit), end), limit)
-
-    if dataset.blocks:
-        dataset = replace(dataset, screens=(*dataset.screens, is_running))
-    if not n_windows:
-        return dataset, stops
-    progress.note(
-        f"The machine stopped in {counted(n_windows, inputs.noun)}, where every channel is over {STOP_RATIO} times "
-        "quieter than while it runs. They are left out, and in service such a stop reads as stopped."
-    )
-    weight[rows[stopped]] = 0
-    return replace(dataset, weight=weight), stops
-
-
-def _is_stop(extent: Extent, limit: Floats) -> NDArray[np.bool_]:
-    """Return which windows have ends below the limit, on every channel that moves at all."""
-    moves = limit > 0
-    return np.all(extent.ends[:, moves] < limit[moves], axis=1) & moves.any()

@@ -60,7 +60,7 @@ class Survey:
 
 
 def first_stage(dataset: Dataset) -> Stage | None:
-    return dataset.window_stage or (plain_encoding(dataset.inputs) if has_text(dataset.inputs) else None)
+    return dataset.window_stage or (plain_encoding(dataset.inputs) if dataset.inputs.has_text else None)
 
 
 def survey(dataset: Dataset) -> Survey:
@@ -72,10 +72,6 @@ def survey(dataset: Dataset) -> Survey:
 
     # Reading a value from memory takes as long as some tens of BLAS operations.
     return over_every_row(dataset, "Measuring the inputs", work, (2000 if dataset.window_stage else 100) * inputs.size)
-
-
-def has_text(inputs: Inputs) -> bool:
-    return any(column.categories for column in inputs.columns)
 
 
 def plain_encoding(inputs: Inputs) -> Encode:
@@ -105,7 +101,7 @@ def standard_front(dataset: Dataset, survey: Survey) -> FrontStages:
     """Fill gaps with the mean, and scale to unit deviation. A constant feature gets scale 0, so it can do no harm."""
     moments, first = survey.features, dataset.window_stage
     mean, spread = float32(moments.mean), moments.deviation
-    if first is None and (has_text(dataset.inputs) or moments.gaps.any()):
+    if first is None and (dataset.inputs.has_text or moments.gaps.any()):
         encode = plain_encoding(dataset.inputs)
         numeric = encode.category == NUMERIC
         fill = np.where(survey.input_gaps, NO_CATEGORY, np.nan)

@@ -16,7 +16,7 @@ from edgeelm.model.sensors import WindowSensors
 from edgeelm.model.stages import Warp
 from edgeelm.runtime.steady import has_monitor, monitor_of
 from edgeelm.solvers.gram import Gram
-from edgeelm.solvers.layer import Layer, joined, layer_on_grid
+from edgeelm.solvers.layer import Layer, joined, linear_layer
 from edgeelm.training.framing import FrontStages
 from edgeelm.training.plan import Plan
 from edgeelm.training.prepare.survey import bell_warp, plain_encoding
@@ -136,7 +136,7 @@ class ShapedDetectorFitter(DetectorFitter):
             return super().layer(candidate)
         links = self.axes.links(1 / (candidate.C * self.total), candidate.finest, candidate.links)
         n_idle = candidate.links - links.width
-        parts = [links, layer_on_grid(np.zeros((self.y.shape[1], n_idle)), np.zeros(n_idle), ["linear"])]
+        parts = [links, linear_layer(np.zeros((self.y.shape[1], n_idle)))]
         if candidate.n_neurons:
             parts.append(super().layer(replace(candidate, width=candidate.n_neurons, links=0)))
         return joined(parts)

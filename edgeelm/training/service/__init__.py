@@ -1,1 +1,1 @@
-"""What a finished model needs in service: its monitor or its intervals, and word of any drift."""
+"""Fitting a finished model's monitor, which turns its answers into decisions in service."""

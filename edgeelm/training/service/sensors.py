@@ -1,8 +1,13 @@
-"""Limits for sensor faults and stops, well clear of all that a running machine showed in training."""
+"""Stops and sensor faults: finding the stops in training data, and limits well clear of a running machine."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edgeelm.dataset import Dataset
+from edgeelm import progress
+from edgeelm.arrays import BLOCK_VALUES, even_spans
+from edgeelm.dataset import Block, Dataset
 from edgeelm.model import Floats
 from edgeelm.model.part import FLOAT32_MAX, float32
 from edgeelm.model.sensors import (
@@ -11,17 +16,81 @@ from edgeelm.model.sensors import (
     LOUD_STEPS,
     QUIET_SHARE,
     RUN_MARGIN,
+    Extent,
     RowSensors,
     WindowSensors,
     measure,
     pile_limit,
     run_lengths,
 )
-from edgeelm.training.prepare.recordings import Stops
+from edgeelm.runtime.monitor_learning import STOP_RATIO, end_of
 from edgeelm.training.prepare.splits import BY_ROWS_IN_ORDER, Split
+from edgeelm.wording import counted
 
 FEWEST_STEPS = 2.5  # a channel whose range was ever fewer steps of its resolution may well stand still
 NEAREST_QUIET = 0.75  # of the least range while running: the highest that loud stops raise the quiet limit
+# A window's ends stand for the whole only if, in nine windows of ten, they span this share of its range. Those of a
+# slow swing or of a single knock do not.
+LEAST_END_RANGE = 0.25
+# The level of a running machine is that which this share of the windows reaches, and at least so many of them.
+RUNNING_SHARE, FEWEST_RUNNING = 0.1, 20
+
+
+@dataclass(frozen=True)
+class Stops:
+    """How stops showed in a detector's training data.
+
+    Beside a stop, every difference between two states of a running machine looks small. A baseline that held stops
+    would therefore be blind to faults.
+    """
+
+    end: int  # the samples in each end of a window, or 0 where only the whole window is measured
+    loudest: Floats  # each channel's largest range of an end in any stop
+    rests: tuple[int, ...]  # the channels that stood quite still in a stop while others showed noise
+    n_windows: int
+
+
+def without_stops(dataset: Dataset) -> tuple[Dataset, Stops | None]:
+    """Return the dataset with no weight on its stops, which a note reports, and how they showed. A table has none."""
+    inputs, rows = dataset.inputs, dataset.counting
+    if inputs.window == 1 or not len(rows):
+        return dataset, None
+    end = 0 if inputs.clips else end_of(inputs.window)
+    spans = even_spans(len(rows), max(1, BLOCK_VALUES // inputs.size))
+    with np.errstate(all="ignore"):  # values that are not finite are refused later, with their place
+        parts = [measure(inputs.samples_of(dataset.x[rows[span]]), len(inputs.columns), end) for span in spans]
+    extent = Extent(*map(np.concatenate, zip(*parts, strict=True)))
+    if not (np.mean(extent.ends >= LEAST_END_RANGE * extent.range, axis=0) >= 0.9).all():
+        end, extent = 0, extent._replace(ends=extent.range)
+
+    n_running = int(min(max(RUNNING_SHARE * len(rows), FEWEST_RUNNING * inputs.overlap), len(rows) // 2))
+    limit = np.sort(extent.ends, axis=0)[-1 - n_running] / STOP_RATIO
+    stopped = _is_stop(extent, limit)
+    noisy = stopped & (extent.range > 0).any(axis=1)
+    rests = tuple(np.flatnonzero((extent.range[noisy] == 0).any(axis=0)).tolist())
+    weight = np.ones(len(dataset.x)) if dataset.weight is None else dataset.weight.copy()
+    n_windows = round(float(weight[rows[stopped]].sum()))
+    stops = Stops(end, extent.ends[stopped].max(axis=0, initial=0), rests, n_windows)
+
+    def is_running(block: Block) -> NDArray[np.bool_]:
+        return ~_is_stop(measure(inputs.samples_of(block.x), len(limit), end), limit)
+
+    if dataset.blocks:
+        dataset = replace(dataset, screens=(*dataset.screens, is_running))
+    if not n_windows:
+        return dataset, stops
+    progress.note(
+        f"The machine stopped in {counted(n_windows, inputs.noun)}, where every channel is over {STOP_RATIO} times "
+        "quieter than while it runs. They are left out, and in service such a stop reads as stopped."
+    )
+    weight[rows[stopped]] = 0
+    return replace(dataset, weight=weight), stops
+
+
+def _is_stop(extent: Extent, limit: Floats) -> NDArray[np.bool_]:
+    """Return which windows have ends below the limit, on every channel that moves at all."""
+    moves = limit > 0
+    return np.all(extent.ends[:, moves] < limit[moves], axis=1) & moves.any()
 
 
 def working_sensors(dataset: Dataset, split: Split, stops: Stops | None = None) -> WindowSensors | RowSensors | None:

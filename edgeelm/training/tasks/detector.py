@@ -25,7 +25,7 @@ from edgeelm.solvers.layer import Network
 from edgeelm.training.framing import FrontStages
 from edgeelm.training.passes import gram_of_every_row, room_for_grams
 from edgeelm.training.plan import Plan
-from edgeelm.training.prepare.recordings import FeaturePlan, without_stops
+from edgeelm.training.prepare.recordings import FeaturePlan
 from edgeelm.training.prepare.sampling import as_examples, draw_sample, example_count, extreme_rows
 from edgeelm.training.prepare.splits import EVERY_FOLD, Split, service_split, split_rows, wandering
 from edgeelm.training.prepare.survey import feature_names, standard_front, standard_targets, survey
@@ -33,7 +33,7 @@ from edgeelm.training.prepare.trend import with_trend
 from edgeelm.training.prepare.wild_values import screened, sentinel_values, warn_of_sentinels
 from edgeelm.training.select import Candidate, Task, Trial, WidthLimit, leader
 from edgeelm.training.service import alarm
-from edgeelm.training.service.sensors import working_sensors
+from edgeelm.training.service.sensors import without_stops, working_sensors
 from edgeelm.training.tasks.detector_trials import (
     MAX_LINKED_FEATURES,
     DetectorFitter,

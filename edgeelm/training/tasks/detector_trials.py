@@ -10,7 +10,7 @@ import numpy as np
 from edgeelm.model import Detect, Floats, Head, Ints
 from edgeelm.scoring.score import Score
 from edgeelm.solvers.gram import Centred, Gram
-from edgeelm.solvers.layer import Layer, Network, direct_links, joined, layer_on_grid, random_layer
+from edgeelm.solvers.layer import Layer, Network, direct_links, joined, linear_layer, random_layer
 from edgeelm.solvers.ridge import cholesky, leave_one_out, rounding_risk
 from edgeelm.training.select import Candidate, Fitter, Trial, Trials
 from edgeelm.training.select.candidate import Hidden, readouts
@@ -57,7 +57,7 @@ class PrincipalAxes(NamedTuple):
         error = self.error(finest, most)
         sigma, widest = self.deviations[self.deviations > error], max(WIDEST, 1.1 * error)
         gains = np.sqrt(penalty * (np.minimum(sigma, widest) / error - 1)) / sigma
-        return layer_on_grid(self.directions[:, : len(sigma)] * gains, np.zeros(len(sigma)), ["linear"])
+        return linear_layer(self.directions[:, : len(sigma)] * gains)
 
 
 def feature_weights(squares: Floats, weight: Floats) -> Floats:

@@ -12,8 +12,8 @@ from edgeelm.dataset import Block, Dataset
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Examples, Floats, Forecast, Model, Regress, Standardize
 from edgeelm.model.record import Record
-from edgeelm.solvers.lagged import MEMORIES, folded, linear_layer
-from edgeelm.solvers.layer import Network, joined
+from edgeelm.solvers.lagged import MEMORIES, folded
+from edgeelm.solvers.layer import Network, joined, linear_layer
 from edgeelm.solvers.ridge import ridge
 from edgeelm.training.passes import gram_of_every_row, room_for_grams
 from edgeelm.training.plan import Plan

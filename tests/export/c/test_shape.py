@@ -10,7 +10,7 @@ from edgeelm.dataset import Dataset
 from edgeelm.export.c import to_c_header
 from edgeelm.model import Inputs
 from edgeelm.quantize import quantize
-from edgeelm.training import fit_model
+from edgeelm.training.fit import fit_model
 from edgeelm.training.summary import for_saving
 from tests.export.c.compiled import run
 from tests.signals import recording_inputs
