@@ -93,10 +93,19 @@ class ELMClassifier(ModelClassifier, BaseELM):
 class ELMRegressor(ModelRegressor, BaseELM):
     """An ELM that estimates a number, such as a flow, from a row of readings. It can estimate several at once.
 
-    Its parameters and attributes are those of `ELMClassifier`, without `class_weight` and `classes_`.
+    Parameters
+    ----------
+    n_hidden, activation, C, weight_scale, effort, solver, random_state
+        As in `ELMClassifier`.
+
+    Attributes
+    ----------
+    model_, n_hidden_, C_, validation_
+        As in `ELMClassifier`.
 
     Examples
     --------
     >>> rows, values = [[x / 10] for x in range(40)], [x * x / 100 for x in range(40)]
-    >>> estimates = ELMRegressor(n_hidden=8, effort="fast").fit(rows, values).predict([[2.05]])
+    >>> ELMRegressor(n_hidden=8, effort="fast").fit(rows, values).predict([[2.0]]).round().tolist()
+    [4.0]
     """

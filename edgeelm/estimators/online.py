@@ -195,9 +195,12 @@ class OnlineELMClassifier(BaseOnlineELM, ModelClassifier):
 
 
 class OnlineELMRegressor(BaseOnlineELM, ModelRegressor):
-    """An ELM for one target or several that learns as rows arrive, from the first row on.
+    """An ELM that estimates one number or several, and learns as rows arrive, from the first row on.
 
-    Its parameters are those of `OnlineELMClassifier`, without `spare_classes`.
+    Parameters
+    ----------
+    n_hidden, activation, C, forgetting, warm_up, weight_scale, random_state
+        As in `OnlineELMClassifier`.
 
     Examples
     --------

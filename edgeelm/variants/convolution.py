@@ -135,7 +135,12 @@ class RandomConvFeatures(PythonOnly, ClassNamePrefixFeaturesOutMixin, Transforme
 class ConvELMClassifier(PythonOnly, ModelClassifier):
     """An ELM that classifies images, and whose hidden layer is `RandomConvFeatures`. It runs in Python only.
 
-    It takes the parameters of that class, and `C` and `class_weight` as `ELMClassifier` does.
+    Parameters
+    ----------
+    n_filters, kernel_size, grid, image_shape, random_state
+        As in `RandomConvFeatures`.
+    C, class_weight
+        As in `ELMClassifier`.
 
     Examples
     --------

@@ -67,9 +67,17 @@ class ChaosELMClassifier(ModelClassifier, BaseChaosELM):
 
 
 class ChaosELMRegressor(ModelRegressor, BaseChaosELM):
-    """An ELM for one target or several, whose hidden layer is searched.
+    """An ELM that estimates one number or several, with the best of many hidden layers that it tries.
 
-    Its parameters and attributes are those of `ChaosELMClassifier`, without `class_weight` and `classes_`.
+    Parameters
+    ----------
+    n_hidden, activation, C, weight_scale, n_trials, exploration, sequence, random_state
+        As in `ChaosELMClassifier`.
+
+    Attributes
+    ----------
+    loss_curve_, model_, n_hidden_, C_, validation_
+        As in `ChaosELMClassifier`.
 
     Examples
     --------
@@ -142,9 +150,17 @@ class IncrementalELMClassifier(ModelClassifier, BaseIncrementalELM):
 
 
 class IncrementalELMRegressor(ModelRegressor, BaseIncrementalELM):
-    """An ELM for one target or several, which is grown one neuron at a time.
+    """An ELM that estimates one number or several, and is grown one neuron at a time.
 
-    Its parameters and attributes are those of `IncrementalELMClassifier`, without `class_weight` and `classes_`.
+    Parameters
+    ----------
+    n_hidden, activation, weight_scale, rule, n_candidates, target_error, patience, random_state
+        As in `IncrementalELMClassifier`.
+
+    Attributes
+    ----------
+    error_curve_, validation_curve_, stop_reason_, model_, n_hidden_, validation_
+        As in `IncrementalELMClassifier`.
 
     Examples
     --------
@@ -243,9 +259,17 @@ class EnsembleELMClassifier(ModelClassifier, BaseEnsembleELM):
 
 
 class EnsembleELMRegressor(ModelRegressor, BaseEnsembleELM):
-    """Several ELMs for one target or more, which differ only in their seeds.
+    """Several ELMs that differ only in their seeds, combined to estimate one number or several.
 
-    Its parameters and attributes are those of `EnsembleELMClassifier`, without `class_weight` and `classes_`.
+    Parameters
+    ----------
+    n_hidden, activation, C, weight_scale, effort, n_estimators, combine, random_state
+        As in `EnsembleELMClassifier`.
+
+    Attributes
+    ----------
+    member_scores_, spread_, model_, n_hidden_, C_, validation_
+        As in `EnsembleELMClassifier`.
 
     Examples
     --------
