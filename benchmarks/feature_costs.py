@@ -12,8 +12,7 @@ import numpy as np
 from targets import Result, run
 
 from edgeelm.export.board_file import load_board
-from edgeelm.features import WindowFeatures
-from edgeelm.features.families import FAMILIES
+from edgeelm.features import FAMILIES, WindowFeatures
 from edgeelm.firmware.emulation import most_counted
 from edgeelm.firmware.sizing import footprint
 from edgeelm.model import Column, Examples, Inputs, Model, Regress, Standardize

@@ -95,7 +95,7 @@ def search(names: Iterable[str] = SETS) -> Iterator[Result]:
         score, spent = data.score(through_header(model, x)[:, int(data.regresses)], y), model.training["budget"]
         met = score <= data.target if data.regresses else score >= data.target
         yield Result(f"{name}, in 16 KB", f"{score:.2f}", f"{'≤' if data.regresses else '≥'} {data.target}", met)
-        families = ", ".join(family.option for family in model.stages[0].families)
+        families = ", ".join(family.kind for family in model.stages[0].families)
         kept = f"{model.hidden.n_in} ({families}); {spent['flash_bytes']:,}; {spent['instructions']:,}"
         yield Result("… features; flash; instructions", kept)
         most = f"≤ {MOST_SECONDS}; {MOST_MB:,}", seconds <= MOST_SECONDS and peak <= MOST_MB

@@ -15,7 +15,6 @@ from edgeelm.features.integer import (
     CountFeatures,
     IntegerFamily,
     IntegerFront,
-    IntegerWindow,
 )
 from edgeelm.model import ACTIVATIONS, Classify, Compress, Dense, Detect, Floats, Ints, Model, Standardize
 from edgeelm.model.activations import ActivationKind
@@ -96,8 +95,7 @@ def on_counts(model: Model) -> Model:
     """Return a model that answers and learns as the integer header of this one does."""
     stage = model.stages[0]
     assert isinstance(stage, WindowFeatures)
-    fields = {name: getattr(stage, name) for name in WindowFeatures.field_types()}
-    return replace(model, stages=(CountFeatures(**fields, scale=count_scale_of(model)), *model.stages[1:]))
+    return replace(model, stages=(CountFeatures.of(stage, count_scale_of(model)), *model.stages[1:]))
 
 
 def in_precision(model: Model, precision: str) -> Model | IntegerModel:
@@ -326,15 +324,15 @@ def _front(model: Model, input_scale: float) -> IntegerFront:
     stage, standardize, last = model.front[0], model.front[1], model.front[-1]
     assert isinstance(stage, WindowFeatures) and isinstance(standardize, Standardize)
     softness = last.softness if isinstance(last, Compress) else np.zeros(stage.n_out)
-    window = IntegerWindow(stage, count_scale_of(model))
-    step, offset = window.meaning
+    counted = CountFeatures.of(stage, count_scale_of(model))
+    step, offset = counted.meaning
     factors, values = _factors(step * standardize.scale * input_scale)
     centres = np.rint(np.clip((standardize.mean - offset) / step * values - 0.5, -(2**28), 2**28))
     coarse = 2 ** max(int(np.abs(centres).max() * 1.001).bit_length() - 15, 0)
     if coarse / 2 <= NEGLIGIBLE_SHIFT * input_scale:
         centres = np.rint(centres / coarse) * coarse
     knees = np.clip(input_scale / np.where(softness, softness, 1), 2, 2**30)
-    return IntegerFront(window, factors, centres, np.where(softness, np.rint(np.log2(knees) * 2**KNEE_BITS), 0))
+    return IntegerFront(counted, factors, centres, np.where(softness, np.rint(np.log2(knees) * 2**KNEE_BITS), 0))
 
 
 def _factors(wanted: Floats) -> tuple[Ints, Floats]:

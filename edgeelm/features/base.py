@@ -94,9 +94,11 @@ class SharedCost(NamedTuple):
 
 
 class Family(Part):
-    """A set of features. `resolution` is the least change in each that means anything."""
+    """A set of features. `resolution` is the least change in each that means anything.
 
-    option: ClassVar[str]
+    Its `kind` is also its name in `--features`, in the C functions and in their templates.
+    """
+
     code_bytes: ClassVar[int]  # of its integer C, on a Cortex-M
     is_given: ClassVar[bool] = False  # whether the user's own flags add it to every model, so that no search drops it
 
@@ -243,7 +245,7 @@ class WindowFeatures(Stage, kind="window_features"):
     trend: Trend | None = None
 
     def check(self) -> None:
-        self.require(len(self.families) == len({f.option for f in self.families}), "its families must differ")
+        self.require(len(self.families) == len({f.kind for f in self.families}), "its families must differ")
         self.require(all(family.reach <= self.window for family in self.families), "its window is too short")
         self.require(len({f.spectrum for f in self.families} - {None}) < 2, "its families must share one spectrum")
         fitting = all(family.fits(self.n_channels, self.n_context) for family in self.joint_families)

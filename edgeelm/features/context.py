@@ -15,7 +15,6 @@ LEAST_CHANGE = 0.01  # of a reading's range in training, or of its size if it ne
 class Context(JointFamily, kind="context"):
     """The values at `positions` of a row's context, as they are. `least_change` is the resolution of each."""
 
-    option = "context"
     code_bytes = 40
     is_given = True
     names: Annotated[tuple[str, ...], Shape("readings", nonempty=True)]

@@ -25,7 +25,6 @@ class Conv(ChannelFamily, kind="conv"):
     feature is the logarithm of the RMS of all responses.
     """
 
-    option = "conv"
     code_bytes = 750
     kernels: Annotated[Floats, Shape("sets", "kernels", "taps", nonempty=True)]
     dilations: Annotated[Ints, Shape("sets"), POSITIVE]

@@ -19,7 +19,6 @@ PAIR_WORK = 28  # instructions for each sample, with a share of those for the ch
 class Correlations(JointFamily, kind="correlations"):
     """Pearson's correlation between the two channels of each pair, and 0 if either is constant."""
 
-    option = "correlations"
     code_bytes = 570
     pairs: Annotated[Ints, Shape("pairs", 2, nonempty=True)]
 

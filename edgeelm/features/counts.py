@@ -98,7 +98,6 @@ class Counts(JointFamily, kind="counts"):
     its largest response if `extremes[k, 0]` is 1, and then its smallest if `extremes[k, 1]` is 1.
     """
 
-    option = "counts"
     code_bytes = 1050
     scale: CountScale
     channels: Annotated[Ints, Shape("kernels", nonempty=True), NOT_NEGATIVE]

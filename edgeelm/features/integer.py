@@ -7,7 +7,7 @@ A family's integer form is the reference that its template in export/templates/i
 from collections.abc import Sequence
 from dataclasses import field
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -109,75 +109,72 @@ MOST_UP, MOST_DOWN = 10, 21  # the shifts that a factor can stand for
 KNEE_BITS = 10  # after the point, in the logarithm of a knee
 
 
-class IntegerWindow(Part):
-    """The form of `stage` in integers. Feature i stands for its value times `meaning[0, i]`, plus `meaning[1, i]`."""
-
-    stage: WindowFeatures
-    scale: CountScale
-
-    @cached_property
-    def forms(self) -> dict[Family, IntegerFamily[Any]]:
-        window, context = self.stage.window, self.scale.context
-        return {family: IntegerFamily.forms[type(family)](family, window, context) for family in self.stage.families}
-
-    @property
-    def _unit(self) -> Floats:
-        return self.stage.unit * self.scale.per_unit
-
-    @property
-    def _exact_level(self) -> Floats:
-        return (self.stage.level - self.scale.zero) * self.scale.per_unit
-
-    @property
-    def level(self) -> Ints:
-        return np.rint(np.clip(self._exact_level, LEAST_COUNT, MOST_COUNT)).astype(np.int64)
-
-    @property
-    def log_silence(self) -> Ints:
-        return log_of(np.clip(SILENCE * self._unit, 2.0**-60, 2.0**15))
-
-    @cached_property
-    def meaning(self) -> Floats:
-        units = {family: np.array(form.units, dtype=np.float64) for family, form in self.forms.items()}
-        rest, parts = (self.level - self._exact_level) / self._unit, []
-        for channel, family, features in self.stage.uses:
-            step, offset, in_counts, from_level = units[family][features].T
-            parts.append([step / self._unit[channel] ** in_counts, offset + from_level * rest[channel]])
-        return np.hstack([*parts, *(units[family][:, :2].T for family in self.stage.joint_families)])
-
-    def apply(self, counts: Ints) -> Ints:
-        blocks = np.array_split(counts, min(len(counts), counts.size // BLOCK_VALUES + 1))
-        return np.concatenate([self._of_block(block.astype(np.int64)) for block in blocks])
-
-    def _of_block(self, counts: Ints) -> Ints:
-        samples, context = np.hsplit(counts, [self.stage.window * self.stage.n_channels])
-        windows, level, silence = samples.reshape(len(counts), self.stage.window, -1), self.level, self.log_silence
-        channels = {use.channel for use in self.stage.uses}
-        signals = {i: IntegerSignal.of(windows[:, :, i].copy(), level[i], silence[i]) for i in channels}
-        own = [self.forms[family].apply(signals[channel])[:, kept] for channel, family, kept in self.stage.uses]
-        joint = [self.forms[family].apply_jointly(windows, silence, context) for family in self.stage.joint_families]
-        features, trend = np.hstack([*own, *joint]), self.stage.trend
-        if trend and self.scale.context:
-            return trend.apply_to_counts(features, context, self.scale.context, self.meaning[0])
-        return features
-
-
 class CountFeatures(WindowFeatures):
-    """The stage as a device computes it for a model that learns: from whole counts, in integers, and then as floats.
+    """The stage as a device computes it: from whole counts, in integers. No file holds it.
 
-    The features keep their full 30 bits, so that none saturates or loses resolution wherever learning takes the model.
-    `quantize.on_counts` puts this stage into a model for as long as it is used. No file holds it.
+    Integer feature i stands for its value times `meaning[0, i]`, plus `meaning[1, i]`. `IntegerFront` scales the
+    features to int16 for an integer network. In a model that learns, `quantize.on_counts` puts this stage before the
+    float network. There they keep their full 30 bits, so that none saturates or loses resolution wherever learning
+    takes the model.
     """
 
     scale: CountScale = field(kw_only=True)
 
+    @classmethod
+    def of(cls, stage: WindowFeatures, scale: CountScale) -> Self:
+        fields = {name: getattr(stage, name) for name in WindowFeatures.field_types()}
+        return cls(**fields, scale=scale)
+
     @cached_property
-    def integer(self) -> IntegerWindow:
-        return IntegerWindow(self, self.scale)
+    def forms(self) -> dict[Family, IntegerFamily[Any]]:
+        context = self.scale.context
+        return {family: IntegerFamily.forms[type(family)](family, self.window, context) for family in self.families}
+
+    @property
+    def _unit_in_counts(self) -> Floats:
+        return self.unit * self.scale.per_unit
+
+    @property
+    def _exact_level(self) -> Floats:
+        return (self.level - self.scale.zero) * self.scale.per_unit
+
+    @property
+    def level_in_counts(self) -> Ints:
+        return np.rint(np.clip(self._exact_level, LEAST_COUNT, MOST_COUNT)).astype(np.int64)
+
+    @property
+    def log_silence(self) -> Ints:
+        return log_of(np.clip(SILENCE * self._unit_in_counts, 2.0**-60, 2.0**15))
+
+    @cached_property
+    def meaning(self) -> Floats:
+        units = {family: np.array(form.units, dtype=np.float64) for family, form in self.forms.items()}
+        rest, parts = (self.level_in_counts - self._exact_level) / self._unit_in_counts, []
+        for channel, family, features in self.uses:
+            step, offset, in_counts, from_level = units[family][features].T
+            parts.append([step / self._unit_in_counts[channel] ** in_counts, offset + from_level * rest[channel]])
+        return np.hstack([*parts, *(units[family][:, :2].T for family in self.joint_families)])
 
     def apply(self, x: Floats) -> Floats:
-        step, offset = self.integer.meaning
-        return self.integer.apply(self.scale.apply(x)) * step + offset if len(x) else np.zeros((0, self.n_out))
+        step, offset = self.meaning
+        return self.apply_to_counts(self.scale.apply(x)) * step + offset if len(x) else np.zeros((0, self.n_out))
+
+    def apply_to_counts(self, counts: Ints) -> Ints:
+        """Return the integer features of some rows of counts."""
+        blocks = np.array_split(counts, min(len(counts), counts.size // BLOCK_VALUES + 1))
+        return np.concatenate([self._of_counts(block.astype(np.int64)) for block in blocks])
+
+    def _of_counts(self, counts: Ints) -> Ints:
+        samples, context = np.hsplit(counts, [self.window * self.n_channels])
+        windows, level, silence = samples.reshape(len(counts), self.window, -1), self.level_in_counts, self.log_silence
+        channels = {use.channel for use in self.uses}
+        signals = {i: IntegerSignal.of(windows[:, :, i].copy(), level[i], silence[i]) for i in channels}
+        own = [self.forms[family].apply(signals[channel])[:, kept] for channel, family, kept in self.uses]
+        joint = [self.forms[family].apply_jointly(windows, silence, context) for family in self.joint_families]
+        features = np.hstack([*own, *joint])
+        if self.trend and self.scale.context:
+            return self.trend.apply_to_counts(features, context, self.scale.context, self.meaning[0])
+        return features
 
 
 def as_sensed(first_stage: Stage, rows: Floats) -> Floats:
@@ -194,17 +191,17 @@ class IntegerFront(Part):
     A factor's low five bits are MOST_DOWN plus a shift, and its upper eleven a multiplier in 4096ths.
     """
 
-    window: IntegerWindow
+    stage: CountFeatures
     factors: Ints
     centres: Annotated[Ints, Range(-(2**28), 2**28)]
     log_knees: Ints  # 0 for none
 
     @property
     def scale(self) -> CountScale:
-        return self.window.scale
+        return self.stage.scale
 
     def apply(self, counts: Ints) -> Ints:
-        features = self.window.apply(counts)
+        features = self.stage.apply_to_counts(counts)
         shift, multiplier = (self.factors & 31) - MOST_DOWN, (self.factors >> 1) & 0x7FF0
         up, down = np.maximum(shift, 0), np.maximum(-shift, 0)
         scaled = (multiply(np.clip(features, -(2**30 >> up), 2**30 >> up) << up, multiplier) >> down) - self.centres

@@ -110,7 +110,6 @@ class Orders(JointFamily, kind="orders"):
     for the window or too high for the line. The moving average has `smoothing` samples.
     """
 
-    option = "orders"
     code_bytes = 2600
     is_given = True
     orders: Annotated[tuple[Order, ...], Shape("orders", nonempty=True)]

@@ -14,7 +14,6 @@ class Ranges(ChannelFamily, kind="ranges"):
     The last grows with the rate of zero crossings, but smoothly, so every back end gives the same answer.
     """
 
-    option = "ranges"
     code_bytes = 180
     work_a_sample = 18
     names = ("minimum", "maximum", "log mean deviation", "roughness")

@@ -18,7 +18,6 @@ class Slices(ChannelFamily, kind="slices"):
     """The course of a signal in time: the mean and then the log deviation of each part between two `edges`, the rise
     of the best straight line over the whole window, and the last sample."""
 
-    option = "slices"
     code_bytes = 430
     work_a_sample = 21
     work_a_feature = 2 * FEATURE_WORK

@@ -140,7 +140,6 @@ class Bands(Spectral, kind="bands"):
     So a machine that only runs harder moves one feature rather than all.
     """
 
-    option = "bands"
     code_bytes = 310
 
     @property
@@ -164,7 +163,6 @@ class Spectrogram(Spectral, kind="spectrogram"):
     the window and however fast it goes. A segment that a cut falls in is shared between both sides.
     """
 
-    option = "spectrogram"
     code_bytes = 660
     loudness = ()
     n_stretches: int = 1
@@ -213,7 +211,6 @@ class Envelope(Spectral, kind="envelope"):
     features are the logarithm of each band's share of its variation, and last that of the variation over its mean.
     """
 
-    option = "envelope"
     code_bytes = 530
     loudness = ()
     block: Annotated[int, POSITIVE] = 1

@@ -14,7 +14,6 @@ class Stats(ChannelFamily, kind="stats"):
     RMS and peak are measured about the mean. The kurtosis of Gaussian noise is 3.
     """
 
-    option = "stats"
     code_bytes = 310
     work_a_sample = 24
     names = ("mean", "log RMS", "log peak", "crest factor", "skew", "kurtosis")

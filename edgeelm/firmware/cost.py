@@ -316,7 +316,7 @@ class Estimate:
             if self.on_avr and isinstance(family, Counts):
                 sums = INT32 * family.longest_run
                 arrays = sums + (arrays - sums) * AVR_COUNTING_BLOCK // family.device_block
-            turns.append(factor * FAMILY_STACK.get(family.option, OTHER_FAMILY_STACK) + arrays)
+            turns.append(factor * FAMILY_STACK.get(family.kind, OTHER_FAMILY_STACK) + arrays)
         state = INT32 * (n_features + 4) if self.detects else INT16 * (shape.n_outputs + 2)
         return round(self.board.library_stack + INT16 * n_features + max(turns) + state * is_monitored(shape))
 

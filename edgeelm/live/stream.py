@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
-from dataclasses import field, replace
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from edgeelm.harness.precision import chosen_precision
 from edgeelm.live.graph import GraphModel, open_model
 from edgeelm.model import Floats, Inputs, Ints, Model, Part
 from edgeelm.model.file import opened, packed, unpacked
-from edgeelm.model.part import FLOAT32_MAX
+from edgeelm.model.part import FLOAT32_MAX, WITH_GAPS, Range, Shape, empty
 from edgeelm.quantize import count_scale_of, learns_from_counts, on_counts
 from edgeelm.runtime.commissioning import DetectorLearner
 from edgeelm.runtime.learner import WildValueError
@@ -48,15 +48,10 @@ class StreamState(Part, kind="stream_state"):
     network_id: str
     learned: Model | None
     evidence: tuple[tuple[str, Evidence], ...]
-    n_samples: int = 0
-    start: int = 0
-    held: Floats = field(default_factory=lambda: np.zeros((0, 0)))
-    context: Floats = field(default_factory=lambda: np.zeros(0))
-
-    def check(self) -> None:
-        self.require(0 <= self.n_samples < 2**62 and 0 <= self.start < 2**62, "its counts are out of range")
-        self.require(self.held.ndim == 2, "its samples must be rows")
-        self.require_finite(self.held, self.context[~np.isnan(self.context)])
+    n_samples: Annotated[int, Range(0, 2**62 - 1)] = 0
+    start: Annotated[int, Range(0, 2**62 - 1)] = 0
+    held: Annotated[Floats, Shape("samples", "channels")] = empty(0, 0)
+    context: Annotated[Floats, WITH_GAPS] = empty(0)
 
 
 class Stream:

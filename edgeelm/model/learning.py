@@ -129,7 +129,7 @@ class Balance(Part, kind="balance"):
 STEADY = 0.01  # of its value: the deviation that a feature which never changed is given
 GUARDED_AFTER = 12  # rows, from which the deviations so far tell an outlier
 LARGEST = 1e17  # so that float32 holds the sums of squares
-FOLLOWS_RMS = -1.0  # in `Site.least`: the channel's RMS, whose logarithm is the next feature
+FOLLOWS_RMS = -1.0  # in `SiteScaling.least`: the channel's RMS, whose logarithm is the next feature
 
 
 class SiteScaling(Part, kind="site"):

@@ -66,7 +66,9 @@ class Range(NamedTuple):
             least, most = known.min(), known.max()
         if self.low <= float(least) and float(most) <= self.high:
             return ""
-        return "is out of range" if least >= -FLOAT32_MAX and most <= FLOAT32_MAX else "must be finite in float32"
+        if not (least >= -FLOAT32_MAX and most <= FLOAT32_MAX):
+            return "must be finite in float32"
+        return "must be positive" if least <= 0 < self.low else "is out of range"
 
 
 FINITE, WITH_GAPS = Range(), Range(gaps=True)
@@ -96,11 +98,10 @@ class Part:
             Part.kinds[kind] = cls
 
     def __post_init__(self) -> None:
-        for name, annotation in self.field_types().items():
-            if annotation in ARRAY_TYPES:
-                array: NDArray[Any] = np.array(getattr(self, name), dtype=ARRAY_TYPES[annotation], order="C")
-                array.flags.writeable = False
-                object.__setattr__(self, name, array)
+        for name, dtype in self._array_types().items():
+            array: NDArray[Any] = np.array(getattr(self, name), dtype=dtype, order="C")
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
         lengths: dict[str, int] = {}
         for name, rule in self._rules():
             value = getattr(self, name)
@@ -111,7 +112,13 @@ class Part:
 
     @classmethod
     @cache
+    def _array_types(cls) -> dict[str, type]:
+        return {name: ARRAY_TYPES[hint] for name, hint in cls.field_types().items() if hint in ARRAY_TYPES}
+
+    @classmethod
+    @cache
     def _rules(cls) -> list[tuple[str, Shape | Range]]:
+        """Return each rule of the annotations, with the name of its field."""
         rules = []
         for name, hint in get_type_hints(cls, include_extras=True).items():
             own = getattr(hint, "__metadata__", ())
@@ -136,7 +143,3 @@ class Part:
     def require(self, condition: object, expectation: str) -> None:
         if not condition:
             raise EdgeElmError(f"invalid {type(self).__name__}: {expectation}")
-
-    def require_finite(self, *values: Floats | float) -> None:
-        finite = all(np.all(np.abs(value) <= FLOAT32_MAX) for value in values)
-        self.require(finite, "its numbers must be finite in float32")

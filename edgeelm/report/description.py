@@ -82,7 +82,7 @@ def feature_facts(stage: WindowFeatures, inputs: Inputs) -> dict[str, Any]:
     for family, n_features in zip(stage.families, np.bincount(stage.family_of).tolist(), strict=True):
         used = [use.channel for use in stage.uses if use.family is family]
         channels = np.unique(family.sources) if isinstance(family, JointFamily) else used
-        facts: dict[str, Any] = {"name": family.option, "n_features": n_features}
+        facts: dict[str, Any] = {"name": family.kind, "n_features": n_features}
         facts["channels"] = [inputs.columns[i].name for i in channels]
         if isinstance(family, Counts):
             facts["n_kernels"] = len(family.channels)

@@ -5,7 +5,7 @@ rule: a product of an int32 and an int16 drops its low 16 bits, and like every s
 features and a detector's score saturate; `check` proves that nothing else can overflow for any int16 input.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from edgeelm.features.integer import IntegerFront
 from edgeelm.model.activations import ACTIVATIONS
 from edgeelm.model.heads import Classify, Detect, Forecast
 from edgeelm.model.model import Model
-from edgeelm.model.part import Floats, Ints, Part
+from edgeelm.model.part import FINITE, FLOAT32_MAX, Floats, Ints, Part, Range
 from edgeelm.model.stages import Compress, Stage, Standardize
 
 INT8_MAX, INT16_MAX, INT32_MAX = 2**7 - 1, 2**15 - 1, 2**31 - 1
@@ -128,12 +128,12 @@ class IntegerModel(Part):
     """
 
     model: Model
-    input_scale: float
+    input_scale: Annotated[float, Range(0, FLOAT32_MAX / 2)]  # `to_int16` doubles it
     hidden: IntegerHidden
     beta: Ints
     intercept: Ints
-    output_scale: Floats
-    output_offset: Floats
+    output_scale: Annotated[Floats, FINITE]
+    output_offset: Annotated[Floats, FINITE]
     score: IntegerDetection | None = None
     front: IntegerFront | None = None
 
@@ -144,7 +144,6 @@ class IntegerModel(Part):
             bounds += np.abs(self.score.own_terms(np.full_like(self.score.own, 2**15))) + 1
         self.require(np.abs(self.beta).max() <= INT16_MAX, "β must fit int16")
         self.require(bounds.max() <= INT32_MAX, "its outputs must fit int32")
-        self.require_finite(2 * self.input_scale, self.output_scale, self.output_offset)
 
     @property
     def n_int_outputs(self) -> int:

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, Protocol
 
 from edgeelm.errors import UsageError
-from edgeelm.features.families import families_in
+from edgeelm.features import families_in
 from edgeelm.model import ACTIVATIONS, Model
 from edgeelm.model.record import Precision, Spent
 from edgeelm.solvers.least_squares import SOLVERS

@@ -155,7 +155,7 @@ def test_an_integer_that_no_float_holds_is_refused(tmp_path):
         ({f"site.{name}": np.ones(2) for name in ("least", "mean", "squares", "low", "high", "previous")}, "scaling"),
         ({"site.mean": np.ones(2)}, "its mean has the length 2 where 3 is expected"),
         ({"unit": np.ones((3, 1))}, "its unit must have the axes"),
-        ({"unit": np.zeros(3)}, "its unit is out of range"),
+        ({"unit": np.zeros(3)}, "its unit must be positive"),
         ({"site.mean": np.full(3, np.nan)}, "its mean must be finite"),
     ],
 )

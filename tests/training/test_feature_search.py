@@ -64,7 +64,7 @@ def test_features_chosen_among_thousands_do_not_flatter_the_score_of_noise():
 def test_where_stats_and_bands_validate_perfectly_they_stay():
     windows = np.concatenate([hum(60 * 128, 0.05), hum(60 * 128, 0.1, 1)]).reshape(120, 128, 1)
     stage = fit_model(for_training(windows, np.repeat([0, 1], 60)), Settings(**FAST)).stages[0]
-    assert [family.option for family in stage.families] == ["stats", "bands"] and not stage.kept
+    assert [family.kind for family in stage.families] == ["stats", "bands"] and not stage.kept
 
 
 def test_a_regressor_finds_a_trend():

@@ -63,11 +63,11 @@ class Build:
         self.form = form = in_precision(model, precision_named(precision))
         self.integer = form if isinstance(form, IntegerModel) else None
         if isinstance(form, IntegerModel):
-            self.counts = form.front.window if form.front else None
+            self.counts = form.front.stage if form.front else None
         else:
-            self.counts = form.stages[0].integer if isinstance(form.stages[0], CountFeatures) else None
+            self.counts = form.stages[0] if isinstance(form.stages[0], CountFeatures) else None
         # Whether a row is only what the orders need of a window, in place of its samples.
-        self.reduced = bool(self.counts and self.counts.stage.is_reduced)
+        self.reduced = bool(self.counts and self.counts.is_reduced)
         # Whether kernels/lean_float.h does all float arithmetic. Any other stage links the compiler's routines anyway.
         self.lean = precision == "int" and all(isinstance(stage, ColumnStage) for stage in model.front)
 

@@ -20,7 +20,7 @@ def front_codes(model: Model) -> list[Code]:
     stages = list(model.front)
     if stages and isinstance(first := stages[0], CountFeatures):
         # The C leaves the integer features as they are, so the scaling that follows also gives each its unit.
-        (step, offset), scaling = first.integer.meaning, stages[1]
+        (step, offset), scaling = first.meaning, stages[1]
         assert isinstance(scaling, Standardize)
         stages[1] = Standardize((scaling.mean - offset) / step, scaling.scale * step)
 

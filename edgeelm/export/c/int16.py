@@ -15,15 +15,7 @@ from edgeelm.features.context import IntegerContext
 from edgeelm.features.conv import CONV_DEPTH, IntegerConv
 from edgeelm.features.correlations import IntegerCorrelations
 from edgeelm.features.fixed_point import OCTAVE, sines
-from edgeelm.features.integer import (
-    COUNT_BITS,
-    KNEE_BITS,
-    MOST_DOWN,
-    CountFeatures,
-    IntegerFamily,
-    IntegerFront,
-    IntegerWindow,
-)
+from edgeelm.features.integer import COUNT_BITS, KNEE_BITS, MOST_DOWN, CountFeatures, IntegerFamily, IntegerFront
 from edgeelm.features.orders import MANTISSA_BITS, IntegerOrders, orders_in
 from edgeelm.features.slices import SLICE_DEPTH, IntegerSlices
 from edgeelm.features.trend import SLOPE_BITS
@@ -31,12 +23,12 @@ from edgeelm.model import Ints
 from edgeelm.model.inputs import LEAST_COUNT, MOST_COUNT, CountScale
 
 INT16 = (LEAST_COUNT, MOST_COUNT)
-LOG_SILENCES = (-60 * OCTAVE, 15 * OCTAVE)  # as `IntegerWindow` clips them; beyond, a window's shape would overflow
+LOG_SILENCES = (-60 * OCTAVE, 15 * OCTAVE)  # as `CountFeatures` clips them; beyond, a window's shape would overflow
 
 
 def int16_path(front: IntegerFront) -> Code:
     """Return `elm_quantize_i16` and `elm_predict_i16`, which lead from counts to an integer network's answer."""
-    stage, rows = front.window.stage, _scaling_rows(front)
+    stage, rows = front.stage, _scaling_rows(front)
     meaning = (
         f"q = feature * factor - offset. A factor's low five bits are {MOST_DOWN} plus a shift to the left, and the "
         "rest is a\nmultiplier in 4096ths."
@@ -48,23 +40,23 @@ def int16_path(front: IntegerFront) -> Code:
     if front.log_knees.any():
         meaning = f"Draws heavy tails in: q * knee / (knee + |q|). {2**KNEE_BITS} log2(knee), or 0 for none."
         scaling.append(Parameter.whole("elm_log_knees_i16", front.log_knees[rows], meaning, bounds=INT16))
-    path = _features(front.window, scaling).given(function="", by_runs=len(rows) < stage.n_out)
+    path = _features(stage, scaling).given(function="", by_runs=len(rows) < stage.n_out)
     scratch = ("SCRATCH_BYTES_I16", stage.scratch, "the arrays that elm_quantize_i16 puts on the stack")
     return replace(path, defines=[scratch])
 
 
 def unscaled_features(stage: CountFeatures) -> Code:
     """Return the front stage of a float network, whose outputs are the integer features as they stand."""
-    code = _features(stage.integer, []).given(by_runs=False)
+    code = _features(stage, []).given(by_runs=False)
     return replace(code, kernels=["int_multiply.h", *code.kernels], scratch_bytes=stage.scratch)
 
 
-def conversion(window: IntegerWindow) -> Code:
+def conversion(stage: CountFeatures) -> Code:
     """Return `elm_to_counts`, through which the functions of floats reach the features from counts.
 
     Before it stands the reduction of counts to what the orders read.
     """
-    scale, stage, orders = window.scale, window.stage, orders_in(window.stage)
+    scale, orders = stage.scale, orders_in(stage)
     constants, macros = count_conversion(scale), _scale_macros("COUNTS", "counts", scale)
     if scale.context:
         constants += [
@@ -72,7 +64,7 @@ def conversion(window: IntegerWindow) -> Code:
             Parameter("elm_context_zero", scale.context.zero, folds=True),
         ]
         macros += _scale_macros("CONTEXT", "the context's counts", scale.context)
-    values = {"mantissa_bits": MANTISSA_BITS, "form": orders and window.forms[orders]}
+    values = {"mantissa_bits": MANTISSA_BITS, "form": orders and stage.forms[orders]}
     kernels, scratch_bytes = ["difference.h", "nearest_count.h"], stage.count_bytes + stage.scratch
     return Code("i16/conversion.j2", constants, values, kernels, macros=macros, scratch_bytes=scratch_bytes)
 
@@ -84,20 +76,20 @@ def _scale_macros(name: str, counts: str, scale: CountScale) -> list[Macro]:
     ]
 
 
-def _features(window: IntegerWindow, scaling: list[Constant]) -> Code:
+def _features(stage: CountFeatures, scaling: list[Constant]) -> Code:
     """Return the C of all the features. With tables for their `scaling` they become int16, and otherwise floats."""
-    stage, tables = window.stage, list(scaling)
+    tables = list(scaling)
     used = [np.isin(np.arange(len(use.family.resolution)), use.features) for use in stage.uses]
     kept = np.concatenate([*used, np.ones(stage.n_out - len(stage.picks), dtype=bool)])
     if not kept.all():
         bits = np.packbits(kept, bitorder="little").astype(np.int64)
         tables.append(_table("kept", bits, "One bit for each feature that is computed: whether the model uses it."))
-    if stage.trend and window.scale.context:
-        tables += trend_tables(*stage.trend.in_counts(window.scale.context, window.meaning[0]), "_i16")
+    if stage.trend and stage.scale.context:
+        tables += trend_tables(*stage.trend.in_counts(stage.scale.context, stage.meaning[0]), "_i16")
     emit = Code("i16/emit.j2", tables).given(most_down=MOST_DOWN, knee_bits=KNEE_BITS, slope_bits=SLOPE_BITS)
-    families = [_family(form, stage).given(family=family, form=form) for family, form in window.forms.items()]
-    note = f"The window's features are {', '.join(family.option for family in stage.families)}."
-    path = Code("i16/path.j2", _families_of_channels(stage), notes=[note]).around([emit, *_shared(window), *families])
+    families = [_family(form, stage).given(family=family, form=form) for family, form in stage.forms.items()]
+    note = f"The window's features are {', '.join(family.kind for family in stage.families)}."
+    path = Code("i16/path.j2", _families_of_channels(stage), notes=[note]).around([emit, *_shared(stage), *families])
     return path.given(stage=stage, trend=stage.trend, silence=SILENCE, faint=FAINT)
 
 
@@ -112,24 +104,24 @@ def _families_of_channels(stage: WindowFeatures) -> list[Constant]:
     masks = np.zeros(stage.n_channels, dtype=np.int64)
     for use in stage.uses:
         masks[use.channel] |= 1 << stage.channel_families.index(use.family)
-    options = ", ".join(family.option for family in stage.channel_families)
-    return [_table("families", masks, f"One bit for each family that is computed for a channel: {options}.")]
+    kinds = ", ".join(family.kind for family in stage.channel_families)
+    return [_table("families", masks, f"One bit for each family that is computed for a channel: {kinds}.")]
 
 
-def _shared(window: IntegerWindow) -> list[Code]:
+def _shared(stage: CountFeatures) -> list[Code]:
     """Return the C that measures a channel and the C of the FFT, where a family needs them."""
-    stage, orders, codes = window.stage, orders_in(window.stage), []
+    orders, codes = orders_in(stage), []
     correlates = any(isinstance(family, features.Correlations) for family in stage.families)
     if stage.uses or correlates or (orders and orders.levels):
         meaning = (
             "For each channel, the logarithm of the counts that are added to its size, so that silence has one too."
         )
-        tables = [Parameter.whole("elm_log_silence_i16", window.log_silence, meaning, bounds=LOG_SILENCES)]
+        tables = [Parameter.whole("elm_log_silence_i16", stage.log_silence, meaning, bounds=LOG_SILENCES)]
         if stage.uses:
             meaning = "Each channel's typical mean in training."
-            tables.append(Parameter.whole("elm_levels_i16", window.level, meaning, bounds=INT16))
+            tables.append(Parameter.whole("elm_levels_i16", stage.level_in_counts, meaning, bounds=INT16))
         codes.append(Code("i16/signal.j2", tables, {"unrolled": stage.window >= LONG_WINDOW}))
-    if spectral := [form for form in window.forms.values() if isinstance(form, spectra.IntegerSpectral)]:
+    if spectral := [form for form in stage.forms.values() if isinstance(form, spectra.IntegerSpectral)]:
         segmented = any(isinstance(family, features.Bands | features.Spectrogram) for family in stage.families)
         codes.append(_spectrum(spectral[0], segmented))
     return codes
@@ -154,11 +146,11 @@ def _spectrum(form: spectra.IntegerSpectral[Any], segmented: bool) -> Code:
 
 
 def _family(form: IntegerFamily[Any], stage: WindowFeatures) -> Code:
-    """Return C that defines `void elm_<option>_i16(const elm_signal_i16 *s, elm_sink *out)`, which emits each feature.
+    """Return C that defines `void elm_<kind>_i16(const elm_signal_i16 *s, elm_sink *out)`, which emits each feature.
 
     A joint family takes the window for `s`.
     """
-    family, template = form.family, f"i16/{form.family.option}.j2"
+    family, template = form.family, f"i16/{form.family.kind}.j2"
     match form:
         case IntegerSlices():
             sizes = _table("part_sizes", np.diff(family.edges), "The samples in each part of the window.")
@@ -193,7 +185,7 @@ def _scaling_rows(front: IntegerFront) -> Ints:
     That is all of them, unless the shares of each run of counting kernels are scaled alike. Then a run has one row for
     its shares, followed by one for each of its extremes. The templates call that `by_runs`.
     """
-    stage, every = front.window.stage, np.arange(front.window.stage.n_out)
+    stage, every = front.stage, np.arange(front.stage.n_out)
     family = next((each for each in stage.families if isinstance(each, features.Counts)), None)
     if family is None:
         return every

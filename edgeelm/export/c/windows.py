@@ -30,8 +30,8 @@ def float_features(stage: WindowFeatures) -> Code:
         constants += trend_tables(stage.trend.knots, stage.trend.slopes)
     starts = accumulate((len(family.resolution) for family in stage.joint_families), initial=len(stage.picks))
     values = {"widest": widest, "joint_starts": list(starts), "faint": FAINT, "by_runs": False}
-    options = ", ".join(family.option for family in stage.families)
-    notes = [f"The window's features are {options}.", "They are computed on ELM_SCRATCH_BYTES of stack."]
+    kinds = ", ".join(family.kind for family in stage.families)
+    notes = [f"The window's features are {kinds}.", "They are computed on ELM_SCRATCH_BYTES of stack."]
     scratch_bytes = 4 * widest + max(part.scratch_bytes for part in parts)
     whole = Code("window_features.j2", constants, values, ["difference.h"], notes, scratch_bytes=scratch_bytes)
     return whole.around(parts)
@@ -69,11 +69,11 @@ def _shared(stage: WindowFeatures) -> list[Code]:
 
 
 def _family(family: Family, stage: WindowFeatures) -> Code:
-    """Return C that defines `void elm_<option>(const elm_signal *s, float out[])`.
+    """Return C that defines `void elm_<kind>(const elm_signal *s, float out[])`.
 
     A joint family takes the window for `s`.
     """
-    template = f"window_{family.option}.j2"
+    template = f"window_{family.kind}.j2"
     match family:
         case features.Stats():
             return Code(template, kernels=["inverse_root.h"])

@@ -71,7 +71,7 @@ def _readable(model: Model) -> NDArray[np.bool_]:
     """
     if not isinstance(stage := model.stages[0], WindowFeatures):
         return np.ones(model.hidden.n_in, dtype=bool)
-    plain = np.array([family.option not in ("conv", "counts") for family in stage.families])
+    plain = np.array([family.kind not in ("conv", "counts") for family in stage.families])
     return plain[stage.family_of] | (not plain.any())
 
 

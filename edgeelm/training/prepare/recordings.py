@@ -13,9 +13,8 @@ from edgeelm import progress
 from edgeelm.arrays import even_spans
 from edgeelm.dataset import Dataset, RowSource
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.features import Context, Orders, Spectrogram, WindowFeatures
+from edgeelm.features import Context, Orders, Spectrogram, WindowFeatures, families_in
 from edgeelm.features.base import FamilyOptions
-from edgeelm.features.families import families_in
 from edgeelm.model import Floats, Inputs
 from edgeelm.model.inputs import LEAST_COUNT, MEASURED_VALUES, MOST_COUNT, CountScale, context_scale, count_scale
 from edgeelm.model.part import FLOAT32_MAX, float32

@@ -89,10 +89,10 @@ def test_features_match_floats_even_for_a_quiet_signal_on_a_large_offset(window,
 @pytest.mark.parametrize("window", [100, 1024])
 def test_silence_clicks_and_full_scale_waves_keep_their_features(window):
     model = counting_model(window, 2)
-    integer, counts = quantize(model).front.window, hostile_counts(model.inputs)
-    features = integer.apply(counts) * integer.meaning[0] + integer.meaning[1]
-    resolution = integer.stage.resolution
-    np.testing.assert_allclose(features / resolution, integer.stage.apply(counts) / resolution, rtol=1e-3, atol=0.6)
+    integer, counts = quantize(model).front.stage, hostile_counts(model.inputs)
+    features = integer.apply_to_counts(counts) * integer.meaning[0] + integer.meaning[1]
+    resolution = integer.resolution
+    np.testing.assert_allclose(features / resolution, model.stages[0].apply(counts) / resolution, rtol=1e-3, atol=0.6)
 
 
 @given(st.integers(1, 2**63 - 1))

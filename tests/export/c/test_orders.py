@@ -133,9 +133,9 @@ def test_a_window_that_is_reduced_in_pieces_is_bit_exact(layout, where, tmp_path
         done = run_program(installed(where), files, "-O0" if layout == "odd blocks" else "")
     counted = on_counts(model)
     stage, wanted = counted.stages[0], causes(counted, rows.astype(float))
-    step, offset = stage.integer.meaning
+    step, offset = stage.meaning
     scaling = counted.stages[1]
-    features = (stage.integer.apply(rows) - (scaling.mean - offset) / step) * scaling.scale * step
+    features = (stage.apply_to_counts(rows) - (scaling.mean - offset) / step) * scaling.scale * step
     # One step of an integer feature is far more than a float32 rounds away.
     assert np.abs((done.array("features", np.float32) - features) / (scaling.scale * step)).max() < 0.4
     assert done.array("cause", np.int32)[:, 0].tolist() == wanted.tolist() and wanted.max() >= 0
