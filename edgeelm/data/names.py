@@ -58,6 +58,11 @@ def loose(name: str) -> str:
     return re.sub(r"[\s_]+|\.$", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def spelling_key(text: str) -> str:
+    """Return what the spellings of one word have in common. The letters a and A differ, as do B1_1 and B11."""
+    return text if len(text) < 2 else loose(re.sub(r"(?<=\d)[\s_]+(?=\d)", "-", text))
+
+
 def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """Return where each wanted name is. Letter case and spacing may differ if that leaves one candidate."""
     exact = {name: position for position, name in enumerate(names)}

@@ -6,6 +6,7 @@ import io
 import numpy as np
 import pytest
 
+from edgeelm import blank
 from edgeelm.data import csv_text
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
 from tests.data.support import joined, model_for, read
@@ -77,6 +78,26 @@ def test_a_detector_gets_labels_if_there_are_any(write):
     assert joined(write("a,b\n1,2.5\n"), model, True)[1] is None
     _, y, labels, _ = joined(write("label,a,b\nok,1,2\nworn,3,4\n"), model, True)
     assert (y[:, 0].tolist(), labels) == ([0, 1], ("ok", "worn"))
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "labels"),
+    [
+        ("time,flow,head,amps", "{t},1.5,2,3", ()),
+        ("flow,head,amps,Time (s)", "1.5,2,3,{t}", ()),
+        ("x1,x2,x3,time", "1.5,2,3,{t}", ()),
+        ("when,flow,head,amps", "2025-03-01 10:00:{t},1.5,2,3", ()),
+        ("date,time,flow,head,valve_state", "2025-03-01,10:00:{t},1.5,2,3", ()),
+        ("", "2025-03-01 10:00:{t},1.5,2,3", ()),
+        ("", "10:00:{t}.000 -> 1.5,2,3", ()),
+        ("time,flow,head,amps,label", "{t},1.5,2,3,ok", ("ok",)),
+        ("cycle_time,head,amps,label", "1.5,2,3,0", ("0",)),
+    ],
+)
+def test_a_clock_is_neither_an_input_nor_the_labels_of_a_blank_detector(write, header, line, labels):
+    lines = [header, *(line.format(t=t) for t in range(10, 40))]
+    x, _, found, _ = joined(write("\n".join(lines).strip()), blank(3), True)
+    assert (x.tolist(), found) == ([[1.5, 2, 3]] * 30, labels)
 
 
 def test_csv_keeps_formulas_as_text_and_numbers_as_numbers():

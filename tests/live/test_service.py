@@ -284,3 +284,19 @@ def test_an_early_line_without_its_time_is_a_gap_as_in_predict(tmp_path):
 def test_input_that_is_too_short_for_a_decision_is_warned_of():
     with pytest.warns(edgeelm.EdgeElmWarning, match="no decision"):
         assert not served(trained("detector").model, [bare(shaking(WINDOW - 1)).encode()])
+
+
+@pytest.mark.parametrize("clock", ["{:d}", "2025-03-01 10:{0:02d}:00"])
+def test_every_command_passes_over_the_clock_of_a_blank_detectors_rows(tmp_path, clock):
+    rows = np.random.default_rng(0).normal([50, 20, 7], 1, (700, 3)).round(3)
+    lines = [f"{clock.format(i % 60)},{flow},{head},{amps}\n" for i, (flow, head, amps) in enumerate(rows)]
+    timed, later, plain = (tmp_path / name for name in ("timed.csv", "later.csv", "plain.csv"))
+    timed.write_text("time,flow,head,amps\n" + "".join(lines))
+    later.write_text("time,flow,head,amps\n" + "".join(lines[:50]))
+    np.savetxt(plain, rows, "%.3f", ",")
+    model = edgeelm.update(edgeelm.blank(3), timed)
+    assert np.array_equal(model.outputs(rows), edgeelm.update(edgeelm.blank(3), plain).outputs(rows))
+    answers = predicted(model, later)
+    assert [float(row["score"]) for row in answers] == pytest.approx(model.outputs(rows[:50])[:, 0])
+    assert_same(served(model, [later.read_bytes()]), answers)
+    assert edgeelm.evaluate(model, later)["rows"] == 50

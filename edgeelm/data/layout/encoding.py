@@ -1,6 +1,5 @@
 """From a table to a model's numbers: finding its columns, and encoding their cells as in training."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -8,12 +7,16 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, Texts, number, without_zero_decimals
-from edgeelm.data.names import loose, match, positions_of, require_unit
+from edgeelm.data.layout.roles import LABEL_NAME, STATE_NAME
+from edgeelm.data.names import loose, match, positions_of, require_unit, spelling_key
 from edgeelm.data.table import Table, TableBlock, is_unnamed
+from edgeelm.data.timing import TIME_NAME, holds_dates
 from edgeelm.dataset import Indices
 from edgeelm.errors import EdgeElmError
 from edgeelm.model import Classify, Column, Floats, Model, Regress
 from edgeelm.wording import counted, names_of, quoted
+
+CLOCK = "(time)"  # what a clock is called among columns that are taken by their position
 
 
 class Vocabulary:
@@ -39,11 +42,6 @@ class Vocabulary:
             return self._spelled[key]
         alike = self._alike.get(_meaning(text), [])
         return alike[0] if len(alike) == 1 else text
-
-
-def spelling_key(text: str) -> str:
-    """Return what the spellings of one word have in common. The letters a and A differ, as do B1_1 and B11."""
-    return text if len(text) < 2 else loose(re.sub(r"(?<=\d)[\s_]+(?=\d)", "-", text))
 
 
 def _meaning(text: str) -> float | str:
@@ -136,7 +134,7 @@ def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
     names: Sequence[str] = table.names
     found = match(wanted, names)
     if not table.has_header or (None in found and all(map(is_unnamed, wanted))):
-        names = _assumed_names(table, wanted, targets or ["y"], recorded(model, "columns"))
+        names = _assumed_names(table, model)
         found = match(wanted, names)
     if missing := [name for name, position in zip(wanted, found, strict=True) if position is None]:
         raise EdgeElmError(
@@ -151,6 +149,8 @@ def locate(table: Table, model: Model) -> tuple[list[int], list[int] | None]:
         return inputs, outputs
     taken, dropped = set(inputs), recorded(model, "columns")
     spare = [i for i, name in enumerate(names) if i not in taken and name not in dropped]
+    if model.task == "anomaly":
+        spare = [i for i in spare if not TIME_NAME.fullmatch(names[i])]
     nameless = all(name in ("y", "class") or is_unnamed(name) for name in targets)
     return inputs, spare[-1:] if spare and nameless and len(targets) < 2 else None
 
@@ -165,10 +165,20 @@ def require_header(table: Table, model: Model) -> None:
         )
 
 
-def _assumed_names(table: Table, inputs: list[str], targets: list[str], trained: Sequence[str]) -> Sequence[str]:
-    """Return the columns of a file with no header: the inputs alone, or laid out as in training."""
-    layouts = [inputs, trained, [name for name in trained if name not in targets], [*inputs, *targets]]
-    for layout in layouts:
+def _assumed_names(table: Table, model: Model) -> Sequence[str]:
+    """Return the names of the columns by their position, for a file or a model that has no names to match.
+
+    The file holds the inputs alone, or is laid out as in training, or has the targets after the inputs. A detector's
+    file may have clocks anywhere among those.
+    """
+    inputs, targets = [column.name for column in model.inputs.columns], target_names(model) or ["y"]
+    trained = recorded(model, "columns")
+    alone, labelled = list(inputs), [*inputs, *targets]
+    if model.task == "anomaly" and len(table.names) not in (len(inputs), len(trained)):
+        for position in _clocks(table, len(inputs)):
+            alone.insert(position, CLOCK)
+            labelled.insert(position, CLOCK)
+    for layout in (alone, trained, [name for name in trained if name not in targets], labelled):
         if len(layout) == len(table.names):
             if not all(map(is_unnamed, inputs)):
                 progress.note(f"{table.path} has no header, so its columns are taken as {names_of(layout)}.")
@@ -177,3 +187,12 @@ def _assumed_names(table: Table, inputs: list[str], targets: list[str], trained:
         f"{table.path}: it has {counted(len(table.names), 'column')} and no names to match, but the model takes "
         f"{len(inputs)}, starting with {quoted(inputs[0])}. Give the inputs in the order that `edgeelm info` lists."
     )
+
+
+def _clocks(table: Table, n_inputs: int) -> list[int]:
+    """Return the columns that hold dates or are named like a time, unless the inputs and the labels take them all."""
+    names = table.names
+    if len(names) == n_inputs + 1 and LABEL_NAME.fullmatch(names[-1]) and not STATE_NAME.fullmatch(names[-1]):
+        return []
+    first = next(table.read(()), None)
+    return [i for i, name in enumerate(names) if TIME_NAME.fullmatch(name) or (first and holds_dates(first, i))]

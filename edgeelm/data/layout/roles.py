@@ -10,10 +10,9 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, without_zero_decimals
-from edgeelm.data.layout.encoding import spelling_key
 from edgeelm.data.layout.groups import is_identity
 from edgeelm.data.layout.survey import FEW, MOST_TEXTS, Profile
-from edgeelm.data.names import loose, natural_order, resolve
+from edgeelm.data.names import loose, natural_order, resolve, spelling_key
 from edgeelm.data.options import DataOptions
 from edgeelm.data.table import is_unnamed
 from edgeelm.data.timing import TIME_NAME

@@ -20,7 +20,7 @@ from edgeelm.data.options import flags_of
 from edgeelm.data.recordings.labels import labels_by_path
 from edgeelm.data.sources import Meter, open_table
 from edgeelm.data.table import Table, TableBlock, row_slices
-from edgeelm.data.timing import TIME_NAME, of_one_group, read_times
+from edgeelm.data.timing import of_one_group, read_times
 from edgeelm.dataset import Indices, Rows
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model import Floats, Inputs, Model
@@ -185,8 +185,7 @@ def _detector_labels(table: Table, model: Model, inputs: Sequence[int], located:
     plain = [i for i in named if not STATE_NAME.fullmatch(table.names[i])]
     # Healthy data often has no labels, so a column that was added for the test says more than one taken for them.
     added = [i for i in plain if table.names[i] not in trained]
-    guessed = [i for i in located if not TIME_NAME.fullmatch(table.names[i])]
-    ranked = list(dict.fromkeys([*(i for i in same if i in plain), *added, *same, *plain, *named, *guessed]))
+    ranked = list(dict.fromkeys([*(i for i in same if i in plain), *added, *same, *plain, *named, *located]))
     if ranked and table.has_header and (len(ranked) > 1 or ranked[0] not in (*same, *named)):
         progress.note(f"The labels are taken from column {quoted(table.names[ranked[0]])}.")
     return ranked[:1]
