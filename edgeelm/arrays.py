@@ -1,6 +1,6 @@
 """Cutting rows into blocks, and statistics of rows that do not depend on how they are cut."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from edgeelm.model import Floats
 
 T = TypeVar("T")
+Key = TypeVar("Key")
 
 BLOCK_VALUES = 1 << 17  # that are worked on at a time: a megabyte, which stays in the cache
 
@@ -104,6 +105,14 @@ def _centred_squares(values: Floats, mean: Floats, constant: np.ndarray) -> Floa
         return squares
     centred = values - mean
     return np.einsum("ij,ij->j", centred, centred)
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    """Return the items that share each key. Keys and items stay in the order in which they came."""
+    groups: dict[Key, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def rows_by_value(values: NDArray[Any]) -> list[tuple[Any, NDArray[np.int64]]]:

@@ -6,7 +6,7 @@ or if their clocks follow on. `Chronology` sorts files into histories, and `Time
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.arrays import grouped
 from edgeelm.data.dates import has_zone
 from edgeelm.data.names import match, position_of
 from edgeelm.data.rates import SECONDS
@@ -278,13 +279,6 @@ def _usual_spacing(starts: Sequence[float]) -> float:
     return float(np.quantile(np.diff(starts), 0.5, method="lower")) if len(starts) > 1 else 0.0
 
 
-def _grouped(files: Iterable[Path], key: Callable[[Path], object]) -> list[list[Path]]:
-    groups: dict[object, list[Path]] = {}
-    for file in files:
-        groups.setdefault(key(file), []).append(file)
-    return list(groups.values())
-
-
 def _histories_by_name(named: Mapping[Path, FileTime]) -> list[list[Path]]:
     """Group the files whose names differ only in their time.
 
@@ -293,8 +287,8 @@ def _histories_by_name(named: Mapping[Path, FileTime]) -> list[list[Path]]:
     """
     histories = []
     in_order = sorted(named, key=lambda file: named[file].seconds)
-    for files in _grouped(in_order, lambda file: named[file].name):
-        by_folder = _grouped(files, lambda file: named[file].folder)
+    for files in grouped(in_order, lambda file: named[file].name).values():
+        by_folder = list(grouped(files, lambda file: named[file].folder).values())
         turns = [list(turn) for _, turn in groupby(files, lambda file: named[file].folder)]
         n_turns = Counter(named[turn[0]].folder for turn in turns)
         side_by_side = any(n_turns[named[each[0]].folder] > max(1, len(each) / 2) for each in by_folder)
@@ -312,7 +306,7 @@ def _joined_by_schedule(histories: list[list[Path]], periods: Mapping[Path, Peri
     lone = [files[0] for files in histories if len(files) == 1 and files[0] in periods]
     dated = sorted((file for file in lone if periods[file].first >= FIRST_DATE), key=periods.__getitem__)
     scheduled = []
-    for files in _grouped(dated, lambda file: (file.parent, re.sub(r"\d+(?=\D*$)", "", file.stem))):
+    for files in grouped(dated, lambda file: (file.parent, re.sub(r"\d+(?=\D*$)", "", file.stem))).values():
         starts = [periods[file].first for file in files]
         spacing, longest = _usual_spacing(starts), max(periods[file].last - periods[file].first for file in files)
         n_regular = np.isclose(np.diff(starts), spacing, rtol=REGULAR).sum()

@@ -6,8 +6,9 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from edgeelm.arrays import grouped
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.files import PathLike, matching
+from edgeelm.files import PathLike, listed, matching
 from edgeelm.wording import names_of, quoted
 
 Paths = PathLike | Iterable[PathLike]
@@ -28,7 +29,7 @@ def expand(paths: Paths) -> list[Path]:
     Patterns are expanded, since not every shell does it.
     """
     found: list[Path] = []
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for path in map(Path, listed(paths)):
         if not (matches := matching(path)):
             raise EdgeElmError(f"{path}: there is no such file or folder. Check the name.")
         found += sorted(matches, key=natural_order)
@@ -67,10 +68,8 @@ def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """Return where each wanted name is. Letter case and spacing may differ if that leaves one candidate."""
     exact = {name: position for position, name in enumerate(names)}
     taken = set(wanted)
-    similar: dict[str, list[int]] = {}
-    for position, name in enumerate(names):
-        if name not in taken:
-            similar.setdefault(loose(name), []).append(position)
+    spare = [position for position, name in enumerate(names) if name not in taken]
+    similar = grouped(spare, lambda position: loose(names[position]))
 
     def find(name: str) -> int | None:
         if name in exact:

@@ -20,6 +20,9 @@ from edgeelm.dataset import Dataset, Rows
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.model import Model
 
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")  # how a cell starts that a spreadsheet would run
+_HARMLESS = re.compile(r"[+-]((\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?)?")  # a sign, alone or before a number
+
 
 def read_training(paths: Paths, options: DataOptions | None = None) -> Dataset:
     """Read the data that `train` would learn from. What is decided on the way goes out as notes and warnings.
@@ -111,17 +114,8 @@ def _naming_layout(rows: Iterator[Rows]) -> Iterator[Rows]:
         raise
 
 
-# ---- Results as CSV.
-
-
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_HARMLESS = re.compile(r"[+-]((\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?)?")
-
-
 def csv_text(columns: Mapping[str, Any], header: bool = True) -> str:
-    """Return columns of equal length as CSV. Text that a spreadsheet would run as a formula gets a
-    leading apostrophe.
-    """
+    """Return columns of equal length as CSV. Text that a spreadsheet would run gets an apostrophe in front."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     if header:

@@ -113,7 +113,8 @@ def _even_clocks(found: Survey, candidates: Sequence[int]) -> list[int]:
 def _find_time(found: Survey, candidates: Sequence[int], needs_one: bool = False) -> int | None:
     """Return the first column of dates, or else of numbers that are named like a time or that count.
 
-    With `needs_one`, a candidate must be left over to be the target.
+    Numbers must seldom repeat, unlike the month of a daily series. With `needs_one`, a candidate must be left over to
+    be the target.
     """
     if needs_one and len(candidates) < 2:
         return None
@@ -211,7 +212,7 @@ def _running_on(found: Survey, column: int, times: Floats, values: Floats) -> Fl
 
 
 def _row_counts(found: Survey, blank_is_gap: bool) -> Any:
-    """Return a count for each row, to stand in for its time. A blank or cut line may stand for a missing row."""
+    """Return a count for each row, in place of a clock. With `blank_is_gap`, a blank or cut line is a missing row."""
     steps = np.diff(np.concatenate([block.rows for block in found.blocks()]), prepend=0)
     steps[0] = 0
     return np.cumsum(1.0 + blank_is_gap * (steps > max(1, np.median(steps))))

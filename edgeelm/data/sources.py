@@ -155,7 +155,7 @@ class Tables:
     opener: Callable[[Path], Table] = open_table
 
     @classmethod
-    def open(cls, files: Sequence[Path], opener: Callable[[Path], Table] = open_table) -> "Tables":
+    def open(cls, files: Sequence[Path], opener: Callable[[Path], Table]) -> "Tables":
         return cls(files, opener(files[0]), opener)
 
     @property

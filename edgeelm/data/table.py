@@ -72,13 +72,13 @@ class TableBlock:
             cell = quoted(self.texts(column).text(row))
             raise EdgeElmError(f"{self.place(row, column)}: {cause.replace('{cell}', cell)}")
 
-    def numbers(self, column: int, way_out: str = "Fix the cell.") -> Floats:
+    def numbers(self, column: int) -> Floats:
         """Return a column's values, NaN for gaps. A word or an infinite value is an error."""
         cells = self.columns[column]
         if isinstance(cells, Texts):
-            self.refuse(cells.spread(cells.parsed[1]), column, "{cell} is not a number. " + way_out)
+            self.refuse(cells.spread(cells.parsed[1]), column, "{cell} is not a number. Fix the cell.")
         values = self.values(column)
-        self.refuse(np.abs(values) > FLOAT32_MAX, column, "{cell} is infinite, or too large for float32. " + way_out)
+        self.refuse(np.abs(values) > FLOAT32_MAX, column, "{cell} is infinite, or too large for float32. Fix the cell.")
         return values
 
 

@@ -210,9 +210,9 @@ class _SampleLayout:
         else:
             self._channels = locate(self.table, model)[0]
             self.clock = FileClock.find(of_one_group(block, self._group_column), inputs)
-        self._time_column = time = self.clock.timing.column if self.clock else self._column_of_times()
-        self._has_dates = time is not None and holds_dates(block, time)
-        if time is not None and self._has_dates and not PLAIN_DATE.match(block.texts(time).text(0)):
+        self._time_column = self.clock.timing.column if self.clock else self._column_of_times()
+        self._has_dates = self._time_column is not None and holds_dates(block, self._time_column)
+        if self.clock and self._has_dates and not PLAIN_DATE.match(block.texts(self.clock.timing.column).text(0)):
             self.clock = None
         # Lines from one sample to the next: 2 if they are double-spaced, or if each of two sensors has its own.
         steps = np.sort(np.diff(block.rows))

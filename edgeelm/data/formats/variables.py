@@ -216,7 +216,8 @@ def _table(
 def _slow_variables(wanted: Sequence[str], variables: Mapping[str, Any]) -> dict[str, str]:
     """Return the wanted variables that are one number or one list of them, each with the name of its column."""
     shapes = {name: _shape(each) for name, each in variables.items() if each.dtype.kind in "biuf"}
-    short = _short_names([name for name, shape in shapes.items() if 0 < math.prod(shape) == max(shape, default=1)])
+    flat = [name for name, shape in shapes.items() if 0 not in shape and math.prod(shape) == max(shape, default=1)]
+    short = _short_names(flat)
     paths, names = list(short), list(short.values())
     return {paths[i]: names[i] for i in match(wanted, names) if i is not None}
 

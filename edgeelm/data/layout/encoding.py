@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.arrays import grouped
 from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, Texts, number, without_zero_decimals
 from edgeelm.data.layout.roles import LABEL_NAME, STATE_NAME
@@ -25,9 +26,7 @@ class Vocabulary:
     def __init__(self, known: Iterable[str]) -> None:
         self.known = {text: code for code, text in enumerate(known)}
         self._spelled = {spelling_key(text): text for text in self.known}
-        self._alike: dict[float | str, list[str]] = {}
-        for text in self.known:
-            self._alike.setdefault(_meaning(text), []).append(text)
+        self._alike = grouped(self.known, _meaning)
         self.all_numbers = bool(self.known) and not any(isinstance(meaning, str) for meaning in self._alike)
 
     def __contains__(self, text: str) -> bool:

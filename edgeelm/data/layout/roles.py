@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.arrays import grouped
 from edgeelm.data import limits
 from edgeelm.data.cells import NO_CATEGORY, NO_LABEL, NO_NUMBER, without_zero_decimals
 from edgeelm.data.layout.groups import is_identity
@@ -181,9 +182,13 @@ def _column(profile: Profile) -> Column:
 
 def choose_task(targets: Sequence[Profile], asked: str, title: str) -> str:
     for profile in targets:
-        if profile.is_empty or profile.dates or (profile.is_text and profile.unique and asked != "classify"):
-            flaw = "is empty" if profile.is_empty else "holds times" if profile.dates else "holds free text"
-            raise EdgeElmError(f"{title}: the target, column {quoted(profile.name)}, {flaw}. Choose one with --target.")
+        place = f"{title}: the target, column {quoted(profile.name)},"
+        if profile.is_empty:
+            raise EdgeElmError(f"{place} is empty. Choose one with --target.")
+        if profile.dates:
+            raise EdgeElmError(f"{place} holds times. Choose one with --target.")
+        if profile.is_text and profile.unique and asked != "classify":
+            raise EdgeElmError(f"{place} holds free text. Choose one with --target.")
     first = targets[0]
     if asked != "auto":
         return asked
@@ -245,11 +250,8 @@ def require_two_classes(labels: Sequence[str], place: str, way_out: str) -> None
 
 def _merged_spellings(name: str, counts: Mapping[str, int]) -> dict[str, int]:
     """Return the counts with texts that differ only in case or spacing, as ok and OK do, under the commonest."""
-    spellings: dict[str, list[str]] = {}
-    for text in counts:
-        spellings.setdefault(spelling_key(text), []).append(text)
     merged = {}
-    for texts in spellings.values():
+    for texts in grouped(counts, spelling_key).values():
         commonest = max(texts, key=counts.__getitem__)
         merged[commonest] = sum(counts[text] for text in texts)
         if len(texts) > 1:

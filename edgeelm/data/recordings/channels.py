@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from edgeelm.arrays import grouped
 from edgeelm.data.layout.groups import WHO
 from edgeelm.data.layout.roles import LABEL_NAME, looks_like_labels
 from edgeelm.data.layout.survey import FEW, Profile, profiles_of
@@ -179,9 +180,7 @@ def _is_label(profile: Profile) -> bool:
 
 def agreed(outlines: Sequence[Outline]) -> list[Outline]:
     """Give files with the same columns the same kinds, so that one odd file does not lose a channel."""
-    alike: dict[tuple[str, ...], list[Outline]] = {}
-    for outline in outlines:
-        alike.setdefault(outline.names, []).append(outline)
+    alike = grouped(outlines, lambda outline: outline.names)
     kinds = {names: tuple(_agreed_kind(some, i) for i in range(len(names))) for names, some in alike.items()}
     return [replace(outline, kinds=kinds[outline.names]) for outline in outlines]
 
@@ -215,9 +214,7 @@ def common_rate(outlines: Sequence[Outline]) -> Rate | None:
 
 
 def _require_one(of_files: Mapping[Path, str], what: str, way_out: str) -> None:
-    kinds: dict[str, list[Path]] = {}
-    for file, kind in of_files.items():
-        kinds.setdefault(kind, []).append(file)
+    kinds = grouped(of_files, lambda file: of_files[file])
     if len(kinds) > 1:
         each = listed((f"{kind} ({listed(files, 3)})" for kind, files in kinds.items()), 4)
         raise EdgeElmError(f"The recordings differ in {what}: {each}. {way_out}")

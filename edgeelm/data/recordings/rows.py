@@ -175,7 +175,7 @@ class LevelWatch:
     """A check that compares the level of each recording with the range that the model was trained on.
 
     Counts in place of WAV samples, and the reverse, are refused. A signal that is only far quieter may be a machine
-    at rest, so it gets a warning. One that is far louder is left to `scoring.running`, as a table's rows are.
+    at rest, so it gets a warning. One that is far louder is left to `DeviceModel`, as a table's rows are.
     """
 
     def __init__(self, model: Model) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeelm import progress
+from edgeelm.arrays import grouped
 from edgeelm.data import limits
 from edgeelm.data.cache import TableCache
 from edgeelm.data.chronology import Chronology
@@ -75,7 +76,8 @@ def _read(paths: Sequence[Path], options: DataOptions) -> Dataset:
     inputs = replace(plan.inputs, window=window, hop=options.hop or window)
     plan = replace(plan, inputs=inputs)
     per_file, per_label = _count_windows(stretches, inputs)
-    splitter.report([file for file in files if file not in per_file], len(files), window, True, plan.target)
+    short = [file for file in files if file not in per_file]
+    splitter.report(short, len(files), window, training=True, label_column=plan.target)
     labels = tuple(sorted(seen.names, key=natural_order)) if task == "classify" else ()
     if task == "classify":
         place = f"{title}, column {quoted(plan.target)}" if plan.target else title
@@ -189,10 +191,8 @@ def _batches(plan: RecordingPlan, splitter: Splitter, rank: Floats, cache: Table
 
 def _bundles(n_windows: Mapping[Path, int], size: int) -> Iterable[list[Path]]:
     """Return consecutive files, as many at a time as make a piece of work. A window has `size` values."""
-    bundles: dict[int, list[Path]] = {}
-    for file, before in zip(n_windows, accumulate(n_windows.values(), initial=0), strict=False):
-        bundles.setdefault(before * size // limits.PIECE_VALUES, []).append(file)
-    return bundles.values()
+    n_before = dict(zip(n_windows, accumulate(n_windows.values(), initial=0), strict=False))
+    return grouped(n_windows, lambda file: n_before[file] * size // limits.PIECE_VALUES).values()
 
 
 def _check_classes(seen: Sequence[str], with_windows: Collection[str | None], title: str, window: int) -> None:
