@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgeelm.arrays import BLOCK_VALUES
 from edgeelm.errors import UsageError
 from edgeelm.model import Floats
 from edgeelm.solvers.gram import Gram
@@ -23,7 +24,6 @@ from edgeelm.training.select.trials import margin, standard_error
 MAX_WIDTH = 4096  # five folds' Gram matrices then take 0.7 GB
 MAX_STEPS = 30  # of width, and of C
 MAX_SEEDS = 100
-BLOCK_VALUES = 1 << 17  # outputs that are scored at a time, which keeps them in cache
 NEGLIGIBLE = 0.001  # of accuracy, or of σ
 MARKS = {"underfit": "▽", "overfit": "▲", "good": ""}
 

@@ -95,7 +95,10 @@ def tune(
             features = "auto"  # a fit with fixed settings searches only if it is told to
         figures = study(dataset, grid, compare=compare, searches_features=searches)
     given = {field.name: value for field in fields(options) if (value := getattr(options, field.name)) != field.default}
-    given |= {"features": features} if features else {}
+    if features:
+        given["features"] = features
+    if balanced:
+        given["balanced"] = True
     cell = {
         "hidden": figures["best"]["n_hidden"],
         "C": figures["best"]["C"],
@@ -104,7 +107,7 @@ def tune(
         "effort": "fast",
         "seed": grid.seed,
     }
-    words = ["edgeelm", "train", *map(_file_word, paths), *_flags(given), *["--balanced"] * balanced, *_flags(cell)]
+    words = ["edgeelm", "train", *map(_file_word, paths), *_flags(given), *_flags(cell)]
     return {"task": dataset.task, **figures, "command": shlex.join(words)}
 
 
@@ -114,16 +117,16 @@ def _file_word(path: PathLike) -> str:
 
 
 def _flags(options: dict[str, Any]) -> list[str]:
-    def word(value: Any) -> str:
-        short = f"{value:g}" if isinstance(value, float) else None
-        return short if short and float(short) == value else str(value)
-
-    return [
-        part
-        for name, values in options.items()
-        for value in (values if isinstance(values, tuple | list) else [values])
-        for part in (f"--{name.replace('_', '-')}", word(value))[: 1 if value is True else 2]
-    ]
+    """Return the options as the words of a command. An option with several values is repeated."""
+    words = []
+    for name, values in options.items():
+        for value in values if isinstance(values, tuple | list) else [values]:
+            words.append(f"--{name.replace('_', '-')}")
+            if isinstance(value, float) and float(f"{value:g}") == value:
+                words.append(f"{value:g}")
+            elif value is not True:
+                words.append(str(value))
+    return words
 
 
 @one_blas_thread()
@@ -254,9 +257,11 @@ def _against_rivals(candidate: Candidate, folds: Sequence[tuple[Fitter, Fitter]]
 
 
 def _rivals(candidate: Candidate, rows: Fitter, n_rows: int) -> dict[str, Any]:
-    network, forest = (
-        (MLPClassifier, RandomForestClassifier) if rows.classifies else (MLPRegressor, RandomForestRegressor)
-    )
+    if rows.classifies:
+        network, svm, forest = MLPClassifier, SVC(), RandomForestClassifier
+    else:
+        network, forest = MLPRegressor, RandomForestRegressor
+        svm = MultiOutputRegressor(SVR()) if rows.y.shape[1] > 1 else SVR()
     return {
         "back-propagation": network(
             hidden_layer_sizes=(candidate.width,),
@@ -264,7 +269,7 @@ def _rivals(candidate: Candidate, rows: Fitter, n_rows: int) -> dict[str, Any]:
             max_iter=max(200, ROW_VISITS // n_rows),
             random_state=rows.seed,
         ),
-        "SVM": SVC() if rows.classifies else MultiOutputRegressor(SVR()) if rows.y.shape[1] > 1 else SVR(),
+        "SVM": svm,
         "forest": forest(random_state=rows.seed),
     }
 

@@ -123,7 +123,8 @@ class _Search(VariantTask):
     def notes(self, candidate: Candidate) -> dict[str, Any]:
         sequence, (start, _, curve) = self.options.sequence, self._found[candidate]
         facts = {"sequence": sequence, "trials": len(curve), "loss": curve}
-        facts |= {"start_score": self._trial(self.trials, candidate, start).score.value} if self.trials else {}
+        if self.trials:
+            facts["start_score"] = self._trial(self.trials, candidate, start).score.value
         searched = f"{'chaos' if sequence == 'chaos' else 'random'} search of W and b"
         return {"steps": [*candidate.steps[:-1], searched, candidate.steps[-1]], "search": facts}
 
@@ -151,10 +152,11 @@ class _Search(VariantTask):
         self.whole.ranked_by = self.whole.part(rows)
         part, rng = self.whole.part(rows), np.random.default_rng([self.plan.seed, 9])
         names = [field.name for field in fields(Sample) if field.name != "complete"]
-        given = replace(self.sample, **{name: getattr(self.sample, name)[rows] for name in names}), part.views[-1], rng
+        sample = replace(self.sample, **{name: getattr(self.sample, name)[rows] for name in names})
         # These folds only steer, so they may part a group, and what is wrong with the user's groups has been said.
         with warnings.catch_warnings(action="ignore", category=EdgeElmWarning):
-            inner = split_rows(self.dataset, *given) or split_rows(replace(self.dataset, groups=None), *given)
+            inner = split_rows(self.dataset, sample, part.views[-1], rng)
+            inner = inner or split_rows(replace(self.dataset, groups=None), sample, part.views[-1], rng)
         return TableTrials(part, inner, SCAN_ROWS) if inner else None
 
 

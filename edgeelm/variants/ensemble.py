@@ -23,7 +23,10 @@ MAX_MEMBERS = 1000
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Training with many seeds. The user's seed draws the members, and has no say in the settings that they share."""
+    """Training with many seeds. `EnsembleELMClassifier` explains the fields.
+
+    The user's seed only draws the members. If it also chose the settings that they share, luck would be back.
+    """
 
     n_members: int = 10
     combine: str = "average"

@@ -121,7 +121,8 @@ class _Growing(VariantTask):
     def finalists(self, width_limit: WidthLimit) -> list[Trial]:
         # A small ridge fit only has to tell which inputs to keep, and whether heavy tails should be drawn in.
         plan = replace(self.plan, activations=self.plan.activations or ("relu",))
-        if (usual := self.usual_winner(width_limit, plan if plan.budget else replace(plan, width=32))) is None:
+        usual = self.usual_winner(width_limit, plan if plan.budget else replace(plan, width=32))
+        if usual is None:
             return []
         inputs = Candidate((), 0, compressed=usual.compressed, n_kept=usual.n_kept, pool=usual.pool)
         return [self.tried(self._grown(self._neurons(inputs, width_limit), width_limit))]
@@ -152,7 +153,8 @@ class _Growing(VariantTask):
         held_out: list[float] = []
         for width in range(1, limit + 1):
             final.grow_to(width)
-            held_out += [self._held_out_error(candidate, width)] if self.trials else []
+            if self.trials:
+                held_out.append(self._held_out_error(candidate, width))
             progress.advance("Adding neurons", width, limit)
             if target is not None and final.errors[width - 1] <= target:
                 stop = "target"
@@ -160,7 +162,8 @@ class _Growing(VariantTask):
             if len(held_out) > patience and min(held_out[-patience:]) > (1 - PLATEAU) * min(held_out[:-patience]):
                 stop, width = "plateau", 1 + int(np.argmin(held_out[:-patience]))
                 break
-        self._stops[grown := replace(candidate, width=width)] = stop
+        grown = replace(candidate, width=width)
+        self._stops[grown] = stop
         return grown
 
     def _neurons(self, inputs: Candidate, width_limit: WidthLimit) -> Candidate:
@@ -182,7 +185,8 @@ class _Growing(VariantTask):
         return leader([descend(scales, scales[len(scales) // 2], partial(run, kind)) for kind in kinds]).candidate
 
     def _grower(self, candidate: Candidate, rows: TableFitter) -> "_Grower":
-        if (key := (replace(candidate, width=0), rows)) not in self._growers:
+        key = replace(candidate, width=0), rows
+        if key not in self._growers:
             held = dict(self.trials.folds).get(rows) if self.trials else None
             self._growers[key] = _Grower(self.options, candidate, rows, held)
         return self._growers[key]

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, Ridge
 
+from edgeelm import progress
 from edgeelm.errors import EdgeElmError
 from edgeelm.firmware.budget import chip_budget
 from edgeelm.harness import export_model
@@ -133,3 +135,13 @@ def test_a_named_solver_gives_a_forecaster_too():
 def test_too_many_inputs_are_refused_at_once():
     with pytest.raises(EdgeElmError, match="up to 2,048"):
         fit_forecaster(series_problem(hum(3010), 3000, 1), FAST)
+
+
+@pytest.mark.parametrize("solver", ["auto", "qr"])
+def test_every_report_of_progress_names_its_activity(solver):
+    listener = Mock()
+    with progress.listening(listener):
+        fit_forecaster(series_problem(predator_and_prey(300), 3, 2), replace(FAST, solver=solver))
+    activities = {call.args[0] for call in listener.advance.call_args_list}
+    assert "Backtesting the linear model" in activities
+    assert "" not in activities

@@ -59,24 +59,30 @@ class Candidate:
 
     @property
     def input_steps(self) -> list[str]:
-        dropped = ["chosen features" if self.pool else "dropped inputs"] * (self.n_kept is not None)
-        return ["compressed tails"] * self.compressed + dropped + ["warped inputs"] * self.warped
+        """The words for what is done to the inputs."""
+        steps = {
+            "compressed tails": self.compressed,
+            "chosen features" if self.pool else "dropped inputs": self.n_kept is not None,
+            "warped inputs": self.warped,
+        }
+        return [step for step, is_taken in steps.items() if is_taken]
 
     @property
     def steps(self) -> list[str]:
+        """The words for how the network is made, as the model's record lists them."""
         if self.linear:
             return [*self.input_steps, "linear model"]
-        neurons = ["level-free neurons"] * self.level_free + ["selected neurons" if self.selected else "random layer"]
-        return [
-            *self.input_steps,
-            *neurons * bool(self.n_neurons),
-            *["direct links"] * (self.links > 0 and not self.whitens),
-            *["refined W and β"] * (self.decay is not None),
-            *["distilled from a teacher"] * (self.teacher is not None),
-            "logistic read-out" if self.logistic else "least-squares read-out",
-            *["whitened errors"] * self.whitens,
-            *[f"average of {self.members} seeds"] * (self.members > 1),
-        ]
+        steps = {
+            "level-free neurons": self.n_neurons > 0 and self.level_free,
+            "selected neurons" if self.selected else "random layer": self.n_neurons > 0,
+            "direct links": self.links > 0 and not self.whitens,
+            "refined W and β": self.decay is not None,
+            "distilled from a teacher": self.teacher is not None,
+            "logistic read-out" if self.logistic else "least-squares read-out": True,
+            "whitened errors": self.whitens,
+            f"average of {self.members} seeds": self.members > 1,
+        }
+        return self.input_steps + [step for step, is_taken in steps.items() if is_taken]
 
     @property
     def shape(self) -> "Candidate":

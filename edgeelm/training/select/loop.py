@@ -112,8 +112,10 @@ def _for_service(task: Task, model: Model, trial: Trial | None) -> Model:
 def _choose(task: Task, width_limit: WidthLimit) -> tuple[Candidate, Trial | None]:
     if task.trials is None:
         return task.default(width_limit), None
-    if not (finalists := task.finalists(width_limit)):
-        return (smallest := task.smallest(width_limit)), _trial_of(task, smallest)
+    finalists = task.finalists(width_limit)
+    if not finalists:
+        smallest = task.smallest(width_limit)
+        return smallest, _trial_of(task, smallest)
     winner = task.trials.winner([_as_exported(task, trial) for trial in finalists], task.plan.size_tolerance)
     return winner.candidate, winner
 

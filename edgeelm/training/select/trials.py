@@ -109,7 +109,7 @@ class Trials(ABC, Generic[F]):
         self.weight = np.concatenate([held.weight for _, held in folds])
         self.weight /= self.weight.sum()
         self.seen: dict[Candidate, Trial] = {}
-        self._activity, self._done, self._expected = "", 0, 1
+        self.begin("Validating", 1)
 
     @abstractmethod
     def assess(self, candidate: Candidate, networks: list[Network], answers: Floats, exportable: bool) -> Trial:
@@ -131,6 +131,7 @@ class Trials(ABC, Generic[F]):
         return rounding_risk(h, network.beta, network.intercept, 1.0)
 
     def begin(self, activity: str, expected_fits: int) -> None:
+        """Name the work that follows in reports of progress. It will try about so many candidates."""
         self._activity, self._done, self._expected = activity, 0, expected_fits * len(self.folds)
 
     def run(self, candidate: Candidate, build: Callable[[F], Network] | None = None) -> Trial:

@@ -388,4 +388,6 @@ def _given_up(broad: WindowFeatures, stage: WindowFeatures) -> str:
         return "the spectrum: a new tone or resonance shows only if it changes the level or the peaks"
     detail = f"{kept.n_bands} bands of a {kept.n_fft}-point FFT, not {full.n_bands} of {full.n_fft}"
     covered = kept.span * len(kept.starts) / stage.window
-    return f"the spectrum in detail: {detail}" + f", and those of only {covered:.0%} of each window" * (covered < 1)
+    if covered < 1:
+        detail += f", and those of only {covered:.0%} of each window"
+    return f"the spectrum in detail: {detail}"

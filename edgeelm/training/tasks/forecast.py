@@ -226,6 +226,7 @@ class Forecasting(Task):
         return width_limit.widest(candidate, candidate.links + most_neurons)
 
     def _best_linear(self, backtest: Backtest, Cs: Sequence[float]) -> Trial:
+        backtest.begin("Backtesting the linear model", 2)
         (plain,) = backtest.path(self.links_alone, [self.links_alone.width], Cs)
         (anchored,) = backtest.path(replace(self.links_alone, anchored=True), [self.links_alone.width], Cs)
         return anchored if backtest.clearly_better(anchored, plain, THRIFT) else plain

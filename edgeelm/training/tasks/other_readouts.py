@@ -1,6 +1,6 @@
 """Tasks that take their layer from the usual search and fit the read-out in another way, such as by `--solver`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,8 +9,8 @@ import numpy as np
 
 from edgeelm import progress
 from edgeelm.arrays import even_spans
-from edgeelm.dataset import Dataset
-from edgeelm.model import Floats, Model
+from edgeelm.dataset import Block, Dataset
+from edgeelm.model import Model
 from edgeelm.runtime.calibration import fit_temperature
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Layer, Network
@@ -79,16 +79,15 @@ class VariantTask(Supervised):
     def _stands_for_more(self, rows: TableFitter) -> bool:
         return rows is self.whole and not self.sample.complete
 
-    def _pieces(
-        self, candidate: Candidate, layer: Layer, rows: TableFitter
-    ) -> Iterator[tuple[Floats, Floats, Floats | None]]:
-        blocks: Any = [(rows.features(candidate), rows.y, rows.weight)]
+    def _pieces(self, candidate: Candidate, layer: Layer, rows: TableFitter) -> Iterator[Block]:
+        """Yield the neurons' values with their targets and weights, a bounded number of rows at a time."""
+        blocks: Iterable[Block] = [Block(rows.features(candidate), rows.y, rows.weight)]
         if self._stands_for_more(rows):
             front = self.front_of(candidate)
-            blocks = ((front(x), self.targets(y), weight) for x, y, weight in self.dataset.batches())
+            blocks = (Block(front(x), self.targets(y), weight) for x, y, weight in self.dataset.batches())
         for features, y, weight in blocks:
             for span in even_spans(len(y), BLOCK_ROWS):
-                yield layer(features[span]), y[span], None if weight is None else weight[span]
+                yield Block(layer(features[span]), y[span], None if weight is None else weight[span])
 
 
 def needs_other_solver(dataset: Dataset, plan: Plan) -> bool:

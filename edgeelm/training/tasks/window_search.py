@@ -21,8 +21,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeelm import progress
-from edgeelm.arrays import even_spans
-from edgeelm.dataset import BLOCK_VALUES, Dataset
+from edgeelm.arrays import BLOCK_VALUES, even_spans
+from edgeelm.dataset import Dataset
 from edgeelm.features import Counts, WindowFeatures
 from edgeelm.features.counts import TAPS
 from edgeelm.features.spectra import MAX_STRETCHES
