@@ -14,11 +14,11 @@ from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.estimators.base import group_numbers, in_memory, seed_of
 from edgeelm.features import WindowFeatures
 from edgeelm.model import Classify, Column, Examples, Floats, Inputs, Model
-from edgeelm.model.examples import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
 from edgeelm.model.part import FLOAT32_MAX, float32
 from edgeelm.training.fit import fit_model
 from edgeelm.training.options import Settings, is_count
 from edgeelm.training.prepare.recordings import DEFAULT_FEATURES, FeaturePlan
+from edgeelm.training.prepare.sampling import example_count
 from edgeelm.training.summary import for_saving
 
 
@@ -70,8 +70,7 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         self.inputs_, x = window_rows(self, X, self.n_channels, self.sample_rate)
         seed = seed_of(self.random_state)
         self.stage_ = _chosen_stage(self.inputs_, x, y, groups, seed) if chooses else plan.stage(self.inputs_, x, seed)
-        n_examples = max(32, min(MAX_EXAMPLES, MAX_EXAMPLE_VALUES // x.shape[1]))
-        rows = np.random.default_rng(0).permutation(len(x))[:n_examples]
+        rows = np.random.default_rng(0).permutation(len(x))[: example_count(self.inputs_)]
         self._examples = float32(x[rows]), None if y is None else np.asarray(y)[rows]
         return self
 

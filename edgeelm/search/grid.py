@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
-from numbers import Integral
 from operator import add
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from edgeelm.errors import UsageError
 from edgeelm.model import Floats
 from edgeelm.solvers.gram import Gram
 from edgeelm.solvers.layer import Layer
-from edgeelm.training.options import Settings, parse_activations
+from edgeelm.training.options import Settings, is_count, parse_activations
 from edgeelm.training.prepare.splits import UNUSED, Split
 from edgeelm.training.select import Candidate
 from edgeelm.training.select.candidate import Fitter, readouts
@@ -54,7 +53,7 @@ class Grid:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not all(isinstance(width, Integral) and 0 < width <= MAX_WIDTH for width in self.widths):
+        if not all(is_count(width, MAX_WIDTH) for width in self.widths):
             raise UsageError(f"Each width must be from 1 to {MAX_WIDTH:,} neurons, not {list(self.widths)}.")
         if not all(1e-30 < C < np.inf for C in self.Cs):
             raise UsageError(f"Each C must be positive and finite, not {list(self.Cs)}.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgeelm.arrays import row_hashes
 from edgeelm.dataset import Block, Dataset
-from edgeelm.model import Examples, Floats, Ints
+from edgeelm.model import Examples, Floats, Inputs, Ints
 from edgeelm.model.examples import MAX_EXAMPLE_VALUES, MAX_EXAMPLES
 from edgeelm.model.part import float32
 from edgeelm.training.framing import FrontStages, Targets
@@ -62,8 +62,8 @@ def _stratified(dataset: Dataset, limit: int, rng: np.random.Generator) -> tuple
     return position, 1 / chance[position]
 
 
-def example_count(dataset: Dataset) -> int:
-    return max(32, min(MAX_EXAMPLES, MAX_EXAMPLE_VALUES // dataset.inputs.size))
+def example_count(inputs: Inputs) -> int:
+    return max(32, min(MAX_EXAMPLES, MAX_EXAMPLE_VALUES // inputs.size))
 
 
 def extreme_rows(features: Floats, count: int) -> Ints:

@@ -92,7 +92,7 @@ class Detection(Task):
         self.later = service_split(dataset, sample, split, np.random.default_rng([plan.seed, 16]))
         self.wander = alarm.wander(self.z[sample.position.argsort()]) * (not split.by_rows)
         self.alarm_share = alarm.alarm_share(plan, dataset.inputs)
-        count = example_count(dataset)
+        count = example_count(dataset.inputs)
         rows = np.r_[np.arange(min(count, len(sample))), extreme_rows(self.z, count // 8)]
         self.examples = as_examples(dataset.rows(sample.position[rows]))
         self.whole = self.fitter([self.z], self.z, sample.weight, plan.seed, total=float(sample.weight.sum()))

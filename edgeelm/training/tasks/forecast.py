@@ -59,7 +59,7 @@ def regression_dataset(dataset: Dataset, recursive: bool = False) -> Dataset:
 
 def example_windows(dataset: Dataset) -> Examples:
     """Return windows from evenly through the series, and those that hold each column's extremes."""
-    count, width = example_count(dataset), len(dataset.inputs.columns)
+    count, width = example_count(dataset.inputs), len(dataset.inputs.columns)
     rows = dataset.counting
     evenly = np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)
     latest = dataset.x[rows, -width:]

@@ -292,7 +292,7 @@ class Supervised(Task):
         **notes: Any,
     ) -> Model:
         n_rows, rng = len(self.dataset.x), np.random.default_rng([self.plan.seed, 4])
-        typical = rng.choice(n_rows, min(n_rows, sampling.example_count(self.dataset)), replace=False)
+        typical = rng.choice(n_rows, min(n_rows, sampling.example_count(self.dataset.inputs)), replace=False)
         examples = sampling.as_examples(self.dataset.rows(typical), *extremes)
         if front.compress:
             # The exports refuse a row that overflows float32 when it is scaled, so it cannot show parity.
@@ -307,7 +307,7 @@ class Supervised(Task):
         return self.wrap_head(self.targets.lower(front, network, examples, temperature, {**record, **notes}))
 
     def extremes(self, candidate: Candidate) -> Block:
-        rows = sampling.extreme_rows(self.whole.features(candidate), sampling.example_count(self.dataset) // 8)
+        rows = sampling.extreme_rows(self.whole.features(candidate), sampling.example_count(self.dataset.inputs) // 8)
         return self.dataset.rows(self.sample.position[rows])
 
     def _validation(self, trials: TableTrials, trial: Trial) -> Validation:
