@@ -62,8 +62,8 @@ def test_the_python_reference_says_what_the_docstrings_say():
 
 
 def test_the_contents_list_every_page():
-    contents = (ROOT / "docs" / "README.md").read_text("utf-8")
-    assert [page.name for page in PAGES if page.name != "README.md" and f"]({page.name})" not in contents] == []
+    contents = (ROOT / "README.md").read_text("utf-8").partition("\n## Manual\n")[2]
+    assert [page.name for page in PAGES if page.name != "README.md" and f"](docs/{page.name})" not in contents] == []
 
 
 @cache
