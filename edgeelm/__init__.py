@@ -1,58 +1,29 @@
 """From sensor data to a verified ONNX graph or C header, with Extreme Learning Machines."""
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 __version__ = "0.1.0"
 
+
+def _public_names() -> dict[str, str]:
+    """Return the module of each name that __init__.pyi imports."""
+    stub = ast.parse(Path(__file__).with_name("__init__.pyi").read_bytes())
+    imports = [statement for statement in stub.body if isinstance(statement, ast.ImportFrom)]
+    return {alias.name: statement.module for statement in imports for alias in statement.names}
+
+
 # Loaded on first use: scikit-learn takes seconds to import, and a device may not have it.
-_HOMES = {
-    "ELMClassifier": "estimators.elm",
-    "ELMRegressor": "estimators.elm",
-    "OnlineELMClassifier": "estimators.online",
-    "OnlineELMRegressor": "estimators.online",
-    "ELMAnomalyDetector": "estimators.detector",
-    "ELMForecaster": "estimators.forecaster",
-    "WindowTransformer": "estimators.windows",
-    "IncrementalELMClassifier": "variants.estimators",
-    "IncrementalELMRegressor": "variants.estimators",
-    "HingeELMClassifier": "variants.estimators",
-    "EnsembleELMClassifier": "variants.estimators",
-    "EnsembleELMRegressor": "variants.estimators",
-    "ChaosELMClassifier": "variants.estimators",
-    "ChaosELMRegressor": "variants.estimators",
-    "GraphELMClassifier": "variants.graph",
-    "ConvELMClassifier": "variants.convolution",
-    "RandomConvFeatures": "variants.convolution",
-    "train": "jobs.train",
-    "evaluate": "report.evaluation",
-    "export_model": "harness.exporting",
-    "tune": "search.study",
-    "write_report": "report.page",
-    "update": "jobs.update",
-    "blank": "jobs.blank",
-    "merge": "jobs.merge",
-    "DataOptions": "data",
-    "with_reading": "data",
-    "Settings": "training.options",
-    "SignalOptions": "training.options",
-    "Learnable": "training.learnable",
-    "chip_budget": "firmware.budget",
-    "EdgeElmError": "errors",
-    "EdgeElmWarning": "errors",
-    "Model": "model",
-    "load": "runtime.loading",
-    "Steady": "runtime.steady",
-    "Stream": "live.stream",
-    "with_monitor": "runtime.steady",
-}
+_HOMES = _public_names()
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'edgeelm' has no attribute {name!r}")
-    return getattr(import_module(f"edgeelm.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

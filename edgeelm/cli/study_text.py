@@ -89,14 +89,14 @@ def _beyond(study: Study) -> str:
     """Return advice on a larger grid, if the score is still rising at the edge of this one."""
     fit, widths, Cs = study["fit"], study["widths"], study["Cs"]
     good_Cs = [C for C, *kinds in zip(Cs, *fit, strict=True) if "good" in kinds]
-    ways = {
-        f"more neurons, as in --hidden {widths[-1]},{2 * widths[-1]}": study["narrowest_good"]["n_hidden"]
-        == widths[-1],
-        f"a higher C, as in --C {Cs[-1]:g},{10 * Cs[-1]:g}": len(Cs) > 1 and good_Cs == Cs[-1:],
-        f"a lower C, as in --C {Cs[0] / 10:g},{Cs[0]:g}": len(Cs) > 1 and good_Cs == Cs[:1],
-    }
-    advice = ", and ".join(way for way, worth_it in ways.items() if worth_it)
-    return f"The best cell is at the edge of the grid. Try {advice}." if advice else ""
+    ways = []
+    if study["narrowest_good"]["n_hidden"] == widths[-1]:
+        ways.append(f"more neurons, as in --hidden {widths[-1]},{2 * widths[-1]}")
+    if len(Cs) > 1 and good_Cs == Cs[-1:]:
+        ways.append(f"a higher C, as in --C {Cs[-1]:g},{10 * Cs[-1]:g}")
+    if len(Cs) > 1 and good_Cs == Cs[:1]:
+        ways.append(f"a lower C, as in --C {Cs[0] / 10:g},{Cs[0]:g}")
+    return f"The best cell is at the edge of the grid. Try {', and '.join(ways)}." if ways else ""
 
 
 def _comparison(study: Study) -> list[str]:

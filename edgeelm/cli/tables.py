@@ -123,25 +123,19 @@ def frontier_lines(facts: Facts) -> list[str]:
     """Return the table of the candidates that the search compared under a budget."""
     if "frontier" not in facts:
         return []
-    metric = frontier_metric(facts)
+    points, metric = facts["frontier"], frontier_metric(facts)
+    columns = {"flash bytes": [f"{point['flash_bytes']:,}" for point in points]}
+    if "instructions" in points[0]:
+        columns[facts.get("budget", {}).get("unit")] = [f"{point.get('instructions', 0):,}" for point in points]
+    columns["features"] = [point["n_features"] for point in points]
+    columns["neurons"] = [point["n_hidden"] for point in points]
     heading = "decoys caught" if metric == "decoys_caught" else "validation"
-    timed = "instructions" in facts["frontier"][0]
-    has_margins = "margin" in facts["frontier"][0]
-    rows = [
-        [
-            f"{point['flash_bytes']:,}",
-            *[f"{point.get('instructions', 0):,}"] * timed,
-            point["n_features"],
-            point["n_hidden"],
-            Score(metric, point["score"]).figure,
-            *([f"{point.get('margin', 0):.2f}"] if has_margins else []),
-            "chosen" if point["chosen"] else "" if point["fits"] else "too large",
-        ]
-        for point in facts["frontier"]
-    ]
-    headings = ["flash bytes", *[facts.get("budget", {}).get("unit")] * timed, "features", "neurons", heading]
-    table = aligned([[*headings, *(["margin"] if has_margins else []), ""], *rows], left=0)
-    if has_margins and len(rows) > 1:
+    columns[heading] = [Score(metric, point["score"]).figure for point in points]
+    if "margin" in points[0]:
+        columns["margin"] = [f"{point.get('margin', 0):.2f}" for point in points]
+    columns[""] = ["chosen" if point["chosen"] else "" if point["fits"] else "too large" for point in points]
+    table = aligned([list(columns), *zip(*columns.values(), strict=True)], left=0)
+    if "margin" in columns and len(points) > 1:
         table.append("Among scores within noise of the best, the widest margin is chosen: it bears the most drift.")
     if metric == "decoys_caught":
         table.append("Decoys are faults that training simulates, only in order to compare these networks.")

@@ -160,8 +160,7 @@ def _warn_of_poor_score(model: Model) -> None:
         _warn_if_rate_missed(model, validation)
     elif validation:
         achieved, baseline = (Score(validation["metric"], validation[key]) for key in ("score", "baseline"))
-        error = 1 - baseline.value if baseline.metric == "accuracy" else baseline.value
-        if baseline.behind(achieved) <= NO_BETTER * error:
+        if baseline.behind(achieved) <= NO_BETTER * baseline.error:
             warn("The model is no better than the trivial baseline. Check the target, or add inputs that explain it.")
 
 

@@ -1,8 +1,9 @@
 """`edgeelm update` as a function: a learnable model goes on from new files, and the effect is measured."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,16 +38,7 @@ DULLED = 4  # the rise of a threshold that drift alone seldom explains
 TEST_FAULT = 8.0  # deviations by which one feature of a detector's example is moved
 FAR = 5  # times the farthest that any earlier row lay out
 
-
-@dataclass(frozen=True)
-class UpdateEffect:
-    """What an update did to a model. `harm` says how the model became much worse, if it did."""
-
-    on_new_rows: Score | None
-    kept_before: Score
-    kept_after: Score
-    harm: str
-    generated: bool  # whether the examples are, so that only the change in their score means anything
+Effect = dict[str, Any]  # what an update did to the model's scores, as `update --json` gives it under "effect"
 
 
 def update(
@@ -92,7 +84,8 @@ def update(
     >>> update(load("learner.elm"), "later.csv").learning.rows > 0
     True
     """
-    updated, effect = _learned(commissioning.afresh(model) if afresh else model, listed(paths), hop, normal, force)
+    start = commissioning.afresh(model) if afresh else model
+    updated, effect = _learned(start, listed(paths), hop, normal, force)
     _judge(model, updated, effect)
     return for_saving(updated, keep_examples)
 
@@ -108,7 +101,7 @@ def update_file(
     afresh: bool = False,
     reading: Mapping[str, str | int | None] | None = None,
     keep_examples: bool = False,
-) -> tuple[Model, Model, UpdateEffect | None]:
+) -> tuple[Model, Model, Effect | None]:
     """Run `update`, and save the result to `output` or in place.
 
     Return the model that it started from, the new one and the effect.
@@ -130,9 +123,9 @@ def update_file(
     return before, after, effect
 
 
-def _judge(stored: Model, after: Model, effect: UpdateEffect | None, only_copy: Path | None = None) -> None:
+def _judge(stored: Model, after: Model, effect: Effect | None, only_copy: Path | None = None) -> None:
     """Warn if `after` is much worse than the stored model, or raise if it would replace the `only_copy` of that."""
-    harm = effect.harm if effect else ""
+    harm = _harm(stored, after) if effect and effect["much_worse"] else ""
     if learning_of(stored).ready and not learning_of(after).ready:  # it was started afresh
         harm = f"it detects nothing, and needs {rows_until_ready(after):,} more healthy examples to be ready again"
     if harm and only_copy:
@@ -146,7 +139,7 @@ def _judge(stored: Model, after: Model, effect: UpdateEffect | None, only_copy: 
 
 def _learned(
     model: Model, files: Sequence[PathLike], hop: int | None, normal: Sequence[str], force: bool
-) -> tuple[Model, UpdateEffect | None]:
+) -> tuple[Model, Effect | None]:
     from_counts = learns_from_counts(model, made_for(model.training, "precision"))
     learner = resume(on_counts(model) if from_counts else model)
     head, done, place = model.head, 0, ", ".join(map(str, files))
@@ -181,7 +174,15 @@ def _learned(
         return updated, None
     _warn_if_far(model, updated)
     _tell_of_threshold(model, updated)
-    return updated, _effect(model, updated, _pooled(beforehand) if beforehand else None)
+    was, now = _example_scores(model, updated)
+    return updated, {
+        "metric": was.metric,
+        "new_rows_before": _pooled(beforehand) if beforehand else None,
+        "kept_examples_before": was.value,
+        "kept_examples_after": now.value,
+        "generated_examples": not model.keeps_real_rows,  # so that only the change in their score means anything
+        "much_worse": bool(_harm(model, updated)),
+    }
 
 
 def _score_on(model: Model, x: Floats, y: Floats) -> Score:
@@ -191,25 +192,29 @@ def _score_on(model: Model, x: Floats, y: Floats) -> Score:
         return score(model.head, model.outputs(x), y)
 
 
-def _pooled(blocks: Sequence[tuple[Score, int]]) -> Score:
+def _pooled(blocks: Sequence[tuple[Score, int]]) -> float:
     """Return the score of all rows, from each block's score and number of rows."""
-    metric = blocks[0][0].metric
-    power = 2 if metric == "rmse_sigma" else 1
+    power = 2 if blocks[0][0].metric == "rmse_sigma" else 1
     total = sum(n_rows * each.value**power for each, n_rows in blocks)
-    return Score(metric, (total / sum(n_rows for _, n_rows in blocks)) ** (1 / power))
+    return (total / sum(n_rows for _, n_rows in blocks)) ** (1 / power)
 
 
-def _effect(before: Model, after: Model, on_new_rows: Score | None) -> UpdateEffect:
-    examples, generated = before.examples, not before.keeps_real_rows
+def _example_scores(before: Model, after: Model) -> tuple[Score, Score]:
+    """Return the score of each model on the examples of the earlier one."""
+    examples = before.examples
     head = after.head if isinstance(after.head, Detect) else before.head
     was = score(before.head, before.example_outputs(), examples.y)
-    now = score(head, after.example_outputs(examples), examples.y)
-    error, harm = 1 - was.value if was.metric == "accuracy" else was.value, ""
-    if isinstance(head, Detect):  # a new normal rightly alarms on the old one; the harm is to grow dull
-        harm = _dullness(before, after)
-    elif now.behind(was) > max((WORSE - 1) * error, NOTABLE[was.metric]):
-        harm = f"on {examples_in_words(generated)}, {was} became {now.figure}"
-    return UpdateEffect(on_new_rows, was, now, harm, generated)
+    return was, score(head, after.example_outputs(examples), examples.y)
+
+
+def _harm(before: Model, after: Model) -> str:
+    """Say how the model became much worse. The text is empty if it did not."""
+    if isinstance(after.head, Detect):  # a new normal rightly alarms on the old one; the harm is to grow dull
+        return _dullness(before, after)
+    was, now = _example_scores(before, after)
+    if now.behind(was) > max((WORSE - 1) * was.error, NOTABLE[was.metric]):
+        return f"on {examples_in_words(not before.keeps_real_rows)}, {was} became {now.figure}"
+    return ""
 
 
 def _dullness(before: Model, after: Model) -> str:

@@ -1,7 +1,7 @@
 """What `info`, `update` and `merge` say about a model that learns."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from edgeelm.export.state import saved_bytes, state_bytes, state_id
 from edgeelm.model import Classify, Detect, Model
@@ -9,9 +9,6 @@ from edgeelm.model.model import learning_of
 from edgeelm.runtime.learning_start import rows_until_ready
 from edgeelm.scoring.score import Score
 from edgeelm.wording import counted, examples_in_words
-
-if TYPE_CHECKING:  # `info` must not load the readers of files
-    from edgeelm.jobs.update import UpdateEffect
 
 
 def learning_facts(model: Model) -> dict[str, Any] | None:
@@ -54,19 +51,6 @@ def change_facts(before: Model, after: Model) -> dict[str, Any]:
     if isinstance(before.head, Detect) and isinstance(after.head, Detect):
         facts |= {"previous_threshold": before.head.threshold, "threshold": after.head.threshold}
     return facts
-
-
-def effect_facts(effect: "UpdateEffect | None") -> dict[str, Any] | None:
-    if effect is None:
-        return None
-    return {
-        "metric": effect.kept_before.metric,
-        "new_rows_before": effect.on_new_rows and effect.on_new_rows.value,
-        "kept_examples_before": effect.kept_before.value,
-        "kept_examples_after": effect.kept_after.value,
-        "generated_examples": effect.generated,
-        "much_worse": bool(effect.harm),
-    }
 
 
 def change_lines(facts: Mapping[str, Any]) -> list[str]:

@@ -388,11 +388,13 @@ def command_line(facts: Facts) -> str:
     """Return the command that repeats the training. It is empty unless the command line made the model."""
     if "options" not in facts:
         return ""
-    paths = [_as_argument(path) for path in facts.get("data", {}).get("paths", ())]
-    options = [
-        word for flag, texts in facts["options"].items() for word in [w for t in texts for w in (flag, t)] or [flag]
-    ]
-    return shlex.join(["edgeelm", "train", *paths, *options])
+    words = ["edgeelm", "train", *map(_as_argument, facts.get("data", {}).get("paths", ()))]
+    for flag, texts in facts["options"].items():
+        if not texts:  # a switch
+            words.append(flag)
+        for text in texts:
+            words += [flag, text]
+    return shlex.join(words)
 
 
 def sources_in_words(sources: Facts | None) -> str:

@@ -27,6 +27,11 @@ class Score:
         return other.value - self.value if self.metric in ("accuracy", "decoys_caught") else self.value - other.value
 
     @property
+    def error(self) -> float:
+        """How far the score is from a perfect one."""
+        return 1 - self.value if self.metric in ("accuracy", "decoys_caught") else self.value
+
+    @property
     def figure(self) -> str:
         return f"{self.value:.3f} σ" if self.metric == "rmse_sigma" else percent(self.value)
 

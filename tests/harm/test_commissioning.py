@@ -156,6 +156,22 @@ def test_merge_reads_a_commissioned_device_back(cli):
     cli("export", "site.elm")
 
 
+@pytest.mark.parametrize("window", [None, 256])
+def test_a_blank_detector_has_a_report_once_its_device_is_merged(cli, window):
+    model, device = blank_device(channels=1, window=window) if window else blank_device(channels=4, forgetting=1.0)
+    model.save("blank.elm")
+    assert "edgeelm merge" in cli("report", "blank.elm", "--quick", status=1).stderr
+    device.init().learn(fan(1500, 1) if window else machine(700, 1))
+    Path("site.state").write_bytes(device.save())
+    cli("merge", "blank.elm", "site.state", "-o", "site.elm")
+    later = fan(50, 2, hum=3).reshape(-1, 1) if window else machine(50, 2, fault=8)
+    header = ",".join(column.name for column in model.inputs.columns)
+    np.savetxt("later.csv", later, delimiter=",", header=header, comments="")
+    for data in ([], ["--data", "later.csv"]):
+        assert "no score on held-out data" in cli("report", "site.elm", "--quick", *data).stdout
+        assert "When it alarms" in Path("report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("options", [("--channels", 3), ("--channels", 2, "--window", 64)])
 def test_firmware_commissions_a_blank_on_the_emulated_board(cli, options):
     installed("cortex-m4f")

@@ -93,10 +93,10 @@ def update(model_path: Path, data: tuple[Path, ...], output: Path | None, as_jso
       edgeelm update model.elm february.csv -o newer.elm
     """
     from edgeelm.jobs.update import update_file
-    from edgeelm.report.learning import change_facts, change_lines, effect_facts
+    from edgeelm.report.learning import change_facts, change_lines
 
     before, after, effect = update_file(model_path, data, output, **chosen)
-    facts = {"model": output or model_path, **change_facts(before, after), "effect": effect_facts(effect)}
+    facts = {"model": output or model_path, **change_facts(before, after), "effect": effect}
     learned = counted(facts["rows"], before.inputs.noun)
     show(facts, [f"Learned from {learned}.", *change_lines(facts)], as_json)
 

@@ -147,6 +147,7 @@ def _without_place(text: str) -> str:
 
 
 def size(text: str) -> int:
+    """Return the bytes that a text such as 16k stands for. The help shows the name of this function, as SIZE."""
     match = re.fullmatch(r"(\d{1,10}(?:\.\d+)?) ?([km]?)(?:i?b)?", text.strip().lower())
     if not match or not (n_bytes := int(float(match[1]) * 1024 ** ["", "k", "m"].index(match[2]))):
         raise click.BadParameter(f"{text!r} is not a size. Write bytes as 512, 4k or 1.5m; k is 1,024.")
@@ -154,6 +155,7 @@ def size(text: str) -> int:
 
 
 def count(text: str) -> int:
+    """Return the number that a text such as 150k stands for. The help shows the name of this function, as COUNT."""
     match = re.fullmatch(r"(\d{1,10}(?:\.\d+)?) ?([km]?)", re.sub(r"[,_](?=\d{3})", "", text.strip().lower()))
     if not match or not (number := round(float(match[1]) * 1000 ** ["", "k", "m"].index(match[2]))):
         raise click.BadParameter(f"{text!r} is not a count. Write it as 5000, 150k or 1.5m; k is 1,000.")
@@ -285,7 +287,7 @@ def train(
     output: Path,
     like: Path | None,
     fits: Path | None,
-    earlier: "edgeelm.Model",
+    earlier: "edgeelm.Model | None",
     typed: Typed,
     test: Path | None,
     force: bool,
@@ -316,17 +318,17 @@ def train(
 
     earlier_path = like or fits
     if not data:
-        if not earlier_path:
+        if not (earlier and earlier_path):
             raise click.UsageError("Missing argument 'DATA...'.")
         data = tuple(recorded_paths(earlier, earlier_path))
     check_output(output, "model", [*data, *(expand(test) if test else ()), *filter(None, [earlier_path])], force)
-    model = edgeelm.train(data, fits=earlier if fits else None, **_training_arguments(**chosen))
+    model = _trained(data, earlier if fits else None, **chosen)
     recorded = {flag: list(map(_without_place, texts)) for flag, texts in typed.items()}
     model = replace(model, training={**model.training, "options": recorded})
     model.save(output)
     facts = {"model": output, **describe(model)}
     lines = labelled([*summary(facts), ("Saved", str(output))])
-    if like:
+    if like and earlier:
         facts["like"] = differences(earlier, model)
         lines += ["", differences_in_words(facts["like"], like)]
     if fits:
@@ -341,17 +343,19 @@ def train(
     show(facts, [*lines, "", *headed("Next", aligned(next_steps(facts), left=2))], as_json)
 
 
-def _training_arguments(reading: dict[str, Any], **chosen: Any) -> dict[str, Any]:
-    """Sort the options into the objects that `edgeelm.train` takes. Those that are left over describe the data."""
+def _trained(data: tuple[Path, ...], fits: "edgeelm.Model | None", **chosen: Any) -> "edgeelm.Model":
+    """Sort the options into the objects that `edgeelm.train` takes, and call it."""
     from edgeelm.variants import variant_of
 
-    arguments = take(chosen, "balanced", "keep_examples", "scheduler")
-    signals = take(chosen, "features", "false_alarm_rate", "recursive", "counts_per_unit", "monitor")
-    arguments["signals"] = edgeelm.SignalOptions(**signals)
-    arguments["learnable"] = edgeelm.Learnable.chosen(**take(chosen, "learnable", "forgetting", "spare_classes"))
-    arguments["settings"] = edgeelm.Settings(
+    signals = edgeelm.SignalOptions(
+        **take(chosen, "features", "false_alarm_rate", "recursive", "counts_per_unit", "monitor")
+    )
+    learnable = edgeelm.Learnable.chosen(**take(chosen, "learnable", "forgetting", "spare_classes"))
+    settings = edgeelm.Settings(
         variant=variant_of(**take(chosen, "method", "ensemble", "combine", "target_error")),
         budget=edgeelm.chip_budget(**take(chosen, "flash", "ram", "board", "precision", "instructions")),
         **take(chosen, "n_hidden", "activation", "C", "weight_scale", "effort", "seed", "solver"),
     )
-    return {**arguments, "options": edgeelm.DataOptions(**chosen, **reading)}
+    others, reading = take(chosen, "balanced", "keep_examples", "scheduler"), chosen.pop("reading")
+    layout = edgeelm.DataOptions(**chosen, **reading)  # the options that are left describe the data
+    return edgeelm.train(data, layout, settings, signals=signals, learnable=learnable, fits=fits, **others)

@@ -100,7 +100,7 @@ def write_report(
     facts, prefix = describe(model), c_prefix(name)
     sections: dict[str, Any] = {}
     with one_blas_thread():
-        evidence = Evidence(model, [data] if isinstance(data, str | os.PathLike) else data, hop, normal)
+        evidence = Evidence(model, data, hop, normal)
         precision = evidence.figures["precision"]
         studies = {
             "answers": ANSWERS[model.task],

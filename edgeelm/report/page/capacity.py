@@ -9,6 +9,7 @@ from edgeelm import progress
 from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, EdgeElmWarning
 from edgeelm.features import WindowFeatures
+from edgeelm.firmware.sizing import FLOAT_BYTES
 from edgeelm.model import Classify, Detect, Model, Regress
 from edgeelm.model.record import frontier_metric
 from edgeelm.report.page.charts import Axis, Chart
@@ -18,7 +19,6 @@ from edgeelm.search.study import study
 
 MAX_ROWS = 3000
 MAX_OUTPUTS = 100
-FLOAT_BYTES = 4
 
 
 def capacity(model: Model, evidence: Evidence) -> dict[str, Any]:

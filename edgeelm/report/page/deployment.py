@@ -176,29 +176,29 @@ def on_boards(model: Model, name: str, boards: list[Board], precision: str) -> l
 
 
 def _on_board(model: Model, name: str, board: Board, precision: str) -> dict[str, Any]:
-    result = {"board": board.name, "precision": precision, "status": "not measured", "obstacle": "", "calls": {}}
-    facts = {"description": board.description, "flash": board.flash, "ram": board.ram, "unit": board.unit}
-    facts |= {"compiler": "", "whole": None}
+    """Return the entry of one build. `reason` is its `obstacle` in the fewer words that the page shows."""
+    entry: dict[str, Any] = {"board": board.name, "precision": precision, "description": board.description}
+    entry |= {"flash": board.flash, "ram": board.ram, "unit": board.unit}
     try:
-        firmware = build_firmware(
-            for_precision(model, precision),
-            board,
-            precision,
-            name=name,
-            brief=True,
-            monitored=monitors_over_time(model),
-        )
+        exported, monitored = for_precision(model, precision), monitors_over_time(model)
+        firmware = build_firmware(exported, board, precision, name=name, brief=True, monitored=monitored)
     except EdgeElmError as error:
         status = "too large" if isinstance(error, DoesNotFitError) else "not measured"
         reason = str(error).removeprefix(f"The model does not fit {board.name}: ")
         if missing_tools(board):
             reason = "the compiler or the emulator is not installed here."
-        return {**result, **facts, "status": status, "obstacle": str(error), "reason": reason}
-    calls = {call: asdict(cost) for call, cost in firmware.calls.items()}
-    status = "fits" if firmware.parity.passed else "mismatch"
-    facts |= {"description": firmware.description, "compiler": firmware.compiler}
-    facts |= {"whole": _whole_cost(model, firmware), "reason": "; ".join(firmware.parity.problems)}
-    return {**result, **facts, "status": status, "obstacle": "; ".join(firmware.parity.problems), "calls": calls}
+        entry |= {"status": status, "obstacle": str(error), "reason": reason}
+        return entry | {"compiler": "", "calls": {}, "whole": None}
+    problems = "; ".join(firmware.parity.problems)
+    return entry | {
+        "description": firmware.description,
+        "status": "fits" if firmware.parity.passed else "mismatch",
+        "obstacle": problems,
+        "reason": problems,
+        "compiler": firmware.compiler,
+        "calls": {call: asdict(cost) for call, cost in firmware.calls.items()},
+        "whole": _whole_cost(model, firmware),
+    }
 
 
 def _whole_cost(model: Model, firmware: Firmware) -> dict[str, Any]:

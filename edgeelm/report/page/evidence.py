@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edgeelm import progress
 from edgeelm.data import Rows, read_blocks, read_series
 from edgeelm.errors import EdgeElmWarning, UsageError
-from edgeelm.files import PathLike
+from edgeelm.files import PathLike, listed
 from edgeelm.harness.precision import chosen_precision
 from edgeelm.jobs.origin import sources_of
 from edgeelm.model import Classify, Inputs, Ints, Model
@@ -66,18 +66,35 @@ class TimeScale:
 class Evidence:
     """What a model makes of the data or, with no paths, of the examples in its file.
 
-    `figures` are those of `evaluate`, over every row. The arrays are a bounded sample, in the order of the data.
+    Attributes
+    ----------
+    figures, interval
+        Those of `evaluate`, over every row.
+    x, y, outputs, where
+        A bounded sample of the rows, in the order of the data. `y` is NaN where a detector's row has no label.
+    labels, healthy
+        The data's labels, and those of them that mean healthy.
+    extremes
+        The lowest and the highest value of each column in all the rows, as [2, columns].
+    generated
+        Whether the rows are made up, so that they may show what the model does, but never how well.
+    seen, held_out
+        The share of the rows that training saw, and whether they are new enough to count as a test.
+    steady, timeline
+        What the monitor decides, if the rows follow each other in time. That includes windows that span two labels.
+    series_times
+        The time of every row of a series that is forecast.
     """
 
     def __init__(
-        self, model: Model, paths: Sequence[PathLike], hop: int | None = None, normal: Sequence[str] = ()
+        self, model: Model, data: PathLike | Sequence[PathLike], hop: int | None = None, normal: Sequence[str] = ()
     ) -> None:
+        paths = listed(data)
         if (hop or normal) and not paths:
             raise UsageError("--hop and --normal say how to read the data, so they need --data.")
         if normal and model.task not in ("anomaly", "classify"):
             raise UsageError(f"--normal is for detectors and classifiers, and this model's task is {model.task}.")
-        self.files, self.unit = list(paths), f"{model.inputs.noun}s"
-        # Rows that are made up may show what the model does, but never how well.
+        self.files, self.unit = paths, f"{model.inputs.noun}s"
         self.generated = not paths and not model.keeps_real_rows
 
         blocks = read_blocks(paths, model, targets=True, hop=hop) if paths else [_examples(model)]
@@ -92,7 +109,8 @@ class Evidence:
         if normal and not self.healthy:
             raise UsageError(f"--normal {names_of(normal)}: there is no such class, only {names_of(self.labels)}.")
         self.where = sampler.kept()
-        self.x, self.y = self.where.pop("x"), self.where.pop("y")  # y is NaN where a detector's row has no label
+        self.x, self.y = self.where.pop("x"), self.where.pop("y")
+        del self.where["priority"]
         self.outputs = running.outputs(self.x)
         self.sources = sources_of(paths) if paths else None
 
@@ -104,7 +122,6 @@ class Evidence:
         too_many = MANY if model.inputs.source == "table" else FEW
         self.held_out = bool(paths) and max(self.seen, sampler.share_met) < too_many
 
-        # What the monitor decides, where the rows follow each other in time. It includes windows that span two labels.
         self.steady: dict[str, Any] | None = None
         self.timeline: Timeline | None = None
         inputs = replace(model.inputs, hop=hop or model.inputs.hop)
