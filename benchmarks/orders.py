@@ -19,8 +19,9 @@ from public_data import TABLES
 from targets import Result, run
 
 from edgeelm import DataOptions, Model, blank, train
+from edgeelm.export import to_c_header
 from edgeelm.firmware.project import run_program
-from edgeelm.firmware.sizing import header_of
+from edgeelm.harness.c_protocol import HeaderText
 from edgeelm.jobs.predict import predictions
 from edgeelm.quantize import quantize
 from edgeelm.runtime.causes import causes
@@ -151,7 +152,7 @@ def board() -> Iterator[Result]:
     counts = integer.front.scale.apply(row)
     for block in (DMA_BLOCK, 1):
         program = BOARD_PROGRAM.replace("ROW", ",".join(map(str, counts[0])))
-        files = header_of(model, "model", "int").files() | {"main.c": program}
+        files = HeaderText(to_c_header(model, "model", "int")).files() | {"main.c": program}
         done = run_program("cortex-m0", files, f"-DBLOCK={block} -DTAKE_EVERY={DMA_BLOCK}")
         cost = done.cost("window")
         each, ram = cost.counts[0] / RIG["window"], cost.stack + int(done.array("static", np.int32)[0, 0])

@@ -11,17 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeelm.export.board_file import Board
-from edgeelm.export.c.constants import Constant
+from edgeelm.export.c.front import stage_code
 from edgeelm.export.c.learning import learning_bytes
 from edgeelm.export.c.networks import BLOCK, unrolls
-from edgeelm.export.c.queue import waiting_samples
-from edgeelm.features import Counts, Orders, WindowFeatures
+from edgeelm.export.c.queue import reduces_window, waiting_samples
+from edgeelm.features import Counts, WindowFeatures
 from edgeelm.features.base import SCALING_BYTES
 from edgeelm.features.counts import MOST_CHANNELS
 from edgeelm.features.orders import orders_in
-from edgeelm.model import ACTIVATIONS, Compress, Detect, Encode, Forecast, Ints, Model, Stage, Standardize
-from edgeelm.model.stages import NUMERIC, ColumnStage, Warp
+from edgeelm.model import ACTIVATIONS, Compress, Detect, Forecast, Model, Stage, Standardize
+from edgeelm.model.stages import ColumnStage
 from edgeelm.quantize import takes_counts
+from edgeelm.runtime.causes import orders_of
 from edgeelm.runtime.steady import is_monitored
 from edgeelm.training.service import novelty
 
@@ -140,7 +141,7 @@ class Estimate:
         self.in_counts = takes_counts(shape, precision)
         self.is_folded = self.in_counts and self.network == "int"  # integer from the counts on
         self.window = next((stage for stage in shape.front if isinstance(stage, WindowFeatures)), None)
-        self.reduced = _reduced_orders(shape) if self.in_counts else None
+        self.reduced = orders_of(shape) if reduces_window(shape, self.in_counts) else None
         self.monitor = _monitor_size(shape)
         self.detects = isinstance(shape.head, Detect)
         self.is_recursive = isinstance(shape.head, Forecast) and shape.head.recursive
@@ -270,15 +271,8 @@ class Estimate:
             return 0 if self.is_folded else 2 * FLOAT * stage.n_out  # `WindowFeatures.tables` has those of counts
         if isinstance(stage, Compress):
             return (INT16 if self.is_folded else FLOAT) * stage.n_out
-        if isinstance(stage, Warp):
-            return FLOAT * stage.knots.size + _index_bytes(stage.columns)
-        assert isinstance(stage, Encode)
-        n_bytes = 0 if np.isnan(stage.fill).all() else (1 + FLOAT) * stage.n_in
-        if not np.array_equal(stage.source, np.arange(stage.n_out)):
-            n_bytes += _index_bytes(stage.source)
-        if np.any(stage.category != NUMERIC):
-            n_bytes += _index_bytes(stage.category + 1)
-        return n_bytes
+        # No other stage's constants change in size with their values, so they can be counted as they stand.
+        return sum(constant.n_bytes for constant in stage_code(stage, "").constants)
 
     def _most_ram(self) -> int:
         """Return an upper bound. Arrays that inlining may put in one frame are all counted."""
@@ -325,7 +319,7 @@ def queue_time(model: Model, precision: str, hop: int) -> int:
     """Return about the most cycles that putting and taking the samples of one hop costs, on any board."""
     n_channels, window = len(model.inputs.columns), model.inputs.window
     value_time, moved = QUEUE_VALUE_TIME, max(0, window - hop) * n_channels
-    reduced = _reduced_orders(model) if takes_counts(model, precision) else None
+    reduced = orders_of(model) if reduces_window(model, takes_counts(model, precision)) else None
     if reduced:  # each value is then filtered, and only the parts move up
         value_time += reduced.reduction_work // window
         moved = reduced.reduced_bytes // INT16 * (hop < window)
@@ -337,10 +331,6 @@ def _shares_scaled_apart(window: WindowFeatures, later: tuple[Stage, ...]) -> in
     shares, scaling = window.is_share, later[0]
     have_one_scaling = len(later) == 1 and isinstance(scaling, Standardize) and len(set(scaling.mean[shares])) == 1
     return 0 if have_one_scaling else int(shares.sum())
-
-
-def _index_bytes(indices: Ints) -> int:
-    return Constant.whole("", indices, "").n_bytes
 
 
 def _float_network_bytes(shape: Model, lanes: int) -> int:
@@ -397,12 +387,6 @@ def _float_scratch(window: WindowFeatures) -> int:
     dropped = FLOAT * int(np.diff(window.offsets).max()) if window.kept else 0
     wider = orders.scratch_bytes if (orders := orders_in(window)) else 0
     return window.scratch + converted + dropped + wider
-
-
-def _reduced_orders(shape: Model) -> Orders | None:
-    """Return the orders, if a queue of counts reduces its samples for them."""
-    window = shape.stages[0]
-    return orders_in(window) if isinstance(window, WindowFeatures) and window.is_reduced else None
 
 
 def _curves(shape: Model) -> list[int]:

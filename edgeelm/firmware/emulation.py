@@ -14,11 +14,11 @@ from edgeelm.export.c.text import noted_prefix
 from edgeelm.export.examples import example_for
 from edgeelm.files import PathLike, shipped, write_files
 from edgeelm.firmware import sizing
-from edgeelm.firmware.project import Project, Run
-from edgeelm.firmware.sizing import FLOAT_BYTES, MONITOR_CALLS, Footprint, input_bytes, row_bytes
+from edgeelm.firmware.project import Run
+from edgeelm.firmware.sizing import FLOAT_BYTES, MONITOR_CALLS, Footprint, ModelProject, input_bytes, row_bytes
 from edgeelm.firmware.toolchains import toolchain_for
 from edgeelm.firmware.trials import LearningTrial, learning_trial, monitor_problem
-from edgeelm.harness.c_protocol import Header, Reports, read_answers
+from edgeelm.harness.c_protocol import Reports, read_answers
 from edgeelm.harness.parity import Parity, compare
 from edgeelm.harness.precision import IntegerScore, budgeted, chosen_precision, integer_score
 from edgeelm.harness.reference import Reference
@@ -30,7 +30,6 @@ MAX_ROWS, BRIEF_ROWS, FEWEST_ROWS = 64, 12, 4
 MAX_ROW_BYTES = 1 << 17
 HARNESS_FLASH = 1536  # start-up code, reporting and measuring
 REDUCING_FLASH = 4096  # more, where it has to reduce each row for the orders
-HARNESS_STACK = 32
 HARNESS_RAM = 128  # its static data and stack together
 SELFTESTS = ("selftest", "selftest_in", "selftest_i16")
 AS_WRITTEN = "examples.sha256"  # tells an example that was edited from one of an earlier model
@@ -126,24 +125,22 @@ def build_firmware(
         _refuse_foreign_project(folder, prefix)
     toolchain = toolchain_for(board)
     sizing.check_constants_fit(model, board, precision)
-    header = sizing.header_of(model, prefix, precision)
     main, deciding = sizing.main_call(model, precision), sizing.deciding_call(model, precision)
-    calls = _calls_to_try(model, header, main, brief, monitored)
-    examples = _examples(model, header.prefix, main == "predict_i16")
-    applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]
-    counter = (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")
-    files = sizing.call_files(model, header, calls) | examples | {"counter.c": counter}
-    with Project(board, files, [*calls, "counter"], applications) as project:
-        sizes = sizing.footprints(project, calls)
+    examples = _examples(model, prefix, main == "predict_i16")
+    with ModelProject(model, board, precision, prefix) as project:
+        project.add(examples)
+        project.applications = [name.removesuffix(".c") for name in examples if name.endswith(".c")]
+        calls = _calls_to_try(project, main, brief, monitored)
+        sizes = project.footprints(calls)
         optional = {call: sizes.pop(call) for call in calls if call != deciding and _is_optional(call, main)}
-        sizing.check_calls_fit(model, board, precision, sizes)
+        project.check_fit(sizes)
         reference = Reference.of(model, precision)
         score = integer_score(model, reference, refuse=folder is not None and not force)
-        sizes |= _those_that_fit(project, model, header.prefix, optional)
+        sizes |= _those_that_fit(project, optional)
         reference = reference.thinned(min(BRIEF_ROWS if brief else MAX_ROWS, _rows_that_fit(board, model, sizes)))
         runs = _run_all(project, reference, sizes)
         printed = Reports("\n".join(run.output for run in runs.values()))
-        parity = compare(reference, read_answers(printed, reference, header.learns_from_counts))
+        parity = compare(reference, read_answers(printed, reference, project.header.learns_from_counts))
         if MONITOR_CALLS[main] in runs:
             decisions = printed.array("decisions", np.int32)[:, 0]
             if problem := monitor_problem(model, precision, reference, decisions):
@@ -166,7 +163,7 @@ def build_firmware(
         board_flash=board.flash,
         board_ram=board.ram,
         precision=precision,
-        prefix=header.prefix,
+        prefix=prefix,
         unit=board.unit,
         input_bytes=queue.ram or input_bytes(model, main),
         calls=reports,
@@ -175,7 +172,7 @@ def build_firmware(
         learning=learning,
         directory=folder,
         compiler=toolchain.compiler(),
-        application=f"{applications[-1]}.c",
+        application=f"{project.applications[-1]}.c",
         queue_flash=queue.flash,
     )
 
@@ -185,14 +182,12 @@ def most_counted(model: Model, board: Board, precision: str, call: str) -> int:
 
     For the function that learns, it is those that judging with the state takes.
     """
-    files = sizing.call_files(model, sizing.header_of(model, "model", precision), [call])
-    with Project(board, files, [call]) as project:
-        sizes = sizing.footprints(project, [call])
-        sizing.check_calls_fit(model, board, precision, sizes)
+    with ModelProject(model, board, precision) as project:
+        sizes = project.footprints([call])
+        project.check_fit(sizes)
         reference = Reference.of(model, precision, min(BRIEF_ROWS, _rows_that_fit(board, model, sizes)))
         project.add({"rows.c": _rows_source(reference, sizes)})
-        project.make(f"{call}.elf")
-        return max(_run(project, call, sizes[call]).cost("judge" if call.startswith("learn") else call).counts)
+        return max(project.run_test(call, sizes[call]).cost("judge" if call.startswith("learn") else call).counts)
 
 
 def chosen_board(model: Model, given: Board | PathLike | None) -> Board:
@@ -212,16 +207,16 @@ def check_counter(run: Run) -> None:
         )
 
 
-def _calls_to_try(model: Model, header: Header, main: str, brief: bool, monitored: bool) -> list[str]:
+def _calls_to_try(project: ModelProject, main: str, brief: bool, monitored: bool) -> list[str]:
     unwanted = set(MONITOR_CALLS.values())
     # A blank detector's monitor_step is only a stub. The monitor that it really calls is counted under learn.
-    if not model.is_blank and (monitored or not brief):
+    if not project.model.is_blank and (monitored or not brief):
         unwanted.remove(MONITOR_CALLS[main])
     if brief:
         unwanted |= {"predict_proba", *SELFTESTS}
-    if header.learns_from_counts:  # predict_i16 reports the same floats, from a third of the RAM
+    if project.header.learns_from_counts:  # predict_i16 reports the same floats, from a third of the RAM
         unwanted.add("predict")
-    return [call for call in sizing.calls_of(header) if call not in unwanted]
+    return [call for call in project.calls if call not in unwanted]
 
 
 def _examples(model: Model, prefix: str, in_counts: bool) -> dict[str, str]:
@@ -246,9 +241,10 @@ def _is_optional(call: str, main: str) -> bool:
     return call in (*SELFTESTS, *MONITOR_CALLS.values()) or (main == "predict_i16" and _takes_floats(call))
 
 
-def _those_that_fit(project: Project, model: Model, prefix: str, sizes: dict[str, Footprint]) -> dict[str, Footprint]:
+def _those_that_fit(project: ModelProject, sizes: dict[str, Footprint]) -> dict[str, Footprint]:
     """Return the optional calls that fit the board. The others are left out."""
-    board, fitting, of_floats = project.board, {}, []
+    model, board, prefix = project.model, project.board, project.header.prefix
+    fitting, of_floats = {}, []
     for call, size in sizes.items():
         x = input_bytes(model, call) * (call != "selftest")
         rows, y = (0, 0) if call in SELFTESTS else (FEWEST_ROWS * row_bytes(model, call), FLOAT_BYTES * model.n_outputs)
@@ -300,23 +296,19 @@ def _rows_source(reference: Reference, calls: Iterable[str]) -> str:
     return "\n".join(parts)
 
 
-def _run_all(project: Project, reference: Reference, sizes: dict[str, Footprint]) -> dict[str, Run]:
+def _run_all(project: ModelProject, reference: Reference, sizes: dict[str, Footprint]) -> dict[str, Run]:
     board, runs = project.board, dict[str, Run]()
-    project.add({"rows.c": _rows_source(reference, sizes)})
-    project.make(*(f"{program}.elf" for program in (*sizes, "counter")), "emulator")
+    counter = (shipped("firmware_stubs") / "common/counter.c").read_text("utf-8")
+    project.add({"rows.c": _rows_source(reference, sizes), "counter.c": counter})
+    project.tests.append("counter")
+    project.make(*(f"{test}.elf" for test in project.tests), "emulator")
     if board.unit:
         check_counter(project.run("counter"))
     for call, size in sizes.items():
         advance(f"Emulating {board.name}", len(runs), len(sizes))
-        runs[call] = _run(project, call, size)
+        runs[call] = project.run_test(call, size)
     advance(f"Emulating {board.name}", len(runs), len(sizes))
     return runs
-
-
-def _run(project: Project, call: str, size: Footprint) -> Run:
-    """Run the test image of a function, unless its stack would grow into its data."""
-    sizing.check_image_fits(project.board, call, project.size(f"{call}.elf").ram + size.stack + HARNESS_STACK)
-    return project.run(call)
 
 
 def _report(call: str, size: Footprint, run: Run) -> CallReport:
@@ -343,7 +335,7 @@ def _refuse_foreign_project(folder: Path, prefix: str) -> None:
             )
 
 
-def _keep_project(project: Project, folder: Path, examples: Iterable[str]) -> None:
+def _keep_project(project: ModelProject, folder: Path, examples: Iterable[str]) -> None:
     """Copy the sources and the images to the user's folder. An example that was edited there stays as it is."""
     files = project.files | {image.name: image.read_bytes() for image in sorted(project.folder.glob("*.elf"))}
     record, fresh = folder / AS_WRITTEN, {name: _line(name, files[name]) for name in examples}

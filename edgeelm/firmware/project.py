@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -62,16 +63,10 @@ class Project:
     """
 
     def __init__(
-        self,
-        board: Board,
-        files: Mapping[str, str | bytes],
-        tests: Sequence[str],
-        applications: Sequence[str] = (),
-        flags: str = "",
-        to_run: bool = True,
+        self, board: Board, files: Mapping[str, str | bytes], tests: Sequence[str], flags: str = "", to_run: bool = True
     ) -> None:
-        self.board, self.toolchain = board, toolchain_for(board, to_run)
-        self._tests, self._applications, self._flags = tests, applications, flags
+        self.board, self.toolchain, self._flags = board, toolchain_for(board, to_run), flags
+        self.tests, self.applications = list(tests), list[str]()
         self._scratch = tempfile.TemporaryDirectory(prefix="edgeelm-")
         self.folder, self.files = Path(self._scratch.name), dict[str, bytes]()
         common = shipped("firmware_stubs") / "common"
@@ -86,28 +81,26 @@ class Project:
             | dict(files)
         )
 
-    def __enter__(self) -> "Project":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._scratch.cleanup()
 
     def add(self, files: Mapping[str, str | bytes]) -> None:
-        contents = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
-        self.files |= contents
-        self.files["config.mk"] = contents["config.mk"] = self._config().encode()
-        for name, content in contents.items():
-            path = self.folder / name
-            if not path.exists() or path.read_bytes() != content:  # or make would build it all again
+        for name, given in files.items():
+            path, content = self.folder / name, given.encode() if isinstance(given, str) else given
+            if self.files.get(name) != content:  # or make would build it all again
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
+                self.files[name] = content
 
     def leave_out(self, test: str) -> None:
-        self._tests = [name for name in self._tests if name != test]
+        self.tests.remove(test)
         del self.files[f"{test}.c"]
-        self.add({})
 
     def make(self, *targets: str) -> None:
+        self.add({"config.mk": self._config()})
         linked = [name for name in self._linked() if not name.startswith(self._of_the_board)]
         try:
             self.toolchain.build(self.folder, targets, linked, self._flags)
@@ -129,7 +122,7 @@ class Project:
         return Run(output, self.toolchain.board, self.size(image))
 
     def _linked(self) -> list[str]:
-        mains = {f"{name}.c" for name in (*self._tests, *self._applications)}
+        mains = {f"{name}.c" for name in (*self.tests, *self.applications)}
         sources = {name for name in self.files if name.endswith(".c") and not name.startswith("board/emulator/")}
         return sorted(sources - mains)
 
@@ -143,8 +136,8 @@ class Project:
             "ALONE_FLAGS": board.alone_flags,
             "EMULATOR": board.emulator,
             "EMULATOR_BUILD": board.emulator_build,
-            "TESTS": " ".join(self._tests),
-            "APPLICATIONS": " ".join(self._applications),
+            "TESTS": " ".join(self.tests),
+            "APPLICATIONS": " ".join(self.applications),
             "SOURCES": " ".join(self._linked()),
         }
         return f"# {board.description}\n" + "".join(

@@ -11,14 +11,15 @@ from edgeelm.export.c import constant_bytes, to_c_header
 from edgeelm.export.c.learning import learning_bytes
 from edgeelm.features import WindowFeatures
 from edgeelm.files import PathLike, shipped
-from edgeelm.firmware.project import DoesNotFitError, Project
-from edgeelm.harness.c_protocol import Header
+from edgeelm.firmware.project import DoesNotFitError, Project, Run
+from edgeelm.harness.c_protocol import HeaderText
 from edgeelm.model import Model
 from edgeelm.quantize import learns_from_counts, takes_counts
 from edgeelm.runtime.steady import is_monitored
 
 MONITOR_CALLS = {"predict": "monitor_step", "predict_i16": "monitor_step_i16"}  # by `main_call`
 FLOAT_BYTES = 4
+HARNESS_STACK = 32  # bytes that a test image takes above the function that it calls
 CODE_ALLOWANCE = 0.8  # of the flash, left for weights when suggesting a width
 LESS_RAM = "Train on fewer inputs (--drop, or a shorter --window), or choose a larger board."
 LESS_LEARNING = (
@@ -62,11 +63,10 @@ def footprint(model: Model, board: Board | PathLike, precision: str = "float32",
     True
     """
     board, call = load_board(board), call or learning_call(model, precision) or main_call(model, precision)
-    header = header_of(model, "model", precision)
-    if call not in calls_of(header):
-        raise UsageError(f'This header has no "{call}" to measure, only {", ".join(calls_of(header))}.')
-    with Project(board, call_files(model, header, [call]), [call], to_run=False) as project:
-        return footprints(project, [call])[call]
+    with ModelProject(model, board, precision, to_run=False) as project:
+        if call not in project.calls:
+            raise UsageError(f'This header has no "{call}" to measure, only {", ".join(project.calls)}.')
+        return project.footprints([call])[call]
 
 
 def queue_footprint(model: Model, board: Board, precision: str) -> Footprint:
@@ -76,9 +76,8 @@ def queue_footprint(model: Model, board: Board, precision: str) -> Footprint:
     """
     if model.inputs.source == "table":
         return Footprint(0, 0, 0)
-    files = call_files(model, header_of(model, "model", precision), ["queue"])
-    with Project(board, files, ["queue"], to_run=False) as project:
-        size = footprints(project, ["queue"])["queue"]
+    with ModelProject(model, board, precision, to_run=False) as project:
+        size = project.footprints(["queue"])["queue"]
     return Footprint(size.flash, size.ram - size.stack, 0)
 
 
@@ -114,54 +113,78 @@ def row_bytes(model: Model, call: str) -> int:
     return model.n_inputs * (2 if call.endswith("_i16") else 4)
 
 
-def header_of(model: Model, prefix: str, precision: str) -> Header:
-    return Header(to_c_header(model, prefix, precision))
+class ModelProject(Project):
+    """A project that holds a model's header. `calls` are its functions that firmware_stubs/calls has a test for."""
 
+    def __init__(self, model: Model, board: Board, precision: str, prefix: str = "model", to_run: bool = True) -> None:
+        self.model, self.precision, self._stubs = model, precision, shipped("firmware_stubs") / "calls"
+        self.header = header = HeaderText(to_c_header(model, prefix, precision))
+        offered = sorted(path.stem for path in self._stubs.glob("*.c") if header.offers(path.stem))
+        self.calls = ["learn_i16" if call == "learn" and header.learns_from_counts else call for call in offered]
+        files = header.files() | {"calls.h": (self._stubs / "calls.h").read_text("utf-8")}
+        files["elm.h"] += f"#define ELM_IS_MONITORED {int(is_monitored(model))}\n"
+        super().__init__(board, files, [], to_run=to_run)
 
-def calls_of(header: Header) -> list[str]:
-    """Return the header's functions that have a test image in firmware_stubs/calls."""
-    calls = sorted(path.stem for path in shipped("firmware_stubs").glob("calls/*.c") if header.offers(path.stem))
-    return ["learn_i16" if call == "learn" and header.learns_from_counts else call for call in calls]
+    def footprints(self, calls: list[str]) -> dict[str, Footprint]:
+        """Add the tests of these functions, and return what each function takes when it is linked alone."""
+        for call in calls:
+            source = self._stubs / ("learn.c" if call == "learn_i16" else f"{call}.c")
+            self.add({f"{call}.c": source.read_text("utf-8")})
+        self.tests += calls
+        self.make(*(f"{call}.alone" for call in calls))
+        found = {}
+        for call in calls:
+            size, stack = self.size(f"{call}.alone"), self._stack_bound(call)
+            static = size.ram // 4 * 4  # odd bytes are the linker script's padding
+            found[call] = Footprint(size.flash, static + stack, stack)
+        return found
 
+    def check_fit(self, sizes: Mapping[str, Footprint]) -> None:
+        """Raise unless each of these functions fits the board, with its input and its output."""
+        model, board = self.model, self.board
+        for call, size in sizes.items():
+            ram = size.ram + input_bytes(model, call) + FLOAT_BYTES * model.n_outputs
+            if size.flash <= board.flash and ram <= board.ram:
+                continue
+            advice = _less_flash(model, board, self.precision, size.flash) if size.flash > board.flash else LESS_RAM
+            advice = LESS_LEARNING if call.startswith("learn") else advice
+            if call in MONITOR_CALLS.values():
+                advice += " Or train with --monitor off, to do without steady decisions."
+            raise DoesNotFitError(
+                f"The model does not fit {board.name}: {call} takes {size.flash:,} bytes of flash and {ram:,} of RAM "
+                f"with its input and output, and the board has {board.flash:,} and {board.ram:,}. {advice}"
+            )
 
-def call_files(model: Model, header: Header, calls: list[str]) -> dict[str, str]:
-    """Return the header and the C of a test image for each of these functions."""
-    folder = shipped("firmware_stubs") / "calls"
-    names = ["calls.h", *(f"{call}.c" for call in calls)]
-    files = header.files() | {name: (folder / name.replace("learn_i16", "learn")).read_text("utf-8") for name in names}
-    files["elm.h"] += f"#define ELM_IS_MONITORED {int(is_monitored(model))}\n"
-    return files
+    def run_test(self, call: str, size: Footprint) -> Run:
+        """Run the test image of a function, unless its stack would grow into its data."""
+        self.make(f"{call}.elf")
+        board, ram = self.board, self.size(f"{call}.elf").ram + size.stack + HARNESS_STACK
+        if ram > board.ram:
+            raise DoesNotFitError(
+                f"The model leaves no room on {board.name}: the test image for {call} needs {ram:,} bytes of RAM, and "
+                f"the board has {board.ram:,}. {LESS_LEARNING if call.startswith('learn') else LESS_RAM}"
+            )
+        return self.run(call)
 
+    def _stack_bound(self, call: str) -> int:
+        """Return the deepest path of calls, from the compiler's figure for a frame and the board's for library code."""
+        frames: dict[str, int] = {}
+        usage = (self.folder / f"{call}.su").read_text(errors="replace")
+        for name, size in re.findall(r":(\w+)[\w.]*\t(\d+)\t", usage):  # a clone of f is f.constprop.0 or the like
+            frames[name] = max(int(size), frames.get(name, 0))
+        callees = {name: named - {name} for name, named in self.toolchain.callees(self.folder, call).items()}
+        own = {name for name in callees if name.split(".")[0] in frames}
+        functions = callees.keys() | {"memcpy", "memmove", "memset"}  # a board may leave these out of the link
 
-def footprints(project: Project, calls: list[str]) -> dict[str, Footprint]:
-    project.make(*(f"{call}.alone" for call in calls))
-    found = {}
-    for call in calls:
-        size, stack = project.size(f"{call}.alone"), _stack_bound(project, call)
-        static = size.ram // 4 * 4  # odd bytes are the linker script's padding
-        found[call] = Footprint(size.flash, static + stack, stack)
-    return found
+        @cache
+        def depth(name: str) -> int:
+            if name not in own:
+                return self.toolchain.board.library_stack
+            return frames[name.split(".")[0]] + max(map(depth, callees[name] & functions), default=0)
 
-
-def _stack_bound(project: Project, call: str) -> int:
-    """Return the deepest path of calls, from the compiler's figure for each frame and the board's for library code."""
-    frames: dict[str, int] = {}
-    usage = (project.folder / f"{call}.su").read_text(errors="replace")
-    for name, size in re.findall(r":(\w+)[\w.]*\t(\d+)\t", usage):  # a clone of f is called f.constprop.0 or the like
-        frames[name] = max(int(size), frames.get(name, 0))
-    callees = {name: named - {name} for name, named in project.toolchain.callees(project.folder, call).items()}
-    own = {name for name in callees if name.split(".")[0] in frames}
-    functions = callees.keys() | {"memcpy", "memmove", "memset"}  # a board may leave these out of the link
-
-    @cache
-    def depth(name: str) -> int:
-        if name not in own:
-            return project.toolchain.board.library_stack
-        return frames[name.split(".")[0]] + max(map(depth, callees[name] & functions), default=0)
-
-    # A function that nothing names is called through a pointer, perhaps from the deepest point.
-    indirect = own.difference({"call"}, *callees.values())
-    return depth("call") + max(map(depth, indirect), default=0)
+        # A function that nothing names is called through a pointer, perhaps from the deepest point.
+        indirect = own.difference({"call"}, *callees.values())
+        return depth("call") + max(map(depth, indirect), default=0)
 
 
 def check_constants_fit(model: Model, board: Board, precision: str) -> None:
@@ -181,29 +204,6 @@ def check_constants_fit(model: Model, board: Board, precision: str) -> None:
                 f"The model does not fit {board.name}: with learning it takes over {needed + flash:,} bytes of flash "
                 f"and about {ram:,} of RAM, and the board has {board.flash:,} and {board.ram:,}. {LESS_LEARNING}"
             )
-
-
-def check_calls_fit(model: Model, board: Board, precision: str, sizes: Mapping[str, Footprint]) -> None:
-    for call, size in sizes.items():
-        buffers = input_bytes(model, call) + FLOAT_BYTES * model.n_outputs
-        if size.flash > board.flash or size.ram + buffers > board.ram:
-            advice = _less_flash(model, board, precision, size.flash) if size.flash > board.flash else LESS_RAM
-            advice = LESS_LEARNING if call.startswith("learn") else advice
-            if call in MONITOR_CALLS.values():
-                advice += " Or train with --monitor off, to do without steady decisions."
-            raise DoesNotFitError(
-                f"The model does not fit {board.name}: {call} takes {size.flash:,} bytes of flash and "
-                f"{size.ram + buffers:,} of RAM with its input and output, and the board has {board.flash:,} and "
-                f"{board.ram:,}. {advice}"
-            )
-
-
-def check_image_fits(board: Board, call: str, ram: int) -> None:
-    if ram > board.ram:
-        raise DoesNotFitError(
-            f"The model leaves no room on {board.name}: the test image for {call} needs {ram:,} bytes of RAM, and the "
-            f"board has {board.ram:,}. {LESS_LEARNING if call.startswith('learn') else LESS_RAM}"
-        )
 
 
 def _less_flash(model: Model, board: Board, precision: str, needed: int) -> str:

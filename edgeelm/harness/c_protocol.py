@@ -29,7 +29,7 @@ OPENING = """static inline const elm_model *opened_weights(void)
 """
 
 
-class Header:
+class HeaderText:
     """A generated header, with what its text says about it.
 
     That of a library is run with the C `code` behind it, and a loadable one with some `weights`. Any other text

@@ -22,7 +22,7 @@ from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.identity import counts_id, integer_id
 from edgeelm.export.weights_file import WEIGHTS_SUFFIX, ids_of
 from edgeelm.files import PathLike, shipped, write_files
-from edgeelm.harness.c_protocol import Header, Reports, read_answers
+from edgeelm.harness.c_protocol import HeaderText, Reports, read_answers
 from edgeelm.harness.parity import Answers, Parity, compare
 from edgeelm.harness.reference import Reference, check_file_of, read_check_file
 from edgeelm.harness.tools import builds, host_compiler, run_tool, split_words
@@ -127,7 +127,7 @@ def cpu_name(cpuinfo: Path = Path("/proc/cpuinfo")) -> str:
     return names[0].strip() if names else platform.processor() or platform.machine()
 
 
-class HeaderFile(Header):
+class HeaderFile(HeaderText):
     """An exported header, compiled and run here. `path` names it in messages; `content` need not be on disk yet."""
 
     def __init__(self, path: Path, content: bytes) -> None:

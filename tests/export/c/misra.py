@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from edgeelm.harness.c_protocol import Header
+from edgeelm.harness.c_protocol import HeaderText
 
 ADVISORY = (
     "1.2 2.3 2.4 2.5 2.6 2.7 4.2 5.9 8.7 8.9 8.11 8.13 10.5 11.4 11.5 12.1 12.3 12.4 13.3 13.4 15.1 15.4 15.5 17.5 "
@@ -16,7 +16,7 @@ ADVISORY = (
 
 def findings(text):
     """(rule, line number, line) under the mandatory and required rules, for the portable code on a 32-bit target."""
-    portable = f"-D{Header(text).macro_prefix}_PORTABLE"
+    portable = f"-D{HeaderText(text).macro_prefix}_PORTABLE"
     command = ["cppcheck", "--addon=misra", "--enable=style", "--std=c99", "--platform=unix32", "--quiet", portable]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.c").write_text(text, encoding="utf-8")
