@@ -1,8 +1,8 @@
 """Export that proves itself: everything is built and checked before any file is replaced."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from edgeelm.export.board_file import Board, load_board
 from edgeelm.export.c.queue import warn_of_another_hop
 from edgeelm.export.c.text import noted_prefix
 from edgeelm.export.cancellation import require_float32
-from edgeelm.export.weights_file import WEIGHTS_SUFFIX, ids_of
+from edgeelm.export.weights_file import WEIGHTS_SUFFIX
 from edgeelm.files import PathLike, write_files
 from edgeelm.harness.checking import HeaderFile, OnnxFile
 from edgeelm.harness.parity import MAX_OUTPUT_STEP, Parity, compare, likely_cause, usual_steps
@@ -67,41 +67,8 @@ class CForm:
     def has_code(self) -> bool:
         return self.header or self.library or self.arduino or self.loadable
 
-    @property
-    def is_wanted(self) -> bool:
-        return self.has_code or self.weights is not None
-
     def weights_path(self, header_path: Path) -> Path | None:
         return self.weights or (header_path.with_suffix(WEIGHTS_SUFFIX) if self.loadable else None)
-
-    def check_files(self, header_path: Path, has_onnx: bool) -> list[Path]:
-        """Return where check files go: beside each file that holds the model."""
-        holders = [self.weights_path(header_path) or header_path, *([header_path] if has_onnx else [])]
-        return list(dict.fromkeys(map(check_file_of, holders)))
-
-
-@dataclass
-class Staged:
-    """The files of an export. None is written until all have been checked."""
-
-    model: Model
-    reference: Reference
-    force: bool
-    contents: dict[Path, bytes | str] = field(default_factory=dict)
-    written: list[Written] = field(default_factory=list)
-    companions: list[tuple[Path, str]] = field(default_factory=list)
-    shape_id: str | None = None
-
-    def keep(self, path: Path, content: bytes | str, kind: Kind) -> None:
-        """Take a file in, unless it would replace one of another kind."""
-        if not self.force:
-            check_replaceable(path, kind)
-        self.contents[path] = content
-
-    def add(self, path: Path, content: bytes | str, kind: Kind, parity: Parity | None) -> None:
-        """Take in a file that holds the model, with the outcome of its check."""
-        self.keep(path, content, kind)
-        self.written.append(Written(path, len(content.encode() if isinstance(content, str) else content), parity))
 
 
 def export_model(
@@ -164,96 +131,145 @@ def export_model(
     model, folder = as_model(model), Path(directory)
     _check_name(name)
     refuse_file_name(folder)
-    c_form = CForm(c_header, c_library, arduino, loadable, None if weights is None else Path(weights))
-    if not (onnx or c_form.is_wanted):
-        onnx, c_form = not model.is_blank, replace(c_form, header=True)
+    form = CForm(c_header, c_library, arduino, loadable, None if weights is None else Path(weights))
+    if not (onnx or form.has_code or form.weights):
+        onnx, form = not model.is_blank, replace(form, header=True)
     if onnx:
         require_ready(model)
-    _refuse_idle_options(onnx, c_form.is_wanted, precision, plain, board)
+    has_c = form.has_code or form.weights is not None
+    _refuse_idle_options(onnx, has_c, precision, plain, board)
     processors = None if board is None else load_board(board).processors
-    precision = chosen_precision(model, precision) if c_form.is_wanted else "float32"
-    prefix = noted_prefix(name) if c_form.has_code else "model"
+    precision = chosen_precision(model, precision) if has_c else "float32"
+    prefix = noted_prefix(name) if form.has_code else "model"
     name = prefix if c_library or loadable else name  # another file includes the header, by a plain name
     onnx_path, header_path = folder / f"{name}.onnx", folder / f"{name}.h"
-    check_paths = c_form.check_files(header_path, has_onnx=onnx)
     _warn_if_blurred(model)
-    reference = Reference.of(model, precision)
-    staged = Staged(model, reference, force)
+
+    staged = Staged(model, precision, force)
     if onnx:
-        # The exporters only estimate what float32 loses. They are forced, because here each file is run and compared.
-        graph = to_onnx(model, plain=plain, force=True).SerializeToString()
-        staged.add(onnx_path, graph, "ONNX export", _verified(_opened_onnx(onnx_path, graph), model, reference))
-    if c_form.is_wanted:
-        _stage_c(staged, c_form, header_path, prefix, precision, processors)
-    score = integer_score(model, reference, refuse=not force)
+        staged.add_onnx(onnx_path, plain)
+    shape_id = staged.add_c(form, header_path, prefix, processors) if has_c else None
+    score = integer_score(model, staged.reference, refuse=not force)
     if score and onnx:
         note(f"{onnx_path} stays float32: --precision int applies to C.")
-    for path in check_paths:
-        served = _also_serving(_left_beside(path, staged), reference.for_check_file(), path)
-        staged.keep(path, served.to_bytes(), "check file")
+    # A check file goes beside each file that holds the model.
+    check_path = check_file_of(form.weights_path(header_path) or header_path)
+    staged.add_check_file(check_path)
+    if onnx and check_file_of(onnx_path) != check_path:
+        staged.add_check_file(check_file_of(onnx_path))
     write_files(staged.contents)
     if plain:
         note(_given_up(model))
-    return Export(staged.written, check_paths[0], score, staged.companions, staged.shape_id)
+    return Export(staged.written, check_path, score, staged.companions, shape_id)
 
 
-def _stage_c(
-    staged: Staged, form: CForm, header_path: Path, prefix: str, precision: str, processors: Collection[str] | None
-) -> None:
-    """Stage each C file and the weights, all of which one run of the compiled code checks."""
-    model, weights_path = staged.model, form.weights_path(header_path)
-    options: dict[str, Any] = {"processors": processors, "loadable": weights_path is not None}
-    header, code = (
-        c.to_c_library(model, prefix, precision, **options)
-        if form.library
-        else (c.to_c_header(model, prefix, precision, **options), "")
-    )
-    compiled = HeaderFile(header_path if form.has_code or not weights_path else weights_path, header.encode())
-    if form.library:
+class Staged:
+    """The files of an export. Each is checked as it is added, and none is written until all have passed."""
+
+    def __init__(self, model: Model, precision: str, force: bool) -> None:
+        self.model, self.precision, self.force = model, precision, force
+        self.reference = Reference.of(model, precision)
+        self.contents: dict[Path, bytes | str] = {}
+        self.written: list[Written] = []
+        self.companions: list[tuple[Path, str]] = []
+
+    def add_onnx(self, path: Path, plain: bool) -> None:
+        # The exporters only estimate what float32 loses. They are forced, because here each file is run and compared.
+        graph = to_onnx(self.model, plain=plain, force=True).SerializeToString()
+        try:
+            exported = OnnxFile(path, graph)
+        except ModuleNotFoundError as error:
+            message = f"{path} cannot be checked without {error.name}. Install it, or use --c-header."
+            raise EdgeElmError(message) from error
+        self._add(path, graph, "ONNX export", self._verified(exported))
+
+    def add_c(self, form: CForm, path: Path, prefix: str, processors: Collection[str] | None) -> str | None:
+        """Add the header at `path` and all that goes with it, and return its shape id if it has one.
+
+        One run of the compiled code checks every file.
+        """
+        model, precision, weights_path = self.model, self.precision, form.weights_path(path)
+        loadable = weights_path is not None
+        if form.library:
+            header, code = c.to_c_library(model, prefix, precision, processors=processors, loadable=loadable)
+        else:
+            header, code = c.to_c_header(model, prefix, precision, processors=processors, loadable=loadable), None
+        compiled = HeaderFile(weights_path if weights_path and not form.has_code else path, header.encode())
         compiled.code = code
-    if weights_path:
-        compiled.add_weights(weights_path, weights := c.to_weights(model, precision))
-        staged.shape_id = ids_of(weights, weights_path).shape_id
-    can_check = _can_compile()
-    require_float32(model, force=can_check)
-    parity = _verified(compiled, model, staged.reference) if can_check else None
+        if weights_path:
+            weights = c.to_weights(model, precision)
+            compiled.add_weights(weights_path, weights)
+        can_check = _can_compile()
+        require_float32(model, force=can_check)
+        parity = self._verified(compiled) if can_check else None
 
-    if form.has_code:
-        warn_of_another_hop(model, precision)
-    if form.header or form.library or form.loadable:
-        staged.add(header_path, header, "C export", parity)
-    if form.library:
-        staged.add(header_path.with_suffix(".c"), code, "C export", parity)
-    if weights_path:
-        staged.add(weights_path, weights, "weights file", parity)
-    if form.loadable:
-        slots_path = header_path.with_name(f"{prefix}_slots.h")
-        staged.keep(slots_path, examples.weight_slots(prefix), "C export")
-        staged.companions.append((slots_path, "keeps weights in flash through a power cut, if you include it"))
-    if form.arduino:
-        folder = header_path.parent / prefix
-        library = {
-            folder / k: text for k, text in examples.arduino_library(model, prefix, precision, processors).items()
-        }
-        if not staged.force:
-            _check_library(folder / "src" / f"{prefix}.h", library)
-        staged.contents |= library
-        staged.written.append(Written(folder, sum(len(text.encode()) for text in library.values()), parity))
+        if form.has_code:
+            warn_of_another_hop(model, precision)
+        if form.header or form.library or form.loadable:
+            self._add(path, header, "C export", parity)
+        if code:
+            self._add(path.with_suffix(".c"), code, "C export", parity)
+        if weights_path:
+            self._add(weights_path, weights, "weights file", parity)
+        if form.loadable:
+            slots_path = path.with_name(f"{prefix}_slots.h")
+            self._keep(slots_path, examples.weight_slots(prefix), "C export")
+            self.companions.append((slots_path, "keeps weights in flash through a power cut, if you include it"))
+        if form.arduino:
+            self._add_arduino(path.parent / prefix, processors, parity)
+        return compiled.macro("SHAPE_ID")
 
+    def add_check_file(self, path: Path) -> None:
+        """Add a check file. It goes on serving the files that an earlier export of the same model left beside it."""
+        reference = self.reference.for_check_file()
+        with suppress(EdgeElmError):  # an unreadable check file has nothing to keep
+            earlier = read_check_file(path)
+            if earlier.model_id != reference.model_id:
+                for left in self._left_beside(path):
+                    warn(f"{left} is still that of an earlier model. Export it again, or delete it.")
+            elif earlier.x.tobytes() == reference.x.tobytes():
+                arrays: dict[str, Any] = earlier.arrays() | reference.arrays()
+                reference = replace(reference, **arrays)
+        self._keep(path, reference.to_bytes(), "check file")
 
-def _left_beside(check_path: Path, staged: Staged) -> list[Path]:
-    """Return the earlier exports that this check file serves and that stay. A loadable header holds no model."""
-    stem = check_path.name.removesuffix(".check.npz")
-    paths = [check_path.with_name(stem + end) for end in (".onnx", ".h", WEIGHTS_SUFFIX)]
-    left = [path for path in paths if path.is_file() and path not in staged.contents]
-    return [path for path in left if path.suffix != ".h" or b"_SHAPE_ID " not in path.read_bytes()]
+    def _add_arduino(self, folder: Path, processors: Collection[str] | None, parity: Parity | None) -> None:
+        library = examples.arduino_library(self.model, folder.name, self.precision, processors)
+        # A library whose header edgeelm wrote is edgeelm's as a whole. In any other, a file may be the user's.
+        is_ours = kind_of(folder / "src" / f"{folder.name}.h") == "C export"
+        for name, text in library.items():
+            if not (self.force or is_ours):
+                check_replaceable(folder / name, "C export")
+            self.contents[folder / name] = text
+        self.written.append(Written(folder, sum(len(text.encode()) for text in library.values()), parity))
 
+    def _add(self, path: Path, content: bytes | str, kind: Kind, parity: Parity | None) -> None:
+        """Take in a file that holds the model, with the outcome of its check."""
+        self._keep(path, content, kind)
+        self.written.append(Written(path, len(content.encode() if isinstance(content, str) else content), parity))
 
-def _check_library(header_path: Path, files: Iterable[Path]) -> None:
-    """Raise if a file of the user would be replaced. A library whose header edgeelm wrote is edgeelm's as a whole."""
-    if kind_of(header_path) != "C export":
-        for path in files:
-            check_replaceable(path, "C export")
+    def _keep(self, path: Path, content: bytes | str, kind: Kind) -> None:
+        """Take a file in, unless it would replace one of another kind."""
+        if not self.force:
+            check_replaceable(path, kind)
+        self.contents[path] = content
+
+    def _verified(self, exported: HeaderFile | OnnxFile) -> Parity:
+        reference = self.reference
+        parity = compare(reference, exported.answer(reference))
+        if not parity.passed:
+            limit = MAX_OUTPUT_STEP if usual_steps(reference).max() > MAX_OUTPUT_STEP else parity.tolerance
+            raise EdgeElmError(
+                f"{exported.path} would not agree with the model: {'; '.join(parity.problems)} (limit {limit:g} σ). "
+                f"Nothing was written. {likely_cause(self.model, reference, parity)}"
+            )
+        return parity
+
+    def _left_beside(self, check_path: Path) -> list[Path]:
+        """Return the earlier exports that this check file serves and that stay. A loadable header holds no model."""
+        stem = check_path.name.removesuffix(".check.npz")
+        paths = [check_path.with_name(stem + end) for end in (".onnx", ".h", WEIGHTS_SUFFIX)]
+        left = [path for path in paths if path.is_file() and path not in self.contents]
+        return [path for path in left if path.suffix != ".h" or b"_SHAPE_ID " not in path.read_bytes()]
 
 
 def _check_name(name: str) -> None:
@@ -263,10 +279,10 @@ def _check_name(name: str) -> None:
         raise UsageError(f'The name "{name}" must have no ending, as each file gets its own: --name {Path(name).stem}')
 
 
-def _refuse_idle_options(onnx: bool, c: bool, precision: str | None, plain: bool, board: object) -> None:
-    if precision == "int" and not c:
+def _refuse_idle_options(onnx: bool, has_c: bool, precision: str | None, plain: bool, board: object) -> None:
+    if precision == "int" and not has_c:
         raise UsageError("--precision int applies to C, and the ONNX file is always float32. Add --c-header.")
-    if board is not None and not c:
+    if board is not None and not has_c:
         raise UsageError("--board applies to C, and the ONNX file is the same for every board. Add --c-header.")
     if plain and not onnx:
         raise UsageError("--plain applies to ONNX. Add --onnx.")
@@ -277,9 +293,8 @@ def _warn_if_blurred(model: Model) -> None:
 
     The checks cannot show it, as the model's examples are float32 already.
     """
-    if names := [
-        column.name for column, coarse in zip(model.inputs.all_columns, blurred(model), strict=True) if coarse
-    ]:
+    names = [column.name for column, coarse in zip(model.inputs.all_columns, blurred(model), strict=True) if coarse]
+    if names:
         warn(
             f"float32 has few values in the range of {names_of(names)}, so exports answer some rows differently from "
             "Model.predict in Python. The scores allow for that. Subtract the offset, in the data and on the device."
@@ -304,34 +319,3 @@ def _can_compile() -> bool:
     except NoCompilerError as error:
         warn(f"The C was not checked. {error}")
         return False
-
-
-def _opened_onnx(path: Path, content: bytes) -> OnnxFile:
-    try:
-        return OnnxFile(path, content)
-    except ModuleNotFoundError as error:
-        raise EdgeElmError(f"{path} cannot be checked without {error.name}. Install it, or use --c-header.") from error
-
-
-def _verified(exported: HeaderFile | OnnxFile, model: Model, reference: Reference) -> Parity:
-    parity = compare(reference, exported.answer(reference))
-    if not parity.passed:
-        limit = MAX_OUTPUT_STEP if usual_steps(reference).max() > MAX_OUTPUT_STEP else parity.tolerance
-        raise EdgeElmError(
-            f"{exported.path} would not agree with the model: {'; '.join(parity.problems)} (limit {limit:g} σ). "
-            f"Nothing was written. {likely_cause(model, reference, parity)}"
-        )
-    return parity
-
-
-def _also_serving(kept: list[Path], reference: Reference, check_path: Path) -> Reference:
-    """One check file serves the files of this export and those `kept` from an earlier one, if of the same model."""
-    with suppress(EdgeElmError):  # an unreadable check file has nothing to keep
-        earlier = read_check_file(check_path)
-        if earlier.model_id != reference.model_id:
-            for path in kept:
-                warn(f"{path} is still that of an earlier model. Export it again, or delete it.")
-        elif earlier.x.tobytes() == reference.x.tobytes():
-            arrays: dict[str, Any] = earlier.arrays() | reference.arrays()
-            return replace(reference, **arrays)
-    return reference

@@ -13,6 +13,7 @@ from edgeelm.model import Classify, Detect, Floats, Model
 from edgeelm.model.file import NewerFormatError, opened, pack
 from edgeelm.model.generated import generated_examples
 from edgeelm.model.part import FLOAT32_MAX
+from edgeelm.quantize import count_scale_of, learns_from_counts, on_counts, quantize
 from edgeelm.runtime.learning_start import NEVER
 
 FORMAT_VERSION = 1
@@ -75,8 +76,6 @@ class Reference:
         )
         if precision != "int":
             return reference
-        from edgeelm.quantize import count_scale_of, learns_from_counts, on_counts, quantize
-
         if learns_from_counts(model, precision):
             counts = count_scale_of(model).apply(rows).astype(np.int16)
             return replace(reference, counts=counts, learner_outputs=on_counts(model).outputs(rows))
