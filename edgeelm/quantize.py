@@ -75,6 +75,7 @@ def count_scale_of(model: Model) -> CountScale:
         return replace(own[0], context=context)
     began_blank = model.inputs.counts is None and (model.is_blank or not model.examples.is_real.any())
     sensors = model.monitor.working if model.monitor else None
+    # A detector may since have met a machine whose values are too small to have been counts.
     has_met_fractions = isinstance(sensors, WindowSensors) and 0 < sensors.loudest.max(initial=0) < 1
     if began_blank and not has_met_fractions:
         # Nothing is known of its sensor, and any gain but 1 would saturate or coarsen the counts.

@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from edgeelm.dataset import Dataset, balanced_weights
 from edgeelm.errors import EdgeElmError
-from edgeelm.export.pipeline import ConvertsToOnnx
 from edgeelm.model import Column, Floats, Inputs, Label, Model
 from edgeelm.training.options import Settings
 from edgeelm.training.summary import for_saving
@@ -50,7 +49,7 @@ def lazy_for_dask(method: Method) -> Method:
     return cast(Method, either)
 
 
-class ModelEstimator(ConvertsToOnnx, BaseEstimator):
+class ModelEstimator(BaseEstimator):
     """An estimator whose fitted state is a Model. Its real rows are taken out only when the model is asked for."""
 
     _model: Model
@@ -64,6 +63,23 @@ class ModelEstimator(ConvertsToOnnx, BaseEstimator):
     def to_model(self, keep_examples: bool = False) -> Model:
         """Return the fitted model, to save or to export. With `keep_examples` it holds up to 1,000 training rows."""
         return for_saving(self._fitted_model(), keep_examples)
+
+    # With these three methods, skl2onnx converts an estimator, alone or inside a Pipeline. Only they load it.
+    def onnx_parser(self) -> Callable[..., Any]:
+        from edgeelm.export.onnx import adapter
+
+        adapter.register(type(self))
+        return lambda scope, inputs: adapter.declare_outputs(scope, self, inputs)
+
+    def onnx_shape_calculator(self) -> Callable[..., None]:
+        from edgeelm.export.onnx import adapter
+
+        return adapter.keep_shapes
+
+    def onnx_converter(self) -> Callable[..., None]:
+        from edgeelm.export.onnx import adapter
+
+        return adapter.convert
 
     def _fitted_model(self) -> Model:
         check_is_fitted(self)

@@ -5,11 +5,12 @@ The programs are in firmware_stubs, where they are written for a model named pum
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 
 from edgeelm.errors import EdgeElmError, UsageError
 from edgeelm.export.c import avr_obstacle, to_c_header
 from edgeelm.export.c.queue import reduces_window
+from edgeelm.export.c.source import with_branches_decided
 from edgeelm.files import shipped
 from edgeelm.model import Model
 from edgeelm.quantize import takes_counts
@@ -51,7 +52,8 @@ def example_for(model: Model, file_name: str, prefix: str, in_counts: bool) -> s
         "N_CONTEXT": bool(inputs.context),
         "N_ORDERS": bool(inputs.orders),
     }
-    text = "".join(_resolved(text, {f"#ifdef PUMP_{name}\n": holds for name, holds in defined.items()}))
+    conditions = {f"#ifdef PUMP_{name}": holds for name, holds in defined.items()}
+    text = with_branches_decided(text, conditions.get)
     if inputs.sample_rate:
         text = UNKNOWN_PERIOD.sub(f"PERIOD_US = {max(1, round(1e6 / inputs.sample_rate))};  //", text)
     if inputs.context:
@@ -82,21 +84,6 @@ def _stub(path: str) -> str:
 def _renamed(text: str, prefix: str) -> str:
     names = {"pump": prefix, "PUMP": prefix.upper()}
     return re.sub(r"\b(pump|PUMP)(?=_|\.h)", lambda found: names[found[0]], text)
-
-
-def _resolved(text: str, known: Mapping[str, bool]) -> Iterator[str]:
-    """Yield the lines that are left once the `known` conditions are decided. Any other stays as it is."""
-    branches: list[bool | None] = []
-    for line in text.splitlines(keepends=True):
-        if line.startswith("#if"):
-            branches.append(known.get(line))
-        decided = line.startswith(("#if", "#else", "#endif")) and branches[-1] is not None
-        if decided and line.startswith("#else"):
-            branches[-1] = not branches[-1]
-        if not decided and False not in branches:
-            yield line
-        if line.startswith("#endif"):
-            branches.pop()
 
 
 def arduino_library(

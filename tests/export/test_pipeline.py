@@ -1,4 +1,4 @@
-"""skl2onnx converts any estimator that has `to_model` and the mixin, with no call to register it."""
+"""skl2onnx converts any of our estimators through its `to_model`, with no call to register it."""
 
 import numpy as np
 import onnx
@@ -6,14 +6,14 @@ import onnxruntime
 import pandas as pd
 import pytest
 import skl2onnx
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
 from edgeelm import ELMClassifier, ELMRegressor, WindowTransformer
 from edgeelm.errors import EdgeElmError, UsageError
+from edgeelm.estimators.base import ModelEstimator
 from edgeelm.export import to_c_header, to_onnx
-from edgeelm.export.pipeline import ConvertsToOnnx
 from edgeelm.harness import export_model
 from tests.export.models import labelled
 from tests.support import random_model
@@ -24,9 +24,9 @@ X = np.random.default_rng(0).normal(0, 10, (60, 8)).astype(np.float32)
 def pipeline_around(model):
     """With a class that skl2onnx has never seen."""
 
-    class Fixed(ConvertsToOnnx, ClassifierMixin if model.task == "classify" else RegressorMixin, BaseEstimator):
+    class Fixed(ClassifierMixin if model.task == "classify" else RegressorMixin, ModelEstimator):
         def fit(self, X, y):
-            self.classes_ = np.array(getattr(model.head, "labels", ()))
+            self._model, self.classes_ = model, np.array(getattr(model.head, "labels", ()))
             return self
 
         def to_model(self):

@@ -1,9 +1,9 @@
 """The pieces that a header is put together from, and how their templates are filled in."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from string import digits
 from typing import TYPE_CHECKING, Any
 
 from edgeelm.export.c.constants import Constant, Macro
@@ -26,7 +26,11 @@ Define = tuple[str, object, str]  # a public macro of the model's shape: its nam
 
 @dataclass(frozen=True)
 class Code:
-    """A piece of C, and what it asks of the header around it. Its constants can be counted without Jinja2."""
+    """A piece of C, and what it asks of the header around it.
+
+    It holds no text, only a template and the values for it. `Build.text_of` fills that in when the header is written.
+    So sizes, ids and weights files can be had without Jinja2, which a device may lack.
+    """
 
     template: str  # a file of export/templates
     constants: Sequence[Constant] = ()  # the arrays that it reads, which the header declares further up
@@ -35,7 +39,7 @@ class Code:
     notes: Sequence[str] = ()  # lines for the opening comment
     defines: Sequence[Define] = ()
     macros: Sequence[Macro] = ()  # the single numbers that training set
-    parts: Sequence["Code"] = ()  # see `around`
+    parts: Sequence["Code"] = ()  # smaller pieces, whose texts its template places; `around` sets them
     scratch_bytes: int = 0  # the stack that a stage's local arrays take
     in_place: bool = False  # whether a stage's `in` and `out` may be the same array
     not_on_avr: str = ""  # the reason, if AVR has to do without this piece
@@ -45,7 +49,10 @@ class Code:
         return replace(self, values={**self.values, **values})
 
     def around(self, parts: Sequence["Code"]) -> "Code":
-        """Return this piece with others inside it. They share its values and each other's constants."""
+        """Return this piece with others inside it, as the features of a window hold each family.
+
+        The template of a part sees this piece's values beside its own, and can read the constants of every part.
+        """
         constants = [constant for code in (*parts, self) for constant in code.constants]
         kernels = [kernel for code in (self, *parts) for kernel in code.kernels]
         return replace(self, parts=parts, constants=constants, kernels=kernels)
@@ -72,25 +79,35 @@ class Build:
         self.lean = precision == "int" and all(isinstance(stage, ColumnStage) for stage in model.front)
 
     def text_of(self, code: Code) -> str:
-        """Return the C of a piece. Its template gets the texts of its `parts`.
+        """Return the C of a piece. Beside its own values, every template sees those that are listed here.
 
-        In a template, `read.taper("i")` is the C that reads element i of `elm_taper` or `elm_taper_i16`. A function
-        that takes x adds `suffix` to its name, and x is an array of `length` values of the type `sample`.
+        A function that takes x adds `suffix` to its name, and x is an array of `length` values of the type `sample`.
+        `read.taper("i")` is the C that reads element i of `elm_taper`, and `parts` are the texts of the piece's parts.
         """
         values = {
-            **vars(self),
+            "model": self.model,
+            "integer": self.integer,
+            "counts": self.counts,
+            "reduced": self.reduced,
+            "lean": self.lean,
+            "loadable": self.loadable,
             "head": self.model.head,
             "orders": orders_of(self.model),
             "n_context": len(self.model.inputs.context),
             "suffix": "_i16" if self.counts else "",
             "sample": "elm_part" if self.reduced else "int16_t" if self.counts else "float",
             "length": "ELM_N_PARTS" if self.reduced else "ELM_N_INPUTS",
-            "read": {re.sub(r"^elm_|_i16$|\d+$", "", constant.name): constant.read for constant in code.constants},
+            "read": {_short_name(constant): constant.read for constant in code.constants},
             **code.values,
         }
         parts = [render(part.template, **{**values, **part.values}) for part in code.parts]
         text = render(code.template, **values, parts=parts)
         return unless_avr(text, code.not_on_avr) if code.not_on_avr else text
+
+
+def _short_name(constant: Constant) -> str:
+    """Return the name that templates know a constant by: `taper` for `elm_taper_i16`, and `mean` for `elm_mean2`."""
+    return constant.name.removeprefix("elm_").removesuffix("_i16").rstrip(digits)
 
 
 def render(template: str, **values: Any) -> str:

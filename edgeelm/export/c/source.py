@@ -1,4 +1,4 @@
-"""Reading and rewriting the text of a header: its functions, its interface and the parameter `context`.
+"""Reading and rewriting the text of a header: its functions, its interface, its branches and its `context`.
 
 It reads only the C that the templates write: a function starts in the first column, and so does its closing brace,
 unless the whole function is one line.
@@ -6,7 +6,8 @@ unless the whole function is one line.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
+from dataclasses import dataclass
 from typing import NamedTuple
 
 NOT_CODE = re.compile(r"/\*.*?\*/" r'|"(?:\\.|[^"\\\n])*"', re.DOTALL)
@@ -25,6 +26,7 @@ PUBLIC = re.compile(
 PLACE = "ELM_INTERFACE"  # the line of the header's template that the interface replaces
 ROW = re.compile(r"const (?P<type>\w+) (?:x|in)\[\]")
 HAS_OWN_CONTEXT = re.compile(r"^ +(?:float|int16_t) context\[", re.MULTILINE)
+DIRECTIVE = re.compile(r"#(if|ifdef|ifndef|elif|else|endif)\b")
 ARGUMENT = r"(?:[^(),]|\([^()]*\))+"
 
 
@@ -140,3 +142,40 @@ def with_context(text: str) -> str:
             assert row, f"a call of {call[1]} passes no row"
             edits.append(Edit(row.end(), row.end(), ", context_counts" if row[1] == "counts" else ", context"))
     return source.edited(edits)
+
+
+@dataclass
+class _Conditional:
+    """An #if that has not yet reached its #endif."""
+
+    stays: bool = False  # whether its directives stay, because one of its branches is left to the compiler
+    holds: bool | None = None  # whether the branch at hand applies; None if only the compiler knows
+
+
+def with_branches_decided(text: str, holds: Callable[[str], bool | None]) -> str:
+    """Return C without the branches that are known not to apply, as the tool `unifdef` would.
+
+    `holds` gets the line of each condition, and returns None to leave it to the compiler. It may say True only of an
+    #if that has no #elif.
+    """
+    lines: list[str] = []
+    nest: list[_Conditional] = []
+    for line in text.split("\n"):
+        found = DIRECTIVE.match(line)
+        directive = found[1] if found else ""
+        is_kept = True
+        if directive.startswith("if"):
+            nest.append(_Conditional())
+        if directive == "endif":
+            is_kept = nest.pop().stays
+        elif directive == "else":
+            nest[-1].holds = nest[-1].holds is not True
+            is_kept = nest[-1].stays
+        elif directive:
+            nest[-1].holds = holds(line)
+            is_kept = nest[-1].holds is None
+            line = line if nest[-1].stays else line.replace("#elif", "#if", 1)
+            nest[-1].stays |= is_kept
+        if is_kept and all(conditional.holds is not False for conditional in nest):
+            lines.append(line)
+    return "\n".join(lines)

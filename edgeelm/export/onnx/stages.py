@@ -35,9 +35,8 @@ class Graph:
         """Add a constant. Real numbers become float32, and whole ones int64."""
         array = np.asarray(value)
         array = array.astype({"f": np.float32, "i": np.int64}.get(array.dtype.kind, array.dtype))
-        name = self._names.setdefault(
-            (array.dtype.str, array.shape, array.tobytes()), f"constant_{len(self.constants)}"
-        )
+        key = (array.dtype.str, array.shape, array.tobytes())
+        name = self._names.setdefault(key, f"constant_{len(self.constants)}")
         self.constants[name] = array
         return Tensor(self, name)
 
@@ -51,7 +50,11 @@ class Graph:
 
 @dataclass(frozen=True)
 class Tensor:
-    """A value in a graph. Its operators and methods add nodes, so that an emitter reads like NumPy."""
+    """A value in a graph. Its operators and methods add nodes, so that an emitter reads like NumPy.
+
+    `x * gain` computes nothing: it adds the node Mul, with `gain` as a constant, and returns the node's output. The
+    tensor must stand on the left, so 1 − x is written `x.graph.const(1.0) - x`. Any other node is added with `op`.
+    """
 
     graph: Graph
     name: str
@@ -60,6 +63,7 @@ class Tensor:
         """Add a node whose first input is this tensor."""
         return self.graph.op(op_type, self, *others, **attributes)
 
+    # Each of these is `op` with one ONNX operator filled in.
     __add__ = partialmethod(op, "Add")
     __sub__ = partialmethod(op, "Sub")
     __mul__ = partialmethod(op, "Mul")
@@ -70,9 +74,10 @@ class Tensor:
     log = partialmethod(op, "Log")
     relu = partialmethod(op, "Relu")
     sqrt = partialmethod(op, "Sqrt")
+    take = partialmethod(op, "Gather")
+    # Unlike NumPy's, these two reduce the last axis alone, and leave it with a length of 1 unless `keepdims` is 0.
     mean = partialmethod(op, "ReduceMean", axes=[-1])
     max = partialmethod(op, "ReduceMax", axes=[-1])
-    take = partialmethod(op, "Gather")
 
     def square(self) -> "Tensor":
         return self * self
@@ -81,6 +86,7 @@ class Tensor:
         return self.op("Clip", float(low), float(high))
 
     def between(self, start: int, stop: int, axis: int) -> "Tensor":
+        """Return the slice `start:stop` of one axis."""
         return self.op("Slice", [start], [stop], [axis])
 
     def reshape(self, *sizes: int) -> "Tensor":

@@ -122,11 +122,9 @@ def _slices(family: features.Slices, signal: SignalTensors) -> Tensor:
     least = signal.silence_floor + SLICE_DEPTH
     deviations = (concat(*powers, axis=2) + least).log() * 0.5
     slope = signal.shape @ family.ramp(signal.window)[:, None]
-    levels, deviations, rise = (
-        signal.in_units(concat(*means, axis=2)),
-        deviations + signal.log_size,
-        slope * signal.size,
-    )
+    levels = signal.in_units(concat(*means, axis=2))
+    deviations += signal.log_size
+    rise = slope * signal.size
     last = signal.in_units(signal.shape.between(signal.window - 1, signal.window, 2))
     return concat(levels, deviations, rise, last, axis=2)
 
