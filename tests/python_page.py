@@ -33,7 +33,7 @@ TOPICS = {
     "Training": "train DataOptions Settings SignalOptions Learnable chip_budget",
     "Using a model": "load Model evaluate write_report with_reading",
     "Decisions in service": "Steady with_monitor Stream",
-    "Exporting": "export_model check bench to_onnx to_c_header quantize build_firmware footprint verify",
+    "Exporting": "export_model check bench to_onnx to_c_header quantize build_firmware footprint run_program verify",
     "Learning after training": "blank update merge read_state OnlineELMClassifier OnlineELMRegressor",
     "Estimators": "ELMClassifier ELMRegressor ELMAnomalyDetector ELMForecaster WindowTransformer",
     "Reading files": "read_training read_blocks read_series",

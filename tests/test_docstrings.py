@@ -15,7 +15,7 @@ from tests.learning import Device
 from tests.released.surface import MODULES
 
 NAMES = {name: getattr(import_module(module), name) for module, names in MODULES.items() for name in names}
-NEED_A_BOARD = ("build_firmware", "footprint")
+NEED_A_BOARD = ("build_firmware", "footprint", "run_program")
 
 pytestmark = pytest.mark.filterwarnings("ignore::edgeelm.EdgeElmWarning")
 

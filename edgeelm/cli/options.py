@@ -165,7 +165,8 @@ data_layout = together(
         "--target",
         multiple=True,
         metavar="COL",
-        help="The column to predict, by name or by position from 1. Repeat for several. Default: the last.",
+        help="The column to predict, by name or by position from 1. Repeat for several. "
+        "Default: the one named label, target, class or fault, or else the last.",
     ),
     click.option("--drop", multiple=True, metavar="COL", help="A column to leave out. Repeat for several."),
     click.option("--keep", multiple=True, metavar="COL", help="An input that looks like a clock or an ID."),
@@ -182,7 +183,7 @@ data_layout = together(
     ),
     click.option("--window", type=COUNT, metavar="N", help="Cut recordings into windows of N samples."),
     hop,
-    click.option("--sample-rate", type=float, metavar="HZ", help="Samples a second, where the files state none."),
+    click.option("--sample-rate", type=float, metavar="HZ", help="Samples a second. It overrides the files' own."),
     click.option("--clips", is_flag=True, help="Each file, block between blank lines or wide line is one example."),
     click.option("--channels", type=COUNT, metavar="N", help="A recording's channels, as in each line of --clips."),
     click.option("--lags", type=COUNT, metavar="N", help="Past values that a forecast starts from."),

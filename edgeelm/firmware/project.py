@@ -148,9 +148,27 @@ class Project:
 def run_program(
     board: Board | PathLike, files: Mapping[str, str | bytes], flags: str = "", time_limit: float = TIME_LIMIT
 ) -> Run:
-    """Build `files`, which hold `main.c`, at -O2 and then `flags`, and run them on the emulated board.
+    """Build a C program of your own, run it on an emulated board, and return what it reported.
 
-    The program can include "board.h" to print, count and measure its stack: see firmware_stubs/common/board.h.
+    The program includes "board.h", and reports bytes with `board_report(key, data, size)` or a number with
+    `board_report_int(key, value)`. The result's `array(key, dtype)` has one row for each report under that key.
+
+    Parameters
+    ----------
+    board : str or path
+        The name of a board that ships with edgeelm, such as "cortex-m0", or a board folder of your own.
+    files : dict
+        The text of each file by its name. One is "main.c", whose `main` must return 0.
+    flags : str
+        Further options for the compiler, which follow -O2.
+    time_limit : float
+        The seconds after which the emulator is stopped.
+
+    Examples
+    --------
+    >>> program = '#include "board.h"\\nint main(void) { board_report_int("size", sizeof(long)); return 0; }\\n'
+    >>> run_program("cortex-m0", {"main.c": program}).array("size", "int32").tolist()
+    [[4]]
     """
     with Project(load_board(board), files, ["main"], flags=flags) as project:
         return project.run("main", time_limit)

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgeelm import OnlineELMClassifier
 from edgeelm.export import to_c_header
-from edgeelm.firmware.project import run_program
+from edgeelm.firmware import run_program
 
 LABELS = np.array(["bearing", "cavitation", "healthy"])
 # Vibration in mm/s, pressure in bar, current in A and temperature in °C.

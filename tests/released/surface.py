@@ -22,7 +22,7 @@ MODULES = {
     "edgeelm.data": ["DataOptions", "read_training", "read_blocks", "read_series"],
     "edgeelm.export": ["to_onnx", "to_c_header"],
     "edgeelm.export.state": ["read_state"],
-    "edgeelm.firmware": ["build_firmware", "footprint"],
+    "edgeelm.firmware": ["build_firmware", "footprint", "run_program"],
     "edgeelm.harness": ["export_model", "check", "bench"],
     "edgeelm.quantize": ["quantize"],
     "edgeelm.report.evaluation": ["evaluate"],

@@ -229,14 +229,14 @@ def _monitor_choice(ctx: click.Context, param: click.Parameter, given: tuple[str
     type=click.Choice(["fast", "balanced", "best"]),
     default="balanced",
     show_default=True,
-    help="fast: one solve. balanced: also select neurons. best: also refine them.",
+    help="fast: try random neurons. balanced: also select the useful ones. best: also adjust their weights.",
 )
 @click.option("--flash", type=size, help="The flash that the model's code and constants may take, such as 16k.")
 @click.option("--ram", type=size, help="The RAM that the model may take, stack included.")
 @click.option(
     "--instructions",
     type=count,
-    help="The most that one prediction may take, features included, such as 150k. Cycles on AVR.",
+    help="The most that one answer may take, with its features and the monitor, such as 150k. Cycles on AVR.",
 )
 @options.board
 @options.precision
