@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from public_data import TABLES
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier
 from targets import Result
 
 from edgeelm import DataOptions, Model, Settings, SignalOptions, WindowTransformer, chip_budget, train
@@ -103,19 +103,20 @@ def search(names: Iterable[str] = SETS) -> Iterator[Result]:
 
 
 def rivals(names: Iterable[str] = SETS) -> Iterator[Result]:
-    """On the same windows. MiniRocket chooses its ridge penalty by leaving one out."""
-    from aeon.classification.convolution_based import MiniRocketClassifier
-    from aeon.regression.convolution_based import MiniRocketRegressor
+    """Score the rivals on the same windows. MiniRocket chooses its ridge penalty by leaving one out.
 
-    for name in names:
+    The set for regression is left out: its windows are so many that the rivals need gigabytes and over ten minutes.
+    """
+    from aeon.classification.convolution_based import MiniRocketClassifier
+
+    for name in (name for name in names if not SETS[name].regresses):
         data, fixed = SETS[name], Settings(8, "relu", 1.0, effort="fast")
         reader = train(data.part("train"), data.options, fixed, signals=SignalOptions("stats"))
         rows, (test_x, test_y) = read_training([data.part("train")], data.options), data.test_rows(reader)
         x, later = (np.reshape(each, (len(each), reader.inputs.window, -1)) for each in (rows.x, test_x))
         y, features = rows.y[:, 0], WindowTransformer("stats,bands").fit(x)
-        forest = (RandomForestRegressor if data.regresses else RandomForestClassifier)(100, random_state=0)
+        forest = RandomForestClassifier(100, random_state=0)
         by_forest = forest.fit(features.transform(x), y).predict(features.transform(later))
-        rocket = (MiniRocketRegressor if data.regresses else MiniRocketClassifier)(random_state=0)
-        rocket.fit(x.transpose(0, 2, 1), y if data.regresses else y.astype(int))
+        rocket = MiniRocketClassifier(random_state=0).fit(x.transpose(0, 2, 1), y.astype(int))
         scores = [data.score(answers, test_y) for answers in (by_forest, rocket.predict(later.transpose(0, 2, 1)))]
         yield Result(f"{name}: forest on `stats,bands`; MiniRocket", "; ".join(f"{score:.2f}" for score in scores))
