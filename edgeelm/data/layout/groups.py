@@ -39,8 +39,8 @@ def group_column(profiles: Sequence[Profile], candidates: Sequence[int], keep: C
 
 def note_group(column: str) -> None:
     progress.note(
-        f"Column {quoted(column)} is the group: validation scores each of its values by a model of the others. "
-        "If it is an input, use --keep."
+        f"Column {quoted(column)} is the group: to score the model fairly, rows that share its value are "
+        "held out together. If it is an input, use --keep."
     )
 
 
@@ -121,7 +121,7 @@ def groups_in_names(labels: Mapping[Path, str]) -> dict[Path, int]:
         n_shared = sum(len(each) > 1 for each in classes.values())
         if is_machine or (len(classes) > 2 and 2 * n_shared > len(classes)):
             progress.note(
-                f"The paths name {listed(classes, 3)}, so validation scores each by a model of the others. "
+                f"The paths name {listed(classes, 3)}, so each is held out whole to score the model fairly. "
                 "If those are not machines or people, use --group-from '.*' to hold out single files."
             )
             numbers = {name: number for number, name in enumerate(classes)}
