@@ -25,7 +25,7 @@ NUMBER = r"-?\d+(?:[,.]\d+)*(?:e[-+]\d+)?"
 POINTS = 5  # by which a percentage may differ. A search follows rounding, so another processor may choose another model
 PATIENCE = 60  # seconds for which a live view is watched, on a busy machine
 TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
-PROGRESS = re.compile(r"^[A-Z].*: \d+%\n", re.M)  # which a slow step writes, and a terminal would overwrite
+PROGRESS = re.compile(r"^[A-Z].*: \d+% done\n", re.M)  # which a slow step writes, and a terminal would overwrite
 
 
 def transcript(page):
@@ -131,6 +131,8 @@ def test_healthy_vibration_becomes_an_alarm_and_the_readme_shows_the_same(shell)
     need("cc")
     outputs = shell.follow("tutorial-vibration.md")
     assert "1 of 1 caught" in outputs["edgeelm evaluate pump.elm service"]
+    page = (shell.folder / "pump.html").read_text("utf-8")
+    assert set(re.findall(r"6\.\d+ days", page)) == {"6.83 days"}, "the healthy week has one length throughout"
 
     demo = re.findall(r"^\t(edgeelm .*?)(?:; \\)?$", (ROOT / "Makefile").read_text(), re.M)
     printed = "".join(f"$ {command}\n{outputs.get(command) or shell.type(command, '')}" for command in demo)

@@ -83,14 +83,27 @@ def _detection(figures: Facts, model: Model) -> list[str]:
         ]
         for label, tally in tallies.items()
     ]
-    causes = ["; ".join(map(label_of, list(tally["top_features"])[:N_CAUSES])) for tally in tallies.values()]
+    causes = [_what_stands_out(tally, label_of) for tally in tallies.values()]
     table = zip(aligned([["label", unit, "flagged"], *rows]), ["what stands out", *causes], strict=True)
-    return [
+    lines = [
         f"Flagged as unusual, each by itself: {figures['flagged']:,} of {figures['rows']:,} {unit}"
         + (f", which is {flagged}." if flagged else "."),
         "",
         *(f"{line}  {cause}".rstrip() for line, cause in table),
     ]
+    fallen = (name for tally in tallies.values() for name in _named(tally) if name in tally["lower_features"])
+    if any(label_of(name).startswith("band ") for name in fallen):
+        lines.append("A band is measured as its share of the signal's energy, so it falls when another band rises.")
+    return lines
+
+
+def _named(tally: Facts) -> list[str]:
+    return list(tally["top_features"])[:N_CAUSES]
+
+
+def _what_stands_out(tally: Facts, label_of: FeatureLabels) -> str:
+    ways = dict.fromkeys(tally["higher_features"], " higher") | dict.fromkeys(tally["lower_features"], " lower")
+    return "; ".join(label_of(name) + ways.get(name, "") for name in _named(tally))
 
 
 def _forecast(figures: Facts, model: Model) -> list[str]:

@@ -65,7 +65,7 @@ class Terminal:
             self._draw(activity, done / total)
         else:
             self._next_report = time.monotonic() + LOG_SECONDS
-            click.echo(f"{activity}: {done / total:.0%}", err=True)
+            click.echo(f"{activity}: {done / total:.0%} done", err=True)
 
     def _draw(self, activity: str, fraction: float) -> None:
         if self._bar is None:

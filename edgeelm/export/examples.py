@@ -48,6 +48,7 @@ def example_for(model: Model, file_name: str, prefix: str, in_counts: bool) -> s
         "GAIN_UNKNOWN": in_counts and inputs.counts is not None and inputs.counts.guessed,
         "TRIGGER": inputs.clips,
         "SENSOR_FAULT": is_monitored(model),
+        "THRESHOLD": model.task == "anomaly",
         "NOT_READY": model.is_blank,
         "N_CONTEXT": bool(inputs.context),
         "N_ORDERS": bool(inputs.orders),

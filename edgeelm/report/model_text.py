@@ -12,6 +12,7 @@ from edgeelm.report.learning import learning_text
 from edgeelm.scoring.score import Score
 from edgeelm.wording import (
     counted,
+    duration,
     how_often,
     listed,
     names_of,
@@ -24,6 +25,7 @@ from edgeelm.wording import (
 )
 
 SHOWN_COVERAGES = (0.5, 0.9, 0.99)
+MOSTLY_RECORDED = 0.5  # of the calendar time. With less, "42 hours" alone would overstate a test on snapshots
 SETTINGS = (("C", "C"), ("weight scale", "weight_scale"))  # each name, and its key among the facts
 STOPS = {
     "target": "reached the target error",
@@ -120,7 +122,12 @@ def trial_in_words(facts: Facts) -> str:
     per_hour = facts["monitor"]["rows_per_hour"]
     hours = trial["rows"] / per_hour if per_hour else None
     found = false_alarms_in_words(trial["alarms"], trial["alarm_rate"], trial["rows"], hours, _noun(facts))
-    return f"{found} That was the last part of the training data, set aside for this test{_learned_since(facts)}."
+    said = f"{found} That was the last part of the training data, set aside for this test{_learned_since(facts)}."
+    if hours and facts.get("sample_rate"):
+        recorded = trial["rows"] * facts["hop"] / facts["sample_rate"]
+        if recorded < MOSTLY_RECORDED * 3600 * hours:
+            said += f" Its recordings hold only {duration(recorded)} of signal."
+    return said
 
 
 def _learned_since(facts: Facts) -> str:
@@ -170,7 +177,7 @@ def _fit(facts: Facts) -> str:
         f"It takes {flash} of flash and {ram} of RAM{monitor}, {how}.",
     ]
     if "queue_bytes" in budget:
-        sentences.append(f"The queue of samples is {budget['queue_bytes']:,} bytes of that RAM.")
+        sentences.append(f"The queue of samples is about {budget['queue_bytes']:,} bytes of that RAM.")
     elif "window_bytes" in budget:
         sentences.append(f"Your window of samples takes {budget['window_bytes']:,} more bytes of RAM.")
     return " ".join(sentences)

@@ -1,5 +1,6 @@
 """A model in the arithmetic that the device will run it in, and the features that drove a detector's score."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,17 @@ def contributions(model: Model, data: Any) -> Floats:
     rows = model.checked_rows(data)
     blocks = np.array_split(rows, len(rows) // BLOCK_ROWS + 1)
     return np.vstack([by_contributor(model, model.head.contributions(model, block)) for block in blocks])
+
+
+def deviations(model: Model, data: Any) -> Floats:
+    """Return how far the features lie above their healthy means, as [rows, contributor_names].
+
+    A text column is neither higher nor lower, so it gets 0.
+    """
+    names = model.feature_names()
+    counts = Counter(names)
+    is_number = np.array([counts[name] == 1 for name in names])
+    return by_contributor(model, model.features(model.checked_rows(data)) * is_number)
 
 
 def by_contributor(model: Model, shares: Floats) -> Floats:

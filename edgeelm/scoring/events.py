@@ -55,7 +55,7 @@ class Timeline(NamedTuple):
         """Return some of the rows, without their origins."""
         return Timeline._make([*(np.asarray(field)[rows] for field in self[:-2]), self.labels, ()])
 
-    def hours(self, rows: Mask | slice = slice(None)) -> float | None:
+    def hours(self, rows: Mask | Ints | slice = slice(None)) -> float | None:
         """Return the calendar time that these rows stand for, or None if any of it is unknown."""
         return None if np.isnan(self.seconds).any() else float(self.seconds[rows].sum() / 3600)
 

@@ -13,12 +13,13 @@ from edgeelm.data.layout.health import HEALTHY
 from edgeelm.errors import EdgeElmError, warn
 from edgeelm.model import Detect, Floats, Model, Regress
 from edgeelm.model.model import intervals_of
-from edgeelm.scoring.device import DeviceModel, contributor_names
+from edgeelm.scoring.device import DeviceModel, contributor_names, deviations
 from edgeelm.scoring.forecasts import backtest_figures
 from edgeelm.wording import names_of
 
 FINE_BITS = 13  # of a float32 score that are dropped, which leaves 1,024 bins an octave
 N_DRIVERS = 3
+LEAST_SHIFT = 1.0  # healthy deviations. A feature can also be blamed for staying put while the others moved
 
 
 def plain_figures(
@@ -53,11 +54,14 @@ def healthy_test(model: Model, normal: Sequence[str] = ()) -> Callable[[str], bo
 class DetectionCounts:
     def __init__(self, n_features: int) -> None:
         self.rows, self.flagged, self.total, self.blame = 0, 0, 0.0, np.zeros(n_features)
+        self.shift = np.zeros(n_features)
 
-    def add(self, shares: Floats, scores: Floats, flagged: np.ndarray) -> None:
+    def add(self, shares: Floats, shifts: Floats, flagged: np.ndarray) -> None:
+        scores = shares.sum(axis=1)
         self.rows, self.flagged = self.rows + len(scores), self.flagged + int(flagged.sum())
         self.total += float(scores.sum())
         self.blame += (shares[flagged] / scores[flagged, None]).sum(axis=0)
+        self.shift += shifts[flagged].sum(axis=0)
 
     def figures(self, names: Sequence[str]) -> dict[str, Any]:
         leading = np.argsort(-self.blame, kind="stable")[: N_DRIVERS * bool(self.flagged)]
@@ -67,6 +71,8 @@ class DetectionCounts:
             "flagged_rate": self.flagged / self.rows,
             "mean_score": self.total / self.rows,
             "top_features": {names[i]: float(self.blame[i] / self.flagged) for i in leading},
+            "higher_features": [names[i] for i in leading if self.shift[i] / self.flagged > LEAST_SHIFT],
+            "lower_features": [names[i] for i in leading if self.shift[i] / self.flagged < -LEAST_SHIFT],
         }
 
 
@@ -82,11 +88,14 @@ def _detection(running: DeviceModel, blocks: Iterable[Rows], normal: Sequence[st
     for rows in blocks:
         shares = running.contributions(rows.x)
         scores = shares.sum(axis=1)
-        whole.add(shares, scores, flagged := scores > head.threshold)
+        flagged, shifts = scores > head.threshold, np.zeros_like(shares)
+        if flagged.any():  # working out the features again is slow, so the other rows are skipped
+            shifts[flagged] = deviations(model, rows.x[flagged])
+        whole.add(shares, shifts, flagged)
         bins = np.minimum(scores, 1e38).astype(np.float32).view(np.int32) >> FINE_BITS
         for code in () if rows.y is None else np.unique(rows.y[~np.isnan(rows.y)]):
             label, chosen = rows.labels[int(code)], np.flatnonzero(rows.y == code)
-            tallies.setdefault(label, DetectionCounts(len(names))).add(shares[chosen], scores[chosen], flagged[chosen])
+            tallies.setdefault(label, DetectionCounts(len(names))).add(shares[chosen], shifts[chosen], flagged[chosen])
             np.add.at(histograms[int(is_healthy(label))], bins[chosen], 1)
     healthy = [label for label in tallies if is_healthy(label)]
     if normal and not healthy:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from edgeelm.cli.terminal import reporting, show
+from edgeelm.cli.terminal import Terminal, reporting, show
 from edgeelm.errors import warn
 from edgeelm.report.description import describe
 from edgeelm.report.feature_text import FeatureLabels
@@ -95,3 +95,9 @@ def test_a_label_gives_the_terminal_no_command(capsys):
         show({}, [label], as_json=False)
     printed = capsys.readouterr()
     assert all("ok" in text and text.replace("\n", "").isprintable() for text in printed)
+
+
+def test_progress_in_a_log_cannot_be_taken_for_a_score(capsys, monkeypatch):
+    monkeypatch.setattr("edgeelm.cli.terminal.QUIET_SECONDS", 0)
+    Terminal().advance("Trying activations and scales", 99, 100)
+    assert capsys.readouterr().err == "Trying activations and scales: 99% done\n"

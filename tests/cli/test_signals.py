@@ -62,6 +62,7 @@ def test_a_detectors_figures_are_scikit_learns(cli):
     answers = table(cli("predict", "model.elm", "later.csv"))
     assert answers["top_feature"][faulty].mode()[0] == "'=flow"
     figures = json.loads(cli("evaluate", "model.elm", "later.csv", "--normal", "Running", "--json").stdout)
+    assert (figures["labels"]["leak"]["higher_features"], figures["lower_features"]) == (["=flow"], [])
     assert figures["auc"] == pytest.approx(roc_auc_score(faulty, answers["score"]), abs=1e-3)
     assert figures["detection_rate"] == answers["prediction"][faulty].mean()
     assert "--normal" in cli("evaluate", "model.elm", "later.csv").stderr

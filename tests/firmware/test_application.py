@@ -67,3 +67,10 @@ def test_each_application_holds_only_its_own_kind_of_input(model, tmp_path):
         assert ("m_take(" in source) == (model.inputs.source != "table") and "#ifdef" not in source
         assert ("/ M_FULL_SCALE" in source) == bool(model.inputs.full_scale)
         compile_c(tmp_path, files | {"main.c": source}, ["-c", "-DSLOT_PAGE=256u"])
+
+
+@pytest.mark.parametrize("task", ["classify", "anomaly"])
+def test_the_application_explains_only_its_own_kind_of_decision(task):
+    source = example_for(random_model(task=task), "application.c", "m", in_counts=False)
+    assert ("index of the class" in source) == (task == "classify")
+    assert ("1 while the alarm is raised" in source) == (task == "anomaly")

@@ -84,7 +84,7 @@ def test_an_instruction_budget_holds_in_the_emulator_and_is_told_in_words():
     assert accuracy(model, *sawteeth(300, 1)) > 0.95
     text = " ".join(" ".join(labelled(summary(facts) + making(facts)) + frontier_lines(facts)).split())
     assert f"{count:,} of 8,000 instructions" in text and f"{float(f'{10 * count:.3g}'):,.0f} a second" in text
-    assert f"queue of samples is {facts['budget']['queue_bytes']:,} bytes" in text
+    assert f"queue of samples is about {facts['budget']['queue_bytes']:,} bytes" in text
     assert "on c1" in text and "flash bytes instructions features" in text
 
 

@@ -171,6 +171,13 @@ def _firmware_lines(firmware: "Firmware") -> list[str]:
             f"The queue of samples takes another {firmware.queue_flash:,} bytes of flash "
             f"and {firmware.input_bytes:,} of RAM."
         )
+    written = ["Nothing was written."]
+    if firmware.directory:
+        headers = f"two_slots.h and model/{firmware.prefix}.h" if firmware.learning else f"model/{firmware.prefix}.h"
+        written = [
+            f"Wrote {firmware.directory}/: start from {firmware.application}. Its Makefile builds with GCC.",
+            f"Your own project needs only that file, with {headers}. The rest is for the emulated board.",
+        ]
     return [
         f"{firmware.description}: {firmware.board_flash:,} bytes of flash and {firmware.board_ram:,} of RAM.",
         f"The {firmware.precision} header, built by {firmware.compiler} at -O2, {firmware.parity.describe()}.",
@@ -185,9 +192,7 @@ def _firmware_lines(firmware: "Firmware") -> list[str]:
         f"The {unit} are counted in an emulator, and are not a time on the device."
         if unit
         else "This emulator counts nothing. For speed, run edgeelm bench on the device.",
-        f"Wrote {firmware.directory}/: start from {firmware.application}. Its Makefile builds with GCC."
-        if firmware.directory
-        else "Nothing was written.",
+        *written,
     ]
 
 

@@ -67,11 +67,12 @@ class Axis:
         low, high = _extent(values)
         low, high = low / 1.3, high * 1.3
         powers = np.arange(np.floor(np.log10(low)), np.log10(high))
-        fine = (1, 2, 5) if high < 15 * low else (1, 3) if high < 150 * low else (1,)
+        fine = (1, 2, 5) if high < 40 * low else (1, 3) if high < 150 * low else (1,)
         places = [at for power in powers for step in fine if low <= (at := float(step * 10**power)) <= high]
         if len(places) < 2:  # the range is too narrow to hold two round powers
             return cls.over(title, low, high)
-        return cls(title, low, high, [(at, number(at)) for at in places[:: len(places) // 6 + 1]], True)
+        ticks = [(at, number(at)) for at in places[:: len(places) // 6 + 1]]
+        return cls(f"{title} (logarithmic scale)", low, high, ticks, True)
 
     @classmethod
     def of_dates(cls, first: float, last: float) -> "Axis":

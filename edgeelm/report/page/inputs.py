@@ -181,7 +181,7 @@ class Gap(NamedTuple):
     channel: int
     first: int
     last: int
-    decibels: float
+    decibels: float  # between the smoothed spectra, so less than the height of a narrow peak
 
 
 def spectra(model: Model, evidence: Evidence) -> dict[str, Any] | None:
@@ -214,15 +214,18 @@ def spectra(model: Model, evidence: Evidence) -> dict[str, Any] | None:
         levels = np.vstack([pair[1:] for pair in pairs.values() if pair[0].channel == gap.channel])
         chart = Chart(name, x, Axis.over("dB", np.maximum(levels, levels.max() - RANGE_DB)))
         place = f"{inputs.columns[gap.channel].name}: " * (len(inputs.columns) > 1)
-        chart.remark = f"{place}within {LEAST_GAP_DB} dB throughout"
+        chart.remark = f"{place}no clear difference"
         if abs(gap.decibels) >= LEAST_GAP_DB:
             low, high = frequency[gap.first] - frequency[0] / 2, frequency[gap.last] + frequency[0] / 2
             chart.stripe(low, high, "marked")
-            how = f"{abs(gap.decibels):.0f} dB {'higher' if gap.decibels > 0 else 'lower'}"
+            drawn = np.maximum(own, chart.y.low) - np.maximum(usual, chart.y.low)
+            most = np.abs(drawn[gap.first : gap.last + 1]).max()
+            how = f"{most:.0f} dB {'higher' if gap.decibels > 0 else 'lower'}"
             chart.remark = f"{place}up to {how}, from {number(low)} to {number(min(high, x.high))} {unit}"
         charts.append(chart.line(frequency, usual, "faint thin").line(frequency, own, "main thin"))
     reference = "the median of the others" if normal is None else "healthy"
-    key = [("line main", "the one named"), ("line faint", reference), ("area marked", "where they differ most")]
+    subject = faults[0] if len(faults) == 1 else "the class in the chart's title"
+    key = [("line main", subject), ("line faint", reference), ("area marked", "where they differ most")]
     return {"charts": charts, "key": key, "n_groups": len(faults)}
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeelm.data.chronology import FIRST_DATE
+from edgeelm.dataset import Mask
 from edgeelm.features.orders import NO_CAUSE
 from edgeelm.model import Detect, Floats, Ints, Model
 from edgeelm.model.monitor import ONE
@@ -305,8 +306,20 @@ def alarm_answers(model: Model, evidence: Evidence) -> dict[str, Any]:
         spread.steps(edges, shares[label, style], style, label)
     if name == "severity":
         spread.upright(WARNING_LEVEL, "dashed warning", "warning level")
+
+    def time_of(own: Mask) -> str:
+        """Return the time of these rows as the verdict counts it. Snapshots do not all stand for the same time."""
+        hours = line.hours(np.flatnonzero(running)[own]) if line else None
+        return duration(3600 * hours) if hours else evidence.timing.of_rows(own.sum())
+
     by_label = [
-        {"label": label, "rows": own.sum(), "raised": raised[own].mean(), "median": np.median(values[own])}
+        {
+            "label": label,
+            "rows": own.sum(),
+            "time": time_of(own),
+            "raised": raised[own].mean(),
+            "median": np.median(values[own]),
+        }
         for i, label in enumerate(labels)
         if (own := truth == i).any()
     ]

@@ -1,5 +1,9 @@
-/* HARDWARE: drive a relay or send a message. decision is the steady class index or PUMP_UNKNOWN; or for a detector,
- * 1 while the alarm is raised. */
+#ifdef PUMP_THRESHOLD
+/* HARDWARE: drive a relay or send a message. decision is 1 while the alarm is raised, and otherwise 0. */
+#else
+/* HARDWARE: drive a relay or send a message. decision is the index of the class that the monitor has settled on, or
+ * PUMP_UNKNOWN. */
+#endif
 static void act(int decision)
 {
     static volatile int actuator; /* stands in for a register */

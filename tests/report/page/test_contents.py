@@ -3,6 +3,7 @@ import re
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -221,6 +222,22 @@ def test_each_fault_is_drawn_over_the_healthy_class_with_its_own_tone_marked(mad
         way, low, high = re.search(r"dB (\w+), from (\S+) to (\S+)", chart.remark).groups()
         assert float(low) < (0.1 * (1 + case.labels.index(chart.title)) if way == "higher" else 0.1) < float(high)
     assert len({chart.marks[-2].path for chart in charts}) == 1
+
+
+def test_the_decibels_beside_a_spectrum_are_those_of_its_narrow_peak(made):
+    model = made("detector").model
+    x = np.random.default_rng(0).normal(size=(800, 512))
+    x[400:] += 2 * np.sin(2 * np.pi * np.arange(512) / 4)
+    wide = SimpleNamespace(inputs=replace(model.inputs, window=512), head=model.head, keeps_real_rows=False)
+    found = SimpleNamespace(x=x, y=np.repeat([[0.0], [1.0]], 400, axis=0), labels=("ok", "worn"), healthy=("ok",))
+    [chart] = spectra(wide, found)["charts"]
+    # A Hann window gathers a tone of amplitude A to A² N / 6 times the density of unit noise.
+    assert f"up to {10 * np.log10(1 + 4 * 512 / 6):.0f} dB higher" in chart.remark
+
+
+def test_a_logarithmic_axis_says_so_and_has_ticks_on_both_sides_of_the_alarm_level():
+    axis = Axis.log_over("severity", 0.4, 3.9)
+    assert "logarithmic" in axis.title and [text for _, text in axis.ticks] == ["0.5", "1", "2", "5"]
 
 
 def test_a_class_is_said_to_be_higher_or_lower_than_the_healthy_one(made):

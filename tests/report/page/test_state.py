@@ -54,7 +54,8 @@ def test_the_cause_is_of_the_whole_alarm_and_the_page_says_how_top_feature_diffe
     answers = pd.read_csv(io.StringIO(cli("predict", "model.elm", "log.csv").stdout))
     [machine], opening = report_on(tmp_path, tmp_path / "log.csv")
     assert "x4" in machine["cause"] and answers.top_feature.iloc[-1] != "x4"
-    assert "top_feature" in opening and "one row alone" in opening
+    assert "top_feature" not in opening  # which is for a plant manager
+    assert re.search("top_feature.*one row alone", (tmp_path / "r.html").read_text("utf-8"))
 
 
 def test_a_blank_detector_is_told_how_to_get_a_report_and_then_gets_one(cli):
