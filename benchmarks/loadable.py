@@ -42,13 +42,14 @@ def bearings() -> Iterator[Result]:
 
 def tables() -> Iterator[Result]:
     """Untrained networks, whose instructions are those of trained ones."""
-    for activation, precision, boards in [
-        ("relu", "int", BOARDS),
-        ("tanh", "int", BOARDS),
-        ("tanh", "float32", BOARDS[1:2]),
+    for n_inputs, width, activation, precision, boards in [
+        (16, 64, "relu", "int", BOARDS),
+        (16, 64, "tanh", "int", BOARDS),
+        (16, 64, "tanh", "float32", BOARDS[1:2]),
+        (8, 32, "relu", "int", BOARDS),
     ]:
-        models = [random_model(16, ((activation, 64),), 4, seed=seed) for seed in (0, 1)]
-        yield from results(f"16 inputs, 64 {activation}", models, precision, "predict", boards)
+        models = [random_model(n_inputs, ((activation, width),), 4, seed=seed) for seed in (0, 1)]
+        yield from results(f"{n_inputs} inputs, {width} {activation}", models, precision, "predict", boards)
 
 
 if __name__ == "__main__":
