@@ -1,6 +1,6 @@
 """One whole NAME_predict_i16 on emulated boards, and what counts and integers cost in accuracy.
 
-    python benchmarks/int16_path.py [fixed] [searched] [uno] [quiet] [commissioning]
+    python benchmarks/int16_path.py [fixed] [searched] [uno] [quiet] [commissioning] [putting]
 
 Exits with 1 if a target is missed.
 """
@@ -16,12 +16,17 @@ from targets import Result, run
 
 from edgeelm import DataOptions, Model, Settings, SignalOptions, Steady, blank, train, update
 from edgeelm.data import read_blocks
+from edgeelm.export import to_c_header
 from edgeelm.features import WindowFeatures
-from edgeelm.firmware import build_firmware
+from edgeelm.firmware import build_firmware, run_program
 from edgeelm.firmware.budget import chip_budget
 from edgeelm.model import Examples
 from edgeelm.model.inputs import CountScale
 from edgeelm.quantize import in_precision, quantize
+
+sys.path.append(str(Path(__file__).parents[1]))
+from tests.firmware.test_interrupts import MOST_FOR_A_PUT, PUTTING, WINDOW
+from tests.signals import counting_model
 
 BEARING, ACTIVITY = TABLES.parent / "bearing", TABLES.parent / "signals" / "activity"
 WINDOWS = {BEARING: DataOptions(window=1024), ACTIVITY: DataOptions(window=128, hop=64, sample_rate=50)}
@@ -135,5 +140,15 @@ def commissioning() -> Iterator[Result]:
         )
 
 
+def putting() -> Iterator[Result]:
+    """The worst of 150 calls that each put one sample, while the ring wraps, fills and overruns."""
+    flags = "-DPUT=m_put_i16 -DTAKE=m_take_i16 -DTYPE=int16_t"
+    for channels in (1, 3, 6, 16):
+        files = {"m.h": to_c_header(counting_model(WINDOW, channels, "stats"), "m", "int"), "main.c": PUTTING}
+        most = max(run_program("cortex-m0", files, flags).cost("put").counts)
+        what = f"One put on cortex-m0, channels = {channels}: instructions"
+        yield Result(what, f"{most}", f"≤ {MOST_FOR_A_PUT}", most <= MOST_FOR_A_PUT)
+
+
 if __name__ == "__main__":
-    sys.exit(run(fixed, searched, uno, quiet, commissioning))
+    sys.exit(run(fixed, searched, uno, quiet, commissioning, putting))

@@ -32,14 +32,19 @@ BEARING, SIGNALS = TABLES.parent / "bearing", TABLES.parent / "signals"
 def promise() -> Iterator[Result]:
     """Simulated: six related sensors at 1 Hz with an hour of training, and then five days of the same."""
     for name, memory, tails in (("white noise", 0.0, 1e9), ("slow noise", 0.9, 1e9), ("heavy tails", 0.5, 5)):
-        rng = np.random.default_rng(0)
-        noise = lfilter([1], [1, -memory], rng.standard_t(tails, (3600 + 5 * 86400, 6)), axis=0)
-        x = noise @ rng.normal(size=(6, 6))
-        with tempfile.TemporaryDirectory() as folder:
-            np.savetxt(file := Path(folder, "log.csv"), x[:3600], delimiter=",")
-            model = train(file, DataOptions(task="anomaly", sample_rate=1), signals=SignalOptions(None, "1/day"))
-        alarms = np.sum(np.diff(Steady(model).step(x[3600:]) == 1, prepend=0) == 1)
-        yield Result(f"Simulated, {name}, `1/day`: alarms in 5 days", f"{alarms}", "≤ 5", alarms <= 5)
+        alarms = [alarms_in_five_days(memory, tails, seed) for seed in range(4)]
+        what = f"Simulated, {name}, `1/day`: alarms in 5 days, for four seeds"
+        yield Result(what, ", ".join(map(str, alarms)), "≤ 5 each", max(alarms) <= 5)
+
+
+def alarms_in_five_days(memory: float, tails: float, seed: int) -> int:
+    rng = np.random.default_rng(seed)
+    noise = lfilter([1], [1, -memory], rng.standard_t(tails, (3600 + 5 * 86400, 6)), axis=0)
+    x = noise @ rng.normal(size=(6, 6))
+    with tempfile.TemporaryDirectory() as folder:
+        np.savetxt(file := Path(folder, "log.csv"), x[:3600], delimiter=",")
+        model = train(file, DataOptions(task="anomaly", sample_rate=1), signals=SignalOptions(None, "1/day"))
+    return int(np.sum(np.diff(Steady(model).step(x[3600:]) == 1, prepend=0) == 1))
 
 
 def unknown() -> Iterator[Result]:

@@ -8,6 +8,8 @@ The severity is the largest of four kinds of evidence, each divided by the level
 - the RMS of any channel of this window, against twice the largest in training.
 
 The first two catch a slight fault that lasts. The last two catch a gross one at once, and no allowance applies to them.
+The first takes each feature by itself. Following the directions in which features move together would add little,
+because the network's score already sees those relations.
 """
 
 import math
