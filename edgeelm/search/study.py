@@ -93,7 +93,7 @@ def tune(
         searches = dataset.inputs.source == "recording" and features in (None, "auto")
         if searches:
             features = "auto"  # a fit with fixed settings searches only if it is told to
-        figures = study(dataset, grid, compare=compare, searches_features=searches)
+        figures = study(dataset, grid, compare=compare, searches_features=searches, for_command=True)
     given = {field.name: value for field in fields(options) if (value := getattr(options, field.name)) != field.default}
     if features:
         given["features"] = features
@@ -130,8 +130,13 @@ def _flags(options: dict[str, Any]) -> list[str]:
 
 
 @one_blas_thread()
-def study(dataset: Dataset, grid: Grid, *, compare: bool = False, searches_features: bool = False) -> dict[str, Any]:
-    """Cross-validate every cell. Each seed has the folds, window features and layer that `train` has with that seed."""
+def study(
+    dataset: Dataset, grid: Grid, *, compare: bool = False, searches_features: bool = False, for_command: bool = False
+) -> dict[str, Any]:
+    """Cross-validate every cell. Each seed has the folds, window features and layer that `train` has with that seed.
+
+    `for_command` adds the score that `train` will report for the best cell, which takes further fits.
+    """
     runs: list[Losses] = []
 
     def advance(share: float) -> None:
@@ -157,9 +162,10 @@ def study(dataset: Dataset, grid: Grid, *, compare: bool = False, searches_featu
     if compare:
         tables = [(_as_table(fitted, fitted, inputs), _as_table(held, fitted, inputs)) for fitted, held in trials.folds]
         figures["comparison"] = _against_rivals(best, tables)
-    # This is what `train` will report for the best cell. It may use fewer folds than the grid.
-    trial = trials.run(replace(best, pool=inputs.pool, n_kept=inputs.n_kept))
-    return figures | {"command_validation": trials.summary(trial, baseline=trials.baseline())}
+    if for_command:  # `train` may use fewer folds than the grid
+        trial = trials.run(replace(best, pool=inputs.pool, n_kept=inputs.n_kept))
+        figures["command_validation"] = trials.summary(trial, baseline=trials.baseline())
+    return figures
 
 
 def _losses(grid: Grid, rows: TableFitter, split: Split, inputs: Candidate, advance: Callable[[float], None]) -> Losses:
