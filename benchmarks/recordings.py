@@ -109,7 +109,9 @@ def rivals(names: Iterable[str] = SETS) -> Iterator[Result]:
     """
     from aeon.classification.convolution_based import MiniRocketClassifier
 
-    for name in (name for name in names if not SETS[name].regresses):
+    for name in names:
+        if SETS[name].regresses:
+            continue
         data, fixed = SETS[name], Settings(8, "relu", 1.0, effort="fast")
         reader = train(data.part("train"), data.options, fixed, signals=SignalOptions("stats"))
         rows, (test_x, test_y) = read_training([data.part("train")], data.options), data.test_rows(reader)

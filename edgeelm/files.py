@@ -80,7 +80,7 @@ def exclusive(path: Path) -> Iterator[None]:
         yield
 
 
-def listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+def path_list(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
     """Return a list of paths, whether one was given or several."""
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edgeelm.arrays import grouped
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.files import PathLike, listed, matching
+from edgeelm.files import PathLike, matching, path_list
 from edgeelm.wording import names_of, quoted
 
 Paths = PathLike | Iterable[PathLike]
@@ -29,7 +29,7 @@ def expand(paths: Paths) -> list[Path]:
     Patterns are expanded, since not every shell does it.
     """
     found: list[Path] = []
-    for path in map(Path, listed(paths)):
+    for path in map(Path, path_list(paths)):
         if not (matches := matching(path)):
             raise EdgeElmError(f"{path}: there is no such file or folder. Check the name.")
         found += sorted(matches, key=natural_order)

@@ -9,7 +9,7 @@ import numpy as np
 from edgeelm import progress
 from edgeelm.errors import EdgeElmError, UsageError, warn
 from edgeelm.export.state import DeviceState, read_state
-from edgeelm.files import PathLike, listed
+from edgeelm.files import PathLike, path_list
 from edgeelm.model import Classify, Dense, Detect, Examples, Floats, Ints, Model, Standardize
 from edgeelm.model.generated import generated_examples
 from edgeelm.model.learning import root_of
@@ -57,7 +57,7 @@ def merge(
     --------
     >>> merge(load("learner.elm"), ["north.state"]).save("fleet.elm")
     """
-    paths, learning = listed(states), learning_of(model)
+    paths, learning = path_list(states), learning_of(model)
     if not paths:
         raise UsageError("Give at least one saved state.")
     if len(labels) > learning.spare_classes:

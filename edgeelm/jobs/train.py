@@ -12,7 +12,7 @@ from edgeelm.data import DataOptions, Dataset, read_training
 from edgeelm.data.temperatures import require_one_scale
 from edgeelm.dataset import balanced_weights
 from edgeelm.errors import UsageError, warn
-from edgeelm.files import PathLike, listed
+from edgeelm.files import PathLike, path_list
 from edgeelm.jobs.origin import faulty_files, origin_of
 from edgeelm.model import Detect, Model
 from edgeelm.model.part import float32
@@ -81,7 +81,7 @@ def train(
     """
     from edgeelm.training.passes import connected
 
-    paths, options = listed(paths), options or DataOptions()
+    paths, options = path_list(paths), options or DataOptions()
     settings = replace(settings or Settings(), always_validate=True)
     signals = signals or SignalOptions()
     if fits:

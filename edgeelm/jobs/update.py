@@ -13,7 +13,7 @@ from edgeelm.data.options import flags_of, with_flags, with_reading
 from edgeelm.data.recordings.labels import healthy_paths
 from edgeelm.data.temperatures import require_scale_of
 from edgeelm.errors import EdgeElmError, UsageError, warn
-from edgeelm.files import PathLike, exclusive, listed
+from edgeelm.files import PathLike, exclusive, path_list
 from edgeelm.model import Classify, Detect, Floats, Forecast, Model
 from edgeelm.model.inputs import CountScale
 from edgeelm.model.learning import scores_needed
@@ -85,7 +85,7 @@ def update(
     True
     """
     start = commissioning.afresh(model) if afresh else model
-    updated, effect = _learned(start, listed(paths), hop, normal, force)
+    updated, effect = _learned(start, path_list(paths), hop, normal, force)
     _judge(model, updated, effect)
     return for_saving(updated, keep_examples)
 

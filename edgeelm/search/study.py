@@ -21,7 +21,7 @@ from edgeelm import progress
 from edgeelm.data import DataOptions, read_training
 from edgeelm.dataset import Dataset
 from edgeelm.errors import EdgeElmError, UsageError
-from edgeelm.files import PathLike, listed
+from edgeelm.files import PathLike, path_list
 from edgeelm.jobs.train import for_training
 from edgeelm.model import Floats
 from edgeelm.scoring.score import score
@@ -79,7 +79,7 @@ def tune(
     --------
     >>> study = tune("pumps.csv", grid=Grid(widths=(8, 16), Cs=(1.0, 10.0), n_seeds=1))
     """
-    paths = listed(paths)
+    paths = path_list(paths)
     options, grid = options or DataOptions(), grid or Grid()
     if options.task == "anomaly":
         raise UsageError("A detector has no known answers to score a grid by. edgeelm train --task anomaly sizes it.")
@@ -158,6 +158,8 @@ def study(
         "method": split.method,
         "weighted": dataset.class_weight is not None,
     }
+    if not (compare or for_command):
+        return figures
     trials, best = TableTrials(rows, split), grid.candidate(figures["best"]["n_hidden"], figures["best"]["C"])
     if compare:
         tables = [(_as_table(fitted, fitted, inputs), _as_table(held, fitted, inputs)) for fitted, held in trials.folds]

@@ -111,7 +111,7 @@ def _in_label_folders(folders: Mapping[Path, _Folders]) -> dict[Path, _Folders]:
     if len(splits) > 1 and all(map(SPLIT_NAME.fullmatch, splits)):
         raise EdgeElmError(f"{nested[0].top}: its folders, {listed(splits)}, are not labels. Give one of them.")
     with_folders = {each.top for each in nested}
-    stray = [file for file, each in folders.items() if not each.below and each.top in with_folders]
+    stray = dict.fromkeys(file for file, each in folders.items() if not each.below and each.top in with_folders)
     if stray:
         progress.note(f"Skipped {listed(stray)}: not in a label's folder.")
     return {file: each for file, each in folders.items() if file not in stray}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edgeelm import progress
 from edgeelm.data import Rows, read_blocks, read_series
 from edgeelm.errors import EdgeElmWarning, UsageError
-from edgeelm.files import PathLike, listed
+from edgeelm.files import PathLike, path_list
 from edgeelm.harness.precision import chosen_precision
 from edgeelm.jobs.origin import sources_of
 from edgeelm.model import Classify, Inputs, Ints, Model
@@ -89,7 +89,7 @@ class Evidence:
     def __init__(
         self, model: Model, data: PathLike | Sequence[PathLike], hop: int | None = None, normal: Sequence[str] = ()
     ) -> None:
-        paths = listed(data)
+        paths = path_list(data)
         if (hop or normal) and not paths:
             raise UsageError("--hop and --normal say how to read the data, so they need --data.")
         if normal and model.task not in ("anomaly", "classify"):
